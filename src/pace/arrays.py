@@ -1,0 +1,26 @@
+"""Array types and run lengths. Arrays are `(..., joints)`, in SI units."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+def runs(mask: Mask) -> list[tuple[int, int]]:
+    """The half-open index range of each unbroken run of True."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))
+
+
+def interpolate(at: Floats, time: Floats, values: Floats) -> Floats:
+    """Each column of `values`, linear between samples and constant beyond the ends."""
+    return np.column_stack([np.interp(at, time, column) for column in values.T])
+
+
+def latest(at: Floats, time: Floats) -> Ints:
+    """For each instant, the index of the last sample at or before it; the first where there is none."""
+    return np.maximum(np.searchsorted(time, at, side="right") - 1, 0)

@@ -1,0 +1,53 @@
+"""What PACE tells the user: errors that stop a job, and notices that do not."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+
+class InputError(ValueError):
+    """A file or setting cannot be used. The message names the cause and the fix."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning about a result or an input. `code` is stable; `message` is for people."""
+
+    code: str
+    message: str
+    parameter: str | None = None
+    joint: str | None = None
+
+    @property
+    def informs(self) -> bool:
+        """Whether it only says how an input was read, and calls for no action."""
+        return self.code in ("repair", "topics", "clock")
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    """Names joined by commas, cut short past `most`."""
+    items = list(names)
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """The end of an error about an unknown name: the nearest valid one, or else all of them."""
+    choices = list(valid)
+    folded = {choice.lower(): choice for choice in choices}
+    close = [choice for choice in folded if name and choice.startswith(name.lower())]
+    if len(close) != 1:
+        close = difflib.get_close_matches(name.lower(), folded, n=1, cutoff=0.7)
+    return f"did you mean '{folded[close[0]]}'?" if close else f"choose from: {listing(choices, 40)}"
+
+
+def explain(error: ValidationError) -> str:
+    """A schema's complaints, each behind the key it is about."""
+    complaints = []
+    for item in error.errors()[:5]:
+        key = ".".join(str(part) for part in item["loc"])
+        text = "unknown key" if item["type"] == "extra_forbidden" else item["msg"]
+        complaints.append((f"{key}: " if key else "") + text.removeprefix("Value error, "))
+    return "; ".join(complaints)

@@ -1,0 +1,92 @@
+"""Reading and writing files so that inputs never change and outputs appear whole."""
+
+import codecs
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pace.errors import InputError
+
+MAX_TEXT_BYTES = 64 * 2**20
+
+
+def require_file(path: Path, most_bytes: int) -> None:
+    """Refuse a path that is not a regular, non-empty file of at most `most_bytes`."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist; check the path")
+    if not path.is_file():
+        raise InputError(f"{path} is not a file; give the file's own path")
+    size = path.stat().st_size
+    if size == 0:
+        raise InputError(f"{path} is empty; save or copy it again")
+    if size > most_bytes:
+        raise InputError(
+            f"{path} has {size / 2**20:.0f} MB, past the limit of {most_bytes / 2**20:.0f} MB "
+            "for such a file; check that it is the right one, or split it"
+        )
+
+
+def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
+    """A text file in any encoding that editors and spreadsheets save."""
+    require_file(path, most_bytes)
+    data = path.read_bytes()
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", errors="replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")
+
+
+def sha256(paths: Iterable[Path]) -> str:
+    """The hash of the files' contents, end to end."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that would replace one of the job's inputs."""
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"{output} is an input of this command; write the output to another path")
+
+
+def require_writable_folder(path: Path) -> None:
+    """Refuse now, and not after a long job, a folder that cannot be made or written to."""
+    existing = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
+    if not existing.is_dir():
+        raise InputError(f"{existing} is a file, so {path} cannot be a folder; choose another --out")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise InputError(f"{existing} is not writable; choose another --out")
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, and move it to `path` if the block succeeds."""
+    scratch = None
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix=".pace-", dir=path.parent))
+        draft = scratch / path.name
+        yield draft
+        for file in draft.iterdir() if draft.is_dir() else [draft]:
+            with file.open("rb+") as written:
+                os.fsync(written)
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another path") from error
+    finally:
+        if scratch:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole(path) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,138 @@
+"""The actuator that every stage shares.
+
+    target ─► protect ─► [command delay] ─► PD ─► saturate ─► [torque delay] ─► terms ─► joint
+
+Positions here are encoder readings. Only the physics sees the bias.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pace.arrays import Floats
+from pace.dynamics import DelayPosition
+from pace.terms import TERMS, Term, Values
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What each joint may do, as `(joints,)`. A limit that does not exist is infinite."""
+
+    lower: Floats
+    upper: Floats
+    band: Floats  # protection starts this far inside a limit
+    effort: Floats
+    no_load_speed: Floats  # where the torque-speed line reaches zero
+    stall_torque: Floats  # where that line meets zero speed
+
+
+def protect(target: Floats, position: Floats, limits: Limits) -> Floats:
+    """Pull a target that lies beyond a limit back to it, as the joint crosses the band before the limit."""
+    nearing_upper = np.clip(1 - (limits.upper - position) / limits.band, 0, 1)
+    nearing_lower = np.clip(1 - (position - limits.lower) / limits.band, 0, 1)
+    above = np.maximum(target - limits.upper, 0)
+    below = np.maximum(limits.lower - target, 0)
+    protected: Floats = target - nearing_upper * above + nearing_lower * below
+    return protected
+
+
+def torque_range(velocity: Floats, limits: Limits) -> tuple[Floats, Floats]:
+    """The least and most torque that the drive can give at this speed."""
+    lined = np.isfinite(limits.no_load_speed)
+    stall = np.where(lined, limits.stall_torque, np.inf)
+    speed = velocity / limits.no_load_speed
+    return np.clip(-stall * (1 + speed), -limits.effort, 0), np.clip(stall * (1 - speed), 0, limits.effort)
+
+
+def implicit_damping(kp: Floats, kd: Floats, step: float) -> Floats:
+    """The damping to integrate implicitly, and cancel explicitly, for a drive far faster than `step`.
+
+    Half of kd makes the PD's damping trapezoidal, so that it adds no false inertia. The kp part
+    keeps the loop stable as the joint's inertia goes to zero.
+    """
+    return 0.5 * (kd + kp * step)
+
+
+class DelayLine:
+    """Delays each element of a signal by its own number of ticks, linear between ticks.
+
+    It starts filled with its first input.
+    """
+
+    def __init__(self, ticks: Floats) -> None:
+        whole = np.floor(ticks).astype(np.intp)
+        self._fraction = ticks - whole
+        self._length = int(whole.max()) + 2
+        # Each input is written twice, so that the history is always one slice, newest first.
+        self._ring = np.empty((2, self._length, *ticks.shape))
+        self._flat = self._ring.reshape(-1)
+        newer = whole * ticks.size + np.arange(ticks.size).reshape(ticks.shape)
+        self._taps = np.stack([newer, newer + ticks.size])
+        self._head: int | None = None
+
+    def __call__(self, value: Floats) -> Floats:
+        if self._head is None:
+            self._ring[:] = value
+        self._head = ((self._head or 0) - 1) % self._length
+        self._ring[:, self._head] = value
+        taps = self._flat[self._head * self._fraction.size :].take(self._taps)
+        newer, delayed = taps[0], taps[1]
+        delayed -= newer
+        delayed *= self._fraction
+        delayed += newer
+        return delayed  # type: ignore[no-any-return]
+
+
+class Servo:
+    """From protected target to joint torque, for a batch of robots. Call `torque` once a tick.
+
+    `values` are `(..., joints)`, and every array passed to `torque` broadcasts to that shape.
+    """
+
+    def __init__(self, values: Values, delay_position: DelayPosition, limits: Limits, tick: float) -> None:
+        self._limits = limits
+        self._least = -limits.effort
+        self._speed_limited = bool(np.isfinite(limits.no_load_speed).any())
+        self._shaping = [
+            (term, values[name])
+            for name, term in TERMS.items()
+            if name in values and type(term).shape_torque is not Term.shape_torque
+        ]
+        self._target_delay = self._velocity_delay = self._torque_delay = None
+        if "delay" in values and values["delay"].any():
+            ticks = values["delay"] / tick
+            if delay_position == "command":
+                self._target_delay, self._velocity_delay = DelayLine(ticks), DelayLine(ticks)
+            else:
+                self._torque_delay = DelayLine(ticks)
+
+    def torque(
+        self,
+        target: Floats,
+        position: Floats,
+        velocity: Floats,
+        kp: Floats,
+        kd: Floats,
+        target_velocity: Floats | None = None,
+    ) -> Floats:
+        if self._target_delay:
+            target = self._target_delay(target)
+        torque = target - position
+        torque *= kp
+        torque -= kd * velocity
+        if target_velocity is not None:
+            torque += kd * (self._velocity_delay(target_velocity) if self._velocity_delay else target_velocity)
+        if self._speed_limited:
+            least, most = torque_range(velocity, self._limits)
+        else:
+            least, most = self._least, self._limits.effort
+        np.minimum(np.maximum(torque, least, out=torque), most, out=torque)
+        if self._torque_delay:
+            torque = self._torque_delay(torque)
+        return self.shape(torque)
+
+    def shape(self, torque: Floats) -> Floats:
+        """Apply the model's terms to the torque that the drive means to give."""
+        for term, value in self._shaping:
+            torque = term.shape_torque(value, torque)
+        return torque

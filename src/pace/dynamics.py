@@ -1,0 +1,147 @@
+"""`Dynamics`: a robot's joint parameters, and the `dynamics.json` that stores them."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Final, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from pace.errors import InputError, Notice, explain, suggestion
+from pace.files import read_text, write_text
+from pace.terms import MAX_DELAY, TERMS, Values
+
+FORMAT_VERSION: Final = 1
+MAX_STEP = 0.00525  # s; a little over 200 Hz's, since loggers' clocks run slow
+MAX_SERVO_RATE = 50_000.0
+
+DelayPosition = Literal["command", "torque"]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Simulation(_Frozen):
+    """How the joints are integrated. Fitted values hold for these settings."""
+
+    step: float = Field(ge=1 / MAX_SERVO_RATE, le=MAX_STEP)  # of the physics, s
+    # Hz of an explicit PD law. None stands for a drive much faster than the step: see `Servo`.
+    servo_rate: float | None = Field(default=None, ge=1, le=MAX_SERVO_RATE)
+    integrator: Literal["euler"] = "euler"
+    friction_solref: tuple[float, float] = (0.02, 1.0)
+    friction_solimp: tuple[float, float, float, float, float] = (0.9, 0.95, 0.001, 0.5, 2.0)
+
+    @classmethod
+    def choose(cls, sample_period: float, servo_rate: float | None) -> Self:
+        """The longest safe step that divides the servo period or, if there is none, the sample period."""
+        if servo_rate is not None and not 1 <= servo_rate <= MAX_SERVO_RATE:
+            raise InputError(f"a servo rate of {servo_rate:g} Hz is outside 1 to {MAX_SERVO_RATE:g}; give it in Hz")
+        period = 1 / servo_rate if servo_rate else max(sample_period, 1e-4)
+        return cls(step=period / np.ceil(period / MAX_STEP), servo_rate=servo_rate)
+
+    @property
+    def substeps(self) -> int:
+        """Physics steps in one tick of the PD law."""
+        return max(1, round(1 / (self.servo_rate * self.step))) if self.servo_rate else 1
+
+    @property
+    def tick(self) -> float:
+        """Seconds between two evaluations of the PD law."""
+        return self.step * self.substeps
+
+
+class Parameter(_Frozen):
+    """A term's value on each joint, or its one shared value, with the 95 % interval."""
+
+    unit: str | list[str] = ""
+    value: float | list[float]
+    low: float | list[float] | None = None
+    high: float | list[float] | None = None
+
+
+class Verdict(_Frozen):
+    """Whether to train on a fit, why, and what to do next."""
+
+    status: Literal["good", "bad", "unvalidated", "unfinished"]
+    summary: str
+    reasons: list[str]
+    next_steps: list[str]
+
+
+class Dynamics(_Frozen):
+    """Joint parameters by name, and what they were made from."""
+
+    version: Literal[1] = FORMAT_VERSION
+    joints: list[str]
+    terms: list[str]
+    delay_position: DelayPosition = "command"
+    parameters: dict[str, Parameter]
+    simulation: Simulation
+    effort_limit: list[Annotated[float, Field(gt=0)] | None] = []
+    finished: bool = True
+    verdict: Verdict | None = None
+    rms: dict[str, float | None] = {}
+    warnings: list[Notice] = []
+    made_from: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(set(self.joints)) != len(self.joints):
+            raise ValueError("joints names a joint twice")
+        if len(self.effort_limit) not in (0, len(self.joints)):
+            raise ValueError("effort_limit needs one entry for each joint")
+        if set(self.terms) != set(self.parameters):
+            raise ValueError("terms and parameters must name the same terms")
+        for name, parameter in self.parameters.items():
+            if name not in TERMS:
+                raise ValueError(f"unknown term '{name}'; {suggestion(name, TERMS)}")
+            term = TERMS[name]
+            if np.shape(parameter.value) != (() if term.shared else (len(self.joints),)):
+                count = "one number" if term.shared else f"{len(self.joints)} numbers, one for each joint"
+                raise ValueError(f"{name} needs {count}")
+            if np.any(np.asarray(parameter.value) < term.least):
+                raise ValueError(f"{name} cannot be below {term.least:g}")
+            if name == "delay" and np.max(parameter.value) > MAX_DELAY:
+                raise ValueError(f"delay is in seconds and cannot pass {MAX_DELAY:g}")
+        return self
+
+    def values(self, joints: Sequence[str]) -> Values:
+        """Each term's value on the named joints, in that order."""
+        for joint in joints:
+            if joint not in self.joints:
+                raise InputError(
+                    f"joint '{joint}' is not in the dynamics; fit it too, or leave it out with --joints; "
+                    + suggestion(joint, self.joints)
+                )
+        columns = [self.joints.index(joint) for joint in joints]
+        return {
+            name: np.broadcast_to(np.asarray(parameter.value, dtype=float), len(self.joints))[columns]
+            for name, parameter in self.parameters.items()
+        }
+
+    def effort_limits(self) -> dict[str, float]:
+        """The effort limits that the fit assumed, for the joints that had one."""
+        return {joint: limit for joint, limit in zip(self.joints, self.effort_limit, strict=False) if limit}
+
+    def save(self, path: str | Path) -> None:
+        write_text(Path(path), self.model_dump_json(indent=2) + "\n")
+
+
+def load_dynamics(path: str | Path) -> Dynamics:
+    """Read a `dynamics.json`, or the one in a fit's output folder."""
+    path = Path(path)
+    if path.is_dir():
+        path = path / "dynamics.json"
+    try:
+        content = json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON ({error}); give the dynamics.json of a `pace fit`") from error
+    version = content.get("version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}, newer than this PACE reads; upgrade PACE")
+    try:
+        return Dynamics.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{path} is not a usable dynamics file: {explain(error)}") from error

@@ -1,0 +1,43 @@
+"""Excitation waveforms between −1 and 1, as functions of time. Each starts and ends at rest, at zero."""
+
+from typing import Literal
+
+import numpy as np
+
+from pace.arrays import Floats, latest
+
+Sweep = Literal["linear", "log"]
+
+FADE = 1.0  # s
+STEP_HOLD = (0.3, 0.8)  # s; long enough to settle, short enough for many steps
+
+
+def fade(time: Floats, duration: float) -> Floats:
+    """An envelope that rises from 0 to 1 and back with no jump in speed or acceleration."""
+    x = np.clip(np.minimum(time, duration - time) / min(FADE, duration / 4), 0, 1)
+    envelope: Floats = x**3 * (10 - 15 * x + 6 * x**2)
+    return envelope
+
+
+def chirp(time: Floats, duration: float, start: float, end: float, sweep: Sweep = "linear") -> Floats:
+    """A sine whose frequency runs from `start` to `end`, in Hz."""
+    if sweep == "log" and start != end:
+        rate = np.log(end / start) / duration
+        cycles = start * np.expm1(rate * time) / rate
+    else:
+        cycles = start * time + (end - start) * time**2 / (2 * duration)
+    wave: Floats = fade(time, duration) * np.sin(2 * np.pi * cycles)
+    return wave
+
+
+def steps(time: Floats, duration: float, channels: int, seed: int) -> Floats:
+    """Random levels held for random times, as `(time, channels)`. No jump is larger than 1."""
+    random = np.random.default_rng(seed)
+    holds = random.uniform(*STEP_HOLD, size=int(duration / STEP_HOLD[0]) + 1)
+    starts = np.concatenate([[0.0], np.cumsum(holds)])
+    starts = starts[: max(3, np.count_nonzero(starts < duration - STEP_HOLD[0]))]
+    levels = np.zeros((len(starts), channels))
+    for index in range(1, len(starts) - 1):
+        before = levels[index - 1]
+        levels[index] = random.uniform(np.maximum(before - 1, -1), np.minimum(before + 1, 1))
+    return levels[latest(time, starts)]

@@ -1,0 +1,57 @@
+"""What a model's own actuators and constraints say about which joints are driven, and how hard."""
+
+import mujoco
+import numpy as np
+
+from pace.robot import tree
+
+_ON_JOINT = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
+
+
+def effort_limit(model: mujoco.MjModel, joint: int) -> float:
+    """The most torque that the model lets its actuators put on the joint; infinite if it does not say."""
+    actuators = [
+        actuator
+        for actuator, (kind, target) in enumerate(zip(model.actuator_trntype, model.actuator_trnid, strict=True))
+        if kind in _ON_JOINT and target[0] == joint
+    ]
+    limit = sum(_actuator_limit(model, actuator) for actuator in actuators) or np.inf
+    if model.jnt_actfrclimited[joint]:
+        limit = min(limit, np.abs(model.jnt_actfrcrange[joint]).max())
+    return float(limit)
+
+
+def _actuator_limit(model: mujoco.MjModel, actuator: int) -> float:
+    limit = np.abs(model.actuator_forcerange[actuator]).max() if model.actuator_forcelimited[actuator] else np.inf
+    control = model.actuator_ctrladr[actuator]
+    # A position servo's control range is in radians, and says nothing of torque.
+    is_motor = model.actuator_biastype[actuator] == 0 and model.actuator_gaintype[actuator] == 0
+    if is_motor and model.actuator_ctrllimited[control]:
+        limit = min(limit, np.abs(model.actuator_ctrlrange[control] * model.actuator_gainprm[actuator, 0]).max())
+    return float(limit * abs(model.actuator_gear[model.actuator_outadr[actuator], 0]))
+
+
+def passive_joints(model: mujoco.MjModel) -> set[int]:
+    """The joints that follow others: mimic joints, the rest of a closed loop, and bare springs."""
+    actuated: set[int] = set()
+    for kind, (target, _) in zip(model.actuator_trntype, model.actuator_trnid, strict=True):
+        if kind in _ON_JOINT:
+            actuated.add(int(target))
+        elif kind == int(mujoco.mjtTrn.mjTRN_TENDON):
+            actuated |= tree.tendon_joints(model, target)
+    scalar = tree.scalar_joints(model)
+    springs = {joint for joint in scalar if actuated and joint not in actuated and model.jnt_stiffness[joint]}
+    looped = tree.loop_joints(model).intersection(scalar)
+    if actuated & looped:
+        return springs | (looped - actuated)
+    followers = model.eq_obj1id[model.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)]
+    likeliest_first = sorted(
+        looped,
+        key=lambda joint: (
+            joint in followers,
+            not model.jnt_actfrclimited[joint],
+            len(tree.chain(model, model.jnt_bodyid[joint])),
+            joint,
+        ),
+    )
+    return springs | (looped - set(tree.still_free(model, likeliest_first, given=[])))

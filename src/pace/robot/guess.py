@@ -1,0 +1,123 @@
+"""Describes each joint: what the robot file states, then what the model says, then a guess."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from pace.errors import InputError, suggestion
+from pace.robot import drives, symmetry, tree
+from pace.robot.model import Model
+from pace.robot.robot import Joint
+from pace.robot.settings import JointSettings, RobotSettings
+
+AMPLITUDE = 0.25  # rad
+NATURAL_FREQUENCY = 2.5  # Hz under the trial gains, well inside the default chirp
+DAMPING_RATIO = 0.4
+SAG = 0.1  # rad that gravity may pull a joint from its target under the trial gains
+
+T = TypeVar("T")
+
+
+def _stated(value: T | None, otherwise: T) -> T:
+    return otherwise if value is None else value
+
+
+def rounded(value: float, digits: int = 2) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def describe_joints(source: Model, settings: RobotSettings) -> tuple[Joint, ...]:
+    model = source.compiled
+    ids = {model.joint(joint).name: joint for joint in tree.scalar_joints(model)}
+    stated = {name: joint or JointSettings() for name, joint in settings.joints.items()}
+    for name in [*stated, *(joint.mirror for joint in stated.values() if joint.mirror)]:
+        if name not in ids:
+            raise InputError(f"joint '{name}' is in the robot file but not in the model; {suggestion(name, ids)}")
+    stated = {name: stated.get(name, JointSettings()) for name in ids}
+    passive = drives.passive_joints(model)
+    joints = {ids[name]: _from_model(source, ids[name], stated[name], ids[name] in passive) for name in ids}
+
+    qpos = model.qpos0.copy()
+    qpos[model.jnt_qposadr[list(joints)]] = [joint.posture for joint in joints.values()]
+    data = tree.posed(model, qpos)
+    inertia = np.diag(tree.link_inertia(model, data)) + model.dof_armature
+    looped = tree.loop_joints(model)
+    for limb in tree.limbs(model):
+        # A drive in a closed loop moves the loop's other links too.
+        dofs = model.jnt_dofadr[[joint for joint in limb if joint in looped]]
+        inertia[dofs] = inertia[dofs].max(initial=0)
+    for index, joint in joints.items():
+        dof = model.jnt_dofadr[index]
+        joints[index] = _with_trial_motion(joint, inertia[dof], abs(data.qfrc_bias[dof]))
+
+    pairs = symmetry.mirror_pairs(model)
+    sizes = {
+        index: min(joint.amplitude, joints[pairs.get(index, (index, 1))[0]].amplitude)
+        for index, joint in joints.items()
+        if not joint.passive
+    }
+    directions = symmetry.balanced_directions(model, data, sizes, pairs)
+    return tuple(
+        replace(
+            joint,
+            amplitude=_stated(stated[joint.name].amplitude, directions.get(index, 0) * sizes.get(index, 0)),
+            mirror=_mirror(joint.name, stated, joints[pairs[index][0]].name if index in pairs else None),
+        )
+        for index, joint in joints.items()
+    )
+
+
+def _mirror(name: str, stated: Mapping[str, JointSettings], guess: str | None) -> str | None:
+    if "mirror" in stated[name].model_fields_set:
+        return stated[name].mirror
+    return next((other for other, joint in stated.items() if joint.mirror == name), guess)
+
+
+def _from_model(source: Model, index: int, stated: JointSettings, passive: bool) -> Joint:
+    model = source.compiled
+    name = model.joint(index).name
+    lower, upper = model.jnt_range[index].tolist() if model.jnt_limited[index] else (-np.inf, np.inf)
+    lower, upper = _stated(stated.lower, lower), _stated(stated.upper, upper)
+    if lower >= upper:
+        raise InputError(f"joint '{name}' has lower {lower:g} and upper {upper:g}; lower must be the smaller")
+    posture = _stated(stated.posture, source.posture.get(name, float(model.qpos0[model.jnt_qposadr[index]])))
+    if not lower <= posture <= upper:
+        if stated.posture is not None:
+            raise InputError(
+                f"joint '{name}' has posture {posture:g}, outside its limits {lower:g} to {upper:g}; "
+                "correct one of them (angles are in radians)"
+            )
+        posture = rounded((lower + upper) / 2, 3) if np.isfinite(upper - lower) else min(max(posture, lower), upper)
+    return Joint(
+        name=name,
+        sliding=bool(model.jnt_type[index] == tree.SLIDE),
+        passive=_stated(stated.passive, passive),
+        lower=lower,
+        upper=upper,
+        effort_limit=_stated(stated.effort_limit, drives.effort_limit(model, index)),
+        velocity_limit=_stated(stated.velocity_limit, source.velocity_limits.get(name, np.inf)),
+        no_load_speed=_stated(stated.no_load_speed, np.inf),
+        stall_torque=_stated(stated.stall_torque, np.inf),
+        posture=posture,
+        kp=stated.kp,
+        kd=stated.kd,
+    )
+
+
+def _with_trial_motion(joint: Joint, inertia: float, gravity_torque: float) -> Joint:
+    """Add gains that hold the joint up, and an amplitude well inside its limits."""
+    effort, omega = joint.effort_limit, 2 * np.pi * NATURAL_FREQUENCY
+    stiffness = max(inertia * omega**2, gravity_torque / (SAG * joint.travel), 0.5 / joint.travel**2)
+    if np.isfinite(effort):
+        stiffness = max(stiffness, min(0.5 * effort, 20) / joint.travel)
+    kp = _stated(joint.kp, rounded(stiffness))
+    kd = _stated(joint.kd, rounded(max(2 * DAMPING_RATIO * np.sqrt(kp * inertia), 0.02 * kp)))
+    amplitude = min(
+        AMPLITUDE * joint.travel,
+        0.15 * (joint.upper - joint.lower),
+        0.4 * max(effort - gravity_torque, 0.2 * effort) / kp,
+        0.5 * joint.velocity_limit / min(np.sqrt(kp / inertia) / (2 * DAMPING_RATIO), 2 * np.pi * 6),
+    )
+    return replace(joint, trial_kp=kp, trial_kd=kd, amplitude=rounded(amplitude))

@@ -1,0 +1,54 @@
+"""From a name or a path to a `Robot`."""
+
+from pathlib import Path
+
+from pace.errors import InputError, suggestion
+from pace.files import sha256
+from pace.robot import symmetry, tree
+from pace.robot.guess import describe_joints
+from pace.robot.model import open_model
+from pace.robot.robot import Robot
+from pace.robot.settings import RobotSettings, read_settings
+
+BUNDLED = Path(__file__).parent / "bundled"
+DEMO_ROBOT = BUNDLED / "demo.yaml"
+DEMO_DYNAMICS = BUNDLED / "demo_hidden.json"
+
+
+def load_robot(source: str | Path) -> Robot:
+    """Load `"demo"` (the bundled quadruped), a robot file, or a bare URDF, xacro or MJCF."""
+    path = DEMO_ROBOT if source == "demo" else Path(source)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        settings = read_settings(path)
+        return build_robot(path.parent / Path(settings.model).expanduser(), settings, path)
+    return build_robot(path, RobotSettings(model=str(path)))
+
+
+def build_robot(model_path: Path, settings: RobotSettings, robot_file: Path | None = None) -> Robot:
+    arguments = {
+        name: str(value).lower() if isinstance(value, bool) else value for name, value in settings.xacro_args.items()
+    }
+    source = open_model(model_path, arguments)
+    model = source.compiled
+    joints = describe_joints(source, settings)
+    bodies = [model.body(body).name for body in range(1, model.nbody)]
+    for foot in settings.feet or []:
+        if foot not in bodies:
+            raise InputError(f"foot '{foot}' is in the robot file but not in the model; {suggestion(foot, bodies)}")
+    qpos = model.qpos0.copy()
+    qpos[model.jnt_qposadr[tree.scalar_joints(model)]] = [joint.posture for joint in joints]
+    return Robot(
+        name=settings.name or model_path.name.partition(".")[0],
+        joints=joints,
+        spec=source.spec,
+        model=model,
+        files=source.files + ((robot_file,) if robot_file else ()),
+        model_sha256=sha256(source.files),
+        feet=tuple(symmetry.feet(model, tree.posed(model, qpos)) if settings.feet is None else settings.feet),
+        base_rpy=settings.base_rpy,
+        protection_band=settings.protection_band,
+        excitation=settings.excitation,
+        servo_rate=settings.servo_rate,
+        firmware=settings.firmware or "",
+        notices=source.notices,
+    )

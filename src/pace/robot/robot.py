@@ -1,0 +1,94 @@
+"""`Robot`: a rigid-body model, and what is known about its drives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from pace.arrays import Floats
+from pace.control import Limits
+from pace.errors import InputError, Notice, suggestion
+from pace.robot import tree
+from pace.robot.settings import Excitation
+
+
+@dataclass(frozen=True)
+class Joint:
+    """A hinge or slide. Positions are encoder readings; a limit that does not exist is infinite."""
+
+    name: str
+    sliding: bool
+    passive: bool  # it has no drive: a mimic joint, part of a closed loop, or a spring
+    lower: float
+    upper: float
+    effort_limit: float
+    velocity_limit: float
+    posture: float  # the centre of the excitation, and where the joint is held when not recorded
+    kp: float | None  # the real drive's gains, where the user stated them
+    kd: float | None
+    trial_kp: float = 0.0  # gains to simulate with: the stated ones, or a guess that holds the model up
+    trial_kd: float = 0.0
+    amplitude: float = 0.0  # of the excitation; its sign is the direction
+    mirror: str | None = None  # the twin on the other side
+    no_load_speed: float = np.inf
+    stall_torque: float = np.inf
+
+    @property
+    def travel(self) -> float:
+        """The distance that stands in for one radian on this joint."""
+        return 0.1 if self.sliding else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Robot:
+    """Make one with `load_robot`."""
+
+    name: str
+    joints: tuple[Joint, ...]
+    spec: mujoco.MjSpec  # repaired, with a fixed base; copy it before editing
+    model: mujoco.MjModel  # `spec`, compiled
+    files: tuple[Path, ...]  # every file it was read from
+    model_sha256: str
+    feet: tuple[str, ...]
+    base_rpy: tuple[float, float, float]
+    protection_band: float
+    excitation: Excitation
+    servo_rate: float | None
+    firmware: str
+    notices: tuple[Notice, ...]  # each repair made to the model
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        return tuple(joint.name for joint in self.joints)
+
+    @property
+    def driven(self) -> tuple[str, ...]:
+        return tuple(joint.name for joint in self.joints if not joint.passive)
+
+    def joint(self, name: str) -> Joint:
+        for joint in self.joints:
+            if joint.name == name:
+                return joint
+        raise InputError(f"joint '{name}' is not in the model; {suggestion(name, self.joint_names)}")
+
+    def leftward(self, name: str) -> float:
+        """How far to the left the joint sits, in m."""
+        return float(tree.posed(self.model, self.model.qpos0).joint(name).xanchor[1])
+
+    def column(self, attribute: str, joints: Sequence[str]) -> Floats:
+        """One attribute of the named joints, with NaN where it is not stated."""
+        return np.array([getattr(self.joint(name), attribute) for name in joints], dtype=float)
+
+    def limits(self, joints: Sequence[str]) -> Limits:
+        effort = self.column("effort_limit", joints)
+        stall = self.column("stall_torque", joints)
+        return Limits(
+            lower=self.column("lower", joints),
+            upper=self.column("upper", joints),
+            band=self.protection_band * self.column("travel", joints),
+            effort=effort,
+            no_load_speed=self.column("no_load_speed", joints),
+            stall_torque=np.where(np.isfinite(stall), stall, effort),
+        )

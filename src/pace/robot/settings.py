@@ -1,0 +1,100 @@
+"""The robot file's schema. Whatever it leaves out comes from the model or is guessed."""
+
+from pathlib import Path
+from typing import Annotated, Any, Final, Literal, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from pace.dynamics import MAX_SERVO_RATE
+from pace.errors import InputError, explain
+from pace.files import read_text
+from pace.signals import Sweep
+
+FORMAT_VERSION: Final = 1
+MAX_FILE_BYTES = 2**20
+
+Positive = Annotated[float, Field(gt=0)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class JointSettings(_Section):
+    kp: Positive | None = None
+    kd: Annotated[float, Field(ge=0)] | None = None
+    lower: float | None = None
+    upper: float | None = None
+    effort_limit: Positive | None = None
+    velocity_limit: Positive | None = None
+    no_load_speed: Positive | None = None
+    stall_torque: Positive | None = None
+    posture: float | None = None
+    amplitude: float | None = None
+    mirror: str | None = None
+    passive: bool | None = None
+
+
+class Excitation(_Section):
+    duration: float = Field(default=20.0, ge=1, le=3600)  # s
+    start_frequency: Positive = 0.1  # Hz
+    end_frequency: Positive = 6.0  # Hz
+    sweep: Sweep = "linear"
+    rate: float = Field(default=400.0, ge=10, le=10_000)  # Hz at which targets are sent and logged
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if max(self.start_frequency, self.end_frequency) > self.rate / 4:
+            raise ValueError(f"at a rate of {self.rate:g} Hz no frequency may pass {self.rate / 4:g} Hz")
+        return self
+
+
+class RobotSettings(_Section):
+    version: Literal[1] = FORMAT_VERSION
+    name: str | None = None
+    model: str
+    xacro_args: dict[str, str | bool] = {}
+    firmware: str | None = None
+    servo_rate: float | None = Field(default=None, ge=1, le=MAX_SERVO_RATE)
+    base_rpy: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    protection_band: float = Field(default=0.05, gt=0, le=0.5)
+    feet: list[str] | None = None
+    excitation: Excitation = Excitation()
+    joints: dict[str, JointSettings | None] = {}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if max(abs(angle) for angle in self.base_rpy) > 6.3:
+            raise ValueError("base_rpy is in radians; multiply degrees by 0.01745")
+        return self
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a key that stands twice, of which YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.YAMLError(f"'{key.value}' stands twice, again on line {key.start_mark.line + 1}")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_settings(path: Path) -> RobotSettings:
+    text = read_text(path, MAX_FILE_BYTES)
+    try:
+        content = yaml.load(text, _Loader)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} is not a robot file; `pace init MODEL` writes one")
+    version = content.get("version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}, newer than this PACE reads; upgrade PACE")
+    try:
+        return RobotSettings.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{path}: {explain(error)}; docs/robots.md lists the keys") from error

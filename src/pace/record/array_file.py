@@ -1,0 +1,106 @@
+"""Reads files that hold named arrays: .npz, and the .pt of pace-sim2real and its relatives."""
+
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pace.errors import InputError, listing
+from pace.files import require_file
+from pace.record.check import Log
+from pace.record.recording import Commands
+from pace.record.torch_file import read_pickled_array, read_torch
+
+FORMAT_VERSION = 1
+MAX_BYTES = 2 * 2**30  # packed or unpacked
+
+_KEYS = {
+    "time": ("time", "t", "times", "timestamp", "timestamps", "time_data"),
+    "target": (
+        "target",
+        "targets",
+        "des_dof_pos",
+        "dof_pos_target",
+        "dof_target_pos",
+        "q_des",
+        "target_position",
+    ),
+    "position": ("position", "positions", "dof_pos", "joint_pos", "q"),
+    "joints": ("joints", "joint_names", "joint_order", "dof_names", "names"),
+    "kp": ("kp", "stiffness", "p_gains"),
+    "kd": ("kd", "d_gains"),
+    "target_velocity": ("target_velocity", "des_dof_vel"),
+    "holdout": ("holdout",),
+    "servo_rate": ("servo_rate",),
+}
+
+
+def read_arrays(path: Path) -> Log:
+    require_file(path, MAX_BYTES)
+    try:
+        arrays = _load(path)
+    except InputError:
+        raise
+    except Exception as error:  # zip, zlib, pickle and NumPy each fail in many ways of their own
+        raise InputError(
+            f"it is damaged or is not a recording ({type(error).__name__}: {str(error)[:120]}); save or copy it again"
+        ) from error
+    return _log({key.lower(): value for key, value in arrays.items()})
+
+
+def _load(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            return read_torch(path, None)
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"it unpacks to more than the limit of {MAX_BYTES // 2**30} GB; keep only the joint data")
+        if any(name.endswith("data.pkl") for name in archive.namelist()):
+            return read_torch(path, archive)
+        return {
+            name.removesuffix(".npy"): _read_npy(archive, name) for name in archive.namelist() if name.endswith(".npy")
+        }
+
+
+def _read_npy(archive: zipfile.ZipFile, name: str) -> Any:
+    """One array, with its size checked before it is allocated, and names saved as objects read inertly."""
+    with archive.open(name) as member:
+        old = np.lib.format.read_magic(member) == (1, 0)
+        header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+        shape, fortran, dtype = header(member)
+        data = member.read()
+    if dtype.hasobject:
+        return read_pickled_array(data)
+    return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran else "C")
+
+
+def _log(arrays: Mapping[str, Any]) -> Log:
+    found: dict[str, Any] = {
+        name: next((arrays[key] for key in keys if arrays.get(key) is not None), None) for name, keys in _KEYS.items()
+    }
+    for name in ("time", "target", "position"):
+        if found[name] is None:
+            raise InputError(
+                f"it has no {name}: its keys are {listing(arrays) or 'none'}; name one {' or '.join(_KEYS[name][:3])}"
+            )
+    version = str(arrays.get("pace_version", FORMAT_VERSION))
+    if version != str(FORMAT_VERSION):
+        raise InputError(f"it has format version {version[:20]}, which this PACE does not read; upgrade PACE")
+    own: dict[str, Any] = {
+        key: arrays.get(key) for key in ("command_time", "command_target", "parked_joints", "parked_position")
+    }
+    try:
+        names, places = (np.ravel([] if own[key] is None else own[key]) for key in ("parked_joints", "parked_position"))
+        parked = {str(name): float(at) for name, at in zip(names, places, strict=True) if np.isfinite(at)}
+    except (ValueError, TypeError) as error:
+        raise InputError("parked_joints and parked_position must be a name and a number for each joint") from error
+    return Log(
+        **found,
+        commands=None if own["command_time"] is None else Commands(own["command_time"], own["command_target"]),
+        parked=parked,
+        firmware=str(arrays.get("firmware", "")),
+        simulated=str(arrays.get("simulated")) == "True",
+        angle_unit="rad" if "pace_version" in arrays else None,
+    )

@@ -1,0 +1,135 @@
+"""Lays each joint's commands and states on the states' timeline."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pace.arrays import Floats, Mask, latest
+from pace.errors import InputError, Notice, listing, suggestion
+from pace.record.bag.clocks import choose_clock
+from pace.record.bag.series import Samples
+from pace.record.check import LEAST_SAMPLES, Log
+from pace.record.clock import longest_dropout
+from pace.record.recording import Commands
+
+SAME_INSTANT = 1e-6  # s
+MOVED = 0.05  # rad
+
+
+@dataclass(frozen=True)
+class _Signal:
+    time: Floats  # rising, or level
+    values: Mapping[str, Floats]
+
+    def held(self, name: str, at: Floats) -> Floats:
+        return self.values[name][latest(at + SAME_INSTANT, self.time)]
+
+    def silent(self, at: Floats) -> Mask:
+        """The instants inside a gap of a stream that is otherwise regular, or after its end."""
+        intervals = np.diff(self.time)
+        usual = float(np.median(intervals)) if len(intervals) >= LEAST_SAMPLES else 0
+        if not 0 < usual < 0.06 or np.mean(intervals < 3 * usual) < 0.95:
+            return np.zeros(len(at), dtype=bool)
+        before = latest(at, self.time)
+        in_gap = np.append(intervals, np.inf)[before] > 2 * longest_dropout(usual)
+        return np.asarray(in_gap & (at - self.time[before] > usual))
+
+
+def align(targets: Mapping[str, Samples], positions: Mapping[str, Samples], named: bool) -> tuple[Log, float]:
+    """The joints that have both commands and states, and the time from which the log's times count."""
+    targets = {name: each for name, each in targets.items() if not np.isnan(each.values["value"]).all()}
+    joints = [name for name in positions if name in targets]
+    if not joints:
+        first = next(iter(targets), "")
+        raise InputError(f"no commanded joint, such as '{first}', is among its states; {suggestion(first, positions)}")
+    clock, clock_notice = choose_clock([targets[name] for name in joints], [positions[name] for name in joints])
+    commands = [_commands(targets[name], clock(targets[name])) for name in joints]
+    states = [_Signal(clock(positions[name]), positions[name].values) for name in joints]
+
+    time = max((state.time for state in states), key=len)
+    if len(time) < LEAST_SAMPLES:
+        raise InputError(f"it holds only {len(time)} joint states; a recording needs several seconds of motion")
+    period = np.ptp(time) / len(time)
+    keep = time >= max(command.time[0] for command in commands) - period / 2
+    if keep.sum() < LEAST_SAMPLES:
+        raise InputError("its commands begin only after its states end; record both at the same time")
+    silent = np.logical_or.reduce([command.silent(time) for command in commands]) & keep
+    notices = [clock_notice, *_unpaired(targets, positions)]
+    if silent.sum() * period > 0.1:
+        notices.append(
+            Notice(
+                "gap",
+                f"the commands fall silent for {silent.sum() * period:.3g} s in all; that time is left out",
+            )
+        )
+    columns = [_at(state, time, keep) for state in states]
+    keep &= ~silent
+    if keep.sum() < LEAST_SAMPLES:
+        raise InputError("its commands and states hardly overlap in time; record both at the same time")
+    time, origin = time[keep], time[keep][0]
+
+    def held(name: str, at: Floats = time) -> Floats | None:
+        given = all(name in command.values for command in commands)
+        return np.column_stack([command.held(name, at) for command in commands]) if given else None
+
+    sent = np.unique(np.concatenate([command.time for command in commands]))
+    sent = sent[latest(np.array([time.min()]), sent)[0] : np.searchsorted(sent, time.max(), side="right")]
+    ordered = np.sort(time)
+    on_samples = (np.abs(sent - ordered[latest(sent + SAME_INSTANT, ordered)]) < SAME_INSTANT).all()
+    stream = held("value", sent)
+    log = Log(
+        time=time - origin,
+        target=held("value"),
+        position=np.column_stack(columns)[keep],
+        joints=joints if named else None,
+        kp=held("kp"),
+        kd=held("kd"),
+        target_velocity=None if (velocity := held("velocity")) is None else np.nan_to_num(velocity),
+        commands=None if on_samples or stream is None else Commands(sent - origin, stream),
+        parked={name: float(np.median(values)) for name, values in _uncommanded(targets, positions).items()},
+        notices=notices,
+    )
+    return log, float(origin)
+
+
+def _commands(samples: Samples, sent: Floats) -> _Signal:
+    """In order of effect. A new trajectory cancels what is left of the one before."""
+    due = sent + samples.ahead
+    messages = np.unique(sent)
+    following = np.append(messages, np.inf)[np.searchsorted(messages, sent, side="right")]
+    # A controller publishes NaN until it has had a command.
+    begun = np.logical_or.accumulate(~np.isnan(samples.values["value"]))
+    order = np.flatnonzero((due < following) & begun)
+    order = order[np.argsort(due[order], kind="stable")]
+    return _Signal(due[order], {name: values[order] for name, values in samples.values.items()})
+
+
+def _at(state: _Signal, time: Floats, keep: Mask) -> Floats:
+    """The positions at another publisher's times. Clears `keep` where this one has none to offer."""
+    values = state.values["value"]
+    if len(state.time) == len(time) and np.abs(state.time - time).max() < SAME_INSTANT:
+        return values
+    from scipy.interpolate import CubicSpline
+
+    own, first = np.unique(state.time, return_index=True)
+    if len(own) < 4 or not np.isfinite(values).all():
+        raise InputError("one publisher's joint states are too few, or hold NaN; record again")
+    reach = np.median(np.diff(own)) / 2 + SAME_INSTANT
+    keep &= (time >= own[0] - reach) & (time <= own[-1] + reach) & ~_Signal(own, {}).silent(time)
+    return np.asarray(CubicSpline(own, values[first])(time))
+
+
+def _uncommanded(targets: Mapping[str, Samples], positions: Mapping[str, Samples]) -> dict[str, Floats]:
+    readings = {name: each.values["value"] for name, each in positions.items() if name not in targets}
+    return {name: values[np.abs(values) < 1e6] for name, values in readings.items() if (np.abs(values) < 1e6).any()}
+
+
+def _unpaired(targets: Mapping[str, Samples], positions: Mapping[str, Samples]) -> list[Notice]:
+    unmeasured = [name for name in targets if name not in positions]
+    moving = [name for name, values in _uncommanded(targets, positions).items() if np.ptp(values) > MOVED]
+    messages = {
+        f"{listing(unmeasured)} have commands but no states, and are left out": unmeasured,
+        f"{listing(moving)} moved with no command; unless they are passive, a replay holds them still": moving,
+    }
+    return [Notice("unpaired", message) for message, names in messages.items() if names]

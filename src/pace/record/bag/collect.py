@@ -1,0 +1,225 @@
+"""Reads a bag once, and keeps the joint values of each topic that could hold commands or states."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pace.errors import InputError, Notice, suggestion
+from pace.record.bag.decode import FieldPath, decoder
+from pace.record.bag.folder import Bag
+from pace.record.bag.series import NO_STAMP, Role, Series
+from pace.record.bag.storage import Scan, Topic
+
+INFO_TOPIC, SEGMENT_TOPIC = "/pace/info", "/pace/segment"
+
+_TARGET: frozenset[Role] = frozenset({"target"})
+_POSITION: frozenset[Role] = frozenset({"position"})
+_COMMAND_WORDS = re.compile(r"cmd|command|target|setpoint|goal|desired|reference|(?<![a-z])(des|ref)(?![a-z])")
+_STATE_WORDS = re.compile(r"state|measured|feedback|actual|encoder")
+_NOT_POSITIONS = re.compile(r"effort|torque|velocit|gain|(?<![a-z])(kp|kd|vel|tau)(?![a-z])")
+
+
+@dataclass
+class Contents:
+    files: Sequence[Path]
+    counts: dict[str, int]
+    types: dict[str, str]
+    series: dict[str, Series] = field(default_factory=dict)  # by label
+    notes: list[tuple[str, Any]] = field(default_factory=list)  # PACE's own JSON messages, with their topics
+    notices: list[Notice] = field(default_factory=list)
+
+    def of(self, topic: Topic, path: str, roles: frozenset[Role]) -> Series:
+        label = f"{topic.name}.{path}" if path else topic.name
+        return self.series.get(label) or self.series.setdefault(label, Series(topic.name, label, roles))
+
+
+def _nanoseconds(time: Any) -> int:
+    return int(time.sec) * 10**9 + int(time.nanosec)
+
+
+def _stamp(message: Any) -> int:
+    stamp = getattr(getattr(message, "header", message), "stamp", None)
+    return _nanoseconds(stamp) if hasattr(stamp, "nanosec") else NO_STAMP
+
+
+def _roles_by_name(topic: str) -> frozenset[Role]:
+    last = topic.lower().rpartition("/")[2]
+    for name in (last, topic.lower()):
+        if _COMMAND_WORDS.search(name):
+            return _TARGET
+        if _STATE_WORDS.search(name):
+            return _TARGET if _COMMAND_WORDS.search(topic.lower()) else _POSITION
+    return _TARGET | _POSITION
+
+
+def _joint_state(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
+    series = into.series.get(topic.name) or into.of(topic, "", _roles_by_name(topic.name))
+    series.add(arrival, _stamp(message), message.name, value=message.position, velocity=message.velocity)
+    series.feeds_forward = series.feeds_forward or message.effort.any()
+
+
+def _trajectory(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
+    for point in message.points:
+        # A lone point is a streamed target, and acts at once.
+        ahead = _nanoseconds(point.time_from_start) if len(message.points) > 1 else 0
+        into.of(topic, "", _TARGET).add(arrival, _stamp(message), message.joint_names, ahead, value=point.positions)
+
+
+def _array(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
+    roles = frozenset() if _NOT_POSITIONS.search(topic.name.lower()) else _roles_by_name(topic.name)
+    labels = [dimension.label for dimension in message.layout.dim]
+    names = labels if len(labels) == len(message.data) > 1 and all(labels) else None
+    into.of(topic, "", roles).add(arrival, NO_STAMP, names, value=message.data)
+
+
+def _trajectory_state(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
+    for roles, names in ((_TARGET, ("reference", "desired")), (_POSITION, ("feedback", "actual"))):
+        for name in names:
+            if hasattr(message, name) and len(positions := getattr(message, name).positions):
+                into.of(topic, f"{name}.positions", roles).add(
+                    arrival, _stamp(message), message.joint_names, value=positions
+                )
+                break
+
+
+def _dof_state(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
+    names = [state.name for state in message.dof_states]
+    for roles, name in ((_TARGET, "reference"), (_POSITION, "feedback")):
+        values = [getattr(state, name) for state in message.dof_states]
+        into.of(topic, f"dof_states[:].{name}", roles).add(arrival, _stamp(message), names, value=values)
+
+
+def _dof_command(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
+    into.of(topic, "", _TARGET).add(arrival, NO_STAMP, message.dof_names, value=message.values)
+
+
+def _note(into: Contents, topic: Topic, _: int, message: Any) -> None:
+    into.notes.append((topic.name, json.loads(message.data)))
+
+
+_Extract = Callable[[Contents, Topic, int, Any], None]
+_BY_TYPE: dict[str, _Extract] = {
+    "JointState": _joint_state,
+    "JointTrajectory": _trajectory,
+    "Float64MultiArray": _array,
+    "Float32MultiArray": _array,
+    "JointTrajectoryControllerState": _trajectory_state,
+    "MultiDOFStateStamped": _dof_state,
+    "MultiDOFCommand": _dof_command,
+}
+_PACKAGES = ("sensor_msgs", "trajectory_msgs", "std_msgs", "control_msgs")
+
+
+class _ByPath:
+    """Extracts what a field path names, with the joint names, gains and velocity that lie beside it."""
+
+    def __init__(self, text: str, role: Role) -> None:
+        self.text, self.role, self.path = text, role, FieldPath.parse(text)
+        self._beside: dict[str, FieldPath] | None = None
+
+    def __call__(self, into: Contents, topic: Topic, arrival: int, message: Any) -> None:
+        value = np.atleast_1d(np.asarray(self.path.follow(message)))
+        if value.dtype.kind not in "iuf" or value.ndim != 1:
+            raise InputError(f"{topic.name}.{self.text} is not a list of numbers; end the path at a field such as .q")
+        if self._beside is None:
+            self._beside = self._look_beside(message)
+        others: dict[str, Any] = {name: np.atleast_1d(path.follow(message)) for name, path in self._beside.items()}
+        names = [str(name) for name in others.pop("names", ())]
+        series = into.of(topic, self.text, frozenset({self.role}))
+        series.feeds_forward |= bool(np.any(others.pop("torque", False)))
+        series.add(
+            arrival,
+            _stamp(message),
+            names if len(names) == len(value) and all(names) else None,
+            value=value,
+            **others,
+        )
+
+    def _look_beside(self, message: Any) -> dict[str, FieldPath]:
+        wanted = {
+            "names": [
+                self.path.beside("name"),
+                *(FieldPath((name,)) for name in ("joint_names", "name", "names")),
+            ]
+        }
+        if self.role == "target":
+            siblings = {"kp": ("kp", "Kp"), "kd": ("kd", "Kd"), "velocity": ("dq",), "torque": ("tau",)}
+            wanted |= {quantity: [self.path.beside(name) for name in names] for quantity, names in siblings.items()}
+        found = {}
+        for quantity, paths in wanted.items():
+            for path in reversed(paths):
+                try:
+                    path.follow(message)
+                except InputError:
+                    continue
+                found[quantity] = path
+        return found
+
+
+def topic_of(label: str) -> str:
+    return "/" + label.partition(".")[0].strip().lstrip("/")
+
+
+def collect(path: Path, chosen: dict[Role, Sequence[str]], message_paths: Sequence[Path]) -> Contents:
+    """`chosen` holds what the user passed as --target and --position."""
+    by_path: dict[str, list[_Extract]] = {}
+    for role, labels in chosen.items():
+        for label in labels:
+            if "." in label:
+                by_path.setdefault(topic_of(label), []).append(_ByPath(label.partition(".")[2], role))
+    plans: dict[tuple[str, str], list[_Extract]] = {}
+
+    def plan(topic: Topic) -> list[_Extract]:
+        if (topic.name, topic.type) not in plans:
+            package, kind = topic.type.partition("/")[0], topic.type.rpartition("/")[2]
+            usual = _BY_TYPE.get(kind) if package in _PACKAGES else None
+            usual = _note if topic.name in (INFO_TOPIC, SEGMENT_TOPIC) else usual
+            name = topic_of(topic.name)
+            by_name = any(topic_of(label) == name and "." not in label for each in chosen.values() for label in each)
+            both = all(chosen.values())
+            use_usual = usual and (usual is _note or by_name or not (both or name in by_path))
+            plans[topic.name, topic.type] = by_path.get(name, []) + ([usual] if usual and use_usual else [])
+        return plans[topic.name, topic.type]
+
+    bag, scan = Bag(path), Scan(wants=lambda topic: bool(plan(topic)))
+    contents = Contents(bag.files, scan.counts, scan.types)
+    decoders: dict[Topic, Callable[[bytes], Any] | None] = {}
+    damaged: dict[str, int] = {}
+    for topic, arrival, data in bag.messages(scan):
+        if topic not in decoders:
+            decoders[topic] = _decoder(topic, message_paths, topic_of(topic.name) in by_path, contents)
+        if decode := decoders[topic]:
+            try:
+                message = decode(data)
+                for extract in plan(topic):
+                    extract(contents, topic, arrival, message)
+            except InputError as error:
+                raise InputError(f"{topic.name}: {error}") from error
+            except Exception:  # a damaged message fails in whichever way its bytes happen to lead
+                damaged[topic.name] = damaged.get(topic.name, 0) + 1
+    contents.notices += bag.notices
+    contents.notices += [
+        Notice("lost_data", f"{count} damaged messages on {name} are lost") for name, count in damaged.items()
+    ]
+    contents.series = {label: series for label, series in contents.series.items() if series.joints}
+    for label in (label for labels in chosen.values() for label in labels):
+        if topic_of(label) not in map(topic_of, scan.counts):
+            raise InputError(f"it has no topic {topic_of(label)}; {suggestion(topic_of(label), scan.counts)}")
+    return contents
+
+
+def _decoder(
+    topic: Topic, message_paths: Sequence[Path], needed: bool, into: Contents
+) -> Callable[[bytes], Any] | None:
+    try:
+        return decoder(topic, message_paths)
+    except InputError as error:
+        if needed:
+            raise
+        into.notices.append(Notice("unread_topic", str(error)))
+        return None

@@ -1,0 +1,93 @@
+"""`Series`: the joint values that one field of one topic carried."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from pace.arrays import Floats
+from pace.errors import InputError
+from pace.record.check import MAX_JOINTS, MAX_VALUES
+
+Role = Literal["target", "position"]
+# Joint names, or for a message that has none, column numbers.
+Names = tuple[str | int, ...]
+
+NO_STAMP = 0
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One joint's samples in order of arrival. Times are seconds after the bag's `origin`."""
+
+    arrival: Floats
+    stamp: Floats  # NaN where the message had none
+    ahead: Floats  # how long after its message a trajectory's point is due
+    values: dict[str, Floats]  # "value", and where the messages had them "velocity", "kp" and "kd"
+
+
+@dataclass
+class _Block:
+    """Messages that had the same joints and fields."""
+
+    times: "array[int]" = field(default_factory=lambda: array("q"))  # arrival, stamp, ahead
+    values: "array[float]" = field(default_factory=lambda: array("d"))
+
+
+@dataclass
+class Series:
+    topic: str
+    label: str  # what the user passes to --target or --position to choose it
+    roles: frozenset[Role]  # what it may be used as
+    feeds_forward: bool = False  # a torque came with the targets
+    _blocks: dict[tuple[Names, tuple[str, ...]], _Block] = field(default_factory=dict)
+    _size: int = 0
+
+    def add(self, arrival: int, stamp: int, names: Sequence[str] | None, ahead: int = 0, **fields: Any) -> None:
+        """Keep one message's `value`, and those other fields that have an entry for each joint."""
+        count = len(fields["value"])
+        if not 0 < count <= MAX_JOINTS or (names and len(names) != count) or max(arrival, abs(stamp)) >= 2**62:
+            return
+        whole = {name: values for name, values in fields.items() if len(values) == count}
+        key: tuple[Names, tuple[str, ...]] = (tuple(names) if names else tuple(range(count)), tuple(whole))
+        block = self._blocks.get(key) or self._blocks.setdefault(key, _Block())
+        block.values.frombytes(np.array(list(whole.values()), dtype=float).tobytes())
+        block.times.extend((arrival, stamp, ahead))
+        self._size += count
+        if self._size > MAX_VALUES:
+            raise InputError(f"{self.topic} holds more than the limit of {MAX_VALUES:,} joint values; split the bag")
+
+    @property
+    def joints(self) -> list[str | int]:
+        return list(dict.fromkeys(name for names, _ in self._blocks for name in names))
+
+    @property
+    def named(self) -> bool:
+        return any(isinstance(name, str) for name in self.joints)
+
+    @property
+    def first_arrival(self) -> int:
+        return min(block.times[0] for block in self._blocks.values())
+
+    def samples(self, origin: int) -> dict[str | int, Samples]:
+        quantities = list(dict.fromkeys(name for _, fields in self._blocks for name in fields))
+        parts: dict[str | int, list[Floats]] = {joint: [] for joint in self.joints}
+        for (names, fields), block in self._blocks.items():
+            arrival, stamp, ahead = np.frombuffer(block.times, np.int64).reshape(-1, 3).T
+            times = [
+                (arrival - origin) / 1e9,
+                np.where(stamp == NO_STAMP, np.nan, (stamp - origin) / 1e9),
+                ahead / 1e9,
+            ]
+            values = np.frombuffer(block.values).reshape(len(arrival), len(fields), len(names))
+            for column, joint in enumerate(names):
+                own = [values[:, fields.index(name), column] if name in fields else 0 * ahead for name in quantities]
+                parts[joint].append(np.array([*times, *own]))
+        result = {}
+        for joint in self.joints:
+            table = np.concatenate(parts.pop(joint), axis=1)
+            table = table[:, np.argsort(table[0], kind="stable")]
+            result[joint] = Samples(table[0], table[1], table[2], dict(zip(quantities, table[3:], strict=True)))
+        return result

@@ -1,0 +1,76 @@
+"""Writes a recording as a rosbag2 MCAP bag of standard messages."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.rosbag2 import StoragePlugin, Writer
+
+from pace import __version__
+from pace.arrays import Floats, latest
+from pace.errors import InputError
+from pace.files import whole
+from pace.record.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
+from pace.record.bag.decode import standard_types
+from pace.record.bag.notes import Info, SegmentNote
+from pace.record.recording import Commands, Recording
+
+STATE_TOPIC, TARGET_TOPIC = "/joint_states", "/pace/target"
+_JOINT_STATE, _STRING = "sensor_msgs/msg/JointState", "std_msgs/msg/String"
+_FIRST_STAMP = 10**9  # ns; a stamp of zero means "none" in ROS
+
+
+def refuse_existing(path: Path) -> None:
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise InputError(f"{path} exists already, and a bag is never overwritten; choose another name")
+
+
+def write_bag(recording: Recording, path: Path) -> None:
+    """Write a bag folder or, if the name ends in .mcap, only its one file."""
+    refuse_existing(path)
+    with whole(path) as draft:
+        folder = draft.with_name("bag") if path.suffix == ".mcap" else draft
+        _write(recording, folder)
+        if folder != draft:
+            next(folder.glob("*.mcap")).rename(draft)
+
+
+def _write(recording: Recording, folder: Path) -> None:
+    store, none = standard_types(), np.zeros(0)
+    types: Any = store.types
+    commands = recording.commands or Commands(recording.time, recording.target)
+    origin = min(recording.time[0], commands.time[0])
+
+    def stamps(time: Floats) -> list[int]:
+        return [_FIRST_STAMP + round(seconds * 1e9) for seconds in (time - origin).tolist()]
+
+    def joint_state(stamp: int, names: list[str], position: Floats, velocity: Floats = none) -> Any:
+        header = types["std_msgs/msg/Header"](types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9)), "")
+        return types[_JOINT_STATE](header, names, np.ascontiguousarray(position), np.ascontiguousarray(velocity), none)
+
+    info = Info(
+        pace=__version__,
+        simulated=recording.simulated,
+        firmware=recording.firmware,
+        servo_rate=recording.servo_rate,
+    )
+    sampled, joints = stamps(recording.time), list(recording.joints)
+    messages = [(_FIRST_STAMP, INFO_TOPIC, types[_STRING](info.model_dump_json()))]
+    for row in recording.segment_starts():
+        kp, kd = (
+            None if gain is None else dict(zip(joints, gain[row], strict=True)) for gain in (recording.kp, recording.kd)
+        )
+        note = SegmentNote(stamp=sampled[row], holdout=bool(recording.holdout[row]), kp=kp, kd=kd)
+        messages.append((sampled[row], SEGMENT_TOPIC, types[_STRING](note.model_dump_json())))
+    parked = np.tile(list(recording.parked.values()), (len(sampled), 1))
+    for stamp, position in zip(sampled, np.hstack([recording.position, parked]), strict=True):
+        messages.append((stamp, STATE_TOPIC, joint_state(stamp, [*joints, *recording.parked], position)))
+    aim, rows = recording.target_velocity, latest(commands.time, recording.time)
+    for stamp, target, row in zip(stamps(commands.time), commands.target, rows, strict=True):
+        messages.append((stamp, TARGET_TOPIC, joint_state(stamp, joints, target, none if aim is None else aim[row])))
+
+    with Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
+        kinds = {topic: message.__msgtype__ for _, topic, message in messages}
+        connections = {topic: writer.add_connection(topic, kind, typestore=store) for topic, kind in kinds.items()}
+        for stamp, topic, message in sorted(messages, key=lambda each: each[0]):
+            writer.write(connections[topic], stamp, store.serialize_cdr(message, kinds[topic]))

@@ -1,0 +1,262 @@
+"""Checks raw arrays once, where they enter, and makes a `Recording` of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pace.arrays import Floats, Ints
+from pace.errors import InputError, Notice, suggestion
+from pace.record.clock import mend_order, steady_clock
+from pace.record.faults import mark_faults
+from pace.record.recording import Commands, Recording, sample_period
+
+MAX_JOINTS = 500
+MAX_VALUES = 50_000_000  # samples × joints
+LEAST_SAMPLES = 10
+TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+ANGLE_UNITS = {"rad": 1.0, "deg": np.pi / 180}
+SAMPLE_PERIODS = (1e-5, 0.25)  # s
+LARGEST_ANGLE = 4 * np.pi
+LARGEST_SPEED = 150.0  # rad/s
+
+
+@dataclass(frozen=True)
+class Log:
+    """What a reader found in a file, unchecked."""
+
+    time: Any
+    target: Any
+    position: Any
+    joints: Any = None
+    kp: Any = None
+    kd: Any = None
+    target_velocity: Any = None
+    holdout: Any = None
+    commands: Commands | None = None
+    parked: Mapping[str, float] = field(default_factory=dict)
+    servo_rate: Any = None
+    firmware: str = ""
+    simulated: bool = False
+    time_unit: str | None = None  # where the file states it
+    angle_unit: str | None = None
+    notices: Sequence[Notice] = ()
+
+
+def make_recording(
+    time: ArrayLike,
+    target: ArrayLike,
+    position: ArrayLike,
+    joints: Sequence[str] | None = None,
+    *,
+    kp: ArrayLike | None = None,
+    kd: ArrayLike | None = None,
+    target_velocity: ArrayLike | None = None,
+    holdout: ArrayLike | None = None,
+    angle_unit: str | None = None,
+) -> Recording:
+    """A recording from arrays of `(samples, joints)`. A gain may also be one number, or one for each joint."""
+    return check(Log(time, target, position, joints, kp, kd, target_velocity, holdout, angle_unit=angle_unit))
+
+
+def check(log: Log, start: float | None = None, end: float | None = None) -> Recording:
+    """Check, mend and mark a log, keeping the seconds from `start` to `end` after its first sample."""
+    time = _numbers("time", log.time).squeeze()
+    if time.ndim == 2 and min(time.shape) and not np.ptp(time, axis=int(time.shape[0] > time.shape[1])).any():
+        time = time[:, 0] if time.shape[0] > time.shape[1] else time[0]
+    if time.ndim > 1:
+        raise InputError(f"time has the shape {time.shape}; it needs one value for each sample")
+    _require_samples(time.size, "it holds")
+    position, target = (_by_sample(name, getattr(log, name), len(time)) for name in ("position", "target"))
+    if target.shape != position.shape:
+        raise InputError(
+            f"it has {target.shape[1]} columns of targets and {position.shape[1]} of positions; each joint needs both"
+        )
+    if not 0 < position.shape[1] <= MAX_JOINTS or position.size > MAX_VALUES:
+        raise InputError(
+            f"it has {len(time):,} samples of {position.shape[1]} joints; the limits are 1 to {MAX_JOINTS} joints "
+            f"and {MAX_VALUES:,} values in all"
+        )
+    joints = _joint_names(log.joints, position.shape[1])
+    arrays = {"position": position, "target": target}
+    for name in ("kp", "kd", "target_velocity"):
+        if getattr(log, name) is not None:
+            arrays[name] = _spread(name, getattr(log, name), position.shape)
+    holdout = np.zeros(len(time)) if log.holdout is None else _spread("holdout", log.holdout, (len(time), 1))[:, 0]
+
+    _require_finite("time", time[:, None], np.arange(len(time)), None)
+    to_seconds, to_radians = (
+        _unit(log.time_unit, TIME_UNITS, "time"),
+        _unit(log.angle_unit, ANGLE_UNITS, "angle"),
+    )
+    origin = time[0] if abs(time[0] * to_seconds) > 1e6 else 0.0  # a date's digits would crowd out the fraction
+    rows, time, notices = mend_order((time - origin) * to_seconds, position)
+    _require_samples(len(rows), "with distinct times it holds")
+    _check_period(sample_period(time), to_seconds)
+    kept = _trim(time, start, end)
+    rows, time = rows[kept], time[kept]
+    for name, array in arrays.items():
+        _require_finite(name, array[rows], rows, joints)
+        arrays[name] = array[rows] * (1 if name in ("kp", "kd") else to_radians)
+    _check_gains(arrays, joints)
+    if log.angle_unit is None:
+        _check_radians(arrays["position"], arrays["target"], sample_period(time), joints)
+    time, jitter = steady_clock(time, arrays["position"])
+
+    everything, aim = np.ones(len(time), dtype=bool), arrays.get("target_velocity")
+    recording = Recording(
+        joints=joints,
+        time=time,
+        target=arrays["target"],
+        position=arrays["position"],
+        holdout=holdout[rows] != 0,
+        trusted=everything,
+        scored=everything,
+        kp=arrays.get("kp"),
+        kd=arrays.get("kd"),
+        target_velocity=aim if aim is not None and aim.any() else None,
+        commands=_commands(log.commands, origin, to_seconds, to_radians, joints),
+        named=log.joints is not None and joints != _numbered(len(joints)),
+        parked={name: at * to_radians for name, at in log.parked.items()},
+        servo_rate=_servo_rate(log.servo_rate),
+        firmware=log.firmware,
+        simulated=log.simulated,
+    )
+    marked = mark_faults(recording)
+    return replace(marked, notices=(*log.notices, *notices, *jitter, *marked.notices))
+
+
+def _numbers(name: str, value: Any) -> Floats:
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"the rows of {name} differ in length; save it as a plain array") from error
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} does not hold numbers; save it as a plain numeric array")
+    with np.errstate(invalid="ignore", over="ignore"):
+        return array.astype(float)
+
+
+def _by_sample(name: str, value: Any, samples: int) -> Floats:
+    """`(samples, joints)`, whichever way round it was saved."""
+    array = _numbers(name, value).squeeze()
+    array = array[:, None] if array.ndim == 1 else array
+    if array.ndim != 2 or samples not in array.shape:
+        raise InputError(f"{name} has the shape {array.shape}, but time has {samples} samples; they must agree")
+    return array if len(array) == samples else array.T
+
+
+def _spread(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
+    array = _numbers(name, value).squeeze()
+    if array.ndim == 2 or array.size == shape[0] != shape[1]:
+        array = _by_sample(name, array, shape[0])
+    if array.ndim > 2 or (array.ndim and array.shape[-1] not in (1, shape[1])):
+        raise InputError(f"{name} has the shape {array.shape}, for {shape[1]} joints; give one value for each joint")
+    return np.broadcast_to(array, shape)
+
+
+def _numbered(count: int) -> tuple[str, ...]:
+    return tuple(f"column_{column}" for column in range(count))
+
+
+def _joint_names(names: Any, count: int) -> tuple[str, ...]:
+    if names is None:
+        return _numbered(count)
+    flat = np.asarray(names, dtype=object).ravel()
+    joints = tuple((name.decode(errors="replace") if isinstance(name, bytes) else str(name)).strip() for name in flat)
+    if len(joints) != count:
+        raise InputError(f"it names {len(joints)} joints but has {count} columns; they must agree")
+    for name in joints:
+        if joints.count(name) > 1:
+            raise InputError(f"it names the joint '{name}' twice; each column needs its own name")
+    return joints
+
+
+def _require_samples(count: int, context: str) -> None:
+    if count < LEAST_SAMPLES:
+        raise InputError(f"{context} only {count} samples; a recording needs several seconds of motion")
+
+
+def _require_finite(name: str, array: Floats, rows: Ints, joints: Sequence[str] | None) -> None:
+    # Past 1e19 nothing is a time in nanoseconds, let alone an angle, and its square would overflow.
+    bad = np.argwhere(~(np.abs(array) < 1e19))
+    if len(bad):
+        row, column = bad[0]
+        value = "NaN" if np.isnan(array[row, column]) else f"{array[row, column]:g}"
+        raise InputError(
+            f"{name} is {value} at sample {rows[row]}{f' of {joints[column]}' if joints else ''} "
+            f"({len(bad)} such values in all); cut that part off with --start or --end, or record again"
+        )
+
+
+def _unit(unit: str | None, units: Mapping[str, float], kind: str) -> float:
+    if unit is not None and unit not in units:
+        raise InputError(f"unknown {kind} unit '{unit}'; {suggestion('', units)}")
+    return 1.0 if unit is None else units[unit]
+
+
+def _check_period(period: float, to_seconds: float) -> None:
+    if SAMPLE_PERIODS[0] <= period <= SAMPLE_PERIODS[1]:
+        return
+    raw = period / to_seconds
+    likely = min(TIME_UNITS, key=lambda unit: abs(np.log(raw * TIME_UNITS[unit] / 0.003)))
+    if not SAMPLE_PERIODS[0] <= raw * TIME_UNITS[likely] <= SAMPLE_PERIODS[1]:
+        raise InputError(f"its samples are {period:g} s apart, which is no usable rate; check its time column")
+    words = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+    raise InputError(f"its samples are {raw:g} apart, so its time looks like {words[likely]}; add --time-unit {likely}")
+
+
+def _trim(time: Floats, start: float | None, end: float | None) -> slice:
+    elapsed = time - time[0]
+    first, last = 0.0 if start is None else start, elapsed[-1] if end is None else end
+    if not 0 <= first < min(last, elapsed[-1]):
+        raise InputError(f"--start {first:g} and --end {last:g} leave nothing of its 0 to {elapsed[-1]:.4g} s")
+    kept = slice(*np.searchsorted(elapsed, [first - 1e-9, last + 1e-9]))
+    _require_samples(len(time[kept]), "--start and --end leave")
+    return kept
+
+
+def _check_gains(arrays: Mapping[str, Floats], joints: Sequence[str]) -> None:
+    for name in ("kp", "kd"):
+        for joint, gain in zip(joints, arrays[name].T, strict=True) if name in arrays else ():
+            if gain.min() < 0 or gain.max() > 1e9:
+                raise InputError(
+                    f"{name} of {joint} is {gain[np.abs(gain).argmax()]:g}, which no drive has; correct it"
+                )
+
+
+def _check_radians(position: Floats, target: Floats, period: float, joints: Sequence[str]) -> None:
+    largest = np.maximum(np.abs(position).max(axis=0), np.abs(target).max(axis=0))
+    speed = np.quantile(np.abs(position[4:] - position[:-4]), 0.95, axis=0) / (4 * period)
+    for joint, size, fastest in zip(joints, largest, speed, strict=True):
+        if size > LARGEST_ANGLE or fastest > LARGEST_SPEED:
+            raise InputError(
+                f"{joint} reaches {size:.4g} and moves at {fastest:.4g} a second, which looks like degrees; "
+                "add --angle-unit deg, or --angle-unit rad if these really are radians"
+            )
+
+
+def _commands(
+    commands: Commands | None, origin: float, to_seconds: float, to_radians: float, joints: Sequence[str]
+) -> Commands | None:
+    if commands is None:
+        return None
+    time, target = _numbers("command_time", commands.time), _numbers("command_target", commands.target)
+    if time.ndim != 1 or not len(time) or target.shape != (len(time), len(joints)) or not (np.diff(time) >= 0).all():
+        raise InputError(
+            "command_time must rise, and command_target needs a row for each entry and a column for each joint"
+        )
+    _require_finite("command_time", time[:, None], np.arange(len(time)), None)
+    _require_finite("command_target", target, np.arange(len(time)), joints)
+    return Commands((time - origin) * to_seconds, target * to_radians)
+
+
+def _servo_rate(value: Any) -> float | None:
+    if value is None:
+        return None
+    rate = _numbers("servo_rate", value)
+    if rate.size != 1 or not rate.item() > 0:
+        raise InputError("servo_rate must be one positive number, in Hz")
+    return float(rate.item())

@@ -1,0 +1,93 @@
+"""`Recording`: commands and encoder readings on one clock."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from pace.arrays import Floats, Mask
+from pace.errors import Notice
+
+
+@dataclass(frozen=True)
+class Commands:
+    """Targets at their own times, each held until the next."""
+
+    time: Floats
+    target: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One run of a suspended robot. Arrays are `(samples,)` or `(samples, joints)`, in SI units.
+
+    Row k is read before target k acts. Make one with `read_recording` or `make_recording`,
+    which check it.
+    """
+
+    joints: tuple[str, ...]
+    time: Floats  # rising
+    target: Floats  # after protection
+    position: Floats  # encoder readings
+    holdout: Mask  # samples that validate a fit and never enter it
+    trusted: Mask  # samples that a fit may use
+    scored: Mask  # samples that count in a reported error
+    kp: Floats | None = None
+    kd: Floats | None = None
+    target_velocity: Floats | None = None
+    commands: Commands | None = None  # where they came at other times than the samples
+    restarts: tuple[int, ...] = ()  # samples behind a gap, where a replay starts afresh
+    named: bool = True  # False if the file named no joints, and `joints` only numbers its columns
+    parked: Mapping[str, float] = field(default_factory=dict)  # where joints with no command stood
+    servo_rate: float | None = None  # Hz, if the PD law is known to have run at exactly this rate
+    firmware: str = ""
+    simulated: bool = False
+    source: str = "the recording"
+    sha256: str = ""
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def duration(self) -> float:
+        return float(self.time[-1] - self.time[0])
+
+    @property
+    def period(self) -> float:
+        """The usual time between samples, which gaps do not change."""
+        return sample_period(self.time)
+
+    def segment_starts(self) -> list[int]:
+        """The first row, and each row at which the gains or the held-out mark change."""
+        settings = np.column_stack([each for each in (self.holdout, self.kp, self.kd) if each is not None])
+        return [0, *(np.flatnonzero((settings[1:] != settings[:-1]).any(axis=1)) + 1).tolist()]
+
+    def select(self, columns: Sequence[int], names: Sequence[str]) -> Self:
+        """Only these columns, under these names."""
+        picked = list(columns)
+        optional = {"kp": self.kp, "kd": self.kd, "target_velocity": self.target_velocity}
+        kp, kd, velocity = (None if array is None else array[:, picked] for array in optional.values())
+        return replace(
+            self,
+            joints=tuple(names),
+            named=True,
+            target=self.target[:, picked],
+            position=self.position[:, picked],
+            kp=kp,
+            kd=kd,
+            target_velocity=velocity,
+            commands=self.commands and Commands(self.commands.time, self.commands.target[:, picked]),
+        )
+
+
+def sample_period(time: Floats) -> float:
+    """The mean time between samples, leaving out the intervals in which samples went missing."""
+    intervals = np.diff(time)
+    # Spans of several samples average out jitter and the bursts in which messages arrive.
+    span = int(np.clip(len(intervals) // 8, 1, 16))
+    coarse = float(np.median(time[span:] - time[:-span])) / span
+    typical = float(np.median(intervals))
+    if np.mean(np.abs(intervals - typical) < 0.2 * typical) > 0.6:
+        whole = np.round(intervals / typical)
+        regular = (whole >= 1) & (whole <= 4)
+        return float(intervals[regular].sum() / whole[regular].sum())
+    return float(intervals[intervals < 8 * coarse].mean())

@@ -1,0 +1,76 @@
+"""Works out what each column of a table holds from its heading."""
+
+import re
+from dataclasses import dataclass
+
+_WORDS = {
+    "target": "target targets tgt cmd command commanded des desired ref reference setpoint goal",
+    "measured": "measured meas actual feedback encoder state states",
+    "position": "position positions pos q angle qpos",
+    "velocity": "velocity velocities vel dq qd qvel speed",
+    "kp": "kp stiffness",
+    "kd": "kd",
+    "unused": "effort torque tau current temperature temp error acceleration acc",
+}
+_KIND = {word: kind for kind, words in _WORDS.items() for word in words.split()}
+_WORD = "|".join(sorted(_KIND, key=len, reverse=True))
+_GAP = r"[\s_./:\[\]()-]+"
+_PREFIX = re.compile(rf"^/?(?:(?:(?:joint|dof){_GAP})?(?:{_WORD})(?:{_GAP}|(?=\d)|$))+", re.IGNORECASE)
+_SUFFIX = re.compile(rf"(?:{_GAP}(?:dof{_GAP})?(?:{_WORD}))+$", re.IGNORECASE)
+_UNITS = {
+    "s": "s sec secs second seconds",
+    "ms": "ms msec millis milliseconds",
+    "us": "us µs μs usec micros microseconds",
+    "ns": "ns nsec nanos nanoseconds",
+    "rad": "rad radian radians",
+    "deg": "deg degree degrees °",
+}
+_UNIT = {word: unit for unit, words in _UNITS.items() for word in words.split()}
+_TIME = re.compile(r"[_%]*(t|time|times|timestamp|time[ _]stamp|stamp|elapsed|elapsed[ _]time|sim[ _]time)")
+_SINGLES = {"joint": "joint", "name": "joint", "joint_name": "joint", "holdout": "holdout"}
+MAX_HEADING = 300
+
+
+@dataclass(frozen=True)
+class Column:
+    # time, joint, holdout, target, position, target_velocity, kp, kd, "bare" for a name alone, or "unused"
+    role: str
+    joint: str = ""
+    unit: str | None = None
+
+
+def read_heading(heading: str) -> Column:
+    text, unit = _split_unit(heading.strip().lstrip("#").strip()[:MAX_HEADING])
+    if _TIME.fullmatch(text.lower()):
+        return Column("time", unit=unit)
+    if text.lower().replace(" ", "_") in _SINGLES:
+        return Column(_SINGLES[text.lower().replace(" ", "_")])
+    prefix = match[0] if (match := _PREFIX.match(text)) else ""
+    suffix = match[0] if (match := _SUFFIX.search(text, len(prefix))) else ""
+    kinds = {_KIND.get(word) for word in re.split(_GAP, f"{prefix} {suffix}".lower())}
+    joint = text[len(prefix) : len(text) - len(suffix)].strip(" []()/")
+    if "unused" in kinds or not text:
+        role = "unused"
+    elif "velocity" in kinds:
+        role = "target_velocity" if "target" in kinds else "unused"
+    else:
+        role = next((kind for kind in ("kp", "kd", "target", "position") if kind in kinds), "")
+        role = role or ("position" if "measured" in kinds else "bare")
+    return Column(role, joint, unit)
+
+
+def _split_unit(heading: str) -> tuple[str, str | None]:
+    bracketed = re.fullmatch(r"(.*?)\s*[(\[]([^()\[\]]*[^()\[\]\d][^()\[\]]*)[)\]]", heading)
+    if bracketed and (bracketed[2].lower() in _UNIT or re.search(r"[/· ]|^N?m$", bracketed[2])):
+        return bracketed[1], _UNIT.get(bracketed[2].lower())
+    trailing = re.fullmatch(r"(.+?)(?:\s+in\s+|\s*/\s*|[_\s])([^\s_/]+)", heading)
+    if trailing and trailing[2].lower() in _UNIT:
+        unit = _UNIT[trailing[2].lower()]
+        if unit in ("rad", "deg") or _TIME.fullmatch(trailing[1].lower()):
+            return trailing[1], unit
+    return heading, None
+
+
+def unit_in(cell: str) -> str | None:
+    """The unit that a cell of a row of units names."""
+    return _UNIT.get(cell.strip(" ()[]").lower())

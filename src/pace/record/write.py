@@ -1,0 +1,56 @@
+"""Writes a recording as .npz or as a bag."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pace.errors import InputError
+from pace.files import whole
+from pace.record.array_file import FORMAT_VERSION
+from pace.record.recording import Recording
+
+
+def write_recording(recording: Recording, path: str | Path) -> None:
+    """Write a .npz file or, for a name with no extension, a rosbag2 MCAP bag. A bag is never overwritten."""
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if suffix == ".npz":
+        with whole(path) as draft, draft.open("wb") as file:
+            np.savez(file, **_arrays(recording))
+    elif suffix in (".csv", ".tsv", ".txt", ".pt", ".pth", ".pkl", ".npy", ".db3", ".json", ".yaml", ".xlsx"):
+        raise InputError(f"PACE does not write {suffix} files; name a .npz file, or a folder for a bag")
+    else:
+        from pace.record.bag.write import write_bag
+
+        write_bag(recording, path)
+
+
+def _arrays(recording: Recording) -> dict[str, Any]:
+    arrays: dict[str, Any] = {
+        "pace_version": FORMAT_VERSION,
+        "joints": np.array(recording.joints),
+        "time": recording.time,
+        "target": recording.target,
+        "position": recording.position,
+    }
+    for name, gain in (("kp", recording.kp), ("kd", recording.kd)):
+        if gain is not None:
+            arrays[name] = gain[0] if (gain == gain[0]).all() else gain
+    if recording.target_velocity is not None:
+        arrays["target_velocity"] = recording.target_velocity
+    if recording.holdout.any():
+        arrays["holdout"] = recording.holdout
+    if recording.commands:
+        arrays |= {"command_time": recording.commands.time, "command_target": recording.commands.target}
+    if recording.parked:
+        arrays |= {
+            "parked_joints": list(recording.parked),
+            "parked_position": list(recording.parked.values()),
+        }
+    notes = {
+        "servo_rate": recording.servo_rate,
+        "firmware": recording.firmware,
+        "simulated": recording.simulated,
+    }
+    return arrays | {name: value for name, value in notes.items() if value}

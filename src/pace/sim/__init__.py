@@ -1,0 +1,1 @@
+"""The suspended robot in MuJoCo, driven by recorded commands."""

@@ -1,0 +1,186 @@
+"""Matches recordings to a robot: names their columns, and settles gains and limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pace.control import Limits
+from pace.dynamics import Dynamics, Simulation
+from pace.errors import InputError, Notice, listing, suggestion
+from pace.record.columns import SKIP, name_columns
+from pace.record.gains import PerJoint, by_joint, settle_gains
+from pace.record.recording import Recording
+from pace.robot import Robot, tree
+from pace.sim.rig import Rig, hang, held_joints
+from pace.sim.tape import Tape, make_tape
+
+STILL = 0.02  # rad; a joint that stays within this range did not move
+PAST_LIMIT = 0.1  # rad; more than a soft stop or an encoder's bias explains
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What the files lack. Lists follow `joints`, or else the recording's columns; one number serves all."""
+
+    joints: Sequence[str] | None = None
+    kp: PerJoint = None
+    kd: PerJoint = None
+    effort_limit: PerJoint = None
+    servo_rate: float | None = None
+
+    def by_joint(self, name: str, joints: Sequence[str]) -> dict[str, float]:
+        given = getattr(self, name)
+        order = self.joints if self.joints and np.size(given) > 1 else joints
+        return by_joint("--" + name.replace("_", "-"), given, order)
+
+
+@dataclass(frozen=True)
+class Session:
+    """Recordings, the rig that replays them, and what was noticed in putting the two together."""
+
+    robot: Robot
+    recordings: tuple[Recording, ...]  # with the model's joint names, and gains
+    rig: Rig
+    tape: Tape
+    notices: tuple[Notice, ...]
+
+
+def match(
+    robot: Robot, recordings: Sequence[Recording], overrides: Overrides, dynamics: Dynamics | None = None
+) -> Session:
+    """Integrate and saturate as `dynamics` were fitted, unless a flag says otherwise."""
+    notices = [notice for recording in recordings for notice in recording.notices]
+    named = [_named(robot, recording, overrides.joints, notices) for recording in recordings]
+    joints = list(dict.fromkeys(joint for recording in named for joint in recording.joints))
+    stated = {
+        name: {
+            f"--{name}": overrides.by_joint(name, joints),
+            "robot file": {each.name: getattr(each, name) for each in robot.joints if getattr(each, name) is not None},
+        }
+        for name in ("kp", "kd")
+    }
+    named, disagreements = settle_gains(named, stated)
+    notices += disagreements
+    for recording in named:
+        _require_gains(recording)
+
+    effort = overrides.by_joint("effort_limit", joints)
+    limits = _limits(robot, joints, named, (dynamics.effort_limits() if dynamics else {}) | effort, notices)
+    stood = {name: at for each in reversed(named) for name, at in each.parked.items() if name in robot.driven}
+    parked = {name: at for name, at in stood.items() if name not in joints}
+    notices += _held_notice(robot, joints, parked)
+    if dynamics and overrides.servo_rate in (None, dynamics.simulation.servo_rate):
+        simulation = dynamics.simulation
+    else:
+        rates = [overrides.servo_rate, named[0].servo_rate, robot.servo_rate]
+        rate = next((rate for rate in rates if rate is not None), None)
+        simulation = Simulation.choose(min(each.period for each in named), rate)
+    rig = hang(robot, joints, simulation, limits, parked)
+    tape = make_tape(named, joints, robot.column("posture", joints), simulation.tick)
+    return Session(robot, tuple(named), rig, tape, tuple(notices))
+
+
+def _named(robot: Robot, recording: Recording, names: Sequence[str] | None, notices: list[Notice]) -> Recording:
+    if names is None and not recording.named:
+        raise InputError(
+            f"{recording.source} does not name its {len(recording.joints)} joints; give them in column order "
+            f"with --joints. The model has: {listing(robot.driven, 60)}"
+        )
+    limb_of = {robot.model.joint(j).name: i for i, limb in enumerate(tree.limbs(robot.model)) for j in limb}
+    if names is not None:
+        for name in names:
+            if name and name != SKIP:
+                robot.joint(name)
+        if recording.named and set(recording.joints) <= set(robot.joint_names):
+            names = _with_moving_neighbours(robot, recording, names, limb_of, notices)
+        recording = name_columns(recording, names)
+    for name in recording.joints:
+        if name not in robot.joint_names:
+            raise InputError(
+                f"joint '{name}' is in {recording.source} but not in the model; "
+                f"{suggestion(name, robot.joint_names)} (--joints renames columns or picks some)"
+            )
+    unrecorded = {limb_of[name] for name in robot.driven if name not in recording.joints}
+    with_drives = {limb_of[name] for name in robot.driven}
+    followers = [
+        name for name in recording.joints if robot.joint(name).passive and limb_of[name] in with_drives - unrecorded
+    ]
+    if followers:
+        notices.append(Notice("passive", f"{listing(followers)} follow other joints, so their columns are not used"))
+        if len(followers) == len(recording.joints):
+            raise InputError(f"{recording.source} holds no driven joint; record those that have a drive")
+        recording = name_columns(recording, [name for name in recording.joints if name not in followers])
+    return recording
+
+
+def _with_moving_neighbours(
+    robot: Robot, recording: Recording, names: Sequence[str], limb_of: dict[str, int], notices: list[Notice]
+) -> list[str]:
+    """Add the joints that moved in the same limbs as `names`: holding them still would falsify the fit."""
+    limbs = {limb_of[name] for name in names if name in limb_of}
+    moved = np.ptp(recording.position, axis=0) > STILL * robot.column("travel", recording.joints)
+    extra = [
+        name
+        for name, moving in zip(recording.joints, moved, strict=True)
+        if moving and name not in names and name in robot.driven and limb_of[name] in limbs
+    ]
+    if extra:
+        message = f"{listing(extra)} moved in the same limb as the chosen joints, so they are included too"
+        notices.append(Notice("joints_added", message))
+    return [*names, *extra]
+
+
+def _require_gains(recording: Recording) -> None:
+    for name in ("kp", "kd"):
+        gain = getattr(recording, name)
+        lacking = [
+            joint
+            for column, joint in enumerate(recording.joints)
+            if gain is None or np.isnan(gain[0, column]) or (name == "kp" and not gain[:, column].any())
+        ]
+        if lacking:
+            raise InputError(
+                f"the gain {name} is missing for {listing(lacking, 4)} in {recording.source}; "
+                "give the gains that the robot ran with, as --kp and --kd or in a robot file"
+            )
+
+
+def _limits(
+    robot: Robot,
+    joints: Sequence[str],
+    recordings: Sequence[Recording],
+    effort: dict[str, float],
+    notices: list[Notice],
+) -> Limits:
+    limits = robot.limits(joints)
+    lower, upper = limits.lower.copy(), limits.upper.copy()
+    for column, joint in enumerate(joints):
+        seen = np.concatenate(
+            [each.position[:, each.joints.index(joint)] for each in recordings if joint in each.joints]
+        )
+        excess = max(lower[column] - seen.min(), seen.max() - upper[column])
+        if excess <= PAST_LIMIT * robot.joint(joint).travel:
+            continue
+        span = (
+            f"joint '{joint}' reads {seen.min():.3g} to {seen.max():.3g}, "
+            f"outside its limits {lower[column]:.3g} to {upper[column]:.3g}"
+        )
+        if excess > np.pi:
+            raise InputError(f"{span}; if the recording is in degrees, add --angle-unit deg")
+        message = f"{span}. The limit is ignored. Check the order of the joints, and their zero and direction"
+        notices.append(Notice("past_limit", message, joint=joint))
+        lower[column], upper[column] = -np.inf, np.inf
+    efforts = np.array([effort.get(joint, own) for joint, own in zip(joints, limits.effort, strict=True)])
+    return replace(limits, lower=lower, upper=upper, effort=efforts)
+
+
+def _held_notice(robot: Robot, joints: Sequence[str], parked: dict[str, float]) -> list[Notice]:
+    """State the posture of held joints, where it bears on a recorded one."""
+    model = robot.model
+    recorded = {model.joint(name).id for name in joints}
+    near = {model.joint(joint).name for limb in tree.limbs(model) if recorded.intersection(limb) for joint in limb}
+    held = [name for name in held_joints(robot, joints) if name in near and name in robot.driven]
+    postures = listing((f"{name} at {parked.get(name, robot.joint(name).posture):.3g}" for name in held), 40)
+    message = f"joints with no command are held rigidly: {postures}. If they stood elsewhere, set their posture"
+    return [Notice("held", f"{message} in a robot file")] if held else []

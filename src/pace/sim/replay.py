@@ -1,0 +1,185 @@
+"""Replays commands through the `Servo` on many copies of the rig at once."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Self
+
+import mujoco
+import numpy as np
+from mjbatch import Batch
+
+from pace.arrays import Floats, Ints
+from pace.control import Servo, implicit_damping, protect
+from pace.dynamics import DelayPosition
+from pace.errors import InputError
+from pace.sim.rig import Rig
+from pace.terms import TERMS, Values
+
+# Far above any real joint, and far below the point where MuJoCo resets a whole robot. A limb that
+# diverges scores badly, and its neighbours never notice.
+MAX_SPEED = 500.0
+# Python threads, each stepping its own batch while the others run the servo. More than this
+# wait on the interpreter lock, so further cores go to the batches' own threads.
+MAX_LANES = 4
+LEAST_LANE_ROWS = 3
+_DIVERGED = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{quantity}")) for quantity in ("QPOS", "QVEL", "QACC")]
+
+
+@dataclass(frozen=True)
+class Drive:
+    """What the servo is given at each tick, as `(ticks, joints)`."""
+
+    target: Floats
+    kp: Floats
+    kd: Floats
+    target_velocity: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Where and how each row of a batch starts."""
+
+    tick: Ints  # (rows,) into the drive
+    earliest: Ints  # (rows,) the delay line is filled with no tick from before this one
+    position: Floats  # (rows, history, joints) encoder readings, of which the last is at `tick`
+    velocity: Floats
+
+    @classmethod
+    def afresh(cls, tick: Ints, position: Floats, velocity: Floats) -> Self:
+        """Start with no history, from `(rows, joints)` states."""
+        return cls(tick, tick, position[:, None], velocity[:, None])
+
+    def rows(self, rows: slice | Ints) -> "Launch":
+        return Launch(self.tick[rows], self.earliest[rows], self.position[rows], self.velocity[rows])
+
+
+def worker_count(workers: int | None) -> int:
+    """The number of threads to use: by default, one for each core that this process may run on."""
+    if workers is not None and workers < 1:
+        raise InputError(f"--workers is {workers}; give 1 or more, or leave it out to use every core")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(workers or cores, cores)
+
+
+def replay(
+    rig: Rig,
+    drive: Drive,
+    values: Values,
+    delay_position: DelayPosition,
+    launch: Launch,
+    ticks: int,
+    workers: int = 1,
+    protected: bool = True,
+) -> Floats:
+    """Encoder readings as `(rows, ticks, joints)`, for `values` of `(rows, joints)`.
+
+    Reading k is taken before target k acts. A row in which MuJoCo gave up is all NaN. No row
+    depends on another, or on `workers`. Pass `protected=False` for targets that have yet to go
+    through joint-limit protection.
+    """
+    count = len(launch.tick)
+    readings = np.empty((count, ticks, len(rig.joints)))
+    lanes = max(1, min(workers, MAX_LANES, count // LEAST_LANE_ROWS))
+    edges = np.linspace(0, count, lanes + 1).astype(int)
+    stop = threading.Event()
+
+    def run(lane: int) -> None:
+        rows = slice(edges[lane], edges[lane + 1])
+        own = {name: value[rows] for name, value in values.items()}
+        threads = max(1, min(workers // lanes, (rows.stop - rows.start) // LEAST_LANE_ROWS))
+        _Lane(rig, drive, own, delay_position, launch.rows(rows), threads).run(readings[rows], protected, stop)
+
+    with ThreadPoolExecutor(MAX_LANES) as pool:
+        try:
+            others = [pool.submit(run, lane) for lane in range(1, lanes)]
+            run(0)
+            for other in others:
+                other.result()
+        finally:
+            stop.set()
+    return readings
+
+
+def _columns(index: Ints) -> slice | Ints:
+    """A slice where one will do, since it is a view and costs nothing."""
+    in_order = np.array_equal(index, index[0] + np.arange(len(index)))
+    return slice(index[0], index[0] + len(index)) if in_order else index
+
+
+class _Lane:
+    """One batch of simulations with its servo, stepped by one thread."""
+
+    def __init__(
+        self,
+        rig: Rig,
+        drive: Drive,
+        values: Values,
+        delay_position: DelayPosition,
+        launch: Launch,
+        threads: int,
+    ) -> None:
+        self.rig, self.drive, self.launch = rig, drive, launch
+        zero = np.zeros_like(launch.position[:, 0])
+        self.bias, self.damping = values.get("bias", zero), values.get("damping", zero)
+        self.servo = Servo(values, delay_position, rig.limits, rig.simulation.tick)
+        self.torque_gain = np.abs(self.servo.shape(zero + 1) - self.servo.shape(zero))
+        self.batch = Batch(rig.model, len(zero), threads)
+        for name, term in TERMS.items():
+            if term.model_field:
+                self.batch.expand(term.model_field)[:, rig.dof_index] = values.get(name, term.neutral)
+        self.batch.set_const()
+        qpos, qvel = rig.place(launch.position[:, -1] + self.bias, launch.velocity[:, -1])
+        self.batch.bind("qpos")[:], self.batch.bind("qvel")[:] = qpos, qvel
+
+    def run(self, readings: Floats, protected: bool, stop: threading.Event) -> None:
+        rig, drive, batch, servo = self.rig, self.drive, self.batch, self.servo
+        qpos, qvel, force = batch.bind("qpos"), batch.bind("qvel"), batch.bind("qfrc_applied")
+        warnings = batch.bind("warning")
+        angles, dofs = _columns(rig.qpos_index), _columns(rig.dof_index)
+        substeps, aim = rig.simulation.substeps, drive.target_velocity
+        ticks = np.minimum(self.launch.tick + np.arange(readings.shape[1])[:, None], len(drive.target) - 1)
+        gain_changes = self._gain_changes(ticks)
+        self._fill_delay_line()
+        for k, tick in enumerate(ticks):
+            if stop.is_set():
+                return
+            if gain_changes[k]:
+                kp, kd = drive.kp[tick], drive.kd[tick]
+                implicit = self._integrate_implicitly(kp, kd)
+            position = qpos[:, angles] - self.bias
+            velocity = qvel[:, dofs].copy()
+            if not np.vdot(velocity, velocity) < MAX_SPEED**2:
+                qvel[:, dofs] = np.clip(velocity, -MAX_SPEED, MAX_SPEED, out=velocity)
+            readings[:, k] = position
+            target = drive.target.take(tick, axis=0)
+            if not protected:
+                target = protect(target, position, rig.limits)
+            torque = servo.torque(target, position, velocity, kp, kd, None if aim is None else aim[tick])
+            force[:, dofs] = torque if implicit is None else torque + implicit * velocity
+            batch.step(nstep=substeps)
+        readings[warnings[:, _DIVERGED].any(axis=(1, 2))] = np.nan
+
+    def _gain_changes(self, ticks: Ints) -> list[bool]:
+        kp, kd = self.drive.kp, self.drive.kd
+        span = slice(max(ticks.min() - 1, 0), ticks.max() + 1)
+        changed = np.zeros(len(kp), dtype=bool)
+        changed[span][1:] = (np.diff(kp[span], axis=0) != 0).any(axis=1) | (np.diff(kd[span], axis=0) != 0).any(axis=1)
+        return [True, *np.asarray(changed[ticks[1:]].any(axis=1)).tolist()]
+
+    def _integrate_implicitly(self, kp: Floats, kd: Floats) -> Floats | None:
+        """Hand part of the PD law to MuJoCo's implicit damping, unless the law ran at a stated rate."""
+        if self.rig.simulation.servo_rate:
+            return None
+        implicit = self.torque_gain * implicit_damping(kp, kd, self.rig.simulation.step)
+        self.batch.expand("dof_damping")[:, self.rig.dof_index] = self.damping + implicit
+        return implicit
+
+    def _fill_delay_line(self) -> None:
+        drive, launch = self.drive, self.launch
+        for back in range(launch.position.shape[1] - 1, 0, -1):
+            tick = np.maximum(launch.tick - back, launch.earliest)
+            aim = None if drive.target_velocity is None else drive.target_velocity[tick]
+            state = launch.position[:, -1 - back], launch.velocity[:, -1 - back]
+            self.servo.torque(drive.target[tick], *state, drive.kp[tick], drive.kd[tick], aim)

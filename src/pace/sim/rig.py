@@ -1,0 +1,245 @@
+"""`Rig`: the robot on its stand, stripped to what a replay needs."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import mujoco
+import numpy as np
+
+from pace.arrays import Floats, Ints
+from pace.control import Limits
+from pace.dynamics import Simulation
+from pace.robot import Robot, tree
+from pace.terms import TERMS, Values
+
+_OFF = mujoco.mjtDisableBit
+# Islands and warm starts cost more than they save on a few friction rows, and change no result.
+_DISABLED = (
+    _OFF.mjDSBL_CONTACT,
+    _OFF.mjDSBL_ACTUATION,
+    _OFF.mjDSBL_SENSOR,
+    _OFF.mjDSBL_ISLAND,
+    _OFF.mjDSBL_WARMSTART,
+)
+RIGID_SOLIMP = (0.999, 0.9999, 0.001, 0.5, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """A fixed base, no contacts, and only `joints` driven. Arrays are in the order of `joints`."""
+
+    model: mujoco.MjModel
+    joints: tuple[str, ...]
+    simulation: Simulation
+    limits: Limits
+    qpos_index: Ints
+    dof_index: Ints
+    limbs: tuple[Ints, ...]  # columns of `joints` that move independently of all others
+    posture: Floats  # the model's whole qpos
+
+    @property
+    def has_passive_joints(self) -> bool:
+        return bool(self.model.nv > len(self.joints))
+
+    def with_fast_servo(self) -> "Rig":
+        """The same rig and tick, under a drive much faster than the tick, which cannot chatter."""
+        model = copy.copy(self.model)
+        model.opt.timestep = self.simulation.tick
+        simulation = self.simulation.model_copy(update={"servo_rate": None, "step": self.simulation.tick})
+        return replace(self, model=model, simulation=simulation)
+
+    def own_values(self) -> Values:
+        """The armature, damping and friction that the model file holds."""
+        return {
+            name: getattr(self.model, term.model_field)[self.dof_index].copy()
+            for name, term in TERMS.items()
+            if term.model_field
+        }
+
+    def inertia(self, position: Floats) -> Floats:
+        """The links' mass matrix as the driven joints feel it, at a position `(joints,)`."""
+        identity = np.eye(len(self.joints))
+        qpos, motion = self.place(np.tile(position, (len(identity), 1)), identity)
+        matrix: Floats = motion @ tree.link_inertia(self.model, tree.posed(self.model, qpos[0])) @ motion.T
+        return matrix
+
+    def place(self, position: Floats, velocity: Floats) -> tuple[Floats, Floats]:
+        """The model's `qpos` and `qvel` for each row of driven joint states, with every loop closed."""
+        qpos = np.tile(self.posture, (len(position), 1))
+        qvel = np.zeros((len(position), self.model.nv))
+        qpos[:, self.qpos_index], qvel[:, self.dof_index] = position, velocity
+        if self.has_passive_joints and self.model.neq:
+            data = mujoco.MjData(self.model)
+            passive = np.setdiff1d(np.arange(self.model.nv), self.dof_index)
+            for row in range(len(position)):
+                jacobian = self._close_loops(data, position[row], passive)
+                qpos[row] = data.qpos
+                qvel[row, passive] = np.linalg.lstsq(jacobian[:, passive], -jacobian @ qvel[row], rcond=1e-6)[0]
+        return qpos, qvel
+
+    def _close_loops(self, data: mujoco.MjData, position: Floats, passive: Ints) -> Floats:
+        data.qpos[:] = self.posture
+        start = self.posture[self.qpos_index]
+        # Small moves keep a linkage on the branch in which it was assembled.
+        stages = int(np.clip(np.abs(position - start).max() / 0.25, 0, 30)) + 1
+        move = np.zeros(self.model.nv)
+        for stage in range(1, stages + 1):
+            data.qpos[self.qpos_index] = start + (position - start) * stage / stages
+            for _ in range(12 if stage == stages else 2):
+                error, jacobian = tree.loop_error(self.model, data)
+                move[passive] = np.linalg.lstsq(jacobian[:, passive], -error, rcond=1e-6)[0]
+                if np.abs(move).max() < 1e-9:
+                    break
+                mujoco.mj_integratePos(self.model, data.qpos, move, min(1, 0.5 / np.abs(move).max()))
+        return jacobian
+
+
+def hang(
+    robot: Robot,
+    joints: Sequence[str],
+    simulation: Simulation,
+    limits: Limits | None = None,
+    parked: Mapping[str, float] | None = None,
+) -> Rig:
+    """Suspend the robot. Joints other than `joints` are held where `parked` or their posture says."""
+    limits = limits or robot.limits(joints)
+    posture = {joint.name: joint.posture for joint in robot.joints} | dict(parked or {})
+    spec = _physics_only(robot)
+    looped = tree.loop_joints(robot.model)
+    for name in held_joints(robot, joints):
+        if robot.model.joint(name).id in looped:
+            _pin(spec, robot.model, name, posture[name], simulation.step)
+        else:
+            _weld(spec, robot.model, name, posture.get(name))
+    for name, lower, upper in zip(joints, limits.lower, limits.upper, strict=True):
+        joint = spec.joint(name)
+        joint.limited = mujoco.mjtLimited.mjLIMITED_TRUE
+        joint.range = -1, 1  # the compiler may read this in degrees; the real one is set below
+        if np.isinf(lower) and np.isinf(upper):
+            joint.limited = mujoco.mjtLimited.mjLIMITED_FALSE
+    model = _compile_fused(spec)
+
+    ids = np.array([model.joint(name).id for name in joints])
+    dofs = model.jnt_dofadr[ids]
+    model.jnt_range[ids] = np.clip(np.column_stack([limits.lower, limits.upper]), -1e9, 1e9)
+    model.dof_solref[dofs], model.dof_solimp[dofs] = simulation.friction_solref, simulation.friction_solimp
+    model.dof_dampingpoly[dofs] = 0
+    model.opt.timestep, model.opt.integrator = simulation.step, mujoco.mjtIntegrator.mjINT_EULER
+    model.opt.gravity = _rotation(robot.base_rpy).T @ robot.model.opt.gravity
+    model.opt.disableflags = sum(int(flag) for flag in _DISABLED)
+    qpos = model.qpos0.copy()
+    for joint in tree.scalar_joints(model):
+        qpos[model.jnt_qposadr[joint]] = posture[model.joint(joint).name]
+    limbs = (np.flatnonzero(np.isin(ids, limb)) for limb in tree.limbs(model))
+    return Rig(
+        model=model,
+        joints=tuple(joints),
+        simulation=simulation,
+        limits=limits,
+        qpos_index=model.jnt_qposadr[ids],
+        dof_index=dofs,
+        limbs=tuple(limb for limb in limbs if len(limb)),
+        posture=qpos,
+    )
+
+
+def held_joints(robot: Robot, joints: Sequence[str]) -> list[str]:
+    """The joints that are neither in `joints` nor free to follow them."""
+    model = robot.model
+    looped = tree.loop_joints(model)
+    passive = {joint.name for joint in robot.joints if joint.passive}
+    others = [joint for joint in range(model.njnt) if model.joint(joint).name not in {*joints, *passive}]
+    drives_in_loops = [joint for joint in others if joint in looped and model.joint(joint).name in robot.driven]
+    pinned = tree.still_free(model, drives_in_loops, given=[model.joint(name).id for name in joints])
+    return [model.joint(joint).name for joint in others if joint not in looped or joint in pinned]
+
+
+def _physics_only(robot: Robot) -> mujoco.MjSpec:
+    """A copy of the robot with its masses spelled out, MuJoCo's default solver, and no shapes or actuators."""
+    spec, model = robot.spec.copy(), robot.model
+    for index, body in enumerate(spec.bodies[1:], start=1):
+        body.explicitinertial, body.fullinertia = True, [np.nan] * 6
+        body.mass, body.inertia = model.body_mass[index], model.body_inertia[index]
+        body.ipos, body.iquat = model.body_ipos[index], model.body_iquat[index]
+        body.ialt.type = body.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+        body.pos, body.quat = model.body_pos[index], model.body_quat[index]
+        if body.frame:
+            body.set_frame(body.parent.add_frame())
+    for index, joint in enumerate(spec.joints):
+        joint.pos, joint.axis = model.jnt_pos[index], model.jnt_axis[index]
+        if joint.frame:
+            joint.set_frame(joint.parent.add_frame())
+    wrapped = model.wrap_type >= int(mujoco.mjtWrap.mjWRAP_SPHERE)
+    shapes = [] if wrapped.any() else [*spec.geoms, *spec.meshes]
+    for element in (*spec.actuators, *shapes):
+        spec.delete(element)
+    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
+    spec.compiler.settotalmass = -1
+    defaults = mujoco.MjOption()
+    for option in ("solver", "iterations", "tolerance", "ls_iterations", "noslip_iterations", "enableflags"):
+        setattr(spec.option, option, getattr(defaults, option))
+    spec.memory = -1
+    return spec
+
+
+def _weld(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str, position: float | None) -> None:
+    """Remove a joint, leaving its body where `position` puts it. A ball joint has no position."""
+    joint = spec.joint(name)
+    body = joint.parent
+    if position is not None:
+        move = position - model.qpos0[model.joint(name).qposadr[0]]
+        turn, shift = np.array([1.0, 0, 0, 0]), joint.axis * move
+        if int(joint.type) == tree.HINGE:
+            mujoco.mju_axisAngle2Quat(turn, joint.axis, move)
+            shift = joint.pos - _matrix(turn) @ joint.pos
+        # The body's earlier joints stay where they were, so in its moved frame they move back.
+        for earlier in body.joints[: [each.name for each in body.joints].index(name)]:
+            earlier.pos, earlier.axis = (
+                _matrix(turn).T @ (earlier.pos - shift),
+                _matrix(turn).T @ earlier.axis,
+            )
+        body.pos = body.pos + _matrix(body.quat) @ shift
+        mujoco.mju_mulQuat(body.quat, body.quat.copy(), turn)
+    for tendon in spec.tendons:
+        if model.joint(name).id in tree.tendon_joints(
+            model, model.tendon(tendon.name).id if tendon.name else tendon.id
+        ):
+            spec.delete(tendon)
+    spec.delete(joint)
+
+
+def _pin(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str, position: float, step: float) -> None:
+    """Hold a joint of a closed loop with a constraint. Welding it would move the loop's anchors."""
+    pin = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, objtype=mujoco.mjtObj.mjOBJ_JOINT, name1=name)
+    pin.data[:5] = position - model.qpos0[model.joint(name).qposadr[0]], 0, 0, 0, 0
+    pin.solref, pin.solimp = (2 * step, 1), RIGID_SOLIMP
+
+
+def _compile_fused(spec: mujoco.MjSpec) -> mujoco.MjModel:
+    """Merge bodies that are fixed to each other, which steps faster, unless that changes the dynamics."""
+    plain = spec.compile()
+    if plain.neq or plain.ntendon or plain.body_gravcomp.any():
+        return plain
+    spec.compiler.fusestatic = True
+    fused = spec.compile()
+    qpos = plain.qpos0 + np.cos(np.arange(plain.nq))
+    before, after = (
+        np.vstack([tree.link_inertia(model, data := tree.posed(model, qpos)), data.qfrc_bias])
+        for model in (plain, fused)
+    )
+    same_order = all(plain.joint(joint).name == fused.joint(joint).name for joint in range(plain.njnt))
+    return fused if same_order and np.allclose(before, after, rtol=1e-6, atol=1e-9) else plain
+
+
+def _matrix(quaternion: Floats) -> Floats:
+    matrix = np.empty(9)
+    mujoco.mju_quat2Mat(matrix, quaternion)
+    return matrix.reshape(3, 3)
+
+
+def _rotation(rpy: Sequence[float]) -> Floats:
+    """From base to world, for roll, pitch and yaw about the fixed x, y and z axes, as in URDF."""
+    quaternion = np.empty(4)
+    mujoco.mju_euler2Quat(quaternion, np.array(rpy), "XYZ")
+    return _matrix(quaternion)

@@ -1,0 +1,138 @@
+"""`Tape`: recordings laid end to end on the servo's clock, ready to replay."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from pace.arrays import Floats, Ints, Mask, latest
+from pace.errors import InputError
+from pace.record.recording import Commands, Recording
+from pace.sim.replay import Drive
+
+MAX_TICKS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A stretch of one recording with no gap in it."""
+
+    recording: int
+    rows: slice  # of the recording
+    columns: Ints  # for each of the recording's columns, the tape's
+    begin: int  # ticks on the tape
+    end: int
+    sample_ticks: Floats  # when each row was read, in ticks after `begin`
+    velocity: Floats  # (joints,) at the first row; zero unless the robot was already moving
+
+
+@dataclass(frozen=True)
+class Tape:
+    """Arrays are `(ticks, joints)`."""
+
+    drive: Drive
+    measured: Floats
+    fitted: Mask  # where there is a trusted sample that is not held out
+    pieces: tuple[Piece, ...]
+
+
+def make_tape(recordings: Sequence[Recording], joints: Sequence[str], posture: Floats, tick: float) -> Tape:
+    """Lay out recordings that have gains. One that lacks some of `joints` holds those at `posture`."""
+    spans = [
+        (index, slice(first, last))
+        for index, recording in enumerate(recordings)
+        for first, last in pairwise((0, *recording.restarts, len(recording.time)))
+    ]
+    clocks = [_sample_ticks(recordings[index], rows, tick) for index, rows in spans]
+    edges = np.cumsum([0] + [int(np.ceil(clock[-1])) + 1 for clock in clocks]).tolist()
+    if edges[-1] > MAX_TICKS:
+        raise InputError(
+            f"replaying this takes {edges[-1]:,} steps of {tick * 1e3:g} ms, past the limit of {MAX_TICKS:,}; "
+            "trim the recording with --start and --end, or check --servo-rate and --time-unit"
+        )
+    shape = edges[-1], len(joints)
+    target, measured = np.broadcast_to(posture, shape).copy(), np.broadcast_to(posture, shape).copy()
+    kp, kd, fitted = np.full(shape, np.nan), np.full(shape, np.nan), np.zeros(shape, dtype=bool)
+    aim = np.zeros(shape) if any(each.target_velocity is not None for each in recordings) else None
+    pieces = []
+    for (index, rows), clock, (begin, end) in zip(spans, clocks, pairwise(edges), strict=True):
+        recording, ticks = recordings[index], np.arange(end - begin, dtype=float)
+        assert recording.kp is not None and recording.kd is not None
+        columns = np.array([joints.index(joint) for joint in recording.joints])
+        here, held = np.s_[begin:end, columns], latest(ticks + 0.5, clock)
+        commands = recording.commands or Commands(recording.time[rows], recording.target[rows])
+        target[here] = _mean_over_ticks(
+            _on_clock(commands.time, recording.time[rows], clock, tick), commands.target, len(ticks)
+        )
+        kp[here], kd[here] = recording.kp[rows][held], recording.kd[rows][held]
+        if aim is not None and recording.target_velocity is not None:
+            aim[here] = recording.target_velocity[rows][held]
+        sound = recording.scored[rows] & recording.trusted[rows]
+        sound = sound if sound.sum() > 3 else np.ones_like(sound)
+        measured[here] = _resample(ticks, clock[sound], recording.position[rows][sound])
+        measured[begin, columns] = recording.position[rows][0]
+        usable = recording.trusted[rows] & ~recording.holdout[rows]
+        fitted[np.ix_(begin + np.round(clock[usable]).astype(int), columns)] = True
+        velocity = np.zeros(len(joints))
+        velocity[columns] = _first_velocity(clock * tick, recording.position[rows])
+        pieces.append(Piece(index, rows, columns, begin, end, clock, velocity))
+    kp, kd = (np.where(np.isnan(gain), np.nanmax(gain, axis=0), gain) for gain in (kp, kd))
+    return Tape(Drive(target, kp, kd, aim), measured, fitted, tuple(pieces))
+
+
+def _sample_ticks(recording: Recording, rows: slice, tick: float) -> Floats:
+    """When each row was read, in ticks. A clock that is a hair off the servo's is taken to be the servo's."""
+    elapsed, period = recording.time[rows] - recording.time[rows][0], recording.period
+    slots = np.round(elapsed / period)
+    if np.abs(elapsed / period - slots).max() < 0.05:
+        for ratio in (round(period / tick), 1 / max(round(tick / period), 1)):
+            if abs(period / tick - ratio) < 0.002 * ratio:
+                return np.asarray(slots * ratio)
+    return np.asarray(elapsed / tick)
+
+
+def _on_clock(time: Floats, sample_time: Floats, sample_ticks: Floats, tick: float) -> Floats:
+    """Any times, in the ticks that the samples were given."""
+    beyond = (time - np.clip(time, sample_time[0], sample_time[-1])) / tick
+    ticks: Floats = np.interp(time, sample_time, sample_ticks) + beyond
+    return ticks
+
+
+def _mean_over_ticks(at: Floats, held: Floats, ticks: int) -> Floats:
+    """The mean over each tick of values held from `at` on. A change inside a tick keeps its timing."""
+    edges = np.arange(ticks + 1, dtype=float)
+    index = latest(edges, at)
+    mean = held[index[:-1]].copy()
+    inside = np.flatnonzero((at > 0) & (at < ticks) & (at % 1 != 0) & (np.arange(len(at)) > 0))
+    np.add.at(mean, at[inside].astype(int), (held[inside] - held[inside - 1]) * (1 - at[inside, None] % 1))
+    return mean
+
+
+def _resample(ticks: Floats, at: Floats, values: Floats) -> Floats:
+    if len(at) < 4 or np.array_equal(at, ticks):
+        return values[latest(ticks, at)]
+    # A straight line between samples would shave the peaks off a fast chirp.
+    from scipy.interpolate import CubicSpline
+
+    return np.asarray(CubicSpline(at, values)(np.clip(ticks, at[0], at[-1])))
+
+
+def noise_level(position: Floats) -> Floats:
+    """Each column's white noise, as a standard deviation, from differences that cancel smooth motion."""
+    if len(position) < 8:
+        return np.zeros(position.shape[1])
+    return np.asarray(1.4826 * np.median(np.abs(np.diff(position, n=4, axis=0)), axis=0) / np.sqrt(70))
+
+
+def _first_velocity(time: Floats, position: Floats) -> Floats:
+    """Zero for a recording that starts at rest; else the slope at its first sample."""
+    count = max(6, int(np.searchsorted(time, 0.025)))
+    if len(time) < 2 * count:
+        return np.zeros(position.shape[1])
+    first, second = np.abs(np.diff(position[:3], axis=0))
+    # From rest, the first move is about half of the second.
+    moving = (first > 7 * noise_level(position) + 0.3 * time[1]) & (first > 0.85 * second)
+    if not moving.any():
+        return np.zeros(position.shape[1])
+    return np.asarray(np.polynomial.polynomial.polyfit(time[:count], position[:count], 3)[1])

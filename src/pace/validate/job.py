@@ -1,0 +1,101 @@
+"""`validate`: how well dynamics predict a recording."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pace.dynamics import Dynamics
+from pace.errors import InputError, Notice
+from pace.files import whole
+from pace.record import Recording
+from pace.record.gains import PerJoint
+from pace.robot import Robot
+from pace.sim.match import Overrides, match
+from pace.sim.replay import worker_count
+from pace.sim.score import Traces, rms, rms_by_joint, trace
+
+
+@dataclass(frozen=True)
+class Validation:
+    rms: float
+    rms_by_joint: dict[str, float]
+    others: dict[str, float]  # the RMS of the baselines, and of the held-out segments alone
+    warnings: Sequence[Notice]
+    traces: Traces
+    scored: str  # which of `traces.simulated` the `rms` is of
+
+    def summary(self) -> dict[str, Any]:
+        """What `pace validate --json` prints."""
+        return {
+            "rms": self.rms,
+            "rms_by_joint": self.rms_by_joint,
+            **{f"rms_{name}": value for name, value in self.others.items()},
+            "warnings": [asdict(notice) for notice in self.warnings],
+        }
+
+    def save_traces(self, path: str | Path) -> None:
+        recording = self.traces.recording
+        with whole(Path(path)) as draft, draft.open("wb") as file:
+            np.savez(
+                file,
+                version=1,
+                joints=np.array(recording.joints),
+                time=recording.time,
+                measured=recording.position,
+                simulated=self.traces.simulated[self.scored],
+                scored=recording.scored,
+            )
+
+
+def validate(
+    robot: Robot,
+    recording: Recording,
+    dynamics: Dynamics | None = None,
+    *,
+    joints: Sequence[str] | None = None,
+    kp: PerJoint = None,
+    kd: PerJoint = None,
+    effort_limit: PerJoint = None,
+    servo_rate: float | None = None,
+) -> Validation:
+    """Replay the whole recording once, open loop. With no `dynamics`, the joints are left unfitted."""
+    notices = _provenance_notices(robot, recording, dynamics) if dynamics else []
+    if dynamics and servo_rate not in (None, dynamics.simulation.servo_rate):
+        notices.append(Notice("other_integrator", "the dynamics were fitted at another servo rate, and belong to that"))
+    if dynamics and joints is None and not recording.named and len(recording.joints) == len(dynamics.joints):
+        joints = dynamics.joints
+        notices.append(Notice("column_order", f"{recording.source} names no joints; took the order of the dynamics"))
+    overrides = Overrides(joints, kp, kd, effort_limit, servo_rate)
+    session = match(robot, [recording], overrides, dynamics)
+    values = dynamics.values(session.rig.joints) if dynamics else None
+    traces = trace(session, values, dynamics.delay_position if dynamics else "command", worker_count(None))
+    scored = "fitted" if dynamics else "unfitted"
+    scores = {name: rms(traces, name) for name in traces[0].simulated}
+    if not recording.holdout.all():
+        scores["holdout"] = rms(traces, scored, held_out=True)
+    found = {name: score for name, score in scores.items() if score is not None}
+    if scored not in found:
+        raise InputError(f"{recording.source} has no sample to score; `pace inspect` says why")
+    return Validation(
+        found.pop(scored),
+        rms_by_joint(traces, scored),
+        found,
+        [*session.notices, *notices],
+        traces[0],
+        scored,
+    )
+
+
+def _provenance_notices(robot: Robot, recording: Recording, dynamics: Dynamics) -> list[Notice]:
+    notices = []
+    if dynamics.made_from.get("model_sha256", robot.model_sha256) != robot.model_sha256:
+        notices.append(Notice("other_model", "the dynamics were fitted with another model file than this one"))
+    fitted_on, now = dynamics.made_from.get("firmware"), recording.firmware or robot.firmware
+    if fitted_on and now and fitted_on != now:
+        notices.append(Notice("other_firmware", f"the dynamics were fitted on firmware '{fitted_on}', not '{now}'"))
+    if not dynamics.finished:
+        notices.append(Notice("unfinished", "the dynamics come from a fit that was stopped early"))
+    return notices

@@ -1,0 +1,39 @@
+"""The `pace` command. Each command imports its stage when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from pace import __version__
+from pace.cli.console import show_error
+from pace.cli.demo import demo
+from pace.cli.excite import excite
+from pace.cli.fit import fit
+from pace.cli.recordings import convert, inspect
+from pace.cli.validate import validate
+from pace.errors import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo, excite, inspect, convert, fit, validate):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _root(version: bool = typer.Option(False, "--version", help="Print the version and exit.")) -> None:
+    """Fit a legged robot's joint dynamics from its encoders. Start with `pace demo`."""
+    if version:
+        print(__version__)
+        raise typer.Exit
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="pace")
+    except InputError as error:
+        show_error(str(error))
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        show_error(f"{error.filename or 'a file'}: {error.strerror or error}; check the path and its permissions")
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,59 @@
+"""What the commands print. Results go to stdout; warnings, errors and progress to stderr."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pace.errors import Notice
+
+MOST_OF_A_KIND = 3
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
+
+
+def say(text: str = "", style: str = "", stderr: bool = False) -> None:
+    Console(stderr=stderr, soft_wrap=True).print(Text(printable(text), style))
+
+
+def show_error(message: str) -> None:
+    say(f"error: {message}", "red", stderr=True)
+
+
+def show_notices(notices: Iterable[Notice], brief: bool = False) -> None:
+    """With `brief`, only the first few of a kind, for where a report lists them all."""
+    kinds: dict[tuple[str, str | None], list[Notice]] = {}
+    for notice in notices:
+        kinds.setdefault((notice.code, notice.parameter), []).append(notice)
+    for found in kinds.values():
+        label, style = ("note", "dim") if found[0].informs else ("warning", "yellow")
+        shown = found[:MOST_OF_A_KIND] if brief and len(found) > MOST_OF_A_KIND + 1 else found
+        for notice in shown:
+            say(f"{label}: {notice.message}", style, stderr=True)
+        if len(shown) < len(found):
+            say(f"{label}: and {len(found) - len(shown)} more like these, in the report", style, stderr=True)
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for index, heading in enumerate(headings):
+        table.add_column(Text(heading), justify="left" if index < text_columns else "right")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    # Wide enough that no name or number is ever cut short.
+    Console(width=1000).print(table)
+
+
+def show_json(content: dict[str, Any]) -> None:
+    def finite(value: Any) -> Any:
+        return json.loads(json.dumps(value), parse_constant=lambda _: None)
+
+    sys.stdout.write(json.dumps(finite(content)) + "\n")

@@ -1,0 +1,58 @@
+"""Flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from pace.errors import InputError
+
+RobotFlag = Annotated[str, Option("--robot", metavar="R", help="demo, a robot file, or a URDF, xacro or MJCF.")]
+DynamicsFlag = Annotated[Path | None, Option("--dynamics", metavar="D", help="The dynamics.json of a fit.")]
+Joints = Annotated[
+    str | None,
+    Option(metavar="A,B,...", help="Names for the columns, in order ('-' skips one); or the named joints to use."),
+]
+Kp = Annotated[str | None, Option(metavar="K,...", help="N m/rad, for each joint or one for all.")]
+Kd = Annotated[str | None, Option(metavar="K,...", help="N m s/rad, for each joint or one for all.")]
+EffortLimit = Annotated[str | None, Option(metavar="T,...", help="N m, for each joint or one for all.")]
+ServoRate = Annotated[float | None, Option(metavar="HZ", help="The PD law ran at exactly this rate.")]
+Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+
+Start = Annotated[float | None, Option(metavar="S", help="Leave out what comes before this many seconds.")]
+End = Annotated[float | None, Option(metavar="S", help="Leave out what comes after this many seconds.")]
+TimeUnit = Annotated[str | None, Option(metavar="s|ms|us|ns", help="Of a table's or an array's time.")]
+AngleUnit = Annotated[str | None, Option(metavar="rad|deg", help="Of the targets and positions.")]
+Target = Annotated[
+    list[str] | None,
+    Option(metavar="TOPIC[.FIELD]", help="A bag's commands, such as '/lowcmd.motor_cmd[:12].q'. May be repeated."),
+]
+Position = Annotated[list[str] | None, Option(metavar="TOPIC[.FIELD]", help="A bag's states. May be repeated.")]
+MsgPath = Annotated[
+    list[Path] | None,
+    Option(metavar="DIR", help="A package with .msg files, for a bag that holds no definitions."),
+]
+
+
+def names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.strip().removesuffix(",").split(",")]
+
+
+def numbers(flag: str, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(item) for item in names(text) or ()]
+    except ValueError as error:
+        raise InputError(f"{flag} is '{text}'; give numbers separated by commas, such as 20,20,40") from error
+
+
+def drive_settings(
+    kp: str | None, kd: str | None, effort_limit: str | None, servo_rate: float | None
+) -> dict[str, Any]:
+    """These flags as the keyword arguments that every stage takes."""
+    return {
+        "kp": numbers("--kp", kp),
+        "kd": numbers("--kd", kd),
+        "effort_limit": numbers("--effort-limit", effort_limit),
+        "servo_rate": servo_rate,
+    }

@@ -1,0 +1,122 @@
+"""`pace inspect` and `pace convert`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pace.cli import options as flag
+from pace.cli.console import say, show_json, show_notices, show_table
+from pace.errors import Notice
+from pace.files import refuse_overwriting
+
+Source = Annotated[Path, typer.Argument(metavar="REC", help="A bag, CSV, .npz or .pt file.")]
+
+
+def inspect(
+    recording: Source,
+    joints: flag.Joints = None,
+    start: flag.Start = None,
+    end: flag.End = None,
+    time_unit: flag.TimeUnit = None,
+    angle_unit: flag.AngleUnit = None,
+    target: flag.Target = None,
+    position: flag.Position = None,
+    msg_path: flag.MsgPath = None,
+    json: flag.Json = False,
+) -> None:
+    """Say what a recording holds, and what is wrong with it or missing from it."""
+    import numpy as np
+
+    from pace.record.columns import name_columns
+    from pace.record.read import ReadOptions, survey
+
+    names = flag.names(joints)
+    found = survey(
+        recording,
+        ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ()),
+    )
+    usable = found.recording and (name_columns(found.recording, names) if names else found.recording)
+    notices = list(found.notices)
+    if usable is None:
+        notices.append(Notice("nothing_to_fit", f"{found.problem}"))
+    else:
+        found.joints = usable.joints
+        if not usable.named:
+            notices.append(Notice("unnamed", "it names no joints; a fit needs them, in column order, as --joints"))
+        if usable.kp is None or usable.kd is None:
+            notices.append(
+                Notice("no_gains", "it holds no gains; a fit needs them as --kp and --kd, or in a robot file")
+            )
+    if json:
+        summary = {
+            "topics": found.topics,
+            "joints": list(found.joints),
+            "samples": found.samples,
+            "duration": found.duration,
+        }
+        show_json(summary | {"warnings": [asdict(notice) for notice in notices]})
+        return
+    if found.topics:
+        show_table(
+            ["topic", "type", "messages"],
+            [(name, found.types[name], str(count)) for name, count in found.topics.items()],
+            2,
+        )
+        say()
+    if usable:
+        columns = [usable.position, usable.target, usable.kp, usable.kd]
+        spans = [
+            [
+                joint,
+                *(
+                    ""
+                    if each is None
+                    else " to ".join(dict.fromkeys(f"{x:.4g}" for x in np.quantile(each[:, at], [0, 1])))
+                    for each in columns
+                ),
+            ]
+            for at, joint in enumerate(usable.joints)
+        ]
+        show_table(["joint", "position", "target", "kp", "kd"], spans)
+        held = f", {usable.holdout.mean():.0%} held out" if usable.holdout.any() else ""
+        origin = ", simulated" if usable.simulated else ""
+        say(f"\n{found.samples} samples in {found.duration:.2f} s, at {1 / usable.period:.1f} Hz{held}{origin}")
+    elif found.joints:
+        say(f"{found.samples} states in {found.duration:.2f} s, of: {', '.join(found.joints)}")
+    show_notices(notices)
+
+
+def convert(
+    recording: Source,
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="A .npz file, or a bag folder to make.")],
+    joints: flag.Joints = None,
+    kp: flag.Kp = None,
+    kd: flag.Kd = None,
+    start: flag.Start = None,
+    end: flag.End = None,
+    time_unit: flag.TimeUnit = None,
+    angle_unit: flag.AngleUnit = None,
+    target: flag.Target = None,
+    position: flag.Position = None,
+    msg_path: flag.MsgPath = None,
+) -> None:
+    """Write a recording as .npz or as a bag, in seconds and radians, with commands beside states."""
+    from pace.record import ReadOptions, read_recording, write_recording
+    from pace.record.columns import name_columns
+    from pace.record.gains import by_joint, settle_gains
+
+    refuse_overwriting(out, [recording])
+    names = flag.names(joints)
+    reading = ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
+    result = read_recording(recording, reading)
+    result = name_columns(result, names) if names else result
+    flags = {
+        name: by_joint(f"--{name}", flag.numbers(f"--{name}", text), names or result.joints)
+        for name, text in (("kp", kp), ("kd", kd))
+    }
+    (result,), disagreements = settle_gains([result], {name: {f"--{name}": gains} for name, gains in flags.items()})
+    write_recording(result, out)
+    show_notices([*result.notices, *disagreements])
+    say(f"{len(result.time)} samples of {len(result.joints)} joints: {out}")

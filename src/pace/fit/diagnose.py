@@ -1,0 +1,137 @@
+"""What an operator should know about a fit before trusting it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pace.arrays import Mask, interpolate
+from pace.control import torque_range
+from pace.errors import Notice
+from pace.fit.objective import Objective
+from pace.fit.search import ENCODER_NOISE, Search
+from pace.fit.space import SHARED
+from pace.sim.match import STILL, Session
+from pace.sim.score import Traces, rms_by_joint
+from pace.sim.tape import noise_level
+from pace.terms import TERMS
+
+SLOW = 2.0  # Hz; a gait is faster than this
+SATURATED = 0.01  # of the time
+POOR_FIT = 0.25  # of the tracking error
+LEAST_ERROR = 0.002  # rad; an error that matters to no gait
+HOLDOUT_GAP = 3.0
+
+
+def diagnose(session: Session, search: Search, traces: Sequence[Traces], finished: bool) -> list[Notice]:
+    objective = search.objective
+    positions = np.where(objective.weight, objective.measured, np.nan)
+    travelled = np.fmax.reduce(positions, axis=0) - np.fmin.reduce(positions, axis=0)
+    still = ~(travelled > STILL * objective.space.scale.travel)
+    notices = [
+        Notice("never_moved", f"{joint} never moved, so its values mean nothing", joint=joint)
+        for joint in np.array(session.rig.joints)[still].tolist()
+    ]
+    if finished:
+        notices += _values(search, still)
+    else:
+        notices.append(Notice("unfinished", "the search was stopped early; run the same command to resume it"))
+    return [*notices, *_slow_sweep(search), *_saturation(search), *_errors(traces), *_validation(traces)]
+
+
+def _values(search: Search, still: Mask) -> Iterator[Notice]:
+    assert search.linear is not None
+    space, vector = search.objective.space, search.best.vector
+    widths = search.linear.half_widths(vector, search.free, ENCODER_NOISE)
+    resolution, margin = space.resolution(vector), 1e-3 * space.resolution(vector)
+    at_noise_floor = search.best.noise.total < 1.5 * search.best.noise.white + ENCODER_NOISE**2 / 25
+    for index in np.flatnonzero(search.free | search.dropped):
+        name, column, value = str(space.term[index]), space.joint[index], vector[index]
+        joint = None if column == SHARED else space.joints[column]
+        if joint and still[column]:
+            continue
+        term = TERMS[name]
+        slides = joint is not None and space.scale.travel[column] != 1
+        unit = "" if term.unit == "1" else " " + (term.slide_unit if slides else term.unit)
+        subject = f"{name} of {joint}" if joint else name
+        if search.dropped[index]:
+            yield Notice("unobservable", f"the data cannot see {subject}, so it is left at {value:g}", name, joint)
+        elif min(value - space.low[index], space.high[index] - value) < margin[index]:
+            if value - term.least < margin[index]:
+                yield Notice("at_zero", f"{subject} is on its bound of zero: it is too small to see", name, joint)
+            else:
+                message = f"{subject} is on its bound, {value:.3g}{unit}: it probably makes up for another error"
+                yield Notice("on_bound", message, name, joint)
+        elif widths[index] > resolution[index]:
+            message = f"the data cannot see {subject}: {value:.3g} ± {widths[index]:.2g}{unit}"
+            yield Notice("unobservable", message, name, joint)
+        elif term.optional and abs(value - term.neutral) > space.believable[index]:
+            message = f"{subject} is {value:.3g}{unit}, which is unusual; check the joint's zero, gains and link masses"
+            yield Notice("unusual" if at_noise_floor else "implausible", message, name, joint)
+
+
+def excited_frequency(objective: Objective) -> float:
+    """The frequency below which 99 % of the fitted commands' power lies, in Hz."""
+    target = objective.tape.drive.target[objective.windows.block >= 0] / objective.space.scale.travel
+    # Followed by its mirror image, the signal has no jump where the transform wraps it round.
+    swing = np.concatenate([target, target[::-1]]) - target.mean(axis=0)
+    size = 1 << len(swing).bit_length()
+    power = np.cumsum((np.abs(np.fft.rfft(swing, size, axis=0)) ** 2).sum(axis=1))
+    return round(float(np.fft.rfftfreq(size, objective.tick)[np.searchsorted(power, 0.99 * power[-1])]), 2)
+
+
+def _slow_sweep(search: Search) -> Iterator[Notice]:
+    top = excited_frequency(search.objective)
+    for name in ("delay", "armature"):
+        if top < SLOW and (search.free & search.objective.space.of([name])).any():
+            message = f"the motion stays below {top:.2g} Hz, and a sweep this slow can hardly see {name}"
+            yield Notice("slow_sweep", message, name)
+
+
+def _saturation(search: Search) -> Iterator[Notice]:
+    objective, best = search.objective, search.best
+    drive, ticks = objective.tape.drive, np.arange(len(best.trajectory), dtype=float)
+    delay = best.vector[objective.space.of(["delay"])].sum() * (best.delay_position == "command")
+    velocity = np.diff(best.trajectory, axis=0, prepend=best.trajectory[:1]) / objective.tick
+    asked = drive.kp * (interpolate(ticks - delay / objective.tick, ticks, drive.target) - best.trajectory)
+    asked += drive.kd * ((0 if drive.target_velocity is None else drive.target_velocity) - velocity)
+    least, most = torque_range(velocity, objective.rig.limits)
+    shares = (((asked < least) | (asked > most)) & objective.weight).sum(axis=0) / objective.weight.sum(axis=0).clip(1)
+    for joint, share in zip(objective.rig.joints, shares, strict=True):
+        if share > SATURATED:
+            message = f"{joint} was saturated {share:.0%} of the time; its values rest on its effort limit"
+            yield Notice("saturated", message, joint=joint)
+
+
+def _errors(traces: Sequence[Traces]) -> Iterator[Notice]:
+    noise: dict[str, float] = {}
+    for recording in (each.recording for each in traces):
+        for joint, level in zip(recording.joints, noise_level(recording.position), strict=True):
+            noise[joint] = max(noise.get(joint, 0), level)
+    fitted, held = (rms_by_joint(traces, "fitted", held_out) for held_out in (False, True))
+    fitted_lag, held_lag = (rms_by_joint(traces, "target", held_out) for held_out in (False, True))
+    for joint, error in fitted.items():
+        floor = max(LEAST_ERROR, 2 * noise[joint])
+        for data, errors, lags in (("fitted", fitted, fitted_lag), ("held-out", held, held_lag)):
+            if joint in errors and errors[joint] > max(POOR_FIT * lags[joint], floor):
+                message = (
+                    f"the model misses {joint} by {errors[joint] * 1e3:.1f} mrad on the {data} data, "
+                    f"where the joint trails its target by {lags[joint] * 1e3:.1f}"
+                )
+                yield Notice("poor_fit", message, joint=joint)
+                break
+        if held.get(joint, 0) > max(HOLDOUT_GAP * error, floor):
+            message = f"{joint}'s held-out error, {held[joint] * 1e3:.1f} mrad, is far above its {error * 1e3:.1f}"
+            yield Notice("holdout_gap", message, joint=joint)
+
+
+def _validation(traces: Sequence[Traces]) -> Iterator[Notice]:
+    fitted = [each.recording for each in traces if not each.recording.holdout.all()]
+    checked = rms_by_joint(traces, "fitted", held_out=True)
+    if not checked:
+        yield Notice("unvalidated", "there is no held-out data, so the fit is unvalidated")
+        return
+    for joint in dict.fromkeys(joint for each in fitted for joint in each.joints if joint not in checked):
+        yield Notice("unvalidated", f"{joint} is in no held-out data, so it is unvalidated", joint=joint)
+    for held in (each.recording for each in traces if each.recording.holdout.all()):
+        if any(np.array_equal(held.position, each.position) for each in fitted):
+            yield Notice("unvalidated", f"the held-out {held.source} was also fitted, so it validates nothing")

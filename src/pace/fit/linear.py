@@ -1,0 +1,93 @@
+"""The least-squares problem near one point: its steps, its cross-validation and its intervals."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import lsq_linear
+from scipy.special import stdtrit
+
+from pace.arrays import Floats, Mask
+from pace.fit.space import Space
+
+FOLDS = 4
+CORRELATION_TIME = 0.25  # s over which errors are summed, to see how much they fail to cancel
+LEAST_NOISE = 1e-5  # rad; keeps the priors alive on noise-free data
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The character of a residual. All are variances for one sample, in rad²."""
+
+    total: float
+    white: float  # the part that changes from sample to sample, and that no model could explain
+    effective: float  # white noise that would blur the parameters as much as this residual does
+
+    @classmethod
+    def of(cls, residual: Floats, weight: Mask, tick: float) -> Self:
+        sampled = residual[weight.any(axis=1)]
+        count = weight.sum()
+        total = float((sampled**2).sum() / count)
+        white = min(total, float((np.diff(sampled, axis=0) ** 2).sum() / (2 * count)))
+        sums = np.add.reduceat(residual, np.arange(0, len(residual), round(CORRELATION_TIME / tick) + 1))
+        return cls(total, white, max(float((sums**2).sum() / count), total, LEAST_NOISE**2))
+
+
+@dataclass(frozen=True)
+class Linear:
+    """The residual `r + J·(vector − origin)`, kept as the Gram matrix of `[J r]` for each block of time."""
+
+    space: Space
+    origin: Floats
+    grams: Floats  # (blocks, parameters + 1, parameters + 1)
+    noise: Noise
+
+    def error(self, vector: Floats, blocks: Mask | slice = slice(None)) -> float:
+        """The predicted sum of squared errors."""
+        step = np.append(vector - self.origin, 1)
+        return max(0.0, float(step @ self.grams[blocks].sum(axis=0) @ step))
+
+    def solve(self, free: Mask, damping: Floats | float = 0.0, blocks: Mask | slice = slice(None)) -> Floats:
+        """The most probable parameters within the bounds. Those that are not free go to rest."""
+        space, gram = self.space, self.grams[blocks].sum(axis=0)
+        vector = space.start(self.origin, free)
+        if not free.any():
+            return vector
+        hessian, gradient = self._normal_equations(gram, vector, free)
+        hessian += np.diag((damping * np.diag(gram)[:-1])[free])
+        unit = np.diag(hessian) ** -0.5
+        root = np.linalg.cholesky(hessian * unit * unit[:, None] + 1e-12 * np.eye(len(unit)))
+        bounds = (space.low - vector)[free] / unit, (space.high - vector)[free] / unit
+        wanted = -np.linalg.solve(root, gradient * unit)
+        vector[free] += unit * lsq_linear(root.T, wanted, bounds, method="bvls", tol=1e-14).x
+        return space.start(vector, free)
+
+    def unseen_error(self, free: Mask) -> float:
+        """The squared error summed over folds of time, each predicted by a fit to the other folds."""
+        fold = np.arange(len(self.grams)) % FOLDS
+        return sum(self.error(self.solve(free, blocks=fold != k), fold == k) for k in range(FOLDS))
+
+    def half_widths(self, vector: Floats, free: Mask, least_noise: float = 0.0) -> Floats:
+        """The 95 % intervals' half widths; zero where a parameter is not free.
+
+        Errors are correlated in time, so the textbook formula is only a floor. The estimate is a
+        jackknife: how far the solution moves when each block of time is left out in turn.
+        """
+        widths, count, whole = np.zeros(len(free)), len(self.grams), self.grams.sum(axis=0)
+        if not free.any():
+            return widths
+        moves = [np.linalg.solve(*self._normal_equations(whole - gram, vector, free)) for gram in self.grams]
+        jackknife = (count - 1) * np.var(moves, axis=0) * stdtrit(count - 1, 0.975) ** 2
+        information, precision = whole[:-1, :-1][np.ix_(free, free)], self.space.precision[free]
+        inverse = np.linalg.inv(self._normal_equations(whole, vector, free)[0])
+        left_to_prior = self.noise.effective**2 * inverse**2 @ precision
+        white = max(self.noise.total, least_noise**2, LEAST_NOISE**2)
+        textbook = np.diag(np.linalg.inv(information / white + np.diag(precision)))
+        widths[free] = np.sqrt(np.maximum(jackknife + 1.96**2 * left_to_prior, 1.96**2 * textbook))
+        return widths
+
+    def _normal_equations(self, gram: Floats, vector: Floats, free: Mask) -> tuple[Floats, Floats]:
+        """Half the Hessian and half the gradient at `vector`, of the squared error plus the prior."""
+        prior = self.noise.effective * self.space.precision
+        gradient = gram[:-1] @ np.append(vector - self.origin, 1) + prior * (vector - self.space.neutral)
+        return (gram[:-1, :-1] + np.diag(prior))[np.ix_(free, free)], gradient[free]

@@ -1,0 +1,130 @@
+"""A first guess from the equation of motion, by linear regression and with no replay."""
+
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from pace.arrays import Floats, Ints
+from pace.dynamics import DelayPosition
+from pace.fit.objective import Objective
+from pace.sim.rig import Rig
+
+SMOOTHING = 0.03  # s; each of three moving averages
+SAMPLES = 1200
+SLIPPING = 0.03  # rad/s at which friction has mostly built up
+
+
+def _smooth(signal: Floats, reach: int) -> Floats:
+    for _ in range(3):
+        sums = np.cumsum(np.pad(signal, ((reach + 1, reach), (0, 0)), mode="edge"), axis=0)
+        signal = (sums[2 * reach + 1 :] - sums[: -2 * reach - 1]) / (2 * reach + 1)
+    return signal
+
+
+@dataclass(frozen=True)
+class _Equation:
+    """`torque − rigid = armature·q̈ + damping·q̇ + friction·sign(q̇) + constant`, with both sides smoothed."""
+
+    regressors: Floats  # (samples, joints, 4)
+    weight: Floats  # (samples, joints)
+    unexplained: dict[DelayPosition, Floats]  # the left side, as (samples, joints, delays)
+
+
+def regress(objective: Objective) -> dict[DelayPosition, Floats]:
+    """A parameter vector for each position of the delay."""
+    space, tick = objective.space, objective.tick
+    delay = space.of(["delay"])
+    if (delay & ~space.fixed).any():
+        lags = np.unique(np.linspace(0, space.high[delay][0] / tick, 31).astype(int))
+    else:
+        lags = np.array([round(space.base[delay].sum() / tick)])
+    equation = _equation(objective, lags)
+    weighted = equation.regressors * equation.weight[..., None]
+    inverse = np.linalg.pinv(np.einsum("sja,sjb->jab", weighted, equation.regressors), rcond=1e-10)
+    terms = ("armature", "damping", "friction")
+    highest = space.values(space.high)
+    upper = np.stack([highest.get(name, 0 * space.scale.kp) for name in terms], axis=1)[..., None]
+
+    seeds = {}
+    for position, unexplained in equation.unexplained.items():
+        found = inverse @ (weighted.transpose(1, 2, 0) @ unexplained.transpose(1, 0, 2))
+        found[:, :3] = np.clip(found[:, :3], 0, upper)
+        misfit = unexplained - (equation.regressors.transpose(1, 0, 2) @ found).transpose(1, 0, 2)
+        loss = np.einsum("sjd,sj->d", misfit**2, equation.weight / (space.scale.kp * space.scale.travel) ** 2)
+        best = _lowest(loss)
+        below, share = int(best), best % 1
+        above = min(below + 1, len(lags) - 1)
+        values = dict(zip(terms, ((1 - share) * found[..., below] + share * found[..., above]).T, strict=False))
+        values["delay"] = space.scale.full(tick * np.interp(best, np.arange(len(lags)), lags))
+        if objective.rig.simulation.servo_rate:
+            steady = space.scale.kd * tick + space.scale.kp * tick**2 / 2
+            values["armature"] = np.maximum(values["armature"], steady)
+        seeds[position] = space.vector(values)
+    return seeds
+
+
+def _lowest(loss: Floats) -> float:
+    """The index of the minimum, refined by a parabola."""
+    best = int(loss.argmin())
+    if not 0 < best < len(loss) - 1:
+        return best
+    before, at, after = loss[best - 1 : best + 2]
+    return best + float(0.5 * (before - after) / max(before - 2 * at + after, 1e-300))
+
+
+def _equation(objective: Objective, lags: Ints) -> _Equation:
+    rig, drive, tick = objective.rig, objective.tape.drive, objective.tick
+    measured, reach = objective.tape.measured, max(1, round(SMOOTHING / tick / 2))
+    ticks = _sample_ticks(objective, before=3 * reach + lags[-1] + 1, after=3 * reach + 1)
+    backward = np.diff(measured, axis=0, prepend=measured[:1]) / tick
+    forward = np.diff(measured, axis=0, append=measured[-1:]) / tick
+    felt = backward if rig.simulation.servo_rate else (backward + forward) / 2
+    command = drive.kp * drive.target + (0 if drive.target_velocity is None else drive.kd * drive.target_velocity)
+    asked = command - drive.kp * measured - drive.kd * felt
+    torque = _smooth(np.clip(asked, -rig.limits.effort, rig.limits.effort), reach)
+    command = _smooth(command * (np.abs(asked) < rig.limits.effort), reach)
+    velocity = _smooth(forward, reach)
+    acceleration = (velocity - np.roll(velocity, 1, axis=0))[ticks] / tick
+    slipping = _smooth(np.tanh(velocity / (SLIPPING * objective.space.scale.travel)), reach)
+    position = _smooth(measured, reach)[ticks]
+    rigid = _rigid_torque(rig, position, velocity[ticks - 1], acceleration)[..., None]
+
+    earlier = np.maximum(ticks[:, None] - lags, 0)
+    late_command = (torque - command)[ticks, :, None] + command[earlier].transpose(0, 2, 1)
+    margin = 0.2 * rig.limits.band
+    clear = (position > rig.limits.lower + margin) & (position < rig.limits.upper - margin)
+    saturated = _smooth((np.abs(asked) >= rig.limits.effort).astype(float), reach)[ticks] > 0.01
+    return _Equation(
+        regressors=np.stack([acceleration, velocity[ticks], slipping[ticks], np.ones_like(position)], axis=-1),
+        weight=np.where(saturated, 0.01, 1.0) * objective.weight[ticks] * clear,
+        unexplained={"command": late_command - rigid, "torque": torque[earlier].transpose(0, 2, 1) - rigid},
+    )
+
+
+def _sample_ticks(objective: Objective, before: int, after: int) -> Ints:
+    """Fitted ticks, evenly spread, whose smoothing reaches nothing outside their own stretch."""
+    windows, inside = objective.windows, np.zeros(len(objective.weight), dtype=bool)
+    for first in np.unique(windows.earliest):
+        inside[first + before : max(windows.end[windows.earliest == first].max() - after, 0)] = True
+    sampled = objective.weight.any(axis=1)
+    ticks = np.flatnonzero(inside & sampled if (inside & sampled).any() else sampled)
+    most = SAMPLES // 4 if objective.rig.has_passive_joints else SAMPLES
+    return ticks[:: -(-len(ticks) // most)]
+
+
+def _rigid_torque(rig: Rig, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
+    """What the links alone need. In a closed loop this takes the linkage's ratios to be constant."""
+    identity = np.eye(len(rig.joints))
+    ratios = rig.place(np.tile(position.mean(axis=0), (len(identity), 1)), identity)[1]
+    model, data = rig.model, mujoco.MjData(rig.model)
+    qpos, qvel = rig.place(position, velocity)
+    qacc = acceleration @ ratios
+    torque = np.empty_like(qacc)
+    for row in range(len(qpos)):
+        data.qpos, data.qvel, data.qacc = qpos[row], qvel[row], qacc[row]
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_comVel(model, data)
+        mujoco.mj_rne(model, data, 1, torque[row])
+    return np.asarray(torque @ ratios.T)

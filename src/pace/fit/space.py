@@ -1,0 +1,104 @@
+"""`Space`: the parameters of a fit as one vector, with their bounds and priors."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from pace.arrays import Floats, Ints, Mask
+from pace.errors import InputError, suggestion
+from pace.sim.match import Session
+from pace.terms import MAX_DELAY, TERMS, JointScale, Values
+
+SHARED = -1
+# The prior's standard deviation, in believable ranges. It settles what the data cannot see, and
+# is too weak to hide a value that the data insists on.
+PRIOR_WIDTH = 2.0
+
+
+def joint_scale(session: Session) -> JointScale:
+    rig, tape = session.rig, session.tape
+    kp, travel = tape.drive.kp.max(axis=0), session.robot.column("travel", rig.joints)
+    return JointScale(
+        inertia=np.diag(rig.inertia(np.median(tape.measured, axis=0))),
+        kp=kp,
+        kd=tape.drive.kd.max(axis=0),
+        torque=np.minimum(rig.limits.effort, 2 * kp * travel),
+        travel=travel,
+    )
+
+
+class Space:
+    """Every array attribute is `(parameters,)`."""
+
+    def __init__(
+        self,
+        terms: Iterable[str],
+        joints: Sequence[str],
+        limbs: Sequence[Ints],
+        scale: JointScale,
+        fix: Mapping[str, float],
+    ) -> None:
+        wanted = {*terms, *(key.partition(":")[0] for key in fix)}
+        self.terms = tuple(name for name in TERMS if name in wanted)
+        self.joints, self.scale = tuple(joints), scale
+        entries = [
+            (name, joint) for name in self.terms for joint in ([SHARED] if TERMS[name].shared else range(len(joints)))
+        ]
+        self.term = np.array([name for name, _ in entries])
+        self.joint = np.array([joint for _, joint in entries])
+        limb_of = {int(joint): number for number, limb in enumerate(limbs) for joint in limb}
+        self.limb = np.array([limb_of.get(joint, SHARED) for _, joint in entries])
+        self.neutral = np.array([TERMS[name].neutral for name, _ in entries])
+        self.low, self.high = (
+            self.vector({name: TERMS[name].bounds(scale)[side] for name in self.terms}) for side in (0, 1)
+        )
+        self.believable = self.vector({name: TERMS[name].believable(scale) for name in self.terms})
+        self.precision = (PRIOR_WIDTH * self.believable) ** -2.0
+        self.fixed = np.zeros(len(entries), dtype=bool)
+        self.base = self.neutral.copy()  # where a parameter rests while it is not being fitted
+        for key, value in sorted(fix.items(), key=lambda item: ":" in item[0]):
+            which = self._addressed(key, value)
+            self.fixed |= which
+            self.base[which] = value
+
+    def _addressed(self, key: str, value: float) -> Mask:
+        name, _, joint = key.partition(":")
+        if name not in TERMS:
+            raise InputError(f"--fix names the unknown term '{name}'; {suggestion(name, [*TERMS, 'delay_position'])}")
+        if not np.isfinite(value) or value < TERMS[name].least or (name == "delay" and value > MAX_DELAY):
+            raise InputError(f"--fix {key}={value:g} is not a possible value; give it in {TERMS[name].unit}")
+        if not joint:
+            return self.of([name])
+        if TERMS[name].shared:
+            raise InputError(f"{name} is shared by all joints; write --fix {name}={value:g}")
+        if joint not in self.joints:
+            raise InputError(f"--fix names the joint '{joint}', which is not fitted; {suggestion(joint, self.joints)}")
+        which: Mask = self.of([name]) & (self.joint == self.joints.index(joint))
+        return which
+
+    def of(self, terms: Iterable[str]) -> Mask:
+        """The parameters that belong to these terms."""
+        return np.isin(self.term, list(terms))
+
+    def vector(self, values: Values) -> Floats:
+        vector = self.neutral.copy()
+        for name in set(values) & set(self.terms):
+            vector[self.term == name] = values[name][self.joint[self.term == name]]
+        return vector
+
+    def values(self, vectors: Floats) -> Values:
+        """`(..., parameters)` as each term's `(..., joints)`."""
+        shape = (*vectors.shape[:-1], len(self.joints))
+        return {name: np.broadcast_to(vectors[..., self.term == name], shape) for name in self.terms}
+
+    def resolution(self, vector: Floats) -> Floats:
+        values = self.values(vector)
+        return self.vector({name: TERMS[name].resolution(self.scale, values[name]) for name in self.terms})
+
+    def start(self, vector: Floats, free: Mask) -> Floats:
+        """The free parameters of `vector` within their bounds, and the others at rest."""
+        return np.where(free, np.clip(vector, self.low, self.high), self.base)
+
+    def penalty(self, vectors: Floats, free: Mask) -> Floats:
+        """The prior's cost, in units of the noise variance."""
+        return np.asarray((vectors - self.neutral) ** 2 @ (self.precision * free))

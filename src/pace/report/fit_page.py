@@ -1,0 +1,98 @@
+"""A fit's `report.html`."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from pace.dynamics import Dynamics
+from pace.errors import Notice
+from pace.files import write_text
+from pace.fit import Fit
+from pace.report.numbers import with_interval
+from pace.report.plots import recording_plots
+from pace.sim.score import rms_by_joint
+from pace.terms import TERMS
+
+_KINDS = {
+    "on_bound": "Values on a bound",
+    "at_zero": "Values on their bound of zero",
+    "unobservable": "Values that the data cannot see",
+    "implausible": "Values that are hard to believe",
+    "unusual": "Unusual values",
+    "never_moved": "Joints that never moved",
+    "saturated": "Joints that saturated",
+    "poor_fit": "Joints that the model does not follow",
+    "holdout_gap": "Held-out error far above fitted error",
+    "past_limit": "Readings outside the limits",
+    "repair": "Repairs to the model",
+}
+
+
+def write_report(fit: Fit, path: str | Path) -> None:
+    """Write the fit's report: one HTML file that needs no network."""
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("pace.report"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    pages.filters["mrad"] = lambda value: "–" if value is None else f"{value * 1e3:.2f}"
+    dynamics = fit.dynamics
+    errors = {part: rms_by_joint(fit.traces, "fitted", held) for part, held in (("train", False), ("holdout", True))}
+    judged = errors["holdout"] or errors["train"]
+    delay = dynamics.parameters.get("delay")
+    page = pages.get_template("fit.html").render(
+        fit=fit,
+        dynamics=dynamics,
+        warnings=_grouped([each for each in dynamics.warnings if not each.informs]),
+        notes=_grouped([each for each in dynamics.warnings if each.informs]),
+        terms=[name for name in dynamics.terms if not TERMS[name].shared],
+        pairs=_pairs(fit),
+        cells=_cells(dynamics),
+        errors=errors,
+        delay=delay
+        and with_interval(*(1e3 * float(np.sum(each or 0)) for each in (delay.value, delay.low, delay.high))),
+        plots={
+            "recordings": [recording_plots(each) for each in fit.traces],
+            "worstJoint": max(judged, key=judged.__getitem__),
+            "convergence": list(fit.convergence),
+        },
+        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
+    )
+    write_text(Path(path), page)
+
+
+def _grouped(notices: Sequence[Notice]) -> list[tuple[str | None, list[str]]]:
+    """Messages of one kind under a title, where there are several."""
+    groups: dict[str, list[str]] = {}
+    for notice in notices:
+        groups.setdefault(notice.code, []).append(notice.message)
+    return [(_KINDS.get(code) if len(messages) > 2 else None, messages) for code, messages in groups.items()]
+
+
+def _pairs(fit: Fit) -> list[tuple[str, str | None]]:
+    """Each joint with its twin, the left one first."""
+    robot, joints = fit.robot, fit.dynamics.joints
+    pairs: list[tuple[str, str | None]] = []
+    for joint in joints:
+        twin = robot.joint(joint).mirror
+        if twin not in joints or twin is None:
+            pairs.append((joint, None))
+        elif not any(joint in pair for pair in pairs):
+            pairs.append((joint, twin) if robot.leftward(joint) >= robot.leftward(twin) else (twin, joint))
+    return pairs
+
+
+def _cells(dynamics: Dynamics) -> dict[tuple[str, str], dict[str, Any]]:
+    flagged = {(notice.parameter, notice.joint): notice.message for notice in dynamics.warnings}
+    cells = {}
+    for name, parameter in dynamics.parameters.items():
+        columns = [
+            np.broadcast_to(np.array(each), len(dynamics.joints))
+            for each in (parameter.value, parameter.low, parameter.high)
+        ]
+        for joint, value, low, high in zip(dynamics.joints, *columns, strict=True):
+            text, interval = with_interval(value, low, high)
+            cells[name, joint] = {"value": text, "interval": interval, "warning": flagged.get((name, joint))}
+    return cells

@@ -32,6 +32,7 @@ class Term:
     least: ClassVar[float] = -np.inf  # below this the value has no physical meaning
     shared: ClassVar[bool] = False  # one value for all joints
     optional: ClassVar[bool] = False  # `--terms auto` may leave it out
+    is_torque: ClassVar[bool] = False  # the joint feels a torque in proportion to the value
     model_field: ClassVar[str | None] = None  # the MuJoCo model array that the value replaces
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
@@ -52,7 +53,7 @@ class Term:
 
 class Armature(Term):
     name, unit, slide_unit = "armature", "kg m^2", "kg"
-    least, model_field = 0.0, "dof_armature"
+    least, is_torque, model_field = 0.0, True, "dof_armature"
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         # At kp / 10 the joint would resonate at 0.5 Hz, too slow for any gait.
@@ -64,7 +65,7 @@ class Armature(Term):
 
 class Damping(Term):
     name, unit, slide_unit = "damping", "N m s/rad", "N s/m"
-    least, model_field = 0.0, "dof_damping"
+    least, is_torque, model_field = 0.0, True, "dof_damping"
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), np.maximum(0.5 * scale.kp, 3 * scale.kd)
@@ -75,7 +76,7 @@ class Damping(Term):
 
 class Friction(Term):
     name, unit, slide_unit = "friction", "N m", "N"
-    least, model_field = 0.0, "dof_frictionloss"
+    least, is_torque, model_field = 0.0, True, "dof_frictionloss"
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), 0.4 * scale.torque
@@ -133,7 +134,7 @@ class TorqueOffset(Term):
     """A constant torque on the joint: a current sensor's zero, or a cable's pull."""
 
     name, unit, slide_unit = "torque_offset", "N m", "N"
-    optional = True
+    optional = is_torque = True
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return -0.1 * scale.torque, 0.1 * scale.torque

@@ -118,7 +118,7 @@ def _drive(
     if sum(counts) > MAX_TICKS:
         raise InputError(f"that is more than {MAX_TICKS:,} steps; lower --duration or --servo-rate")
     settling = round(SETTLING / tick)
-    clocks = [tick * np.arange(count) for count in counts]
+    clocks: list[Floats] = [tick * np.arange(count, dtype=float) for count in counts]
     clocks[0] = np.concatenate([np.zeros(settling), clocks[0]])
     counts[0] += settling
     target = np.concatenate(

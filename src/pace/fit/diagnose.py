@@ -19,6 +19,7 @@ SLOW = 2.0  # Hz; a gait is faster than this
 SATURATED = 0.01  # of the time
 POOR_FIT = 0.25  # of the tracking error
 LEAST_ERROR = 0.002  # rad; an error that matters to no gait
+MOST_ERROR = 0.03  # rad; too much, however far the joint trails its target
 HOLDOUT_GAP = 3.0
 
 
@@ -112,7 +113,7 @@ def _errors(traces: Sequence[Traces]) -> Iterator[Notice]:
     for joint, error in fitted.items():
         floor = max(LEAST_ERROR, 2 * noise[joint])
         for data, errors, lags in (("fitted", fitted, fitted_lag), ("held-out", held, held_lag)):
-            if joint in errors and errors[joint] > max(POOR_FIT * lags[joint], floor):
+            if joint in errors and errors[joint] > max(min(POOR_FIT * lags[joint], MOST_ERROR), floor):
                 message = (
                     f"the model misses {joint} by {errors[joint] * 1e3:.1f} mrad on the {data} data, "
                     f"where the joint trails its target by {lags[joint] * 1e3:.1f}"

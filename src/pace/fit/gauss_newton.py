@@ -31,7 +31,7 @@ def gauss_newton(
     for iteration in range(MAX_ITERATIONS):
         if iteration or linear is None:
             linear = objective.linearise(trial, free)
-        if linear.error(linear.solve(free)) >= to_beat:
+        if linear.hopeless(free, to_beat):
             break
         variance = linear.noise.effective
         cost = linear.error(trial.vector) + variance * space.penalty(trial.vector, free)
@@ -43,7 +43,9 @@ def gauss_newton(
             settled = expected < min(SMALL_GAIN * cost, 4 * free.sum() * variance) or bool(
                 (np.abs(vector - trial.vector) < SMALL_STEP * space.resolution(vector)).all()
             )
-            stepped = objective.try_out(vector, trial.delay_position, trial.trajectory)
+            stepped = objective.try_out(
+                space.curved(linear.origin, vector, free), trial.delay_position, trial.trajectory
+            )
             gained = cost - stepped.error - prior
             if gained > 0 or settled:
                 break

@@ -48,7 +48,6 @@ class Fit:
     traces: Sequence[Traces]
     convergence: Sequence[tuple[float, float]]  # replays, RMS
     choices: Sequence[Choice]  # the models that `terms="auto"` compared, best first
-    other_position_rms: float | None
 
     def summary(self) -> dict[str, Any]:
         """What `pace fit --json` prints."""
@@ -100,7 +99,7 @@ def fit(
         _check_every_joint_is_fitted(session)
         space = Space(all_terms, session.rig.joints, session.rig.limbs, joint_scale(session), fix)
         objective = Objective(session, space, threads, journal, report)
-        length = np.count_nonzero(objective.windows.block >= 0)
+        length = int(np.count_nonzero(objective.windows.block >= 0))
         search = Search(objective, first_terms, optimizer, np.random.default_rng(seed), report)
         search.begin(delay_position)
         finished = True
@@ -117,7 +116,7 @@ def fit(
         settings = {
             "optimizer": optimizer,
             "seed": seed,
-            "fixed": dict(fix),
+            "fixed": dict(fix) | ({"delay_position": delay_position} if delay_position else {}),
             "firmware": firmware or session.recordings[0].firmware or robot.firmware,
         }
         dynamics = _describe(session, search, traces, finished, settings)
@@ -130,7 +129,6 @@ def fit(
         traces=traces,
         convergence=[(ticks / length, error) for ticks, error in search.history],
         choices=search.choices,
-        other_position_rms=search.other_position_rms,
     )
 
 
@@ -179,7 +177,8 @@ def _describe(
     known = search.linear is not None and finished
     widths = search.linear.half_widths(best.vector, search.free) if search.linear and known else None
     notices = [*session.robot.notices, *session.notices, *diagnose(session, search, traces, finished)]
-    terms = [name for name in space.terms if (search.free | space.fixed)[space.term == name].any()]
+    in_use = search.free | space.fixed | (best.vector != space.neutral)
+    terms = [name for name in space.terms if in_use[space.term == name].any()]
     # With no interval, all that is known of a value is its bounds.
     reach = np.where(search.dropped, space.believable, np.where(search.free, np.inf, 0) if widths is None else widths)
     low = np.where(space.fixed, best.vector, np.maximum(best.vector - reach, space.low))

@@ -1,6 +1,6 @@
 """The least-squares problem near one point: its steps, its cross-validation and its intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -32,6 +32,12 @@ class Noise:
         sums = np.add.reduceat(residual, np.arange(0, len(residual), round(CORRELATION_TIME / tick) + 1))
         return cls(total, white, max(float((sums**2).sum() / count), total, LEAST_NOISE**2))
 
+    def reduced_to(self, total: float) -> "Noise":
+        """What is left once a fit has explained all but `total` of it."""
+        share = np.clip((total - self.white) / max(self.total - self.white, 1e-300), 0, 1)
+        total = self.white + share * (self.total - self.white)
+        return Noise(total, self.white, max(self.white + share * (self.effective - self.white), LEAST_NOISE**2))
+
 
 @dataclass(frozen=True)
 class Linear:
@@ -42,10 +48,20 @@ class Linear:
     grams: Floats  # (blocks, parameters + 1, parameters + 1)
     noise: Noise
 
-    def error(self, vector: Floats, blocks: Mask | slice = slice(None)) -> float:
-        """The predicted sum of squared errors."""
+    def with_final_noise(self, free: Mask, samples: int) -> "Linear":
+        """Weigh the priors against the residual that the fit will leave, and not the larger one it has now."""
+        linear = self
+        for _ in range(2):
+            linear = replace(self, noise=self.noise.reduced_to(self.error(linear.solve(free)) / samples))
+        return linear
+
+    def block_errors(self, vector: Floats) -> Floats:
+        """The predicted sum of squared errors in each block."""
         step = np.append(vector - self.origin, 1)
-        return max(0.0, float(step @ self.grams[blocks].sum(axis=0) @ step))
+        return np.maximum(self.grams @ step @ step, 0)
+
+    def error(self, vector: Floats) -> float:
+        return float(self.block_errors(vector).sum())
 
     def solve(self, free: Mask, damping: Floats | float = 0.0, blocks: Mask | slice = slice(None)) -> Floats:
         """The most probable parameters within the bounds. Those that are not free go to rest."""
@@ -59,13 +75,25 @@ class Linear:
         root = np.linalg.cholesky(hessian * unit * unit[:, None] + 1e-12 * np.eye(len(unit)))
         bounds = (space.low - vector)[free] / unit, (space.high - vector)[free] / unit
         wanted = -np.linalg.solve(root, gradient * unit)
-        vector[free] += unit * lsq_linear(root.T, wanted, bounds, method="bvls", tol=1e-14).x
+        step = np.linalg.solve(root.T, wanted)
+        if (step < bounds[0]).any() or (step > bounds[1]).any():
+            step = lsq_linear(root.T, wanted, bounds, method="bvls", tol=1e-14).x
+        vector[free] += unit * step
         return space.start(vector, free)
 
-    def unseen_error(self, free: Mask) -> float:
-        """The squared error summed over folds of time, each predicted by a fit to the other folds."""
+    def best(self, free: Mask) -> Floats:
+        """The parameters to try next."""
+        return self.space.curved(self.origin, self.solve(free), free)
+
+    def hopeless(self, free: Mask, to_beat: float) -> bool:
+        """Whether no step gets the error below `to_beat`, allowing that a long step is predicted less well."""
+        least = self.error(self.solve(free))
+        return least - 0.02 * (self.error(self.origin) - least) >= to_beat
+
+    def unseen_errors(self, free: Mask) -> Floats:
+        """Each block's squared error, as predicted by a fit that left out that block's fold."""
         fold = np.arange(len(self.grams)) % FOLDS
-        return sum(self.error(self.solve(free, blocks=fold != k), fold == k) for k in range(FOLDS))
+        return np.choose(fold, [self.block_errors(self.solve(free, blocks=fold != k)) for k in range(FOLDS)])
 
     def half_widths(self, vector: Floats, free: Mask, least_noise: float = 0.0) -> Floats:
         """The 95 % intervals' half widths; zero where a parameter is not free.

@@ -16,8 +16,10 @@ from pace.fit.windows import cut_windows, first_reference
 from pace.sim.match import Session
 from pace.sim.replay import replay
 
-PROBE = 0.01  # the finite-difference step, in resolutions
+# The finite-difference step, in resolutions. At 1e-2 its truncation error stalls a fit with a torque scale.
+PROBE = 1e-4
 WORST_ERROR = 10.0  # rad; what a diverged sample costs, so that every loss is finite
+STRAYED = 0.05  # rad
 BATCH_ELEMENTS = 4_000_000  # readings held at once
 
 
@@ -64,6 +66,13 @@ class Objective:
         )
         self._identity = fingerprint(__version__, physics, self.rig.simulation, space.terms, space.joints, *data)
 
+    def suit_windows_to(self, vector: Floats) -> None:
+        """Lengthen the windows for a robot that is slow to forget the state it started from."""
+        values, scale = self.space.values(vector), self.space.scale
+        damping = scale.kd + values.get("damping", 0.0) + 1e-3 * scale.kp
+        memory = np.max(2 * (scale.inertia + values.get("armature", 0.0)) / damping)
+        self.windows = cut_windows(self.tape, self.tick, float(memory))
+
     def try_out(self, vector: Floats, delay_position: DelayPosition, reference: Floats) -> Trial:
         def compute() -> Floats:
             trajectory = self.measured.copy()
@@ -72,9 +81,12 @@ class Objective:
             return trajectory
 
         trajectory = self._answer("trajectory", vector[None], delay_position, reference, self.every_window, compute)
-        residual = (trajectory - self.tape.measured) * self.weight
+        residual = self.residual(trajectory)
         errors = self._by_limb((residual**2).sum(axis=0))
         return Trial(vector, delay_position, trajectory, errors, Noise.of(residual, self.weight, self.tick))
+
+    def residual(self, trajectory: Floats) -> Floats:
+        return (trajectory - self.tape.measured) * self.weight
 
     def errors(self, vectors: Floats, delay_position: DelayPosition, reference: Floats, windows: Ints) -> Floats:
         """The squared error of each candidate on each limb, as `(candidates, limbs)`."""
@@ -116,7 +128,7 @@ class Objective:
             return np.asarray(grams * per_unit * per_unit[:, None])
 
         grams = self._answer("grams", vectors, at.delay_position, at.trajectory, self.every_window, compute)
-        return Linear(space, at.vector, grams, at.noise)
+        return Linear(space, at.vector, grams, at.noise).with_final_noise(free, self.samples)
 
     @property
     def every_window(self) -> Ints:
@@ -162,7 +174,17 @@ class Objective:
         acting = set(space.term[(vectors != space.neutral).any(axis=0)])
         values = {name: value for name, value in space.values(vectors).items() if name in acting}
         history = int(values["delay"].max() / self.tick) + 1 if "delay" in values else 0
+        # A replay that has strayed far, as a nearly undamped limb's will, is a worse start than the data.
+        strayed = np.abs(reference - self.measured)[self.windows.start] > STRAYED * space.scale.travel
         launch = self.windows.launch(reference, self.tick, history)
+        if strayed.any():
+            measured = self.windows.launch(self.measured, self.tick, history)
+            for joints in self.rig.limbs:
+                restart = np.ix_(strayed[:, joints].any(axis=1), np.arange(history + 1), joints)
+                launch.position[restart], launch.velocity[restart] = (
+                    measured.position[restart],
+                    measured.velocity[restart],
+                )
         for group, length in self._batches(windows, count):
             tiled = {name: np.tile(value, (len(group), 1)) for name, value in values.items()}
             rows = launch.rows(np.repeat(group, count))

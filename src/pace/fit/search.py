@@ -21,7 +21,8 @@ CLEAR_MARGIN = 10.0  # in effective noise variances: a likelihood ratio of 150
 CLEAR_SHARE = 0.05  # of the error that is not white noise
 STUCK = 0.25  # of the tracking error; a limb fitted worse than this may be in the wrong basin
 ENCODER_NOISE = 5e-4  # rad; what a value must show above, to count as seen on noise-free data
-MAX_SELECTIONS = 3
+MAX_SELECTIONS = 4
+PROMISING = 0.75  # of the chosen model's error
 
 
 @dataclass
@@ -38,7 +39,6 @@ class Search:
     linear: Linear | None = None
     dropped: Mask = field(init=False)
     choices: list[Choice] = field(default_factory=list)
-    other_position_rms: float | None = None  # the best that the other delay position could do
     history: list[tuple[int, float]] = field(default_factory=list)  # ticks simulated, RMS
 
     def begin(self, delay_position: DelayPosition | None) -> None:
@@ -46,9 +46,10 @@ class Search:
         objective, space = self.objective, self.objective.space
         self.free = space.of(self.terms) & ~space.fixed
         self.dropped = np.zeros_like(self.free)
-        seeds = regress(objective)
-        for position in [delay_position] if delay_position else seeds:
-            trial = objective.try_out(space.start(seeds[position], self.free), position, objective.measured)
+        seeds = regress(objective, delay_position)
+        objective.suit_windows_to(next(iter(seeds.values())))
+        for position, seed in seeds.items():
+            trial = objective.try_out(space.start(seed, self.free), position, objective.measured)
             if not self.history or trial.error < 0.7 * self.best.error:
                 self._keep(trial)
 
@@ -80,16 +81,16 @@ class Search:
             return gauss_newton(self.objective, start, free, on_step, linear, to_beat)
         if np.isfinite(to_beat):
             linear = self.objective.linearise(start, free)
-            if linear.error(linear.solve(free)) >= to_beat:
+            if linear.hopeless(free, to_beat):
                 return start, linear
         trial = plain_cma(self.objective, start, free, on_step, self.random)
         return trial, self.objective.linearise(trial, free)
 
-    def _descend(self, start: Trial, free: Mask) -> None:
-        self.free = free
+    def _descend(self, start: Trial, free: Mask, linear: Linear | None = None) -> None:
         if start is not self.best:
             self._keep(start)
-        self.best, self.linear = self._optimise(start, free, self._keep)
+        self.free = free
+        self.best, self.linear = self._optimise(start, free, self._keep, linear)
 
     def _moved(self, vector: Floats, free: Mask, position: DelayPosition | None = None) -> Trial:
         start = self.objective.space.start(vector, free)
@@ -108,7 +109,7 @@ class Search:
         if self.optimizer == "hybrid" and stuck:
             self.on_stage("searching for a better basin")
             start = search_limbs(objective, self.best, self.free, stuck, self.random)
-            self._challenge(start)
+            self._challenge(start, self._to_beat())
 
     def _try_other_delay_position(self) -> None:
         space, best = self.objective.space, self.best
@@ -121,40 +122,63 @@ class Search:
         kp, kd = (values.get("torque_scale", 1.0) * gain for gain in (space.scale.kp, space.scale.kd))
         shift = {"damping": kp * delay, "armature": kd * delay - kp * delay**2 / 2}
         vector = space.vector(values | {name: values[name] + sign * shift[name] for name in shift if name in values})
-        loser = self._challenge(self._moved(vector, self.free, "torque" if sign > 0 else "command"))
-        self.other_position_rms = float(np.sqrt(loser / self.objective.samples))
+        rival = self._moved(vector, self.free, "torque" if sign > 0 else "command")
+        # Where the two hardly differ, a refit cannot gain more than the change along the present
+        # residual allows. That often saves the rival's Jacobian.
+        residual = self.objective.residual(best.trajectory)
+        change = self.objective.residual(rival.trajectory) - residual
+        close = np.vdot(change, change) < 0.1 * best.error
+        # Damping that would go below zero is how a torque delay looks from the command's side.
+        if "damping" in values and np.mean(values["damping"] == 0) > 0.25:
+            self._challenge(rival, self._to_beat(share=0))
+        elif not close or best.error + 2 * np.vdot(residual, change) < self._to_beat():
+            self._challenge(rival, self._to_beat())
 
-    def _challenge(self, start: Trial) -> float:
-        """Optimise from another start and keep the result if it is clearly better; return the loser's error."""
-        incumbent = self.best.error
+    def _to_beat(self, share: float = CLEAR_SHARE) -> float:
+        """The error below which another solution is clearly better than the best one."""
         noise = self.best.noise
         explicable = (noise.total - noise.white) * self.objective.samples
-        to_beat = incumbent - max(CLEAR_MARGIN * noise.effective, CLEAR_SHARE * explicable)
+        return self.best.error - max(CLEAR_MARGIN * noise.effective, share * explicable)
+
+    def _challenge(self, start: Trial, to_beat: float) -> None:
+        """Optimise from another start, and keep the result if its error is below `to_beat`."""
         trial, linear = self._optimise(start, self.free, to_beat=to_beat)
-        if trial.error >= to_beat:
-            return min(trial.error, linear.error(linear.solve(self.free)))
-        self._keep(trial)
-        self.linear = linear
-        return incumbent
+        if trial.error < to_beat:
+            self._keep(trial)
+            self.linear = linear
 
     def _choose_terms(self) -> bool:
-        """Rank the models from one Jacobian, fit the winner, and rank again from there until it stays."""
-        space, tried = self.objective.space, [self.terms]
+        """Settle on the best model, and say whether it differs from the first."""
+        self.on_stage("choosing terms")
+        first, space = self.free, self.objective.space
+        self._follow_ranking()
+        # Predictions far from the present values are too gloomy. So a model that lost for its odd
+        # values, yet promises a far lower error, gets a real fit and a second hearing.
+        rival = min((choice for choice in self.choices if np.isfinite(choice.cost)), key=lambda choice: choice.rms)
+        if rival.rms < PROMISING * self.choices[0].rms and self.linear:
+            incumbent = self.best, self.free, self.linear, self.choices
+            free = space.of(rival.terms) & ~space.fixed
+            self._descend(self._moved(self.best.vector, free), free)
+            self._follow_ranking()
+            if self.choices[0].cost >= incumbent[-1][0].cost:
+                best, self.free, self.linear, self.choices = incumbent
+                self._keep(best)
+        return not np.array_equal(first, self.free)
+
+    def _follow_ranking(self) -> None:
+        """Rank the models from one Jacobian, move to the winner, and rank again from there until it stays."""
+        space, first = self.objective.space, self.best
         for _ in range(MAX_SELECTIONS):
-            self.on_stage("choosing terms")
             linear = self.objective.linearise(self.best, ~space.fixed)
             self.choices = rank_models(linear, self.objective.samples)
-            terms = self.choices[0].terms
-            free = space.of(terms) & ~space.fixed
-            if np.array_equal(free, self.free):
-                self.linear = linear
+            free = space.of(self.choices[0].terms) & ~space.fixed
+            stays = np.array_equal(free, self.free)
+            if stays:
                 break
-            self.terms = terms
-            self._descend(self._moved(linear.solve(free), free), free)
-            if terms in tried:
-                break
-            tried.append(terms)
-        return self.terms != tried[0]
+            self._keep(self._moved(linear.best(free), free))
+            self.free = free
+        if self.best is not first:
+            self._descend(self.best, self.free, linear if stays else None)
 
     def _drop_invisible(self) -> None:
         assert self.linear is not None
@@ -162,4 +186,4 @@ class Search:
         self.dropped = self.free & invisible(space, self.linear.half_widths(self.best.vector, self.free, ENCODER_NOISE))
         if self.dropped.any():
             free = self.free & ~self.dropped
-            self._descend(self._moved(self.linear.solve(free), free), free)
+            self._descend(self._moved(self.linear.best(free), free), free, self.linear)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import mujoco
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from pace.arrays import Floats, Ints
 from pace.dynamics import DelayPosition
@@ -17,8 +18,7 @@ SLIPPING = 0.03  # rad/s at which friction has mostly built up
 
 def _smooth(signal: Floats, reach: int) -> Floats:
     for _ in range(3):
-        sums = np.cumsum(np.pad(signal, ((reach + 1, reach), (0, 0)), mode="edge"), axis=0)
-        signal = (sums[2 * reach + 1 :] - sums[: -2 * reach - 1]) / (2 * reach + 1)
+        signal = uniform_filter1d(signal, 2 * reach + 1, axis=0, mode="nearest")
     return signal
 
 
@@ -31,8 +31,8 @@ class _Equation:
     unexplained: dict[DelayPosition, Floats]  # the left side, as (samples, joints, delays)
 
 
-def regress(objective: Objective) -> dict[DelayPosition, Floats]:
-    """A parameter vector for each position of the delay."""
+def regress(objective: Objective, fixed_position: DelayPosition | None) -> dict[DelayPosition, Floats]:
+    """A parameter vector for the delay on the command, then one for the torque if that explains more."""
     space, tick = objective.space, objective.tick
     delay = space.of(["delay"])
     if (delay & ~space.fixed).any():
@@ -46,13 +46,17 @@ def regress(objective: Objective) -> dict[DelayPosition, Floats]:
     highest = space.values(space.high)
     upper = np.stack([highest.get(name, 0 * space.scale.kp) for name in terms], axis=1)[..., None]
 
-    seeds = {}
+    seeds, lowest = {}, np.inf
     for position, unexplained in equation.unexplained.items():
+        if fixed_position not in (None, position):
+            continue
         found = inverse @ (weighted.transpose(1, 2, 0) @ unexplained.transpose(1, 0, 2))
         found[:, :3] = np.clip(found[:, :3], 0, upper)
         misfit = unexplained - (equation.regressors.transpose(1, 0, 2) @ found).transpose(1, 0, 2)
         loss = np.einsum("sjd,sj->d", misfit**2, equation.weight / (space.scale.kp * space.scale.travel) ** 2)
-        best = _lowest(loss)
+        if loss.min() > 0.9 * lowest:
+            continue
+        best, lowest = _lowest(loss), loss.min()
         below, share = int(best), best % 1
         above = min(below + 1, len(lags) - 1)
         values = dict(zip(terms, ((1 - share) * found[..., below] + share * found[..., above]).T, strict=False))

@@ -99,6 +99,24 @@ class Space:
         """The free parameters of `vector` within their bounds, and the others at rest."""
         return np.where(free, np.clip(vector, self.low, self.high), self.base)
 
+    def curved(self, origin: Floats, vector: Floats, free: Mask) -> Floats:
+        """Bend a linear step to follow the valley along which a torque scale trades against every torque.
+
+        The equation of motion is linear in 1 / scale and in torque / scale, so the step is taken in those.
+        """
+        scale = self.of(["torque_scale"])
+        if not (free & scale).any():
+            return vector
+        change = (vector - origin)[scale] / np.maximum(origin[scale], 1e-9)
+        bent = np.clip(origin[scale] / np.maximum(1 - change, 1e-9), self.low[scale], self.high[scale])
+        torques = self.of(name for name in self.terms if TERMS[name].is_torque)
+        joint = self.joint[torques]
+        result = vector.copy()
+        result[scale] = bent
+        ratio = np.where(change == 0, 1, bent / np.maximum(origin[scale], 1e-9))
+        result[torques] = (vector[torques] - origin[torques] * change[joint]) * ratio[joint]
+        return self.start(result, free)
+
     def penalty(self, vectors: Floats, free: Mask) -> Floats:
         """The prior's cost, in units of the noise variance."""
         return np.asarray((vectors - self.neutral) ** 2 @ (self.precision * free))

@@ -10,8 +10,9 @@ from pace.errors import InputError
 from pace.sim.replay import Launch
 from pace.sim.tape import Tape
 
-WINDOW = 2.0  # s
-LEAD_IN = 0.1  # s replayed before a window and not scored, while its borrowed state becomes its own
+# Seconds replayed before a window and not scored, while its borrowed state becomes its own: at least, at most.
+LEAD_IN = (0.1, 1.0)
+WINDOW = 2.0  # s, or eight lead-ins if that is longer
 SETTLE = 0.75  # s not scored where the only state to start from is a noisy, moving measurement
 BREAK = 0.25  # s without a fitted sample that end a stretch
 BLOCKS = 24  # the fitted time is cut into about this many blocks, for intervals and cross-validation
@@ -48,14 +49,15 @@ def stretches(tape: Tape, tick: float) -> list[tuple[int, int, bool]]:
     return found
 
 
-def cut_windows(tape: Tape, tick: float) -> Windows:
-    lead, rows = round(LEAD_IN / tick), []
+def cut_windows(tape: Tape, tick: float, memory: float = 0.0) -> Windows:
+    """`memory` is the time constant of the robot's slowest motion. It does not change which ticks are scored."""
+    lead, rows = round(np.clip(memory, *LEAD_IN) / tick), []
     for first, last, at_rest in stretches(tape, tick):
         start = first if at_rest else first + smoothing_reach(tick) + 1
         begin = start if at_rest else start + min(round(SETTLE / tick), (last - start) // 3)
-        if last - begin < max(lead, 2):
+        if last - begin < max(LEAD_IN[0] / tick, 2):
             continue
-        count = max(1, round((last - start) * tick / WINDOW))
+        count = max(1, round((last - start) * tick / max(WINDOW, 8 * lead * tick)))
         # Every window replays the same number of ticks, lead-in included.
         edges = np.linspace(start + lead, last, count + 1).astype(int).tolist()
         rows.append((first, start, begin, edges[1]))

@@ -23,7 +23,7 @@ MAX_SPEED = 500.0
 # Python threads, each stepping its own batch while the others run the servo. More than this
 # wait on the interpreter lock, so further cores go to the batches' own threads.
 MAX_LANES = 4
-LEAST_LANE_ROWS = 3
+LEAST_LANE_ROWS = 12  # a smaller batch steps so quickly that handing over the lock costs more
 _DIVERGED = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{quantity}")) for quantity in ("QPOS", "QVEL", "QACC")]
 
 
@@ -88,7 +88,7 @@ def replay(
     def run(lane: int) -> None:
         rows = slice(edges[lane], edges[lane + 1])
         own = {name: value[rows] for name, value in values.items()}
-        threads = max(1, min(workers // lanes, (rows.stop - rows.start) // LEAST_LANE_ROWS))
+        threads = len(range(lane, workers, lanes))
         _Lane(rig, drive, own, delay_position, launch.rows(rows), threads).run(readings[rows], protected, stop)
 
     with ThreadPoolExecutor(MAX_LANES) as pool:

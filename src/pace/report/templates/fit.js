@@ -8,7 +8,7 @@ const STYLES = {
   target: { name: "target", line: { color: "#a9b1ba", width: 1 }, visible: "legendonly" },
   unfitted: { name: "unfitted", line: { color: "#e69f00", width: 1 } },
   model: { name: "model's own", line: { color: "#cc79a7", width: 1 }, visible: "legendonly" },
-  measured: { name: "measured", line: { color: "#1c2530", width: 2.5 } },
+  measured: { name: "measured", line: { color: "#1c2530", width: 2 } },
   fitted: { name: "fitted", line: { color: "#2b9be0", width: 1.3 } },
 };
 

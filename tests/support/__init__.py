@@ -1,0 +1,1 @@
+"""Models, ground truth and files for the tests. Nothing here imports PACE."""

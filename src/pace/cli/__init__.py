@@ -9,6 +9,7 @@ from pace.cli.console import show_error
 from pace.cli.demo import demo
 from pace.cli.excite import excite
 from pace.cli.fit import fit
+from pace.cli.init import init
 from pace.cli.recordings import convert, inspect
 from pace.cli.validate import validate
 from pace.errors import InputError
@@ -16,7 +17,7 @@ from pace.errors import InputError
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, excite, inspect, convert, fit, validate):
+for command in (demo, init, excite, inspect, convert, fit, validate):
     app.command()(command)
 
 

@@ -11,6 +11,7 @@ from pace.robot.robot import Robot
 from pace.robot.settings import RobotSettings, read_settings
 
 BUNDLED = Path(__file__).parent / "bundled"
+ROBOT_FILE_SUFFIXES = (".yaml", ".yml")
 DEMO_ROBOT = BUNDLED / "demo.yaml"
 DEMO_DYNAMICS = BUNDLED / "demo_hidden.json"
 
@@ -18,7 +19,7 @@ DEMO_DYNAMICS = BUNDLED / "demo_hidden.json"
 def load_robot(source: str | Path) -> Robot:
     """Load `"demo"` (the bundled quadruped), a robot file, or a bare URDF, xacro or MJCF."""
     path = DEMO_ROBOT if source == "demo" else Path(source)
-    if path.suffix.lower() in (".yaml", ".yml"):
+    if path.suffix.lower() in ROBOT_FILE_SUFFIXES:
         settings = read_settings(path)
         return build_robot(path.parent / Path(settings.model).expanduser(), settings, path)
     return build_robot(path, RobotSettings(model=str(path)))

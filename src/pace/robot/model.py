@@ -1,14 +1,18 @@
 """Opens a model file as a repaired MuJoCo model with a fixed base."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
 import mujoco
 
 from pace.errors import InputError, Notice
-from pace.robot import repair, tree
+from pace.files import read_text
+from pace.robot import repair, tree, xacro_process
 from pace.robot.markup import included_files, parse_xml
+from pace.robot.urdf import read_urdf
 
 MAX_JOINTS = 500
 _POSTURE_KEYS = ("home", "stand", "standing", "default", "init")
@@ -25,21 +29,23 @@ class Model:
 
 
 def open_model(path: Path, xacro_args: Mapping[str, str]) -> Model:
-    root = parse_xml(path)
-    notices: list[Notice] = []
-    velocity_limits: Mapping[str, float] = {}
     # Otherwise MuJoCo writes MUJOCO_LOG.TXT where the user stands, and prints about discarded candidates.
     logging = mujoco.MjLogConfig.get()
     logging.logto_file = logging.logto_console = False
     logging.set()
+    root, files, expanded = _read(path, xacro_args)
     try:
         if root.tag == "mujoco":
-            files = included_files(path, root)
-            spec = mujoco.MjSpec.from_file(str(path.resolve()))
+            files, notices, velocity_limits = (*files, *included_files(path, root)[1:]), [], {}
+            spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, "unicode")) if expanded else _mjcf(path)
+            spec.modelfiledir = f"{path.absolute().parent}/"
+        elif root.tag == "robot":
+            urdf = read_urdf(root)
+            spec, notices, velocity_limits = urdf.spec, urdf.notices, urdf.velocity_limits
         else:
-            raise InputError(f"{path} starts with <{root.tag}>; a model starts with <mujoco>")
+            raise InputError(f"it starts with <{root.tag}>; a URDF starts with <robot>, and an MJCF with <mujoco>")
         if len(spec.joints) > MAX_JOINTS:
-            raise InputError(f"{path} has {len(spec.joints)} joints, past the limit of {MAX_JOINTS}")
+            raise InputError(f"it has {len(spec.joints)} joints, past the limit of {MAX_JOINTS}")
         spec.compiler.fusestatic = False
         repair.drop_decoration(spec)
         for step in (repair.drop_meshes, repair.mend_inertias, repair.weigh_massless, repair.name_joints):
@@ -47,13 +53,36 @@ def open_model(path: Path, xacro_args: Mapping[str, str]) -> Model:
         free = spec.compile()
         notices += repair.fix_base(spec, free)
         compiled = spec.compile()
-    except InputError:
-        raise
+        if not tree.scalar_joints(compiled):
+            raise InputError("it has no hinge or sliding joint, so there is nothing to fit; check the model")
+    except InputError as error:
+        raise InputError(str(error) if path.name in str(error) else f"{path}: {error}") from error
     except (ValueError, mujoco.FatalError) as error:
         raise InputError(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}; correct the model") from error
-    if not tree.scalar_joints(compiled):
-        raise InputError(f"{path} has no hinge or sliding joint, so there is nothing to fit; check the model")
     return Model(spec, compiled, files, _keyframe_posture(free), velocity_limits, tuple(notices))
+
+
+def _read(path: Path, xacro_args: Mapping[str, str]) -> tuple[ElementTree.Element, tuple[Path, ...], bool]:
+    """The model's XML with any xacro expanded, the files that made it, and whether there was xacro."""
+    root = parse_xml(path)
+    uses_macros = any(
+        element.tag.startswith("xacro:") or ("xmlns:xacro" in root.attrib and "${" in "".join(element.attrib.values()))
+        for element in root.iter()
+    )
+    if not uses_macros and path.suffix.lower() != ".xacro":
+        return root, (path,), False
+    result = xacro_process.expand(path, xacro_args)
+    if "error" in result:
+        raise InputError(f"xacro cannot expand {path}: {result['error']}")
+    return parse_xml(path, result["xml"]), tuple(dict.fromkeys(map(Path, result["files"]))), True
+
+
+def _mjcf(path: Path) -> mujoco.MjSpec:
+    """MuJoCo goes by a file's extension, and reads only UTF-8."""
+    if path.suffix == ".xml" and not path.read_bytes().startswith((b"\xff\xfe", b"\xfe\xff")):
+        return mujoco.MjSpec.from_file(str(path.absolute()))
+    with contextlib.chdir(path.parent):
+        return mujoco.MjSpec.from_string(read_text(Path(path.name)))
 
 
 def _keyframe_posture(model: mujoco.MjModel) -> dict[str, float]:

@@ -89,7 +89,7 @@ def mend_inertias(spec: mujoco.MjSpec) -> list[Notice]:
     """Make each stated inertia one that a real body can have."""
     notices = []
     for body in spec.bodies[1:]:
-        if not body.explicitinertial:
+        if not body.explicitinertial or body.mass == 0:
             continue
         if not np.isfinite(body.mass) or body.mass < 0:
             raise InputError(f"link '{body.name}' has a mass of {body.mass:g}; correct it in the model")

@@ -8,7 +8,22 @@ import numpy as np
 from pace.arrays import Floats
 
 SLIDE, HINGE = int(mujoco.mjtJoint.mjJNT_SLIDE), int(mujoco.mjtJoint.mjJNT_HINGE)
+# For a constraint that should not give. MuJoCo lengthens the time constant to two steps where it must.
+RIGID_SOLREF, RIGID_SOLIMP = (0.002, 1), (0.999, 0.9999, 0.001, 0.5, 2)
 _EQ = mujoco.mjtEq
+
+
+def quaternion(rpy: Sequence[float] | Floats) -> Floats:
+    """For roll, pitch and yaw about the fixed x, y and z axes, as in URDF."""
+    turn = np.empty(4)
+    mujoco.mju_euler2Quat(turn, np.array(rpy, dtype=float), "XYZ")
+    return turn
+
+
+def rotation(turn: Floats) -> Floats:
+    matrix = np.empty(9)
+    mujoco.mju_quat2Mat(matrix, turn)
+    return matrix.reshape(3, 3)
 
 
 def scalar_joints(model: mujoco.MjModel) -> list[int]:

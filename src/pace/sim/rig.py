@@ -22,7 +22,6 @@ _DISABLED = (
     _OFF.mjDSBL_ISLAND,
     _OFF.mjDSBL_WARMSTART,
 )
-RIGID_SOLIMP = (0.999, 0.9999, 0.001, 0.5, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +108,7 @@ def hang(
     looped = tree.loop_joints(robot.model)
     for name in held_joints(robot, joints):
         if robot.model.joint(name).id in looped:
-            _pin(spec, robot.model, name, posture[name], simulation.step)
+            _pin(spec, robot.model, name, posture[name])
         else:
             _weld(spec, robot.model, name, posture.get(name))
     for name, lower, upper in zip(joints, limits.lower, limits.upper, strict=True):
@@ -126,7 +125,7 @@ def hang(
     model.dof_solref[dofs], model.dof_solimp[dofs] = simulation.friction_solref, simulation.friction_solimp
     model.dof_dampingpoly[dofs] = 0
     model.opt.timestep, model.opt.integrator = simulation.step, mujoco.mjtIntegrator.mjINT_EULER
-    model.opt.gravity = _rotation(robot.base_rpy).T @ robot.model.opt.gravity
+    model.opt.gravity = tree.rotation(tree.quaternion(robot.base_rpy)).T @ robot.model.opt.gravity
     model.opt.disableflags = sum(int(flag) for flag in _DISABLED)
     qpos = model.qpos0.copy()
     for joint in tree.scalar_joints(model):
@@ -192,14 +191,14 @@ def _weld(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str, position: float
         turn, shift = np.array([1.0, 0, 0, 0]), joint.axis * move
         if int(joint.type) == tree.HINGE:
             mujoco.mju_axisAngle2Quat(turn, joint.axis, move)
-            shift = joint.pos - _matrix(turn) @ joint.pos
+            shift = joint.pos - tree.rotation(turn) @ joint.pos
         # The body's earlier joints stay where they were, so in its moved frame they move back.
         for earlier in body.joints[: [each.name for each in body.joints].index(name)]:
             earlier.pos, earlier.axis = (
-                _matrix(turn).T @ (earlier.pos - shift),
-                _matrix(turn).T @ earlier.axis,
+                tree.rotation(turn).T @ (earlier.pos - shift),
+                tree.rotation(turn).T @ earlier.axis,
             )
-        body.pos = body.pos + _matrix(body.quat) @ shift
+        body.pos = body.pos + tree.rotation(body.quat) @ shift
         mujoco.mju_mulQuat(body.quat, body.quat.copy(), turn)
     for tendon in spec.tendons:
         if model.joint(name).id in tree.tendon_joints(
@@ -209,11 +208,11 @@ def _weld(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str, position: float
     spec.delete(joint)
 
 
-def _pin(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str, position: float, step: float) -> None:
+def _pin(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str, position: float) -> None:
     """Hold a joint of a closed loop with a constraint. Welding it would move the loop's anchors."""
     pin = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, objtype=mujoco.mjtObj.mjOBJ_JOINT, name1=name)
     pin.data[:5] = position - model.qpos0[model.joint(name).qposadr[0]], 0, 0, 0, 0
-    pin.solref, pin.solimp = (2 * step, 1), RIGID_SOLIMP
+    pin.solref, pin.solimp = tree.RIGID_SOLREF, tree.RIGID_SOLIMP
 
 
 def _compile_fused(spec: mujoco.MjSpec) -> mujoco.MjModel:
@@ -230,16 +229,3 @@ def _compile_fused(spec: mujoco.MjSpec) -> mujoco.MjModel:
     )
     same_order = all(plain.joint(joint).name == fused.joint(joint).name for joint in range(plain.njnt))
     return fused if same_order and np.allclose(before, after, rtol=1e-6, atol=1e-9) else plain
-
-
-def _matrix(quaternion: Floats) -> Floats:
-    matrix = np.empty(9)
-    mujoco.mju_quat2Mat(matrix, quaternion)
-    return matrix.reshape(3, 3)
-
-
-def _rotation(rpy: Sequence[float]) -> Floats:
-    """From base to world, for roll, pitch and yaw about the fixed x, y and z axes, as in URDF."""
-    quaternion = np.empty(4)
-    mujoco.mju_euler2Quat(quaternion, np.array(rpy), "XYZ")
-    return _matrix(quaternion)

@@ -16,7 +16,7 @@
     </default>
     <default class="knee">
       <joint axis="0 1 0" range="-2.7 -0.6" actuatorfrcrange="-36 36"/>
-      <geom type="capsule" size="0.012" fromto="0 0 0 0 0 -0.17"/>
+      <geom type="capsule" size="0.012" fromto="0 0 0 0 0 -0.15"/>
     </default>
     <default class="foot">
       <geom type="sphere" size="0.023" rgba="0.9 0.45 0.1 1"/>

@@ -1,0 +1,50 @@
+"""`pace init`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pace.cli.console import say, show_notices
+from pace.errors import InputError
+from pace.files import refuse_overwriting, write_text
+
+
+def init(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A URDF, xacro or MJCF file.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The robot file to write.")] = Path("robot.yaml"),
+    xacro_arg: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="May be repeated.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace a robot file that exists.")] = False,
+) -> None:
+    """Write a commented robot file for a model, and say what to check and fill in."""
+    from pace.robot import template
+    from pace.robot.load import ROBOT_FILE_SUFFIXES, build_robot
+    from pace.robot.settings import RobotSettings
+
+    arguments = {}
+    for item in xacro_arg or []:
+        name, equals, value = item.partition("=")
+        if not equals:
+            raise InputError(f"--xacro-arg is '{item}'; write NAME=VALUE")
+        arguments[name.removesuffix(":")] = value
+    robot = build_robot(model, RobotSettings(model=str(model), xacro_args=dict(arguments)))
+    refuse_overwriting(out, robot.files)
+    if out.suffix.lower() not in ROBOT_FILE_SUFFIXES:
+        raise InputError(f"--out is {out}; a robot file's name ends in .yaml")
+    text = template.robot_file(robot, _path_from(out.parent, model), arguments)
+    if out.is_file() and not force and out.read_bytes() != text.encode():
+        raise InputError(f"{out} exists, and may hold your edits; choose another --out, or add --force")
+    write_text(out, text)
+
+    show_notices(robot.notices)
+    say(f"Wrote {out}: {len(robot.driven)} driven joints.", "bold")
+    for title, lines in (("Guessed, to check:", template.guessed(robot)), ("To fill in:", template.to_fill_in(robot))):
+        say("\n  ".join([title, *lines]))
+
+
+def _path_from(folder: Path, model: Path) -> str:
+    """Relative, so that a project can move, unless the two have little in common."""
+    place = model.parent.resolve() / model.name
+    relative = Path(os.path.relpath(place, folder.resolve()))
+    return (relative if relative.parts.count("..") <= 3 else place).as_posix()

@@ -1,0 +1,125 @@
+"""Writes a robot as a commented robot file."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+
+from pace.robot import tree
+from pace.robot.robot import Joint, Robot
+from pace.robot.settings import FORMAT_VERSION
+
+_HEAD = """\
+# PACE robot file. Units are SI: rad, N m and rad/s; on a sliding joint m, N and m/s.
+#
+# FILL IN before use on a real robot:
+{to_fill_in}
+#
+# GUESSED from the model; check them:
+{guessed}
+{repairs}
+version: {version}
+name: {name}
+model: {model}  # relative to this file
+{xacro_args}
+# Your note of the drives' firmware and filter settings. A fit holds for one such setting only.
+firmware: null
+
+# Hz, only if the PD law runs at exactly this rate. Leave it null for drives with their own fast loop.
+servo_rate: null
+
+# How the base hangs: roll, pitch and yaw from its pose in the model.
+base_rpy: [0, 0, 0]
+
+# Joint-limit protection begins this far inside each limit.
+protection_band: {band}
+
+feet: {feet}
+
+excitation:
+  duration: {excitation.duration:g}
+  start_frequency: {excitation.start_frequency:g}
+  end_frequency: {excitation.end_frequency:g}  # Hz; twice the gait's highest frequency, if the rig allows
+  sweep: {excitation.sweep}  # linear or log
+  rate: {excitation.rate:g}  # Hz at which targets are sent and logged
+
+# posture is the centre of the excitation, and where a joint is held if a recording lacks it.
+# The sign of amplitude is the direction: twins mirror each other, and the pairs cancel each other's push.
+# A drive that loses torque with speed also takes no_load_speed and stall_torque.
+joints:
+"""
+
+
+def to_fill_in(robot: Robot) -> list[str]:
+    """What no model can say."""
+    unlimited = sum(math.isinf(robot.joint(name).effort_limit) for name in robot.driven)
+    return [
+        "kp and kd of each joint: the gains that the drives really run, and that the policy will use",
+        *([f"effort_limit of {unlimited} joints, for which the model gives none"] if unlimited else []),
+        "firmware: your note of firmware and filter settings",
+        "base_rpy, unless the robot hangs as the model stands",
+    ]
+
+
+def guessed(robot: Robot) -> list[str]:
+    twins = sum(robot.joint(name).mirror is not None for name in robot.driven) // 2
+    passive = len(robot.joints) - len(robot.driven)
+    return [
+        f"{len(tree.limbs(robot.model))} limbs, {twins} mirror pairs and {len(robot.feet)} feet, from its geometry",
+        *([f"{passive} passive joints, from its constraints and actuators"] if passive else []),
+        "the posture, from its keyframe or else its zero",
+        "amplitudes that stay inside each joint's limits; collisions are not checked, so start smaller",
+    ]
+
+
+def robot_file(robot: Robot, model: str, xacro_args: Mapping[str, str]) -> str:
+    repairs = [notice.message for notice in robot.notices]
+    text = _HEAD.format(
+        to_fill_in=_bullets(to_fill_in(robot)),
+        guessed=_bullets(guessed(robot)),
+        repairs=f"#\n# REPAIRED in memory on each load; the model file is never changed:\n{_bullets(repairs)}\n"
+        * bool(repairs),
+        version=FORMAT_VERSION,
+        name=_text(robot.name),
+        model=_text(model),
+        xacro_args=f"xacro_args: {json.dumps(xacro_args, ensure_ascii=False)}\n" if xacro_args else "",
+        band=_number(robot.protection_band),
+        feet=f"[{', '.join(map(_text, robot.feet))}]",
+        excitation=robot.excitation,
+    )
+    for number, limb in enumerate(tree.limbs(robot.model), start=1):
+        names = [robot.model.joint(joint).name for joint in limb]
+        text += f"\n  # Limb {number}\n" + "".join(
+            _joint(robot.joint(name)) for name in names if name in robot.joint_names
+        )
+    return text
+
+
+def _joint(joint: Joint) -> str:
+    if joint.passive:
+        return f"  {_text(joint.name)}:\n    passive: true  # it follows other joints, or a spring\n"
+    lines = [
+        f"kp: null  # FILL IN; until then simulations use {joint.trial_kp:g}",
+        f"kd: null  # FILL IN; until then simulations use {joint.trial_kd:g}",
+        *(f"{key}: {_number(getattr(joint, key))}" for key in ("lower", "upper")),
+        f"effort_limit: {_number(joint.effort_limit)}" + "  # FILL IN" * math.isinf(joint.effort_limit),
+        *(f"{key}: {_number(getattr(joint, key))}" for key in ("velocity_limit", "posture", "amplitude")),
+        f"mirror: {_text(joint.mirror) if joint.mirror else 'null'}",
+    ]
+    return f"  {_text(joint.name)}:{'  # slides' * joint.sliding}\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def _bullets(lines: list[str]) -> str:
+    return "\n".join("#   - " + "".join(letter if letter.isprintable() else "?" for letter in line) for line in lines)
+
+
+def _number(value: float) -> str:
+    return repr(value + 0.0) if math.isfinite(value) else "null"
+
+
+def _text(name: str) -> str:
+    """A name as YAML, in quotes unless it could mean nothing else."""
+    plain = re.fullmatch(r"[A-Za-z_][\w./-]*", name, re.ASCII) and not re.fullmatch(
+        r"(?i)y|n|yes|no|on|off|true|false|null", name
+    )
+    return name if plain else json.dumps(name, ensure_ascii=not name.isprintable())

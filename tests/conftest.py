@@ -8,6 +8,8 @@ import pytest
 
 from pace.cli import main
 
+pytest.register_assert_rewrite("support")
+
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -31,6 +33,14 @@ def chromium():
     return next(filter(None, map(shutil.which, names)), None) or unavailable("no Chromium on PATH or in PACE_BROWSER")
 
 
+@pytest.fixture(scope="session")
+def leg(tmp_path_factory):
+    """Six seconds of a three-joint leg, from plain MuJoCo."""
+    from support.cases import make_case
+
+    return make_case(tmp_path_factory.mktemp("leg"))
+
+
 @dataclass
 class Ran:
     status: int
@@ -41,6 +51,11 @@ class Ran:
     def json(self):
         assert self.status == 0, self.err
         return json.loads(self.out)
+
+    def refused(self, *words):
+        assert (self.status, self.out) == (2, ""), self.err
+        for word in words:
+            assert word in self.err
 
 
 @pytest.fixture

@@ -18,6 +18,10 @@ class JointScale:
     torque: Floats  # the most that the drive would be asked for, N m
     travel: Floats  # what stands in for one radian: 1 on a hinge, 0.1 m on a slide
 
+    def steady_armature(self, tick: float) -> Floats:
+        """With this much, a PD law that runs once a tick cannot chatter."""
+        return self.kd * tick + self.kp * tick**2 / 2
+
     def full(self, value: float) -> Floats:
         return np.full_like(self.kp, value)
 

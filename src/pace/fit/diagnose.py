@@ -10,6 +10,7 @@ from pace.errors import Notice
 from pace.fit.objective import Objective
 from pace.fit.search import ENCODER_NOISE, Search
 from pace.fit.space import SHARED
+from pace.fit.stillness import travelled
 from pace.sim.match import STILL, Session
 from pace.sim.score import Traces, rms_by_joint
 from pace.sim.tape import noise_level
@@ -19,15 +20,14 @@ SLOW = 2.0  # Hz; a gait is faster than this
 SATURATED = 0.01  # of the time
 POOR_FIT = 0.25  # of the tracking error
 LEAST_ERROR = 0.002  # rad; an error that matters to no gait
-MOST_ERROR = 0.03  # rad; too much, however far the joint trails its target
+MOST_ERROR = 0.015  # rad; too much, however far the joint trails its target
 HOLDOUT_GAP = 3.0
 
 
 def diagnose(session: Session, search: Search, traces: Sequence[Traces], finished: bool) -> list[Notice]:
     objective = search.objective
-    positions = np.where(objective.weight, objective.measured, np.nan)
-    travelled = np.fmax.reduce(positions, axis=0) - np.fmin.reduce(positions, axis=0)
-    still = ~(travelled > STILL * objective.space.scale.travel)
+    noise = 8 * np.sqrt(search.best.noise.white)
+    still = travelled(objective.measured, objective.weight) < STILL / 2 * objective.space.scale.travel + noise
     notices = [
         Notice("never_moved", f"{joint} never moved, so its values mean nothing", joint=joint)
         for joint in np.array(session.rig.joints)[still].tolist()
@@ -36,7 +36,13 @@ def diagnose(session: Session, search: Search, traces: Sequence[Traces], finishe
         notices += _values(search, still)
     else:
         notices.append(Notice("unfinished", "the search was stopped early; run the same command to resume it"))
-    return [*notices, *_slow_sweep(search), *_saturation(search), *_errors(traces), *_validation(traces)]
+    return [
+        *notices,
+        *_slow_sweep(search),
+        *_saturation(search),
+        *_errors(traces, set(np.array(session.rig.joints)[still])),
+        *_validation(traces),
+    ]
 
 
 def _values(search: Search, still: Mask) -> Iterator[Notice]:
@@ -103,7 +109,7 @@ def _saturation(search: Search) -> Iterator[Notice]:
             yield Notice("saturated", message, joint=joint)
 
 
-def _errors(traces: Sequence[Traces]) -> Iterator[Notice]:
+def _errors(traces: Sequence[Traces], still: set[str]) -> Iterator[Notice]:
     noise: dict[str, float] = {}
     for recording in (each.recording for each in traces):
         for joint, level in zip(recording.joints, noise_level(recording.position), strict=True):
@@ -111,6 +117,8 @@ def _errors(traces: Sequence[Traces]) -> Iterator[Notice]:
     fitted, held = (rms_by_joint(traces, "fitted", held_out) for held_out in (False, True))
     fitted_lag, held_lag = (rms_by_joint(traces, "target", held_out) for held_out in (False, True))
     for joint, error in fitted.items():
+        if joint in still:
+            continue
         floor = max(LEAST_ERROR, 2 * noise[joint])
         for data, errors, lags in (("fitted", fitted, fitted_lag), ("held-out", held, held_lag)):
             if joint in errors and errors[joint] > max(min(POOR_FIT * lags[joint], MOST_ERROR), floor):

@@ -20,6 +20,7 @@ from pace.fit.objective import Objective
 from pace.fit.search import Optimizer, Search
 from pace.fit.selection import Choice
 from pace.fit.space import Space, joint_scale
+from pace.fit.stillness import set_aside_still_limbs
 from pace.fit.verdict import judge
 from pace.record import Recording
 from pace.record.gains import PerJoint
@@ -97,17 +98,19 @@ def fit(
     with threadpool_limits(1):
         session = match(robot, [*recordings, *held_out], Overrides(joints, kp, kd, effort_limit, servo_rate))
         _check_every_joint_is_fitted(session)
-        space = Space(all_terms, session.rig.joints, session.rig.limbs, joint_scale(session), fix)
+        session, space = _pose_problem(session, all_terms, fix)
         objective = Objective(session, space, threads, journal, report)
         length = int(np.count_nonzero(objective.windows.block >= 0))
         search = Search(objective, first_terms, optimizer, np.random.default_rng(seed), report)
-        search.begin(delay_position)
         finished = True
         try:
+            search.begin(delay_position)
             search.run(choose_terms=all_terms != first_terms, choose_position=delay_position is None)
             report("validating")
             traces = trace(session, space.values(search.best.vector), search.best.delay_position, threads)
         except KeyboardInterrupt:
+            if not search.history:
+                raise
             finished = False
             journal.flush()
             traces = trace(session, space.values(search.best.vector), search.best.delay_position, threads)
@@ -130,6 +133,15 @@ def fit(
         convergence=[(ticks / length, error) for ticks, error in search.history],
         choices=search.choices,
     )
+
+
+def _pose_problem(session: Session, terms: Sequence[str], fix: Mapping[str, float]) -> tuple[Session, Space]:
+    space = Space(terms, session.rig.joints, session.rig.limbs, joint_scale(session), fix)
+    session, still = set_aside_still_limbs(session)
+    own = session.rig.own_values()
+    own["armature"] = np.maximum(own["armature"], space.scale.steady_armature(session.rig.simulation.tick))
+    space.leave_unknown(still, own)
+    return session, space
 
 
 def _resolve_terms(terms: str | Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -177,12 +189,13 @@ def _describe(
     known = search.linear is not None and finished
     widths = search.linear.half_widths(best.vector, search.free) if search.linear and known else None
     notices = [*session.robot.notices, *session.notices, *diagnose(session, search, traces, finished)]
-    in_use = search.free | space.fixed | (best.vector != space.neutral)
+    in_use = search.free | (space.fixed & ~space.unknown) | (best.vector != space.neutral)
     terms = [name for name in space.terms if in_use[space.term == name].any()]
     # With no interval, all that is known of a value is its bounds.
     reach = np.where(search.dropped, space.believable, np.where(search.free, np.inf, 0) if widths is None else widths)
-    low = np.where(space.fixed, best.vector, np.maximum(best.vector - reach, space.low))
-    high = np.where(space.fixed, best.vector, np.minimum(best.vector + reach, space.high))
+    reach[space.unknown] = np.inf
+    low = np.minimum(best.vector, np.maximum(best.vector - reach, space.low))
+    high = np.maximum(best.vector, np.minimum(best.vector + reach, space.high))
     sliding = [session.robot.joint(joint).sliding for joint in space.joints]
     scores = {
         f"{part}{suffix}": rms(traces, name, held_out)

@@ -58,7 +58,7 @@ class Linear:
     def block_errors(self, vector: Floats) -> Floats:
         """The predicted sum of squared errors in each block."""
         step = np.append(vector - self.origin, 1)
-        return np.maximum(self.grams @ step @ step, 0)
+        return np.asarray(np.maximum(self.grams @ step @ step, 0))
 
     def error(self, vector: Floats) -> float:
         return float(self.block_errors(vector).sum())

@@ -178,13 +178,10 @@ class Objective:
         strayed = np.abs(reference - self.measured)[self.windows.start] > STRAYED * space.scale.travel
         launch = self.windows.launch(reference, self.tick, history)
         if strayed.any():
-            measured = self.windows.launch(self.measured, self.tick, history)
+            afresh = self.windows.launch(self.measured, self.tick, history)
             for joints in self.rig.limbs:
-                restart = np.ix_(strayed[:, joints].any(axis=1), np.arange(history + 1), joints)
-                launch.position[restart], launch.velocity[restart] = (
-                    measured.position[restart],
-                    measured.velocity[restart],
-                )
+                restart = np.ix_(np.flatnonzero(strayed[:, joints].any(axis=1)), np.arange(history + 1), joints)
+                launch.position[restart], launch.velocity[restart] = afresh.position[restart], afresh.velocity[restart]
         for group, length in self._batches(windows, count):
             tiled = {name: np.tile(value, (len(group), 1)) for name, value in values.items()}
             rows = launch.rows(np.repeat(group, count))

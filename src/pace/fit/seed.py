@@ -62,8 +62,7 @@ def regress(objective: Objective, fixed_position: DelayPosition | None) -> dict[
         values = dict(zip(terms, ((1 - share) * found[..., below] + share * found[..., above]).T, strict=False))
         values["delay"] = space.scale.full(tick * np.interp(best, np.arange(len(lags)), lags))
         if objective.rig.simulation.servo_rate:
-            steady = space.scale.kd * tick + space.scale.kp * tick**2 / 2
-            values["armature"] = np.maximum(values["armature"], steady)
+            values["armature"] = np.maximum(values["armature"], space.scale.steady_armature(tick))
         seeds[position] = space.vector(values)
     return seeds
 

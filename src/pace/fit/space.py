@@ -17,11 +17,12 @@ PRIOR_WIDTH = 2.0
 
 def joint_scale(session: Session) -> JointScale:
     rig, tape = session.rig, session.tape
-    kp, travel = tape.drive.kp.max(axis=0), session.robot.column("travel", rig.joints)
+    fitted = tape.fitted.any(axis=1) if tape.fitted.any() else slice(None)
+    kp, travel = tape.drive.kp[fitted].max(axis=0), session.robot.column("travel", rig.joints)
     return JointScale(
-        inertia=np.diag(rig.inertia(np.median(tape.measured, axis=0))),
+        inertia=np.diag(rig.inertia(np.median(tape.measured[fitted], axis=0))),
         kp=kp,
-        kd=tape.drive.kd.max(axis=0),
+        kd=tape.drive.kd[fitted].max(axis=0),
         torque=np.minimum(rig.limits.effort, 2 * kp * travel),
         travel=travel,
     )
@@ -55,11 +56,18 @@ class Space:
         self.believable = self.vector({name: TERMS[name].believable(scale) for name in self.terms})
         self.precision = (PRIOR_WIDTH * self.believable) ** -2.0
         self.fixed = np.zeros(len(entries), dtype=bool)
+        self.unknown = np.zeros_like(self.fixed)
         self.base = self.neutral.copy()  # where a parameter rests while it is not being fitted
         for key, value in sorted(fix.items(), key=lambda item: ":" in item[0]):
             which = self._addressed(key, value)
             self.fixed |= which
             self.base[which] = value
+
+    def leave_unknown(self, joints: Mask, values: Values) -> None:
+        """Fit nothing on these joints, and give them `values` where they are not fixed."""
+        self.unknown = ~self.fixed & (self.joint != SHARED) & joints[self.joint]
+        self.fixed |= self.unknown
+        self.base[self.unknown] = self.vector(values)[self.unknown]
 
     def _addressed(self, key: str, value: float) -> Mask:
         name, _, joint = key.partition(":")

@@ -1,0 +1,49 @@
+"""The accuracy targets, on other people's recordings."""
+
+import json
+
+import numpy as np
+import pytest
+
+from pace.terms import PAPER_TERMS
+from support.cases import GO2_JOINTS, codes
+
+
+def fit_go2(pace, data, *more, run=7):
+    go2 = data / "go2"
+    files = [go2 / f"traj_{run}.pt", "--holdout", go2 / "traj_9.pt", "--robot", go2 / "go2.xml"]
+    return pace("fit", *files, "--joints", ",".join(GO2_JOINTS), "--out", "out", "--json", *more).json
+
+
+@pytest.mark.parametrize("run", [7, 8])
+def test_go2_by_default_is_accurate_and_believable(pace, data, run):
+    result = fit_go2(pace, data, run=run)
+    values = {name: np.array(parameter["value"]) for name, parameter in result["parameters"].items()}
+    assert result["rms"]["holdout"] <= 2.5e-3 and result["verdict"]["status"] == "good"
+    assert np.all(np.abs(values.get("bias", 0)) <= 0.03)
+    assert np.all((values.get("torque_scale", 1) >= 0.8) & (values.get("torque_scale", 1) <= 1.25))
+    assert result["rms"]["holdout_unfitted"] == pytest.approx(0.021, rel=0.06)
+    assert result["rms"]["holdout_model"] == pytest.approx(0.0077, rel=0.04)
+
+
+def test_go2_with_the_papers_model_warns_about_its_biases(pace, data):
+    result = fit_go2(pace, data, "--terms", "paper")
+    assert result["rms"]["holdout"] <= 4.2e-3 and result["verdict"]["status"] == "bad"
+    assert sum(parameter == "bias" for parameter, _ in codes(result, "on_bound")) >= 8
+
+
+@pytest.mark.parametrize("terms", ["paper", "auto"])
+@pytest.mark.parametrize(
+    ("name", "relative", "friction", "bias", "delay"),
+    [("clean", 0.01, 0.01, 0.002, 2e-4), ("noisy", 0.02, 0.05, 0.01, 3e-4)],
+)
+def test_anymal_comes_back_within_150_replays(pace, data, terms, name, relative, friction, bias, delay):
+    folder = data / "anymal"
+    flags = ["--robot", folder / "anymal_c.xml", "--servo-rate", 400, "--terms", terms, "--out", "out", "--json"]
+    result = pace("fit", folder / f"{name}.npz", *flags).json
+    true = json.loads((folder / "truth.json").read_text())[f"{name}.npz"]
+    assert (result["terms"], result["delay_position"]) == (list(PAPER_TERMS), true["delay_position"])
+    assert result["replays"] <= 150
+    tolerances = [{"rtol": relative}, {"rtol": relative}, {"atol": friction}, {"atol": bias}, {"atol": delay}]
+    for term, tolerance in zip(PAPER_TERMS, tolerances, strict=True):
+        np.testing.assert_allclose(result["parameters"][term]["value"], true[term], **tolerance)

@@ -1,0 +1,76 @@
+"""The report, in a real browser with no network."""
+
+import json
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from pace.report.plots import error_spectra
+from support import models
+from support.cases import make_case
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.fixture
+def opened(chromium, tmp_path):
+    @contextmanager
+    def open_report(width=1200):
+        problems = []
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+            page = browser.new_context(offline=True, viewport={"width": width, "height": 900}).new_page()
+            page.on("pageerror", lambda error: problems.append(error))
+            page.on("request", lambda request: request.url.startswith("http") and problems.append(request.url))
+            page.goto((tmp_path / "out/report.html").as_uri())
+            page.wait_for_selector("#convergence .scatterlayer .trace")
+            yield page
+        assert problems == []
+
+    return open_report
+
+
+def test_page_leads_with_the_verdict_and_plots_the_saved_values(pace, tmp_path, opened):
+    case, other = (make_case(tmp_path, models.biped(), name, kp=kp) for name, kp in (("run", 25.0), ("check", 35.0)))
+    assert pace("fit", case.file, *case.flags, "--holdout", other.file, "--out", "out").status == 0
+    assert pace("validate", other.file, *case.flags, "--dynamics", "out", "--traces", "t.npz").status == 0
+    traces, saved = np.load(tmp_path / "t.npz"), json.loads((tmp_path / "out/dynamics.json").read_text())
+    with opened() as page:
+        assert page.inner_text("h1") == "Good enough to train on." and page.locator("h1").bounding_box()["y"] < 200
+        page.select_option("#joint", "right_thigh")
+        drawn = page.evaluate("Object.fromEntries(traces.data.filter(t => !t.yaxis).map(t => [t.name, [...t.y]]))")
+        np.testing.assert_allclose(drawn["fitted"], traces["simulated"][:, 4], atol=1e-6)
+        np.testing.assert_allclose(drawn["measured"], traces["measured"][:, 4], atol=1e-6)
+        assert np.abs(np.subtract(drawn["unfitted"], drawn["measured"])).max() > 0.02
+        assert [page.locator(f"#{plot} .scatterlayer .trace").count() for plot in ("traces", "phase", "spectrum")] == [
+            5,
+            3,
+            2,
+        ]
+        cells = page.locator("#parameters tr").nth(2).locator("td").all_inner_texts()
+        assert cells[0].split() == ["left_hip", "right_hip"]
+        shown = [float(cell.split()[0]) for cell in cells[1:3]]
+        assert shown == pytest.approx(saved["parameters"]["armature"]["value"][::3], rel=1e-3)
+
+
+def test_users_text_stays_text_and_an_unvalidated_fit_says_so(pace, tmp_path, opened):
+    name = "</script><img src=x onerror=window.ran=1>{{7*7}}"
+    xml = models.mjcf(models.leg()).replace('name="knee"', f'name="{name.replace("<", "&lt;")}"')
+    case = make_case(tmp_path, xml, "<b>run")
+    assert pace("fit", case.file, *case.flags, "--firmware", name, "--out", "out").status == 0
+    with opened(width=390) as page:
+        page.select_option("#joint", name)
+        assert page.inner_text("h1").startswith("Unvalidated")
+        assert name in page.inner_text("#parameters") and name in page.inner_text("#provenance")
+        assert "<b>run.npz" in page.inner_text("#provenance") and page.evaluate("window.ran") is None
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_error_spectrum_puts_a_sines_rms_in_its_band():
+    time = np.arange(4000) / 200
+    error = 0.003 * np.sin(2 * np.pi * 5 * time)[:, None]
+    frequency, spectra = error_spectra(time, {"fitted": error}, np.ones(4000, bool), 0.005)
+    assert frequency[spectra["fitted"].argmax()] == pytest.approx(5, rel=0.15)
+    assert spectra["fitted"].max() == pytest.approx(0.003 / np.sqrt(2), rel=0.02)

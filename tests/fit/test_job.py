@@ -36,7 +36,10 @@ def test_cma_depends_on_its_seed_and_not_on_the_workers(tmp_path):
 
 def test_held_out_data_never_reaches_the_fit(leg, tmp_path):
     odd = make_case(tmp_path, dynamics={"torque_offset": 0.5})
-    assert run(leg, holdout=[read_recording(odd.file)]).dynamics.parameters == run(leg).dynamics.parameters
+    with_it, without = run(leg, holdout=[read_recording(odd.file)]).dynamics, run(leg).dynamics
+    assert with_it.terms == without.terms
+    for name, parameter in without.parameters.items():  # sums over a longer tape round differently
+        assert with_it.parameters[name].value == pytest.approx(parameter.value, rel=1e-7)
 
 
 def test_segment_marked_as_held_out_is_scored_and_not_fitted(pace, leg):
@@ -100,21 +103,13 @@ def test_damaged_checkpoint_is_ignored(leg, tmp_path):
 
 def test_ctrl_c_writes_an_unfinished_fit_and_spares_the_finished_one(pace, leg, tmp_path):
     finished = pace("fit", leg.file, *leg.flags, "--out", "out", "--json").json
-    command = [
-        sys.executable,
-        "-m",
-        "pace",
-        "fit",
-        leg.file,
-        *leg.flags,
-        "--optimizer",
-        "cma",
-        "--out",
-        "out",
-        "--json",
-    ]
+    command = [sys.executable, "-m", "pace", "fit", leg.file, *leg.flags, "--optimizer", "cma", "--out", "out"]
     with subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        [*map(str, command), "--json"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
     ) as process:
         next(line for line in process.stderr if line.startswith("fitting"))
         process.send_signal(signal.SIGINT)

@@ -11,6 +11,7 @@ from pace.robot import drives, symmetry, tree
 from pace.robot.model import Model
 from pace.robot.robot import Joint
 from pace.robot.settings import JointSettings, RobotSettings
+from pace.robot.swing import safe_shares
 
 AMPLITUDE = 0.25  # rad
 NATURAL_FREQUENCY = 2.5  # Hz under the trial gains, well inside the default chirp
@@ -59,6 +60,10 @@ def describe_joints(source: Model, settings: RobotSettings) -> tuple[Joint, ...]
         if not joint.passive
     }
     directions = symmetry.balanced_directions(model, data, sizes, pairs)
+    swinging = {index: replace(joints[index], amplitude=directions[index] * size) for index, size in sizes.items()}
+    shares = safe_shares(model, data, swinging, settings.excitation.end_frequency)
+    for index, share in shares.items():
+        sizes[index] = rounded(sizes[index] * min(share, shares.get(pairs.get(index, (index, 1))[0], share)))
     return tuple(
         replace(
             joint,
@@ -120,4 +125,4 @@ def _with_trial_motion(joint: Joint, inertia: float, gravity_torque: float) -> J
         0.4 * max(effort - gravity_torque, 0.2 * effort) / kp,
         0.5 * joint.velocity_limit / min(np.sqrt(kp / inertia) / (2 * DAMPING_RATIO), 2 * np.pi * 6),
     )
-    return replace(joint, trial_kp=kp, trial_kd=kd, amplitude=rounded(amplitude))
+    return replace(joint, trial_kp=kp, trial_kd=kd, amplitude=rounded(amplitude), load=gravity_torque)

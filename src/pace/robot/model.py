@@ -52,6 +52,7 @@ def open_model(path: Path, xacro_args: Mapping[str, str]) -> Model:
             notices += step(spec)
         free = spec.compile()
         notices += repair.fix_base(spec, free)
+        notices += repair.steady_light_loops(spec, spec.compile())
         compiled = spec.compile()
         if not tree.scalar_joints(compiled):
             raise InputError("it has no hinge or sliding joint, so there is nothing to fit; check the model")

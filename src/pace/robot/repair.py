@@ -6,12 +6,14 @@ import mujoco
 import numpy as np
 
 from pace.arrays import Floats
+from pace.dynamics import MAX_STEP
 from pace.errors import InputError, Notice, listing
 from pace.robot import tree
 
 # A moving body needs some mass. This much is a thousandth of a finger's.
 LEAST_MASS = 1e-5
 LEAST_INERTIA = 1e-10
+LEAST_LOOP_INERTIA = 2e-5
 
 _ASSET_SHAPES = (mujoco.mjtGeom.mjGEOM_MESH, mujoco.mjtGeom.mjGEOM_SDF, mujoco.mjtGeom.mjGEOM_HFIELD)
 
@@ -124,6 +126,27 @@ def weigh_massless(spec: mujoco.MjSpec) -> list[Notice]:
         body.ipos, body.fullinertia, body.inertia = [0, 0, 0], [np.nan] * 6, [LEAST_INERTIA] * 3
     names = listing(body.name for body in massless)
     return [repaired(f"gave {LEAST_MASS * 1e6:g} mg to moving links with no mass: {names}")] if massless else []
+
+
+def steady_light_loops(spec: mujoco.MjSpec, model: mujoco.MjModel) -> list[Notice]:
+    """Add inertia to tied joints that have next to none, such as a gripper's fingers.
+
+    MuJoCo's constraint solver does not see the damping that it integrates implicitly. Where that
+    outweighs a joint's inertia, a tie between joints chatters or comes apart.
+    """
+    inertia = np.diag(tree.link_inertia(model, tree.posed(model, model.qpos0))) + model.dof_armature
+    light, bodies = [], list(spec.bodies)
+    for joint in sorted(tree.loop_joints(model)):
+        dof, index = model.jnt_dofadr[joint], model.jnt_bodyid[joint]
+        lacking = max(LEAST_LOOP_INERTIA, 2 * MAX_STEP * model.dof_damping[dof]) - inertia[dof]
+        if lacking > 0 and model.jnt_type[joint] == tree.HINGE:
+            rotor = bodies[index].add_body(explicitinertial=True, mass=LEAST_MASS * 1e-3, inertia=[lacking] * 3)
+            rotor.ipos = model.jnt_pos[joint]
+            light.append((model.joint(joint).name, lacking))
+    if not light:
+        return []
+    names, most = listing(name for name, _ in light), max(lacking for _, lacking in light)
+    return [repaired(f"added up to {most:.1g} kg m^2 to tied joints that are too light to simulate: {names}")]
 
 
 def name_joints(spec: mujoco.MjSpec) -> list[Notice]:

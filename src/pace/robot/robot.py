@@ -31,6 +31,7 @@ class Joint:
     trial_kp: float = 0.0  # gains to simulate with: the stated ones, or a guess that holds the model up
     trial_kd: float = 0.0
     amplitude: float = 0.0  # of the excitation; its sign is the direction
+    load: float = 0.0  # the size of gravity's torque in the posture
     mirror: str | None = None  # the twin on the other side
     no_load_speed: float = np.inf
     stall_torque: float = np.inf

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 
+from pace.errors import listing
 from pace.robot import tree
 from pace.robot.robot import Joint, Robot
 from pace.robot.settings import FORMAT_VERSION
@@ -64,11 +65,13 @@ def to_fill_in(robot: Robot) -> list[str]:
 def guessed(robot: Robot) -> list[str]:
     twins = sum(robot.joint(name).mirror is not None for name in robot.driven) // 2
     passive = len(robot.joints) - len(robot.driven)
+    weak = [name for name in robot.driven if robot.joint(name).load > 0.8 * robot.joint(name).effort_limit]
     return [
         f"{len(tree.limbs(robot.model))} limbs, {twins} mirror pairs and {len(robot.feet)} feet, from its geometry",
         *([f"{passive} passive joints, from its constraints and actuators"] if passive else []),
         "the posture, from its keyframe or else its zero",
-        "amplitudes that stay inside each joint's limits; collisions are not checked, so start smaller",
+        *([f"the posture loads {listing(weak, 4)} to the effort limit; let those hang lower"] if weak else []),
+        "amplitudes inside each joint's limits; `pace excite --dry-run` checks them, and checks for collisions",
     ]
 
 

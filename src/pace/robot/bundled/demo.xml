@@ -24,7 +24,7 @@
   </default>
 
   <worldbody>
-    <body name="base" pos="0 0 0.316">
+    <body name="base" pos="0 0 0.327">
       <freejoint name="base"/>
       <inertial pos="0 0 0" mass="7" diaginertia="0.027 0.095 0.108"/>
       <geom name="base" type="box" size="0.2 0.07 0.05" rgba="0.15 0.4 0.7 1"/>
@@ -113,6 +113,6 @@
   </worldbody>
 
   <keyframe>
-    <key name="home" qpos="0 0 0.316 1 0 0 0  0 0.8 -1.6  0 0.8 -1.6  0 0.8 -1.6  0 0.8 -1.6"/>
+    <key name="home" qpos="0 0 0.327 1 0 0 0  0 0.9 -1.5  0 0.9 -1.5  0 0.9 -1.5  0 0.9 -1.5"/>
   </keyframe>
 </mujoco>

@@ -47,3 +47,10 @@ def test_bad_file_is_refused_with_its_cause(tmp_path, change, cause):
 def test_sample_rate_servo_rate_and_step_are_three_things(period, rate, step, tick):
     simulation = Simulation.choose(period, rate)
     assert (simulation.step, simulation.tick) == pytest.approx((step, tick))
+
+
+def test_value_in_another_unit_is_refused(tmp_path):
+    content = {"joints": ["a"], "terms": ["bias"], "simulation": {"step": 0.002}}
+    (tmp_path / "d.json").write_text(json.dumps(content | {"parameters": {"bias": {"unit": "deg", "value": [0.5]}}}))
+    with pytest.raises(InputError, match="bias must be in rad"):
+        load_dynamics(tmp_path / "d.json")

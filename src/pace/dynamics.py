@@ -101,6 +101,9 @@ class Dynamics(_Frozen):
             if np.shape(parameter.value) != (() if term.shared else (len(self.joints),)):
                 count = "one number" if term.shared else f"{len(self.joints)} numbers, one for each joint"
                 raise ValueError(f"{name} needs {count}")
+            stated = {" ".join(unit.split()) for unit in np.ravel(parameter.unit).tolist()}
+            if not stated <= {"", term.unit, term.slide_unit}:
+                raise ValueError(f"{name} must be in {term.unit}; convert it, and correct its unit")
             if np.any(np.asarray(parameter.value) < term.least):
                 raise ValueError(f"{name} cannot be below {term.least:g}")
             if name == "delay" and np.max(parameter.value) > MAX_DELAY:

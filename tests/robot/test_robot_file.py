@@ -22,7 +22,7 @@ def test_robot_file_describes_the_same_robot_as_the_bare_model(pace, tmp_path, t
 
 
 def test_quadruped_gets_its_feet_twins_and_a_swing_that_cancels(pace, tmp_path):
-    assert "4 limbs, 6 mirror pairs and 4 feet" in pace("init", BUNDLED / "demo.xml").out
+    assert "limbs (4), mirror pairs (6) and feet (4)" in pace("init", BUNDLED / "demo.xml").out
     settings = yaml.safe_load((tmp_path / "robot.yaml").read_text())
     swing = {name: each["amplitude"] for name, each in settings["joints"].items()}
     assert settings["feet"] == ["FL_foot", "FR_foot", "RL_foot", "RR_foot"]

@@ -67,8 +67,8 @@ def guessed(robot: Robot) -> list[str]:
     passive = len(robot.joints) - len(robot.driven)
     weak = [name for name in robot.driven if robot.joint(name).load > 0.8 * robot.joint(name).effort_limit]
     return [
-        f"{len(tree.limbs(robot.model))} limbs, {twins} mirror pairs and {len(robot.feet)} feet, from its geometry",
-        *([f"{passive} passive joints, from its constraints and actuators"] if passive else []),
+        f"limbs ({len(tree.limbs(robot.model))}), mirror pairs ({twins}) and feet ({len(robot.feet)}), from its shape",
+        *([f"passive joints ({passive}), from its constraints and actuators"] if passive else []),
         "the posture, from its keyframe or else its zero",
         *([f"the posture loads {listing(weak, 4)} to the effort limit; let those hang lower"] if weak else []),
         "amplitudes inside each joint's limits; `pace excite --dry-run` checks them, and checks for collisions",

@@ -8,7 +8,7 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
-from pace.errors import Notice
+from pace.errors import InputError, Notice
 from pace.files import refuse_overwriting
 
 Source = Annotated[Path, typer.Argument(metavar="REC", help="A bag, CSV, .npz or .pt file.")]
@@ -108,6 +108,8 @@ def convert(
     from pace.record.gains import by_joint, settle_gains
 
     refuse_overwriting(out, [recording])
+    if out.suffix.lower() == ".mcap" and recording.is_dir() and recording.resolve() == out.resolve().parent:
+        raise InputError(f"{out} would become a part of the bag that it is made from; write it to another folder")
     names = flag.names(joints)
     reading = ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
     result = read_recording(recording, reading)

@@ -7,20 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pace.arrays import Floats, Ints
-from pace.errors import InputError, Notice, suggestion
+from pace.arrays import Floats, Ints, latest
+from pace.errors import InputError, Notice
 from pace.record.clock import mend_order, steady_clock
 from pace.record.faults import mark_faults
 from pace.record.recording import Commands, Recording, sample_period
+from pace.record.units import ANGLE_UNITS, TIME_UNITS, require_one_unit, require_radians, require_seconds, unit_scale
 
 MAX_JOINTS = 500
 MAX_VALUES = 50_000_000  # samples × joints
 LEAST_SAMPLES = 10
-TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-ANGLE_UNITS = {"rad": 1.0, "deg": np.pi / 180}
-SAMPLE_PERIODS = (1e-5, 0.25)  # s
-LARGEST_ANGLE = 4 * np.pi
-LARGEST_SPEED = 150.0  # rad/s
 
 
 @dataclass(frozen=True)
@@ -74,11 +70,8 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
         raise InputError(
             f"it has {target.shape[1]} columns of targets and {position.shape[1]} of positions; each joint needs both"
         )
-    if not 0 < position.shape[1] <= MAX_JOINTS or position.size > MAX_VALUES:
-        raise InputError(
-            f"it has {len(time):,} samples of {position.shape[1]} joints; the limits are 1 to {MAX_JOINTS} joints "
-            f"and {MAX_VALUES:,} values in all"
-        )
+    if not 0 < position.shape[1] <= MAX_JOINTS:
+        raise InputError(f"it has {position.shape[1]} joints, and the limits are 1 to {MAX_JOINTS}; check its arrays")
     joints = _joint_names(log.joints, position.shape[1])
     arrays = {"position": position, "target": target}
     for name in ("kp", "kd", "target_velocity"):
@@ -88,21 +81,25 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
 
     _require_finite("time", time[:, None], np.arange(len(time)), None)
     to_seconds, to_radians = (
-        _unit(log.time_unit, TIME_UNITS, "time"),
-        _unit(log.angle_unit, ANGLE_UNITS, "angle"),
+        unit_scale(log.time_unit, TIME_UNITS, "time"),
+        unit_scale(log.angle_unit, ANGLE_UNITS, "angle"),
     )
-    origin = time[0] if abs(time[0] * to_seconds) > 1e6 else 0.0  # a date's digits would crowd out the fraction
+    # A date's digits would crowd out the fraction. The first stamp may be unset.
+    origin = next((stamp for stamp in time[:2] if abs(stamp * to_seconds) > 1e6), 0.0)
     rows, time, notices = mend_order((time - origin) * to_seconds, position)
     _require_samples(len(rows), "with distinct times it holds")
-    _check_period(sample_period(time), to_seconds)
+    require_seconds(sample_period(time), to_seconds)
     kept = _trim(time, start, end)
     rows, time = rows[kept], time[kept]
     for name, array in arrays.items():
         _require_finite(name, array[rows], rows, joints)
         arrays[name] = array[rows] * (1 if name in ("kp", "kd") else to_radians)
     _check_gains(arrays, joints)
+    if "kp" in arrays and not arrays["kp"].any():  # fields that the logger left unset
+        arrays = {name: array for name, array in arrays.items() if name not in ("kp", "kd") or array.any()}
+    require_one_unit(arrays["position"] / to_radians, arrays["target"] / to_radians, joints)
     if log.angle_unit is None:
-        _check_radians(arrays["position"], arrays["target"], sample_period(time), joints)
+        require_radians(arrays["position"], arrays["target"], sample_period(time), joints)
     time, jitter = steady_clock(time, arrays["position"])
 
     everything, aim = np.ones(len(time), dtype=bool), arrays.get("target_velocity")
@@ -117,7 +114,7 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
         kp=arrays.get("kp"),
         kd=arrays.get("kd"),
         target_velocity=aim if aim is not None and aim.any() else None,
-        commands=_commands(log.commands, origin, to_seconds, to_radians, joints),
+        commands=_commands(log.commands, origin, to_seconds, to_radians, joints, time),
         named=log.joints is not None and joints != _numbered(len(joints)),
         parked={name: at * to_radians for name, at in log.parked.items()},
         servo_rate=_servo_rate(log.servo_rate),
@@ -135,6 +132,8 @@ def _numbers(name: str, value: Any) -> Floats:
         raise InputError(f"the rows of {name} differ in length; save it as a plain array") from error
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} does not hold numbers; save it as a plain numeric array")
+    if array.size > MAX_VALUES:
+        raise InputError(f"{name} has {array.size:,} values, past the limit of {MAX_VALUES:,}; split the recording")
     with np.errstate(invalid="ignore", over="ignore"):
         return array.astype(float)
 
@@ -169,6 +168,8 @@ def _joint_names(names: Any, count: int) -> tuple[str, ...]:
     if len(joints) != count:
         raise InputError(f"it names {len(joints)} joints but has {count} columns; they must agree")
     for name in joints:
+        if not name:
+            raise InputError("one of its joints has an empty name; name them all, or none")
         if joints.count(name) > 1:
             raise InputError(f"it names the joint '{name}' twice; each column needs its own name")
     return joints
@@ -185,27 +186,9 @@ def _require_finite(name: str, array: Floats, rows: Ints, joints: Sequence[str] 
     if len(bad):
         row, column = bad[0]
         value = "NaN" if np.isnan(array[row, column]) else f"{array[row, column]:g}"
-        raise InputError(
-            f"{name} is {value} at sample {rows[row]}{f' of {joints[column]}' if joints else ''} "
-            f"({len(bad)} such values in all); cut that part off with --start or --end, or record again"
-        )
-
-
-def _unit(unit: str | None, units: Mapping[str, float], kind: str) -> float:
-    if unit is not None and unit not in units:
-        raise InputError(f"unknown {kind} unit '{unit}'; {suggestion('', units)}")
-    return 1.0 if unit is None else units[unit]
-
-
-def _check_period(period: float, to_seconds: float) -> None:
-    if SAMPLE_PERIODS[0] <= period <= SAMPLE_PERIODS[1]:
-        return
-    raw = period / to_seconds
-    likely = min(TIME_UNITS, key=lambda unit: abs(np.log(raw * TIME_UNITS[unit] / 0.003)))
-    if not SAMPLE_PERIODS[0] <= raw * TIME_UNITS[likely] <= SAMPLE_PERIODS[1]:
-        raise InputError(f"its samples are {period:g} s apart, which is no usable rate; check its time column")
-    words = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
-    raise InputError(f"its samples are {raw:g} apart, so its time looks like {words[likely]}; add --time-unit {likely}")
+        where = f"sample {rows[row]}" + (f" of {joints[column]}" if joints else "")
+        fix = "cut that part off with --start or --end" if joints else "delete that sample"
+        raise InputError(f"{name} is {value} at {where} ({len(bad)} such values in all); {fix}, or record again")
 
 
 def _trim(time: Floats, start: float | None, end: float | None) -> slice:
@@ -221,26 +204,19 @@ def _trim(time: Floats, start: float | None, end: float | None) -> slice:
 def _check_gains(arrays: Mapping[str, Floats], joints: Sequence[str]) -> None:
     for name in ("kp", "kd"):
         for joint, gain in zip(joints, arrays[name].T, strict=True) if name in arrays else ():
-            if gain.min() < 0 or gain.max() > 1e9:
-                raise InputError(
-                    f"{name} of {joint} is {gain[np.abs(gain).argmax()]:g}, which no drive has; correct it"
-                )
-
-
-def _check_radians(position: Floats, target: Floats, period: float, joints: Sequence[str]) -> None:
-    largest = np.maximum(np.abs(position).max(axis=0), np.abs(target).max(axis=0))
-    speed = np.quantile(np.abs(position[4:] - position[:-4]), 0.95, axis=0) / (4 * period)
-    for joint, size, fastest in zip(joints, largest, speed, strict=True):
-        if size > LARGEST_ANGLE or fastest > LARGEST_SPEED:
-            raise InputError(
-                f"{joint} reaches {size:.4g} and moves at {fastest:.4g} a second, which looks like degrees; "
-                "add --angle-unit deg, or --angle-unit rad if these really are radians"
-            )
+            if len(wrong := gain[(gain < 0) | (gain > 1e9)]):
+                raise InputError(f"{name} of {joint} is {wrong[0]:g}, which no drive has; correct it")
 
 
 def _commands(
-    commands: Commands | None, origin: float, to_seconds: float, to_radians: float, joints: Sequence[str]
+    commands: Commands | None,
+    origin: float,
+    to_seconds: float,
+    to_radians: float,
+    joints: Sequence[str],
+    during: Floats,
 ) -> Commands | None:
+    """Those that act on the samples taken `during`."""
     if commands is None:
         return None
     time, target = _numbers("command_time", commands.time), _numbers("command_target", commands.target)
@@ -249,8 +225,11 @@ def _commands(
             "command_time must rise, and command_target needs a row for each entry and a column for each joint"
         )
     _require_finite("command_time", time[:, None], np.arange(len(time)), None)
-    _require_finite("command_target", target, np.arange(len(time)), joints)
-    return Commands((time - origin) * to_seconds, target * to_radians)
+    time = (time - origin) * to_seconds
+    first, last = latest(during[[0, -1]], time)
+    rows = np.arange(first, last + 1)
+    _require_finite("command_target", target[rows], rows, joints)
+    return Commands(time[rows], target[rows] * to_radians)
 
 
 def _servo_rate(value: Any) -> float | None:

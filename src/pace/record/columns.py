@@ -1,14 +1,37 @@
 """Names, renames or picks a recording's columns."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from pace.errors import InputError, suggestion
+from pace.errors import InputError, listing, suggestion
 from pace.record.recording import Recording
 
 SKIP = "-"
+
+
+def folded(name: str) -> str:
+    """A joint's name less what spreadsheets and people change: letter case, and spaces or hyphens for underscores."""
+    return re.sub(r"[\s-]+", "_", name.casefold())
+
+
+def spelled_as(names: Iterable[str], spellings: Sequence[str]) -> list[str]:
+    """Each name in the one spelling that it `folded` equals; unchanged if there is none, or there are several."""
+    alike: dict[str, set[str]] = {}
+    for spelling in spellings:
+        alike.setdefault(folded(spelling), set()).add(spelling)
+    return [min(found) if len(found := alike.get(folded(name), ())) == 1 else name for name in names]
+
+
+def respell(recording: Recording, spellings: Sequence[str]) -> Recording:
+    """The recording with its joints `spelled_as` these."""
+    joints = tuple(spelled_as(recording.joints, spellings))
+    if not recording.named or len(set(joints)) < len(joints):
+        return recording
+    parked = dict(zip(spelled_as(recording.parked, spellings), recording.parked.values(), strict=True))
+    return replace(recording, joints=joints, parked=parked)
 
 
 def name_columns(recording: Recording, names: Sequence[str]) -> Recording:
@@ -22,6 +45,7 @@ def name_columns(recording: Recording, names: Sequence[str]) -> Recording:
     for name in wanted:
         if wanted.count(name) > 1:
             raise InputError(f"--joints names '{name}' twice; name each joint once")
+    recording = respell(recording, wanted)
     known = [name for name in wanted if recording.named and name in recording.joints]
     if len(known) == len(wanted):
         columns = [column for column, name in enumerate(recording.joints) if name in wanted]
@@ -43,4 +67,21 @@ def name_columns(recording: Recording, names: Sequence[str]) -> Recording:
             f"--joints names {len(names)} joints, but {recording.source} has {len(recording.joints)} columns; "
             f"name every column in order, with '{SKIP}' for one to leave out"
         )
+    _refuse_crossed_names(recording, names)
     return recording.select([column for column, name in enumerate(names) if name in wanted], wanted)
+
+
+def _refuse_crossed_names(recording: Recording, names: Sequence[str]) -> None:
+    """Renaming FR_hip to FL_hip_joint, while FR_hip_joint goes to another column, would swap two legs."""
+
+    def related(one: str, other: str) -> bool:
+        short, long = sorted((f"_{re.sub(r'[/.:]', '_', folded(name))}_" for name in (one, other)), key=len)
+        return short in long
+
+    for old, new in zip(recording.joints, names, strict=True) if recording.named else ():
+        better = [name for name in names if name not in ("", SKIP) and related(old, name)]
+        if better and new not in (*better, "", SKIP):
+            raise InputError(
+                f"--joints would rename '{old}' to '{new}', though it also names '{better[0]}'; "
+                f"give the names in the order of {recording.source}: {listing(recording.joints, 60)}"
+            )

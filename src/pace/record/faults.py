@@ -1,80 +1,138 @@
-"""Finds what in a recording is not the robot's dynamics: stale samples, gaps and idle ends."""
+"""Finds what in a recording is not the robot's dynamics: stale samples, gaps, spikes and idle ends."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from pace.arrays import Floats, Mask, interpolate, runs
-from pace.errors import Notice, listing
+from pace.arrays import Floats, Mask, interpolate, latest, runs
+from pace.errors import InputError, Notice, listing
 from pace.record.clock import longest_dropout
 from pace.record.recording import Commands, Recording
+from pace.record.spikes import spikes_and_jumps, zigzag
+from pace.record.stale import skipped_updates, stale_rows
 
 RARE = 0.02  # lone stale samples, up to this share, are an ordinary logger's; they still count in an error
 FROZEN = 0.05  # s for which one joint must repeat itself before that counts
 IDLE = 0.75  # s without a new target at either end
 LONG_IDLE = 2.0  # s; beyond this it would dilute a reported error
 LEAST_MOTION = 2.0  # s; a shorter run may be one step response, whose still target is no idleness
+SETTLE = 0.3  # s
 UNPOWERED = 0.3  # rad between a still joint and its target, past which the drive must be off
 
 
 def mark_faults(recording: Recording) -> Recording:
-    for mark in (_mark_stale, _mark_gaps, _mark_idle_ends):
+    for mark in (_mark_zigzag, _mark_stale, _mark_gaps, _mark_spikes, _start_on_sound_rows, _mark_idle_ends):
         recording = mark(recording)
     return recording
 
 
-def _stale_rows(position: Floats, target: Floats, least_run: int) -> Mask:
-    """Rows that repeat the one before although the robot was moving."""
-    moves = np.abs(np.diff(position, axis=0, prepend=position[:1], append=position[-1:]))
-    # In encoder counts: a slow joint repeats its reading honestly, and then moves by a count or two.
-    count = np.where(moves > 0, moves, np.inf).min(axis=0)
-    size, counts = moves.max(axis=1), (moves / count).max(axis=1)
-    stale = np.zeros(len(position), dtype=bool)
-    for first, last in runs(size[1:-1] == 0):
-        first, last = first + 1, last + 1
-        if last - first < least_run:
-            continue
-        if last == len(position):
-            stale[first:] = counts[first - 1] > 2.5 and np.ptp(target[first:], axis=0).max() > 0.05
-        else:
-            jumps = size[last] > 4 * size[last + 1] and size[last] > 0.01
-            moving = least_run == 1 and counts[last] > 1.5 and size[last] > 0.7 * size[last + 1]
-            stale[first:last] = jumps or (
-                moving and (counts[first - 1] > 2.5 or (counts > 2.5).mean() > 0.2) and first > 1
-            )
-    return stale
+def _set_aside(recording: Recording, rows: Mask, notice: Notice, still_scored: bool = False) -> Recording:
+    return replace(
+        recording,
+        trusted=recording.trusted & ~rows,
+        scored=recording.scored & (~rows | still_scored),
+        notices=(*recording.notices, notice),
+    )
+
+
+def _restarting(recording: Recording, rows: Iterable[int]) -> Recording:
+    return replace(recording, restarts=tuple(sorted({*recording.restarts, *rows} - {0, len(recording.time)})))
+
+
+def _when(recording: Recording, row: int) -> str:
+    return f"{recording.time[row] - recording.time[0]:.3f} s"
+
+
+def _mark_zigzag(recording: Recording) -> Recording:
+    mixed = zigzag(recording.position, recording.period)
+    if not mixed.any():
+        return recording
+    spans = runs(mixed)
+    message = (
+        f"from {_when(recording, spans[0][0])} to {_when(recording, spans[-1][1] - 1)} the readings leap back and "
+        "forth, as when two sources publish the same joints or the recorder's clock is set back"
+    )
+    if mixed.mean() > 0.5:
+        raise InputError(f"{message}; record again from one source, or cut that part off with --start or --end")
+    marked = _set_aside(recording, mixed, Notice("spike", f"{message}; those are not fitted"))
+    return _restarting(marked, (last for _, last in spans))
 
 
 def _mark_stale(recording: Recording) -> Recording:
     position, target = recording.position, recording.target
-    stale, frozen = _stale_rows(position, target, 1), []
+    whole_rows, least_frozen = stale_rows(position, target, 1), max(3, round(FROZEN / recording.period))
+    stale, joints = whole_rows.copy(), []
     for column, joint in enumerate(recording.joints):
-        alone = _stale_rows(position[:, [column]], target[:, [column]], max(3, round(FROZEN / recording.period)))
-        frozen += [joint] if (alone & ~stale).any() else []
-        stale = stale | alone
+        alone = stale_rows(position[:, [column]], target[:, [column]], least_frozen)
+        alone[~whole_rows] |= skipped_updates(position[~whole_rows, column]) if not whole_rows.all() else False
+        joints += [joint] if (alone & ~whole_rows).any() else []
+        stale |= alone
     if not stale.any():
         return recording
-    longest = max(last - first for first, last in runs(stale))
-    rare = stale.mean() <= RARE and longest <= 2
+    longest, share = max(last - first for first, last in runs(stale)), f"{stale.sum()} samples ({stale.mean():.1%})"
+    if stale.mean() <= RARE and longest <= 2 and not joints:
+        message = f"{share} were logged before the next reading came in, as is usual; they are not fitted"
+        return _set_aside(recording, stale, Notice("clock", message), still_scored=True)
     message = (
-        f"{stale.sum()} samples ({stale.mean():.1%}) are stale: they repeat the reading before while the robot moves"
+        f"{share} are stale: they repeat the reading before while the robot moves"
         + (f", for up to {longest * recording.period:.2g} s" if longest > 2 else "")
-        + (f" (frozen: {listing(frozen, 4)})" if frozen else "")
+        + (f" (on their own: {listing(joints, 4)})" if joints else "")
         + "; they are not fitted"
     )
-    notices = (*recording.notices, Notice("stale", message))
-    return replace(recording, trusted=~stale, scored=~stale | rare, notices=notices)
+    return _set_aside(recording, stale, Notice("stale", message))
+
+
+def _mark_spikes(recording: Recording) -> Recording:
+    fresh = np.flatnonzero(recording.trusted)
+    if len(fresh) < 4:
+        return recording
+    intervals = np.diff(recording.time[fresh])
+    slots = np.where(intervals > longest_dropout(recording.period), np.inf, (intervals / recording.period).clip(1))
+    spikes, spiked = np.zeros_like(recording.trusted), []
+    jumps: dict[int, str] = {}
+    for joint, readings in zip(recording.joints, recording.position[fresh].T, strict=True):
+        own, leaves = spikes_and_jumps(readings, slots)
+        spikes[fresh[own]] = True
+        spiked += [joint] if own.any() else []
+        jumps |= {int(fresh[at]): f"{joint} jumps by {readings[at] - readings[at - 1]:.3g}" for at in leaves}
+    if spiked:
+        spikes = spikes[fresh[latest(recording.time, recording.time[fresh])]]  # a stale row may repeat one
+        message = (
+            f"{spikes.sum()} samples have a spike in {listing(spiked, 4)} "
+            f"(first at {_when(recording, int(spikes.argmax()))}); they are not fitted"
+        )
+        recording = _set_aside(recording, spikes, Notice("spike", message))
+    if jumps:
+        message = (
+            f"{jumps[min(jumps)]} within one sample at {_when(recording, min(jumps))} ({len(jumps)} jumps in all); "
+            "a replay starts afresh there. If an encoder slipped or wrapped around, keep one side with --start or --end"
+        )
+        recording = _restarting(replace(recording, notices=(*recording.notices, Notice("jump", message))), jumps)
+    return recording
+
+
+def _start_on_sound_rows(recording: Recording) -> Recording:
+    """A replay takes its state from its first row, which must not be a false reading.
+
+    Behind a gap it also lacks the commands on their way, so the first moments there count in no error.
+    """
+    sound = np.append(np.flatnonzero(recording.scored), len(recording.time))
+    starts = sound[np.searchsorted(sound, [0, *recording.restarts])].tolist()
+    scored = recording.scored.copy()
+    for first, last in pairwise([*starts[1:], len(scored)]):
+        scored[first : first + min(round(SETTLE / recording.period), (last - first) // 3)] = False
+    return _restarting(replace(recording, scored=scored), starts)
 
 
 def _mark_gaps(recording: Recording) -> Recording:
     time, target, period = recording.time, recording.target, recording.period
-    changed = np.asarray(np.diff(target, axis=0, prepend=np.nan).any(axis=1))
-    # A stale row whose target repeats too tells nothing of the command either.
-    known = np.flatnonzero(recording.trusted | changed | (recording.commands is not None))
+    known = np.flatnonzero(~_blind_rows(recording))
     intervals = np.diff(time[known])
     long = intervals > longest_dropout(period)
     commands = recording.commands
-    if commands is None and changed[known].mean() > 0.9 and (intervals[~long] > 1.5 * period).any():
+    if commands is None and (intervals[~long] > 1.5 * period).any():
         commands = _bridge(time[known], target[known], np.where(long, 1, np.round(intervals / period).clip(1)))
 
     missing = np.diff(time) > (1.5 if _is_even(time, period) else 2.5) * period
@@ -86,7 +144,21 @@ def _mark_gaps(recording: Recording) -> Recording:
             f"a replay starts afresh after one longer than {longest_dropout(period) * 1e3:.0f} ms"
         )
         notices = (*notices, Notice("gap", message))
-    return replace(recording, commands=commands, restarts=tuple(known[1:][long].tolist()), notices=notices)
+    return _restarting(replace(recording, commands=commands, notices=notices), known[1:][long].tolist())
+
+
+def _blind_rows(recording: Recording) -> Mask:
+    """Stale rows in which the logged target is stale too, and so tells nothing of the command."""
+    changed, stale = np.asarray(np.diff(recording.target, axis=0, prepend=np.nan).any(axis=1)), ~recording.trusted
+    blind = np.zeros_like(stale)
+    if recording.commands is not None or stale.all():
+        return blind
+    rate = changed[~stale].mean()
+    together = rate > 0.9 or (rate * stale.sum() > 10 and changed[stale].mean() < 0.15 * rate)
+    for first, last in runs(stale):
+        long = (last - first) * recording.period > FROZEN
+        blind[first:last] = (together or long) and not changed[first:last].any()
+    return blind
 
 
 def _is_even(time: Floats, period: float) -> bool:
@@ -95,7 +167,7 @@ def _is_even(time: Floats, period: float) -> bool:
 
 
 def _bridge(time: Floats, target: Floats, slots: Floats) -> Commands:
-    """Fill in the commands that the log dropped from a stream that changes at every sample."""
+    """Fill in the commands that the log dropped. Holding the one before would make each change late."""
     index = np.concatenate([[0], np.cumsum(slots)])
     every = np.arange(index[-1] + 1)
     return Commands(np.interp(every, index, time), interpolate(every, index, target))
@@ -107,23 +179,20 @@ def _mark_idle_ends(recording: Recording) -> Recording:
     if not len(moving) or time[moving[-1]] - time[moving[0]] < LEAST_MOTION:
         return recording
     off = np.abs(target - recording.position).max(axis=1) > UNPOWERED
+    off &= recording.scored
     first, last = int(moving[0]), int(moving[-1])
     # The row before the first move stays, so that a delay has the old target to hold.
     ends = {
         "start": slice(0, first if off[first - 1] else first - 1),
         "end": slice(last if off[-1] else last + 1, len(time)),
     }
-    trusted, scored = recording.trusted.copy(), recording.scored.copy()
-    restarts, notices = set(recording.restarts), list(recording.notices)
     for name, rows in ends.items():
         seconds, unpowered = len(time[rows]) * recording.period, off[0 if name == "start" else -1]
         if seconds < (0.1 if unpowered else IDLE):
             continue
-        trusted[rows] = False
-        if seconds > LONG_IDLE or unpowered:
-            scored[rows] = False
-            restarts |= {rows.stop} - {len(time)}
-        notices.append(
-            Notice("idle", f"the target stands idle for {seconds:.1f} s at the {name}; that part is not fitted")
-        )
-    return replace(recording, trusted=trusted, scored=scored, restarts=tuple(sorted(restarts)), notices=tuple(notices))
+        idle, brief = np.zeros_like(off), seconds <= LONG_IDLE and not unpowered
+        idle[rows] = True
+        message = f"the target stands idle for {seconds:.1f} s at the {name}; that part is not fitted"
+        recording = _set_aside(recording, idle, Notice("idle", message), still_scored=brief)
+        recording = _restarting(recording, [] if brief else [rows.stop])
+    return recording

@@ -112,7 +112,13 @@ def _survey_bag(path: Path, options: ReadOptions) -> Survey:
 def _with_recording(found: Survey, log: Log, path: Path, files: Sequence[Path], options: ReadOptions) -> Survey:
     # A bag's times have a unit of their own, whatever the flag says of the other files on the command line.
     time_unit = "s" if found.topics else options.time_unit or log.time_unit
-    log = replace(log, time_unit=time_unit, angle_unit=options.angle_unit or log.angle_unit)
+    overruled = [
+        Notice("unit_mismatch", f"it states {stated}, but --{kind}-unit says {given}; the flag is used")
+        for kind, stated, given in (("time", log.time_unit, time_unit), ("angle", log.angle_unit, options.angle_unit))
+        if stated and given and stated != given
+    ]
+    angle_unit = options.angle_unit or log.angle_unit
+    log = replace(log, time_unit=time_unit, angle_unit=angle_unit, notices=[*log.notices, *overruled])
     recording = check(log, options.start, options.end)
     notices = tuple(replace(notice, message=f"{path.name}: {notice.message}") for notice in recording.notices)
     recording = replace(recording, source=str(path), sha256=sha256(files), notices=notices)

@@ -86,7 +86,7 @@ def sample_period(time: Floats) -> float:
     span = int(np.clip(len(intervals) // 8, 1, 16))
     coarse = float(np.median(time[span:] - time[:-span])) / span
     typical = float(np.median(intervals))
-    if np.mean(np.abs(intervals - typical) < 0.2 * typical) > 0.6:
+    if np.mean(np.abs(intervals - typical) < 0.2 * typical) > 0.6 and typical > coarse / 3:
         whole = np.round(intervals / typical)
         regular = (whole >= 1) & (whole <= 4)
         return float(intervals[regular].sum() / whole[regular].sum())

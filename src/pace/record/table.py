@@ -12,9 +12,11 @@ import numpy as np
 from pace.arrays import Floats
 from pace.errors import InputError, Notice, listing
 from pace.files import read_text
-from pace.record.check import MAX_JOINTS, MAX_VALUES, Log
+from pace.record.check import MAX_JOINTS, Log
+from pace.record.columns import folded
 from pace.record.table_cells import Row, decimal_mark, find_header, numbers, rows
-from pace.record.table_header import Column, unit_in
+from pace.record.table_header import MAX_HEADING, Column, unit_in
+from pace.record.table_streams import merge_streams
 
 MAX_BYTES = 512 * 2**20
 _BATCH = 20_000  # rows held as text at once
@@ -49,23 +51,25 @@ def read_table(path: Path) -> Log:
         for key, at in places.items():
             cells, numbered = [cells[at] for _, cells in batch], [number for number, _ in batch]
             parts[key].append(
-                np.char.strip(cells) if key[0] == "joint" else numbers(cells, mark, headings[at], numbered)
+                np.array([cell.strip()[:MAX_HEADING] for cell in cells], dtype=object)
+                if key[0] == "joint"
+                else numbers(cells, mark, headings[at], numbered)
             )
     if not mark:
         raise InputError("it has a header and no rows; export the data again")
     data = {key: np.concatenate(part) for key, part in parts.items()}
-    log = _from_long(data) if ("joint", "") in data else _from_wide(data, columns, places)
+    log = _from_long(data) if ("joint", "") in data else merge_streams(_from_wide(data, columns, places))
     return replace(
         log,
         time_unit=columns[places["time", ""]].unit,
         angle_unit=_angle_unit(columns, places),
-        notices=notices,
+        notices=[*notices, *log.notices],
     )
 
 
 def _places(columns: Sequence[Column], headings: Sequence[str]) -> dict[tuple[str, str], int]:
     """The column of each role and joint that is needed. Joints are compared without regard to case."""
-    keys = [(column.role, _key(column.joint)) for column in columns]
+    keys = [(column.role, folded(column.joint)) for column in columns]
     places: dict[tuple[str, str], int] = {}
     for at, (role, joint) in enumerate(keys):
         if role == "bare" and ("target", joint) in keys and ("position", joint) not in keys:
@@ -86,10 +90,6 @@ def _places(columns: Sequence[Column], headings: Sequence[str]) -> dict[tuple[st
     if joints != {""}:
         places.pop(("joint", ""), None)
     return places
-
-
-def _key(joint: str) -> str:
-    return re.sub(r"[\s-]+", "_", joint.lower())
 
 
 def _is_cut(lines: Sequence[str], delimiter: str, last_needed: int) -> bool:
@@ -136,7 +136,7 @@ def _from_wide(data: dict[tuple[str, str], Any], columns: Sequence[Column], plac
         if arrays[role] is not None and np.isnan(arrays[role][1:]).all():  # stated once, in the first row
             arrays[role] = arrays[role][0]
     name = {joint: columns[at].joint for (role, joint), at in places.items() if role == "position"}
-    parked = {name[joint]: np.median(data["position", joint]) for joint in name if joint not in joints}
+    parked = {name[joint]: _typical(data["position", joint]) for joint in name if joint not in joints}
     return Log(
         time=data["time", ""],
         joints=None if numbered else [name[joint] for joint in joints],
@@ -146,14 +146,20 @@ def _from_wide(data: dict[tuple[str, str], Any], columns: Sequence[Column], plac
     )
 
 
+def _typical(readings: Floats) -> float:
+    return float(np.median(known)) if len(known := readings[~np.isnan(readings)]) else np.nan
+
+
 def _from_long(data: dict[tuple[str, str], Any]) -> Log:
     names, time = data["joint", ""], data["time", ""]
-    joints = list(dict.fromkeys(names.tolist()))
-    if len(joints) > MAX_JOINTS or len(names) > MAX_VALUES:
+    first_spelling: dict[str, str] = {}
+    spelling = {name: first_spelling.setdefault(folded(name), name) for name in dict.fromkeys(names.tolist())}
+    joints, names = list(first_spelling.values()), np.array([spelling[name] for name in names], dtype=object)
+    if len(joints) > MAX_JOINTS:
         raise InputError(f"it names {len(joints)} joints, past the limit of {MAX_JOINTS}; check its joint column")
     own = [np.flatnonzero(names == joint) for joint in joints]
     for joint, at in zip(joints, own, strict=True):
-        if not np.array_equal(time[at], time[own[0]]):
+        if not np.array_equal(time[at], time[own[0]], equal_nan=True):
             raise InputError(
                 f"'{joint}' has rows at other times than '{joints[0]}'; give every joint a row at each time"
             )

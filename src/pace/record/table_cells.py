@@ -48,7 +48,8 @@ def find_header(lines: Sequence[str]) -> tuple[int, str, list[str], list[Column]
                 ):
                     return index, delimiter, cells, columns
     raise InputError(
-        "it is no bag, .npz or .pt file, and as a table it has no header row with a time column and joint columns; "
+        "it is no bag, .npz or .pt file, and as a table it has no header row with a time column and joint columns "
+        f"(in the first {MAX_TITLE_LINES} lines, with under {MAX_COLUMNS} columns); "
         "head the columns like: time, FL_hip_target, FL_hip_position"
     )
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 _WORDS = {
-    "target": "target targets tgt cmd command commanded des desired ref reference setpoint goal",
+    "target": "target targets tgt cmd cmds command commands commanded des desired ref reference setpoint goal",
     "measured": "measured meas actual feedback encoder state states",
     "position": "position positions pos q angle qpos",
     "velocity": "velocity velocities vel dq qd qvel speed",
@@ -17,6 +17,8 @@ _WORD = "|".join(sorted(_KIND, key=len, reverse=True))
 _GAP = r"[\s_./:\[\]()-]+"
 _PREFIX = re.compile(rf"^/?(?:(?:(?:joint|dof){_GAP})?(?:{_WORD})(?:{_GAP}|(?=\d)|$))+", re.IGNORECASE)
 _SUFFIX = re.compile(rf"(?:{_GAP}(?:dof{_GAP})?(?:{_WORD}))+$", re.IGNORECASE)
+# As in hipTarget
+_CAMEL = re.compile(rf"(?<=[a-z\d])(?=(?:{'|'.join(word.title() for word in _KIND if len(word) > 2)})+$)")
 _UNITS = {
     "s": "s sec secs second seconds",
     "ms": "ms msec millis milliseconds",
@@ -45,6 +47,7 @@ def read_heading(heading: str) -> Column:
         return Column("time", unit=unit)
     if text.lower().replace(" ", "_") in _SINGLES:
         return Column(_SINGLES[text.lower().replace(" ", "_")])
+    text = _CAMEL.sub("_", text)
     prefix = match[0] if (match := _PREFIX.match(text)) else ""
     suffix = match[0] if (match := _SUFFIX.search(text, len(prefix))) else ""
     kinds = {_KIND.get(word) for word in re.split(_GAP, f"{prefix} {suffix}".lower())}

@@ -5,9 +5,8 @@ not used either, since a crafted array state can make them misbehave.
 """
 
 import io
-import math
 import pickle
-import pickletools
+import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -16,9 +15,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pace.errors import InputError
+from pace.record.check import MAX_VALUES
+from pace.record.pickle_limits import check_pickle
 
-MAX_ELEMENTS = 2**27
-MAX_OPERATIONS = 20_000_000
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGES = {
     "Double": "f8",
@@ -49,7 +48,7 @@ class _Tensor:
 
     def array(self) -> Any:
         elements = self.storage.elements()
-        if math.prod(self.shape) > MAX_ELEMENTS or min((self.offset, *self.shape, *self.strides)) < 0:
+        if min((self.offset, *self.shape, *self.strides)) < 0:
             raise ValueError(f"a tensor has the shape {self.shape}")
         # This constructor checks that the strides stay inside the buffer.
         size = elements.itemsize
@@ -92,6 +91,8 @@ class _Dict(dict[Any, Any]):
 def _stand_in(module: str, name: str) -> Any:
     if module == "torch" and name.removesuffix("Storage") in _STORAGES:
         return name.removesuffix("Storage")
+    if module == "torch" and re.fullmatch(r"(b?float|u?int)\d+|bool", name):
+        return name
     # Fresh functions, so that a pickle which sets attributes on them reaches nothing that outlives it.
     stand_ins: dict[str, Callable[..., Any]] = {
         "torch._utils._rebuild_tensor": lambda *arguments: _Tensor(*arguments),
@@ -107,10 +108,13 @@ def _stand_in(module: str, name: str) -> Any:
             shape, order=order
         ),
         "collections.OrderedDict": lambda *items: _Dict(*items),
+        "collections.defaultdict": lambda *_: _Dict(),
+        "builtins.list": lambda *_: None,  # as the factory of a defaultdict
+        "builtins.set": lambda *_: None,
         "_codecs.encode": lambda text, _: text.encode("latin1"),
-        "__builtin__.bytes": lambda: b"",
+        "builtins.bytes": lambda: b"",
     }
-    full = f"{module.replace('numpy._core', 'numpy.core')}.{name}"
+    full = f"{module.replace('numpy._core', 'numpy.core').replace('__builtin__', 'builtins')}.{name}"
     if full not in stand_ins:
         raise InputError(
             f"it holds a Python object ({module}.{name}), and PACE never runs code from a file; "
@@ -134,21 +138,29 @@ class _Unpickler(pickle.Unpickler):
 def _unpickle(stream: BinaryIO, storages: dict[str, _Storage]) -> Any:
     """The next pickle in the stream. A dry run first refuses what would make the real one allocate wildly."""
     start = stream.tell()
-    for count, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
-        if count > MAX_OPERATIONS or (opcode.name.endswith("PUT") and int(argument or 0) > count):
-            raise ValueError("its pickle is too large or damaged")
+    check_pickle(stream)
     stream.seek(start)
     return _Unpickler(stream, storages).load()
 
 
-def _plain(value: Any, depth: int = 0) -> Any:
-    if isinstance(value, _Tensor | _Array):
-        return value.array()
-    if isinstance(value, list | tuple):
-        if depth > 1 or (value and isinstance(value[0], list | tuple) and len(value) * len(value[0]) > MAX_ELEMENTS):
-            return None
-        return [_plain(item, depth + 1) for item in value]
-    return None if isinstance(value, dict) else value
+def _plain(value: Any) -> Any:
+    """Arrays, and lists of rows, as they are; None for what is nested deeper, or holds anything else."""
+    left = MAX_VALUES
+
+    def convert(item: Any, depth: int) -> Any:
+        nonlocal left
+        item = item.array() if isinstance(item, _Tensor | _Array) else item
+        # A pickle can name one row many times over, so a list may be far larger than its file.
+        left -= (item.size if isinstance(item, np.ndarray) else len(item) if isinstance(item, list | tuple) else 0) * (
+            depth > 0
+        )
+        if left < 0:
+            raise InputError(f"it holds a list with more values than the limit of {MAX_VALUES:,}; split the recording")
+        if isinstance(item, list | tuple):
+            return [convert(each, depth + 1) for each in item] if depth < 2 else None
+        return item if isinstance(item, np.ndarray | np.generic | str | bytes | int | float) else None
+
+    return convert(value, 0)
 
 
 def read_torch(path: Path, archive: zipfile.ZipFile | None) -> dict[str, Any]:
@@ -172,12 +184,12 @@ def read_torch(path: Path, archive: zipfile.ZipFile | None) -> dict[str, Any]:
                 storages[key].data = stream.read(count * storages[key].dtype.itemsize)
     if not isinstance(content, dict):
         raise InputError("it holds no dict; save one with the keys time, des_dof_pos and dof_pos")
-    return {str(key): _plain(value) for key, value in content.items() if isinstance(key, str)}
+    return {key: _plain(value) for key, value in content.items() if isinstance(key, str)}
 
 
 def read_pickled_array(data: bytes) -> Any:
-    """The strings of a NumPy object array, as `np.savez` stores one; None if it holds anything else."""
+    """The strings of a NumPy object array, as `np.savez` stores one; nothing usable if it holds anything else."""
     try:
         return _plain(_unpickle(io.BytesIO(data), {}))
     except InputError:
-        return None
+        return np.array([None])

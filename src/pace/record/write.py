@@ -18,7 +18,7 @@ def write_recording(recording: Recording, path: str | Path) -> None:
     if suffix == ".npz":
         with whole(path) as draft, draft.open("wb") as file:
             np.savez(file, **_arrays(recording))
-    elif suffix in (".csv", ".tsv", ".txt", ".pt", ".pth", ".pkl", ".npy", ".db3", ".json", ".yaml", ".xlsx"):
+    elif suffix in (".csv", ".tsv", ".txt", ".pt", ".pth", ".pkl", ".npy", ".db3", ".bag", ".json", ".yaml", ".xlsx"):
         raise InputError(f"PACE does not write {suffix} files; name a .npz file, or a folder for a bag")
     else:
         from pace.record.bag.write import write_bag

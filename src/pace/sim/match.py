@@ -8,7 +8,7 @@ import numpy as np
 from pace.control import Limits
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
-from pace.record.columns import SKIP, name_columns
+from pace.record.columns import SKIP, name_columns, respell, spelled_as
 from pace.record.gains import PerJoint, by_joint, settle_gains
 from pace.record.recording import Recording
 from pace.robot import Robot, tree
@@ -51,7 +51,9 @@ def match(
 ) -> Session:
     """Integrate and saturate as `dynamics` were fitted, unless a flag says otherwise."""
     notices = [notice for recording in recordings for notice in recording.notices]
-    named = [_named(robot, recording, overrides.joints, notices) for recording in recordings]
+    if overrides.joints is not None:
+        overrides = replace(overrides, joints=spelled_as(overrides.joints, robot.joint_names))
+    named = [_named(robot, respell(each, robot.joint_names), overrides.joints, notices) for each in recordings]
     joints = list(dict.fromkeys(joint for recording in named for joint in recording.joints))
     stated = {
         name: {
@@ -157,9 +159,9 @@ def _limits(
     lower, upper = limits.lower.copy(), limits.upper.copy()
     for column, joint in enumerate(joints):
         seen = np.concatenate(
-            [each.position[:, each.joints.index(joint)] for each in recordings if joint in each.joints]
+            [each.position[each.scored, each.joints.index(joint)] for each in recordings if joint in each.joints]
         )
-        excess = max(lower[column] - seen.min(), seen.max() - upper[column])
+        excess = max(lower[column] - seen.min(), seen.max() - upper[column]) if len(seen) else 0
         if excess <= PAST_LIMIT * robot.joint(joint).travel:
             continue
         span = (
@@ -168,7 +170,10 @@ def _limits(
         )
         if excess > np.pi:
             raise InputError(f"{span}; if the recording is in degrees, add --angle-unit deg")
-        message = f"{span}. The limit is ignored. Check the order of the joints, and their zero and direction"
+        message = (
+            f"{span}. The limit is ignored. Check the order of the joints, and their zero and direction; "
+            "if the recording is in degrees, add --angle-unit deg"
+        )
         notices.append(Notice("past_limit", message, joint=joint))
         lower[column], upper[column] = -np.inf, np.inf
     efforts = np.array([effort.get(joint, own) for joint, own in zip(joints, limits.effort, strict=True)])

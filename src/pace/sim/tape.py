@@ -68,14 +68,15 @@ def make_tape(recordings: Sequence[Recording], joints: Sequence[str], posture: F
         kp[here], kd[here] = recording.kp[rows][held], recording.kd[rows][held]
         if aim is not None and recording.target_velocity is not None:
             aim[here] = recording.target_velocity[rows][held]
-        sound = recording.scored[rows] & recording.trusted[rows]
+        sound = recording.trusted[rows]
         sound = sound if sound.sum() > 3 else np.ones_like(sound)
         measured[here] = _resample(ticks, clock[sound], recording.position[rows][sound])
         measured[begin, columns] = recording.position[rows][0]
         usable = recording.trusted[rows] & ~recording.holdout[rows]
         fitted[np.ix_(begin + np.round(clock[usable]).astype(int), columns)] = True
         velocity = np.zeros(len(joints))
-        velocity[columns] = _first_velocity(clock * tick, recording.position[rows])
+        if sound[0]:
+            velocity[columns] = _first_velocity(clock[sound] * tick, recording.position[rows][sound], rows.start > 0)
         pieces.append(Piece(index, rows, columns, begin, end, clock, velocity))
     kp, kd = (np.where(np.isnan(gain), np.nanmax(gain, axis=0), gain) for gain in (kp, kd))
     return Tape(Drive(target, kp, kd, aim), measured, fitted, tuple(pieces))
@@ -85,7 +86,7 @@ def _sample_ticks(recording: Recording, rows: slice, tick: float) -> Floats:
     """When each row was read, in ticks. A clock that is a hair off the servo's is taken to be the servo's."""
     elapsed, period = recording.time[rows] - recording.time[rows][0], recording.period
     slots = np.round(elapsed / period)
-    if np.abs(elapsed / period - slots).max() < 0.05:
+    if np.abs(elapsed / period - slots).max() < 0.05 and np.diff(slots).all():
         for ratio in (round(period / tick), 1 / max(round(tick / period), 1)):
             if abs(period / tick - ratio) < 0.002 * ratio:
                 return np.asarray(slots * ratio)
@@ -125,14 +126,17 @@ def noise_level(position: Floats) -> Floats:
     return np.asarray(1.4826 * np.median(np.abs(np.diff(position, n=4, axis=0)), axis=0) / np.sqrt(70))
 
 
-def _first_velocity(time: Floats, position: Floats) -> Floats:
+def _first_velocity(time: Floats, position: Floats, resumed: bool) -> Floats:
     """Zero for a recording that starts at rest; else the slope at its first sample."""
     count = max(6, int(np.searchsorted(time, 0.025)))
     if len(time) < 2 * count:
         return np.zeros(position.shape[1])
+    noise, early = noise_level(position), position[:count] - position[0]
+    weights = [np.linalg.pinv(np.vander(time[:count] / time[count], terms))[-2] / time[count] for terms in (2, 3, 4)]
+    mean, parabola, cubic = (each @ early for each in weights)
     first, second = np.abs(np.diff(position[:3], axis=0))
-    # From rest, the first move is about half of the second.
-    moving = (first > 7 * noise_level(position) + 0.3 * time[1]) & (first > 0.85 * second)
-    if not moving.any():
-        return np.zeros(position.shape[1])
-    return np.asarray(np.polynomial.polynomial.polyfit(time[:count], position[:count], 3)[1])
+    # From rest, the first move is about half of the second, and the first slope is far below the mean one.
+    fast = (first > 7 * noise + 0.3 * time[1]) & (resumed | (first > 0.85 * second))
+    steady = np.minimum(parabola * mean, cubic * mean) > 0.7 * mean**2
+    slow = steady & (np.abs(parabola) > 5 * noise * np.linalg.norm(weights[1]) + 0.05)
+    return np.asarray(cubic) if (fast | slow).any() else np.zeros(position.shape[1])

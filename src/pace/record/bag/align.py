@@ -1,6 +1,6 @@
 """Lays each joint's commands and states on the states' timeline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,15 +38,17 @@ class _Signal:
 
 def align(targets: Mapping[str, Samples], positions: Mapping[str, Samples], named: bool) -> tuple[Log, float]:
     """The joints that have both commands and states, and the time from which the log's times count."""
-    targets = {name: each for name, each in targets.items() if not np.isnan(each.values["value"]).all()}
+    targets = {name: each for name, each in targets.items() if _is_set(each).any()}
     joints = [name for name in positions if name in targets]
     if not joints:
         first = next(iter(targets), "")
         raise InputError(f"no commanded joint, such as '{first}', is among its states; {suggestion(first, positions)}")
-    clock, clock_notice = choose_clock([targets[name] for name in joints], [positions[name] for name in joints])
-    commands = [_commands(targets[name], clock(targets[name])) for name in joints]
-    states = [_Signal(clock(positions[name]), positions[name].values) for name in joints]
+    sent_at, read_at, notices = choose_clock([targets[name] for name in joints], [positions[name] for name in joints])
+    commands = [_commands(targets[name], sent_at(targets[name])) for name in joints]
+    states = [_Signal(read_at(positions[name]), positions[name].values) for name in joints]
 
+    if not all(len(command.time) for command in commands):
+        raise InputError("each of its trajectories is replaced before it is due; record the controller's state instead")
     time = max((state.time for state in states), key=len)
     if len(time) < LEAST_SAMPLES:
         raise InputError(f"it holds only {len(time)} joint states; a recording needs several seconds of motion")
@@ -55,7 +57,7 @@ def align(targets: Mapping[str, Samples], positions: Mapping[str, Samples], name
     if keep.sum() < LEAST_SAMPLES:
         raise InputError("its commands begin only after its states end; record both at the same time")
     silent = np.logical_or.reduce([command.silent(time) for command in commands]) & keep
-    notices = [clock_notice, *_unpaired(targets, positions)]
+    notices += [*_unpaired(targets, positions), *_skipped(commands, time[keep])]
     if silent.sum() * period > 0.1:
         notices.append(
             Notice(
@@ -67,7 +69,7 @@ def align(targets: Mapping[str, Samples], positions: Mapping[str, Samples], name
     keep &= ~silent
     if keep.sum() < LEAST_SAMPLES:
         raise InputError("its commands and states hardly overlap in time; record both at the same time")
-    time, origin = time[keep], time[keep][0]
+    time, origin = time[keep], time[keep].min()
 
     def held(name: str, at: Floats = time) -> Floats | None:
         given = all(name in command.values for command in commands)
@@ -93,13 +95,35 @@ def align(targets: Mapping[str, Samples], positions: Mapping[str, Samples], name
     return log, float(origin)
 
 
+def _is_set(commands: Samples) -> Mask:
+    """Until they have a target, controllers publish NaN, and Unitree's drivers 2.146e9."""
+    return np.abs(commands.values["value"]) < 1e9
+
+
+def _skipped(commands: Sequence[_Signal], time: Floats) -> list[Notice]:
+    """Single messages missing from a regular stream of changing targets, at times that have a state."""
+    signal = max(commands, key=lambda each: len(each.time))
+    intervals = np.diff(signal.time)
+    usual = float(np.median(intervals)) if len(intervals) >= LEAST_SAMPLES else 0
+    if not usual > 0 or np.mean(np.abs(intervals / usual - 1) < 0.25) < 0.6:
+        return []
+    missing = np.round(intervals / usual) - 1
+    seen = np.diff(np.searchsorted(np.sort(time), signal.time + SAME_INSTANT)) > 1
+    missing *= seen & (missing > 0) & (intervals < 2 * longest_dropout(usual)) & (np.diff(signal.values["value"]) != 0)
+    shift = usual * np.sum(missing * (missing + 1) / 2) / (len(intervals) + missing.sum())
+    message = (
+        f"{missing.sum():.0f} commands are missing from a regular stream, and the one before each is held; if the "
+        f"robot did receive them, the fitted delay is about {shift * 1e3:.2g} ms too short"
+    )
+    return [Notice("skipped_commands", message)] if shift > 5e-5 else []
+
+
 def _commands(samples: Samples, sent: Floats) -> _Signal:
     """In order of effect. A new trajectory cancels what is left of the one before."""
     due = sent + samples.ahead
     messages = np.unique(sent)
     following = np.append(messages, np.inf)[np.searchsorted(messages, sent, side="right")]
-    # A controller publishes NaN until it has had a command.
-    begun = np.logical_or.accumulate(~np.isnan(samples.values["value"]))
+    begun = np.logical_or.accumulate(_is_set(samples))
     order = np.flatnonzero((due < following) & begun)
     order = order[np.argsort(due[order], kind="stable")]
     return _Signal(due[order], {name: values[order] for name, values in samples.values.items()})

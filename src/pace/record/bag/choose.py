@@ -6,7 +6,7 @@ from itertools import combinations
 from pace.errors import InputError, listing
 from pace.record.bag.collect import Contents, topic_of
 from pace.record.bag.series import Role, Samples, Series
-from pace.record.columns import SKIP
+from pace.record.columns import SKIP, spelled_as
 
 _MISSING: dict[Role, str] = {
     "target": "it holds no joint commands, so there is nothing to fit; record the targets that the controller is "
@@ -19,8 +19,8 @@ _MISSING: dict[Role, str] = {
 def choose(contents: Contents, chosen: dict[Role, Sequence[str]]) -> tuple[list[Series], list[Series]]:
     """The series of targets and of positions. Several serve as one where their joints differ."""
     found = {role: [_by_label(contents, label, role) for label in labels] for role, labels in chosen.items()}
-    taken = [series for each in found.values() for series in each]
-    others = [series for series in contents.series.values() if not any(series is each for each in taken)]
+    taken = [series.label for each in found.values() for series in each]
+    others = [series for series in contents.series.values() if series.label not in taken]
     positions = found["position"] or _candidates(others, "position")
     sure = len(positions) == 1
     targets = found["target"] or _candidates([each for each in others if not (sure and each is positions[0])], "target")
@@ -31,7 +31,12 @@ def choose(contents: Contents, chosen: dict[Role, Sequence[str]]) -> tuple[list[
         # A controller's state message has the reference and the feedback of one cycle.
         positions = [each for each in positions if each is not targets[0]]
         positions = [each for each in positions if each.topic == targets[0].topic] or positions
-    problems = [_problem(contents, "target", targets), _problem(contents, "position", positions)]
+    if shared := [each.label for each in targets if any(each is other for other in positions)]:
+        raise InputError(
+            f"{shared[0]} cannot hold both the targets and the positions; name each with --target and --position"
+        )
+    sides: dict[Role, list[Series]] = {"target": targets, "position": positions}
+    problems = [_problem(contents, role, side, bool(found[role])) for role, side in sides.items()]
     if any(problems):
         raise InputError("; and ".join(filter(None, problems)))
     return targets, positions
@@ -43,6 +48,8 @@ def _by_label(contents: Contents, label: str, role: Role) -> Series:
     exact = [series for series in on_topic if series.label.partition(".")[2] == path]
     for series in exact or [series for series in on_topic if not path and role in series.roles]:
         return series
+    if path:
+        raise InputError(f"{label} holds no values; check the path's slice, and that the topic has messages")
     kind = next(kind for name, kind in contents.types.items() if topic_of(name) == topic_of(topic))
     raise InputError(f"{label} ({kind}) holds no known joint field; add a field path, as in {topic}.motor[:12].q")
 
@@ -53,12 +60,12 @@ def _candidates(series: Sequence[Series], role: Role) -> list[Series]:
     return [each for each in possible if len(each.roles) == 1] or possible
 
 
-def _problem(contents: Contents, role: Role, candidates: Sequence[Series]) -> str | None:
+def _problem(contents: Contents, role: Role, candidates: Sequence[Series], chosen: bool) -> str | None:
     if not candidates:
         topics = listing((f"{name} ({kind})" for name, kind in contents.types.items()), 20)
         return _MISSING[role] + (f". Its topics are: {topics or 'none'}" if role == "target" else "")
     rivals = any(
-        not (one.named and other.named) or set(one.joints) & set(other.joints)
+        set(one.joints) & set(other.joints) if one.named and other.named else not chosen or one is other
         for one, other in combinations(candidates, 2)
     )
     if rivals:
@@ -72,35 +79,36 @@ def by_joint(
     targets: Sequence[Series], positions: Sequence[Series], origin: int, joints: Sequence[str] | None
 ) -> tuple[dict[str, Samples], dict[str, Samples], bool]:
     """Targets and positions under joint names, and whether those are real names rather than column numbers."""
-    named = any(series.named for series in (*targets, *positions))
-    sides = []
-    for side in (targets, positions):
-        samples: dict[str, Samples] = {}
-        for series in side:
-            found = series.samples(origin)
-            if series.named:
-                samples |= {name: each for name, each in found.items() if isinstance(name, str)}
-            else:
-                names = _column_names(series, joints, [*targets, *positions]) if named else list(map(str, found))
-                samples |= {
-                    name: each for name, each in zip(names, found.values(), strict=True) if name not in ("", SKIP)
-                }
-        sides.append(samples)
-    if not named and len(sides[0]) != len(sides[1]):
+    known = [joint for series in (*positions, *targets) for joint in series.joints if isinstance(joint, str)]
+    commands, states = (_side(side, origin, joints, list(dict.fromkeys(known))) for side in (targets, positions))
+    if not known and len(commands) != len(states):
         raise InputError(
-            f"{targets[0].label} has {len(sides[0])} columns and {positions[0].label} has {len(sides[1])}; "
+            f"{targets[0].label} has {len(commands)} columns and {positions[0].label} has {len(states)}; "
             "pick matching ones with a slice, as in .data[:12]"
         )
-    return sides[0], sides[1], named
+    return dict(zip(spelled_as(commands, list(states)), commands.values(), strict=True)), states, bool(known)
 
 
-def _column_names(series: Series, joints: Sequence[str] | None, everything: Sequence[Series]) -> Sequence[str]:
-    known = [str(joint) for each in everything if each.named for joint in each.joints]
-    if joints is None and len(known) == len(series.joints) == 1:
-        return known
-    if joints is None or len(joints) != len(series.joints):
+def _side(
+    side: Sequence[Series], origin: int, joints: Sequence[str] | None, known: Sequence[str]
+) -> dict[str, Samples]:
+    """Series that name no joints are laid side by side, and their columns take the names in `joints`."""
+    samples = {
+        name: each
+        for series in side
+        if series.named
+        for name, each in series.samples(origin).items()
+        if isinstance(name, str)
+    }
+    unnamed = [series for series in side if not series.named]
+    columns = [each for series in unnamed for each in series.samples(origin).values()]
+    if not known or not columns:
+        return samples | {str(number): each for number, each in enumerate(columns)}
+    names = known if joints is None and len(known) == 1 else joints or ()
+    if len(names) != len(columns):
         raise InputError(
-            f"{series.label} names none of its {len(series.joints)} joints, and a controller's order often differs "
-            f"from that of the joint states; give its order with --joints. The bag's joints are: {listing(known, 60)}"
+            f"{listing(series.label for series in unnamed)} names none of its {len(columns)} joints, and a "
+            "controller's order often differs from that of the joint states; give its order with --joints. "
+            f"The bag's joints are: {listing(known, 60)}"
         )
-    return joints
+    return samples | {name: each for name, each in zip(names, columns, strict=True) if name not in ("", SKIP)}

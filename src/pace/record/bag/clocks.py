@@ -7,21 +7,79 @@ import numpy as np
 from pace.arrays import Floats
 from pace.errors import Notice
 from pace.record.bag.series import Samples
+from pace.record.clock import unbunched
 
 MOST_BACKWARD = 0.05  # s; a stamp further behind its predecessor means that the clock was reset
-MOST_OFFSET = 0.1  # s between two topics' stamps at one arrival, past which they are on different clocks
+SOME_OFFSET = 0.01  # s between two topics' stamps at one arrival; more than transport usually explains
+MOST_OFFSET = 0.1  # s; past this they are on different clocks
+MOST_NOTICE = 60.0  # s by which a trajectory may be sent before its stamp says that it starts
 MOST_DRIFT = 0.01  # between the rates of the stamps and of the arrivals
+_BLOCK = 1.0  # s over which the states' transport time is averaged
 
 Clock = Callable[[Samples], Floats]
 
 
+def choose_clock(targets: Sequence[Samples], positions: Sequence[Samples]) -> tuple[Clock, Clock, list[Notice]]:
+    """The clock of the commands and that of the states, which give comparable times."""
+    states = max(positions, key=lambda each: len(each.arrival))
+    state_flaw = next(filter(None, (_flaw(each, False) for each in positions)), None)
+    state_flaw = state_flaw or next(filter(None, (_other_clock(each, states) for each in positions)), None)
+    if state_flaw:
+        return _arrivals, lambda each: each.arrival, [_by_arrival(f"the states {state_flaw}")]
+    command_flaw = next(filter(None, (_flaw(each, True) or _other_clock(each, states) for each in targets)), None)
+    if not command_flaw:
+        return _stamps, _stamps, _by_stamps(targets, states)
+    span = np.ptp(states.arrival)
+    if _jumps(states):
+        return _arrivals, lambda each: each.arrival, [_by_arrival("the states have stamps that jump")]
+    if span and abs(np.ptp(states.stamp) / span - 1) > MOST_DRIFT:
+        notice = _by_arrival(f"the commands {command_flaw}, rescaled to the states' simulated time")
+        return lambda each: _extend(each.arrival, states.arrival, np.sort(states.stamp)), _stamps, [notice]
+    # The states keep the spacing of their stamps, which transport has not disturbed.
+    blocks = np.array_split(np.arange(len(states.stamp)), int(np.clip(span / _BLOCK, 1, len(states.stamp))))
+    arrival, lag = (
+        np.array([_middle(times[rows]) for rows in blocks]) for times in (states.arrival, states.arrival - states.stamp)
+    )
+    notice = _by_arrival(f"the commands {command_flaw}")
+    return lambda each: _extend(_arrivals(each), arrival, arrival - lag), _stamps, [notice]
+
+
+def _middle(values: Floats) -> float:
+    """The mean of the middle half, which a stall does not move."""
+    return float(np.sort(values)[len(values) // 4 : len(values) - len(values) // 4].mean())
+
+
+def _stamps(samples: Samples) -> Floats:
+    return samples.stamp
+
+
+def _arrivals(samples: Samples) -> Floats:
+    return samples.arrival if samples.ahead.any() else unbunched(samples.arrival)
+
+
+def _by_arrival(reason: str) -> Notice:
+    caution = "the fitted delay includes the difference in the topics' transport times"
+    return Notice("clock", f"times are arrival times, because {reason}; {caution}")
+
+
+def _by_stamps(targets: Sequence[Samples], states: Samples) -> list[Notice]:
+    offsets = [float(np.median(_offsets(each, states))) for each in targets if not each.ahead.any()]
+    offset, notices = max(offsets, key=abs, default=0), [Notice("clock", "times are header stamps")]
+    if abs(offset) > SOME_OFFSET:
+        message = (
+            f"by arrival times the delay would be {abs(offset) * 1e3:.0f} ms {'longer' if offset > 0 else 'shorter'}; "
+            "unless one topic travels that much more slowly, synchronise the computers' clocks and record again"
+        )
+        notices.append(Notice("clock_offset", message))
+    return notices
+
+
 def _flaw(samples: Samples, is_command: bool) -> str | None:
     """Why these header stamps cannot be used, if they cannot."""
-    due_now = samples.ahead == samples.ahead[0]
-    stamps = samples.stamp[due_now]
-    if np.isnan(stamps).all():
+    stamps = samples.stamp[samples.ahead == samples.ahead[0]]
+    if np.isnan(samples.stamp).all():
         return "have no stamps"
-    if np.isnan(stamps).any():
+    if np.isnan(samples.stamp).any():
         return "lack some stamps"
     steps = np.diff(stamps)
     if (steps < -MOST_BACKWARD).any():
@@ -31,32 +89,25 @@ def _flaw(samples: Samples, is_command: bool) -> str | None:
     return None
 
 
-def choose_clock(targets: Sequence[Samples], positions: Sequence[Samples]) -> tuple[Clock, Notice]:
-    state_flaw = next(filter(None, (_flaw(each, False) for each in positions)), None)
-    command_flaw = next(filter(None, (_flaw(each, True) for each in targets)), None)
-    states = max(positions, key=lambda each: len(each.arrival))
-    if not state_flaw:
-        offsets = [_offset(each, states) for each in positions]
-        state_flaw = "are stamped by different clocks" if max(offsets) > MOST_OFFSET else None
-    if not state_flaw and not command_flaw:
-        offset = max(_offset(each, states) for each in targets)
-        if offset <= MOST_OFFSET:
-            return (lambda each: each.stamp), Notice("clock", "times are header stamps")
-        command_flaw = f"are stamped by another clock, {offset:.3g} s off the states'"
-    reason = f"the states {state_flaw}" if state_flaw else f"the commands {command_flaw}"
-    caution = "the fitted delay includes the difference in the topics' transport times"
-    span = np.ptp(states.arrival)
-    if not state_flaw and span and abs(np.ptp(states.stamp) / span - 1) > MOST_DRIFT:
-        message = f"times are arrival times, because {reason}, rescaled to the states' simulated time; {caution}"
-        ordered = np.sort(states.stamp)
-        return (lambda each: _extend(each.arrival, states.arrival, ordered)), Notice("clock", message)
-    return (lambda each: each.arrival), Notice("clock", f"times are arrival times, because {reason}; {caution}")
+def _jumps(states: Samples) -> bool:
+    """Whether the stamps leap ahead of the arrivals at some point, at whatever rate they run otherwise."""
+    steps, waits = np.diff(states.stamp), np.diff(states.arrival)
+    return bool(len(steps)) and bool((steps - waits > MOST_OFFSET + 4 * np.median(steps)).any())
 
 
-def _offset(samples: Samples, states: Samples) -> float:
-    return abs(float(np.median(samples.stamp - _extend(samples.arrival, states.arrival, states.stamp))))
+def _other_clock(samples: Samples, states: Samples) -> str | None:
+    offsets = _offsets(samples, states)
+    if samples.ahead.any():
+        offsets = offsets - offsets.clip(0, MOST_NOTICE)
+    # Not the median: one of the clocks may have been set during the recording.
+    offset = np.quantile(np.abs(offsets), 0.9)
+    return f"are stamped by another clock, {offset:.3g} s off" if offset > MOST_OFFSET else None
+
+
+def _offsets(samples: Samples, states: Samples) -> Floats:
+    return samples.stamp - _extend(samples.arrival, states.arrival, states.stamp)
 
 
 def _extend(at: Floats, arrival: Floats, stamp: Floats) -> Floats:
     """The stamp that a state arriving at each of these times would have had."""
-    return np.asarray(np.interp(at, arrival, stamp) + at - np.clip(at, arrival[0], arrival[-1]))
+    return np.asarray(np.interp(at, arrival, stamp) + (at - np.clip(at, arrival[0], arrival[-1])))

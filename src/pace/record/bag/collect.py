@@ -12,6 +12,7 @@ import numpy as np
 from pace.errors import InputError, Notice, suggestion
 from pace.record.bag.decode import FieldPath, decoder
 from pace.record.bag.folder import Bag
+from pace.record.bag.overlap import without_overlap
 from pace.record.bag.series import NO_STAMP, Role, Series
 from pace.record.bag.storage import Scan, Topic
 
@@ -29,13 +30,14 @@ class Contents:
     files: Sequence[Path]
     counts: dict[str, int]
     types: dict[str, str]
-    series: dict[str, Series] = field(default_factory=dict)  # by label
+    series: dict[str, Series] = field(default_factory=dict)  # by label, and by whether a flag named it
     notes: list[tuple[str, Any]] = field(default_factory=list)  # PACE's own JSON messages, with their topics
     notices: list[Notice] = field(default_factory=list)
 
-    def of(self, topic: Topic, path: str, roles: frozenset[Role]) -> Series:
+    def of(self, topic: Topic, path: str, roles: frozenset[Role], by_flag: bool = False) -> Series:
         label = f"{topic.name}.{path}" if path else topic.name
-        return self.series.get(label) or self.series.setdefault(label, Series(topic.name, label, roles))
+        key = f"flag {label}" if by_flag else label
+        return self.series.get(key) or self.series.setdefault(key, Series(topic.name, label, roles))
 
 
 def _nanoseconds(time: Any) -> int:
@@ -57,23 +59,29 @@ def _roles_by_name(topic: str) -> frozenset[Role]:
     return _TARGET | _POSITION
 
 
+def _any_set(values: Any) -> bool:
+    return bool((np.abs(values) > 0).any())
+
+
 def _joint_state(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
     series = into.series.get(topic.name) or into.of(topic, "", _roles_by_name(topic.name))
     series.add(arrival, _stamp(message), message.name, value=message.position, velocity=message.velocity)
-    series.feeds_forward = series.feeds_forward or message.effort.any()
+    series.feeds_forward = series.feeds_forward or ("target" in series.roles and _any_set(message.effort))
 
 
 def _trajectory(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
     for point in message.points:
         # A lone point is a streamed target, and acts at once.
         ahead = _nanoseconds(point.time_from_start) if len(message.points) > 1 else 0
-        into.of(topic, "", _TARGET).add(arrival, _stamp(message), message.joint_names, ahead, value=point.positions)
+        series = into.of(topic, "", _TARGET)
+        series.add(arrival, _stamp(message), message.joint_names, ahead, value=point.positions)
+        series.ramps |= _nanoseconds(point.time_from_start) > 0
 
 
 def _array(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
     roles = frozenset() if _NOT_POSITIONS.search(topic.name.lower()) else _roles_by_name(topic.name)
     labels = [dimension.label for dimension in message.layout.dim]
-    names = labels if len(labels) == len(message.data) > 1 and all(labels) else None
+    names = labels if len(set(labels)) == len(labels) == len(message.data) > 1 and all(labels) else None
     into.of(topic, "", roles).add(arrival, NO_STAMP, names, value=message.data)
 
 
@@ -130,12 +138,12 @@ class _ByPath:
             self._beside = self._look_beside(message)
         others: dict[str, Any] = {name: np.atleast_1d(path.follow(message)) for name, path in self._beside.items()}
         names = [str(name) for name in others.pop("names", ())]
-        series = into.of(topic, self.text, frozenset({self.role}))
-        series.feeds_forward |= bool(np.any(others.pop("torque", False)))
+        series = into.of(topic, self.text, frozenset({self.role}), by_flag=True)
+        series.feeds_forward |= _any_set(others.pop("torque", 0))
         series.add(
             arrival,
             _stamp(message),
-            names if len(names) == len(value) and all(names) else None,
+            names if len(set(names)) == len(names) == len(value) and all(names) else None,
             value=value,
             **others,
         )
@@ -181,8 +189,8 @@ def collect(path: Path, chosen: dict[Role, Sequence[str]], message_paths: Sequen
             usual = _note if topic.name in (INFO_TOPIC, SEGMENT_TOPIC) else usual
             name = topic_of(topic.name)
             by_name = any(topic_of(label) == name and "." not in label for each in chosen.values() for label in each)
-            both = all(chosen.values())
-            use_usual = usual and (usual is _note or by_name or not (both or name in by_path))
+            paired = usual in (_trajectory_state, _dof_state)  # a path to one side leaves the other to be found
+            use_usual = usual is _note or by_name or (not all(chosen.values()) and (paired or name not in by_path))
             plans[topic.name, topic.type] = by_path.get(name, []) + ([usual] if usual and use_usual else [])
         return plans[topic.name, topic.type]
 
@@ -190,7 +198,7 @@ def collect(path: Path, chosen: dict[Role, Sequence[str]], message_paths: Sequen
     contents = Contents(bag.files, scan.counts, scan.types)
     decoders: dict[Topic, Callable[[bytes], Any] | None] = {}
     damaged: dict[str, int] = {}
-    for topic, arrival, data in bag.messages(scan):
+    for topic, arrival, data in without_overlap(bag.messages(scan), contents.notices):
         if topic not in decoders:
             decoders[topic] = _decoder(topic, message_paths, topic_of(topic.name) in by_path, contents)
         if decode := decoders[topic]:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
@@ -15,8 +16,10 @@ from pace.errors import InputError, suggestion
 from pace.files import read_text
 from pace.record.bag.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Topic, unpack
 
-MAX_SEQUENCE = 1_000_000
-MAX_DEFINITION_BYTES = 2**20
+MAX_SEQUENCE = 1_000_000  # entries of one array
+MAX_FIELDS = 20_000  # of one message type, with those of the types inside it
+MAX_DEFINITION_BYTES = 2**18
+MAX_NESTING = 20  # of message types inside each other
 
 # Bags from before ROS 2 Iron hold no definitions. These are the leading fields of the messages of
 # ros2_controllers, which have kept their place, though not their names, in every release.
@@ -47,9 +50,10 @@ def decoder(topic: Topic, message_paths: Sequence[Path]) -> Callable[[bytes], An
     kind = topic.type if "/msg/" in topic.type else topic.type.replace("/", "/msg/")
     store = Typestore(max_sequence_length=MAX_SEQUENCE)
     try:
-        known = {} if topic.encoding == "ros1" else dict(standard_types().fielddefs)
-        known |= _parse(topic.definition, kind) if topic.definition.strip() else _from_files(message_paths)
-        store.register(_reachable(known, kind))
+        known = dict(standard_types().fielddefs)
+        known |= _parse(topic.definition, kind) if topic.definition.strip() else _leading_fields()
+        files = {} if topic.definition.strip() else _message_files(message_paths)
+        store.register(_reachable(known, files, kind))
         definition = store.get_msgdef(kind)
     except KeyError as error:
         raise InputError(
@@ -73,35 +77,44 @@ def decoder(topic: Topic, message_paths: Sequence[Path]) -> Callable[[bytes], An
     return decode
 
 
+@lru_cache(maxsize=32)  # topics, and the bags of one session, share their types
 def _parse(definition: str, kind: str) -> dict[str, Any]:
     if len(definition) > MAX_DEFINITION_BYTES:
-        raise ValueError(kind)
+        raise InputError(f"the definition of {kind} is past the limit of {MAX_DEFINITION_BYTES // 1024} kB")
     parts = re.split(r"^=+\nIDL: .*\n", definition, flags=re.MULTILINE)
     if len(parts) == 1:
         return dict(get_types_from_msg(definition, kind))
     return {name: fields for part in parts[1:] for name, fields in get_types_from_idl(part).items()}
 
 
-def _from_files(folders: Sequence[Path]) -> dict[str, Any]:
-    types: dict[str, Any] = {}
-    for name, fields in _LEADING_FIELDS.items():
-        types |= get_types_from_msg(fields, name)
-    for file in (file for folder in folders for file in sorted(folder.resolve().rglob("*.msg"))):
-        name = f"{file.parent.parent.name}/msg/{file.stem}"
-        types |= get_types_from_msg(read_text(file, MAX_DEFINITION_BYTES), name)
-    return types
+@cache
+def _leading_fields() -> dict[str, Any]:
+    return {name: get_types_from_msg(fields, name)[name] for name, fields in _LEADING_FIELDS.items()}
 
 
-def _reachable(types: dict[str, Any], kind: str) -> dict[str, Any]:
+def _message_files(folders: Sequence[Path]) -> dict[str, Path]:
+    files = (file for folder in folders for file in sorted(folder.resolve().rglob("*.msg")))
+    return {f"{file.parent.parent.name}/msg/{file.stem}": file for file in files}
+
+
+def _reachable(types: dict[str, Any], files: dict[str, Path], kind: str) -> dict[str, Any]:
     """The type and those that it is made of. Generating code for every standard type would take a second."""
-    needed, pending = {}, [kind]
-    while pending:
-        name = pending.pop()
-        if name not in needed:
-            needed[name] = types[name]
-            for _, (_, detail) in types[name][1]:
-                inner = detail[0][1] if isinstance(detail[0], tuple) else detail
-                pending += [inner] if isinstance(inner, str) else []
+    needed: dict[str, Any] = {}
+
+    @cache
+    def count_fields(name: str, depth: int) -> int:
+        if depth > MAX_NESTING:
+            raise InputError(f"{kind} nests types past the limit of {MAX_NESTING} deep; record a simpler message")
+        source = get_types_from_msg(read_text(files[name], MAX_DEFINITION_BYTES), name) if name in files else types
+        needed[name], count = source[name], 0
+        for _, (form, detail) in needed[name][1]:
+            inner = detail[0][1] if isinstance(detail[0], tuple) else detail
+            repeats = detail[1] if form == Nodetype.ARRAY else 1
+            count += repeats * count_fields(inner, depth + 1) if isinstance(inner, str) else 1
+        return max(count, 1)
+
+    if count_fields(kind, 1) > MAX_FIELDS:
+        raise InputError(f"{kind} has more fields than the limit of {MAX_FIELDS:,}; record a simpler message")
     return needed
 
 

@@ -10,7 +10,7 @@ import yaml
 from pace.errors import InputError, Notice, listing
 from pace.files import read_text
 from pace.record.bag import mcap_file, ros1_file, sqlite_file
-from pace.record.bag.storage import ZSTD_MAGIC, DamageError, Messages, Scan, Topic, take, unpacking
+from pace.record.bag.storage import ZSTD_MAGIC, DamageError, Messages, Scan, Topic, take, unpacking, written_part
 
 SUFFIXES = (".mcap", ".db3", ".zstd", ".zst", ".bag", ".active")
 _MAGICS = (mcap_file.MAGIC, ros1_file.MAGIC, sqlite_file.MAGIC, ZSTD_MAGIC)
@@ -39,8 +39,8 @@ class Bag:
             bags = sorted(each.parent.name for each in folder.glob("*/metadata.yaml"))
             hint = f"give one of the bags in it: {listing(bags)}" if bags else "give a bag's own folder, or a file"
             raise InputError(f"it holds no .mcap, .db3 or .bag file; {hint}")
-        with suppress(InputError, yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
-            about = yaml.safe_load(read_text(folder / "metadata.yaml", 2**22))["rosbag2_bagfile_information"]
+        with suppress(InputError, yaml.YAMLError, KeyError, TypeError, ValueError, OverflowError, RecursionError):
+            about = yaml.safe_load(read_text(folder / "metadata.yaml", 2**20))["rosbag2_bagfile_information"]
             self._expected = int(about["message_count"])
             listed = [Path(name).name.removesuffix(".zstd") for name in about["relative_file_paths"]]
             names = {file.name.removesuffix(".zstd") for file in files}
@@ -79,7 +79,7 @@ def _read_file(path: Path, scan: Scan) -> Messages:
     with path.open("rb") as peeked, path.open("rb") as file:
         compression = "zstd" if peeked.read(4) == ZSTD_MAGIC else ""
         peeked.seek(0)
-        start, stream = take(unpacking(peeked, compression), 16), unpacking(file, compression)
+        start, stream = take(unpacking(peeked, compression), 16), unpacking(written_part(file), compression)
         if start.startswith(mcap_file.MAGIC):
             yield from mcap_file.read_mcap(stream, scan)
         elif start.startswith(ros1_file.MAGIC):

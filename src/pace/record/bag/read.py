@@ -8,7 +8,7 @@ from pace.record.bag.align import align
 from pace.record.bag.choose import by_joint, choose
 from pace.record.bag.collect import Contents
 from pace.record.bag.notes import with_notes
-from pace.record.bag.series import Role
+from pace.record.bag.series import Role, Series
 from pace.record.check import Log
 
 
@@ -21,12 +21,30 @@ def bag_log(contents: Contents, chosen: dict[Role, Sequence[str]], joints: Seque
         *contents.notices,
         Notice("topics", f"targets are from {sources[0]}, positions from {sources[1]}"),
     ]
-    if any(series.feeds_forward for series in targets):
-        notices.append(
-            Notice(
-                "feed_forward",
-                "the commands carry a torque too, which the model leaves out; record without it",
-            )
-        )
+    notices += _doubts(targets, bool(chosen["target"]))
     log = replace(log, notices=[*notices, *log.notices])
     return with_notes(log, contents.notes, origin + round(start * 1e9))
+
+
+def _doubts(targets: Sequence[Series], chosen: bool) -> list[Notice]:
+    """Reasons why the targets in the bag may not be all that drove the joints."""
+    doubts = {
+        "feed_forward": (
+            [series for series in targets if series.feeds_forward],
+            "carries a torque too, which the model leaves out; record without it",
+        ),
+        "trajectory": (
+            [series for series in targets if series.ramps],
+            "gives a time to reach each point in, but points are held. If the controller interpolates, that is "
+            "fitted as delay and damping; record its controller_state, and choose that with --target",
+        ),
+        "guessed_topic": (
+            [series for series in targets if len(series.roles) > 1 and not chosen],
+            "is taken for the commands, though its name does not say so; confirm or change that with --target",
+        ),
+    }
+    return [
+        Notice(code, f"{listing(series.label for series in found)} {message}")
+        for code, (found, message) in doubts.items()
+        if found
+    ]

@@ -4,7 +4,7 @@ import io
 import struct
 from typing import IO
 
-from pace.record.bag.storage import DamageError, Messages, Scan, Topic, take, unpack
+from pace.record.bag.storage import DamageError, Messages, Scan, Topic, take, unpack, unpacking
 
 MAGIC = b"#ROSBAG V2.0\n"
 _MESSAGE, _BAG_HEADER, _CHUNK, _CHUNK_INFO, _CONNECTION = b"\x02", b"\x03", b"\x05", b"\x06", b"\x07"
@@ -26,8 +26,15 @@ def _records(stream: IO[bytes], scan: Scan, topics: dict[bytes, Topic], nested: 
             raise DamageError("is cut off")
         fields, data = _fields(header), take(stream, int.from_bytes(size, "little"))
         if fields["op"] == _CHUNK and not nested:
-            records = unpack(data, fields["compression"].decode(), int.from_bytes(fields["size"], "little"))
-            yield from _records(io.BytesIO(records), scan, topics, nested=True)
+            compression, unpacked = fields["compression"].decode(), int.from_bytes(fields["size"], "little")
+            if not data and not unpacked:  # still open: its sizes are filled in when it closes
+                yield from _records(unpacking(stream, compression), scan, topics, nested=True)
+                break
+            records = unpack(data, compression, unpacked)
+            if len(data) == int.from_bytes(size, "little") and len(records) != unpacked:
+                scan.skipped_chunks += 1
+            else:
+                yield from _records(io.BytesIO(records), scan, topics, nested=True)
         if len(data) < int.from_bytes(size, "little"):
             raise DamageError("is cut off")
         if fields["op"] == _MESSAGE:

@@ -42,30 +42,38 @@ class Series:
     label: str  # what the user passes to --target or --position to choose it
     roles: frozenset[Role]  # what it may be used as
     feeds_forward: bool = False  # a torque came with the targets
+    ramps: bool = False  # its targets came with a time to reach them in
     _blocks: dict[tuple[Names, tuple[str, ...]], _Block] = field(default_factory=dict)
+    _joints: dict[str | int, None] = field(default_factory=dict)
     _size: int = 0
 
     def add(self, arrival: int, stamp: int, names: Sequence[str] | None, ahead: int = 0, **fields: Any) -> None:
         """Keep one message's `value`, and those other fields that have an entry for each joint."""
         count = len(fields["value"])
-        if not 0 < count <= MAX_JOINTS or (names and len(names) != count) or max(arrival, abs(stamp)) >= 2**62:
+        if not 0 < count <= MAX_JOINTS:
             return
+        if (names and len(names) != count) or max(abs(arrival), abs(stamp)) >= 2**62:
+            raise ValueError("a message needs a name for each value, and a possible time")
         whole = {name: values for name, values in fields.items() if len(values) == count}
         key: tuple[Names, tuple[str, ...]] = (tuple(names) if names else tuple(range(count)), tuple(whole))
-        block = self._blocks.get(key) or self._blocks.setdefault(key, _Block())
+        if (block := self._blocks.get(key)) is None:
+            block = self._blocks[key] = _Block()
+            self._joints |= dict.fromkeys(key[0])
         block.values.frombytes(np.array(list(whole.values()), dtype=float).tobytes())
         block.times.extend((arrival, stamp, ahead))
         self._size += count
         if self._size > MAX_VALUES:
-            raise InputError(f"{self.topic} holds more than the limit of {MAX_VALUES:,} joint values; split the bag")
+            raise InputError(f"it holds more than the limit of {MAX_VALUES:,} joint values; split the bag")
+        if len(self._joints) > MAX_JOINTS:
+            raise InputError(f"it names more joints than the limit of {MAX_JOINTS}; choose topics with --position")
 
     @property
     def joints(self) -> list[str | int]:
-        return list(dict.fromkeys(name for names, _ in self._blocks for name in names))
+        return list(self._joints)
 
     @property
     def named(self) -> bool:
-        return any(isinstance(name, str) for name in self.joints)
+        return any(isinstance(name, str) for name in self._joints)
 
     @property
     def first_arrival(self) -> int:
@@ -89,5 +97,7 @@ class Series:
         for joint in self.joints:
             table = np.concatenate(parts.pop(joint), axis=1)
             table = table[:, np.argsort(table[0], kind="stable")]
+            if len(table[1]) > 1 and np.isnan(table[1, 0]) and table[1, 1] + origin / 1e9 < 0.25:
+                table[1, 0] = -origin / 1e9  # simulated time does begin at zero
             result[joint] = Samples(table[0], table[1], table[2], dict(zip(quantities, table[3:], strict=True)))
         return result

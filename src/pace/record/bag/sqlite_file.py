@@ -8,7 +8,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from pace.record.bag.sqlite_pages import carve_messages, is_cut
+from pace.errors import InputError
+from pace.record.bag.sqlite_pages import carve_messages, is_cut, stated_size
 from pace.record.bag.storage import DamageError, Messages, Scan, Topic, take
 
 MAGIC = b"SQLite format 3\x00"
@@ -56,10 +57,21 @@ def _readable(path: Path, unpacked: IO[bytes] | None) -> Iterator[tuple[Path, st
             with suppress(sqlite3.Error), closing(sqlite3.connect(copy)) as database:
                 database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         else:
-            with copy.open("wb") as file:
-                while block := take(unpacked, 2**20):
-                    file.write(block)
+            _unpack_to(copy, unpacked)
         yield copy, copy.as_uri() + "?immutable=1"
+
+
+def _unpack_to(copy: Path, unpacked: IO[bytes]) -> None:
+    with copy.open("wb") as file:
+        size = stated_size(header := take(unpacked, 100))
+        if size > shutil.disk_usage(copy.parent).free:
+            raise InputError(
+                f"it unpacks to {size / 2**30:.1f} GB, more than is free in {tempfile.gettempdir()}; "
+                "set TMPDIR to a folder on a larger disk"
+            )
+        file.write(header)
+        while block := take(unpacked, min(2**20, max(0, size - file.tell()))):
+            file.write(block)
 
 
 def _topics(database: sqlite3.Connection, scan: Scan) -> dict[int, Topic]:

@@ -20,10 +20,13 @@ def _page_size(header: bytes) -> int:
     return size if size >= 512 else 65536
 
 
+def stated_size(header: bytes) -> int:
+    return int.from_bytes(header[28:32]) * _page_size(header)
+
+
 def is_cut(path: Path) -> bool:
     with path.open("rb") as file:
-        header = file.read(100)
-    return path.stat().st_size < int.from_bytes(header[28:32]) * _page_size(header)
+        return path.stat().st_size < stated_size(file.read(100))
 
 
 def carve_messages(path: Path) -> Iterator[tuple[int, int, int, bytes]]:

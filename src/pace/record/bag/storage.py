@@ -11,6 +11,7 @@ import lz4.frame
 import zstandard
 
 MAX_RECORD_BYTES = 256 * 2**20  # one message or chunk, unpacked
+_LEAST_ZEROS = 16  # a whole file may end in a few
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
@@ -50,11 +51,40 @@ def take(stream: IO[bytes], size: int) -> bytes:
     if size > MAX_RECORD_BYTES:
         raise DamageError(f"is damaged, or has a record past the limit of {MAX_RECORD_BYTES // 2**20} MB")
     parts: list[bytes] = []
+    # `read` would drop what it had unpacked before an error.
+    read = getattr(stream, "read1", stream.read)
     with suppress(zstandard.ZstdError, EOFError, RuntimeError, OSError):
-        while size and (part := stream.read(min(size, 2**16))):
+        while size and (part := read(min(size, 2**20))):
             parts.append(part)
             size -= len(part)
     return b"".join(parts)
+
+
+class _Until(io.RawIOBase):
+    """A file that ends early."""
+
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self._file, self._left = file, size
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(self._left if size < 0 else min(size, self._left))
+        self._left -= len(data)
+        return data
+
+
+def written_part(file: IO[bytes]) -> IO[bytes]:
+    """The file less the zeros at its end, which a power loss leaves where a size was saved and the data was not.
+
+    They would otherwise complete the last message, with readings of zero.
+    """
+    size = end = file.seek(0, io.SEEK_END)
+    while end:
+        start = file.seek(max(0, end - 2**20))
+        end = start + len(file.read(end - start).rstrip(b"\0"))
+        if end > start:
+            break
+    file.seek(0)
+    return file if size - end < _LEAST_ZEROS else cast(IO[bytes], _Until(file, end))
 
 
 def unpacking(stream: IO[bytes], compression: str) -> IO[bytes]:

@@ -1,0 +1,59 @@
+"""Tells times and angles that are not in seconds and radians, and names the flag that converts them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pace.arrays import Floats
+from pace.errors import InputError, suggestion
+
+TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+ANGLE_UNITS = {"rad": 1.0, "deg": np.pi / 180}
+SAMPLE_PERIODS = (2e-5, 0.15)  # s
+LARGEST_ANGLE = 4 * np.pi
+LARGEST_SPEED = 150.0  # rad/s
+
+
+def unit_scale(unit: str | None, units: Mapping[str, float], kind: str) -> float:
+    if unit is not None and unit not in units:
+        raise InputError(f"unknown {kind} unit '{unit}'; {suggestion('', units)}")
+    return 1.0 if unit is None else units[unit]
+
+
+def require_seconds(period: float, to_seconds: float) -> None:
+    if SAMPLE_PERIODS[0] <= period <= SAMPLE_PERIODS[1]:
+        return
+    raw = period / to_seconds
+    likely = min(TIME_UNITS, key=lambda unit: abs(np.log(raw * TIME_UNITS[unit] / 0.003)))
+    if not SAMPLE_PERIODS[0] <= raw * TIME_UNITS[likely] <= SAMPLE_PERIODS[1]:
+        raise InputError(f"its samples are {period:g} s apart, which is no usable rate; check its time column")
+    words = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+    counter = ". If it only counts the samples, replace it with their times" if raw == 1 else ""
+    raise InputError(
+        f"its samples are {raw:g} apart, so its time looks like {words[likely]}; add --time-unit {likely}{counter}"
+    )
+
+
+def require_radians(position: Floats, target: Floats, period: float, joints: Sequence[str]) -> None:
+    # Quantiles, so that a spike does not pass for degrees.
+    largest = np.maximum(*(np.quantile(np.abs(each), 0.98, axis=0) for each in (position, target)))
+    speed = np.quantile(np.abs(position[4:] - position[:-4]), 0.9, axis=0) / (4 * period)
+    for joint, size, fastest in zip(joints, largest, speed, strict=True):
+        if size > LARGEST_ANGLE or fastest > LARGEST_SPEED:
+            raise InputError(
+                f"{joint} reaches {size:.4g} and moves at {fastest:.4g} a second, which looks like degrees; "
+                "add --angle-unit deg, or --angle-unit rad if these really are radians"
+            )
+
+
+def require_one_unit(position: Floats, target: Floats, joints: Sequence[str]) -> None:
+    """Refuse a joint whose positions follow its targets at some 57 times, or a 57th of, their size."""
+    for joint, reading, goal in zip(joints, position.T, target.T, strict=True):
+        sizes = {"positions": np.quantile(np.abs(reading), 0.9), "targets": np.quantile(np.abs(goal), 0.9)}
+        small, large = sorted(sizes, key=sizes.__getitem__)
+        out_of_scale = np.pi < sizes[large] and 25 * sizes[small] < sizes[large] < 130 * sizes[small]
+        if out_of_scale and reading @ goal > 0.3 * np.linalg.norm(reading) * np.linalg.norm(goal):
+            raise InputError(
+                f"the {large} of {joint} are {sizes[large] / sizes[small]:.0f} times its {small}, as if only they "
+                "were in degrees; --angle-unit applies to both, so save them in one unit"
+            )

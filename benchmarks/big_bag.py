@@ -1,6 +1,6 @@
 """Peak memory of `pace inspect` on a large bag that is mostly camera images.
 
-python benchmarks/big_bag.py [--gigabytes 2]
+python benchmarks/big_bag.py [--gigabytes 2] [--frame-rate 30]
 
 Each bag is made in a temporary folder, read by a child process, and deleted. Exits 1 past the target.
 """
@@ -16,12 +16,12 @@ import time
 from pathlib import Path
 
 TARGET_MB = 500
-JOINTS, RATE, FRAME_RATE = 12, 400, 30
+JOINTS, RATE = 12, 400
 HEIGHT, WIDTH = 480, 640
 STORAGES = ("mcap", "sqlite3")
 
 
-def write_bag(folder: Path, storage: str, frames: int) -> None:
+def write_bag(folder: Path, storage: str, frames: int, frame_rate: int) -> None:
     # Imported in the writing process alone: a child's peak memory starts from its parent's.
     import numpy as np
     from rosbags.rosbag2 import StoragePlugin, Writer
@@ -36,7 +36,7 @@ def write_bag(folder: Path, storage: str, frames: int) -> None:
         connections = {
             topic: writer.add_connection(topic, kind.__msgtype__, typestore=store) for topic, kind in topics.items()
         }
-        for row in range(frames * RATE // FRAME_RATE):
+        for row in range(frames * RATE // frame_rate):
             stamp = 10**18 + row * 10**9 // RATE
             moment = store.types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9))
             header = store.types["std_msgs/msg/Header"](moment, "")
@@ -44,7 +44,7 @@ def write_bag(folder: Path, storage: str, frames: int) -> None:
                 "/joint_commands": state(header, names, np.sin(row / RATE + phases), none, none),
                 "/joint_states": state(header, names, np.sin(row / RATE + phases - 0.02), none, none),
             }
-            if row * FRAME_RATE % RATE < FRAME_RATE:
+            if row * frame_rate % RATE < frame_rate:
                 messages["/camera/image_raw"] = image(header, HEIGHT, WIDTH, "rgb8", 0, WIDTH * 3, pixels)
             for topic, message in messages.items():
                 writer.write(connections[topic], stamp, store.serialize_cdr(message, message.__msgtype__))
@@ -64,17 +64,21 @@ def inspect(folder: Path) -> tuple[dict, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--gigabytes", type=float, default=2.0, help="of images in each bag")
-    frames = int(parser.parse_args().gigabytes * 1e9 / (HEIGHT * WIDTH * 3)) + 1
+    parser.add_argument(
+        "--frame-rate", type=int, default=30, help="a lower one makes a longer run, with more joint data"
+    )
+    arguments = parser.parse_args()
+    frame_rate, frames = arguments.frame_rate, int(arguments.gigabytes * 1e9 / (HEIGHT * WIDTH * 3)) + 1
     passed = True
     for storage in STORAGES:
         with tempfile.TemporaryDirectory(prefix="pace-big-bag-") as scratch:
             folder = Path(scratch) / "bag"
-            writing = multiprocessing.Process(target=write_bag, args=(folder, storage, frames))
+            writing = multiprocessing.Process(target=write_bag, args=(folder, storage, frames, frame_rate))
             writing.start()
             writing.join()
             size, started = sum(file.stat().st_size for file in folder.iterdir()), time.perf_counter()
             summary, peak = inspect(folder)
-        whole = summary["samples"] == frames * RATE // FRAME_RATE and len(summary["joints"]) == JOINTS
+        whole = summary["samples"] == frames * RATE // frame_rate and len(summary["joints"]) == JOINTS
         passed &= whole and peak < TARGET_MB
         print(
             f"{storage:8} {size / 1e9:.2f} GB, {summary['samples']} samples{'' if whole else ' (SOME ARE MISSING)'}: "

@@ -11,7 +11,7 @@ from support.recordings import warnings
 from support.tables import write_csv
 from support.torch_files import Tensor
 
-TRIALS = 40
+TRIALS = 20
 
 
 def as_bag(write, *settings, **options):

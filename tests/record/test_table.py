@@ -51,6 +51,9 @@ LAYOUTS = {
     "other columns": lambda rows: text(
         [["", *rows[0], "hip_velocity", "note", ""]] + [["7", *row, "1.5", '"a, b"', ""] for row in rows[1:]]
     ),
+    "empty gains": lambda rows: text([[*rows[0], "kp", "holdout"]] + [[*row, "", ""] for row in rows[1:]]),
+    "comments": lambda rows: text(rows[:50]) + "# paused; resumed\n### part 2\n" + text(rows[50:]),
+    "row of dashes for units": lambda rows: text([rows[0], ["-"] * 7, *rows[1:]]),
     "row of units": lambda rows: text([rows[0], ["s"] + ["rad"] * 6, *rows[1:]]),
 }
 
@@ -112,6 +115,12 @@ def test_gains_and_units_in_the_headings_are_used(read, run):
     assert (recording.kp[0].tolist(), recording.kd[0].tolist()) == ([25, 25, 25], [0.1, 0.2, 0.3])
 
 
+def test_empty_cells_of_the_holdout_column_hold_nothing_out(read, run):
+    header, *rows = cells(run)
+    recording = read(text([[*header, "holdout"]] + [[*row, "TRUE" * (at >= 150)] for at, row in enumerate(rows)]))
+    np.testing.assert_array_equal(recording.holdout, np.arange(200) >= 150)
+
+
 def test_dates_serve_as_time(read, run):
     rows = cells(run)
     for row in rows[1:]:
@@ -144,6 +153,8 @@ def with_cell(rows, row, column, cell):
     ("spoil", "words"),
     [
         (lambda rows: with_cell(rows, 7, 4, "oops"), ["line 8", "'oops'", "hip_position"]),
+        (lambda rows: with_cell(rows, 7, 0, "#VALUE!"), ["line 8", "#VALUE!"]),
+        (lambda rows: with_cell(rows, 7, 0, ""), ["line 8 has no time"]),
         (lambda rows: with_cell(rows, 7, 4, ""), ["NaN", "sample 6", "hip"]),
         (lambda rows: with_cell(rows, 7, 4, '"0,5"'), ["line 8", "decimal point"]),
         (lambda rows: with_cell(rows, 0, 4, "HIP_target"), ["'hip_target' and 'HIP_target'"]),

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from pace.arrays import Floats, Ints, latest
 from pace.errors import InputError, Notice
-from pace.record.clock import mend_order, steady_clock
+from pace.record.clock import mend_order, steady_clock, steady_commands
 from pace.record.faults import mark_faults
 from pace.record.recording import Commands, Recording, sample_period
 from pace.record.units import ANGLE_UNITS, TIME_UNITS, require_one_unit, require_radians, require_seconds, unit_scale
@@ -101,6 +101,8 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
     if log.angle_unit is None:
         require_radians(arrays["position"], arrays["target"], sample_period(time), joints)
     time, jitter = steady_clock(time, arrays["position"])
+    commands = _commands(log.commands, origin, to_seconds, to_radians, joints, time)
+    commands, uneven = steady_commands(commands) if commands else (None, [])
 
     everything, aim = np.ones(len(time), dtype=bool), arrays.get("target_velocity")
     recording = Recording(
@@ -114,7 +116,7 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
         kp=arrays.get("kp"),
         kd=arrays.get("kd"),
         target_velocity=aim if aim is not None and aim.any() else None,
-        commands=_commands(log.commands, origin, to_seconds, to_radians, joints, time),
+        commands=commands,
         named=log.joints is not None and joints != _numbered(len(joints)),
         parked={name: at * to_radians for name, at in log.parked.items()},
         servo_rate=_servo_rate(log.servo_rate),
@@ -122,7 +124,7 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
         simulated=log.simulated,
     )
     marked = mark_faults(recording)
-    return replace(marked, notices=(*log.notices, *notices, *jitter, *marked.notices))
+    return replace(marked, notices=(*log.notices, *notices, *jitter, *uneven, *marked.notices))
 
 
 def _numbers(name: str, value: Any) -> Floats:

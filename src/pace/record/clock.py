@@ -1,5 +1,6 @@
 """Mends a recording's time stamps. Where they allow two readings, the smoother motion decides."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pace.arrays import Floats, Ints
 from pace.errors import InputError, Notice
-from pace.record.recording import sample_period
+from pace.record.recording import Commands, sample_period
 from pace.record.spikes import LEAST_SPIKE
 
 JITTER = 0.05  # of the sample period
@@ -147,6 +148,19 @@ def steady_clock(time: Floats, position: Floats) -> tuple[Floats, list[Notice]]:
     return best, [Notice("jitter", message)] if jitter > JITTER or best is not time else []
 
 
+def steady_commands(commands: Commands) -> tuple[Commands, list[Notice]]:
+    """A `steady_clock` for a stream whose targets all change in every message, and so show when each was made."""
+    changes = np.diff(commands.target, axis=0) != 0
+    moving = changes.any(axis=1)
+    if moving.sum() < 32 or not (np.diff(commands.time) > 0).all():
+        return commands, []
+    if changes[moving][:, changes.any(axis=0)].mean() < 0.9 or (moving[1:] & moving[:-1]).sum() < 0.9 * moving.sum():
+        return commands, []
+    time, notices = steady_clock(commands.time, commands.target)
+    about = [replace(notice, message=f"among the commands, {notice.message}") for notice in notices]
+    return Commands(time, commands.target), about
+
+
 def _evened(time: Floats, period: float, dropouts: bool) -> Floats:
     """The even clock nearest to the stamps, between each two gaps. `dropouts` lets samples be missing from it."""
     edges = [0, *(np.flatnonzero(np.diff(time) > longest_dropout(period)) + 1).tolist(), len(time)]
@@ -168,7 +182,7 @@ def _wander(offsets: Floats, period: float) -> Floats:
     """The slow part of the stamps' offsets from an even clock, if jitter cannot explain it: the rate did vary."""
     blocks = np.array_split(np.arange(len(offsets)), max(1, len(offsets) // 64))
     means = np.array([offsets[rows].mean() for rows in blocks])
-    if np.abs(means).max() < max(0.25 * period, 0.5 * np.diff(offsets).std()):
+    if np.abs(means).max() < max(0.25 * period, 2 * np.median([offsets[rows].std() for rows in blocks])):
         return np.zeros_like(offsets)
     centres = np.array([rows.mean() for rows in blocks])
     at, offset = (np.pad(each, 1, mode="reflect", reflect_type="odd") for each in (centres, means))

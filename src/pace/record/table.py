@@ -20,6 +20,7 @@ from pace.record.table_streams import merge_streams
 
 MAX_BYTES = 512 * 2**20
 _BATCH = 20_000  # rows held as text at once
+_OPTIONAL = ("kp", "kd", "target_velocity", "holdout")  # an empty column of these counts as absent
 _PER_JOINT = ("target", "position", "kp", "kd", "target_velocity")
 
 
@@ -30,7 +31,7 @@ def read_table(path: Path) -> Log:
     index, delimiter, headings, columns = find_header(lines)
     notices = []
     for number, cells in islice(rows(lines, delimiter, index + 1), 1):
-        if any(map(unit_in, cells)) and not re.search(r"\d", "".join(cells)):
+        if not re.search(r"(?<![a-z^])\d", "".join(cells), re.IGNORECASE):  # a row of units
             units = [unit_in(cell) for cell in cells] + [None] * len(columns)
             columns, index = (
                 [replace(each, unit=each.unit or unit) for each, unit in zip(columns, units, strict=False)],
@@ -55,9 +56,14 @@ def read_table(path: Path) -> Log:
                 if key[0] == "joint"
                 else numbers(cells, mark, headings[at], numbered)
             )
+        if len(unset := np.flatnonzero(~np.isfinite(parts["time", ""][-1]))):
+            raise InputError(f"line {batch[unset[0]][0]} has no time; correct or delete that line")
     if not mark:
         raise InputError("it has a header and no rows; export the data again")
     data = {key: np.concatenate(part) for key, part in parts.items()}
+    data = {key: cells for key, cells in data.items() if key[0] not in _OPTIONAL or not np.isnan(cells).all()}
+    if ("holdout", "") in data:
+        data["holdout", ""] = np.nan_to_num(data["holdout", ""])
     log = _from_long(data) if ("joint", "") in data else merge_streams(_from_wide(data, columns, places))
     return replace(
         log,
@@ -159,7 +165,7 @@ def _from_long(data: dict[tuple[str, str], Any]) -> Log:
         raise InputError(f"it names {len(joints)} joints, past the limit of {MAX_JOINTS}; check its joint column")
     own = [np.flatnonzero(names == joint) for joint in joints]
     for joint, at in zip(joints, own, strict=True):
-        if not np.array_equal(time[at], time[own[0]], equal_nan=True):
+        if not np.array_equal(time[at], time[own[0]]):
             raise InputError(
                 f"'{joint}' has rows at other times than '{joints[0]}'; give every joint a row at each time"
             )

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import islice
@@ -15,6 +16,7 @@ from pace.record.table_header import Column, read_heading
 MAX_TITLE_LINES = 200
 MAX_COLUMNS = 5000
 _DELIMITERS = ",;\t| "
+_COMMENT = re.compile(r"\s*#(?!(N/A|[A-Z/0]+[!?]|#{2,})[,;\t|])")  # a spreadsheet's error in the first cell is none
 _TIDY = str.maketrans(
     {
         "−": "-",
@@ -74,7 +76,7 @@ def rows(lines: Sequence[str], delimiter: str, first: int) -> Iterator[Row]:
                 )
         except csv.Error as error:
             raise InputError(f"line {number} is not valid CSV ({error}); correct it") from error
-        if any(map(str.strip, cells)) and not line.lstrip().startswith("#"):
+        if any(map(str.strip, cells)) and not _COMMENT.match(line):
             yield number, cells
 
 
@@ -111,7 +113,7 @@ def numbers(cells: Sequence[str], mark: str, heading: str, lines: Sequence[int])
 
 
 def _number(cell: str, mark: str) -> float:
-    text = cell.translate(_TIDY).strip()
+    text = unicodedata.normalize("NFKC", cell.translate(_TIDY)).strip()
     if not text or text.upper() in ("NA", "N/A", "#N/A", "NULL", "NONE"):
         return np.nan
     if text.lower() in ("true", "yes", "false", "no"):

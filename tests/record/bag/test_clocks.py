@@ -37,6 +37,7 @@ def test_arrival_times_serve_without_stamps_and_the_delay_shows_the_transport(re
     recording = read(commands + bags.states(leg.arrays, late=0.002 + transport(2400, 2)))
     assert "arrival times, because the commands have no stamps" in said(recording, "clock")
     assert_fits_like_its_twin(recording, later=0.002)
+    np.testing.assert_allclose(np.diff(recording.commands.time), 0.0025, rtol=1e-3)
 
 
 def test_states_that_arrive_in_bursts_keep_their_own_spacing(read, leg, assert_fits_like_its_twin):
@@ -63,6 +64,13 @@ def test_publishers_out_of_step_fit_together(read, leg, assert_fits_like_its_twi
     even = bags.states(leg.arrays, rows=slice(0, None, 2), columns=[0, 1])
     odd = bags.states(leg.arrays, rows=slice(1, None, 2), columns=[2])
     assert_fits_like_its_twin(read(bags.commands(leg.arrays) + even + odd))
+
+
+def test_two_publishers_of_commands_keep_their_own_phases(read, run):
+    first = bags.commands(run | {"time": run["time"] - 0.0003}, columns=[0])
+    second = bags.commands(run | {"time": run["time"] - 0.0011}, "/other_cmd", columns=[1, 2])
+    commands = read(first + second + bags.states(run)).commands
+    np.testing.assert_allclose(np.diff(commands.time)[:4], [0.0017, 0.0008] * 2, atol=1e-6)
 
 
 def test_missing_commands_are_held_and_their_effect_on_the_delay_is_stated(read, leg, assert_fits_like_its_twin):
@@ -148,6 +156,13 @@ def test_unsound_stamps_give_way_to_arrival_times(read, run, side, stamps, reaso
     timing = {"states": {}, "commands": {}} | {side: {"stamps": stamps}}
     recording = read(bags.commands(run, **timing["commands"]) + bags.states(run, **timing["states"]))
     assert f"arrival times, because {reason}" in said(recording, "clock")
+    assert_same(recording, run)
+
+
+def test_stamps_are_kept_over_a_slow_link_because_the_motion_agrees_with_them(read, leg):
+    run = messes.rows(leg.arrays, slice(800))
+    recording = read(bags.commands(run) + bags.states(run, late=0.3))
+    assert "header stamps" in said(recording, "clock") and "300 ms longer" in said(recording, "clock_offset")
     assert_same(recording, run)
 
 

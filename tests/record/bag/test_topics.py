@@ -195,8 +195,10 @@ def test_unset_efforts_and_velocities_are_no_commands(read, run):
     assert recording.target_velocity is None and not warnings(recording)
 
 
-def test_target_velocity_is_kept(read, run):
-    recording = read(bags.commands(run, build=lambda *each: bags.joint_state(*each, [1, 2, 3])) + bags.states(run))
+@pytest.mark.parametrize(("topic", "flag"), [("/joint_commands", []), ("/planned_state", ["/planned_state"])])
+def test_target_velocity_is_kept(read, run, topic, flag):
+    commands = bags.commands(run, topic, lambda *each: bags.joint_state(*each, [1, 2, 3]))
+    recording = read(commands + bags.states(run), target=flag)
     np.testing.assert_array_equal(recording.target_velocity, [[1, 2, 3]] * 200)
 
 

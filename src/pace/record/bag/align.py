@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -75,11 +76,11 @@ def align(targets: Mapping[str, Samples], positions: Mapping[str, Samples], name
         given = all(name in command.values for command in commands)
         return np.column_stack([command.held(name, at) for command in commands]) if given else None
 
-    sent = np.unique(np.concatenate([command.time for command in commands]))
+    sent = reduce(np.union1d, (command.time for command in commands), np.zeros(0))
     sent = sent[latest(np.array([time.min()]), sent)[0] : np.searchsorted(sent, time.max(), side="right")]
     ordered = np.sort(time)
     on_samples = (np.abs(sent - ordered[latest(sent + SAME_INSTANT, ordered)]) < SAME_INSTANT).all()
-    stream = held("value", sent)
+    stream = None if on_samples else held("value", sent)
     log = Log(
         time=time - origin,
         target=held("value"),
@@ -88,7 +89,7 @@ def align(targets: Mapping[str, Samples], positions: Mapping[str, Samples], name
         kp=held("kp"),
         kd=held("kd"),
         target_velocity=None if (velocity := held("velocity")) is None else np.nan_to_num(velocity),
-        commands=None if on_samples or stream is None else Commands(sent - origin, stream),
+        commands=None if stream is None else Commands(sent - origin, stream),
         parked={name: float(np.median(values)) for name, values in _uncommanded(targets, positions).items()},
         notices=notices,
     )
@@ -126,6 +127,8 @@ def _commands(samples: Samples, sent: Floats) -> _Signal:
     begun = np.logical_or.accumulate(_is_set(samples))
     order = np.flatnonzero((due < following) & begun)
     order = order[np.argsort(due[order], kind="stable")]
+    if not samples.ahead.any() and np.array_equal(order, np.arange(len(sent))):
+        return _Signal(sent, samples.values)  # a long bag has no memory to spare for copies
     return _Signal(due[order], {name: values[order] for name, values in samples.values.items()})
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.arrays import Floats, latest
 from pace.errors import Notice
 from pace.record.bag.series import Samples
 from pace.record.clock import unbunched
@@ -20,15 +20,18 @@ Clock = Callable[[Samples], Floats]
 
 
 def choose_clock(targets: Sequence[Samples], positions: Sequence[Samples]) -> tuple[Clock, Clock, list[Notice]]:
-    """The clock of the commands and that of the states, which give comparable times."""
+    """The clock of the commands and that of the states, which give comparable times. Both lists go by joint."""
     states = max(positions, key=lambda each: len(each.arrival))
     state_flaw = next(filter(None, (_flaw(each, False) for each in positions)), None)
     state_flaw = state_flaw or next(filter(None, (_other_clock(each, states) for each in positions)), None)
     if state_flaw:
         return _arrivals, lambda each: each.arrival, [_by_arrival(f"the states {state_flaw}")]
-    command_flaw = next(filter(None, (_flaw(each, True) or _other_clock(each, states) for each in targets)), None)
+    command_flaw = next(filter(None, (_flaw(each, True) for each in targets)), None)
     if not command_flaw:
-        return _stamps, _stamps, _by_stamps(targets, states)
+        command_flaw = next(filter(None, (_other_clock(each, states) for each in targets)), None)
+        # A slow link and another clock look alike, but only the right times let the joints follow their targets.
+        if not command_flaw or _tracking(targets, positions, _stamps) < 0.8 * _tracking(targets, positions, _arrivals):
+            return _stamps, _stamps, _by_stamps(targets, states)
     span = np.ptp(states.arrival)
     if _jumps(states):
         return _arrivals, lambda each: each.arrival, [_by_arrival("the states have stamps that jump")]
@@ -37,16 +40,16 @@ def choose_clock(targets: Sequence[Samples], positions: Sequence[Samples]) -> tu
         return lambda each: _extend(each.arrival, states.arrival, np.sort(states.stamp)), _stamps, [notice]
     # The states keep the spacing of their stamps, which transport has not disturbed.
     blocks = np.array_split(np.arange(len(states.stamp)), int(np.clip(span / _BLOCK, 1, len(states.stamp))))
-    arrival, lag = (
-        np.array([_middle(times[rows]) for rows in blocks]) for times in (states.arrival, states.arrival - states.stamp)
-    )
+    arrival = np.array([states.arrival[rows].mean() for rows in blocks])
+    lag = np.array([_usual(states.arrival[rows] - states.stamp[rows]) for rows in blocks])
     notice = _by_arrival(f"the commands {command_flaw}")
     return lambda each: _extend(_arrivals(each), arrival, arrival - lag), _stamps, [notice]
 
 
-def _middle(values: Floats) -> float:
-    """The mean of the middle half, which a stall does not move."""
-    return float(np.sort(values)[len(values) // 4 : len(values) - len(values) // 4].mean())
+def _usual(lags: Floats) -> float:
+    """Their mean, less the stalls."""
+    low, high = np.quantile(lags, [0.25, 0.75])
+    return float(lags[lags <= high + 5 * (high - low)].mean())
 
 
 def _stamps(samples: Samples) -> Floats:
@@ -55,6 +58,16 @@ def _stamps(samples: Samples) -> Floats:
 
 def _arrivals(samples: Samples) -> Floats:
     return samples.arrival if samples.ahead.any() else unbunched(samples.arrival)
+
+
+def _tracking(targets: Sequence[Samples], positions: Sequence[Samples], clock: Clock) -> float:
+    """How far the joints are from their targets on this clock."""
+    errors = [
+        command.values["value"][latest(clock(state), np.maximum.accumulate(clock(command) + command.ahead))]
+        - state.values["value"]
+        for command, state in zip(targets, positions, strict=True)
+    ]
+    return float(np.mean([np.nan_to_num(np.abs(error)).clip(max=1).mean() for error in errors]))
 
 
 def _by_arrival(reason: str) -> Notice:
@@ -99,8 +112,8 @@ def _other_clock(samples: Samples, states: Samples) -> str | None:
     offsets = _offsets(samples, states)
     if samples.ahead.any():
         offsets = offsets - offsets.clip(0, MOST_NOTICE)
-    # Not the median: one of the clocks may have been set during the recording.
-    offset = np.quantile(np.abs(offsets), 0.9)
+    # Part by part: one of the clocks may have been set during the recording.
+    offset = max(abs(np.median(part)) for part in np.array_split(offsets, min(8, len(offsets))))
     return f"are stamped by another clock, {offset:.3g} s off" if offset > MOST_OFFSET else None
 
 

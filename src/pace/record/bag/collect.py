@@ -30,6 +30,7 @@ class Contents:
     files: Sequence[Path]
     counts: dict[str, int]
     types: dict[str, str]
+    chosen_targets: Sequence[str]  # the topics that --target names
     series: dict[str, Series] = field(default_factory=dict)  # by label, and by whether a flag named it
     notes: list[tuple[str, Any]] = field(default_factory=list)  # PACE's own JSON messages, with their topics
     notices: list[Notice] = field(default_factory=list)
@@ -65,8 +66,10 @@ def _any_set(values: Any) -> bool:
 
 def _joint_state(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
     series = into.series.get(topic.name) or into.of(topic, "", _roles_by_name(topic.name))
-    series.add(arrival, _stamp(message), message.name, value=message.position, velocity=message.velocity)
-    series.feeds_forward = series.feeds_forward or ("target" in series.roles and _any_set(message.effort))
+    commands = "target" in series.roles or topic_of(topic.name) in into.chosen_targets
+    velocity = message.velocity if commands else ()
+    series.add(arrival, _stamp(message), message.name, value=message.position, velocity=velocity)
+    series.feeds_forward = series.feeds_forward or (commands and _any_set(message.effort))
 
 
 def _trajectory(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
@@ -195,7 +198,7 @@ def collect(path: Path, chosen: dict[Role, Sequence[str]], message_paths: Sequen
         return plans[topic.name, topic.type]
 
     bag, scan = Bag(path), Scan(wants=lambda topic: bool(plan(topic)))
-    contents = Contents(bag.files, scan.counts, scan.types)
+    contents = Contents(bag.files, scan.counts, scan.types, [topic_of(label) for label in chosen["target"]])
     decoders: dict[Topic, Callable[[bytes], Any] | None] = {}
     damaged: dict[str, int] = {}
     for topic, arrival, data in without_overlap(bag.messages(scan), contents.notices):

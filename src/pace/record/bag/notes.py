@@ -13,6 +13,7 @@ from pace.record.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
 from pace.record.check import Log
 
 FORMAT_VERSION: Final = 1
+SAMPLE_TOPIC = "/pace/sample"
 
 
 class Info(BaseModel):
@@ -23,12 +24,23 @@ class Info(BaseModel):
     simulated: bool = False
     firmware: str = ""
     servo_rate: float | None = None
+    robot: dict[str, Any] | None = None  # see `pace.robot.snapshot`
+    # The rest is from a live run.
+    joints: list[str] | None = None  # those that were excited
+    rate: float | None = None  # Hz of the control loop
+    drive: str | None = None
+    signal: dict[str, Any] | None = None
+    lockstep: bool = False  # a simulated robot took one step for each sample, whatever the stamps say
+    sources: dict[str, tuple[str, str]] = {}  # for each topic of the bag, its name under ROS and its type
 
 
 class SegmentNote(BaseModel):
     """On `SEGMENT_TOPIC`, whenever one of its values changes."""
 
     stamp: int  # ns on the clock of the header stamps
+    phase: str = "signal"  # only a signal is fitted; a live run also has waiting, checking, easing and end
+    text: str = ""
+    reason: str | None = None  # the code of what ended the run early
     holdout: bool = False
     kp: dict[str, float] | None = None
     kd: dict[str, float] | None = None

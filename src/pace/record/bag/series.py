@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.arrays import Floats, Ints
 from pace.errors import InputError
 from pace.record.check import MAX_JOINTS, MAX_VALUES
 
@@ -80,24 +80,39 @@ class Series:
         return min(block.times[0] for block in self._blocks.values())
 
     def samples(self, origin: int) -> dict[str | int, Samples]:
+        """Joints that came in the same messages share their arrays of times."""
         quantities = list(dict.fromkeys(name for _, fields in self._blocks for name in fields))
-        parts: dict[str | int, list[Floats]] = {joint: [] for joint in self.joints}
-        for (names, fields), block in self._blocks.items():
-            arrival, stamp, ahead = np.frombuffer(block.times, np.int64).reshape(-1, 3).T
-            times = [
-                (arrival - origin) / 1e9,
-                np.where(stamp == NO_STAMP, np.nan, (stamp - origin) / 1e9),
-                ahead / 1e9,
-            ]
-            values = np.frombuffer(block.values).reshape(len(arrival), len(fields), len(names))
+        blocks = list(self._blocks.values())
+        places: dict[str | int, dict[int, Floats]] = {joint: {} for joint in self._joints}
+        for index, ((names, fields), block) in enumerate(self._blocks.items()):
+            values = np.frombuffer(block.values).reshape(-1, len(fields), len(names))
             for column, joint in enumerate(names):
-                own = [values[:, fields.index(name), column] if name in fields else 0 * ahead for name in quantities]
-                parts[joint].append(np.array([*times, *own]))
+                places[joint][index] = values[:, :, column]
+        fields_of = [fields for _, fields in self._blocks]
+        shared: dict[tuple[int, ...], tuple[Ints | slice, Floats, Floats, Floats]] = {}
         result = {}
-        for joint in self.joints:
-            table = np.concatenate(parts.pop(joint), axis=1)
-            table = table[:, np.argsort(table[0], kind="stable")]
-            if len(table[1]) > 1 and np.isnan(table[1, 0]) and table[1, 1] + origin / 1e9 < 0.25:
-                table[1, 0] = -origin / 1e9  # simulated time does begin at zero
-            result[joint] = Samples(table[0], table[1], table[2], dict(zip(quantities, table[3:], strict=True)))
+        for joint, parts in places.items():
+            if tuple(parts) not in shared:
+                shared[tuple(parts)] = _times([blocks[index] for index in parts], origin)
+            order, *times = shared[tuple(parts)]
+            columns = {
+                name: [
+                    part[:, fields_of[index].index(name)] if name in fields_of[index] else np.zeros(len(part))
+                    for index, part in parts.items()
+                ]
+                for name in quantities
+            }
+            joined = {name: (np.concatenate(each) if each[1:] else each[0])[order] for name, each in columns.items()}
+            result[joint] = Samples(times[0], times[1], times[2], joined)
         return result
+
+
+def _times(blocks: Sequence[_Block], origin: int) -> tuple[Ints | slice, Floats, Floats, Floats]:
+    """The order in which these blocks' messages arrived, and their three times in that order."""
+    table = np.concatenate([np.frombuffer(block.times, np.int64).reshape(-1, 3) for block in blocks])
+    order = slice(None) if (np.diff(table[:, 0]) >= 0).all() else np.argsort(table[:, 0], kind="stable")
+    arrival, stamp, ahead = table[order].T
+    unset = stamp == NO_STAMP
+    if len(stamp) > 1 and 0 < stamp[1] < 250_000_000:
+        unset[0] = False  # simulated time does begin at zero
+    return order, (arrival - origin) / 1e9, np.where(unset, np.nan, (stamp - origin) / 1e9), ahead / 1e9

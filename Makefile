@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+JAZZY := .venv-jazzy
 
-.PHONY: help demo test lint format bench bench-urdfs
+.NOTPARALLEL:
+.PHONY: help demo test test-library test-nodes test-ros lint format bench bench-urdfs
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
@@ -10,8 +12,18 @@ help: ## List the routine jobs
 demo: $(VENV)/.pace ## Install, then excite, record, fit and validate a simulated quadruped
 	$(BIN)/pace demo
 
-test: $(VENV)/.dev ## Install, then run the tests
-	$(BIN)/pytest $(ARGS)
+test: test-library test-nodes ## Install, then run every test that needs no ROS installation
+
+test-library: $(VENV)/.dev ## Test the library, the command line and the controller's header
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+test-nodes: $(VENV)/.dev ## Test the ROS nodes under rclpy from wheels, in a network of their own (Linux)
+	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy $(VENV)/rclpy/bin/python -m pytest tests/nodes $(ARGS)
+
+test-ros: $(JAZZY)/.dev ## With ROS 2 Jazzy sourced: build with colcon, then test the nodes and each launch file
+	colcon build
+	. install/setup.sh && PATH="$(abspath $(JAZZY))/bin:$$PATH" PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
+	  python tests/nodes/environment.py '' python -m pytest tests/nodes -o norecursedirs= $(ARGS)
 
 lint: $(VENV)/.dev ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
@@ -33,6 +45,12 @@ bench-urdfs: $(VENV)/.pace ## Take the 69 URDFs of example-robot-data through in
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "PACE needs Python 3.11 or later: make PYTHON=python3.12 ...")'
 	$(PYTHON) -m venv $(VENV) || { rm -rf $(BIN); exit 1; }
+
+$(JAZZY)/.dev: pyproject.toml
+	@test "$$ROS_DISTRO" = jazzy || { echo "source /opt/ros/jazzy/setup.bash first"; exit 2; }
+	python3 -m venv --system-site-packages $(JAZZY)
+	$(JAZZY)/bin/python -m pip install --quiet --editable . pytest
+	@touch $@
 
 $(VENV)/.pace: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .

@@ -98,11 +98,11 @@ class Servo:
             for name, term in TERMS.items()
             if name in values and type(term).shape_torque is not Term.shape_torque
         ]
-        self._target_delay = self._velocity_delay = self._torque_delay = None
+        self._target_delay = self._velocity_delay = self._effort_delay = self._torque_delay = None
         if "delay" in values and values["delay"].any():
             ticks = values["delay"] / tick
             if delay_position == "command":
-                self._target_delay, self._velocity_delay = DelayLine(ticks), DelayLine(ticks)
+                self._target_delay, self._velocity_delay, self._effort_delay = (DelayLine(ticks) for _ in range(3))
             else:
                 self._torque_delay = DelayLine(ticks)
 
@@ -114,7 +114,9 @@ class Servo:
         kp: Floats,
         kd: Floats,
         target_velocity: Floats | None = None,
+        effort: Floats | None = None,
     ) -> Floats:
+        """`effort` is a torque that is commanded beside the target, or in its place."""
         if self._target_delay:
             target = self._target_delay(target)
         torque = target - position
@@ -122,6 +124,8 @@ class Servo:
         torque -= kd * velocity
         if target_velocity is not None:
             torque += kd * (self._velocity_delay(target_velocity) if self._velocity_delay else target_velocity)
+        if effort is not None:
+            torque += self._effort_delay(effort) if self._effort_delay else effort
         if self._speed_limited:
             least, most = torque_range(velocity, self._limits)
         else:

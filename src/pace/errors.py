@@ -11,6 +11,10 @@ class InputError(ValueError):
     """A file or setting cannot be used. The message names the cause and the fix."""
 
 
+class UnsafeError(Exception):
+    """A motion is refused. The message says what would go wrong, and what would pass."""
+
+
 @dataclass(frozen=True)
 class Notice:
     """A warning about a result or an input. `code` is stable; `message` is for people."""

@@ -1,5 +1,6 @@
 """Excitation waveforms between −1 and 1, as functions of time. Each starts and ends at rest, at zero."""
 
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -12,11 +13,16 @@ FADE = 1.0  # s
 STEP_HOLD = (0.3, 0.8)  # s; long enough to settle, short enough for many steps
 
 
+def ease(progress: Floats | float) -> Floats:
+    """From 0 to 1 as `progress` does, with no jump in speed or acceleration."""
+    x = np.minimum(np.maximum(progress, 0), 1)
+    share: Floats = x**3 * (10 - 15 * x + 6 * x**2)
+    return share
+
+
 def fade(time: Floats, duration: float) -> Floats:
-    """An envelope that rises from 0 to 1 and back with no jump in speed or acceleration."""
-    x = np.clip(np.minimum(time, duration - time) / min(FADE, duration / 4), 0, 1)
-    envelope: Floats = x**3 * (10 - 15 * x + 6 * x**2)
-    return envelope
+    """An envelope that eases from 0 to 1 and back."""
+    return ease(np.minimum(time, duration - time) / min(FADE, duration / 4))
 
 
 def chirp(time: Floats, duration: float, start: float, end: float, sweep: Sweep = "linear") -> Floats:
@@ -32,6 +38,12 @@ def chirp(time: Floats, duration: float, start: float, end: float, sweep: Sweep 
 
 def steps(time: Floats, duration: float, channels: int, seed: int) -> Floats:
     """Random levels held for random times, as `(time, channels)`. No jump is larger than 1."""
+    starts, levels = _levels(duration, channels, seed)
+    return levels[latest(time, starts)]
+
+
+@lru_cache(maxsize=8)
+def _levels(duration: float, channels: int, seed: int) -> tuple[Floats, Floats]:
     random = np.random.default_rng(seed)
     holds = random.uniform(*STEP_HOLD, size=int(duration / STEP_HOLD[0]) + 1)
     starts = np.concatenate([[0.0], np.cumsum(holds)])
@@ -40,4 +52,4 @@ def steps(time: Floats, duration: float, channels: int, seed: int) -> Floats:
     for index in range(1, len(starts) - 1):
         before = levels[index - 1]
         levels[index] = random.uniform(np.maximum(before - 1, -1), np.minimum(before + 1, 1))
-    return levels[latest(time, starts)]
+    return starts, levels

@@ -1,1 +1,1 @@
-"""Models, ground truth and files for the tests. Nothing here imports PACE."""
+"""Models, ground truth and files for the tests. Nothing here imports the pace library."""

@@ -12,9 +12,9 @@ from pace.cli.fit import fit
 from pace.cli.init import init
 from pace.cli.recordings import convert, inspect
 from pace.cli.validate import validate
-from pace.errors import InputError
+from pace.errors import InputError, UnsafeError
 
-BAD_INPUT = 2
+BAD_INPUT, UNSAFE = 2, 3
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo, init, excite, inspect, convert, fit, validate):
@@ -35,6 +35,9 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         show_error(str(error))
         sys.exit(BAD_INPUT)
+    except UnsafeError as error:
+        show_error(str(error))
+        sys.exit(UNSAFE)
     except OSError as error:
         show_error(f"{error.filename or 'a file'}: {error.strerror or error}; check the path and its permissions")
         sys.exit(BAD_INPUT)

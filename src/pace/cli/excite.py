@@ -2,22 +2,30 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, cast, get_args
+from typing import TYPE_CHECKING, Annotated, Any, cast, get_args
 
 import typer
 
 from pace.cli import options as flag
-from pace.cli.console import say, show_notices
+from pace.cli.console import say, show_notices, show_table
 from pace.errors import InputError, suggestion
 from pace.files import refuse_overwriting
+
+if TYPE_CHECKING:
+    from pace.excite import Segment
+    from pace.robot import Robot
 
 
 def excite(
     robot: flag.RobotFlag,
-    out: Annotated[Path, typer.Option(metavar="BAG", help="The bag folder to make, or a .npz file.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="BAG", help="The bag folder to make, or a .npz; for --dry-run, the page.")
+    ] = None,
     sim: Annotated[bool, typer.Option("--sim", help="Play it on the simulated robot.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check it against the limits, and write a page.")] = False,
     dynamics: flag.DynamicsFlag = None,
-    signal: Annotated[str, typer.Option(metavar="chirp|steps|sine", help="What the joints follow.")] = "chirp",
+    scale: Annotated[float, typer.Option(metavar="X", help="Multiplies every amplitude.")] = 1.0,
+    signal: Annotated[str | None, typer.Option(metavar="chirp|steps|sine", help="By default a chirp.")] = None,
     sweep: Annotated[str | None, typer.Option(metavar="linear|log", help="How a chirp's frequency rises.")] = None,
     duration: Annotated[float | None, typer.Option(metavar="S", help="By default the robot file's, or 20.")] = None,
     frequency: Annotated[float | None, typer.Option(metavar="HZ", help="Of a sine, or at a chirp's end.")] = None,
@@ -29,32 +37,43 @@ def excite(
     effort_limit: flag.EffortLimit = None,
     servo_rate: flag.ServoRate = None,
 ) -> None:
-    """Excite a simulated robot and record it.
+    """Excite a simulated robot and record it, or preview what the real one would do.
 
-    Without --dynamics the demo robot has its hidden dynamics, and any other the values in its model.
+    Without --dynamics the joints have the model's own values; with --sim the demo robot has its hidden ones.
     """
     from pace.dynamics import load_dynamics
     from pace.excite import Segment, simulate
-    from pace.excite.plan import Signal
+    from pace.excite.plan import Signal, scaled
     from pace.record import write_recording
     from pace.record.bag.write import refuse_existing
     from pace.robot.load import DEMO_DYNAMICS, load_robot
     from pace.signals import Sweep
 
-    if not sim:
-        raise InputError("this command moves only a simulated robot; add --sim")
+    if not (sim or dry_run):
+        raise InputError("add --sim or --dry-run; a real robot moves with `ros2 launch pace excite.launch.py`")
     for name, value, kind in (("signal", signal, Signal), ("sweep", sweep, Sweep)):
         if value is not None and value not in get_args(kind):
             raise InputError(f"unknown --{name} '{value}'; {suggestion(value, get_args(kind))}")
     model = load_robot(robot)
-    dynamics = dynamics or (DEMO_DYNAMICS if robot == "demo" else None)
-    refuse_overwriting(out, [*model.files, *([dynamics] if dynamics else [])])
-    refuse_existing(out)
     if sweep:
         model = replace(model, excitation=model.excitation.model_copy(update={"sweep": sweep}))
+    segment, inputs = (
+        Segment(cast(Signal, signal or "chirp"), duration, frequency),
+        [*model.files, *filter(None, [dynamics])],
+    )
+    if dry_run:
+        page = out or Path("preview.html")
+        refuse_overwriting(page, inputs)
+        settings = flag.drive_settings(kp, kd, effort_limit, servo_rate)
+        return _dry_run(model, flag.names(joints), settings, segment, signal is None, scale, dynamics, seed, page)
+    if out is None:
+        raise InputError("--sim needs --out, the bag to make")
+    refuse_overwriting(out, inputs)
+    refuse_existing(out)
+    dynamics = dynamics or (DEMO_DYNAMICS if robot == "demo" else None)
     recording = simulate(
-        model,
-        [Segment(cast(Signal, signal), duration, frequency)],
+        scaled(model, scale),
+        [segment],
         load_dynamics(dynamics) if dynamics else None,
         joints=flag.names(joints),
         **flag.drive_settings(kp, kd, effort_limit, servo_rate),
@@ -63,4 +82,41 @@ def excite(
     )
     write_recording(recording, out)
     show_notices([*model.notices, *recording.notices])
-    say(f"simulated {recording.duration:.1f} s of {signal} on {len(recording.joints)} joints: {out}")
+    say(f"simulated {recording.duration:.1f} s of {segment.signal} on {len(recording.joints)} joints: {out}")
+    return None
+
+
+def _dry_run(
+    robot: "Robot",
+    joints: list[str] | None,
+    settings: dict[str, Any],
+    segment: "Segment",
+    then_steps: bool,
+    scale: float,
+    dynamics: Path | None,
+    seed: int,
+    page: Path,
+) -> None:
+    from pace.dynamics import load_dynamics
+    from pace.excite.plan import chosen_joints, standard_run, with_drives
+    from pace.excite.preview import preview
+    from pace.report.preview_page import limit_rows, write_preview
+
+    if page.suffix.lower() not in (".html", ".htm"):
+        page = page / "preview.html"
+    names = chosen_joints(robot, joints)
+    robot = with_drives(robot, names, settings["kp"], settings["kd"], settings["effort_limit"])
+    steps = standard_run(robot, other_gains=robot.ros.controller == "pace" and robot.ros.drive != "position")[1:]
+    seen = preview(
+        robot, names, [segment, *steps * then_steps], scale, load_dynamics(dynamics) if dynamics else None, seed=seed
+    )
+    write_preview(seen, page)
+    show_notices([*robot.notices, *seen.notices])
+    kinds = ("position", "speed", "torque")
+    show_table(
+        ["joint", *(heading for kind in kinds for heading in (f"  {kind}", "limit"))],
+        [[row["name"], *(cell for kind in kinds for cell in row[kind])] for row in limit_rows(seen)],
+    )
+    say(f"\npreview: {page}")
+    seen.require_safe()
+    say("Within every limit, in simulation.", "bold green")

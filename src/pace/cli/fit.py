@@ -16,6 +16,8 @@ from pace.files import refuse_overwriting, require_writable_folder
 
 if TYPE_CHECKING:
     from pace.fit import Fit
+    from pace.record import Recording
+    from pace.robot import Robot
 
 INTERRUPTED = 130
 DYNAMICS, REPORT, CHECKPOINT = "dynamics.json", "report.html", "checkpoint.sqlite"
@@ -23,8 +25,10 @@ DYNAMICS, REPORT, CHECKPOINT = "dynamics.json", "report.html", "checkpoint.sqlit
 
 def fit(
     recordings: Annotated[list[Path], typer.Argument(metavar="REC...", help="Bags, CSV, .npz or .pt files.")],
-    robot: flag.RobotFlag,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where dynamics.json and report.html go.")],
+    robot: flag.CarriedRobotFlag = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where dynamics.json and report.html go; by default REC_fit.")
+    ] = None,
     holdout: Annotated[
         list[Path] | None, typer.Option(metavar="REC", help="Validate on this. May be repeated.")
     ] = None,
@@ -58,17 +62,18 @@ def fit(
     Ctrl-C keeps the best result so far, and the same command then resumes the search.
     """
     from pace.record import ReadOptions, read_recording
-    from pace.robot import load_robot
 
-    model, names = load_robot(robot), flag.names(joints)
+    names, out = flag.names(joints), out or default_out(recordings[0])
     reading = ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
     fixed, delay_position = _parse_fix(fix or [])
+    fitted = [read_recording(path, reading) for path in recordings]
+    model = robot_for(robot, fitted[0])
     for name in (DYNAMICS, REPORT, CHECKPOINT):
         refuse_overwriting(out / name, [*recordings, *(holdout or []), *model.files])
     result = run_fit(
         out,
         model,
-        [read_recording(path, reading) for path in recordings],
+        fitted,
         holdout=[read_recording(path, reading) for path in holdout or []],
         joints=names,
         **flag.drive_settings(kp, kd, effort_limit, servo_rate),
@@ -90,19 +95,41 @@ def fit(
         raise typer.Exit(INTERRUPTED)
 
 
+def default_out(recording: Path) -> Path:
+    place = recording.absolute() if recording.name in ("", "..") else recording
+    return place.with_name(f"{place.name if place.is_dir() else place.stem}_fit")
+
+
+def robot_for(source: str | None, recording: "Recording") -> "Robot":
+    """The robot that was named, or else the one that the recording carries."""
+    from pace.robot import load_robot
+    from pace.robot.snapshot import restore
+
+    if source:
+        return load_robot(source)
+    if recording.robot is None:
+        raise InputError(f"{recording.source} does not carry its robot; give a robot file or a model with --robot")
+    return restore(recording.robot)
+
+
 def run_fit(out: Path, *arguments: Any, **settings: Any) -> "Fit":
     """Call `pace.fit.fit` behind a progress bar, and write its files."""
     import pace.fit
-    from pace.report import write_report
 
     require_writable_folder(out)
     with _progress_bar() as progress:
         result = pace.fit.fit(*arguments, **settings, checkpoint=out / CHECKPOINT, progress=progress)
+    save_fit(result, out)
+    return result
+
+
+def save_fit(result: "Fit", out: Path) -> None:
+    from pace.report import write_report
+
     if not result.dynamics.finished:
         _set_aside_finished_fit(out)
     write_report(result, out / REPORT)
     result.dynamics.save(out / DYNAMICS)
-    return result
 
 
 def _set_aside_finished_fit(out: Path) -> None:

@@ -8,6 +8,10 @@ from typer import Option
 from pace.errors import InputError
 
 RobotFlag = Annotated[str, Option("--robot", metavar="R", help="demo, a robot file, or a URDF, xacro or MJCF.")]
+CarriedRobotFlag = Annotated[
+    str | None,
+    Option("--robot", metavar="R", help="demo, a robot file, or a model; by default the one that PACE's bag carries."),
+]
 DynamicsFlag = Annotated[Path | None, Option("--dynamics", metavar="D", help="The dynamics.json of a fit.")]
 Joints = Annotated[
     str | None,

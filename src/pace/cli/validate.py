@@ -7,6 +7,7 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
+from pace.cli.fit import robot_for
 from pace.files import refuse_overwriting
 
 _LABELS = {
@@ -19,7 +20,7 @@ _LABELS = {
 
 def validate(
     recording: Annotated[Path, typer.Argument(metavar="REC", help="A bag, CSV, .npz or .pt file.")],
-    robot: flag.RobotFlag,
+    robot: flag.CarriedRobotFlag = None,
     dynamics: flag.DynamicsFlag = None,
     traces: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Write time, measured and simulated.")] = None,
     joints: flag.Joints = None,
@@ -40,15 +41,16 @@ def validate(
     import pace.validate
     from pace.dynamics import load_dynamics
     from pace.record import ReadOptions, read_recording
-    from pace.robot import load_robot
 
-    model, names = load_robot(robot), flag.names(joints)
+    names = flag.names(joints)
+    reading = ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
+    recorded = read_recording(recording, reading)
+    model = robot_for(robot, recorded)
     if traces:
         refuse_overwriting(traces, [recording, *model.files, *([dynamics] if dynamics else [])])
-    reading = ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
     result = pace.validate.validate(
         model,
-        read_recording(recording, reading),
+        recorded,
         load_dynamics(dynamics) if dynamics else None,
         joints=names,
         **flag.drive_settings(kp, kd, effort_limit, servo_rate),

@@ -1,13 +1,15 @@
 """Joint targets for an excitation."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
 from pace import signals
 from pace.arrays import Floats
+from pace.errors import InputError, Notice, listing
+from pace.record.gains import PerJoint, by_joint
 from pace.robot import Robot
 
 Signal = Literal["chirp", "steps", "sine"]
@@ -16,6 +18,9 @@ SINE_FREQUENCY = 1.0  # Hz
 # Room kept to each limit, in amplitudes: a joint overshoots its target near resonance.
 HEADROOM = 2.2
 STEP_SIZE = 0.6  # of the amplitude; a step asks for more torque and speed than a sine does
+HOLDOUT_DURATION = 8.0  # s
+HOLDOUT_GAINS = 1.5
+MAX_SCALE = 10.0
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,49 @@ class Segment:
     holdout: bool = False
 
 
+def standard_run(robot: Robot, other_gains: bool = True) -> list[Segment]:
+    """The chirp, then held-out steps: at other gains, where the drives take gains."""
+    steps = min(HOLDOUT_DURATION, max(robot.excitation.duration / 2, 2))
+    return [Segment("chirp"), Segment("steps", steps, gain_scale=HOLDOUT_GAINS if other_gains else 1, holdout=True)]
+
+
+def scaled(robot: Robot, scale: float) -> Robot:
+    """The robot with every amplitude multiplied by `scale`."""
+    if not 0 < scale <= MAX_SCALE:
+        raise InputError(f"the scale is {scale:g}; give more than 0 and at most {MAX_SCALE:g}, such as 0.3")
+    return replace(robot, joints=tuple(replace(joint, amplitude=scale * joint.amplitude) for joint in robot.joints))
+
+
+def with_drives(robot: Robot, joints: Sequence[str], kp: PerJoint, kd: PerJoint, effort_limit: PerJoint) -> Robot:
+    """The robot with these values, in the order of `joints`, in place of its own."""
+    changes: dict[str, dict[str, Any]] = {name: {} for name in robot.joint_names}
+    for flag, given, keys in (
+        ("--kp", kp, ("kp", "trial_kp")),
+        ("--kd", kd, ("kd", "trial_kd")),
+        ("--effort-limit", effort_limit, ("effort_limit",)),
+    ):
+        for name, value in by_joint(flag, given, joints).items():
+            changes[name] |= dict.fromkeys(keys, value)
+    return replace(robot, joints=tuple(replace(joint, **changes[joint.name]) for joint in robot.joints))
+
+
+def guessed_gains(robot: Robot, joints: Sequence[str]) -> list[Notice]:
+    guessed = [name for name in joints if None in (robot.joint(name).kp, robot.joint(name).kd)]
+    message = f"no gains are stated for {listing(guessed, 4)}; simulated with guessed ones"
+    return [Notice("guessed_gains", message)] if guessed else []
+
+
+def chosen_joints(robot: Robot, joints: Sequence[str] | None) -> list[str]:
+    """The joints to excite: by default, every driven one."""
+    names = list(joints or robot.driven)
+    if not names or len(set(names)) < len(names):
+        raise InputError("name each joint to excite once, with --joints or in the robot file")
+    for name in names:
+        if robot.joint(name).passive:
+            raise InputError(f"joint '{name}' has no drive; leave it out, or set `passive: false` in a robot file")
+    return names
+
+
 def centre(robot: Robot, joints: Sequence[str]) -> Floats:
     """Each joint's posture, moved inward where the swing would come near a limit."""
     limits = robot.limits(joints)
@@ -38,19 +86,20 @@ def centre(robot: Robot, joints: Sequence[str]) -> Floats:
     return np.clip(robot.column("posture", joints), limits.lower + room, limits.upper - room)
 
 
-def targets(robot: Robot, joints: Sequence[str], segment: Segment, time: Floats, seed: int) -> Floats:
-    """The targets at these times after the segment's start, as `(time, joints)`."""
-    settings = robot.excitation
+def player(robot: Robot, joints: Sequence[str], segment: Segment, seed: int) -> Callable[[Floats], Floats]:
+    """A function from times after the segment's start to targets, as `(time, joints)`."""
+    settings, middle, amplitude = robot.excitation, centre(robot, joints), robot.column("amplitude", joints)
     duration = segment.duration or settings.duration
-    if segment.signal == "steps":
-        # Twins step together, so that their sideways forces cancel.
-        pairs = [min(name, robot.joint(name).mirror or name) for name in joints]
-        _, channel = np.unique(pairs, return_inverse=True)
-        wave = STEP_SIZE * signals.steps(time, duration, len(joints), seed)[:, channel]
-    elif segment.signal == "sine":
-        frequency = segment.frequency or SINE_FREQUENCY
-        wave = signals.chirp(time, duration, frequency, frequency)[:, None]
-    else:
+    # Twins step together, so that their sideways forces cancel.
+    _, channel = np.unique([min(name, robot.joint(name).mirror or name) for name in joints], return_inverse=True)
+
+    def wave(time: Floats) -> Floats:
+        if segment.signal == "steps":
+            return STEP_SIZE * signals.steps(time, duration, len(joints), seed)[:, channel]
+        if segment.signal == "sine":
+            frequency = segment.frequency or SINE_FREQUENCY
+            return signals.chirp(time, duration, frequency, frequency)[:, None]
         end = segment.frequency or settings.end_frequency
-        wave = signals.chirp(time, duration, settings.start_frequency, end, settings.sweep)[:, None]
-    return centre(robot, joints) + robot.column("amplitude", joints) * wave
+        return signals.chirp(time, duration, settings.start_frequency, end, settings.sweep)[:, None]
+
+    return lambda time: middle + amplitude * wave(time)

@@ -1,18 +1,16 @@
 """A fit's `report.html`."""
 
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from pace.dynamics import Dynamics
 from pace.errors import Notice
-from pace.files import write_text
 from pace.fit import Fit
 from pace.report.numbers import with_interval
+from pace.report.page import write_page
 from pace.report.plots import recording_plots
 from pace.sim.score import rms_by_joint
 from pace.terms import TERMS
@@ -34,15 +32,13 @@ _KINDS = {
 
 def write_report(fit: Fit, path: str | Path) -> None:
     """Write the fit's report: one HTML file that needs no network."""
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("pace.report"), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    pages.filters["mrad"] = lambda value: "–" if value is None else f"{value * 1e3:.2f}"
     dynamics = fit.dynamics
     errors = {part: rms_by_joint(fit.traces, "fitted", held) for part, held in (("train", False), ("holdout", True))}
     judged = errors["holdout"] or errors["train"]
     delay = dynamics.parameters.get("delay")
-    page = pages.get_template("fit.html").render(
+    write_page(
+        "fit.html",
+        path,
         fit=fit,
         dynamics=dynamics,
         warnings=_grouped([each for each in dynamics.warnings if not each.informs]),
@@ -58,9 +54,7 @@ def write_report(fit: Fit, path: str | Path) -> None:
             "worstJoint": max(judged, key=judged.__getitem__),
             "convergence": list(fit.convergence),
         },
-        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
     )
-    write_text(Path(path), page)
 
 
 def _grouped(notices: Sequence[Notice]) -> list[tuple[str | None, list[str]]]:

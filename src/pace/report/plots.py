@@ -13,7 +13,7 @@ MAX_POINTS = 12_000  # in one trace; longer recordings are thinned
 BANDS = 40
 
 
-def _packed(values: Floats) -> str:
+def packed(values: Floats) -> str:
     with np.errstate(over="ignore"):
         return base64.b64encode(values.astype("<f4").tobytes()).decode()
 
@@ -42,15 +42,15 @@ def recording_plots(traces: Traces) -> dict[str, Any]:
         "name": f"{Path(recording.source).name} ({use})",
         "heldOut": bool(recording.holdout.any()),
         "spectrumOf": "held-out" if held_out else "fitted",
-        "time": _packed(time[thin]),
+        "time": packed(time[thin]),
         "heldOutSpans": [] if recording.holdout.all() else _spans(time, recording.holdout, 0),
         "unusedSpans": _spans(time, ~recording.trusted, 0.05),
         "frequency": frequency.tolist(),
         "joints": [
             {
                 "name": joint,
-                "curves": {name: _packed(curve[thin, column]) for name, curve in curves.items()},
-                "spectra": {name: _packed(spectrum[:, column]) for name, spectrum in spectra.items()},
+                "curves": {name: packed(curve[thin, column]) for name, curve in curves.items()},
+                "spectra": {name: packed(spectrum[:, column]) for name, spectrum in spectra.items()},
             }
             for column, joint in enumerate(recording.joints)
         ],

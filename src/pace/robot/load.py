@@ -9,6 +9,7 @@ from pace.robot.guess import describe_joints
 from pace.robot.model import open_model
 from pace.robot.robot import Robot
 from pace.robot.settings import RobotSettings, read_settings
+from pace.robot.xacro_process import find_package
 
 BUNDLED = Path(__file__).parent / "bundled"
 ROBOT_FILE_SUFFIXES = (".yaml", ".yml")
@@ -21,15 +22,25 @@ def load_robot(source: str | Path) -> Robot:
     path = DEMO_ROBOT if source == "demo" else Path(source)
     if path.suffix.lower() in ROBOT_FILE_SUFFIXES:
         settings = read_settings(path)
-        return build_robot(path.parent / Path(settings.model).expanduser(), settings, path)
+        return build_robot(locate(settings.model, path), settings, path)
     return build_robot(path, RobotSettings(model=str(path)))
 
 
+def locate(name: str, robot_file: Path) -> Path:
+    """The file that a robot file names: by a path from its folder, or as package://PACKAGE/PATH."""
+    if not name.startswith("package://"):
+        return robot_file.parent / Path(name).expanduser()
+    package, _, inside = name.removeprefix("package://").partition("/")
+    folder = Path(find_package(package, robot_file.absolute()))
+    if not folder.is_dir():
+        raise InputError(
+            f"{robot_file} needs the package '{package}'; source its workspace, or add its folder to ROS_PACKAGE_PATH"
+        )
+    return folder / inside
+
+
 def build_robot(model_path: Path, settings: RobotSettings, robot_file: Path | None = None) -> Robot:
-    arguments = {
-        name: str(value).lower() if isinstance(value, bool) else value for name, value in settings.xacro_args.items()
-    }
-    source = open_model(model_path, arguments)
+    source = open_model(model_path, settings.xacro_arguments)
     model = source.compiled
     joints = describe_joints(source, settings)
     bodies = [model.body(body).name for body in range(1, model.nbody)]
@@ -49,6 +60,7 @@ def build_robot(model_path: Path, settings: RobotSettings, robot_file: Path | No
         base_rpy=settings.base_rpy,
         protection_band=settings.protection_band,
         excitation=settings.excitation,
+        ros=settings.ros,
         servo_rate=settings.servo_rate,
         firmware=settings.firmware or "",
         notices=source.notices,

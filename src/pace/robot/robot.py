@@ -11,7 +11,7 @@ from pace.arrays import Floats
 from pace.control import Limits
 from pace.errors import InputError, Notice, suggestion
 from pace.robot import tree
-from pace.robot.settings import Excitation
+from pace.robot.settings import Excitation, Ros
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Robot:
     base_rpy: tuple[float, float, float]
     protection_band: float
     excitation: Excitation
+    ros: Ros
     servo_rate: float | None
     firmware: str
     notices: tuple[Notice, ...]  # each repair made to the model

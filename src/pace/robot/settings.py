@@ -50,6 +50,34 @@ class Excitation(_Section):
         return self
 
 
+class Interfaces(_Section):
+    """What the hardware plugin calls each joint's interfaces."""
+
+    position: str = "position"
+    velocity: str = "velocity"
+    effort: str = "effort"
+    kp: str = "kp"
+    kd: str = "kd"
+    zeroed: list[str] | None = None  # command interfaces to hold at zero; by default a gains drive's other two
+
+
+class Ros(_Section):
+    """How the robot is reached under ROS 2. Relative names are in the controller manager's namespace."""
+
+    controller: Literal["pace", "forward_position", "pid", "joint_states"] = "pace"
+    controller_name: str | None = None
+    drive: Literal["effort", "gains", "position"] = "effort"
+    interfaces: Interfaces = Interfaces()
+    description: str | None = None  # the URDF or xacro with the <ros2_control> tag, if the model is not it
+    state_topic: str = "joint_states"
+    target_topic: str = "joint_targets"
+    imu_topic: str = "imu"
+    command_timeout: float = Field(default=0.1, gt=0, le=5)  # s
+    heartbeat_timeout: float = Field(default=0.25, ge=0.1, le=5)
+    sensor_timeout: float = Field(default=0.1, gt=0, le=5)
+    swing_limit: Positive = 0.3  # rad/s RMS of the base
+
+
 class RobotSettings(_Section):
     version: Literal[1] = FORMAT_VERSION
     name: str | None = None
@@ -61,6 +89,7 @@ class RobotSettings(_Section):
     protection_band: float = Field(default=0.05, gt=0, le=0.5)
     feet: list[str] | None = None
     excitation: Excitation = Excitation()
+    ros: Ros = Ros()
     joints: dict[str, JointSettings | None] = {}
 
     @model_validator(mode="after")
@@ -68,6 +97,10 @@ class RobotSettings(_Section):
         if max(abs(angle) for angle in self.base_rpy) > 6.3:
             raise ValueError("base_rpy is in radians; multiply degrees by 0.01745")
         return self
+
+    @property
+    def xacro_arguments(self) -> dict[str, str]:
+        return {name: str(each).lower() if isinstance(each, bool) else each for name, each in self.xacro_args.items()}
 
 
 class _Loader(yaml.SafeLoader):

@@ -19,7 +19,7 @@ def safe_shares(
     """For each driven joint, the share of its amplitude that is safe. `data` holds the posture."""
     inertia = tree.link_inertia(model, data) + np.diag(model.dof_armature)
     s = 2j * np.pi * np.geomspace(0.1, top_frequency, 60)[:, None]
-    shares = {}
+    shares: dict[int, float] = {}
     for limb in tree.limbs(model):
         driven = [index for index in limb if index in joints and not joints[index].passive]
         dofs = model.jnt_dofadr[driven]

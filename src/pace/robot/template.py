@@ -44,6 +44,11 @@ excitation:
   sweep: {excitation.sweep}  # linear or log
   rate: {excitation.rate:g}  # Hz at which targets are sent and logged
 
+# Under ROS 2. docs/ros.md lists the other keys.
+ros:
+  controller: pace  # or one of the robot's own: forward_position, pid, joint_states
+  drive: effort  # FILL IN: effort, gains (it takes a position, kp and kd) or position
+
 # posture is the centre of the excitation, and where a joint is held if a recording lacks it.
 # The sign of amplitude is the direction: twins mirror each other, and the pairs cancel each other's push.
 # A drive that loses torque with speed also takes no_load_speed and stall_torque.

@@ -42,7 +42,7 @@ def _folders(model: Path) -> Iterator[Path]:
             yield from (manifest.parent for manifest in sorted(root.glob("*/*/package.xml")))
 
 
-def _find_package(name: str, model: Path) -> str:
+def find_package(name: str, model: Path) -> str:
     for folder in _folders(model):
         called = folder.name
         with suppress(OSError, ElementTree.ParseError):
@@ -61,7 +61,7 @@ def _main(model: Path, arguments: dict[str, str]) -> dict[str, Any]:
     import xacro
     import xacro.substitution_args
 
-    xacro.substitution_args._eval_find = xacro.substitution_args._eval_dict["find"] = lambda name: _find_package(
+    xacro.substitution_args._eval_find = xacro.substitution_args._eval_dict["find"] = lambda name: find_package(
         name, model
     )
     try:

@@ -11,6 +11,7 @@ from pace.arrays import Floats, Ints
 from pace.control import Limits
 from pace.dynamics import Simulation
 from pace.robot import Robot, tree
+from pace.robot.bare import physics_only
 from pace.terms import TERMS, Values
 
 _OFF = mujoco.mjtDisableBit
@@ -104,7 +105,7 @@ def hang(
     """Suspend the robot. Joints other than `joints` are held where `parked` or their posture says."""
     limits = limits or robot.limits(joints)
     posture = {joint.name: joint.posture for joint in robot.joints} | dict(parked or {})
-    spec = _physics_only(robot)
+    spec = physics_only(robot)
     looped = tree.loop_joints(robot.model)
     for name in held_joints(robot, joints):
         if robot.model.joint(name).id in looped:
@@ -152,34 +153,6 @@ def held_joints(robot: Robot, joints: Sequence[str]) -> list[str]:
     drives_in_loops = [joint for joint in others if joint in looped and model.joint(joint).name in robot.driven]
     pinned = tree.still_free(model, drives_in_loops, given=[model.joint(name).id for name in joints])
     return [model.joint(joint).name for joint in others if joint not in looped or joint in pinned]
-
-
-def _physics_only(robot: Robot) -> mujoco.MjSpec:
-    """A copy of the robot with its masses spelled out, MuJoCo's default solver, and no shapes or actuators."""
-    spec, model = robot.spec.copy(), robot.model
-    for index, body in enumerate(spec.bodies[1:], start=1):
-        body.explicitinertial, body.fullinertia = True, [np.nan] * 6
-        body.mass, body.inertia = model.body_mass[index], model.body_inertia[index]
-        body.ipos, body.iquat = model.body_ipos[index], model.body_iquat[index]
-        body.ialt.type = body.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
-        body.pos, body.quat = model.body_pos[index], model.body_quat[index]
-        if body.frame:
-            body.set_frame(body.parent.add_frame())
-    for index, joint in enumerate(spec.joints):
-        joint.pos, joint.axis = model.jnt_pos[index], model.jnt_axis[index]
-        if joint.frame:
-            joint.set_frame(joint.parent.add_frame())
-    wrapped = model.wrap_type >= int(mujoco.mjtWrap.mjWRAP_SPHERE)
-    shapes = [] if wrapped.any() else [*spec.geoms, *spec.meshes]
-    for element in (*spec.actuators, *shapes):
-        spec.delete(element)
-    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
-    spec.compiler.settotalmass = -1
-    defaults = mujoco.MjOption()
-    for option in ("solver", "iterations", "tolerance", "ls_iterations", "noslip_iterations", "enableflags"):
-        setattr(spec.option, option, getattr(defaults, option))
-    spec.memory = -1
-    return spec
 
 
 def _weld(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str, position: float | None) -> None:

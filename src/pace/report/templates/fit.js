@@ -1,5 +1,3 @@
-"use strict";
-const plots = JSON.parse(document.getElementById("plots").textContent);
 const recordingPicker = document.getElementById("recording");
 const jointPicker = document.getElementById("joint");
 
@@ -11,10 +9,6 @@ const STYLES = {
   measured: { name: "measured", line: { color: "#1c2530", width: 2 } },
   fitted: { name: "fitted", line: { color: "#2b9be0", width: 1.3 } },
 };
-
-function unpack(text) {
-  return new Float32Array(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
-}
 
 // Smoothed over about 20 ms, since a plain difference of encoder readings is mostly noise.
 function slope(time, values) {
@@ -30,23 +24,6 @@ function lines(names, make) {
   return Object.keys(STYLES)
     .filter((name) => names.includes(name))
     .map((name) => ({ type: "scatter", mode: "lines", legendgroup: name, ...structuredClone(STYLES[name]), ...make(name) }));
-}
-
-function axis(text, more = {}) {
-  return { title: { text }, gridcolor: "#edf0f3", zeroline: false, automargin: true, ...more };
-}
-
-function draw(id, traces, layout) {
-  const common = { margin: { t: 30, r: 10, b: 45, l: 60 }, legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" } };
-  const buttons = [["zoom2d", "pan2d", "resetScale2d", "toImage"]];
-  Plotly.react(id, traces, { ...common, ...layout }, { responsive: true, displaylogo: false, modeBarButtons: buttons });
-}
-
-function shading(spans, text, fillcolor) {
-  return spans.map(([x0, x1]) => ({
-    type: "rect", yref: "paper", x0, x1, y0: 0, y1: 1, fillcolor, layer: "below", line: { width: 0 },
-    label: { text: spans.length < 5 ? text : "", textposition: "middle left" },
-  }));
 }
 
 function drawJoint() {

@@ -1,0 +1,49 @@
+"""Lays segments end to end on a simulation's ticks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pace.arrays import Floats, Mask
+from pace.errors import InputError
+from pace.excite.plan import Segment, player
+from pace.robot import Robot
+from pace.sim.replay import Drive
+from pace.sim.rig import Rig
+from pace.sim.tape import MAX_TICKS
+
+SETTLING = 1.5  # s at the centre before the signal starts, in which the limbs sag to rest
+
+
+def _check(robot: Robot, segments: Sequence[Segment], seed: int) -> None:
+    if seed < 0:
+        raise InputError(f"--seed is {seed}; give 0 or more")
+    fastest = robot.excitation.rate / 4
+    for segment in segments:
+        if segment.duration is not None and not 1 <= segment.duration <= 3600:
+            raise InputError(f"--duration is {segment.duration:g}; give 1 to 3600 seconds")
+        if segment.frequency is not None and not 0 < segment.frequency <= fastest:
+            raise InputError(f"--frequency is {segment.frequency:g}; give more than 0 and at most {fastest:g} Hz")
+
+
+def lay_out(
+    robot: Robot, rig: Rig, segments: Sequence[Segment], kp: Floats, kd: Floats, seed: int
+) -> tuple[Drive, Mask]:
+    """The commands at each tick, settling time included, and which ticks are held out."""
+    _check(robot, segments, seed)
+    tick = rig.simulation.tick
+    counts = [round((segment.duration or robot.excitation.duration) / tick) for segment in segments]
+    if sum(counts) > MAX_TICKS:
+        raise InputError(f"that is more than {MAX_TICKS:,} steps; lower --duration or --servo-rate")
+    settling = round(SETTLING / tick)
+    clocks: list[Floats] = [tick * np.arange(count, dtype=float) for count in counts]
+    clocks[0] = np.concatenate([np.zeros(settling), clocks[0]])
+    counts[0] += settling
+    target = np.concatenate(
+        [
+            player(robot, rig.joints, segment, seed + index)(clock)
+            for index, (segment, clock) in enumerate(zip(segments, clocks, strict=True))
+        ]
+    )
+    scale = np.repeat([segment.gain_scale for segment in segments], counts)[:, None]
+    return Drive(target, scale * kp, scale * kd), np.repeat([segment.holdout for segment in segments], counts)

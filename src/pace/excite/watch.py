@@ -1,0 +1,132 @@
+"""The guards of an excitation. Times are steady seconds, given by the caller."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pace.arrays import Floats, Mask
+from pace.errors import Notice
+from pace.robot import Robot
+from pace.robot.ros_control import POSITION_MARGIN
+
+PEER_TIMEOUT = 1.0  # s of silence from the recorder or an IMU
+SWING_MEMORY = 0.3  # s over which the base's speed is averaged
+LEAST_TRACKING_LIMIT = 0.35  # rad
+TRACKING_TIME = 0.3  # s
+SPEED_TIME = 0.01  # s
+UNKNOWN_SLACK = 0.15  # rad that a target may move before its joint does, until the joint has been tried
+
+_CONTROLLER_FAULTS = {
+    "timeout": "targets stopped arriving in time",
+    "nan": "a reading or a target is not a number",
+    "frozen": "an encoder is frozen",
+    "position": "a joint is past its limit",
+    "speed": "a joint passed its speed limit",
+    "tracking": "a joint stayed far from its target",
+    "emergency_stop": "the emergency stop is pressed or silent",
+    "stop": "it was told to stop",
+    "bad_command": "it was sent a malformed command",
+    "interface": "a command could not be written to the hardware",
+}
+
+
+class Watch:
+    """Hears what the robot and the other nodes report, and names the first thing that is wrong."""
+
+    def __init__(self, robot: Robot, joints: Sequence[str]) -> None:
+        self.joints, self._ros = tuple(joints), robot.ros
+        self.position = self.velocity = self._unchanged = np.full(len(joints), np.nan)
+        self.stamp = 0  # ns, of the newest reading
+        self.may_run = False  # the emergency stop is heard, and released
+        self.controller_fault: Notice | None = None
+        self.rivals: Sequence[str] = ()  # topics with a second publisher
+        travel = robot.column("travel", joints)
+        self.slack = UNKNOWN_SLACK * travel
+        self._lower, self._upper = robot.column("lower", joints), robot.column("upper", joints)
+        self._margin, self._fastest = POSITION_MARGIN * travel, robot.column("velocity_limit", joints)
+        sag = robot.column("load", joints) / robot.column("trial_kp", joints)
+        self._furthest = np.maximum(LEAST_TRACKING_LIMIT * travel, 3 * np.abs(robot.column("amplitude", joints))) + sag
+        self._sensed_at = self._recorded_at = -math.inf
+        self._imu_at, self._swing = math.nan, 0.0
+        self._recorded, self._recorder_error = 0, ""
+
+    def sense(self, now: float, stamp: int, position: Floats, velocity: Floats) -> None:
+        """A reading with the stamp of the one before is no news. A stamp of zero is no stamp."""
+        if stamp != self.stamp or not stamp:
+            self._sensed_at, self.stamp, self.position, self.velocity = now, stamp, position, velocity
+
+    def hear_controller(self, fault: str, joint: str) -> None:
+        message = f"the controller is damping: {_CONTROLLER_FAULTS.get(fault, fault)}" + f" ({joint})" * bool(joint)
+        self.controller_fault = Notice(fault, message, joint=joint or None) if fault else None
+
+    def hear_imu(self, now: float, angular_speed: float) -> None:
+        share = min((now - self._imu_at) / SWING_MEMORY, 1) if not math.isnan(self._imu_at) else 0
+        self._swing += share * (min(angular_speed, 100) ** 2 - self._swing) if math.isfinite(angular_speed) else 0
+        self._imu_at = now
+
+    def hear_recorder(self, now: float, samples: int, error: str) -> None:
+        if samples > self._recorded:
+            self._recorded_at = now
+        self._recorded, self._recorder_error = samples, error
+
+    @property
+    def has_imu(self) -> bool:
+        return not math.isnan(self._imu_at)
+
+    @property
+    def recorder_failure(self) -> Notice | None:
+        return Notice("recorder", f"the recorder failed: {self._recorder_error}") if self._recorder_error else None
+
+    def sensor_problem(self, now: float) -> Notice | None:
+        if now - self._sensed_at > self._ros.sensor_timeout:
+            return Notice("stale", "no fresh joint states arrive")
+        return self._on_joint(~np.isfinite(self.position), "nan", "the position of {} is not a number")
+
+    def obstacle(self, now: float) -> Notice | None:
+        """What forbids motion, whether or not the robot is moving yet."""
+        if problem := self.sensor_problem(now) or self.recorder_failure:
+            return problem
+        if not self.may_run:
+            return Notice("emergency_stop", _CONTROLLER_FAULTS["emergency_stop"])
+        if self.rivals:
+            return Notice("second_publisher", f"another node also publishes {self.rivals[0]}")
+        if now - self._recorded_at > PEER_TIMEOUT + self._ros.sensor_timeout:
+            return Notice("recorder", "the recorder is not receiving")
+        if now - self._imu_at > PEER_TIMEOUT + self._ros.sensor_timeout:
+            return Notice("stale", "the IMU fell silent")
+        if self._swing > self._ros.swing_limit**2:
+            return Notice("swinging", f"the base swings at {math.sqrt(self._swing):.2g} rad/s; mount it rigidly")
+        return None
+
+    def begin(self, now: float) -> None:
+        """Call as motion starts. A joint that starts past a limit may stay there."""
+        self._lowest = np.minimum(self._lower, self.position) - self._margin
+        self._highest = np.maximum(self._upper, self.position) + self._margin
+        self._excused_at, self._tracked_at, self._slow_at = np.full((3, len(self.joints)), now)
+        self._least_target = self._most_target = self._unchanged = self.position
+
+    def fault(self, now: float, target: Floats) -> Notice | None:
+        """What must stop a motion toward `target`."""
+        if problem := self.controller_fault or self.obstacle(now):
+            return problem
+        position = self.position
+        changed, self._unchanged = position != self._unchanged, position
+        self._least_target = np.where(changed, target, np.minimum(self._least_target, target))
+        self._most_target = np.where(changed, target, np.maximum(self._most_target, target))
+        self._tracked_at[np.abs(target - position) <= self._furthest] = now
+        self._slow_at[~(np.abs(self.velocity) > self._fastest)] = now
+        self._excused_at[self._most_target - self._least_target <= self.slack] = now
+        frozen = now - self._excused_at > self._ros.sensor_timeout
+        return (
+            self._on_joint(frozen, "frozen", "the encoder of {} is frozen, or the joint is stuck")
+            or self._on_joint((position < self._lowest) | (position > self._highest), "position", "{} passed its limit")
+            or self._on_joint(now - self._slow_at > SPEED_TIME, "speed", "{} passed its speed limit")
+            or self._on_joint(now - self._tracked_at > TRACKING_TIME, "tracking", "{} stays far from its target")
+        )
+
+    def _on_joint(self, wrong: Mask, code: str, message: str) -> Notice | None:
+        if not wrong.any():
+            return None
+        joint = self.joints[wrong.argmax()]
+        return Notice(code, message.format(joint), joint=joint)

@@ -1,0 +1,76 @@
+"""What ros2_control is told about a robot."""
+
+import math
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from pace.errors import InputError, listing
+from pace.robot.robot import Robot
+
+POSITION_MARGIN = 0.1  # rad past a limit at which a guard trips
+TRACKING_LIMIT = 1.0  # rad
+
+
+def require_stated_drives(robot: Robot, real: bool) -> None:
+    """A real robot never moves on guessed gains."""
+    lacking = {
+        "effort_limit": [name for name in robot.driven if math.isinf(robot.joint(name).effort_limit)],
+        **{
+            key: [name for name in robot.driven if real and getattr(robot.joint(name), key) is None]
+            for key in ["kp", "kd"]
+        },
+    }
+    for key, joints in lacking.items():
+        if joints:
+            raise InputError(f"{key} is not stated for {listing(joints, 4)}; fill it in, in a file from `pace init`")
+
+
+def controller_parameters(robot: Robot) -> dict[str, Any]:
+    """The parameters of pace_controller, under their dotted names."""
+    ros = robot.ros
+    interfaces = ros.interfaces.model_dump()
+    usual = [ros.interfaces.velocity, ros.interfaces.effort] if ros.drive == "gains" else []
+    # A parameter file cannot hold an empty list.
+    interfaces["zeroed"] = (usual if ros.interfaces.zeroed is None else ros.interfaces.zeroed) or [""]
+    parameters: dict[str, Any] = {
+        "joints": list(robot.driven),
+        "drive": ros.drive,
+        "command_timeout": ros.command_timeout,
+        "heartbeat_timeout": ros.heartbeat_timeout,
+        "frozen_timeout": ros.sensor_timeout,
+        **{f"interfaces.{role}": name for role, name in interfaces.items()},
+    }
+    for joint in map(robot.joint, robot.driven):
+        values = {
+            "kp": joint.trial_kp,
+            "kd": joint.trial_kd,
+            "damping": joint.trial_kd or 0.02 * joint.trial_kp,
+            "band": robot.protection_band * joint.travel,
+            "position_margin": POSITION_MARGIN * joint.travel,
+            "tracking_limit": TRACKING_LIMIT * joint.travel,
+        }
+        for key in ("lower", "upper", "effort_limit", "velocity_limit", "no_load_speed", "stall_torque"):
+            values[key] = getattr(joint, key)
+        parameters |= {f"settings.{joint.name}.{key}": float(x) for key, x in values.items() if math.isfinite(x)}
+    return parameters
+
+
+def simulated_description(robot: Robot, simulator: str) -> str:
+    """A URDF that hands the driven joints to the simulator's plugin. It has no geometry: the simulator has that."""
+    urdf = Element("robot", name="simulated")
+    SubElement(urdf, "link", name="base")
+    system = SubElement(urdf, "ros2_control", name="simulator", type="system")
+    hardware = SubElement(system, "hardware")
+    SubElement(hardware, "plugin").text = "pace_controller/TopicHardware"
+    SubElement(hardware, "param", name="simulator").text = simulator
+    for number, name in enumerate(robot.driven):
+        SubElement(urdf, "link", name=f"link_{number}")
+        joint = SubElement(urdf, "joint", name=name, type="continuous")
+        SubElement(joint, "parent", link="base")
+        SubElement(joint, "child", link=f"link_{number}")
+        interfaces = SubElement(system, "joint", name=name)
+        for interface in ("position", "velocity", "effort", "kp", "kd"):
+            SubElement(interfaces, "command_interface", name=interface)
+        for interface in ("position", "velocity", "effort"):
+            SubElement(interfaces, "state_interface", name=interface)
+    return tostring(urdf, "unicode")

@@ -1,0 +1,61 @@
+"""A suspended robot that is stepped one control period at a time, by whatever commands it."""
+
+import mujoco
+import numpy as np
+
+from pace.arrays import Floats
+from pace.control import Servo, implicit_damping
+from pace.dynamics import Dynamics, Simulation
+from pace.robot import Robot
+from pace.sim.rig import hang
+from pace.terms import TERMS
+
+HANGING = 4.0  # s of limp settling before anyone sees it
+
+
+class LiveRobot:
+    """Its drives take a position, gains and a torque. Without `dynamics` it has the model's own values."""
+
+    def __init__(self, robot: Robot, dynamics: Dynamics | None, noise: float = 0.0, seed: int = 0) -> None:
+        self.joints, self.rate = robot.driven, robot.excitation.rate
+        self.servo_rate = self.rate if dynamics and dynamics.simulation.servo_rate == self.rate else None
+        self._rig = rig = hang(robot, self.joints, Simulation.choose(1 / self.rate, self.servo_rate))
+        self._kp, self._kd = robot.column("trial_kp", self.joints), robot.column("trial_kd", self.joints)
+        values = dynamics.values(self.joints) if dynamics else rig.own_values()
+        if not dynamics:  # with less, a controller's PD law would chatter, which no real drive's does
+            values["armature"] = np.maximum(values["armature"], 2 * self._kd / self.rate)
+        for name, term in TERMS.items():
+            if term.model_field:
+                getattr(rig.model, term.model_field)[rig.dof_index] = values.get(name, term.neutral)
+        self._data = mujoco.MjData(rig.model)
+        mujoco.mj_setConst(rig.model, self._data)
+        self._data.qpos[:] = rig.place(robot.column("posture", self.joints)[None], 0 * self._kp[None])[0][0]
+        self._bias, self._damping = values.get("bias", 0.0), rig.model.dof_damping[rig.dof_index].copy()
+        self._servo = Servo(values, dynamics.delay_position if dynamics else "command", rig.limits, rig.simulation.tick)
+        self._noise, self._random = noise * robot.column("travel", self.joints), np.random.default_rng(seed)
+        self.effort = np.zeros(len(self.joints))
+        for _ in range(round(HANGING * self.rate)):
+            self.step(np.nan * self.effort, 0 * self._kp, self._kd, 0 * self._kp)
+
+    def read(self) -> tuple[Floats, Floats]:
+        """What the encoders say of position and velocity."""
+        position, velocity = self._state()
+        return position + self._noise * self._random.standard_normal(len(position)), velocity
+
+    def _state(self) -> tuple[Floats, Floats]:
+        return self._data.qpos[self._rig.qpos_index] - self._bias, self._data.qvel[self._rig.dof_index]
+
+    def step(self, target: Floats, kp: Floats, kd: Floats, effort: Floats) -> None:
+        """NaN is "not commanded": with a target, gains are then the drive's own; without, the joint is limp."""
+        rig, aimed = self._rig, np.isfinite(target)
+        kp, kd = np.where(np.isnan(kp), self._kp, kp) * aimed, np.where(np.isnan(kd), self._kd * aimed, kd)
+        effort = np.where(np.isfinite(effort), effort, 0)
+        implicit = 0 * kp if self.servo_rate else implicit_damping(kp, kd, rig.simulation.step)
+        rig.model.dof_damping[rig.dof_index] = self._damping + implicit
+        for _ in range(round(1 / (self.rate * rig.simulation.tick))):
+            position, velocity = self._state()
+            self.effort = self._servo.torque(
+                np.where(aimed, target, position), position, velocity, kp, kd, None, effort
+            )
+            self._data.qfrc_applied[rig.dof_index] = self.effort + implicit * velocity
+            mujoco.mj_step(rig.model, self._data, rig.simulation.substeps)

@@ -1,0 +1,10 @@
+# One cycle's command interfaces, from the topic-based hardware plugin to the simulated robot.
+# A value is NaN where a joint has no such interface, or no controller has written to it.
+# The robot steps once, and answers with a JointState that has this stamp.
+
+std_msgs/Header header
+string[] name
+float64[] position
+float64[] effort
+float64[] kp
+float64[] kd

@@ -1,0 +1,57 @@
+"""Prints, as JSON, what a launch file needs to know of a robot. `ros2 launch` may run in a Python without MuJoCo.
+
+Arguments: the robot, sim or real or attach, and the namespace.
+"""
+
+import json
+import sys
+from typing import Any
+
+from pace.errors import InputError
+from pace.robot import Robot, load_robot, xacro_process
+from pace.robot.load import locate
+from pace.robot.markup import parse_xml
+from pace.robot.ros_control import controller_parameters, require_stated_drives, simulated_description
+from pace.robot.settings import read_settings
+
+
+def real_description(robot: Robot) -> str:
+    """The URDF that names the robot's hardware plugin."""
+    settings = read_settings(robot.files[-1])
+    path = locate(settings.ros.description or settings.model, robot.files[-1])
+    expanded = xacro_process.expand(path, settings.xacro_arguments)
+    if "error" in expanded:
+        raise InputError(f"xacro cannot expand {path}: {expanded['error']}")
+    if parse_xml(path, expanded["xml"]).find("ros2_control") is None:
+        raise InputError(
+            f"{path} has no <ros2_control> tag; name the URDF that has one as ros.description in the robot file, "
+            "or attach to a running controller manager with controller_manager:=NAME"
+        )
+    return str(expanded["xml"])
+
+
+def configure(source: str, mode: str, namespace: str) -> dict[str, Any]:
+    if mode != "sim" and source == "demo":
+        raise InputError("the demo robot exists only in simulation; give your own with robot:=my_robot.yaml")
+    robot = load_robot(source)
+    require_stated_drives(robot, real=mode != "sim")
+    ours = robot.ros.controller == "pace"
+    parameters = controller_parameters(robot)
+    if mode == "sim":  # the plugin's names, whatever the real robot's are
+        parameters = {name: value for name, value in parameters.items() if not name.startswith("interfaces.")}
+    description = simulated_description(robot, f"{namespace}/simulator") if mode == "sim" else None
+    return {
+        "name": robot.name,
+        "rate": robot.excitation.rate,
+        "controller": robot.ros.controller_name or "pace_controller" if ours else None,
+        "parameters": parameters,
+        "description": real_description(robot) if ours and mode == "real" else description,
+    }
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps(configure(*sys.argv[1:4])))
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,193 @@
+"""The excitation node. Parameters: robot, scale, joints, dynamics, confirm."""
+
+import math
+import time
+from dataclasses import asdict
+from typing import Any
+
+from sensor_msgs.msg import Imu
+
+from pace import __version__
+from pace.dynamics import load_dynamics
+from pace.errors import InputError, Notice, UnsafeError, listing
+from pace.excite.plan import Segment, chosen_joints, scaled, standard_run
+from pace.excite.preview import preview
+from pace.excite.routine import Phase, Routine
+from pace.excite.watch import Watch
+from pace.record.bag.notes import Info, SegmentNote
+from pace.robot import load_robot
+from pace.robot.ros_control import require_stated_drives
+from pace.robot.snapshot import snapshot
+from pace_ros import node as shared
+from pace_ros.links import LINKS, PaceLink
+from pace_ros.node import Node, best_effort
+
+STATUS_PERIOD = 0.1  # s
+
+
+class Excitation:
+    def __init__(self, node: Node) -> None:
+        self.node, self.scale = node, node.number("scale", 1)
+        self.robot = load_robot(node.text("robot", "demo"))
+        self.planned = scaled(self.robot, self.scale)
+        self.excited = chosen_joints(self.robot, node.names("joints"))
+        self.dynamics = load_dynamics(node.text("dynamics")) if node.text("dynamics") else None
+        self.confirm = node.text("confirm", "operator")
+        if self.confirm not in ("operator", "auto"):
+            raise InputError(f"confirm is '{self.confirm}'; give operator or, in simulation, auto")
+        self.simulator: dict[str, Any] = {}
+        self.routine: Routine | None = None
+        self.stopped: Notice | None = None
+        self.recorder: dict[str, Any] = {}
+        self._info, self._note = (
+            node.announcer(shared.INFO, shared.LATCHED),
+            node.announcer(shared.SEGMENT, shared.LATCHED),
+        )
+        self._status = node.announcer(shared.STATUS)
+        self.link = LINKS[self.robot.ros.controller](node, self.robot)
+        node.listen(shared.SIMULATOR_INFO, self.simulator.update, shared.LATCHED)
+        node.listen(shared.RECORDER_STATUS, self._hear_recorder)
+        node.serve("pace/arm", lambda: self._answer("arm"))
+        node.serve("pace/confirm", lambda: self._answer("confirm"))
+        node.serve("pace/stop", self._stop)
+
+    def run(self) -> int:
+        node, watch = self.node, self._connect()
+        if watch is None:
+            return shared.INTERRUPTED
+        segments = standard_run(self.robot, other_gains=self.link.drive != "position")
+        self._preview(watch, segments)
+        self._info(self._describe(segments).model_dump(mode="json"))
+        self.routine = routine = Routine(
+            self.planned, self.excited, segments, watch, self._enter, self.link.reset, solid=not self.simulator
+        )
+        node.ros.create_subscription(Imu, self.robot.ros.imu_topic, self._hear_imu, best_effort(1))
+        node.ros.create_timer(STATUS_PERIOD, self._report)
+        ticks = node.ros.create_timer(1 / self.robot.excitation.rate, self._tick)
+        try:
+            node.spin_until(lambda: routine.phase.name == "end")
+        finally:
+            ticks.cancel()
+            if routine.demand:
+                self.link.halt(routine.demand, routine.phase.reason)
+        node.spin_until(lambda: self.recorder.get("closed") or not self.recorder, 2)
+        if routine.phase.reason is None:
+            return 0
+        return shared.INTERRUPTED if routine.phase.reason.code == "interrupted" else shared.UNSAFE
+
+    def _connect(self) -> Watch | None:
+        node, link = self.node, self.link
+        link.connect()
+        if node.interrupted:
+            return None
+        if missing := [name for name in self.excited if name not in link.joints]:
+            raise InputError(
+                f"the controller has no {listing(missing)}; choose among {listing(link.joints)} with joints"
+            )
+        link.watch = watch = Watch(self.planned, link.joints)
+        node.log.info(f"waiting for the states of {listing(link.joints, 4)}")
+        node.spin_until(lambda: node.interrupted or not watch.sensor_problem(time.monotonic()))
+        node.spin_until(lambda: node.interrupted or self.simulator, 5 if self.confirm == "auto" else 1)
+        if node.interrupted:
+            return None
+        if self.confirm == "auto" and not self.simulator:
+            raise UnsafeError("confirm is auto, and this robot is not the simulated one; an operator must confirm")
+        require_stated_drives(self.robot, real=not self.simulator)
+        node.log.info("this robot is SIMULATED: no hardware moves" if self.simulator else "this is a REAL robot")
+        return watch
+
+    def _preview(self, watch: Watch, segments: list[Segment]) -> None:
+        self.node.log.info("previewing the motion in MuJoCo")
+        parked = {
+            name: at for name, at in zip(watch.joints, watch.position.tolist(), strict=True) if name not in self.excited
+        }
+        seen = preview(self.robot, self.excited, segments, self.scale, self.dynamics, parked)
+        for notice in seen.notices:
+            self.node.log.warning(notice.message)
+        seen.require_safe()
+
+    def _describe(self, segments: list[Segment]) -> Info:
+        link = self.link
+        servo_rate = link.rate if link.drive == "effort" else self.simulator.get("servo_rate", self.robot.servo_rate)
+        return Info(
+            pace=__version__,
+            simulated=bool(self.simulator),
+            firmware=self.robot.firmware,
+            servo_rate=servo_rate,
+            robot=snapshot(self.robot),
+            joints=self.excited,
+            rate=link.rate or self.robot.excitation.rate,
+            drive=link.drive,
+            signal={"scale": self.scale, "segments": list(map(asdict, segments)), **self.robot.excitation.model_dump()},
+            lockstep=self._lockstep,
+            sources=link.sources | {"/imu": (self.robot.ros.imu_topic, "sensor_msgs/msg/Imu")},
+        )
+
+    @property
+    def _lockstep(self) -> bool:
+        return bool(self.simulator.get("lockstep")) and isinstance(self.link, PaceLink)
+
+    def _tick(self) -> None:
+        assert self.routine is not None
+        if self.node.interrupted or self.stopped:
+            self.routine.stop(self.stopped or Notice("interrupted", "it was interrupted"))
+        if self.confirm == "auto":
+            self.routine.answer(self.routine.phase.question)
+        simulated_time = self.link.cycles / self.link.rate if self._lockstep and self.link.rate else None
+        if demand := self.routine.tick(time.monotonic(), simulated_time):
+            self.link.send(demand)
+
+    def _enter(self, phase: Phase) -> None:
+        assert self.link.watch is not None
+        scale = phase.segment.gain_scale if phase.segment else 1
+        kp, kd = (
+            dict(zip(self.link.joints, scale * self.robot.column(gain, self.link.joints), strict=True))
+            for gain in ("trial_kp", "trial_kd")
+        )
+        note = SegmentNote(
+            stamp=self.link.watch.stamp or self.node.ros.get_clock().now().nanoseconds,
+            phase=phase.name,
+            text=phase.text,
+            reason=phase.reason.code if phase.reason else None,
+            holdout=bool(phase.segment and phase.segment.holdout),
+            kp=kp,
+            kd=kd,
+        )
+        self._note(note.model_dump(mode="json"))
+        if phase.reason:
+            self.node.log.error(phase.text)
+        elif not (phase.question and self.confirm == "auto"):
+            self.node.log.info(phase.text)
+        self._report()
+
+    def _report(self) -> None:
+        assert self.routine is not None and self.link.watch is not None
+        ros, phase = self.node.ros, self.routine.phase
+        guarded = map(ros.resolve_topic_name, (self.link.command_topic, shared.HEARTBEAT))
+        self.link.watch.rivals = [topic for topic in guarded if ros.count_publishers(topic) > 1]
+        question = phase.question if self.confirm == "operator" else ""
+        self._status({"phase": phase.name, "text": phase.text, "question": question})
+
+    def _hear_recorder(self, status: dict[str, Any]) -> None:
+        self.recorder = status
+        if self.link.watch:
+            self.link.watch.hear_recorder(time.monotonic(), status["samples"], status["error"])
+
+    def _hear_imu(self, imu: Any) -> None:
+        assert self.link.watch is not None
+        turn = imu.angular_velocity
+        self.link.watch.hear_imu(time.monotonic(), math.hypot(turn.x, turn.y, turn.z))
+
+    def _answer(self, question: str) -> tuple[bool, str]:
+        if self.routine and self.routine.answer(question):
+            return True, "done"
+        return False, f"there is nothing to {question} now: {self.routine.phase.text if self.routine else 'starting'}"
+
+    def _stop(self) -> tuple[bool, str]:
+        self.stopped = Notice("stop", "the stop service was called")
+        self.node.interrupted |= self.routine is None
+        return True, "stopping"
+
+
+if __name__ == "__main__":
+    shared.run("pace_excite", lambda node: Excitation(node).run())

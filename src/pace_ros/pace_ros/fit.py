@@ -1,0 +1,89 @@
+"""The fitting node. Parameters: bag, robot, holdout, out, terms."""
+
+import threading
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from pace.cli.fit import CHECKPOINT, DYNAMICS, REPORT, default_out, robot_for, save_fit
+from pace.errors import InputError
+from pace.files import require_writable_folder
+from pace.fit import fit
+from pace.fit.job import Progress
+from pace.record import read_recording
+from pace_ros import node as shared
+from pace_ros.node import Node
+
+
+class Fitting:
+    def __init__(self, node: Node) -> None:
+        self.node, self._cancelled, self._stage = node, False, ""
+        self._status = node.announcer("pace/fit/status", shared.LATCHED)
+        node.serve("pace/fit/cancel", self._cancel)
+
+    def run(self) -> int:
+        done = threading.Event()
+        spinning = threading.Thread(target=self.node.spin_until, args=(done.is_set,))
+        spinning.start()
+        try:
+            return self._fit()
+        except KeyboardInterrupt:
+            self.node.log.warning("cancelled before there was a result")
+            self._status({"stage": "cancelled"})
+            return shared.INTERRUPTED
+        except InputError as error:
+            self._status({"stage": "failed", "error": str(error)})
+            raise
+        finally:
+            time.sleep(0.3)  # for the last status to leave
+            done.set()
+            spinning.join()
+
+    def _fit(self) -> int:
+        node = self.node
+        if not node.text("bag"):
+            raise InputError("there is no bag to fit; give one, as in bag:=bags/my_run")
+        bag = Path(node.text("bag")).expanduser()
+        out = Path(node.text("out")).expanduser() if node.text("out") else default_out(bag)
+        self._status({"stage": "reading"})
+        recording = read_recording(bag)
+        require_writable_folder(out)
+        result = fit(
+            robot_for(node.text("robot"), recording),
+            [recording],
+            holdout=[read_recording(node.text("holdout"))] if node.text("holdout") else [],
+            terms=node.text("terms", "auto"),
+            checkpoint=out / CHECKPOINT,
+            progress=self._progress,
+        )
+        save_fit(result, out)
+        dynamics, files = (
+            result.dynamics,
+            {"dynamics": str(out.absolute() / DYNAMICS), "report": str(out.absolute() / REPORT)},
+        )
+        assert dynamics.verdict is not None
+        for notice in dynamics.warnings:
+            if not notice.informs:
+                node.log.warning(notice.message)
+        for line in (dynamics.verdict.summary, *dynamics.verdict.reasons, *map(": ".join, files.items())):
+            node.log.info(line)
+        self._status(
+            {"stage": "done" if dynamics.finished else "cancelled", "verdict": dynamics.verdict.status, **files}
+        )
+        return 0 if dynamics.finished else shared.INTERRUPTED
+
+    def _progress(self, progress: Progress) -> None:
+        if self._cancelled or self.node.interrupted:
+            raise KeyboardInterrupt
+        if progress.stage != self._stage:
+            self._stage = progress.stage
+            self.node.log.info(f"{progress.stage} ...")
+        self._status(asdict(progress))
+
+    def _cancel(self) -> tuple[bool, str]:
+        self._cancelled = True
+        return True, "the best result so far is kept, and the same launch resumes the search"
+
+
+if __name__ == "__main__":
+    shared.run("pace_fit", lambda node: Fitting(node).run())

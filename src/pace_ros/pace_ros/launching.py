@@ -1,0 +1,127 @@
+"""What the launch files share. It imports nothing of the library: see `configure.py`."""
+
+import atexit
+import json
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from ament_index_python.packages import get_package_prefix
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.event_handlers import OnProcessExit
+from launch_ros.actions import Node
+
+# Apart from any real robot on the network, which a simulated run must never reach.
+SIMULATION = "/pace_sim"
+
+Arguments = Mapping[str, str]
+
+
+class LaunchError(RuntimeError):
+    """`ros2 launch` prints it, stops every node, and exits with status 1."""
+
+
+def describe(arguments: Mapping[str, tuple[Any, ...]], actions: Callable[[Arguments], list[Any]]) -> Any:
+    """A launch file from its arguments, each with a default, a description and any choices."""
+    declared = [
+        DeclareLaunchArgument(name, default_value=default, description=text, choices=choices or None)
+        for name, (default, text, *choices) in arguments.items()
+    ]
+    return LaunchDescription(
+        [*declared, OpaqueFunction(function=lambda context: actions(context.launch_configurations))]
+    )
+
+
+def configure(robot: str, mode: str, namespace: str) -> dict[str, Any]:
+    program = Path(get_package_prefix("pace")) / "lib/pace/configure"
+    done = subprocess.run([program, robot, mode, namespace], capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise LaunchError(done.stderr.strip())
+    return dict(json.loads(done.stdout))
+
+
+def parameter_file(sections: Mapping[str, Mapping[str, Any]]) -> str:
+    """Through a file, with every text quoted, a path or a joint's name is never taken for a number or for YAML."""
+
+    class Dumper(yaml.SafeDumper):
+        pass
+
+    Dumper.add_representer(str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, '"'))
+    folder = Path(tempfile.mkdtemp(prefix="pace-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    content = {node: {"ros__parameters": dict(parameters)} for node, parameters in sections.items()}
+    (folder / "parameters.yaml").write_text(yaml.dump(content, Dumper=Dumper, allow_unicode=True), "utf-8")
+    return str(folder / "parameters.yaml")
+
+
+def node(package: str, executable: str, namespace: str, parameters: Mapping[str, Any], **more: Any) -> Any:
+    files = [parameter_file({"/**": parameters})] if parameters else []
+    return Node(package=package, executable=executable, namespace=namespace, parameters=files, output="screen", **more)
+
+
+def pace_node(executable: str, namespace: str, **parameters: str) -> Any:
+    environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "{severity}: {message}"}
+    return node("pace", executable, namespace, {k: v for k, v in parameters.items() if v}, additional_env=environment)
+
+
+def on_exit(action: Any, then: Callable[[int], Sequence[Any]]) -> Any:
+    """`then` gets the exit status. It is not called once the launch is shutting down."""
+    return RegisterEventHandler(
+        OnProcessExit(
+            target_action=action, on_exit=lambda event, context: [] if context.is_shutdown else then(event.returncode)
+        )
+    )
+
+
+def vital(action: Any, name: str) -> list[Any]:
+    """The action, and the end of the launch if it fails."""
+    return [on_exit(action, lambda status: fail(name) if status else []), action]
+
+
+def last(action: Any, name: str) -> list[Any]:
+    """The action, and the end of the launch when it ends."""
+    return [on_exit(action, lambda status: fail(name) if status else [Shutdown(reason="done")]), action]
+
+
+def fail(name: str) -> list[Any]:
+    raise LaunchError(f"{name} did not finish; its message above says why")
+
+
+def controller_manager(robot: Mapping[str, Any], namespace: str, more: Sequence[str] = ()) -> list[Any]:
+    """`more` are parameter files, for other controllers."""
+    rate = parameter_file({"/**/controller_manager": {"update_rate": round(robot["rate"])}})
+    # Its chatter would bury the operator's prompts. Overruns do no harm to a simulation in lockstep.
+    quiet = ["--log-level", "error" if namespace == SIMULATION else "warn"]
+    manager = Node(
+        package="controller_manager",
+        executable="ros2_control_node",
+        namespace=namespace,
+        parameters=[rate, *more],
+        ros_arguments=quiet,
+        output="screen",
+    )
+    publisher = node(
+        "robot_state_publisher", "robot_state_publisher", namespace, {"robot_description": robot["description"]}
+    )
+    return [*vital(publisher, "robot_state_publisher"), *vital(manager, "the controller manager")]
+
+
+def spawn_controller(robot: Mapping[str, Any], manager: str, unload: bool) -> list[Any]:
+    name = robot["controller"]
+    parameters = parameter_file({f"/**/{name}": {"type": "pace_controller/Controller", **robot["parameters"]}})
+    arguments = [name, "--controller-manager", manager, "--param-file", parameters, *["--unload-on-kill"] * unload]
+    return vital(node("controller_manager", "spawner", "", {}, arguments=arguments), "loading pace_controller")
+
+
+def simulation(arguments: Arguments, robot: Mapping[str, Any], control: bool, more: Sequence[str] = ()) -> list[Any]:
+    """The simulated robot, behind a controller manager if `control`."""
+    interface = "hardware" if control else "joint_states"
+    simulator = pace_node(
+        "simulator", SIMULATION, robot=arguments["robot"], dynamics=arguments["hidden"], interface=interface
+    )
+    return [*vital(simulator, "the simulator"), *(controller_manager(robot, SIMULATION, more) if control else [])]

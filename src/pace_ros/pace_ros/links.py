@@ -1,0 +1,222 @@
+"""The ways in which the excitation reaches a robot: PACE's controller, a stock one, or plain topics."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pace_msgs.msg import Sample, Targets
+from rcl_interfaces.srv import GetParameters
+from rclpy.parameter import parameter_value_to_python
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool, Float64MultiArray
+from std_srvs.srv import Trigger
+
+from pace.arrays import Floats
+from pace.errors import InputError, Notice
+from pace.excite.routine import Demand
+from pace.excite.watch import Watch
+from pace.record.bag.notes import SAMPLE_TOPIC
+from pace.record.bag.write import STATE_TOPIC, TARGET_TOPIC
+from pace.robot import Robot
+from pace_ros.node import HEARTBEAT, Node, best_effort, nanoseconds
+
+LOST_GUARDS = (
+    "without pace_controller there is no damping state, no watchdog on the targets, no effort limit and no joint-limit "
+    "protection. The other guards run in this node, so they react late and end with it. A stop only holds the "
+    "position, and the held-out steps keep the same gains"
+)
+
+
+class Link:
+    """`connect` returns once the joints are known, or the node is interrupted."""
+
+    joints: Sequence[str] = ()
+    drive = "position"
+    rate: float | None = None
+    cycles = 0  # that the controller has run
+    watch: Watch | None = None
+    command_topic: str
+    sources: dict[str, tuple[str, str]]  # what to record
+
+    def __init__(self, node: Node, robot: Robot) -> None:
+        self.node, self.robot = node, robot
+
+    def connect(self) -> None:
+        raise NotImplementedError
+
+    def send(self, demand: Demand) -> None:
+        raise NotImplementedError
+
+    def reset(self) -> None:
+        """Clear the controller's fault."""
+
+    def halt(self, last: Demand, reason: Notice | None) -> None:
+        """Leave the robot in the safest state there is."""
+        raise NotImplementedError
+
+
+class PaceLink(Link):
+    def __init__(self, node: Node, robot: Robot) -> None:
+        super().__init__(node, robot)
+        name = robot.ros.controller_name or "pace_controller"
+        self.command_topic, self._damping = f"{name}/targets", False
+        self.sources = {SAMPLE_TOPIC: (f"{name}/sample", "pace_msgs/msg/Sample")}
+        self._targets = node.ros.create_publisher(Targets, self.command_topic, 10)
+        self._reset = node.ros.create_client(Trigger, f"{name}/reset")
+        node.ros.create_subscription(Sample, f"{name}/sample", self._hear, best_effort(1))
+
+    def connect(self) -> None:
+        self.node.log.info(f"waiting for the controller at {self.node.ros.resolve_topic_name(self.command_topic)}")
+        self.node.spin_until(
+            lambda: (
+                self.node.interrupted
+                or (self.joints and self._targets.get_subscription_count() and self._reset.service_is_ready())
+            )
+        )
+        self._kp, self._kd = (self.robot.column(gain, self.joints) for gain in ("trial_kp", "trial_kd"))
+
+    def _hear(self, sample: Any) -> None:
+        self.joints, self.cycles = self.joints or sample.name, sample.sequence
+        self.drive, self.rate, self._damping = sample.drive, sample.rate, sample.state == "damping"
+        if self.watch and sample.name == self.joints:
+            position, velocity = np.array(sample.position), np.array(sample.velocity)
+            self.watch.sense(time.monotonic(), nanoseconds(sample.header.stamp), position, velocity)
+            self.watch.hear_controller(sample.fault, sample.fault_joint)
+            self.watch.may_run = sample.may_run
+
+    def send(self, demand: Demand) -> None:
+        message = Targets(name=self.joints)
+        message.header.stamp = self.node.ros.get_clock().now().to_msg()
+        # Filling the arrays in place skips rclpy's check of each element.
+        message.position.extend(demand.target.tolist())
+        message.kp.extend((demand.gain_scale * self._kp).tolist())
+        message.kd.extend((demand.gain_scale * self._kd).tolist())
+        self._targets.publish(message)
+
+    def reset(self) -> None:
+        self._reset.call_async(Trigger.Request())
+
+    def halt(self, last: Demand, reason: Notice | None) -> None:
+        for _ in range(25):
+            self._targets.publish(Targets(stop=True))
+            self.node.spin_until(lambda: self._damping, 0.02)
+            if self._damping:
+                return
+
+
+class TopicLink(Link):
+    """JointState both ways."""
+
+    def __init__(self, node: Node, robot: Robot) -> None:
+        super().__init__(node, robot)
+        self.command_topic, kind = robot.ros.target_topic, "sensor_msgs/msg/JointState"
+        self.sources = {STATE_TOPIC: (robot.ros.state_topic, kind), TARGET_TOPIC: ("pace/target", kind)}
+        self._record = node.ros.create_publisher(JointState, "pace/target", 100)
+        self._fresh: dict[str, tuple[float, float]] = {}
+        self._heartbeat = -np.inf
+        node.ros.create_subscription(JointState, robot.ros.state_topic, self._hear, best_effort(4))
+        node.ros.create_subscription(Bool, HEARTBEAT, self._hear_heartbeat, best_effort(4))
+        node.log.warning(LOST_GUARDS)
+
+    def connect(self) -> None:
+        self.joints = self.robot.driven
+        self._open(JointState)
+
+    def _open(self, kind: Any) -> None:
+        self._commands = self.node.ros.create_publisher(kind, self.command_topic, 10)
+        self.node.log.info(f"waiting for a subscriber to {self.node.ros.resolve_topic_name(self.command_topic)}")
+        self.node.spin_until(lambda: self.node.interrupted or self._commands.get_subscription_count())
+
+    def _hear_heartbeat(self, run: Any) -> None:
+        self._heartbeat = time.monotonic() if run.data else -np.inf
+        if self.watch and not run.data:
+            self.watch.may_run = False
+
+    def _hear(self, state: Any) -> None:
+        """Joints may be split over several publishers. A reading is fresh once all of them have spoken."""
+        velocity = state.velocity if len(state.velocity) == len(state.name) else [np.nan] * len(state.name)
+        self._fresh |= dict(zip(state.name, zip(state.position, velocity, strict=False), strict=False))
+        if self.watch and all(name in self._fresh for name in self.joints):
+            now, (position, velocity) = time.monotonic(), np.array([self._fresh[name] for name in self.joints]).T
+            self.watch.sense(now, nanoseconds(state.header.stamp), position, velocity)
+            self.watch.may_run = now - self._heartbeat <= self.robot.ros.heartbeat_timeout
+            self._fresh.clear()
+
+    def send(self, demand: Demand) -> None:
+        state = JointState(name=self.joints)
+        state.header.stamp = self.node.ros.get_clock().now().to_msg()
+        state.position.extend(demand.target.tolist())
+        self._commands.publish(self._command(state, demand.target))
+        self._record.publish(state)
+
+    def _command(self, state: Any, target: Floats) -> Any:
+        return state
+
+    def halt(self, last: Demand, reason: Notice | None) -> None:
+        """Stop pushing against what blocks a joint. After any other fault the reading is not to be trusted more."""
+        assert self.watch is not None
+        blocked = reason is not None and reason.code == "tracking"
+        self.send(Demand(self.watch.position) if blocked else last)
+
+    def _ask(self, controller: str, names: Sequence[str]) -> list[Any]:
+        """A stock controller's own parameters."""
+        client = self.node.ros.create_client(GetParameters, f"{controller}/get_parameters")
+        self.node.log.info(f"waiting for the controller {controller}")
+        while not self.node.interrupted:
+            if client.wait_for_service(0.2):
+                answer = client.call_async(GetParameters.Request(names=names))
+                self.node.spin_until(answer.done, 2)
+                if answer.done() and len(answer.result().values) == len(names):
+                    return [parameter_value_to_python(value) for value in answer.result().values]
+                self.node.spin_until(lambda: self.node.interrupted, 0.2)
+        return [[] for _ in names]
+
+
+class ForwardPositionLink(TopicLink):
+    """Its array names no joints, so their order comes from the controller itself."""
+
+    def connect(self) -> None:
+        name = self.robot.ros.controller_name or "forward_position_controller"
+        self.command_topic = f"{name}/commands"
+        self._open(Float64MultiArray)
+        self.joints, interface = self._ask(name, ["joints", "interface_name"])
+        if interface and interface != self.robot.ros.interfaces.position:
+            raise InputError(f"{name} commands '{interface}', and would take positions for that; name another one")
+
+    def _command(self, state: Any, target: Floats) -> Any:
+        return Float64MultiArray(data=state.position)
+
+
+class PidLink(TopicLink):
+    def connect(self) -> None:
+        from control_msgs.msg import MultiDOFCommand
+
+        name, self._kind = self.robot.ros.controller_name or "pid_controller", MultiDOFCommand
+        self.command_topic = f"{name}/reference"
+        self._open(MultiDOFCommand)
+        self.joints, takes, gives = self._ask(
+            name, ["dof_names", "reference_and_state_interfaces", "command_interface"]
+        )
+        names = self.robot.ros.interfaces
+        if self.joints and (takes, gives) != ([names.position, names.velocity], names.effort):
+            # With positions alone its derivative acts on the target too, which the model's does not.
+            raise InputError(f"{name} must take [position, velocity] and command effort; configure it so")
+        gains = self._ask(name, [f"gains.{joint}.{term}" for joint in self.joints for term in "pid"])
+        for joint, own in zip(map(self.robot.joint, self.joints), np.reshape(gains, (-1, 3)), strict=True):
+            if not np.allclose(own, [joint.trial_kp, 0, joint.trial_kd]):
+                raise InputError(
+                    f"the gains of {joint.name} disagree: {name} has p {own[0]:g}, i {own[1]:g}, d {own[2]:g} | "
+                    f"robot file kp {joint.trial_kp:g}, kd {joint.trial_kd:g}; make them agree, with no integral"
+                )
+
+    def _command(self, state: Any, target: Floats) -> Any:
+        return self._kind(dof_names=state.name, values=state.position, values_dot=[0.0] * len(target))
+
+
+LINKS: dict[str, type[Link]] = {
+    "pace": PaceLink,
+    "forward_position": ForwardPositionLink,
+    "pid": PidLink,
+    "joint_states": TopicLink,
+}

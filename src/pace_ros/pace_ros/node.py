@@ -1,0 +1,95 @@
+"""What every node shares: parameters, signals, JSON topics, and errors as exit statuses."""
+
+import gc
+import json
+import signal
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from pace.errors import InputError, UnsafeError
+
+BAD_INPUT, UNSAFE, INTERRUPTED = 2, 3, 130
+
+# Relative to the namespace of the controller manager.
+HEARTBEAT, STATUS, RECORDER_STATUS = "pace/heartbeat", "pace/status", "pace/recorder"
+INFO, SEGMENT, SIMULATOR_INFO = "pace/info", "pace/segment", "simulator/info"
+
+LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def best_effort(depth: int) -> Any:
+    """Matches every publisher, reliable or not."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def nanoseconds(stamp: Any) -> int:
+    return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+class Node:
+    def __init__(self, name: str) -> None:
+        self.interrupted = False
+        # rclpy's own handler would shut the context down before a node could leave the robot safe.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: setattr(self, "interrupted", True))
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        self.ros = rclpy.create_node(
+            name, automatically_declare_parameters_from_overrides=True, start_parameter_services=False
+        )
+        self.log = self.ros.get_logger()
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(self.ros)
+
+    def text(self, name: str, default: str = "") -> str:
+        value = self.ros.get_parameter(name).value if self.ros.has_parameter(name) else None
+        return default if value in (None, "") else ",".join(map(str, value)) if isinstance(value, list) else str(value)
+
+    def names(self, name: str) -> list[str]:
+        return [each.strip() for each in self.text(name).split(",") if each.strip()]
+
+    def number(self, name: str, default: float) -> float:
+        try:
+            return float(self.text(name, str(default)))
+        except ValueError as error:
+            raise InputError(f"{name} is '{self.text(name)}'; give a number, with a decimal point") from error
+
+    def announcer(self, topic: str, qos: Any = 10) -> Callable[[dict[str, Any]], None]:
+        publisher = self.ros.create_publisher(String, topic, qos)
+        return lambda content: publisher.publish(String(data=json.dumps(content)))
+
+    def listen(self, topic: str, hear: Callable[[dict[str, Any]], None], qos: Any = 10) -> None:
+        self.ros.create_subscription(String, topic, lambda message: hear(json.loads(message.data)), qos)
+
+    def serve(self, name: str, act: Callable[[], tuple[bool, str]]) -> None:
+        def respond(_: Any, response: Any) -> Any:
+            response.success, response.message = act()
+            return response
+
+        self.ros.create_service(Trigger, name, respond)
+
+    def spin_until(self, done: Callable[[], object], seconds: float = float("inf")) -> None:
+        gc.freeze()  # a full collection of everything imported would outlast a watchdog
+        deadline = time.monotonic() + seconds
+        while not done() and time.monotonic() < deadline:
+            self._executor.spin_once(timeout_sec=0.02)
+
+
+def run(name: str, job: Callable[[Node], int]) -> NoReturn:
+    node = Node(name)
+    try:
+        status = job(node)
+    except (InputError, UnsafeError, OSError) as error:
+        node.log.error(str(error))
+        status = UNSAFE if isinstance(error, UnsafeError) else BAD_INPUT
+    node.ros.destroy_node()
+    rclpy.try_shutdown()
+    sys.exit(status)

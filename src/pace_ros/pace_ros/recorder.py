@@ -1,0 +1,123 @@
+"""The recorder node. Parameter: bag. It records what the excitation's info names, until the excitation ends."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rclpy.serialization import serialize_message
+from std_msgs.msg import String
+
+from pace.errors import InputError
+from pace.files import require_writable_folder
+from pace.record.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
+from pace.record.bag.live import DiskWatch, Storage
+from pace.record.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
+from pace_ros import node as shared
+from pace_ros.node import Node, best_effort
+from pace_ros.storage import definition, message_class, open_storage
+
+STATUS_PERIOD = 0.1  # s
+BACKLOG = 2048  # messages
+PATIENCE = 3.0  # s without a word from the excitation, after which it is taken to be dead
+TAIL = 0.3  # s recorded after the end, which show how the robot came to rest
+
+
+class Recorder:
+    def __init__(self, node: Node) -> None:
+        self.node, self.bag = node, Path(node.text("bag") or time.strftime("bags/%Y-%m-%d_%H-%M-%S")).expanduser()
+        self._refuse_existing()
+        require_writable_folder(self.bag)
+        self._disk = DiskWatch(self.bag)
+        self._storage: Storage | None = None
+        self._samples = self._bytes = 0
+        self._error, self._ended, self._heard_at = "", False, float("inf")
+        self._status = node.announcer(shared.RECORDER_STATUS)
+        node.listen(shared.INFO, self._open, shared.LATCHED)
+        node.listen(shared.STATUS, lambda _: setattr(self, "_heard_at", time.monotonic()))
+        node.ros.create_timer(STATUS_PERIOD, self._report)
+
+    def run(self) -> int:
+        node = self.node
+        node.spin_until(lambda: self._ended or node.interrupted or time.monotonic() - self._heard_at > PATIENCE)
+        if self._storage is None:
+            if self._error:
+                raise InputError(self._error)
+            return shared.INTERRUPTED
+        # Ctrl-C reaches every node at once, and the excitation's reason is still on its way.
+        node.spin_until(lambda: self._ended, 1.5 if node.interrupted else 0)
+        node.spin_until(lambda: False, TAIL)
+        if not self._ended:
+            cause = "the recorder was interrupted" if node.interrupted else "the excitation node fell silent"
+            stamp = node.ros.get_clock().now().nanoseconds
+            note = SegmentNote(stamp=stamp, phase="end", text=f"stopped: {cause}", reason="cut_off")
+            self._write_text(SEGMENT_TOPIC, note.model_dump_json())
+        storage, self._storage = self._storage, None
+        with suppress(OSError, RuntimeError):
+            storage.close()
+        self._status({"bag": str(self.bag), "samples": self._samples, "error": self._error, "closed": True})
+        node.log.info(f"recorded {self._samples} samples: {self.bag}")
+        if self._error:
+            raise InputError(self._error)
+        return 0
+
+    def _refuse_existing(self) -> None:
+        if self.bag.exists():
+            raise InputError(f"{self.bag} exists already, and a bag is never overwritten; choose another name")
+
+    def _open(self, content: dict[str, Any]) -> None:
+        if self._storage or self._error:
+            return
+        info, ros = Info.model_validate(content), self.node.ros
+        self._heard_at, self._error = time.monotonic(), self._disk.problem(0)
+        if self._error:
+            return
+        with self._noting_failure():
+            self._refuse_existing()
+            self._storage = storage = open_storage(self.bag)
+            notes = dict.fromkeys((INFO_TOPIC, SEGMENT_TOPIC), "std_msgs/msg/String")
+            for topic, kind in (notes | {topic: kind for topic, (_, kind) in info.sources.items()}).items():
+                storage.add_topic(topic, kind, definition(kind))
+            self._write_text(INFO_TOPIC, info.model_dump_json())
+            self.node.listen(shared.SEGMENT, self._note, shared.LATCHED)
+            for at, (topic, (source, kind)) in enumerate(info.sources.items()):
+                qos = BACKLOG if topic == SAMPLE_TOPIC else best_effort(BACKLOG)
+                ros.create_subscription(
+                    message_class(kind), source, partial(self._write, topic, at == 0), qos, raw=True
+                )
+            self.node.log.info(f"recording to {self.bag}")
+
+    def _note(self, content: dict[str, Any]) -> None:
+        note = SegmentNote.model_validate(content)
+        self._write_text(SEGMENT_TOPIC, note.model_dump_json())
+        self._ended |= note.phase == "end"
+
+    def _write_text(self, topic: str, text: str) -> None:
+        self._write(topic, False, serialize_message(String(data=text)))
+
+    def _write(self, topic: str, is_state: bool, data: bytes) -> None:
+        # Once the disk is nearly full, what is left of it is for the reason.
+        if self._storage and (not self._error or topic == SEGMENT_TOPIC):
+            with self._noting_failure():
+                self._storage.write(topic, data, self.node.ros.get_clock().now().nanoseconds)
+                self._samples, self._bytes = self._samples + is_state, self._bytes + len(data)
+
+    def _report(self) -> None:
+        if self._storage and not self._error:
+            with self._noting_failure():
+                self._storage.flush()
+                self._error = self._disk.problem(self._bytes)
+        self._status({"bag": str(self.bag), "samples": self._samples, "error": self._error})
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, RuntimeError, InputError) as error:
+            self._error = self._error or f"cannot write {self.bag}: {getattr(error, 'strerror', None) or error}"
+
+
+if __name__ == "__main__":
+    shared.run("pace_recorder", lambda node: Recorder(node).run())

@@ -1,0 +1,191 @@
+"""pace_controller's header, compiled with no ROS."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pace.control import Limits, Servo, protect
+from pace.errors import InputError
+from pace_ros.compiled_law import CompiledLaw
+
+HERE = Path(__file__).parent
+TICK = 0.0025
+
+
+def make_law(drive="effort", joint=None, **settings):
+    joint = {"kp": 20, "kd": 0.5, "lower": -1, "upper": 1, "effort_limit": 10, "velocity_limit": 20} | (joint or {})
+    return CompiledLaw(
+        {"joints": ["a"], "drive": drive, **settings, **{f"settings.a.{k}": v for k, v in joint.items()}}
+    )
+
+
+class Bench:
+    """One joint, whose readings the test makes up."""
+
+    def __init__(self, position=0.0, **settings):
+        self.law, self.now, self.position = make_law(**settings), 0.0, position
+        self.run(TICK)
+
+    def run(self, seconds, target=None, position=None, velocity=0.0, heartbeat=True, noise=1e-6):
+        """`target` and `position` are numbers, or pairs to sweep between. Returns each cycle's outputs."""
+        count, outputs = round(seconds / TICK), []
+        positions = np.linspace(*np.broadcast_to(self.position if position is None else position, 2), count)
+        for at, self.position in enumerate(positions):
+            self.now += TICK
+            if heartbeat is not None:
+                self.law.heartbeat(self.now, heartbeat)
+            if target is not None:
+                self.law.command(self.now, "a", np.interp(at, [0, count], np.broadcast_to(target, 2)), 20, 0.5)
+            outputs.append(self.law.update(self.now, self.position + noise * (at % 2), velocity))
+        return {key: np.array([each[key][0] for each in outputs]) for key in outputs[0]}
+
+    @property
+    def fault(self):
+        return self.law.status[1]
+
+
+@pytest.mark.parametrize("drive", ["effort", "gains"])
+def test_law_matches_the_python_one_to_1e_12(drive):
+    random, count = np.random.default_rng(0), 64
+    names = [f"j{number}" for number in range(count)]
+
+    def sometimes(values):
+        return np.where(random.random(count) < 0.3, np.inf, values)
+
+    limits = Limits(
+        lower=-sometimes(random.uniform(0.5, 1, count)),
+        upper=sometimes(random.uniform(0.5, 1, count)),
+        band=random.uniform(0.03, 0.3, count),
+        effort=random.uniform(5, 80, count),
+        no_load_speed=sometimes(random.uniform(10, 30, count)),
+        stall_torque=random.uniform(50, 150, count),
+    )
+    stated = vars(limits) | {"effort_limit": limits.effort, "kp": np.ones(count), "kd": np.ones(count)}
+    stated |= dict.fromkeys(("position_margin", "tracking_limit"), np.full(count, 100))
+    parameters = {f"settings.{name}.{key}": x[at] for key, x in stated.items() for at, name in enumerate(names)}
+    law = CompiledLaw({"joints": names, "drive": drive, "ramp_time": 0, **parameters})
+    law.update(0, np.zeros(count), np.zeros(count))
+    servo, protected, saturated = Servo({}, "command", limits, TICK), 0, 0
+    for now in TICK * np.arange(1, 300):
+        target, position, velocity = random.uniform(-1, 1, (3, count)) * [[2], [1.1], [35]]
+        kp, kd = random.uniform(0, 1, (2, count)) * [[100], [3]]
+        law.heartbeat(now)
+        for values in zip(names, target, kp, kd, strict=True):
+            law.command(now, *values)
+        out, expected = law.update(now, position, velocity), protect(target, position, limits)
+        torque = servo.torque(expected, position, velocity, kp, kd)
+        on_board = out["drive_kp"] * (out["drive_position"] - position) - out["drive_kd"] * velocity
+        np.testing.assert_allclose([out["target"], out["effort"], on_board], [expected, torque, torque], 0, 1e-12)
+        protected, saturated = protected + (expected != target).sum(), saturated + (abs(torque) == limits.effort).sum()
+    assert min(protected, saturated) > 500
+
+
+@pytest.fixture(scope="module")
+def fault_sequences(tmp_path_factory):
+    program, include = tmp_path_factory.mktemp("law") / "run", HERE.parents[1] / "src/pace_controller/include"
+    flags = ["-std=c++17", "-O2", f"-I{include}", "-o", program]
+    subprocess.run([os.environ.get("CXX", "c++"), *flags, HERE / "fault_sequences.cpp"], check=True)
+    return program
+
+
+@pytest.mark.parametrize("drive", ["effort", "gains"])
+def test_ten_thousand_fault_sequences_end_in_damping_within_the_effort_limit(fault_sequences, drive):
+    done = subprocess.run([fault_sequences, drive, "10000"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    seen = dict(line.split() for line in done.stdout.splitlines())
+    for fault in ("timeout", "nan", "frozen", "position", "emergency_stop", "bad_command"):
+        assert int(seen[fault]) > 100
+
+
+def test_it_holds_for_ever_before_the_first_command_and_then_starts_with_no_jerk():
+    bench = Bench(0.4)
+    assert np.abs(bench.run(2)["effort"]).max() < 1e-4 and bench.law.status[0] == "holding"
+    out = bench.run(0.6, target=0.0)
+    assert np.abs(np.diff(out["effort"], prepend=0)).max() < 0.1 and out["target"][-1] == 0
+
+
+def test_zeros_before_the_first_real_state_are_not_held():
+    assert np.abs(Bench(0.0).run(0.1, position=0.7)["effort"]).max() < 1e-4
+
+
+def test_silence_damps_within_the_timeout_and_a_cycle_until_reset():
+    bench = Bench()
+    bench.run(0.6, target=0.1)
+    out = bench.run(0.2, velocity=0.1)
+    assert np.count_nonzero(out["kp"]) in (39, 40) and out["effort"][-1] == pytest.approx(-0.05)
+    assert not bench.run(0.2, target=0.1)["kp"].any() and bench.fault == "timeout"
+    bench.law.reset()
+    assert bench.run(0.1, position=0.3)["target"] == pytest.approx(0.3) and bench.law.status == ("holding", "", "")
+
+
+@pytest.mark.parametrize(("heartbeat", "seconds"), [(False, TICK), (None, 0.255)])
+def test_pressed_or_silent_stop_damps_and_no_reset_clears_it(heartbeat, seconds):
+    bench = Bench()
+    bench.run(seconds, target=0.1, heartbeat=heartbeat)
+    assert bench.fault == "emergency_stop"
+    bench.law.reset()
+    assert not bench.run(TICK, heartbeat=None)["kp"].any()
+
+
+def test_command_with_no_heartbeat_ever_is_not_followed():
+    law = make_law()
+    law.update(0, 0, 0)
+    law.command(0.001, "a", 0.5, 20, 0.5)
+    assert law.status[1] == "emergency_stop"
+
+
+@pytest.mark.parametrize(
+    ("fault", "motion"),
+    [
+        ("position", {"target": 0.9, "position": (0, 1.11)}),
+        ("speed", {"target": 0.0, "velocity": -21}),
+        ("tracking", {"target": 0.9, "position": -0.2}),
+        ("frozen", {"target": (0, 0.3), "noise": 0}),
+        ("frozen", {"target": 0.0, "velocity": 1.0, "noise": 0}),
+        ("nan", {"target": 0.0, "velocity": np.nan}),
+    ],
+)
+def test_guard_trips_and_names_the_joint(fault, motion):
+    bench = Bench()
+    bench.run(1.2, **motion)
+    assert bench.law.status == ("damping", fault, "a")
+
+
+def test_frozen_speed_is_not_damped_against():
+    assert Bench().run(0.3, target=0.0, velocity=4.0, noise=0)["effort"][-1] == 0
+
+
+def test_folded_joint_may_stay_and_move_inward_but_not_go_back_out():
+    bench = Bench(-1.2)
+    assert not bench.run(1, noise=0)["effort"].any()
+    bench.run(1, target=(-1.2, -0.5), position=(-1.2, -0.5))
+    assert bench.fault == ""
+    bench.run(0.3, target=-0.9, position=(-0.5, -1.15))
+    assert bench.fault == "position" and Bench(-1.5).fault == "position"
+
+
+def test_normal_use_trips_nothing():
+    bench = Bench()
+    bench.run(2, target=0.02, noise=0)  # at rest in friction, on a coarse encoder
+    bench.run(0.5, target=(0, 1.8), position=(0, 0.97))
+    parked = bench.run(2, target=(1.8, 5), position=0.99, noise=0)  # protection holds it against its stop
+    bench.run(0.4, target=-0.9, position=(0.99, 0.5))  # a policy's large error
+    bench.run(0.005, target=0.5, velocity=50)  # a touchdown
+    bench.run(0.1, target=0.5)
+    assert bench.fault == "" and parked["effort"][-1] == 10
+
+
+def test_position_drive_holds_where_it_failed():
+    bench = Bench(drive="position")
+    bench.run(0.6, target=0.3, position=(0, 0.25))
+    assert bench.run(0.5, position=(0.25, 0.25))["drive_position"][-1] == pytest.approx(0.25, abs=1e-5)
+    assert bench.run(0.5, position=(0.25, 0.1))["drive_position"][-1] == pytest.approx(0.25, abs=1e-5)
+
+
+@pytest.mark.parametrize("joint", [{"effort_limit": np.inf}, {"kp": 0}, {"kd": np.nan}, {"lower": 2}])
+def test_impossible_setting_is_refused_by_name(joint):
+    with pytest.raises(InputError, match=f"settings.a.{next(iter(joint))}"):
+        make_law(joint=joint)

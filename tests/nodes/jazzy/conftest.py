@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def namespace():
+    return "/pace_sim"

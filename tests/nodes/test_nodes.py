@@ -1,0 +1,238 @@
+"""The real nodes under real rclpy, each a process of its own, with the simulator standing in for ros2_control."""
+
+import fcntl
+import json
+import os
+import pty
+import resource
+import signal
+import subprocess
+import sys
+import termios
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from pace_msgs.msg import Targets
+from rosbags.highlevel import AnyReader
+from std_msgs.msg import String
+
+from pace.record import read_recording
+from support.ros import JOINTS, assert_hidden_dynamics, write_robot
+
+
+def start_node(stage, name, options=None, **parameters):
+    flags = [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
+    command = [sys.executable, "-m", f"pace_ros.{name}", "--ros-args", "-r", f"__ns:={stage.namespace}", *flags]
+    return stage.start(*command, **(options or {}))
+
+
+def start_run(stage, bag="bag", console=None, recorder=None, **excite):
+    return SimpleNamespace(
+        simulator=start_node(stage, "simulator", robot="robot.yaml", dynamics="hidden.json"),
+        console=start_node(stage, "console", console),
+        recorder=start_node(stage, "recorder", recorder, bag=bag),
+        excite=start_node(stage, "excite", robot="robot.yaml", **{"confirm": "auto"} | excite),
+    )
+
+
+def start_playing(stage, **options):
+    write_robot(stage.folder, duration=60, **options.pop("ros", {}))
+    run = start_run(stage, joints="knee", **options)
+    stage.wait_for_phase("signal")
+    return run
+
+
+def messages(bag, topic):
+    """By an independent reader."""
+    with AnyReader([bag]) as reader:
+        wanted = [each for each in reader.connections if each.topic == topic]
+        return [reader.deserialize(data, about.msgtype) for about, _, data in reader.messages(wanted)]
+
+
+def reason_in(bag):
+    return json.loads(messages(bag, "/pace/segment")[-1].data)["reason"]
+
+
+def assert_damped(stage):
+    stage.wait(lambda: stage.sample.state == "damping")
+    assert not any(stage.sample.kp) and all(stage.sample.kd)
+
+
+@pytest.mark.parametrize("drive", ["effort", "gains"])
+def test_excite_record_and_fit_recover_the_hidden_dynamics(stage, drive):
+    write_robot(stage.folder, drive=drive)
+    run = start_run(stage)
+    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
+    assert_damped(stage)
+    assert "SIMULATED" in run.excite.output and reason_in(stage.folder / "bag") is None
+    assert set(np.diff([each.sequence for each in messages(stage.folder / "bag", "/pace/sample")])) == {1}
+    stage.close_processes()
+
+    for name in ("robot.yaml", "leg.xml"):  # the bag needs neither
+        (stage.folder / name).unlink()
+    assert stage.exit_status(start_node(stage, "fit", bag="bag")) == 0
+    stage.wait(lambda: stage.fit and stage.fit[-1]["stage"] == "done")
+    assert stage.fit[-1]["report"] == str(stage.folder / "bag_fit/report.html") and "fitting" in str(stage.fit)
+    found = json.loads((stage.folder / "bag_fit/dynamics.json").read_text())
+    assert_hidden_dynamics(found)
+    recorded = found["made_from"]["recordings"][0]
+    assert [(each["held_out"], each["kp"][0]) for each in recorded["segments"]] == [(False, 25), (True, 37.5)]
+    assert (found["verdict"]["status"], found["made_from"]["firmware"]) == ("good", "test drives") and recorded[
+        "simulated"
+    ]
+
+
+def test_robot_with_plain_topics_is_driven_and_told_which_guards_it_loses(stage, pace):
+    write_robot(stage.folder, controller="joint_states")
+    run = start_run(stage, scale=0.8)
+    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
+    assert "no damping state" in run.excite.output
+    stage.close_processes()
+    found = pace("fit", "bag", "--json").json
+    assert found["joints"] == JOINTS and found["rms"]["holdout"] < found["rms"]["holdout_unfitted"] / 2
+
+
+def test_nothing_moves_until_the_recorder_receives_and_the_operator_arms_and_confirms(stage):
+    write_robot(stage.folder)
+    start_node(stage, "simulator", robot="robot.yaml")
+    start_node(stage, "console")
+    excite = start_node(stage, "excite", robot="robot.yaml", joints="thigh,knee")
+    stage.wait(lambda: "recorder is not receiving" in stage.status.get("text", ""))
+    assert not stage.call("pace/arm").success
+    start_node(stage, "recorder", bag="bag")
+    stage.wait(lambda: stage.status["question"] == "arm")
+    assert not stage.call("pace/confirm").success and stage.sample.target_stamp.sec == 0
+    rest = np.array(stage.sample.position)
+    assert stage.call("pace/arm").success
+    stage.wait(lambda: stage.status["question"] == "confirm")
+    stage.spin(1)
+    assert stage.status["text"].startswith("thigh moved by") and "watch thigh: knee_link moves" in excite.output
+    assert np.abs(stage.sample.position - rest) == pytest.approx([0, 0.1, 0], abs=0.02)
+
+
+def test_terminal_arms_with_enter_and_stops_with_any_other_key(stage):
+    write_robot(stage.folder)
+    keyboard, terminal = pty.openpty()
+    owned = {"stdin": terminal, "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)}
+    run = start_run(stage, console=owned, confirm="operator")
+    for question in ("arm", "confirm"):
+        stage.wait(lambda question=question: f"to {question}: press Enter" in run.console.output)
+        os.write(keyboard, b"\n" if question == "arm" else b" ")
+    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (3, 0)
+    assert_damped(stage)
+    assert reason_in(stage.folder / "bag") == stage.sample.fault == "emergency_stop"
+
+
+def inject(fault):
+    return lambda stage, run: stage.publish("simulator/fault", String(data=fault))
+
+
+def ctrl_c(stage, run):
+    for process in (run.excite, run.recorder):
+        process.signal(signal.SIGINT)
+
+
+FAULTS = {
+    "stale": (inject("silence"), 3),
+    "frozen": (inject("freeze:knee"), 3),
+    "nan": (inject("nan:hip"), 3),
+    "swinging": (inject("swing"), 3),
+    "second_publisher": (lambda stage, run: stage.node.create_publisher(Targets, "pace_controller/targets", 1), 3),
+    "stop": (lambda stage, run: stage.call("pace/stop"), 3),
+    "interrupted": (ctrl_c, 130),
+    "emergency_stop": (lambda stage, run: run.console.signal(signal.SIGKILL), 3),
+    "cut_off": (lambda stage, run: run.excite.signal(signal.SIGKILL), -9),
+}
+
+
+@pytest.mark.parametrize("reason", FAULTS)
+def test_fault_ends_in_damping_and_the_bag_is_kept_with_the_reason(stage, pace, reason):
+    run = start_playing(stage)
+    stage.spin(0.5)
+    cause, status = FAULTS[reason]
+    cause(stage, run)
+    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (status, 0)
+    if reason == "stale":
+        inject("none")(stage, run)
+    assert_damped(stage)
+    assert reason_in(stage.folder / "bag") == reason
+    seen = pace("inspect", "bag", "--json").json
+    assert "stopped" in {each["code"] for each in seen["warnings"]} and "knee" in seen["joints"]
+
+
+def test_fault_on_plain_topics_stops_the_targets(stage):
+    run = start_playing(stage, ros={"controller": "joint_states"})
+    inject("freeze")(stage, run)
+    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (3, 0)
+    assert reason_in(stage.folder / "bag") == "frozen"
+
+
+def test_killed_recorder_stops_the_motion_and_loses_at_most_a_second_and_the_rest_fits(stage, pace):
+    write_robot(stage.folder, duration=8)
+    run = start_run(stage)
+    stage.wait_for_phase("signal")
+    first = stage.sample.sequence
+    stage.wait(lambda: stage.sample.sequence > first + 6 * 400)
+    run.recorder.signal(signal.SIGKILL)
+    played = stage.sample.sequence - first
+    assert stage.exit_status(run.excite) == 3 and "recorder" in run.excite.output
+    assert_damped(stage)
+    stage.close_processes()
+    assert len(read_recording(stage.folder / "bag").time) > played - 400
+    assert_hidden_dynamics(pace("fit", "bag", "--json").json)
+
+
+def test_full_disk_stops_the_motion_and_the_bag_says_so(stage):
+    disk = stage.folder / "disk"
+    disk.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", disk], check=True)
+    try:
+        run = start_playing(stage, bag="disk/bag")
+        (disk / "other").write_bytes(bytes(40 * 2**20))
+        assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (3, 2)
+        assert_damped(stage)
+        assert "is full" in run.excite.output and reason_in(disk / "bag") == "recorder"
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_write_that_fails_stops_the_motion(stage):
+    run = start_playing(stage)
+    resource.prlimit(run.recorder.popen.pid, resource.RLIMIT_FSIZE, (100_000, 100_000))
+    assert stage.exit_status(run.excite) == 3 and "the recorder failed" in run.excite.output
+    assert_damped(stage)
+
+
+def test_unsafe_signal_is_refused_before_any_target_or_bag(stage):
+    write_robot(stage.folder, joint={"velocity_limit": 3})
+    run = start_run(stage)
+    assert stage.exit_status(run.excite) == 3 and "A scale of" in run.excite.output
+    stage.wait(lambda: stage.sample)
+    assert stage.sample.target_stamp.sec == 0 and not (stage.folder / "bag").exists()
+
+
+def test_robot_that_is_not_the_simulator_is_never_armed_automatically(stage):
+    write_robot(stage.folder)
+    command = [sys.executable, "-m", "pace_ros.simulator", "--ros-args", "-p", "robot:=robot.yaml"]
+    stage.start(*command, "-r", f"__ns:={stage.namespace}", "-r", "simulator/info:=unheard")
+    excite = start_node(stage, "excite", robot="robot.yaml", confirm="auto")
+    assert stage.exit_status(excite) == 3 and "an operator must confirm" in excite.output
+
+
+def test_existing_bag_is_never_overwritten(stage):
+    (stage.folder / "bag").mkdir()
+    (stage.folder / "bag/mine").write_text("data")
+    recorder = start_node(stage, "recorder", bag="bag")
+    assert stage.exit_status(recorder) == 2 and "never overwritten" in recorder.output
+    assert [file.name for file in (stage.folder / "bag").iterdir()] == ["mine"]
+
+
+def test_fit_can_be_cancelled_and_keeps_its_best(stage, pace):
+    pace("excite", "--robot", "demo", "--sim", "--duration", 120, "--noise", 2e-4, "--out", "bag")
+    fit = start_node(stage, "fit", bag="bag")
+    stage.wait(lambda: any(each.get("rms") for each in stage.fit))
+    assert stage.call("pace/fit/cancel").success and stage.exit_status(fit) == 130
+    assert json.loads((stage.folder / "bag_fit/dynamics.json").read_text())["verdict"]["status"] == "unfinished"
+    missing = start_node(stage, "fit", bag="absent")
+    assert stage.exit_status(missing) == 2 and "absent does not exist" in missing.output

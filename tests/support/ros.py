@@ -1,0 +1,135 @@
+"""Real ROS processes in a scratch folder, and a node that watches them."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+import numpy as np
+import rclpy
+import yaml
+from pace_msgs.msg import Sample
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from support import models
+
+JOINTS = ["hip", "thigh", "knee"]
+HIDDEN = {"armature": [0.012, 0.02, 0.03], "damping": [0.2, 0.3, 0.4], "friction": [0.15, 0.2, 0.3], "delay": 0.0065}
+PATIENCE = 120  # s; only a failing test waits this long
+
+
+def write_robot(folder, duration=6, joint=None, **ros):
+    """A leg, and its hidden dynamics. The timeouts are long, since a test machine may stall."""
+    (folder / "leg.xml").write_text(models.mjcf(models.leg()))
+    settings = {
+        "model": "leg.xml",
+        "firmware": "test drives",
+        "excitation": {"duration": duration},
+        "ros": {"command_timeout": 1.0, "heartbeat_timeout": 1.0, "sensor_timeout": 1.0} | ros,
+        "joints": {name: {"kp": 25, "kd": 0.6, "amplitude": 0.2} | (joint or {}) for name in JOINTS},
+    }
+    (folder / "robot.yaml").write_text(yaml.safe_dump(settings))
+    hidden = {
+        "joints": JOINTS,
+        "terms": list(HIDDEN),
+        "parameters": {name: {"value": value} for name, value in HIDDEN.items()},
+        "simulation": {"step": 0.0025, "servo_rate": 400},
+    }
+    (folder / "hidden.json").write_text(json.dumps(hidden))
+
+
+def assert_hidden_dynamics(found, hidden=HIDDEN):
+    for name in ("armature", "damping"):
+        np.testing.assert_allclose(found["parameters"][name]["value"], hidden[name], rtol=0.05, err_msg=name)
+    assert abs(found["parameters"]["delay"]["value"] - hidden["delay"]) < 0.0025
+
+
+class Process:
+    def __init__(self, command, folder, log, **options):
+        self.log = log
+        environment = os.environ | {"ROS_HOME": str(folder / "ros"), "PYTHONUNBUFFERED": "1"}
+        with log.open("w") as file:
+            settings = {
+                "stdin": subprocess.DEVNULL,
+                "stdout": file,
+                "stderr": file,
+                "start_new_session": True,
+            } | options
+            self.popen = subprocess.Popen(list(map(str, command)), cwd=folder, env=environment, **settings)
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    def signal(self, number):
+        """To its whole group, as a terminal sends Ctrl-C."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.popen.pid, number)
+
+
+class Stage:
+    def __init__(self, folder, namespace):
+        self.folder, self.namespace, self.processes = folder, namespace, []
+        self.node = rclpy.create_node("probe", namespace=namespace)
+        self.status, self.recorder, self.fit, self.sample = {}, {}, [], None
+        latched = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        for topic, hear, qos in (
+            ("pace/status", self.status.update, 10),
+            ("pace/recorder", self.recorder.update, 10),
+            ("pace/fit/status", self.fit.append, latched),
+        ):
+            self.node.create_subscription(String, topic, lambda text, hear=hear: hear(json.loads(text.data)), qos)
+        self.node.create_subscription(Sample, "pace_controller/sample", lambda got: setattr(self, "sample", got), 1)
+
+    def start(self, *command, **options):
+        self.processes.append(Process(command, self.folder, self.folder / f"{len(self.processes)}.log", **options))
+        return self.processes[-1]
+
+    def spin(self, seconds):
+        end = time.monotonic() + seconds
+        self.wait(lambda: time.monotonic() > end)
+
+    def wait(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < deadline, "\n".join(each.output[-3000:] for each in self.processes)
+            for _ in range(6):
+                rclpy.spin_once(self.node, timeout_sec=0)
+            time.sleep(0.01)
+
+    def wait_for_phase(self, phase):
+        self.wait(lambda: self.status.get("phase") in (phase, "end"))
+        assert self.status["phase"] == phase, self.status
+
+    def exit_status(self, process):
+        self.wait(lambda: process.popen.poll() is not None)
+        assert "Traceback" not in process.output, process.output
+        return process.popen.returncode
+
+    def call(self, name, kind=Trigger, **fields):
+        client = self.node.create_client(kind, name)
+        self.wait(client.service_is_ready)
+        answer = client.call_async(kind.Request(**fields))
+        self.wait(answer.done)
+        return answer.result()
+
+    def publish(self, topic, message):
+        publisher = self.node.create_publisher(type(message), topic, 10)
+        self.wait(publisher.get_subscription_count)
+        self.spin(0.2)  # the subscriber learns of the match later than the publisher
+        publisher.publish(message)
+        return publisher
+
+    def close_processes(self):
+        while self.processes:
+            process = self.processes.pop()
+            process.signal(signal.SIGKILL)
+            process.popen.wait()
+
+    def close(self):
+        self.close_processes()
+        self.node.destroy_node()

@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 JAZZY := .venv-jazzy
 
 .NOTPARALLEL:
-.PHONY: help demo test test-library test-nodes test-ros lint format bench bench-urdfs
+.PHONY: help demo test test-library test-nodes test-ros lint format bench bench-bag bench-urdfs
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
@@ -37,6 +37,9 @@ format: $(VENV)/.dev ## Format the code
 
 bench: $(VENV)/.bench ## Measure the fit's accuracy and speed beside its peers (needs ../shared/data)
 	$(BIN)/python benchmarks/speed.py
+
+bench-bag: $(VENV)/.pace ## Measure the memory that reading a 2 GB bag takes
+	$(BIN)/python benchmarks/big_bag.py
 
 bench-urdfs: $(VENV)/.pace ## Take the 69 URDFs of example-robot-data through init, excite and validate
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(VENV)/urdfs example-robot-data==6.0.0

@@ -13,6 +13,7 @@ from pace.excite.schedule import SETTLING, lay_out
 from pace.record import Recording, make_recording
 from pace.record.gains import PerJoint
 from pace.robot import Robot
+from pace.robot.snapshot import snapshot
 from pace.sim.replay import Launch, replay
 from pace.sim.rig import hang
 from pace.sim.score import explicit_law_is_stable
@@ -77,6 +78,7 @@ def simulate(
         servo_rate=rig.simulation.servo_rate,
         firmware=robot.firmware,
         simulated=True,
+        robot=snapshot(robot),
         source="the simulated recording",
         notices=recording.notices + tuple(guessed_gains(robot, names)),
     )

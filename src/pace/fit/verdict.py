@@ -43,6 +43,10 @@ _CAVEATS = {
         "The drives of {joints} saturated, so their values depend on the effort limits.",
         "Confirm the effort limits, or record again at a smaller amplitude.",
     ),
+    "stopped": (
+        "A run was stopped early, and its last second may hold the fault that stopped it.",
+        "Record a whole run, or trim this one with --end.",
+    ),
     "gain_mismatch": (
         "The recording, the robot file and the flags disagree on {parameters}.",
         "Confirm which gains the robot ran with.",

@@ -36,6 +36,7 @@ class Log:
     servo_rate: Any = None
     firmware: str = ""
     simulated: bool = False
+    robot: Mapping[str, Any] | None = None
     time_unit: str | None = None  # where the file states it
     angle_unit: str | None = None
     notices: Sequence[Notice] = ()
@@ -122,6 +123,7 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
         servo_rate=_servo_rate(log.servo_rate),
         firmware=log.firmware,
         simulated=log.simulated,
+        robot=log.robot,
     )
     marked = mark_faults(recording)
     return replace(marked, notices=(*log.notices, *notices, *jitter, *uneven, *marked.notices))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class Recording:
     servo_rate: float | None = None  # Hz, if the PD law is known to have run at exactly this rate
     firmware: str = ""
     simulated: bool = False
+    robot: Mapping[str, Any] | None = None  # the robot that it was made on: see `pace.robot.snapshot`
     source: str = "the recording"
     sha256: str = ""
     notices: tuple[Notice, ...] = ()

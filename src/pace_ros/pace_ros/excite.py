@@ -138,14 +138,13 @@ class Excitation:
             self.link.send(demand)
 
     def _enter(self, phase: Phase) -> None:
-        assert self.link.watch is not None
         scale = phase.segment.gain_scale if phase.segment else 1
         kp, kd = (
             dict(zip(self.link.joints, scale * self.robot.column(gain, self.link.joints), strict=True))
             for gain in ("trial_kp", "trial_kd")
         )
         note = SegmentNote(
-            stamp=self.link.watch.stamp or self.node.ros.get_clock().now().nanoseconds,
+            stamp=self.node.ros.get_clock().now().nanoseconds,
             phase=phase.name,
             text=phase.text,
             reason=phase.reason.code if phase.reason else None,

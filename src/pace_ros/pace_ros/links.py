@@ -17,6 +17,7 @@ from pace.errors import InputError, Notice
 from pace.excite.routine import Demand
 from pace.excite.watch import Watch
 from pace.record.bag.notes import SAMPLE_TOPIC
+from pace.record.bag.samples import SAMPLE_TYPE
 from pace.record.bag.write import STATE_TOPIC, TARGET_TOPIC
 from pace.robot import Robot
 from pace_ros.node import HEARTBEAT, Node, best_effort, nanoseconds
@@ -61,7 +62,7 @@ class PaceLink(Link):
         super().__init__(node, robot)
         name = robot.ros.controller_name or "pace_controller"
         self.command_topic, self._damping = f"{name}/targets", False
-        self.sources = {SAMPLE_TOPIC: (f"{name}/sample", "pace_msgs/msg/Sample")}
+        self.sources = {SAMPLE_TOPIC: (f"{name}/sample", SAMPLE_TYPE)}
         self._targets = node.ros.create_publisher(Targets, self.command_topic, 10)
         self._reset = node.ros.create_client(Trigger, f"{name}/reset")
         node.ros.create_subscription(Sample, f"{name}/sample", self._hear, best_effort(1))

@@ -13,6 +13,7 @@ from pace.errors import InputError, Notice, suggestion
 from pace.record.bag.decode import FieldPath, decoder
 from pace.record.bag.folder import Bag
 from pace.record.bag.overlap import without_overlap
+from pace.record.bag.samples import SAMPLE_TYPE, ControllerSamples
 from pace.record.bag.series import NO_STAMP, Role, Series
 from pace.record.bag.storage import Scan, Topic
 
@@ -33,6 +34,7 @@ class Contents:
     chosen_targets: Sequence[str]  # the topics that --target names
     series: dict[str, Series] = field(default_factory=dict)  # by label, and by whether a flag named it
     notes: list[tuple[str, Any]] = field(default_factory=list)  # PACE's own JSON messages, with their topics
+    samples: dict[str, ControllerSamples] = field(default_factory=dict)  # by topic
     notices: list[Notice] = field(default_factory=list)
 
     def of(self, topic: Topic, path: str, roles: frozenset[Role], by_flag: bool = False) -> Series:
@@ -107,6 +109,11 @@ def _dof_state(into: Contents, topic: Topic, arrival: int, message: Any) -> None
 
 def _dof_command(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
     into.of(topic, "", _TARGET).add(arrival, NO_STAMP, message.dof_names, value=message.values)
+
+
+def _sample(into: Contents, topic: Topic, _: int, message: Any) -> None:
+    samples = into.samples.get(topic.name) or into.samples.setdefault(topic.name, ControllerSamples(topic.name))
+    samples.add(message, _stamp(message), _nanoseconds(message.target_stamp))
 
 
 def _note(into: Contents, topic: Topic, _: int, message: Any) -> None:
@@ -190,6 +197,7 @@ def collect(path: Path, chosen: dict[Role, Sequence[str]], message_paths: Sequen
             package, kind = topic.type.partition("/")[0], topic.type.rpartition("/")[2]
             usual = _BY_TYPE.get(kind) if package in _PACKAGES else None
             usual = _note if topic.name in (INFO_TOPIC, SEGMENT_TOPIC) else usual
+            usual = _sample if topic.type == SAMPLE_TYPE else usual
             name = topic_of(topic.name)
             by_name = any(topic_of(label) == name and "." not in label for each in chosen.values() for label in each)
             paired = usual in (_trajectory_state, _dof_state)  # a path to one side leaves the other to be found

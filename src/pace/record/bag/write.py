@@ -53,6 +53,7 @@ def _write(recording: Recording, folder: Path) -> None:
         simulated=recording.simulated,
         firmware=recording.firmware,
         servo_rate=recording.servo_rate,
+        robot=dict(recording.robot) if recording.robot else None,
     )
     sampled, joints = stamps(recording.time), list(recording.joints)
     messages = [(_FIRST_STAMP, INFO_TOPIC, types[_STRING](info.model_dump_json()))]

@@ -18,7 +18,7 @@ test-library: $(VENV)/.dev ## Test the library, the command line and the control
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
 test-nodes: $(VENV)/.dev ## Test the ROS nodes under rclpy from wheels, in a network of their own (Linux)
-	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy $(VENV)/rclpy/bin/python -m pytest tests/nodes $(ARGS)
+	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy $(VENV)/rclpy/bin/python -m pytest tests/nodes -n 2 $(ARGS)
 
 test-ros: $(JAZZY)/.dev ## With ROS 2 Jazzy sourced: build with colcon, then test the nodes and each launch file
 	colcon build

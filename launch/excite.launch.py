@@ -43,9 +43,9 @@ def actions(arguments: Arguments) -> list[Any]:
         raise LaunchError(f"{bag} exists already, and a bag is never overwritten; choose another name")
 
     started = [LogInfo(msg="REAL robot" if real else "SIMULATED robot: no hardware moves without hardware:=real")]
-    if not real and not manager:
-        started += launching.simulation(arguments, robot, control=bool(robot["controller"]))
-    elif not manager and robot["controller"]:
+    simulated = [] if real or manager else launching.simulation(arguments, robot, control=bool(robot["controller"]))
+    started += simulated
+    if real and not manager and robot["controller"]:
         started += launching.controller_manager(robot, namespace)
     if robot["controller"]:
         started += launching.spawn_controller(robot, manager or f"{namespace}/controller_manager", bool(manager))
@@ -65,7 +65,7 @@ def actions(arguments: Arguments) -> list[Any]:
         if running:
             return []
         if arguments["fit"] == "true":
-            return launching.last(pace_node("fit", namespace, bag=str(bag)), "the fit")
+            return [launching.stop(simulated), *launching.last(pace_node("fit", namespace, bag=str(bag)), "the fit")]
         return [
             LogInfo(msg=f"next: ros2 launch pace fit.launch.py bag:={shlex.quote(str(bag))}"),
             Shutdown(reason="done"),

@@ -37,7 +37,7 @@ def start_run(stage, bag="bag", console=None, recorder=None, **excite):
 
 
 def start_playing(stage, **options):
-    write_robot(stage.folder, duration=60, **options.pop("ros", {}))
+    write_robot(stage.folder, duration=60, rate=200, **options.pop("ros", {}))
     run = start_run(stage, joints="knee", **options)
     stage.wait_for_phase("signal")
     return run
@@ -229,7 +229,7 @@ def test_existing_bag_is_never_overwritten(stage):
 
 
 def test_fit_can_be_cancelled_and_keeps_its_best(stage, pace):
-    pace("excite", "--robot", "demo", "--sim", "--duration", 120, "--noise", 2e-4, "--out", "bag")
+    pace("excite", "--robot", "demo", "--sim", "--duration", 40, "--noise", 2e-4, "--out", "bag")
     fit = start_node(stage, "fit", bag="bag")
     stage.wait(lambda: any(each.get("rms") for each in stage.fit))
     assert stage.call("pace/fit/cancel").success and stage.exit_status(fit) == 130

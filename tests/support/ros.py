@@ -11,6 +11,7 @@ import numpy as np
 import rclpy
 import yaml
 from pace_msgs.msg import Sample
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -19,16 +20,16 @@ from support import models
 
 JOINTS = ["hip", "thigh", "knee"]
 HIDDEN = {"armature": [0.012, 0.02, 0.03], "damping": [0.2, 0.3, 0.4], "friction": [0.15, 0.2, 0.3], "delay": 0.0065}
-PATIENCE = 120  # s; only a failing test waits this long
+PATIENCE = 150  # s; only a failing test waits this long
 
 
-def write_robot(folder, duration=6, joint=None, **ros):
+def write_robot(folder, duration=6, rate=400, joint=None, **ros):
     """A leg, and its hidden dynamics. The timeouts are long, since a test machine may stall."""
     (folder / "leg.xml").write_text(models.mjcf(models.leg()))
     settings = {
         "model": "leg.xml",
         "firmware": "test drives",
-        "excitation": {"duration": duration},
+        "excitation": {"duration": duration, "rate": rate},
         "ros": {"command_timeout": 1.0, "heartbeat_timeout": 1.0, "sensor_timeout": 1.0} | ros,
         "joints": {name: {"kp": 25, "kd": 0.6, "amplitude": 0.2} | (joint or {}) for name in JOINTS},
     }
@@ -75,6 +76,8 @@ class Stage:
     def __init__(self, folder, namespace):
         self.folder, self.namespace, self.processes = folder, namespace, []
         self.node = rclpy.create_node("probe", namespace=namespace)
+        self.executor = SingleThreadedExecutor()
+        self.executor.add_node(self.node)
         self.status, self.recorder, self.fit, self.sample = {}, {}, [], None
         latched = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         for topic, hear, qos in (
@@ -98,7 +101,7 @@ class Stage:
         while not condition():
             assert time.monotonic() < deadline, "\n".join(each.output[-3000:] for each in self.processes)
             for _ in range(6):
-                rclpy.spin_once(self.node, timeout_sec=0)
+                self.executor.spin_once(timeout_sec=0)
             time.sleep(0.01)
 
     def wait_for_phase(self, phase):
@@ -125,8 +128,11 @@ class Stage:
         return publisher
 
     def close_processes(self):
-        while self.processes:
-            process = self.processes.pop()
+        for process in self.processes:
+            process.signal(signal.SIGINT)
+        for process in self.processes:
+            with suppress(subprocess.TimeoutExpired):
+                process.popen.wait(10)
             process.signal(signal.SIGKILL)
             process.popen.wait()
 

@@ -12,8 +12,9 @@ from typing import Any
 import yaml
 from ament_index_python.packages import get_package_prefix
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.actions import DeclareLaunchArgument, EmitEvent, OpaqueFunction, RegisterEventHandler, Shutdown
 from launch.event_handlers import OnProcessExit
+from launch.events.process import ShutdownProcess
 from launch_ros.actions import Node
 
 # Apart from any real robot on the network, which a simulated run must never reach.
@@ -86,6 +87,11 @@ def vital(action: Any, name: str) -> list[Any]:
 def last(action: Any, name: str) -> list[Any]:
     """The action, and the end of the launch when it ends."""
     return [on_exit(action, lambda status: fail(name) if status else [Shutdown(reason="done")]), action]
+
+
+def stop(actions: Sequence[Any]) -> Any:
+    """Ends the processes among `actions`, to free their cores."""
+    return EmitEvent(event=ShutdownProcess(process_matcher=lambda process: process in actions))
 
 
 def fail(name: str) -> list[Any]:

@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TORCH ?= torch==2.13.0  # the release that the tests have run with
 JAZZY := .venv-jazzy
 
 .NOTPARALLEL:
-.PHONY: help demo test test-library test-nodes test-ros lint format bench bench-bag bench-urdfs
+.PHONY: help demo test test-library test-nodes test-ros lint format bench bench-walk bench-bag bench-urdfs
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
@@ -38,6 +39,9 @@ format: $(VENV)/.dev ## Format the code
 bench: $(VENV)/.bench ## Measure the fit's accuracy and speed beside its peers (needs ../shared/data)
 	$(BIN)/python benchmarks/speed.py
 
+bench-walk: $(VENV)/.bench ## Train and score walking policies (about an hour; needs ../shared/data)
+	$(BIN)/python benchmarks/walking.py
+
 bench-bag: $(VENV)/.pace ## Measure the memory that reading a 2 GB bag takes
 	$(BIN)/python benchmarks/big_bag.py
 
@@ -60,5 +64,5 @@ $(VENV)/.pace: pyproject.toml | $(BIN)/python
 	@touch $@
 
 $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet --editable '.[$*]' $(TORCH)
 	@touch $@ $(VENV)/.pace

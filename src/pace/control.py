@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.arrays import Floats, Mask
 from pace.dynamics import DelayPosition
 from pace.terms import TERMS, Term, Values
 
@@ -131,9 +131,16 @@ class Servo:
         else:
             least, most = self._least, self._limits.effort
         np.minimum(np.maximum(torque, least, out=torque), most, out=torque)
+        self._last = torque, least, most
         if self._torque_delay:
             torque = self._torque_delay(torque)
         return self.shape(torque)
+
+    @property
+    def saturated(self) -> Mask:
+        """Where the last tick's torque was at the drive's limit."""
+        torque, least, most = self._last
+        return (torque <= least) | (torque >= most)
 
     def shape(self, torque: Floats) -> Floats:
         """Apply the model's terms to the torque that the drive means to give."""

@@ -60,6 +60,10 @@ class Parameter(_Frozen):
     low: float | list[float] | None = None
     high: float | list[float] | None = None
 
+    def at(self, end: str) -> float | list[float]:
+        stated: float | list[float] | None = getattr(self, end)
+        return self.value if stated is None else stated
+
 
 class Verdict(_Frozen):
     """Whether to train on a fit, why, and what to do next."""
@@ -98,7 +102,8 @@ class Dynamics(_Frozen):
             if name not in TERMS:
                 raise ValueError(f"unknown term '{name}'; {suggestion(name, TERMS)}")
             term = TERMS[name]
-            if np.shape(parameter.value) != (() if term.shared else (len(self.joints),)):
+            shapes = {np.shape(parameter.at(end)) for end in ("value", "low", "high")}
+            if shapes != {() if term.shared else (len(self.joints),)}:
                 count = "one number" if term.shared else f"{len(self.joints)} numbers, one for each joint"
                 raise ValueError(f"{name} needs {count}")
             stated = {" ".join(unit.split()) for unit in np.ravel(parameter.unit).tolist()}
@@ -110,8 +115,8 @@ class Dynamics(_Frozen):
                 raise ValueError(f"delay is in seconds and cannot pass {MAX_DELAY:g}")
         return self
 
-    def values(self, joints: Sequence[str]) -> Values:
-        """Each term's value on the named joints, in that order."""
+    def values(self, joints: Sequence[str], end: str = "value") -> Values:
+        """Each term's value on the named joints, in that order; or the "low" or "high" `end` of its interval."""
         for joint in joints:
             if joint not in self.joints:
                 raise InputError(
@@ -120,7 +125,7 @@ class Dynamics(_Frozen):
                 )
         columns = [self.joints.index(joint) for joint in joints]
         return {
-            name: np.broadcast_to(np.asarray(parameter.value, dtype=float), len(self.joints))[columns]
+            name: np.broadcast_to(np.asarray(parameter.at(end), dtype=float), len(self.joints))[columns]
             for name, parameter in self.parameters.items()
         }
 
@@ -128,8 +133,11 @@ class Dynamics(_Frozen):
         """The effort limits that the fit assumed, for the joints that had one."""
         return {joint: limit for joint, limit in zip(self.joints, self.effort_limit, strict=False) if limit}
 
+    def text(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"
+
     def save(self, path: str | Path) -> None:
-        write_text(Path(path), self.model_dump_json(indent=2) + "\n")
+        write_text(Path(path), self.text())
 
 
 def load_dynamics(path: str | Path) -> Dynamics:

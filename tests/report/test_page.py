@@ -17,7 +17,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 @pytest.fixture
 def opened(chromium, tmp_path):
     @contextmanager
-    def open_report(width=1200):
+    def open_report(width=1200, plot="#convergence"):
         problems = []
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
@@ -25,7 +25,7 @@ def opened(chromium, tmp_path):
             page.on("pageerror", lambda error: problems.append(error))
             page.on("request", lambda request: request.url.startswith("http") and problems.append(request.url))
             page.goto((tmp_path / "out/report.html").as_uri())
-            page.wait_for_selector("#convergence .scatterlayer .trace")
+            page.wait_for_selector(f"{plot} .scatterlayer .trace")
             yield page
         assert problems == []
 
@@ -74,3 +74,24 @@ def test_error_spectrum_puts_a_sines_rms_in_its_band():
     frequency, spectra = error_spectra(time, {"fitted": error}, np.ones(4000, bool), 0.005)
     assert frequency[spectra["fitted"].argmax()] == pytest.approx(5, rel=0.15)
     assert spectra["fitted"].max() == pytest.approx(0.003 / np.sqrt(2), rel=0.02)
+
+
+def test_preview_plots_each_joint_between_its_limits(pace, opened):
+    assert (
+        pace("excite", "--robot", "demo", "--dry-run", "--scale", 3, "--duration", 4, "--out", "out/report.html").status
+        == 3
+    )
+    with opened(plot="#motion") as page:
+        assert page.inner_text("h1").startswith("Refused") and page.locator("td.flagged").count() > 0
+        page.select_option("#joint", "RL_knee")
+        limits = page.evaluate("motion.data.filter(trace => trace.name == 'limit').map(trace => trace.y[0])")
+        assert limits == [-2.7, -0.6, -20, 20, -36, 36]
+
+
+def test_played_policy_moves_on_its_page_above_its_gait(pace, opened):
+    gait = pace("play", "--seconds", 4, "--out", "out/report.html", "--json").json["gait"]
+    with opened(plot="#tracking") as page:
+        first = page.evaluate("figure.toDataURL()")
+        page.wait_for_function("first => figure.toDataURL() != first", arg=first)
+        down = page.evaluate("gait.data.map(trace => trace.x.reduce((sum, each) => sum + each) / 4)")
+        assert page.inner_text("h1") == "It did not fall." and down == pytest.approx(gait["duty"], abs=0.08)

@@ -10,14 +10,16 @@ from pace.cli.demo import demo
 from pace.cli.excite import excite
 from pace.cli.fit import fit
 from pace.cli.init import init
+from pace.cli.play import play
 from pace.cli.recordings import convert, inspect
+from pace.cli.train import train
 from pace.cli.validate import validate
 from pace.errors import InputError, UnsafeError
 
 BAD_INPUT, UNSAFE = 2, 3
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, init, excite, inspect, convert, fit, validate):
+for command in (demo, init, excite, inspect, convert, fit, validate, train, play):
     app.command()(command)
 
 

@@ -98,9 +98,10 @@ def _dry_run(
     page: Path,
 ) -> None:
     from pace.dynamics import load_dynamics
-    from pace.excite.plan import chosen_joints, standard_run, with_drives
+    from pace.excite.plan import chosen_joints, standard_run
     from pace.excite.preview import preview
     from pace.report.preview_page import limit_rows, write_preview
+    from pace.sim.drives import with_drives
 
     if page.suffix.lower() not in (".html", ".htm"):
         page = page / "preview.html"

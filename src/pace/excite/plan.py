@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from pace import signals
 from pace.arrays import Floats
-from pace.errors import InputError, Notice, listing
-from pace.record.gains import PerJoint, by_joint
+from pace.errors import InputError
 from pace.robot import Robot
 
 Signal = Literal["chirp", "steps", "sine"]
@@ -45,25 +44,6 @@ def scaled(robot: Robot, scale: float) -> Robot:
     if not 0 < scale <= MAX_SCALE:
         raise InputError(f"the scale is {scale:g}; give more than 0 and at most {MAX_SCALE:g}, such as 0.3")
     return replace(robot, joints=tuple(replace(joint, amplitude=scale * joint.amplitude) for joint in robot.joints))
-
-
-def with_drives(robot: Robot, joints: Sequence[str], kp: PerJoint, kd: PerJoint, effort_limit: PerJoint) -> Robot:
-    """The robot with these values, in the order of `joints`, in place of its own."""
-    changes: dict[str, dict[str, Any]] = {name: {} for name in robot.joint_names}
-    for flag, given, keys in (
-        ("--kp", kp, ("kp", "trial_kp")),
-        ("--kd", kd, ("kd", "trial_kd")),
-        ("--effort-limit", effort_limit, ("effort_limit",)),
-    ):
-        for name, value in by_joint(flag, given, joints).items():
-            changes[name] |= dict.fromkeys(keys, value)
-    return replace(robot, joints=tuple(replace(joint, **changes[joint.name]) for joint in robot.joints))
-
-
-def guessed_gains(robot: Robot, joints: Sequence[str]) -> list[Notice]:
-    guessed = [name for name in joints if None in (robot.joint(name).kp, robot.joint(name).kd)]
-    message = f"no gains are stated for {listing(guessed, 4)}; simulated with guessed ones"
-    return [Notice("guessed_gains", message)] if guessed else []
 
 
 def chosen_joints(robot: Robot, joints: Sequence[str] | None) -> list[str]:

@@ -10,9 +10,10 @@ from pace.control import torque_range
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import Notice, UnsafeError, listing
 from pace.excite.collisions import Collisions
-from pace.excite.plan import SINE_FREQUENCY, Segment, guessed_gains, scaled
+from pace.excite.plan import SINE_FREQUENCY, Segment, scaled
 from pace.excite.schedule import SETTLING, lay_out
 from pace.robot import Robot
+from pace.sim.drives import guessed_gains
 from pace.sim.replay import Drive, Launch, replay
 from pace.sim.rig import hang
 

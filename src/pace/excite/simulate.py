@@ -8,12 +8,13 @@ import numpy as np
 from pace.control import protect
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import InputError
-from pace.excite.plan import Segment, chosen_joints, guessed_gains, with_drives
+from pace.excite.plan import Segment, chosen_joints
 from pace.excite.schedule import SETTLING, lay_out
 from pace.record import Recording, make_recording
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
+from pace.sim.drives import guessed_gains, with_drives
 from pace.sim.replay import Launch, replay
 from pace.sim.rig import hang
 from pace.sim.score import explicit_law_is_stable

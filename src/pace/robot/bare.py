@@ -6,8 +6,11 @@ import numpy as np
 from pace.robot.robot import Robot
 
 
-def physics_only(robot: Robot) -> mujoco.MjSpec:
-    """A copy of the robot with its masses spelled out, MuJoCo's default solver, and no shapes or actuators."""
+def physics_only(robot: Robot, solid: bool = False) -> mujoco.MjSpec:
+    """A copy of the robot with its masses spelled out, MuJoCo's default solver, and no actuators.
+
+    It has no shapes either, or if `solid` only its simple collision shapes.
+    """
     spec, model = robot.spec.copy(), robot.model
     for index, body in enumerate(spec.bodies[1:], start=1):
         body.explicitinertial, body.fullinertia = True, [np.nan] * 6
@@ -22,7 +25,10 @@ def physics_only(robot: Robot) -> mujoco.MjSpec:
         if joint.frame:
             joint.set_frame(joint.parent.add_frame())
     wrapped = model.wrap_type >= int(mujoco.mjtWrap.mjWRAP_SPHERE)
-    shapes = [] if wrapped.any() else [*spec.geoms, *spec.meshes]
+    kept = solid & ((model.geom_contype | model.geom_conaffinity) != 0) & (model.geom_bodyid != 0)
+    kept &= (model.geom_dataid < 0) & (model.geom_type != int(mujoco.mjtGeom.mjGEOM_PLANE))
+    dropped = [geom for geom, keep in zip(spec.geoms, kept, strict=True) if not keep]
+    shapes = [] if wrapped.any() else [*dropped, *spec.meshes]
     for element in (*spec.actuators, *shapes):
         spec.delete(element)
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE

@@ -108,6 +108,7 @@ def _from_model(source: Model, index: int, stated: JointSettings, passive: bool)
         posture=posture,
         kp=stated.kp,
         kd=stated.kd,
+        copper_loss=stated.copper_loss,
     )
 
 

@@ -61,6 +61,8 @@ def build_robot(model_path: Path, settings: RobotSettings, robot_file: Path | No
         protection_band=settings.protection_band,
         excitation=settings.excitation,
         ros=settings.ros,
+        policy_latency=settings.policy_latency,
+        regeneration=settings.regeneration,
         servo_rate=settings.servo_rate,
         firmware=settings.firmware or "",
         notices=source.notices,

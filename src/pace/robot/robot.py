@@ -35,6 +35,7 @@ class Joint:
     mirror: str | None = None  # the twin on the other side
     no_load_speed: float = np.inf
     stall_torque: float = np.inf
+    copper_loss: float | None = None  # W / (N m)², where the user stated it
 
     @property
     def travel(self) -> float:
@@ -57,6 +58,8 @@ class Robot:
     protection_band: float
     excitation: Excitation
     ros: Ros
+    policy_latency: float  # s from sensor through policy to controller
+    regeneration: float  # the share of braking power that returns to the battery
     servo_rate: float | None
     firmware: str
     notices: tuple[Notice, ...]  # each repair made to the model

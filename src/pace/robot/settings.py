@@ -30,6 +30,7 @@ class JointSettings(_Section):
     velocity_limit: Positive | None = None
     no_load_speed: Positive | None = None
     stall_torque: Positive | None = None
+    copper_loss: Annotated[float, Field(ge=0)] | None = None
     posture: float | None = None
     amplitude: float | None = None
     mirror: str | None = None
@@ -87,6 +88,8 @@ class RobotSettings(_Section):
     servo_rate: float | None = Field(default=None, ge=1, le=MAX_SERVO_RATE)
     base_rpy: tuple[float, float, float] = (0.0, 0.0, 0.0)
     protection_band: float = Field(default=0.05, gt=0, le=0.5)
+    policy_latency: float = Field(default=0.005, ge=0, le=0.1)
+    regeneration: float = Field(default=0.0, ge=0, le=1)
     feet: list[str] | None = None
     excitation: Excitation = Excitation()
     ros: Ros = Ros()

@@ -33,10 +33,10 @@ def snapshot(robot: Robot) -> dict[str, Any] | None:
             for name, values in stated.items()
         },
         **{key: getattr(robot, key) for key in ("name", "firmware", "servo_rate", "base_rpy", "protection_band")},
-        **{key: getattr(robot, key) for key in ("feet", "excitation", "ros")},
+        **{key: getattr(robot, key) for key in ("feet", "excitation", "ros", "policy_latency", "regeneration")},
     }
     try:
-        spec = physics_only(robot)
+        spec = physics_only(robot, solid=True)
         spec.compile()
         taken = _Snapshot(settings=RobotSettings(**settings), mjcf=spec.to_xml(), model_sha256=robot.model_sha256)
         content = taken.model_dump(mode="json")

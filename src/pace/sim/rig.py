@@ -112,6 +112,15 @@ def hang(
             _pin(spec, robot.model, name, posture[name])
         else:
             _weld(spec, robot.model, name, posture.get(name))
+    rig = compile_rig(spec, joints, simulation, limits, posture)
+    rig.model.opt.gravity = tree.rotation(tree.quaternion(robot.base_rpy)).T @ robot.model.opt.gravity
+    return rig
+
+
+def compile_rig(
+    spec: mujoco.MjSpec, joints: Sequence[str], simulation: Simulation, limits: Limits, posture: Mapping[str, float]
+) -> Rig:
+    """Give `joints` their limits, and the model the settings that fitted values hold for."""
     for name, lower, upper in zip(joints, limits.lower, limits.upper, strict=True):
         joint = spec.joint(name)
         joint.limited = mujoco.mjtLimited.mjLIMITED_TRUE
@@ -126,7 +135,6 @@ def hang(
     model.dof_solref[dofs], model.dof_solimp[dofs] = simulation.friction_solref, simulation.friction_solimp
     model.dof_dampingpoly[dofs] = 0
     model.opt.timestep, model.opt.integrator = simulation.step, mujoco.mjtIntegrator.mjINT_EULER
-    model.opt.gravity = tree.rotation(tree.quaternion(robot.base_rpy)).T @ robot.model.opt.gravity
     model.opt.disableflags = sum(int(flag) for flag in _DISABLED)
     qpos = model.qpos0.copy()
     for joint in tree.scalar_joints(model):

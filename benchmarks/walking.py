@@ -1,0 +1,124 @@
+"""Trains policies and scores them, each figure beside its target: `make bench-walk`. It takes about an hour.
+
+Parts: seed0, seed1, seed2, go2, claim and throughput. A training that --out already holds is resumed, and not repeated.
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from speed import DATA, JOINTS, missed, report
+
+from pace.dynamics import Dynamics, load_dynamics
+from pace.evaluate import play
+from pace.excite import Segment, simulate
+from pace.fit import fit
+from pace.policy import load_policy
+from pace.record import read_recording
+from pace.robot import load_robot
+from pace.robot.load import DEMO_DYNAMICS
+from pace.sim.replay import worker_count
+from pace.sim.terrain import KINDS
+from pace.train import train
+from pace.train.environment import Environment
+from pace.train.presets import PRESETS
+from pace.train.setup import settle
+
+AT_SPEED = 0.8  # m/s
+# Those of the simulated ANYmal, scaled by the bundled robot's kp over its own, 25 / 85.
+HEAVY = {"armature": 0.03, "damping": 1.3, "friction": 0.1}
+
+
+def trained(name, robot, fits, minutes, **settings):
+    train(robot, fits, options.out / name, minutes=minutes, workers=options.workers, **settings)
+    return load_policy(options.out / name)
+
+
+def score_walking(name, policy):
+    scores = play(policy, episodes=200, seconds=20).scores
+    report(f"{name}: million samples", policy.metadata.training["samples"] / 1e6)
+    report(f"{name}: velocity error, m/s", scores["velocity_error"], 0.12)
+    report(f"{name}: yaw error, rad/s", scores["yaw_error"], 0.12)
+    report(f"{name}: falls, %", 100 * scores["falls"], 1)
+    played = play(policy, command=(AT_SPEED, 0, 0))
+    for what, values, least, most in (
+        ("time down", played.gait.duty, 0.35, 0.7),
+        ("steps, Hz", played.gait.frequency, 1.5, 3.5),
+        ("clearance, m", played.gait.clearance, 0.02, None),
+    ):
+        report(f"{name}: least {what}", min(values), least, at_most=False)
+        report(f"{name}: most {what}", max(values), most)
+    report(f"{name}: cost of transport", played.scores["cost_of_transport"] or np.nan)
+    for ground in KINDS[1:]:
+        runs = [
+            play(policy, command=(0.5, 0, 0), episodes=16, seconds=10, ground=ground, level=at) for at in range(1, 7)
+        ]
+        print(f"{name}: crossed {ground} at levels 1 to 6, %:", *(f"{100 * run.scores['crossed']:.0f}" for run in runs))
+
+
+def bundled(seed):
+    policy = trained(f"seed{seed}", load_robot("demo"), [load_dynamics(DEMO_DYNAMICS)], options.minutes, seed=seed)
+    score_walking(f"Seed {seed}", policy)
+
+
+def go2():
+    robot, fitted = load_robot(DATA / "go2/go2.xml"), options.out / "go2.json"
+    if not fitted.exists():
+        runs = [read_recording(DATA / f"go2/traj_{run}.pt") for run in (7, 9)]
+        fit(robot, runs[:1], holdout=runs[1:], joints=JOINTS).dynamics.save(fitted)
+    score_walking("Go2", trained("go2", robot, [load_dynamics(fitted)], options.minutes))
+
+
+def claim(only=None):
+    """Three trainings of equal length on flat ground, all scored on the hidden robot."""
+    robot = load_robot("demo")
+    values = {name: {"value": [value] * 12} for name, value in HEAVY.items()} | {"delay": {"value": 0.0075}}
+    simulation = {"step": 0.0025, "servo_rate": 400}
+    hidden = Dynamics(
+        joints=robot.driven, terms=list(values), parameters=values, delay_position="torque", simulation=simulation
+    )
+    run = simulate(robot, [Segment(), Segment("steps", 8, gain_scale=1.5, holdout=True)], hidden, noise=2e-4)
+    arms = {"fitted": ([fit(robot, [run]).dynamics], "none"), "unfitted": ([], "none"), "broad": ([], "broad")}
+    for name in [only] if only else arms:
+        policy = trained(name, robot, arms[name][0], options.minutes / 2, randomise=arms[name][1], rough=False)
+        for where, dynamics in (("its own model", None), ("the hidden robot", hidden)):
+            scores = play(policy, dynamics, episodes=100, seconds=10).scores
+            for key in ("velocity_error", "yaw_error", "falls", "cost_of_transport"):
+                report(f"Trained {name}, on {where}: {key}", np.nan if scores[key] is None else scores[key])
+
+
+def throughput():
+    """A whole step of the task, with its observations, against MuJoCo stepping the same states with no Python."""
+    setup = settle(load_robot("demo"), [load_dynamics(DEMO_DYNAMICS)], (None, None, None), "none", False, False)
+    for rough in (False, True):
+        task = Environment(setup, PRESETS["laptop"], rough, True, 0, worker_count(options.workers))
+        walkers, ours, bare = task.walkers, [], []
+        for action in np.random.default_rng(0).normal(0, 0.3, (150, *task.action.shape)):
+            before, started = walkers._physics.copy(), time.perf_counter()
+            task.step(action)
+            task.observe()
+            ours.append(time.perf_counter() - started)
+            after, walkers._physics[:], started = walkers._physics.copy(), before, time.perf_counter()
+            walkers._batch.step(nstep=walkers.ticks)
+            bare.append(time.perf_counter() - started)
+            walkers._physics[:] = after
+        ground = "terrain" if rough else "the plane"
+        report(f"On {ground}: thousand samples a second", len(task.action) / np.array(ours) / 1e3)
+        report(f"On {ground}: rate over bare MuJoCo's", np.divide(bare, ours), 0.8, at_most=False)
+
+
+if __name__ == "__main__":
+    parts = {f"seed{seed}": lambda seed=seed: bundled(seed) for seed in range(3)}
+    parts |= {"go2": go2, "claim": claim, "throughput": throughput}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="also claim:fitted, claim:unfitted or claim:broad")
+    parser.add_argument("--minutes", type=float, default=10, help="of each training; the claim's get half")
+    parser.add_argument("--workers", type=int)
+    parser.add_argument("--out", type=Path, default=Path("out/walking"))
+    options = parser.parse_args()
+    for part in options.parts or parts:
+        name, *arguments = part.split(":")
+        parts[name](*arguments)
+    sys.exit(f"{len(missed)} targets missed" if missed else 0)

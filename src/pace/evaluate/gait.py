@@ -1,0 +1,36 @@
+"""How each foot steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pace.arrays import Floats, Mask, runs
+
+LEAST_SWING = 0.05  # s; a shorter loss of contact is a bounce
+
+
+@dataclass(frozen=True)
+class Gait:
+    """Lists have an entry for each foot."""
+
+    duty: list[float]  # the share of the time that it is down
+    frequency: list[float]  # steps a second
+    clearance: list[float]  # the median over its swings of its greatest height, m
+    touchdown_speed: float | None  # the mean of a foot's top speed in the three samples up to a touchdown, m/s
+
+
+def describe_gait(down: Mask, height: Floats, speed: Floats, period: float) -> Gait:
+    """Arrays are `(runs, samples, feet)`; `height` is above where the foot rests."""
+    peaks: list[list[float]] = [[] for _ in range(down.shape[2])]
+    landings = []
+    for run, foot in np.ndindex(down.shape[0], down.shape[2]):
+        for first, last in runs(~down[run, :, foot]):
+            if (last - first) * period >= LEAST_SWING and last < down.shape[1]:
+                peaks[foot].append(height[run, first:last, foot].max())
+                landings.append(speed[run, last - 2 : last + 1, foot].max(initial=0))
+    return Gait(
+        down.mean(axis=(0, 1)).tolist(),
+        [len(each) / (down.shape[0] * down.shape[1] * period) for each in peaks],
+        [float(np.median(each or [0])) for each in peaks],
+        float(np.mean(landings)) if landings else None,
+    )

@@ -1,0 +1,201 @@
+"""`play`: runs a policy with no exploration noise, and scores it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pace.arrays import Floats, Mask
+from pace.dynamics import Dynamics, Simulation
+from pace.errors import InputError, Notice, suggestion
+from pace.evaluate.gait import Gait, describe_gait
+from pace.policy import Policy
+from pace.robot import Robot
+from pace.robot.snapshot import restore
+from pace.sim import terrain
+from pace.sim.drives import with_drives
+from pace.sim.replay import worker_count
+from pace.sim.scene import Scene, make_scene
+from pace.sim.senses import Senses
+from pace.sim.walkers import Walkers, World
+
+DEFAULT_COMMAND = (0.5, 0.0, 0.0)
+STARTING = 1.0  # s that are not scored, in which the robot gets going
+FRICTION = 0.8
+MAX_SAMPLES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Play:
+    """Arrays are `(episodes, samples, ...)`. An episode's scores leave out its start, and what follows a fall."""
+
+    scene: Scene
+    period: float
+    commands: Floats  # (episodes, 3)
+    velocity: Floats  # vx, vy and wz in the base frame
+    down: Mask
+    qpos: Floats  # (samples, nq) of the first episode
+    fell: Mask  # (episodes,)
+    scored: Mask
+    scores: dict[str, Any]
+    gait: Gait
+    warnings: Sequence[Notice]
+
+    def summary(self) -> dict[str, Any]:
+        """What `pace play --json` prints."""
+        gait = {"feet": list(self.scene.robot.feet), **asdict(self.gait)}
+        speed = gait.pop("touchdown_speed")
+        return self.scores | {"touchdown_speed": speed, "gait": gait, "warnings": list(map(asdict, self.warnings))}
+
+
+def play(
+    policy: Policy,
+    dynamics: Dynamics | None = None,
+    *,
+    robot: Robot | None = None,
+    command: Sequence[float] | None = None,
+    seconds: float = 10.0,
+    episodes: int = 1,
+    ground: str = "flat",
+    level: int = 3,
+    seed: int = 0,
+) -> Play:
+    """By default on the robot and the dynamics that it was trained on. Several episodes get random commands."""
+    about = policy.metadata
+    _check(command, seconds, episodes, ground, level, seed)
+    dynamics, robot, random = dynamics or about.dynamics, _robot(policy, robot), np.random.default_rng(seed)
+    simulation = dynamics.simulation if dynamics else Simulation.choose(1 / about.policy_rate, None)
+    scene = make_scene(robot, simulation, rough=ground != "flat")
+    values = dynamics.values(about.joints) if dynamics else scene.rig.own_values()
+    walkers = Walkers(
+        scene,
+        {name: np.tile(value, (episodes, 1)) for name, value in values.items()},
+        dynamics.delay_position if dynamics else "command",
+        World(*np.outer([FRICTION, 0, about.policy_latency], np.ones(episodes))),
+        worker_count(None) if episodes > 8 else 1,
+    )
+    if abs(walkers.period * about.policy_rate - 1) > 0.1:
+        raise InputError(
+            f"a servo rate of {simulation.servo_rate:g} Hz does not suit a policy of {about.policy_rate:g} Hz"
+        )
+    commands = np.tile(np.array(DEFAULT_COMMAND if command is None else command, dtype=float), (episodes, 1))
+    if command is None and episodes > 1:
+        commands = random.uniform(-1, 1, (episodes, 3)) * about.command_limits
+    base = np.tile([0, 0, 1.02 * scene.stance, 1, 0, 0, 0], (episodes, 1))
+    if scene.terrain:
+        base[:, :2] = scene.terrain.centre(np.array([terrain.KINDS.index(ground)]), np.array([level - 1]))
+        base[:, 3], base[:, 6] = np.cos(turn := np.pi * np.arange(episodes) / episodes), np.sin(turn)
+    walkers.place(np.arange(episodes), np.tile(about.default_posture, (episodes, 1)), base)
+    log = _run(policy, walkers, commands, round(seconds / walkers.period), random)
+    return _score(walkers, commands, log, policy, dynamics)
+
+
+def _check(command: Sequence[float] | None, seconds: float, episodes: int, ground: str, level: int, seed: int) -> None:
+    if command is not None and (len(command) != 3 or not np.abs(command).max() < 100):
+        raise InputError("--command needs three numbers, VX,VY,WZ, in m/s and rad/s, such as 0.5,0,0")
+    if not 0.1 <= seconds <= 3600:
+        raise InputError(f"--seconds is {seconds:g}; give 0.1 to 3600")
+    if not 0 < episodes * seconds * 50 <= MAX_SAMPLES:
+        raise InputError(f"--episodes is {episodes}; give 1 or more, and at most {MAX_SAMPLES // 50:,} seconds in all")
+    if ground not in terrain.KINDS:
+        raise InputError(f"unknown --ground '{ground}'; {suggestion(ground, terrain.KINDS)}")
+    if not 1 <= level <= terrain.LEVELS or seed < 0:
+        raise InputError(f"give a --level of 1 to {terrain.LEVELS}, and a --seed of 0 or more")
+
+
+def _robot(policy: Policy, robot: Robot | None) -> Robot:
+    """With the policy's joints, in its order and at its gains."""
+    about = policy.metadata
+    if robot is None and about.robot is None:
+        raise InputError("the policy does not carry its robot; give a robot file or a model with --robot")
+    robot = robot or restore(about.robot)
+    ordered = [robot.joint(name) for name in about.joints]
+    if set(robot.driven) != set(about.joints):
+        raise InputError("the robot's driven joints are not the policy's; give the robot that it was trained for")
+    robot = replace(robot, joints=(*ordered, *(joint for joint in robot.joints if joint.passive)))
+    return with_drives(robot, about.joints, about.kp, about.kd, [each or 1e6 for each in about.limits["effort_limit"]])
+
+
+def _run(policy: Policy, walkers: Walkers, commands: Floats, steps: int, random: np.random.Generator) -> dict[str, Any]:
+    scene, action = walkers.scene, np.zeros((len(commands), len(policy.metadata.joints)))
+    senses, start, rows = Senses(*action.shape, walkers.period, random), walkers.qpos[:, :2].copy(), []
+    for _ in range(steps):
+        action, target = policy.act(senses.read(walkers.state()), commands, action)
+        walkers.step(np.nan_to_num(target).clip(-100, 100))
+        place, velocity = walkers.feet()
+        rows.append(
+            {
+                "velocity": walkers.planar_velocity(),
+                "fallen": walkers.fallen(),
+                "away": np.abs(walkers.qpos[:, :2] - start).max(axis=1),
+                "power": walkers.copper_power + walkers.mechanical_power,
+                "saturated": walkers.saturated.mean(axis=1),
+                "down": walkers.contacts()[0],
+                "height": place[..., 2] - scene.ground(place[..., :2]) - (scene.feet[:, 2] + scene.stance),
+                "speed": np.linalg.norm(velocity, axis=2),
+                "qpos": walkers.qpos[:1].copy(),
+            }
+        )
+    return {name: np.stack([row[name] for row in rows], axis=1) for name in rows[0]}
+
+
+def _score(walkers: Walkers, commands: Floats, log: dict[str, Any], policy: Policy, dynamics: Dynamics | None) -> Play:
+    scene, period = walkers.scene, walkers.period
+    edge = scene.terrain.tile / 2 - 1.5 * scene.stance if scene.terrain else np.inf
+    left = np.logical_or.accumulate(log["away"] > edge, axis=1)
+    fallen = np.logical_or.accumulate(log["fallen"] & ~left, axis=1)
+    first = min(round(STARTING / period), fallen.shape[1] // 2)
+    scored = ~fallen & ~left & (np.arange(fallen.shape[1]) >= first)
+    if not scored.any():
+        scored[:, 0] = True
+    velocity, error = log["velocity"][scored], (log["velocity"] - commands[:, None])[scored]
+    # Its own sway takes a robot nowhere, so the distance goes by each episode's mean velocity.
+    distance = np.linalg.norm(np.where(scored[..., None], log["velocity"][..., :2], 0).sum(axis=1), axis=1).sum()
+    weight = scene.mass * -scene.rig.model.opt.gravity[2]
+    scores = {
+        "fell": bool(fallen.any()),
+        "falls": float(fallen[:, -1].mean()),
+        "velocity": velocity.mean(axis=0).tolist(),
+        "velocity_error": float(np.linalg.norm(error[:, :2], axis=1).mean()),
+        "yaw_error": float(np.abs(error[:, 2]).mean()),
+        "power": float(log["power"][scored].mean()),
+        "cost_of_transport": float(log["power"][scored].sum() / (weight * distance))
+        if distance > 0.02 * scored.sum()
+        else None,
+        "saturated": float(log["saturated"][scored].mean()),
+    } | ({"crossed": float((left & ~fallen)[:, -1].mean())} if scene.terrain else {})
+    upright = ~fallen[:, -1] if not fallen[:, -1].all() else slice(None)
+    down, height, speed = (log[name][upright, first:] for name in ("down", "height", "speed"))
+    gait = describe_gait(down, height, speed, period)
+    warnings = _warnings(policy, dynamics, commands, gait, scene.robot)
+    return Play(
+        scene,
+        period,
+        commands,
+        log["velocity"],
+        log["down"],
+        log["qpos"][0],
+        fallen[:, -1],
+        scored,
+        scores,
+        gait,
+        warnings,
+    )
+
+
+def _warnings(policy: Policy, dynamics: Dynamics | None, commands: Floats, gait: Gait, robot: Robot) -> list[Notice]:
+    covered, fastest = dynamics.made_from.get("excited_up_to_hz") if dynamics else None, max(gait.frequency)
+    limits, found = policy.metadata.command_limits, []
+    if covered and fastest > covered:
+        message = f"the gait steps at {fastest:.1f} Hz, and the fit's excitation reached only {covered:.2g} Hz"
+        found.append(Notice("fast_gait", f"{message}; record a chirp up to {2 * fastest:.0f} Hz, and fit again"))
+    if (np.abs(commands) > limits).any():
+        found.append(Notice("untrained_command", "the policy was trained up to {:g},{:g},{:g} only".format(*limits)))
+    if any(robot.joint(name).copper_loss is None for name in robot.driven):
+        found.append(
+            Notice(
+                "default_motor", "no copper_loss is stated, so the power uses a default scaled from the effort limits"
+            )
+        )
+    return found

@@ -1,0 +1,28 @@
+"""A robot's gains and effort limits, as flags change them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pace.errors import Notice, listing
+from pace.record.gains import PerJoint, by_joint
+from pace.robot import Robot
+
+
+def with_drives(robot: Robot, joints: Sequence[str], kp: PerJoint, kd: PerJoint, effort_limit: PerJoint) -> Robot:
+    """The robot with these values, in the order of `joints`, in place of its own."""
+    changes: dict[str, dict[str, Any]] = {name: {} for name in robot.joint_names}
+    for flag, given, keys in (
+        ("--kp", kp, ("kp", "trial_kp")),
+        ("--kd", kd, ("kd", "trial_kd")),
+        ("--effort-limit", effort_limit, ("effort_limit",)),
+    ):
+        for name, value in by_joint(flag, given, joints).items():
+            changes[name] |= dict.fromkeys(keys, value)
+    return replace(robot, joints=tuple(replace(joint, **changes[joint.name]) for joint in robot.joints))
+
+
+def guessed_gains(robot: Robot, joints: Sequence[str]) -> list[Notice]:
+    guessed = [name for name in joints if None in (robot.joint(name).kp, robot.joint(name).kd)]
+    message = f"no gains are stated for {listing(guessed, 4)}; simulated with guessed ones"
+    return [Notice("guessed_gains", message)] if guessed else []

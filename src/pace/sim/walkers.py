@@ -1,0 +1,147 @@
+"""`Walkers`: many free robots, stepped one policy period at a time through the fit's `Servo`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from mjbatch import Batch
+
+from pace.arrays import Floats, Ints, Mask
+from pace.control import DelayLine, Servo, implicit_damping, protect
+from pace.dynamics import DelayPosition
+from pace.energy import copper_coefficients, copper_power, mechanical_power
+from pace.policy.observation import State
+from pace.sim.scene import Scene
+from pace.terms import TERMS, Values
+
+POLICY_RATE = 50.0  # Hz
+FALLEN_TILT = 1.0  # rad
+FALLEN_HEIGHT = 0.4  # of the stance
+MAX_SPEED = 200.0  # rad/s; a robot past this has diverged
+
+
+@dataclass(frozen=True)
+class World:
+    """What differs between the robots of a batch, as `(robots,)`."""
+
+    friction: Floats
+    payload: Floats  # kg on the base
+    latency: Floats  # s from sensor through policy to controller
+
+
+class Walkers:
+    """`values` are `(robots, joints)`. After `step`, the attributes describe the period just past."""
+
+    def __init__(self, scene: Scene, values: Values, delay_position: DelayPosition, world: World, threads: int) -> None:
+        self.scene, self.world = scene, world
+        rig, robot, count = scene.rig, scene.robot, len(world.friction)
+        self.ticks = max(1, round(1 / (POLICY_RATE * rig.simulation.tick)))
+        self.period = self.ticks * rig.simulation.tick
+        self._kp, self._kd = robot.column("trial_kp", rig.joints), robot.column("trial_kd", rig.joints)
+        self._copper = copper_coefficients(robot)
+        zero = np.zeros((count, len(rig.joints)))
+        self._bias = values.get("bias", zero)
+        self._servo = Servo(values, delay_position, rig.limits, rig.simulation.tick)
+        self._latency = DelayLine(zero + world.latency[:, None] / rig.simulation.tick)
+        gain = np.abs(self._servo.shape(zero + 1) - self._servo.shape(zero))
+        self._implicit = (
+            gain * implicit_damping(self._kp, self._kd, rig.simulation.step) * (not rig.simulation.servo_rate)
+        )
+
+        self._batch = batch = Batch(rig.model, count, threads)
+        for name, term in TERMS.items():
+            if term.model_field:
+                batch.expand(term.model_field)[:, rig.dof_index] = values.get(name, term.neutral)
+        batch.expand("dof_damping")[:, rig.dof_index] += self._implicit
+        batch.expand("geom_friction")[:, rig.model.geom("ground").id, 0] = world.friction
+        if self._free:
+            batch.expand("body_mass")[:, 1] += world.payload
+        batch.set_const()
+        self.mass = scene.mass + world.payload
+        self._physics = batch.bind("state")
+        self.qpos, self.qvel, self._force = batch.bind("qpos"), batch.bind("qvel"), batch.bind("qfrc_applied")
+        self._sensors, self._centres = batch.bind("sensordata"), batch.bind("subtree_com")
+        self.copper_power, self.mechanical_power, self.saturated = np.zeros(count), np.zeros(count), zero.copy()
+
+    @property
+    def _free(self) -> bool:
+        return bool(self.scene.rig.model.jnt_type[0] == 0)
+
+    def place(
+        self, robots: Ints, position: Floats, base: Floats | None = None, base_velocity: Floats | None = None
+    ) -> None:
+        """Start these robots afresh. `base` is a position and a quaternion; `position` is in encoder readings."""
+        self._batch.reset(robots)
+        qpos, qvel = self.scene.rig.place(position + self._bias[robots], 0 * position)
+        if base is not None:
+            qpos[:, :7], qvel[:, :6] = base, 0 if base_velocity is None else base_velocity
+        self.qpos[robots], self.qvel[robots] = qpos, qvel
+        self._batch.forward(robots)
+
+    def step(self, target: Floats, push: Floats | None = None) -> None:
+        """`push` is a force on the base in the world's frame, and then a torque in the base's."""
+        rig = self.scene.rig
+        copper = mechanical = saturated = np.zeros(())
+        if push is not None:
+            self._force[:, :6] = push
+        velocity = self.qvel[:, rig.dof_index]
+        for _ in range(self.ticks):
+            position = self.qpos[:, rig.qpos_index] - self._bias
+            protected = protect(self._latency(target), position, rig.limits)
+            torque = self._servo.torque(protected, position, velocity, self._kp, self._kd)
+            self._force[:, rig.dof_index] = torque + self._implicit * velocity
+            self._batch.step(nstep=rig.simulation.substeps)
+            before, velocity = velocity, self.qvel[:, rig.dof_index]
+            saturated = saturated + self._servo.saturated
+            torque = torque + self._implicit * (before - velocity)
+            copper = copper + copper_power(torque, self._copper)
+            mechanical = mechanical + mechanical_power(torque, (before + velocity) / 2, self.scene.robot.regeneration)
+        self.copper_power, self.mechanical_power = copper / self.ticks, mechanical / self.ticks
+        self.saturated = saturated / self.ticks
+
+    def position(self) -> Floats:
+        return np.asarray(self.qpos[:, self.scene.rig.qpos_index] - self._bias)
+
+    def state(self) -> State:
+        return State(
+            linear_velocity=self.to_base(self.qvel[:, :3]),
+            angular_velocity=self.qvel[:, 3:6].copy(),
+            gravity=self.to_base(np.array([[0, 0, -1.0]])),
+            position=self.position(),
+            velocity=self.qvel[:, self.scene.rig.dof_index],
+        )
+
+    def planar_velocity(self) -> Floats:
+        """vx, vy and wz in the base frame, as a command gives them."""
+        return np.column_stack([self.to_base(self.qvel[:, :3])[:, :2], self.qvel[:, 5]])
+
+    def to_base(self, vector_w: Floats) -> Floats:
+        scalar, axis = self.qpos[:, 3:4], self.qpos[:, 4:7]
+        twice = 2 * np.cross(vector_w, axis)
+        return np.asarray(vector_w + scalar * twice + np.cross(twice, axis))
+
+    def heading(self) -> Floats:
+        w, x, y, z = self.qpos[:, 3:7].T
+        return np.asarray(np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)))
+
+    def potential_energy(self) -> Floats:
+        return np.asarray(self.mass * -self.scene.rig.model.opt.gravity[2] * self._centres[:, 1, 2])
+
+    def contacts(self) -> tuple[Mask, Mask]:
+        """Which feet are down, and whether anything else touches the ground."""
+        soles = self._sensors[:, 1 : 1 + self.scene.soles.shape[1]]
+        return soles @ self.scene.soles.T > 0, self._sensors[:, 0] > soles.sum(axis=1)
+
+    def feet(self) -> tuple[Floats, Floats]:
+        """Their positions and velocities in the world, as `(robots, feet, 3)`."""
+        both = self._sensors[:, 1 + self.scene.soles.shape[1] :].reshape(len(self.qpos), 2, -1, 3)
+        return both[:, 0].copy(), both[:, 1].copy()
+
+    def at_limit(self) -> Mask:
+        angle, limits = self.qpos[:, self.scene.rig.qpos_index], self.scene.rig.limits
+        return np.asarray(((angle <= limits.lower) | (angle >= limits.upper)).any(axis=1))
+
+    def fallen(self) -> Mask:
+        upright = 1 - 2 * (self.qpos[:, 4] ** 2 + self.qpos[:, 5] ** 2) > np.cos(FALLEN_TILT)
+        height = self.qpos[:, 2] - self.scene.ground(np.nan_to_num(self.qpos[:, :2]))
+        sound = (np.abs(self.qvel).max(axis=1) < MAX_SPEED) & (height > FALLEN_HEIGHT * self.scene.stance)
+        return np.asarray(~(upright & sound))

@@ -1,0 +1,147 @@
+"""The walking task. The world is randomised; the identified dynamics are not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pace.arrays import Floats, Ints, Mask
+from pace.policy.observation import layout, observe
+from pace.sim import terrain
+from pace.sim.scene import make_scene
+from pace.sim.senses import Senses
+from pace.sim.walkers import Walkers, World
+from pace.train import rewards
+from pace.train.presets import Preset
+from pace.train.setup import Setup
+
+COMMAND_LIMITS = (1.0, 0.5, 1.0)  # vx, vy, wz
+ACTION_SCALE = 0.5  # rad
+EPISODE, COMMAND_TIME, PUSH_INTERVAL, PUSH_TIME = 20.0, 4.0, 8.0, 0.1  # s; the middle two on average
+STANDING = 0.08  # the share of commands that are zero
+PUSH = 0.5  # m/s that a push adds, at most
+FRICTION, PAYLOAD, LATENCY = (0.4, 1.2), (-0.05, 0.15), (0.5, 1.5)  # the last two, of the mass and of policy_latency
+FLAT_SHARE = 0.4  # of the robots stay on flat tiles
+
+
+@dataclass(frozen=True)
+class Step:
+    """Arrays are `(robots,)`."""
+
+    rewards: dict[str, Floats]
+    fell: Mask
+    cut: Mask  # what follows is no doing of the policy's, so the return is bootstrapped here
+    velocity_error: Floats
+    yaw_error: Floats
+
+
+class Environment:
+    def __init__(
+        self, setup: Setup, preset: Preset, rough: bool, linear_velocity: bool, seed: int, threads: int
+    ) -> None:
+        robot, count = setup.robot, preset.environments
+        self.random = random = np.random.default_rng([seed, rough])
+        self.scene = scene = make_scene(robot, setup.simulation, rough)
+        world = World(
+            friction=random.uniform(*FRICTION, count),
+            payload=random.uniform(*PAYLOAD, count) * min(scene.mass, 10 * scene.rig.model.body_mass[1]),
+            latency=random.uniform(*LATENCY, count) * robot.policy_latency,
+        )
+        self.walkers = Walkers(scene, setup.values(count, random), setup.delay_position, world, threads)
+        self.posture, self.scale = (
+            robot.column("posture", robot.driven),
+            ACTION_SCALE * robot.column("travel", robot.driven),
+        )
+        joints, feet = len(self.posture), len(scene.feet)
+        self.layout, self._whole = layout(joints, linear_velocity), layout(joints, True)
+        self.senses = Senses(count, joints, self.walkers.period, random)
+        forward, sideways, spacing = preset.scan
+        grid = np.meshgrid(*(spacing * (np.arange(n) - (n - 1) / 2) for n in (forward, sideways)), indexing="ij")
+        self._scan = (grid[0] + 1j * grid[1]).ravel()
+        uneven = random.integers(1, len(terrain.KINDS), count)
+        self.kind, self.level = np.where(random.random(count) < FLAT_SHARE, 0, uneven), np.zeros(count, dtype=int)
+        self.command, self.action, self.push = np.zeros((count, 3)), np.zeros((count, joints)), np.zeros((count, 6))
+        self.time, self.push_left, self.tracked = np.zeros(count), np.zeros(count), np.zeros(count)
+        self.down, self.foot_speeds = np.zeros((count, feet), dtype=bool), np.zeros((count, 3, feet))
+        self._restart(np.arange(count))
+        self.time += random.uniform(0, EPISODE, count)
+
+    def observe(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """What the actor senses, and what the critic knows."""
+        walkers, state = self.walkers, self.walkers.state()
+        actor = observe(self.layout, self.senses.read(state), self.command, self.action, self.posture)
+        points = (self._scan * np.exp(1j * walkers.heading())[:, None]).view(float).reshape(len(actor), -1, 2)
+        heights = walkers.qpos[:, 2:3] - self.scene.stance - self.scene.ground(walkers.qpos[:, None, :2] + points)
+        wrench = np.hstack([walkers.to_base(self.push[:, :3]), self.push[:, 3:]]) / self.scene.mass
+        known = observe(self._whole, state, self.command, self.action, self.posture)
+        return actor, np.hstack([known, wrench, walkers.world.friction[:, None], self.down, heights], dtype=np.float32)
+
+    def step(self, action: Floats) -> Step:
+        walkers, self.action = self.walkers, action.clip(-10, 10)
+        potential, was_down = walkers.potential_energy(), self.down
+        walkers.step(self.posture + self.scale * self.action, self.push)
+        self.down, body_contact = walkers.contacts()
+        self.foot_speeds = np.concatenate(
+            [self.foot_speeds[:, 1:], np.linalg.norm(walkers.feet()[1], axis=2)[:, None]], 1
+        )
+        velocity, fell = walkers.planar_velocity(), walkers.fallen()
+        lifting = (walkers.potential_energy() - potential) / walkers.period
+        parts = {
+            "tracking": rewards.tracking(velocity, self.command),
+            "energy": rewards.energy(walkers.copper_power, walkers.mechanical_power, lifting, self.command),
+            "touchdown": rewards.touchdown(was_down, self.down, self.foot_speeds),
+            "collision": rewards.collision(walkers.at_limit(), body_contact),
+        }
+        error = np.where(fell[:, None], self.command, velocity - self.command)
+        # A robot that diverged has fallen, and its numbers mean nothing.
+        parts = {name: np.where(fell, 0, part) for name, part in parts.items()}
+        self.time += walkers.period
+        self.tracked += walkers.period * np.linalg.norm(error[:, :2], axis=1)
+        ended = fell | (self.time >= EPISODE) | self._left_tile()
+        disturbed = self._disturb()
+        if ended.any():
+            self._grade(np.flatnonzero(ended), fell)
+            self._restart(np.flatnonzero(ended))
+        return Step(parts, fell, (ended | disturbed) & ~fell, np.linalg.norm(error[:, :2], axis=1), np.abs(error[:, 2]))
+
+    def _disturb(self) -> Mask:
+        """New commands and pushes come at random, so that no clock could foretell them."""
+        period, random = self.walkers.period, self.random
+        commanded, pushed = random.random((2, len(self.time))) < period / np.array([[COMMAND_TIME], [PUSH_INTERVAL]])
+        self._command(np.flatnonzero(commanded))
+        self.push_left = np.where(pushed, PUSH_TIME, self.push_left - period)
+        self.push[self.push_left < period / 2] = 0
+        strength = self.scene.mass * PUSH / PUSH_TIME * np.array([1, 1, 0, 0, 0, 0.15 * self.scene.stance])
+        self.push[pushed] = strength * random.uniform(-1, 1, (pushed.sum(), 6))
+        return np.asarray(commanded | pushed)
+
+    def _command(self, robots: Ints) -> None:
+        moving = self.random.random((len(robots), 1)) > STANDING
+        self.command[robots] = moving * self.random.uniform(-1, 1, (len(robots), 3)) * COMMAND_LIMITS
+
+    def _left_tile(self) -> Mask:
+        ground = self.scene.terrain
+        if ground is None:
+            return np.zeros(len(self.time), dtype=bool)
+        away = np.abs(self.walkers.qpos[:, :2] - ground.centre(self.kind, self.level)).max(axis=1)
+        return np.asarray(away > ground.tile / 2 - 1.5 * self.scene.stance)
+
+    def _grade(self, robots: Ints, fell: Mask) -> None:
+        """Up a level for crossing the tile; down one for a fall, or for being stuck."""
+        if self.scene.terrain:
+            stuck = self.tracked[robots] > 0.3 * self.time[robots]
+            change = np.where(fell[robots] | stuck, -1, self._left_tile()[robots])
+            self.level[robots] = (self.level[robots] + change).clip(0, terrain.LEVELS - 1)
+
+    def _restart(self, robots: Ints) -> None:
+        random, count, limits = self.random, len(robots), self.scene.rig.limits
+        base, half_turn = np.zeros((count, 7)), random.uniform(0, np.pi, count)
+        if self.scene.terrain:
+            base[:, :2] = self.scene.terrain.centre(self.kind[robots], self.level[robots])
+        base[:, 2], base[:, 3], base[:, 6] = 1.06 * self.scene.stance, np.cos(half_turn), np.sin(half_turn)
+        position = self.posture + 0.3 * self.scale * random.uniform(-1, 1, (count, len(self.posture)))
+        moving = random.uniform(-1, 1, (count, 6)) * [0.4, 0.4, 0, 0.3, 0.3, 0.5]
+        self.walkers.place(robots, position.clip(limits.lower, limits.upper), base, moving)
+        for array in (self.action, self.push, self.time, self.tracked, self.foot_speeds, self.down):
+            array[robots] = 0
+        self._command(robots)

@@ -1,0 +1,34 @@
+"""Writes the actor as `policy.onnx`, with its normaliser inside."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from onnx import TensorProto, helper, numpy_helper
+
+from pace.files import whole
+from pace.policy.policy import INPUT, OUTPUT, Metadata
+
+OPSET, IR_VERSION = 13, 7  # old enough for any runtime that a robot may have
+
+
+def export(actor: Any, metadata: Metadata, path: Path) -> None:
+    """The graph is spelled out: torch's exporter takes longer than a minute of training, for six operators."""
+    normaliser = actor.obs_normalizer
+    weights = {"mean": normaliser.mean, "std": normaliser.std + normaliser.eps}
+    steps = [("Sub", ["mean"]), ("Div", ["std"])]
+    for number, layer in enumerate(each for each in actor.mlp if isinstance(each, torch.nn.Linear)):
+        weights |= {f"weight_{number}": layer.weight.T, f"bias_{number}": layer.bias}
+        steps += [("Elu", [])] * bool(number) + [("Gemm", [f"weight_{number}", f"bias_{number}"])]
+    names = [INPUT, *(f"value_{number}" for number in range(len(steps) - 1)), OUTPUT]
+    graph = helper.make_graph(
+        [helper.make_node(kind, [names[at], *more], [names[at + 1]]) for at, (kind, more) in enumerate(steps)],
+        "policy",
+        [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["robots", len(weights["mean"])])],
+        [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["robots", len(metadata.joints)])],
+        [numpy_helper.from_array(each.detach().cpu().numpy(), name) for name, each in weights.items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
+    helper.set_model_props(model, metadata.entries())
+    with whole(path) as draft:
+        draft.write_bytes(model.SerializeToString())

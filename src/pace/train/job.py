@@ -1,0 +1,186 @@
+"""`train`: from a robot and its dynamics to `policy.onnx`."""
+
+import hashlib
+import importlib.util
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from threadpoolctl import threadpool_limits
+
+from pace import __version__
+from pace.dynamics import Dynamics
+from pace.errors import InputError, Notice, suggestion
+from pace.files import require_writable_folder
+from pace.policy.policy import Metadata
+from pace.record.gains import PerJoint
+from pace.robot import Robot
+from pace.robot.snapshot import snapshot
+from pace.sim.replay import worker_count
+from pace.train.environment import COMMAND_LIMITS
+from pace.train.presets import PRESETS, Preset
+from pace.train.setup import Setup, settle
+
+if TYPE_CHECKING:
+    from pace.train.learner import Learner
+
+POLICY, CHECKPOINT, CURVES = "policy.onnx", "checkpoint.pt", "tensorboard"
+SAVE_PERIOD = 30.0  # s
+
+
+@dataclass(frozen=True)
+class Training:
+    """How far a training has come."""
+
+    iteration: int
+    samples: int
+    seconds: float
+    seconds_left: float
+    curves: dict[str, float]
+    interrupted: bool = False
+
+
+def train(
+    robot: Robot,
+    dynamics: Sequence[Dynamics],
+    out: str | Path,
+    *,
+    preset: str | Preset = "laptop",
+    minutes: float | None = None,
+    iterations: int | None = None,
+    seed: int = 0,
+    randomise: str = "none",
+    rough: bool = True,
+    linear_velocity: bool = True,
+    kp: PerJoint = None,
+    kd: PerJoint = None,
+    effort_limit: PerJoint = None,
+    force: bool = False,
+    workers: int | None = None,
+    on_notice: Callable[[Notice], None] = lambda _: None,
+    progress: Callable[[Training], None] = lambda _: None,
+) -> Training:
+    """Train to `minutes` or `iterations` in all, resuming whatever `out` holds. Ctrl-C saves and returns."""
+    out, settings = Path(out), _preset(preset, minutes, iterations, seed)
+    setup = settle(robot, dynamics, (kp, kd, effort_limit), randomise, settings.exact_physics, force)
+    require_writable_folder(out)
+    if (out / POLICY).exists() and not (out / CHECKPOINT).exists():
+        raise InputError(f"{out / POLICY} exists, with no checkpoint to resume it from; choose another --out")
+    if not importlib.util.find_spec("rsl_rl"):
+        raise InputError("training needs torch and rsl-rl; install them with `pip install '.[train]'` in PACE's folder")
+    from torch.utils.tensorboard import SummaryWriter
+
+    from pace.train import checkpoint
+    from pace.train.export import export
+    from pace.train.learner import Learner
+
+    learner = Learner(setup, settings, rough, linear_velocity, seed, worker_count(workers))
+    for notice in setup.notices:
+        on_notice(notice)
+    carried = snapshot(setup.robot)
+    choices = {"preset": asdict(settings), "seed": seed, "randomise": randomise, "rough": rough}
+    identity = choices | {
+        "robot": _robot_identity(setup.robot),
+        "dynamics": [_hash(fit) for fit in dynamics],
+        "observation": linear_velocity,
+    }
+    seconds = checkpoint.resume(learner, identity, out / CHECKPOINT) if (out / CHECKPOINT).exists() else 0.0
+    most_seconds = 60 * minutes if minutes else math.inf
+    most_iterations = iterations or (math.inf if minutes else settings.iterations)
+    curves: dict[str, float] = {}
+
+    def report(interrupted: bool = False) -> Training:
+        left = min(
+            most_seconds - seconds,
+            (most_iterations - learner.iteration) * seconds / max(learner.iteration, 1) if seconds else math.inf,
+        )
+        samples = learner.iteration * settings.environments * settings.steps
+        return Training(learner.iteration, samples, seconds, max(left, 0), curves, interrupted)
+
+    def save() -> None:
+        checkpoint.save(learner, identity, seconds, out / CHECKPOINT)
+        done = {"pace": __version__, "iterations": learner.iteration, "samples": report().samples, "seconds": seconds}
+        export(learner.ppo.actor, _metadata(setup, learner, carried, choices | done), out / POLICY)
+
+    writer = SummaryWriter(str(out / CURVES), purge_step=learner.iteration + 1, flush_secs=10)
+    with closing(writer), _deferred_interrupt() as interrupted, threadpool_limits(1):
+        started, saved = time.monotonic() - seconds, seconds
+        while seconds < most_seconds and learner.iteration < most_iterations and not interrupted.is_set():
+            curves = learner.iterate()
+            seconds = time.monotonic() - started
+            for name, value in curves.items():
+                writer.add_scalar(name, value, learner.iteration)
+            if seconds - saved > SAVE_PERIOD:
+                save()
+                saved = seconds
+            progress(report())
+        save()
+    return report(interrupted.is_set())
+
+
+def _preset(preset: str | Preset, minutes: float | None, iterations: int | None, seed: int) -> Preset:
+    if isinstance(preset, str) and preset not in PRESETS:
+        raise InputError(f"unknown --preset '{preset}'; {suggestion(preset, PRESETS)}")
+    for flag, value in (("--minutes", minutes), ("--iterations", iterations)):
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"{flag} is {value:g}; give more than 0")
+    if not 0 <= seed < 2**63:
+        raise InputError(f"--seed is {seed}; give 0 or more")
+    return PRESETS[preset] if isinstance(preset, str) else preset
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Ctrl-C ends a training between two iterations, where its state is whole."""
+    interrupted = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield interrupted
+        return
+    before = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def _hash(fit: Dynamics) -> str:
+    """That of the file which `pace fit` writes."""
+    return hashlib.sha256(fit.text().encode()).hexdigest()
+
+
+def _robot_identity(robot: Robot) -> list[Any]:
+    stated = ("trial_kp", "trial_kd", "posture", "lower", "upper", "effort_limit", "no_load_speed", "stall_torque")
+    columns = [robot.column(name, robot.driven).tolist() for name in stated]
+    return [robot.model_sha256, list(robot.driven), list(robot.feet), robot.policy_latency, *columns]
+
+
+def _metadata(setup: Setup, learner: "Learner", carried: dict[str, Any] | None, training: dict[str, Any]) -> Metadata:
+    robot, environment, fit = setup.robot, learner.environment, next(iter(setup.fits), None)
+    joints = robot.driven
+    return Metadata(
+        joints=list(joints),
+        observation=environment.layout,
+        default_posture=environment.posture.tolist(),
+        action_scale=environment.scale.tolist(),
+        kp=robot.column("trial_kp", joints).tolist(),
+        kd=robot.column("trial_kd", joints).tolist(),
+        policy_rate=1 / environment.walkers.period,
+        servo_rate=fit.simulation.servo_rate if fit else robot.servo_rate,
+        limits={
+            name: [each if math.isfinite(each) else None for each in robot.column(name, joints).tolist()]
+            for name in ("lower", "upper", "effort_limit", "velocity_limit")
+        },
+        command_limits=COMMAND_LIMITS,
+        policy_latency=robot.policy_latency,
+        firmware=(fit.made_from.get("firmware") if fit else "") or robot.firmware,
+        dynamics_sha256=_hash(fit) if fit else None,
+        dynamics=fit,
+        robot=carried,
+        training=training,
+    )

@@ -1,0 +1,72 @@
+"""The left-right mirror image of observations and actions, which doubles each sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pace.arrays import Floats, Ints
+from pace.robot import symmetry, tree
+from pace.sim.scene import Scene
+
+_VECTOR, _ROTATION = (1, -1, 1), (-1, 1, -1)
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """The image of `x` is `sign * x[..., source]`."""
+
+    source: Ints
+    sign: Floats
+
+
+def _in_place(*signs: int) -> Mirror:
+    return Mirror(np.arange(len(signs)), np.array(signs, dtype=float))
+
+
+def _joined(parts: Sequence[Mirror]) -> Mirror:
+    starts = np.cumsum([0, *(len(part.sign) for part in parts)])
+    source = [start + part.source for start, part in zip(starts, parts, strict=False)]
+    return Mirror(np.concatenate(source), np.concatenate([part.sign for part in parts]))
+
+
+def _of_joints(scene: Scene) -> Mirror | None:
+    robot, model = scene.robot, scene.robot.model
+    pairs, data = symmetry.mirror_pairs(model), tree.posed(model, model.qpos0)
+    middle = data.xpos[model.body_rootid[model.joint(robot.driven[0]).bodyid[0]], 1]
+    source, sign = [], []
+    for name in robot.driven:
+        index, joint = model.joint(name).id, robot.joint(name)
+        sideways = abs(data.xaxis[index, 1]) > 0.95
+        twin, turn = pairs.get(index, (index, 1.0 if sideways != joint.sliding else -1.0))
+        offset = data.xanchor[index, 1] + data.xanchor[twin, 1] - 2 * middle
+        if model.joint(twin).name != (joint.mirror or name) or abs(offset) > 0.1 * scene.stance:
+            return None
+        source.append(robot.driven.index(joint.mirror or name))
+        sign.append(turn)
+    mirror = Mirror(np.array(source), np.array(sign))
+    posture, kp = robot.column("posture", robot.driven), robot.column("trial_kp", robot.driven)
+    alike = np.allclose(mirror.sign * posture[source], posture, atol=0.02) and np.allclose(kp[source], kp, rtol=0.05)
+    return mirror if alike else None
+
+
+def mirrors(scene: Scene, layout: Sequence[tuple[str, int]], scan: tuple[int, int]) -> dict[str, Mirror] | None:
+    """Of the actor's observation, the critic's and the action; None for a robot that is not symmetric."""
+    joints = _of_joints(scene)
+    distances = np.linalg.norm(scene.feet[:, None] * _VECTOR - scene.feet, axis=2)
+    if joints is None or distances.min(axis=1).max() > 0.1 * scene.stance:
+        return None
+    parts = {
+        "linear_velocity": _in_place(*_VECTOR),
+        "angular_velocity": _in_place(*_ROTATION),
+        "gravity": _in_place(*_VECTOR),
+        "command": _in_place(1, -1, -1),
+    } | dict.fromkeys(("position", "velocity", "last_action"), joints)
+    feet = Mirror(distances.argmin(axis=1), np.ones(len(distances)))
+    heights = np.arange(scan[0] * scan[1]).reshape(scan)[:, ::-1].ravel()
+    privileged = [_in_place(*_VECTOR, *_ROTATION, 1), feet, Mirror(heights, np.ones(len(heights)))]
+    return {
+        "actor": _joined([parts[name] for name, _ in layout]),
+        "critic": _joined([*parts.values(), *privileged]),
+        "action": joints,
+    }

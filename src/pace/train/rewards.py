@@ -1,0 +1,53 @@
+"""The four rewards, and the schedules of the penalties and of the entropy. Arrays are `(robots, ...)`."""
+
+import math
+
+import numpy as np
+
+from pace.arrays import Floats, Mask
+
+TRACKING_WIDTH = 0.25
+TRACKING_WEIGHT = 0.2
+REFERENCE_MASS = 15.0  # kg
+
+
+def tracking(velocity: Floats, command: Floats) -> Floats:
+    """Both are vx, vy and wz."""
+    squared = (velocity - command) ** 2 / TRACKING_WIDTH
+    return np.asarray(np.exp(-squared[:, 0] - squared[:, 1]) + np.exp(-squared[:, 2]))
+
+
+def energy(copper: Floats, mechanical: Floats, lifting: Floats, command: Floats) -> Floats:
+    """The power that is lost, eased at speed.
+
+    `lifting` is the rate at which potential energy grows. That work is stored and not lost, so it is taken
+    off: climbing is not punished, and what a bounce earns on the way up it pays back on the way down.
+    """
+    return np.asarray((copper + mechanical - lifting) / ((command[:, :2] ** 2).sum(axis=1) + 1))
+
+
+def touchdown(was_down: Mask, down: Mask, speeds: Floats) -> Floats:
+    """`speeds` are `(robots, steps, feet)`, over the last three steps."""
+    return np.asarray(((down & ~was_down) * speeds.max(axis=1)).sum(axis=1))
+
+
+def collision(at_limit: Mask, body_contact: Mask) -> Floats:
+    return np.asarray(at_limit | body_contact, dtype=float)
+
+
+def total(parts: dict[str, Floats], penalties: float, energy_weight: float, touchdown_weight: float) -> Floats:
+    costs = energy_weight * parts["energy"] + touchdown_weight * parts["touchdown"]
+    return TRACKING_WEIGHT * parts["tracking"] - parts["collision"] - penalties * costs
+
+
+def energy_weight_for(mass: float, reference_weight: float) -> float:
+    """The exponent joins the paper's weights for its robots of 4 and 52 kg."""
+    return float(reference_weight * (REFERENCE_MASS / mass) ** 0.83)
+
+
+def penalty_share(iterations: float, half_life: float) -> float:
+    return float(1 - 2 ** (-iterations / half_life))
+
+
+def entropy_coefficient(iteration: int, centre: int, first: float, last: float) -> float:
+    return last + (first - last) * (1 - math.tanh(4 * (iteration - centre) / centre)) / 2

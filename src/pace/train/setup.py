@@ -1,0 +1,162 @@
+"""Settles what a policy is trained on: gains, dynamics and their spread. It refuses a fit that is not to be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pace.arrays import Floats
+from pace.dynamics import MAX_STEP, DelayPosition, Dynamics, Simulation
+from pace.errors import InputError, Notice, UnsafeError, listing, suggestion
+from pace.record.gains import PerJoint
+from pace.robot import Robot
+from pace.sim.convert import convert
+from pace.sim.drives import guessed_gains, with_drives
+from pace.sim.rig import hang
+from pace.terms import TERMS, Values
+
+RANDOMISATIONS = ("none", "narrow", "broad")
+COARSE = Simulation(step=0.005)
+
+
+@dataclass(frozen=True)
+class Setup:
+    robot: Robot  # with the gains and effort limits to train at
+    fits: Sequence[Dynamics]
+    randomise: str
+    simulation: Simulation
+    notices: Sequence[Notice]
+
+    @property
+    def delay_position(self) -> DelayPosition:
+        return self.fits[0].delay_position if self.fits else "command"
+
+    def values(self, count: int, random: np.random.Generator) -> Values:
+        """Each term on each of `count` robots."""
+        joints = self.robot.driven
+        low, high = self._range()
+        drawn = {}
+        for name in low:
+            share = random.random((count, 1 if TERMS[name].shared else len(joints)))
+            drawn[name] = low[name] + share * (high[name] - low[name])
+        return drawn
+
+    def _range(self) -> tuple[Values, Values]:
+        robot, joints = self.robot, self.robot.driven
+        kp, kd = robot.column("trial_kp", joints), robot.column("trial_kd", joints)
+        if self.randomise == "broad":
+            return _broad(robot, kp, kd)
+        ends = ("low", "high") if self.randomise == "narrow" else ("value",)
+        corners = [
+            convert(fit.values(joints, end), fit.delay_position, kp, kd, fit.simulation, self.simulation)
+            for fit in self.fits
+            for end in ends
+        ] or [hang(robot, joints, self.simulation).own_values()]
+        stacked = {
+            name: np.array([corner.get(name, 0 * kp + term.neutral) for corner in corners])
+            for name, term in TERMS.items()
+            if any(name in corner for corner in corners)
+        }
+        return {name: each.min(axis=0) for name, each in stacked.items()}, {
+            name: each.max(axis=0) for name, each in stacked.items()
+        }
+
+
+def _broad(robot: Robot, kp: Floats, kd: Floats) -> tuple[Values, Values]:
+    """What one would randomise over with no fit."""
+    effort, travel, zero = robot.column("effort_limit", robot.driven), robot.column("travel", robot.driven), 0 * kp
+    ranges = {
+        "armature": (zero, 0.002 * kp),
+        "damping": (zero, 0.04 * kp),
+        "friction": (zero, 0.03 * effort),
+        "bias": (-0.03 * travel, 0.03 * travel),
+        "delay": (zero, zero + 0.02),
+        "torque_scale": (zero + 0.8, zero + 1.2),
+    }
+    return {name: each[0] for name, each in ranges.items()}, {name: each[1] for name, each in ranges.items()}
+
+
+def settle(
+    robot: Robot,
+    fits: Sequence[Dynamics],
+    drives: tuple[PerJoint, PerJoint, PerJoint],
+    randomise: str,
+    exact_physics: bool,
+    force: bool,
+) -> Setup:
+    """`drives` are kp, kd and the effort limits, where flags give them."""
+    if randomise not in RANDOMISATIONS:
+        raise InputError(f"unknown --randomise '{randomise}'; {suggestion(randomise, RANDOMISATIONS)}")
+    if len(fits) > 1 and randomise != "narrow":
+        raise InputError("several --dynamics serve only to span a range; add --randomise narrow")
+    if randomise == "narrow" and not fits:
+        raise InputError("--randomise narrow draws from a fit's intervals; give --dynamics")
+    if len({fit.delay_position for fit in fits}) > 1:
+        raise InputError("the fits put the delay in different places; fit them with the same --fix delay_position")
+    for fit in fits:
+        fit.values(robot.driven)
+    robot = with_drives(_as_fitted(robot, fits[0]) if fits else robot, robot.driven, *drives)
+    notices = [notice for fit in fits for notice in _doubts(robot, fit, force)] + guessed_gains(robot, robot.driven)
+    if not fits and randomise == "none":
+        notices.append(
+            Notice("unfitted", "with no --dynamics the joints have the model's own values, and not the robot's")
+        )
+    if any(robot.joint(name).copper_loss is None for name in robot.driven):
+        message = "no copper_loss is stated, so the energy reward uses a default scaled from the effort limits"
+        notices.append(Notice("default_motor", message))
+    own = fits[0].simulation if fits else COARSE
+    keep = exact_physics or own.tick > 0.75 * MAX_STEP
+    return Setup(robot, fits, randomise, own if keep else COARSE, list(dict.fromkeys(notices)))
+
+
+def _recorded_gains(fit: Dynamics, joint: str) -> list[tuple[float, float]]:
+    """kp and kd in each segment that the fit was made from or validated on."""
+    return [
+        (segment["kp"][each["joints"].index(joint)], segment["kd"][each["joints"].index(joint)])
+        for each in fit.made_from.get("recordings", [])
+        if joint in each["joints"]
+        for segment in each["segments"]
+    ]
+
+
+def _as_fitted(robot: Robot, fit: Dynamics) -> Robot:
+    """The fit's effort limits, and its recording's gains where the robot file states none."""
+    for name in robot.driven:
+        joint, (kp, kd) = robot.joint(name), next(iter(_recorded_gains(fit, name)), (None, None))
+        stated = kp if joint.kp is None else None, kd if joint.kd is None else None
+        robot = with_drives(robot, [name], *stated, fit.effort_limits().get(name))
+    return robot
+
+
+def _doubts(robot: Robot, fit: Dynamics, force: bool) -> list[Notice]:
+    suspect = [
+        each.joint or ""
+        for each in fit.warnings
+        if each.parameter == "bias" and each.code in ("on_bound", "implausible", "unusual")
+    ]
+    verdict, refusal = fit.verdict, ""
+    if suspect:
+        refusal = (
+            f"the fit's bias is suspect on {listing(suspect, 4)}, and a policy would splay the real robot. "
+            "Fit again with --terms auto, or with --fix bias=0"
+        )
+    elif verdict and verdict.status in ("bad", "unfinished"):
+        refusal = " ".join(
+            ["the fit's verdict is:", verdict.summary, *verdict.reasons[1:], *verdict.next_steps]
+        ).rstrip(".")
+    if refusal and not force:
+        raise UnsafeError(f"refused: {refusal}. To train on it all the same, add --force")
+    notices = [Notice("forced", refusal)] if refusal else []
+    if verdict and verdict.status == "unvalidated":
+        notices.append(
+            Notice("unvalidated", "the fit is unvalidated; fit it again with --holdout before a real robot runs this")
+        )
+    if fit.made_from.get("model_sha256", robot.model_sha256) != robot.model_sha256:
+        notices.append(Notice("other_model", "the dynamics were fitted with another model file than this one"))
+    for joint in map(robot.joint, robot.driven):
+        recorded, own = np.array(_recorded_gains(fit, joint.name)), np.array([joint.trial_kp, joint.trial_kd])
+        if len(recorded) and ((own < 0.99 * recorded.min(axis=0)) | (own > 1.01 * recorded.max(axis=0))).any():
+            seen = listing(dict.fromkeys(f"kp {kp:g}, kd {kd:g}" for kp, kd in recorded), 3)
+            message = f"training uses kp {own[0]:g}, kd {own[1]:g} on {joint.name}; the fit has only seen {seen}"
+            return [*notices, Notice("other_gains", message, joint=joint.name)]
+    return notices

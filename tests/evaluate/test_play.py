@@ -1,0 +1,58 @@
+"""The bundled policy, and how a policy is scored."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+
+from pace.evaluate.gait import describe_gait
+from pace.policy.policy import DEMO_POLICY
+from pace.robot.load import DEMO_DYNAMICS
+
+
+def test_bundled_policy_follows_any_command_without_falling(pace):
+    scores = pace("play", "--episodes", 48, "--seconds", 6, "--json").json
+    assert not scores["fell"] and scores["velocity_error"] <= 0.12 and scores["yaw_error"] <= 0.12
+
+
+def test_bundled_policy_steps(pace):
+    scores = pace("play", "--command", "0.8,0,0", "--json").json
+    gait = scores["gait"]
+    assert scores["velocity"] == pytest.approx([0.8, 0, 0], abs=0.1) and 0.2 < scores["cost_of_transport"] < 2
+    assert min(gait["duty"]) >= 0.35 and max(gait["duty"]) <= 0.7 and min(gait["clearance"]) >= 0.02
+    assert min(gait["frequency"]) >= 1.5 and max(gait["frequency"]) <= 3.5
+
+
+def test_other_dynamics_are_played_and_a_slow_excitation_is_warned_of(pace, tmp_path):
+    content = json.loads(DEMO_DYNAMICS.read_text()) | {"made_from": {"excited_up_to_hz": 1.0}}
+    (tmp_path / "slow.json").write_text(json.dumps(content))
+    assert "the fit's excitation reached only 1 Hz" in pace("play", "--dynamics", "slow.json", "--json").err
+    content["terms"].append("torque_scale")
+    content["parameters"]["torque_scale"] = {"value": [0.05] * 12}
+    (tmp_path / "weak.json").write_text(json.dumps(content))
+    assert pace("play", "--dynamics", "weak.json", "--json").json["fell"]
+
+
+def test_gait_is_measured_from_contacts_and_a_bounce_is_no_step():
+    time = 0.02 * np.arange(500)
+    phase = (2 * time + 1e-6) % 1
+    down = phase < 0.6
+    down[5::25] = False
+    height = np.where(phase < 0.6, 0, 0.05 * np.sin(np.pi * (phase - 0.6) / 0.4))
+    gait = describe_gait(down[None, :, None], height[None, :, None], phase[None, :, None], 0.02)
+    assert [*gait.duty, *gait.frequency, *gait.clearance, gait.touchdown_speed] == pytest.approx(
+        [0.56, 1.9, 0.05, 0.96], abs=1e-3
+    )
+
+
+def test_bad_policy_or_flag_is_refused(pace, tmp_path):
+    pace("play", "--command", "1,0").refused("three numbers")
+    pace("play", "--ground", "stair").refused("did you mean 'stairs'")
+    (tmp_path / "cut.onnx").write_bytes(DEMO_POLICY.read_bytes()[:5000])
+    pace("play", "cut.onnx").refused("damaged")
+    for key, value, words in (("version", "2", "upgrade PACE"), ("kp", "[1]", "one entry for each joint")):
+        model = onnx.load(DEMO_POLICY)
+        next(each for each in model.metadata_props if each.key == key).value = value
+        onnx.save(model, tmp_path / "other.onnx")
+        pace("play", "other.onnx").refused(words)

@@ -1,0 +1,54 @@
+"""Each reward against values worked out by hand from its formula."""
+
+import numpy as np
+import pytest
+
+from pace.energy import copper_coefficients, copper_power, mechanical_power
+from pace.robot import load_robot
+from pace.train import rewards
+
+
+def test_tracking():
+    got = rewards.tracking(np.array([[0.8, 0.4, 1.0], [0.5, 0, 0]]), np.array([[0.5, 0, 0.0]] * 2))
+    assert got == pytest.approx([np.exp(-1) + np.exp(-4), 2])
+
+
+def test_energy():
+    torque, velocity = np.array([[10.0, -20], [10, -20]]), np.array([[3.0, 1], [1, 2]])
+    copper, mechanical = copper_power(torque, np.array([0.02, 0.01])), mechanical_power(torque, velocity, 0.3)
+    assert (copper.tolist(), mechanical.tolist()) == ([6, 6], [10, -9])
+    assert rewards.energy(copper, mechanical, np.array([4.0, -5]), np.array([[1, 1, 9.0], [0, 0, 0]])).tolist() == [
+        4,
+        2,
+    ]
+
+
+def test_default_motor_is_as_hot_at_its_limit_as_anymals(leg, tmp_path):
+    (tmp_path / "robot.yaml").write_text(
+        f"model: {leg.model}\njoints: {{hip: {{effort_limit: 80}}, knee: {{copper_loss: 0.5}}}}"
+    )
+    assert copper_coefficients(load_robot(tmp_path / "robot.yaml")) == pytest.approx([0.0192, 0.0192 * 6400 / 900, 0.5])
+
+
+def test_touchdown_counts_the_top_speed_of_feet_that_land():
+    speeds = np.array([[[1.0, 5, 0.2, 9], [2.0, 5, 0.7, 9], [0.1, 5, 0.3, 9]]])
+    was_down, down = np.array([[False, True, False, False]]), np.array([[True, True, True, False]])
+    assert rewards.touchdown(was_down, down, speeds) == pytest.approx([2.7])
+
+
+def test_total_weighs_the_four_as_the_paper_does():
+    collision = rewards.collision(np.array([True, False, True, False]), np.array([True, True, False, False]))
+    parts = {
+        "tracking": np.full(4, 1.5),
+        "energy": np.full(4, 200.0),
+        "touchdown": np.full(4, 2.0),
+        "collision": collision,
+    }
+    assert rewards.total(parts, 0.5, 16e-5, 0.1) == pytest.approx([-0.816] * 3 + [0.184])
+    assert [rewards.energy_weight_for(mass, 45e-5) for mass in (4.2, 52)] == pytest.approx([128e-5, 16e-5], rel=0.02)
+
+
+def test_schedules():
+    assert [rewards.penalty_share(iteration, 500) for iteration in (0, 500, 1000)] == [0, 0.5, 0.75]
+    entropy = [rewards.entropy_coefficient(iteration, 20_000, 2e-3, 5e-4) for iteration in (0, 20_000, 30_000)]
+    assert entropy == pytest.approx([2e-3, 1.25e-3, 5e-4], abs=3e-5)

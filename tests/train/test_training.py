@@ -1,0 +1,177 @@
+import hashlib
+import json
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+import torch
+
+from pace.dynamics import load_dynamics
+from pace.policy import load_policy
+from pace.robot import load_robot
+from pace.robot.load import DEMO_DYNAMICS
+from pace.train import checkpoint, train
+from pace.train.environment import Environment
+from pace.train.learner import Learner
+from pace.train.mirror import mirrors
+from pace.train.presets import PRESETS
+from pace.train.setup import settle
+from support import models
+
+ROBOT, HIDDEN = load_robot("demo"), load_dynamics(DEMO_DYNAMICS)
+TINY = replace(PRESETS["laptop"], environments=8, steps=8, hidden=(16, 16), flat_iterations=2, penalty_gate=9.0)
+
+
+def setup(fits=(HIDDEN,), randomise="none", robot=ROBOT, exact=True):
+    return settle(robot, fits, (None, None, None), randomise, exact, False)
+
+
+def weights(folder):
+    return [each.raw_data for each in onnx.load(folder / "policy.onnx").graph.initializer]
+
+
+def test_short_training_improves_the_reward(tmp_path):
+    rewards = []
+    preset = replace(PRESETS["laptop"], environments=128)
+    train(
+        ROBOT,
+        [HIDDEN],
+        tmp_path,
+        preset=preset,
+        iterations=50,
+        progress=lambda now: rewards.append(now.curves["reward/total"]),
+    )
+    assert np.mean(rewards[-10:]) > np.mean(rewards[3:13]) + 0.04
+    assert len(list(tmp_path.glob("tensorboard/events.*"))) == 1
+
+
+@pytest.mark.parametrize("stop", [1, 2, 4])
+def test_resumed_training_ends_exactly_where_an_unbroken_one_does(tmp_path, stop):
+    """It stops on the plane, at the change of ground, and on the terrain."""
+    train(ROBOT, [HIDDEN], tmp_path / "whole", preset=TINY, iterations=6, workers=1)
+    train(ROBOT, [HIDDEN], tmp_path / "parts", preset=TINY, iterations=stop)
+    assert weights(tmp_path / "parts") != weights(tmp_path / "whole")
+    train(ROBOT, [HIDDEN], tmp_path / "parts", preset=TINY, iterations=6)
+    assert weights(tmp_path / "parts") == weights(tmp_path / "whole")
+
+
+def test_training_killed_while_it_saves_resumes(pace, tmp_path):
+    arguments = ["train", "--robot", "demo", "--out", "out"]
+    code = "import sys, pace.cli, pace.train.job as job; job.SAVE_PERIOD = 0; pace.cli.main(sys.argv[1:])"
+    with subprocess.Popen([sys.executable, "-c", code, *arguments], stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (
+            (tmp_path / "out/policy.onnx").exists() and any(tmp_path.glob("out/.pace-*"))
+        ):
+            time.sleep(0.001)
+        process.send_signal(signal.SIGKILL)
+    done = load_policy("out").metadata.training["iterations"]
+    ran = pace(*arguments, "--iterations", done + 2)
+    assert ran.status == 0 and f"{done + 2} iterations" in ran.out and "does not walk yet" in ran.out
+    assert "iteration 1:" not in ran.err and "no --dynamics" in ran.err and "copper_loss" in ran.err
+    pace(*arguments, "--seed", 1).refused("another seed")
+    (tmp_path / "out/checkpoint.pt").write_bytes(b"cut")
+    pace(*arguments).refused("damaged")
+
+
+@pytest.mark.parametrize("linear_velocity", [True, False])
+def test_onnx_matches_torch_and_says_what_it_was_made_from(tmp_path, linear_velocity):
+    HIDDEN.save(tmp_path / "dynamics.json")
+    train(ROBOT, [load_dynamics(tmp_path)], tmp_path, preset=TINY, iterations=3, linear_velocity=linear_velocity)
+    learner = Learner(setup(exact=False), TINY, True, linear_velocity, 0, 1)
+    checkpoint.resume(learner, {}, tmp_path / "checkpoint.pt")
+    with torch.no_grad():
+        expected = learner.ppo.actor(learner.observation).cpu().numpy()
+    observation = learner.observation["actor"].cpu().numpy()
+    assert observation.shape == (8, 48 if linear_velocity else 45)
+    np.testing.assert_allclose(
+        load_policy(tmp_path).session.run(None, {"observation": observation})[0], expected, atol=1e-5
+    )
+    about = {each.key: json.loads(each.value) for each in onnx.load(tmp_path / "policy.onnx").metadata_props}
+    assert about["dynamics_sha256"] == hashlib.sha256((tmp_path / "dynamics.json").read_bytes()).hexdigest()
+    assert (about["joints"][2], about["default_posture"][2], about["limits"]["effort_limit"][2]) == (
+        "FL_knee",
+        -1.5,
+        36,
+    )
+    assert (about["kp"][0], about["policy_rate"], about["servo_rate"], about["firmware"]) == (
+        25,
+        50,
+        400,
+        "simulated drives",
+    )
+
+
+def test_paper_preset_has_the_papers_observations():
+    environment = Environment(setup(), replace(PRESETS["paper"], environments=2), True, True, 0, 1)
+    assert [each.shape[1] for each in environment.observe()] == [48, 353]
+
+
+def test_mirrored_actions_give_the_mirrored_observation():
+    environment = Environment(setup(fits=[]), replace(TINY, environments=2), False, True, 0, 1)
+    images, walkers = mirrors(environment.scene, environment.layout, (3, 3)), environment.walkers
+    walkers.__init__(environment.scene, {}, "command", type(walkers.world)(*np.outer([0.8, 0, 0], [1, 1])), 1)
+    walkers.place(np.arange(2), np.tile(environment.posture, (2, 1)), np.array([[0, 0, 0.34, 1, 0, 0, 0]] * 2))
+    environment.command = np.array([[0.5, 0.2, 0.3], [0.5, -0.2, -0.3]])
+    for action in np.random.default_rng(0).normal(0, 0.7, (12, 12)):
+        environment.action = np.array([action, images["action"].sign * action[images["action"].source]])
+        walkers.step(environment.posture + environment.scale * environment.action)
+    environment.down = walkers.contacts()[0]
+    one, other = environment.observe()[1]
+    np.testing.assert_allclose(other, images["critic"].sign * one[images["critic"].source], atol=1e-4)
+    assert np.abs(one - other).max() > 0.5
+
+
+def test_dynamics_vary_only_as_far_as_asked():
+    random, true = np.random.default_rng(0), HIDDEN.values(ROBOT.driven)
+    assert all((values == true[name]).all() for name, values in setup().values(50, random).items())
+    parameters = HIDDEN.parameters | {
+        "delay": HIDDEN.parameters["delay"].model_copy(update={"low": 0.006, "high": 0.007})
+    }
+    other = HIDDEN.parameters | {"delay": HIDDEN.parameters["delay"].model_copy(update={"value": 0.01})}
+    fits = [HIDDEN.model_copy(update={"parameters": each}) for each in (parameters, other)]
+    for used, randomise, span in (
+        (fits[:1], "narrow", (0.006, 0.007)),
+        (fits, "narrow", (0.006, 0.01)),
+        ([], "broad", (0, 0.02)),
+    ):
+        delay = setup(used, randomise).values(500, random)["delay"]
+        assert (delay.min(), delay.max()) == pytest.approx(span, abs=3e-4) and not np.ptp(delay, axis=1).any()
+
+
+@pytest.mark.parametrize("legs", [2, 6])
+def test_robot_with_other_legs_trains_and_plays(pace, tmp_path, legs):
+    places = [(0.3 * (pair - (legs - 2) / 4), side) for pair in range(legs // 2) for side in (0.1, -0.1)]
+    limbs = "".join(f'<body pos="{x} 0 0">{models.leg(f"l{at}_", y)}</body>' for at, (x, y) in enumerate(places))
+    (tmp_path / "robot.xml").write_text(models.mjcf(f'<body><freejoint/><geom size="0.1" mass="5"/>{limbs}</body>'))
+    train(load_robot("robot.xml"), [], "out", preset=TINY, iterations=3, kp=25, kd=0.6)
+    (tmp_path / "robot.xml").unlink()
+    assert len(pace("play", "out/policy.onnx", "--seconds", 1, "--json").json["gait"]["duty"]) == legs
+
+
+def test_untrustworthy_fit_is_refused_with_the_way_forward(pace, data, tmp_path):
+    from support.cases import GO2_JOINTS
+
+    go2 = ["--robot", data / "go2/go2.xml"]
+    pace("fit", data / "go2/traj_7.pt", *go2, "--joints", ",".join(GO2_JOINTS), "--terms", "paper", "--out", "fit")
+    ran = pace("train", *go2, "--dynamics", "fit", "--out", "out")
+    assert (
+        ran.status == 3
+        and "bias is suspect" in ran.err
+        and "--terms auto" in ran.err
+        and not (tmp_path / "out").exists()
+    )
+    forced = pace("train", *go2, "--dynamics", "fit", "--out", "out", "--force", "--iterations", 1, "--kp", 60)
+    assert forced.status == 0 and "bias is suspect" in forced.err and "training uses kp 60" in forced.err
+
+
+def test_bad_input_is_refused(pace, leg):
+    demo = ["train", "--robot", "demo", "--out", "out"]
+    pace(*demo, "--preset", "laptp").refused("did you mean 'laptop'")
+    pace(*demo, "--minutes", 0).refused("--minutes")
+    pace(*demo, "--randomise", "narrow").refused("--dynamics")
+    pace("train", "--robot", leg.model, "--out", "out").refused("no base")

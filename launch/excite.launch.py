@@ -52,7 +52,9 @@ def actions(arguments: Arguments) -> list[Any]:
     if arguments["console"] == "true":
         started += vital(pace_node("console", namespace), "the console")
 
-    settings = {key: arguments[key] for key in ("robot", "scale", "joints", "dynamics")}
+    settings = {key: arguments[key] for key in ("robot", "hardware", "scale", "joints", "dynamics")}
+    if simulated and not robot["controller"]:  # plain topics stand in for the robot's own controller
+        settings["controller"] = "joint_states"
     excite = pace_node(
         "excite", namespace, **settings, confirm=arguments["confirm"] or ("operator" if real else "auto")
     )

@@ -161,8 +161,9 @@ def test_fault_ends_in_damping_and_the_bag_is_kept_with_the_reason(stage, pace, 
     assert "stopped" in {each["code"] for each in seen["warnings"]} and "knee" in seen["joints"]
 
 
-def test_fault_on_plain_topics_stops_the_targets(stage):
-    run = start_playing(stage, ros={"controller": "joint_states"})
+def test_simulation_keeps_off_the_real_robots_topics_and_a_fault_stops_it(stage):
+    run = start_playing(stage, ros={"controller": "joint_states", "target_topic": "/cmd", "state_topic": "/states"})
+    assert [stage.node.count_publishers(topic) for topic in ("/cmd", "/states", "cmd", "states")] == [0, 0, 1, 1]
     inject("freeze")(stage, run)
     assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (3, 0)
     assert reason_in(stage.folder / "bag") == "frozen"

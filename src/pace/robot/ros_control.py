@@ -1,6 +1,7 @@
 """What ros2_control is told about a robot."""
 
 import math
+from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -23,6 +24,13 @@ def require_stated_drives(robot: Robot, real: bool) -> None:
     for key, joints in lacking.items():
         if joints:
             raise InputError(f"{key} is not stated for {listing(joints, 4)}; fill it in, in a file from `pace init`")
+
+
+def confined(robot: Robot) -> Robot:
+    """With every ROS name made relative, so that a simulation in its namespace cannot reach the real robot."""
+    keys = ("controller_name", "state_topic", "target_topic", "imu_topic")
+    names = {key: name.lstrip("/") for key in keys if (name := getattr(robot.ros, key))}
+    return replace(robot, ros=robot.ros.model_copy(update=names))
 
 
 def controller_parameters(robot: Robot) -> dict[str, Any]:

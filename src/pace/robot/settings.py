@@ -15,6 +15,7 @@ FORMAT_VERSION: Final = 1
 MAX_FILE_BYTES = 2**20
 
 Positive = Annotated[float, Field(gt=0)]
+RosName = Annotated[str, Field(pattern=r"^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$")]
 
 
 class _Section(BaseModel):
@@ -66,13 +67,13 @@ class Ros(_Section):
     """How the robot is reached under ROS 2. Relative names are in the controller manager's namespace."""
 
     controller: Literal["pace", "forward_position", "pid", "joint_states"] = "pace"
-    controller_name: str | None = None
+    controller_name: RosName | None = None
     drive: Literal["effort", "gains", "position"] = "effort"
     interfaces: Interfaces = Interfaces()
     description: str | None = None  # the URDF or xacro with the <ros2_control> tag, if the model is not it
-    state_topic: str = "joint_states"
-    target_topic: str = "joint_targets"
-    imu_topic: str = "imu"
+    state_topic: RosName = "joint_states"
+    target_topic: RosName = "joint_targets"
+    imu_topic: RosName = "imu"
     command_timeout: float = Field(default=0.1, gt=0, le=5)  # s
     heartbeat_timeout: float = Field(default=0.25, ge=0.1, le=5)
     sensor_timeout: float = Field(default=0.1, gt=0, le=5)

@@ -37,6 +37,9 @@ protection_band: {band}
 
 feet: {feet}
 
+# Seconds from sensor through policy to controller, which training includes.
+policy_latency: {latency}
+
 excitation:
   duration: {excitation.duration:g}
   start_frequency: {excitation.start_frequency:g}
@@ -52,6 +55,7 @@ ros:
 # posture is the centre of the excitation, and where a joint is held if a recording lacks it.
 # The sign of amplitude is the direction: twins mirror each other, and the pairs cancel each other's push.
 # A drive that loses torque with speed also takes no_load_speed and stall_torque.
+# For the energy reward, copper_loss is R / (ratio * k_t)^2; without it, a default is scaled from the effort limit.
 joints:
 """
 
@@ -91,6 +95,7 @@ def robot_file(robot: Robot, model: str, xacro_args: Mapping[str, str]) -> str:
         name=_text(robot.name),
         model=_text(model),
         xacro_args=f"xacro_args: {json.dumps(xacro_args, ensure_ascii=False)}\n" if xacro_args else "",
+        latency=_number(robot.policy_latency),
         band=_number(robot.protection_band),
         feet=f"[{', '.join(map(_text, robot.feet))}]",
         excitation=robot.excitation,

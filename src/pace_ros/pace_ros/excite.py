@@ -1,4 +1,4 @@
-"""The excitation node. Parameters: robot, scale, joints, dynamics, confirm."""
+"""The excitation node. Parameters: robot, scale, joints, dynamics, confirm, hardware, and a controller to use."""
 
 import math
 import time
@@ -16,7 +16,7 @@ from pace.excite.routine import Phase, Routine
 from pace.excite.watch import Watch
 from pace.record.bag.notes import Info, SegmentNote
 from pace.robot import load_robot
-from pace.robot.ros_control import require_stated_drives
+from pace.robot.ros_control import confined, require_stated_drives
 from pace.robot.snapshot import snapshot
 from pace_ros import node as shared
 from pace_ros.links import LINKS, PaceLink
@@ -29,6 +29,8 @@ class Excitation:
     def __init__(self, node: Node) -> None:
         self.node, self.scale = node, node.number("scale", 1)
         self.robot = load_robot(node.text("robot", "demo"))
+        if node.text("hardware") == "sim" or node.text("confirm") == "auto":
+            self.robot = confined(self.robot)
         self.planned = scaled(self.robot, self.scale)
         self.excited = chosen_joints(self.robot, node.names("joints"))
         self.dynamics = load_dynamics(node.text("dynamics")) if node.text("dynamics") else None
@@ -44,7 +46,7 @@ class Excitation:
             node.announcer(shared.SEGMENT, shared.LATCHED),
         )
         self._status = node.announcer(shared.STATUS)
-        self.link = LINKS[self.robot.ros.controller](node, self.robot)
+        self.link = LINKS[node.text("controller", self.robot.ros.controller)](node, self.robot)
         node.listen(shared.SIMULATOR_INFO, self.simulator.update, shared.LATCHED)
         node.listen(shared.RECORDER_STATUS, self._hear_recorder)
         node.serve("pace/arm", lambda: self._answer("arm"))

@@ -17,7 +17,7 @@ from std_msgs.msg import Bool, String
 from pace.dynamics import load_dynamics
 from pace.errors import InputError, suggestion
 from pace.robot.load import DEMO_DYNAMICS, load_robot
-from pace.robot.ros_control import controller_parameters, require_stated_drives
+from pace.robot.ros_control import confined, controller_parameters, require_stated_drives
 from pace.sim.faults import FaultyRobot
 from pace_ros import node as shared
 from pace_ros.compiled_law import CompiledLaw
@@ -31,7 +31,10 @@ MOST_CATCHING_UP = 0.05  # s; after a longer stall the simulated time falls behi
 class Simulator:
     def __init__(self, node: Node) -> None:
         self.node, source = node, node.text("robot", "demo")
-        self.robot, hidden = load_robot(source), node.text("dynamics", str(DEMO_DYNAMICS) if source == "demo" else "")
+        self.robot, hidden = (
+            confined(load_robot(source)),
+            node.text("dynamics", str(DEMO_DYNAMICS) if source == "demo" else ""),
+        )
         self.live = FaultyRobot(
             self.robot, load_dynamics(hidden) if hidden else None, node.number("noise", ENCODER_NOISE)
         )

@@ -163,6 +163,12 @@ def test_stock_controller_with_its_own_joint_order_is_driven(stage, pace, kind):
     assert sorted(found["joints"]) == sorted(JOINTS) and found["rms"]["holdout"] < found["rms"]["holdout_unfitted"]
 
 
+def test_robot_with_a_stock_controller_is_rehearsed_over_plain_topics(stage):
+    write_robot(stage.folder, duration=2, controller="pid", state_topic="/joint_states")
+    run = launch(stage, "excite", **LEG, joints="knee")
+    assert stage.exit_status(run) == 0 and "/pace_sim/joint_targets" in run.output
+
+
 def test_real_launch_loads_the_robots_own_plugin_and_waits_for_the_operator(tmp_path):
     """ros2_control's mock hardware, which copies each command to its state, stands in for a vendor's plugin."""
     interfaces = "".join(f'<command_interface name="{name}"/>' for name in ("position", "stiffness", "damping"))

@@ -126,10 +126,11 @@ class Law {
   }
 
   // What to leave on a drive that will get no further command. A torque left behind would run the joint away.
+  // The position is NaN if none is known.
   Command parting(std::size_t joint) const {
     const JointSettings& own = settings_.joints[joint];
     const Joint& each = joints_[joint];
-    if (settings_.drive == Drive::position) return {each.output.command.position, own.kp, own.kd, 0};
+    if (settings_.drive == Drive::position) return {started_ ? each.output.command.position : kNever, own.kp, own.kd, 0};
     return {each.last_position, 0, own.damping, 0};
   }
 

@@ -39,7 +39,7 @@ format: $(VENV)/.dev ## Format the code
 bench: $(VENV)/.bench ## Measure the fit's accuracy and speed beside its peers (needs ../shared/data)
 	$(BIN)/python benchmarks/speed.py
 
-bench-walk: $(VENV)/.bench ## Train and score walking policies (about an hour; needs ../shared/data)
+bench-walk: $(VENV)/.bench ## Train and score walking policies (80 minutes; needs ../shared/data)
 	$(BIN)/python benchmarks/walking.py
 
 bench-bag: $(VENV)/.pace ## Measure the memory that reading a 2 GB bag takes

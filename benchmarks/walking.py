@@ -1,6 +1,6 @@
-"""Trains policies and scores them, each figure beside its target: `make bench-walk`. It takes about an hour.
+"""Trains policies and scores them, each figure beside its target: `make bench-walk`. It takes about 80 minutes.
 
-Parts: seed0, seed1, seed2, go2, claim and throughput. A training that --out already holds is resumed, and not repeated.
+Parts: seed0, seed1, seed2, go2, go2:KP:KD, claim and throughput. A training that --out already holds is resumed, and not repeated.
 """
 
 import argparse
@@ -63,12 +63,14 @@ def bundled(seed):
     score_walking(f"Seed {seed}", policy)
 
 
-def go2():
+def go2(kp=None, kd=None):
+    """At the gains of its recordings, or as in go2:25:0.5 at others."""
     robot, fitted = load_robot(DATA / "go2/go2.xml"), options.out / "go2.json"
     if not fitted.exists():
         runs = [read_recording(DATA / f"go2/traj_{run}.pt") for run in (7, 9)]
         fit(robot, runs[:1], holdout=runs[1:], joints=JOINTS).dynamics.save(fitted)
-    score_walking("Go2", trained("go2", robot, [load_dynamics(fitted)], options.minutes))
+    name, gains = (f"go2_{kp}_{kd}", {"kp": float(kp), "kd": float(kd)}) if kp else ("go2", {})
+    score_walking(name, trained(name, robot, [load_dynamics(fitted)], options.minutes, **gains))
 
 
 def claim(only=None):
@@ -82,7 +84,7 @@ def claim(only=None):
     run = simulate(robot, [Segment(), Segment("steps", 8, gain_scale=1.5, holdout=True)], hidden, noise=2e-4)
     arms = {"fitted": ([fit(robot, [run]).dynamics], "none"), "unfitted": ([], "none"), "broad": ([], "broad")}
     for name in [only] if only else arms:
-        policy = trained(name, robot, arms[name][0], options.minutes / 2, randomise=arms[name][1], rough=False)
+        policy = trained(name, robot, arms[name][0], options.claim_minutes, randomise=arms[name][1], rough=False)
         for where, dynamics in (("its own model", None), ("the hidden robot", hidden)):
             scores = play(policy, dynamics, episodes=100, seconds=10).scores
             for key in ("velocity_error", "yaw_error", "falls", "cost_of_transport"):
@@ -114,11 +116,12 @@ if __name__ == "__main__":
     parts |= {"go2": go2, "claim": claim, "throughput": throughput}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="also claim:fitted, claim:unfitted or claim:broad")
-    parser.add_argument("--minutes", type=float, default=10, help="of each training; the claim's get half")
+    parser.add_argument("--minutes", type=float, default=15, help="of each training")
+    parser.add_argument("--claim-minutes", type=float, default=4, help="of each of the claim's three")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--out", type=Path, default=Path("out/walking"))
     options = parser.parse_args()
-    for part in options.parts or parts:
+    for part in options.parts or [*parts, "go2:25:0.5"]:
         name, *arguments = part.split(":")
         parts[name](*arguments)
     sys.exit(f"{len(missed)} targets missed" if missed else 0)

@@ -22,9 +22,9 @@ from pace.robot.load import DEMO_DYNAMICS
 from pace.sim.replay import worker_count
 from pace.sim.terrain import KINDS
 from pace.train import train
+from pace.train.conditions import settle
 from pace.train.environment import Environment
 from pace.train.presets import PRESETS
-from pace.train.setup import settle
 
 AT_SPEED = 0.8  # m/s
 # Those of the simulated ANYmal, scaled by the bundled robot's kp over its own, 25 / 85.

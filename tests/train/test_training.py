@@ -16,11 +16,11 @@ from pace.policy import load_policy
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
 from pace.train import checkpoint, train
+from pace.train.conditions import settle
 from pace.train.environment import Environment
 from pace.train.learner import Learner
 from pace.train.mirror import mirrors
 from pace.train.presets import PRESETS
-from pace.train.setup import settle
 from support import models
 
 ROBOT, HIDDEN = load_robot("demo"), load_dynamics(DEMO_DYNAMICS)

@@ -12,8 +12,8 @@ from pace.sim.scene import make_scene
 from pace.sim.senses import Senses
 from pace.sim.walkers import Walkers, World
 from pace.train import rewards
+from pace.train.conditions import Setup
 from pace.train.presets import Preset
-from pace.train.setup import Setup
 
 COMMAND_LIMITS = (1.0, 0.5, 1.0)  # vx, vy, wz
 ACTION_SCALE = 0.5  # rad

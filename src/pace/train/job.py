@@ -23,9 +23,9 @@ from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
 from pace.sim.replay import worker_count
+from pace.train.conditions import Setup, settle
 from pace.train.environment import COMMAND_LIMITS
 from pace.train.presets import PRESETS, Preset
-from pace.train.setup import Setup, settle
 
 if TYPE_CHECKING:
     from pace.train.learner import Learner

@@ -12,10 +12,10 @@ from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 
 from pace.train import rewards
+from pace.train.conditions import Setup
 from pace.train.environment import Environment
 from pace.train.mirror import Mirror, mirrors
 from pace.train.presets import Preset
-from pace.train.setup import Setup
 
 SMOOTHING = 0.1  # the weight of one iteration in the running velocity error
 LATEST_PENALTIES = 400  # iterations after which they rise, however the robot tracks

@@ -1,6 +1,7 @@
 """Trains policies and scores them, each figure beside its target: `make bench-walk`. It takes about 80 minutes.
 
-Parts: seed0, seed1, seed2, go2, go2:KP:KD, claim and throughput. A training that --out already holds is resumed, and not repeated.
+Parts: seed0, seed1, seed2, go2, go2:KP:KD, claim and throughput.
+A training that --out already holds is resumed, and not repeated.
 """
 
 import argparse

@@ -142,7 +142,7 @@ STOCK = {
 
 @pytest.mark.parametrize("kind", STOCK)
 def test_stock_controller_with_its_own_joint_order_is_driven(stage, pace, kind):
-    write_robot(stage.folder, controller=kind)
+    write_robot(stage.folder, rate=125, controller=kind)  # slow enough for the simulation to keep up with the clock
     controllers = {
         f"{kind}_controller": STOCK[kind],
         "joint_state_broadcaster": {"type": "joint_state_broadcaster/JointStateBroadcaster"},
@@ -155,7 +155,7 @@ def test_stock_controller_with_its_own_joint_order_is_driven(stage, pace, kind):
     run = launch(stage, "excite", robot="robot.yaml", controller_manager=MANAGER, bag="bag")
     assert stage.exit_status(run) == 0 and "no damping state" in run.output, run.output
     if kind == "pid":
-        write_robot(stage.folder, joint={"kp": 30}, controller=kind)
+        write_robot(stage.folder, rate=125, joint={"kp": 30}, controller=kind)
         other = launch(stage, "excite", robot="robot.yaml", controller_manager=MANAGER)
         assert stage.exit_status(other) == 1 and "has p 25, i 0, d 0.6 | robot file kp 30" in other.output
     stage.close_processes()

@@ -2,8 +2,9 @@
 
 import gc
 import json
+import os
 import signal
-import sys
+import threading
 import time
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -18,6 +19,7 @@ from std_srvs.srv import Trigger
 from pace.errors import InputError, UnsafeError
 
 BAD_INPUT, UNSAFE, INTERRUPTED = 2, 3, 130
+TEARDOWN_TIME = 5  # s
 
 # Relative to the namespace of the controller manager.
 HEARTBEAT, STATUS, RECORDER_STATUS = "pace/heartbeat", "pace/status", "pace/recorder"
@@ -90,6 +92,9 @@ def run(name: str, job: Callable[[Node], int]) -> NoReturn:
     except (InputError, UnsafeError, OSError) as error:
         node.log.error(str(error))
         status = UNSAFE if isinstance(error, UnsafeError) else BAD_INPUT
+    # The job is done and its files are closed. The middleware's teardown can hang, and a launch would wait for ever.
+    threading.Timer(TEARDOWN_TIME, os._exit, [status]).start()
+    signal.alarm(3 * TEARDOWN_TIME)  # for a hang that holds the interpreter's lock
     node.ros.destroy_node()
     rclpy.try_shutdown()
-    sys.exit(status)
+    os._exit(status)

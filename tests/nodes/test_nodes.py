@@ -201,7 +201,8 @@ def test_full_disk_stops_the_motion_and_the_bag_says_so(stage):
 def test_write_that_fails_stops_the_motion(stage):
     run = start_playing(stage)
     resource.prlimit(run.recorder.popen.pid, resource.RLIMIT_FSIZE, (100_000, 100_000))
-    assert stage.exit_status(run.excite) == 3 and "the recorder failed" in run.excite.output
+    # It reports the failure or, in a debug build of rosbag2, dies of it.
+    assert stage.exit_status(run.excite) == 3 and "stopped: the recorder" in run.excite.output
     assert_damped(stage)
 
 

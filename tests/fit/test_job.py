@@ -78,7 +78,7 @@ def test_interrupted_search_keeps_its_best_and_resumes_to_the_same_result(leg, t
 
     def counted(*arguments):
         calls.append(None)
-        if len(calls) == stop_at + 1 and not checkpoint.exists():
+        if len(calls) == stop_at + 1:
             raise KeyboardInterrupt
         return replay(*arguments)
 

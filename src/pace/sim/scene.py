@@ -48,9 +48,8 @@ def make_scene(robot: Robot, simulation: Simulation, rough: bool = False, free: 
     spec = physics_only(robot, solid=True)
     base = spec.bodies[min(roots)]
     base.pos, base.quat = [0, 0, 0], [1, 0, 0, 0]
-    for other in spec.worldbody.bodies:
-        if other is not base:
-            spec.delete(other)
+    for other in [body for body in spec.worldbody.bodies if body is not base]:
+        spec.delete(other)
     _give_shapes(spec, robot)
     soles, feet, stance = _find_soles(spec, robot)
     for geom in spec.geoms:
@@ -126,10 +125,9 @@ def _find_soles(spec: mujoco.MjSpec, robot: Robot) -> tuple[list[list[str]], Flo
 def _add_ground(spec: mujoco.MjSpec, terrain: Terrain | None) -> None:
     """Its priority makes its friction, and MuJoCo's default softness, hold for every contact."""
     contact = {"name": "ground", "contype": 1, "conaffinity": 0, "condim": 3, "priority": 1, "margin": 0}
-    defaults = mujoco.MjSpec().default.geom
     contact |= {
-        "solref": defaults.solref,
-        "solimp": defaults.solimp,
+        "solref": [0.02, 1],
+        "solimp": [0.9, 0.95, 0.001, 0.5, 2],
         "friction": [0.8, 0, 0],
         "rgba": [0.8, 0.8, 0.8, 1],
     }

@@ -199,7 +199,9 @@ def _pin(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str, position: float)
 def _compile_fused(spec: mujoco.MjSpec) -> mujoco.MjModel:
     """Merge bodies that are fixed to each other, which steps faster, unless that changes the dynamics."""
     plain = spec.compile()
-    if plain.neq or plain.ntendon or plain.body_gravcomp.any():
+    # MuJoCo 3.14 can crash in freeing a spec with sensors whose shapes it has fused into the world.
+    senses_fixed_base = plain.nsensor and plain.jnt_type[0] != int(mujoco.mjtJoint.mjJNT_FREE)
+    if plain.neq or plain.ntendon or plain.body_gravcomp.any() or senses_fixed_base:
         return plain
     spec.compiler.fusestatic = True
     fused = spec.compile()

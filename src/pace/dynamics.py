@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from pace.errors import InputError, Notice, explain, suggestion
-from pace.files import read_text, write_text
+from pace.files import read_text, refuse_newer_format, write_text
 from pace.terms import MAX_DELAY, TERMS, Values
 
 FORMAT_VERSION: Final = 1
@@ -133,6 +133,11 @@ class Dynamics(_Frozen):
         """The effort limits that the fit assumed, for the joints that had one."""
         return {joint: limit for joint, limit in zip(self.joints, self.effort_limit, strict=False) if limit}
 
+    def model_notices(self, model_sha256: str) -> list[Notice]:
+        """A warning if these values were fitted with another model."""
+        same = self.made_from.get("model_sha256", model_sha256) == model_sha256
+        return [] if same else [Notice("other_model", "the dynamics were fitted with another model file than this one")]
+
     def text(self) -> str:
         return self.model_dump_json(indent=2) + "\n"
 
@@ -149,9 +154,7 @@ def load_dynamics(path: str | Path) -> Dynamics:
         content = json.loads(read_text(path))
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not JSON ({error}); give the dynamics.json of a `pace fit`") from error
-    version = content.get("version") if isinstance(content, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}, newer than this PACE reads; upgrade PACE")
+    refuse_newer_format(path, content, FORMAT_VERSION)
     try:
         return Dynamics.model_validate(content)
     except ValidationError as error:

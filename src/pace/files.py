@@ -42,6 +42,13 @@ def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
         return data.decode("cp1252", errors="replace")
 
 
+def refuse_newer_format(path: Path, content: object, newest: int) -> None:
+    """Refuse a file's parsed content if its version is past the `newest` that this release reads."""
+    version = content.get("version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > newest:
+        raise InputError(f"{path} has format version {version}, newer than this PACE reads; upgrade PACE")
+
+
 def sha256(paths: Iterable[Path]) -> str:
     """The hash of the files' contents, end to end."""
     digest = hashlib.sha256()

@@ -35,7 +35,6 @@ class Journal:
         self._resuming = path is not None and path.is_file()
         self._pending: list[tuple[bytes, bytes]] = []
         self._flushed = time.monotonic()
-        self.recalled = 0
 
     def recall(self, question: Callable[[], bytes], compute: Callable[[], Floats]) -> Floats:
         if self._path is None:
@@ -47,7 +46,6 @@ class Journal:
                 closing(sqlite3.connect(self._path)) as database,
             ):
                 for (stored,) in database.execute("SELECT answer FROM answers WHERE question = ?", (key,)):
-                    self.recalled += 1
                     return np.asarray(np.load(io.BytesIO(stored), allow_pickle=False))
         answer, buffer = compute(), io.BytesIO()
         np.save(buffer, answer)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from pace.arrays import Floats
 from pace.dynamics import Dynamics
 from pace.errors import InputError, explain
-from pace.files import require_file
+from pace.files import refuse_newer_format, require_file
 from pace.policy.observation import State, layout, observe
 
 FORMAT_VERSION: Final = 1
@@ -85,8 +85,7 @@ def load_policy(path: str | Path = DEMO_POLICY) -> Policy:
         content = {name: json.loads(entries[name]) for name in Metadata.model_fields if name in entries}
     except Exception as error:  # onnxruntime has an exception for each of its status codes
         raise InputError(f"{path} is damaged, or is not ONNX; {advice}") from error
-    if isinstance(version := content.get("version"), int) and version > FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}, newer than this PACE reads; upgrade PACE")
+    refuse_newer_format(path, content, FORMAT_VERSION)
     try:
         metadata = Metadata.model_validate(content)
     except ValidationError as error:

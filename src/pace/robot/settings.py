@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from pace.dynamics import MAX_SERVO_RATE
 from pace.errors import InputError, explain
-from pace.files import read_text
+from pace.files import read_text, refuse_newer_format
 from pace.signals import Sweep
 
 FORMAT_VERSION: Final = 1
@@ -128,9 +128,7 @@ def read_settings(path: Path) -> RobotSettings:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} is not a robot file; `pace init MODEL` writes one")
-    version = content.get("version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}, newer than this PACE reads; upgrade PACE")
+    refuse_newer_format(path, content, FORMAT_VERSION)
     try:
         return RobotSettings.model_validate(content)
     except ValidationError as error:

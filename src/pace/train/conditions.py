@@ -151,8 +151,7 @@ def _doubts(robot: Robot, fit: Dynamics, force: bool) -> list[Notice]:
         notices.append(
             Notice("unvalidated", "the fit is unvalidated; fit it again with --holdout before a real robot runs this")
         )
-    if fit.made_from.get("model_sha256", robot.model_sha256) != robot.model_sha256:
-        notices.append(Notice("other_model", "the dynamics were fitted with another model file than this one"))
+    notices += fit.model_notices(robot.model_sha256)
     for joint in map(robot.joint, robot.driven):
         recorded, own = np.array(_recorded_gains(fit, joint.name)), np.array([joint.trial_kp, joint.trial_kd])
         if len(recorded) and ((own < 0.99 * recorded.min(axis=0)) | (own > 1.01 * recorded.max(axis=0))).any():

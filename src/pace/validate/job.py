@@ -90,9 +90,7 @@ def validate(
 
 
 def _provenance_notices(robot: Robot, recording: Recording, dynamics: Dynamics) -> list[Notice]:
-    notices = []
-    if dynamics.made_from.get("model_sha256", robot.model_sha256) != robot.model_sha256:
-        notices.append(Notice("other_model", "the dynamics were fitted with another model file than this one"))
+    notices = dynamics.model_notices(robot.model_sha256)
     fitted_on, now = dynamics.made_from.get("firmware"), recording.firmware or robot.firmware
     if fitted_on and now and fitted_on != now:
         notices.append(Notice("other_firmware", f"the dynamics were fitted on firmware '{fitted_on}', not '{now}'"))

@@ -5,13 +5,22 @@ from typing import Any
 from pace_ros import launching
 
 ARGUMENTS = {
-    "robot": ("demo", "A robot file from `pace init`, or demo for the bundled quadruped."),
+    "robot": launching.ROBOT,
     "hidden": ("", "A dynamics file for the simulated joints."),
     "controllers": ("", "A parameter file for the controller manager, with controllers of your own."),
+    "realtime": (
+        "false",
+        "Start only the robot, on the ground and in real time, for stage:=hil on another computer.",
+        "true",
+        "false",
+    ),
+    "policy": ("", "With realtime, the policy whose fit the simulated joints have."),
 }
 
 
 def actions(arguments: launching.Arguments) -> list[Any]:
+    if arguments["realtime"] == "true":
+        return launching.simulator(arguments, "hardware", realtime="true", ground="true", policy=arguments["policy"])
     robot = launching.configure(arguments["robot"], "sim", launching.SIMULATION)
     return launching.simulation(arguments, robot, control=True, more=list(filter(None, [arguments["controllers"]])))
 

@@ -16,6 +16,11 @@ def runs(mask: Mask) -> list[tuple[int, int]]:
     return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))
 
 
+def sliced(index: Ints) -> Ints | slice:
+    """The same index as a slice, which is faster, if it is one."""
+    return slice(index[0], index[-1] + 1) if (np.diff(index) == 1).all() else index
+
+
 def interpolate(at: Floats, time: Floats, values: Floats) -> Floats:
     """Each column of `values`, linear between samples and constant beyond the ends."""
     return np.column_stack([np.interp(at, time, column) for column in values.T])

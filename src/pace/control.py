@@ -25,14 +25,17 @@ class Limits:
     no_load_speed: Floats  # where the torque-speed line reaches zero
     stall_torque: Floats  # where that line meets zero speed
 
+    def tiled(self, count: int) -> "Limits":
+        """As `(count, joints)`: on short rows, NumPy takes several times as long to broadcast."""
+        return Limits(**{name: np.tile(each, (count, 1)) for name, each in vars(self).items()})
+
 
 def protect(target: Floats, position: Floats, limits: Limits) -> Floats:
     """Pull a target that lies beyond a limit back to it, as the joint crosses the band before the limit."""
-    nearing_upper = np.clip(1 - (limits.upper - position) / limits.band, 0, 1)
-    nearing_lower = np.clip(1 - (position - limits.lower) / limits.band, 0, 1)
-    above = np.maximum(target - limits.upper, 0)
-    below = np.maximum(limits.lower - target, 0)
-    protected: Floats = target - nearing_upper * above + nearing_lower * below
+    limited = np.minimum(np.maximum(target, limits.lower), limits.upper)
+    beyond = target - limited
+    room = (limited - position) * np.sign(beyond) / limits.band
+    protected: Floats = target - np.minimum(np.maximum(1 - room, 0), 1) * beyond
     return protected
 
 

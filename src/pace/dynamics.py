@@ -1,5 +1,6 @@
 """`Dynamics`: a robot's joint parameters, and the `dynamics.json` that stores them."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -140,6 +141,10 @@ class Dynamics(_Frozen):
 
     def text(self) -> str:
         return self.model_dump_json(indent=2) + "\n"
+
+    def sha256(self) -> str:
+        """That of the file which `save` writes."""
+        return hashlib.sha256(self.text().encode()).hexdigest()
 
     def save(self, path: str | Path) -> None:
         write_text(Path(path), self.text())

@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,11 @@ from pathlib import Path
 from pace.errors import InputError
 
 MAX_TEXT_BYTES = 64 * 2**20
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and must not steer a terminal or break XML."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
 
 
 def require_file(path: Path, most_bytes: int) -> None:
@@ -65,13 +71,13 @@ def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"{output} is an input of this command; write the output to another path")
 
 
-def require_writable_folder(path: Path) -> None:
+def require_writable_folder(path: Path, flag: str = "--out") -> None:
     """Refuse now, and not after a long job, a folder that cannot be made or written to."""
     existing = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
     if not existing.is_dir():
-        raise InputError(f"{existing} is a file, so {path} cannot be a folder; choose another --out")
+        raise InputError(f"{existing} is a file, so {path} cannot be a folder; choose another {flag}")
     if not os.access(existing, os.W_OK | os.X_OK):
-        raise InputError(f"{existing} is not writable; choose another --out")
+        raise InputError(f"{existing} is not writable; choose another {flag}")
 
 
 @contextmanager

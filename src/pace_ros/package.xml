@@ -2,7 +2,7 @@
 <package format="3">
   <name>pace</name>
   <version>0.1.0</version>
-  <description>Excite a suspended legged robot, record it, and fit its joint dynamics.</description>
+  <description>Excite a suspended legged robot, record it, fit its joint dynamics, and deploy a policy on it.</description>
   <maintainer email="maintainers@pace.invalid">The PACE maintainers</maintainer>
   <license>Apache-2.0</license>
 
@@ -10,8 +10,12 @@
   <buildtool_depend>ament_cmake_python</buildtool_depend>
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>controller_manager</exec_depend>
+  <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>imu_sensor_broadcaster</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>pace_controller</exec_depend>
   <exec_depend>pace_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>

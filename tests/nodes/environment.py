@@ -18,6 +18,8 @@ ROOT = Path(__file__).resolve().parents[2]
 WHEELS = [
     "ros-jazzy-rclpy[fastrtps]==7.1.6",
     "ros-jazzy-sensor-msgs==5.3.6",
+    "ros-jazzy-nav-msgs==5.3.6",
+    "ros-jazzy-diagnostic-msgs==5.3.6",
     "ros-jazzy-std-srvs==5.3.6",
     "ros-jazzy-ament-cmake==2.5.4",
     "ros-jazzy-ament-cmake-include-directories==2.5.4",

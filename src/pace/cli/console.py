@@ -1,7 +1,6 @@
 """What the commands print. Results go to stdout; warnings, errors and progress to stderr."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,13 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from pace.errors import Notice
+from pace.files import printable
 
 MOST_OF_A_KIND = 3
-
-
-def printable(text: str) -> str:
-    """Names come from users' files, and must not steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
 
 
 def say(text: str = "", style: str = "", stderr: bool = False) -> None:

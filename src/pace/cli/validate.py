@@ -1,14 +1,18 @@
 """`pace validate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
 from pace.cli.fit import robot_for
+from pace.errors import InputError
 from pace.files import refuse_overwriting
+
+if TYPE_CHECKING:
+    from pace.evaluate.retrace import Retrace
 
 _LABELS = {
     "fitted": "with the dynamics",
@@ -23,6 +27,7 @@ def validate(
     robot: flag.CarriedRobotFlag = None,
     dynamics: flag.DynamicsFlag = None,
     traces: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Write time, measured and simulated.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="The page of a deployment's bag.")] = None,
     joints: flag.Joints = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
@@ -37,11 +42,29 @@ def validate(
     msg_path: flag.MsgPath = None,
     json: flag.Json = False,
 ) -> None:
-    """Replay a recording with fitted dynamics or, without --dynamics, with none."""
+    """Replay a recording with fitted dynamics or, without --dynamics, with none.
+
+    A deployment's bag is compared with a simulation of the same velocity commands.
+    """
     import pace.validate
     from pace.dynamics import load_dynamics
     from pace.record import ReadOptions, read_recording
+    from pace.record.bag.deployed import read_deployed
 
+    if deployed := read_deployed(recording):
+        from pace.evaluate.retrace import retrace
+        from pace.robot import load_robot
+
+        if any((joints, kp, kd, effort_limit, servo_rate, start, end, time_unit, angle_unit, target, position)):
+            raise InputError("a deployment's bag takes only --robot, --dynamics, --traces, --out and --json")
+        other = load_robot(robot) if robot else None
+        for output in filter(None, (traces, out)):
+            bag = recording.iterdir() if recording.is_dir() else [recording]
+            refuse_overwriting(output, [*bag, *(other.files if other else ()), *([dynamics] if dynamics else [])])
+        _show_retrace(retrace(deployed, load_dynamics(dynamics) if dynamics else None, other), traces, out, json)
+        return
+    if out:
+        raise InputError("--out is the page of a deployment's bag; for this recording, give --traces")
     names = flag.names(joints)
     reading = ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
     recorded = read_recording(recording, reading)
@@ -68,3 +91,30 @@ def validate(
     say(f"\n{result.rms * 1e3:.2f} mrad RMS {_LABELS[result.scored]}", "bold")
     for name, error in result.others.items():
         say(f"{error * 1e3:.2f} mrad RMS {_LABELS[name]}")
+
+
+def _show_retrace(retraced: "Retrace", traces: Path | None, page: Path | None, json: bool) -> None:
+    from pace.report.retrace_page import write_retrace
+
+    bag = retraced.deployed.source.resolve()
+    page = page or (None if json else Path(f"{bag.name if bag.is_dir() else bag.parent.name}_validation.html"))
+    if traces:
+        retraced.save_traces(traces)
+    if page:
+        write_retrace(retraced, page)
+    show_notices(retraced.warnings)
+    scores = retraced.summary()
+    if json:
+        show_json(scores)
+        return
+    labels = {"velocity_error": "velocity error, m/s", "yaw_error": "yaw error, rad/s", "torque_rms": "RMS torque, N m"}
+    show_table(
+        ["", "deployed (in simulation)" if retraced.deployed.info.simulated else "real robot", "simulated"],
+        [
+            [label, *(f"{scores[side][key]:.3f}".replace("nan", "-") for side in ("measured", "simulated"))]
+            for key, label in labels.items()
+        ],
+    )
+    say(f"\nlatency: {retraced.latency * 1e3:.1f} ms; trained for {retraced.trained_latency * 1e3:.1f}")
+    say(f"{scores['rms'] * 1e3:.1f} mrad RMS between the two gaits, brought into step", "bold")
+    say(f"page: {page}")

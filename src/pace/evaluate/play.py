@@ -1,28 +1,24 @@
 """`play`: runs a policy with no exploration noise, and scores it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from pace.arrays import Floats, Mask
-from pace.dynamics import Dynamics, Simulation
+from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice, suggestion
 from pace.evaluate.gait import Gait, describe_gait
+from pace.evaluate.walk import make_walkers, standing, walk
 from pace.policy import Policy
 from pace.robot import Robot
-from pace.robot.snapshot import restore
 from pace.sim import terrain
-from pace.sim.drives import with_drives
-from pace.sim.replay import worker_count
-from pace.sim.scene import Scene, make_scene
-from pace.sim.senses import Senses
-from pace.sim.walkers import Walkers, World
+from pace.sim.scene import Scene
+from pace.sim.walkers import Walkers
 
 DEFAULT_COMMAND = (0.5, 0.0, 0.0)
 STARTING = 1.0  # s that are not scored, in which the robot gets going
-FRICTION = 0.8
 MAX_SAMPLES = 2_000_000
 
 
@@ -64,30 +60,17 @@ def play(
     """By default on the robot and the dynamics that it was trained on. Several episodes get random commands."""
     about = policy.metadata
     _check(command, seconds, episodes, ground, level, seed)
-    dynamics, robot, random = dynamics or about.dynamics, _robot(policy, robot), np.random.default_rng(seed)
-    simulation = dynamics.simulation if dynamics else Simulation.choose(1 / about.policy_rate, None)
-    scene = make_scene(robot, simulation, rough=ground != "flat")
-    values = dynamics.values(about.joints) if dynamics else scene.rig.own_values()
-    walkers = Walkers(
-        scene,
-        {name: np.tile(value, (episodes, 1)) for name, value in values.items()},
-        dynamics.delay_position if dynamics else "command",
-        World(*np.outer([FRICTION, 0, about.policy_latency], np.ones(episodes))),
-        worker_count(None) if episodes > 8 else 1,
-    )
-    if abs(walkers.period * about.policy_rate - 1) > 0.1:
-        raise InputError(
-            f"a servo rate of {simulation.servo_rate:g} Hz does not suit a policy of {about.policy_rate:g} Hz"
-        )
+    dynamics, random = dynamics or about.dynamics, np.random.default_rng(seed)
+    walkers = make_walkers(policy, dynamics, robot, episodes, ground != "flat", about.policy_latency)
+    scene = walkers.scene
     commands = np.tile(np.array(DEFAULT_COMMAND if command is None else command, dtype=float), (episodes, 1))
     if command is None and episodes > 1:
         commands = random.uniform(-1, 1, (episodes, 3)) * about.command_limits
-    base = np.tile([0, 0, 1.02 * scene.stance, 1, 0, 0, 0], (episodes, 1))
+    base = standing(walkers)
     if scene.terrain:
         base[:, :2] = scene.terrain.centre(np.array([terrain.KINDS.index(ground)]), np.array([level - 1]))
         base[:, 3], base[:, 6] = np.cos(turn := np.pi * np.arange(episodes) / episodes), np.sin(turn)
-    walkers.place(np.arange(episodes), np.tile(about.default_posture, (episodes, 1)), base)
-    log = _run(policy, walkers, commands, round(seconds / walkers.period), random)
+    log = walk(policy, walkers, base, [commands] * round(seconds / walkers.period), random)
     return _score(walkers, commands, log, policy, dynamics)
 
 
@@ -102,42 +85,6 @@ def _check(command: Sequence[float] | None, seconds: float, episodes: int, groun
         raise InputError(f"unknown --ground '{ground}'; {suggestion(ground, terrain.KINDS)}")
     if not 1 <= level <= terrain.LEVELS or seed < 0:
         raise InputError(f"give a --level of 1 to {terrain.LEVELS}, and a --seed of 0 or more")
-
-
-def _robot(policy: Policy, robot: Robot | None) -> Robot:
-    """With the policy's joints, in its order and at its gains."""
-    about = policy.metadata
-    if robot is None and about.robot is None:
-        raise InputError("the policy does not carry its robot; give a robot file or a model with --robot")
-    robot = robot or restore(about.robot)
-    ordered = [robot.joint(name) for name in about.joints]
-    if set(robot.driven) != set(about.joints):
-        raise InputError("the robot's driven joints are not the policy's; give the robot that it was trained for")
-    robot = replace(robot, joints=(*ordered, *(joint for joint in robot.joints if joint.passive)))
-    return with_drives(robot, about.joints, about.kp, about.kd, [each or 1e6 for each in about.limits["effort_limit"]])
-
-
-def _run(policy: Policy, walkers: Walkers, commands: Floats, steps: int, random: np.random.Generator) -> dict[str, Any]:
-    scene, action = walkers.scene, np.zeros((len(commands), len(policy.metadata.joints)))
-    senses, start, rows = Senses(*action.shape, walkers.period, random), walkers.qpos[:, :2].copy(), []
-    for _ in range(steps):
-        action, target = policy.act(senses.read(walkers.state()), commands, action)
-        walkers.step(np.nan_to_num(target).clip(-100, 100))
-        place, velocity = walkers.feet()
-        rows.append(
-            {
-                "velocity": walkers.planar_velocity(),
-                "fallen": walkers.fallen(),
-                "away": np.abs(walkers.qpos[:, :2] - start).max(axis=1),
-                "power": walkers.copper_power + walkers.mechanical_power,
-                "saturated": walkers.saturated.mean(axis=1),
-                "down": walkers.contacts()[0],
-                "height": place[..., 2] - scene.ground(place[..., :2]) - (scene.feet[:, 2] + scene.stance),
-                "speed": np.linalg.norm(velocity, axis=2),
-                "qpos": walkers.qpos[:1].copy(),
-            }
-        )
-    return {name: np.stack([row[name] for row in rows], axis=1) for name in rows[0]}
 
 
 def _score(walkers: Walkers, commands: Floats, log: dict[str, Any], policy: Policy, dynamics: Dynamics | None) -> Play:

@@ -8,7 +8,7 @@ import numpy as np
 from pace.arrays import Floats, Mask
 from pace.errors import Notice
 from pace.robot import Robot
-from pace.robot.ros_control import POSITION_MARGIN
+from pace.robot.ros_control import POSITION_MARGIN, controller_fault
 
 PEER_TIMEOUT = 1.0  # s of silence from the recorder or an IMU
 SWING_MEMORY = 0.3  # s over which the base's speed is averaged
@@ -16,19 +16,6 @@ LEAST_TRACKING_LIMIT = 0.35  # rad
 TRACKING_TIME = 0.3  # s
 SPEED_TIME = 0.01  # s
 UNKNOWN_SLACK = 0.15  # rad that a target may move before its joint does, until the joint has been tried
-
-_CONTROLLER_FAULTS = {
-    "timeout": "targets stopped arriving in time",
-    "nan": "a reading or a target is not a number",
-    "frozen": "an encoder is frozen",
-    "position": "a joint is past its limit",
-    "speed": "a joint passed its speed limit",
-    "tracking": "a joint stayed far from its target",
-    "emergency_stop": "the emergency stop is pressed or silent",
-    "stop": "it was told to stop",
-    "bad_command": "it was sent a malformed command",
-    "interface": "a command could not be written to the hardware",
-}
 
 
 class Watch:
@@ -57,8 +44,7 @@ class Watch:
             self._sensed_at, self.stamp, self.position, self.velocity = now, stamp, position, velocity
 
     def hear_controller(self, fault: str, joint: str) -> None:
-        message = f"the controller is damping: {_CONTROLLER_FAULTS.get(fault, fault)}" + f" ({joint})" * bool(joint)
-        self.controller_fault = Notice(fault, message, joint=joint or None) if fault else None
+        self.controller_fault = controller_fault(fault, joint) if fault else None
 
     def hear_imu(self, now: float, angular_speed: float) -> None:
         share = min((now - self._imu_at) / SWING_MEMORY, 1) if not math.isnan(self._imu_at) else 0
@@ -88,7 +74,7 @@ class Watch:
         if problem := self.sensor_problem(now) or self.recorder_failure:
             return problem
         if not self.may_run:
-            return Notice("emergency_stop", _CONTROLLER_FAULTS["emergency_stop"])
+            return controller_fault("emergency_stop", damping=False)
         if self.rivals:
             return Notice("second_publisher", f"another node also publishes {self.rivals[0]}")
         if now - self._recorded_at > PEER_TIMEOUT + self._ros.sensor_timeout:

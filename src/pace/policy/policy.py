@@ -1,11 +1,13 @@
 """`Policy`: a network, and all that is needed to run it."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from pace.arrays import Floats
@@ -17,6 +19,9 @@ from pace.policy.observation import State, layout, observe
 FORMAT_VERSION: Final = 1
 MAX_BYTES = 256 * 2**20
 INPUT, OUTPUT = "observation", "action"
+LIMITS = ("lower", "upper", "effort_limit", "velocity_limit")
+MOST_ACTION = 10.0
+LATENCY_RANGE = (0.5, 1.5)  # of `policy_latency`, in training
 DEMO_POLICY = Path(__file__).parent / "bundled" / "demo.onnx"
 
 
@@ -34,7 +39,7 @@ class Metadata(BaseModel):
     kd: list[float]
     policy_rate: float = Field(ge=1, le=1000)
     servo_rate: float | None  # None for drives with a fast loop of their own
-    limits: dict[str, list[float | None]]  # lower, upper, effort_limit and velocity_limit
+    limits: dict[str, list[float | None]]  # by the names in LIMITS
     command_limits: tuple[float, float, float]
     policy_latency: float = Field(ge=0, le=0.1)
     firmware: str
@@ -46,7 +51,10 @@ class Metadata(BaseModel):
     @model_validator(mode="after")
     def _check(self) -> Self:
         count = len(self.joints)
-        if any(len(each) != count for each in (self.default_posture, self.action_scale, self.kp, self.kd)):
+        if set(self.limits) != set(LIMITS) or len(set(self.joints)) != count:
+            raise ValueError("its limits are incomplete, or it names a joint twice")
+        lists = (self.default_posture, self.action_scale, self.kp, self.kd, *self.limits.values())
+        if any(len(each) != count for each in lists):
             raise ValueError("a list does not have one entry for each joint")
         if self.observation not in (layout(count, True), layout(count, False)):
             raise ValueError("its observation layout is unknown")
@@ -60,27 +68,45 @@ class Metadata(BaseModel):
 class Policy:
     metadata: Metadata
     session: Any  # of onnxruntime
+    content: bytes = b""  # of its file
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
 
     def act(self, state: State, command: Floats, last_action: Floats) -> tuple[Floats, Floats]:
         """The action and the joint targets, for arrays of `(robots, ...)`."""
+        return self.decide(self.observe(state, command, last_action))
+
+    def observe(self, state: State, command: Floats, last_action: Floats) -> NDArray[np.float32]:
+        return observe(self.metadata.observation, state, command, last_action, np.array(self.metadata.default_posture))
+
+    def decide(self, observation: NDArray[np.float32]) -> tuple[Floats, Floats]:
         about = self.metadata
-        posture = np.array(about.default_posture)
-        observation = observe(about.observation, state, command, last_action, posture)
-        action = self.session.run([OUTPUT], {INPUT: observation})[0].astype(float)
-        return action, posture + action * about.action_scale
+        action = self.session.run([OUTPUT], {INPUT: observation})[0].astype(float).clip(-MOST_ACTION, MOST_ACTION)
+        return action, about.default_posture + action * about.action_scale
 
 
 def load_policy(path: str | Path = DEMO_POLICY) -> Policy:
     """Read a `policy.onnx`, or the one in a training's folder. By default, the bundled robot's."""
+    path = policy_file(path)
+    require_file(path, MAX_BYTES)
+    return parse_policy(path.read_bytes(), path)
+
+
+def policy_file(path: str | Path) -> Path:
+    return Path(path) / "policy.onnx" if Path(path).is_dir() else Path(path)
+
+
+def parse_policy(data: bytes, path: Path) -> Policy:
+    """`path` is where it came from."""
     import onnxruntime
 
-    path = Path(path) / "policy.onnx" if Path(path).is_dir() else Path(path)
-    require_file(path, MAX_BYTES)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     advice = "give the policy.onnx of a `pace train`"
     try:
-        session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
         entries = session.get_modelmeta().custom_metadata_map
         content = {name: json.loads(entries[name]) for name in Metadata.model_fields if name in entries}
     except Exception as error:  # onnxruntime has an exception for each of its status codes
@@ -93,4 +119,4 @@ def load_policy(path: str | Path = DEMO_POLICY) -> Policy:
     ends = [(each.name, each.shape[1:]) for each in (*session.get_inputs(), *session.get_outputs())]
     if ends != [(INPUT, [sum(size for _, size in metadata.observation)]), (OUTPUT, [len(metadata.joints)])]:
         raise InputError(f"the network in {path} does not match its metadata; {advice}")
-    return Policy(metadata, session)
+    return Policy(metadata, session, data)

@@ -72,6 +72,11 @@ class Robot:
     def driven(self) -> tuple[str, ...]:
         return tuple(joint.name for joint in self.joints if not joint.passive)
 
+    @property
+    def base(self) -> int:
+        """The id of the root link, which carries the limbs."""
+        return int(self.model.body_rootid[self.model.joint(self.driven[0]).bodyid[0]])
+
     def joint(self, name: str) -> Joint:
         for joint in self.joints:
             if joint.name == name:

@@ -5,11 +5,37 @@ from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from pace.errors import InputError, listing
-from pace.robot.robot import Robot
+from pace.errors import InputError, Notice, listing
+from pace.robot.robot import Joint, Robot
 
 POSITION_MARGIN = 0.1  # rad past a limit at which a guard trips
 TRACKING_LIMIT = 1.0  # rad
+LOAD_MARGIN = 2.0  # times gravity's torque that a restrained joint keeps
+IMU_BROADCASTER = "pace_imu"
+
+_FAULTS = {
+    "timeout": "targets stopped arriving in time",
+    "nan": "a reading or a target is not a number",
+    "frozen": "an encoder is frozen",
+    "position": "a joint is past its limit",
+    "speed": "a joint passed its speed limit",
+    "tracking": "a joint stayed far from its target",
+    "emergency_stop": "the emergency stop is pressed or silent",
+    "stop": "it was told to stop",
+    "bad_command": "it was sent a malformed command",
+    "interface": "a command could not be written to the hardware",
+}
+
+
+def controller_fault(fault: str, joint: str = "", damping: bool = True) -> Notice:
+    """A fault of pace_controller, in words."""
+    message = "the controller is damping: " * damping + _FAULTS.get(fault, fault) + f" ({joint})" * bool(joint)
+    return Notice(fault, message, joint=joint or None)
+
+
+def damping_gain(joint: Joint) -> float:
+    """kd of a joint that is left limp."""
+    return joint.trial_kd or 0.02 * joint.trial_kp
 
 
 def require_stated_drives(robot: Robot, real: bool) -> None:
@@ -27,10 +53,27 @@ def require_stated_drives(robot: Robot, real: bool) -> None:
 
 
 def confined(robot: Robot) -> Robot:
-    """With every ROS name made relative, so that a simulation in its namespace cannot reach the real robot."""
-    keys = ("controller_name", "state_topic", "target_topic", "imu_topic")
+    """With every ROS name made relative, so that a simulation in its namespace cannot reach the real robot.
+
+    It still hears the velocity command.
+    """
+    keys = ("controller_name", "state_topic", "target_topic", "imu_topic", "odometry_topic", "gamepad_topic")
     names = {key: name.lstrip("/") for key in keys if (name := getattr(robot.ros, key))}
-    return replace(robot, ros=robot.ros.model_copy(update=names))
+    return replace(robot, ros=robot.ros.model_copy(update=names | {"imu_sensor": None}))
+
+
+def restrained(robot: Robot, share: float) -> Robot:
+    """With this share of each effort limit, or with what the joint needs to carry its limb."""
+    joints = (
+        replace(each, effort_limit=min(max(share * each.effort_limit, LOAD_MARGIN * each.load), each.effort_limit))
+        for each in robot.joints
+    )
+    return replace(robot, joints=tuple(joints))
+
+
+def imu_topic(robot: Robot) -> str:
+    """A broadcaster turns state interfaces into a topic."""
+    return f"{IMU_BROADCASTER}/imu" if robot.ros.imu_sensor else robot.ros.imu_topic
 
 
 def controller_parameters(robot: Robot) -> dict[str, Any]:
@@ -52,7 +95,7 @@ def controller_parameters(robot: Robot) -> dict[str, Any]:
         values = {
             "kp": joint.trial_kp,
             "kd": joint.trial_kd,
-            "damping": joint.trial_kd or 0.02 * joint.trial_kp,
+            "damping": damping_gain(joint),
             "band": robot.protection_band * joint.travel,
             "position_margin": POSITION_MARGIN * joint.travel,
             "tracking_limit": TRACKING_LIMIT * joint.travel,
@@ -63,7 +106,7 @@ def controller_parameters(robot: Robot) -> dict[str, Any]:
     return parameters
 
 
-def simulated_description(robot: Robot, simulator: str) -> str:
+def simulated_description(robot: Robot, simulator: str, lockstep: bool = True) -> str:
     """A URDF that hands the driven joints to the simulator's plugin. It has no geometry: the simulator has that."""
     urdf = Element("robot", name="simulated")
     SubElement(urdf, "link", name="base")
@@ -71,6 +114,7 @@ def simulated_description(robot: Robot, simulator: str) -> str:
     hardware = SubElement(system, "hardware")
     SubElement(hardware, "plugin").text = "pace_controller/TopicHardware"
     SubElement(hardware, "param", name="simulator").text = simulator
+    SubElement(hardware, "param", name="lockstep").text = str(lockstep).lower()
     for number, name in enumerate(robot.driven):
         SubElement(urdf, "link", name=f"link_{number}")
         joint = SubElement(urdf, "joint", name=name, type="continuous")

@@ -15,6 +15,8 @@ FORMAT_VERSION: Final = 1
 MAX_FILE_BYTES = 2**20
 
 Positive = Annotated[float, Field(gt=0)]
+Index = Annotated[int, Field(ge=0)]
+Angle = Annotated[float, Field(ge=-6.3, le=6.3)]  # rad
 RosName = Annotated[str, Field(pattern=r"^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$")]
 
 
@@ -63,6 +65,20 @@ class Interfaces(_Section):
     zeroed: list[str] | None = None  # command interfaces to hold at zero; by default a gains drive's other two
 
 
+class Gamepad(_Section):
+    """Indices in sensor_msgs/Joy. The defaults are those of the joy package's game_controller_node."""
+
+    dead_man: Index = 9  # left shoulder
+    stop: Index = 10  # right shoulder
+    stand_up: Index = 3  # Y
+    walk: Index = 2  # X
+    hold: Index = 1  # B
+    lie_down: Index = 0  # A
+    forward: Index = 1  # the rest are axes
+    sideways: Index = 0
+    turn: Index = 2
+
+
 class Ros(_Section):
     """How the robot is reached under ROS 2. Relative names are in the controller manager's namespace."""
 
@@ -78,6 +94,16 @@ class Ros(_Section):
     heartbeat_timeout: float = Field(default=0.25, ge=0.1, le=5)
     sensor_timeout: float = Field(default=0.1, gt=0, le=5)
     swing_limit: Positive = 0.3  # rad/s RMS of the base
+    # The rest serves deployment.
+    imu_sensor: str | None = None  # the ros2_control sensor whose state interfaces are the IMU
+    imu_rpy: tuple[Angle, Angle, Angle] | None = None  # its mounting on the base; by default from its frame's name
+    odometry_topic: RosName = "odom"
+    odometry_twist: Literal["child", "world"] | None = None  # the frame of its velocity, in place of going by names
+    twist_topic: RosName = "/cmd_vel"
+    twist_timeout: float = Field(default=0.5, gt=0, le=5)
+    gamepad_topic: RosName = "joy"
+    gamepad: Gamepad = Gamepad()
+    tilt_limit: float = Field(default=0.8, gt=0, le=1.6)  # rad
 
 
 class RobotSettings(_Section):

@@ -1,32 +1,52 @@
 """A simulated robot that can be made to fail as real ones do, to test the guards and to rehearse."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import InputError, suggestion
-from pace.sim.live import LiveRobot
+from pace.sim.live import Body, LiveRobot
 
-FAULTS = ("none", "freeze", "nan", "silence", "swing")
+FAULTS = ("none", "freeze", "nan", "silence", "swing", "tip")
+BODY_SENSORS = ("imu", "odometry")
+TIPPING = 12.0  # rad/s of roll, with a hop
+IMU_NOISE = 0.005  # rad/s
 
 
 class FaultyRobot(LiveRobot):
-    silent = swinging = False  # for whoever publishes its states
+    silenced: tuple[str, ...] = ()  # joints, imu or odometry: for whoever publishes them
+    _swinging = False
     _stuck: Floats | None = None
+    _stuck_body: Body | None = None
     _affected: list[int]
 
     def inject(self, fault: str) -> None:
-        """One of `FAULTS`. freeze and nan strike every joint, or one as in "freeze:FL_hip"."""
-        kind, _, joint = fault.partition(":")
+        """One of `FAULTS`. The first three strike every joint, or one thing: "freeze:FL_hip", "silence:odometry"."""
+        kind, _, part = fault.partition(":")
         if kind not in FAULTS:
             raise InputError(f"unknown fault '{kind}'; {suggestion(kind, FAULTS)}")
-        if joint and joint not in self.joints:
-            raise InputError(f"unknown joint '{joint}'; {suggestion(joint, self.joints)}")
-        self.silent, self.swinging = kind == "silence", kind == "swing"
-        self._affected = [at for at, name in enumerate(self.joints) if joint in ("", name)]
+        if part and part not in (*self.joints, *BODY_SENSORS):
+            raise InputError(f"unknown joint or sensor '{part}'; {suggestion(part, (*self.joints, *BODY_SENSORS))}")
+        self.silenced = (part if part in BODY_SENSORS else "joints",) * (kind == "silence")
+        self._swinging, self._stuck_body = kind == "swing", None
+        self._affected = [at for at, name in enumerate(self.joints) if part in ("", name)]
         self._stuck = {"freeze": np.array(super().read()), "nan": np.full((2, len(self.joints)), np.nan)}.get(kind)
+        if part in BODY_SENSORS:
+            spoilt = {"angular_velocity" if part == "imu" else "linear_velocity": np.full(3, np.nan)}
+            self._stuck_body = {"freeze": self.body(), "nan": replace(self.body(), **spoilt)}.get(kind)
+        if kind == "tip" and self.grounded:
+            self._data.qvel[2:4] = 1, TIPPING
 
     def read(self) -> tuple[Floats, Floats]:
         reading = np.array(super().read())
         if self._stuck is not None:
             reading[:, self._affected] = self._stuck[:, self._affected]
         return reading[0], reading[1]
+
+    def body(self) -> Body:
+        body = super().body()
+        error = IMU_NOISE * self._random.standard_normal(3)
+        error[0] += self._swinging * math.sin(5 * self._data.time)
+        return self._stuck_body or replace(body, angular_velocity=body.angular_velocity + error)

@@ -1,4 +1,6 @@
-"""A suspended robot that is stepped one control period at a time, by whatever commands it."""
+"""A robot that is stepped one control period at a time, by whatever commands it."""
+
+from dataclasses import dataclass
 
 import mujoco
 import numpy as np
@@ -6,20 +8,41 @@ import numpy as np
 from pace.arrays import Floats
 from pace.control import Servo, implicit_damping
 from pace.dynamics import Dynamics, Simulation
-from pace.robot import Robot
+from pace.robot import Robot, tree
 from pace.sim.rig import hang
+from pace.sim.scene import make_scene
 from pace.terms import TERMS
 
 HANGING = 4.0  # s of limp settling before anyone sees it
+SINKING = 2.0  # s of those, on the ground, in which its joints lose their stiffness
+
+
+@dataclass(frozen=True)
+class Body:
+    """What an IMU and an estimator would say of the base. Vectors are in its frame."""
+
+    position: Floats  # in the world
+    orientation: Floats  # w, x, y and z
+    linear_velocity: Floats
+    angular_velocity: Floats
+    acceleration: Floats  # with the ground's push against gravity, as an accelerometer has it
 
 
 class LiveRobot:
-    """Its drives take a position, gains and a torque. Without `dynamics` it has the model's own values."""
+    """Its drives take a position, gains and a torque. Without `dynamics` it has the model's own values.
 
-    def __init__(self, robot: Robot, dynamics: Dynamics | None, noise: float = 0.0, seed: int = 0) -> None:
+    It is suspended or, if `grounded`, lies on the ground.
+    """
+
+    def __init__(
+        self, robot: Robot, dynamics: Dynamics | None, noise: float = 0.0, seed: int = 0, grounded: bool = False
+    ) -> None:
         self.joints, self.rate = robot.driven, robot.excitation.rate
         self.servo_rate = self.rate if dynamics and dynamics.simulation.servo_rate == self.rate else None
-        self._rig = rig = hang(robot, self.joints, Simulation.choose(1 / self.rate, self.servo_rate))
+        simulation, self.grounded = Simulation.choose(1 / self.rate, self.servo_rate), grounded
+        scene = make_scene(robot, simulation) if grounded else None
+        self._rig = rig = scene.rig if scene else hang(robot, self.joints, simulation)
+        self._hung_as = tree.quaternion(robot.base_rpy)
         self._kp, self._kd = robot.column("trial_kp", self.joints), robot.column("trial_kd", self.joints)
         values = dynamics.values(self.joints) if dynamics else rig.own_values()
         if not dynamics:  # with less, a controller's PD law would chatter, which no real drive's does
@@ -29,13 +52,24 @@ class LiveRobot:
                 getattr(rig.model, term.model_field)[rig.dof_index] = values.get(name, term.neutral)
         self._data = mujoco.MjData(rig.model)
         mujoco.mj_setConst(rig.model, self._data)
-        self._data.qpos[:] = rig.place(robot.column("posture", self.joints)[None], 0 * self._kp[None])[0][0]
+        posture = robot.column("posture", self.joints)
+        self._data.qpos[:] = rig.place(posture[None], 0 * posture[None])[0][0]
+        if scene:
+            self._data.qpos[2] = scene.stance
         self._bias, self._damping = values.get("bias", 0.0), rig.model.dof_damping[rig.dof_index].copy()
         self._servo = Servo(values, dynamics.delay_position if dynamics else "command", rig.limits, rig.simulation.tick)
         self._noise, self._random = noise * robot.column("travel", self.joints), np.random.default_rng(seed)
         self.effort = np.zeros(len(self.joints))
-        for _ in range(round(HANGING * self.rate)):
-            self.step(np.nan * self.effort, 0 * self._kp, self._kd, 0 * self._kp)
+        for time in np.arange(0, HANGING, 1 / self.rate):
+            self.step(posture, grounded * max(1 - time / SINKING, 0) * self._kp, self._kd, 0 * self._kp)
+
+    def body(self) -> Body:
+        data, gravity = self._data, self._rig.model.opt.gravity
+        if not self.grounded:
+            return Body(np.zeros(3), self._hung_as, np.zeros(3), np.zeros(3), -gravity)
+        to_world = tree.rotation(data.qpos[3:7])
+        linear, acceleration = data.qvel[:3] @ to_world, (data.qacc[:3] - gravity) @ to_world
+        return Body(data.qpos[:3].copy(), data.qpos[3:7].copy(), linear, data.qvel[3:6].copy(), acceleration)
 
     def read(self) -> tuple[Floats, Floats]:
         """What the encoders say of position and velocity."""

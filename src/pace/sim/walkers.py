@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from mjbatch import Batch
 
-from pace.arrays import Floats, Ints, Mask
+from pace.arrays import Floats, Ints, Mask, sliced
 from pace.control import DelayLine, Servo, implicit_damping, protect
 from pace.dynamics import DelayPosition
 from pace.energy import copper_coefficients, copper_power, mechanical_power
@@ -36,11 +36,12 @@ class Walkers:
         rig, robot, count = scene.rig, scene.robot, len(world.friction)
         self.ticks = max(1, round(1 / (POLICY_RATE * rig.simulation.tick)))
         self.period = self.ticks * rig.simulation.tick
-        self._kp, self._kd = robot.column("trial_kp", rig.joints), robot.column("trial_kd", rig.joints)
-        self._copper = copper_coefficients(robot)
         zero = np.zeros((count, len(rig.joints)))
+        self._kp, self._kd = zero + robot.column("trial_kp", rig.joints), zero + robot.column("trial_kd", rig.joints)
+        self._copper, self._limits = copper_coefficients(robot), rig.limits.tiled(count)
+        self._angles, self._dofs = sliced(rig.qpos_index), sliced(rig.dof_index)
         self._bias = values.get("bias", zero)
-        self._servo = Servo(values, delay_position, rig.limits, rig.simulation.tick)
+        self._servo = Servo(values, delay_position, self._limits, rig.simulation.tick)
         self._latency = DelayLine(zero + world.latency[:, None] / rig.simulation.tick)
         gain = np.abs(self._servo.shape(zero + 1) - self._servo.shape(zero))
         self._implicit = (
@@ -61,6 +62,7 @@ class Walkers:
         self.qpos, self.qvel, self._force = batch.bind("qpos"), batch.bind("qvel"), batch.bind("qfrc_applied")
         self._sensors, self._centres = batch.bind("sensordata"), batch.bind("subtree_com")
         self.copper_power, self.mechanical_power, self.saturated = np.zeros(count), np.zeros(count), zero.copy()
+        self.torque = zero.copy()  # of the last tick
 
     @property
     def _free(self) -> bool:
@@ -83,31 +85,32 @@ class Walkers:
         copper = mechanical = saturated = np.zeros(())
         if push is not None:
             self._force[:, :6] = push
-        velocity = self.qvel[:, rig.dof_index]
+        velocity = self.qvel[:, self._dofs].copy()
         for _ in range(self.ticks):
-            position = self.qpos[:, rig.qpos_index] - self._bias
-            protected = protect(self._latency(target), position, rig.limits)
+            position = self.position()
+            protected = protect(self._latency(target), position, self._limits)
             torque = self._servo.torque(protected, position, velocity, self._kp, self._kd)
-            self._force[:, rig.dof_index] = torque + self._implicit * velocity
+            self._force[:, self._dofs] = torque + self._implicit * velocity
             self._batch.step(nstep=rig.simulation.substeps)
-            before, velocity = velocity, self.qvel[:, rig.dof_index]
+            before, velocity = velocity, self.qvel[:, self._dofs].copy()
             saturated = saturated + self._servo.saturated
             torque = torque + self._implicit * (before - velocity)
             copper = copper + copper_power(torque, self._copper)
             mechanical = mechanical + mechanical_power(torque, (before + velocity) / 2, self.scene.robot.regeneration)
         self.copper_power, self.mechanical_power = copper / self.ticks, mechanical / self.ticks
-        self.saturated = saturated / self.ticks
+        self.saturated, self.torque = saturated / self.ticks, torque
 
     def position(self) -> Floats:
-        return np.asarray(self.qpos[:, self.scene.rig.qpos_index] - self._bias)
+        return np.asarray(self.qpos[:, self._angles] - self._bias)
 
     def state(self) -> State:
+        w, x, y, z = self.qpos[:, 3:7].T.copy()
         return State(
             linear_velocity=self.to_base(self.qvel[:, :3]),
             angular_velocity=self.qvel[:, 3:6].copy(),
-            gravity=self.to_base(np.array([[0, 0, -1.0]])),
+            gravity=np.column_stack([2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1]),
             position=self.position(),
-            velocity=self.qvel[:, self.scene.rig.dof_index],
+            velocity=self.qvel[:, self._dofs].copy(),
         )
 
     def planar_velocity(self) -> Floats:
@@ -115,9 +118,9 @@ class Walkers:
         return np.column_stack([self.to_base(self.qvel[:, :3])[:, :2], self.qvel[:, 5]])
 
     def to_base(self, vector_w: Floats) -> Floats:
-        scalar, axis = self.qpos[:, 3:4], self.qpos[:, 4:7]
-        twice = 2 * np.cross(vector_w, axis)
-        return np.asarray(vector_w + scalar * twice + np.cross(twice, axis))
+        (w, x, y, z), (a, b, c) = self.qpos[:, 3:7].T.copy(), vector_w.T
+        d, e, f = 2 * (b * z - c * y), 2 * (c * x - a * z), 2 * (a * y - b * x)  # np.cross is far slower
+        return np.column_stack([a + w * d + e * z - f * y, b + w * e + f * x - d * z, c + w * f + d * y - e * x])
 
     def heading(self) -> Floats:
         w, x, y, z = self.qpos[:, 3:7].T
@@ -137,7 +140,7 @@ class Walkers:
         return both[:, 0].copy(), both[:, 1].copy()
 
     def at_limit(self) -> Mask:
-        angle, limits = self.qpos[:, self.scene.rig.qpos_index], self.scene.rig.limits
+        angle, limits = self.qpos[:, self._angles].copy(), self._limits
         return np.asarray(((angle <= limits.lower) | (angle >= limits.upper)).any(axis=1))
 
     def fallen(self) -> Mask:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pace.arrays import Floats, Ints, Mask
 from pace.policy.observation import layout, observe
+from pace.policy.policy import LATENCY_RANGE, MOST_ACTION
 from pace.sim import terrain
 from pace.sim.scene import make_scene
 from pace.sim.senses import Senses
@@ -20,7 +21,7 @@ ACTION_SCALE = 0.5  # rad
 EPISODE, COMMAND_TIME, PUSH_INTERVAL, PUSH_TIME = 20.0, 4.0, 8.0, 0.1  # s; the middle two on average
 STANDING = 0.08  # the share of commands that are zero
 PUSH = 0.5  # m/s that a push adds, at most
-FRICTION, PAYLOAD, LATENCY = (0.4, 1.2), (-0.05, 0.15), (0.5, 1.5)  # the last two, of the mass and of policy_latency
+FRICTION, PAYLOAD = (0.4, 1.2), (-0.05, 0.15)  # the second, of the mass
 FLAT_SHARE = 0.4  # of the robots stay on flat tiles
 
 
@@ -45,7 +46,7 @@ class Environment:
         world = World(
             friction=random.uniform(*FRICTION, count),
             payload=random.uniform(*PAYLOAD, count) * min(scene.mass, 10 * scene.rig.model.body_mass[1]),
-            latency=random.uniform(*LATENCY, count) * robot.policy_latency,
+            latency=random.uniform(*LATENCY_RANGE, count) * robot.policy_latency,
         )
         self.walkers = Walkers(scene, setup.values(count, random), setup.delay_position, world, threads)
         self.posture, self.scale = (
@@ -77,7 +78,7 @@ class Environment:
         return actor, np.hstack([known, wrench, walkers.world.friction[:, None], self.down, heights], dtype=np.float32)
 
     def step(self, action: Floats) -> Step:
-        walkers, self.action = self.walkers, action.clip(-10, 10)
+        walkers, self.action = self.walkers, action.clip(-MOST_ACTION, MOST_ACTION)
         potential, was_down = walkers.potential_energy(), self.down
         walkers.step(self.posture + self.scale * self.action, self.push)
         self.down, body_contact = walkers.contacts()

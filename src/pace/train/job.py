@@ -1,6 +1,5 @@
 """`train`: from a robot and its dynamics to `policy.onnx`."""
 
-import hashlib
 import importlib.util
 import math
 import signal
@@ -18,7 +17,7 @@ from pace import __version__
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice, suggestion
 from pace.files import require_writable_folder
-from pace.policy.policy import Metadata
+from pace.policy.policy import LIMITS, Metadata
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
@@ -87,7 +86,7 @@ def train(
     choices = {"preset": asdict(settings), "seed": seed, "randomise": randomise, "rough": rough}
     identity = choices | {
         "robot": _robot_identity(setup.robot),
-        "dynamics": [_hash(fit) for fit in dynamics],
+        "dynamics": [fit.sha256() for fit in dynamics],
         "observation": linear_velocity,
     }
     seconds = checkpoint.resume(learner, identity, out / CHECKPOINT) if (out / CHECKPOINT).exists() else 0.0
@@ -149,11 +148,6 @@ def _deferred_interrupt() -> Iterator[threading.Event]:
         signal.signal(signal.SIGINT, before)
 
 
-def _hash(fit: Dynamics) -> str:
-    """That of the file which `pace fit` writes."""
-    return hashlib.sha256(fit.text().encode()).hexdigest()
-
-
 def _robot_identity(robot: Robot) -> list[Any]:
     stated = ("trial_kp", "trial_kd", "posture", "lower", "upper", "effort_limit", "no_load_speed", "stall_torque")
     columns = [robot.column(name, robot.driven).tolist() for name in stated]
@@ -174,12 +168,12 @@ def _metadata(setup: Setup, learner: "Learner", carried: dict[str, Any] | None, 
         servo_rate=fit.simulation.servo_rate if fit else robot.servo_rate,
         limits={
             name: [each if math.isfinite(each) else None for each in robot.column(name, joints).tolist()]
-            for name in ("lower", "upper", "effort_limit", "velocity_limit")
+            for name in LIMITS
         },
         command_limits=COMMAND_LIMITS,
         policy_latency=robot.policy_latency,
         firmware=(fit.made_from.get("firmware") if fit else "") or robot.firmware,
-        dynamics_sha256=_hash(fit) if fit else None,
+        dynamics_sha256=fit.sha256() if fit else None,
         dynamics=fit,
         robot=carried,
         training=training,

@@ -103,7 +103,7 @@ class Learner:
         noise = {"class_name": "GaussianDistribution", "init_std": preset.initial_std, "std_type": "log"}
         images = mirrors(self.environment.scene, self.environment.layout, preset.scan[:2])
         doubling = {"env": None, "data_augmentation_func": self._doubler(images or {}), "use_data_augmentation": True}
-        return PPO(
+        ppo = PPO(
             MLPModel(observation, groups, "actor", joints, distribution_cfg=noise, **shape),
             MLPModel(observation, groups, "critic", 1, **shape),
             RolloutStorage("rl", preset.environments, preset.steps, observation, [joints], self.device),
@@ -114,6 +114,9 @@ class Learner:
             device=self.device,
             symmetry_cfg=doubling if images else None,
         )
+        if images:  # rsl-rl would spend a seventh of the update on a mirror loss that it only logs
+            ppo.symmetry.compute_loss = lambda *_: torch.zeros(())
+        return ppo
 
     def _doubler(self, images: dict[str, Mirror]) -> Any:
         """rsl-rl's hook, which follows a batch with its mirror image."""

@@ -1,4 +1,5 @@
-// A hardware plugin that reaches the simulated robot over topics, in lockstep: one step for each cycle.
+// A hardware plugin that reaches the simulated robot over topics. In lockstep the robot steps once for each cycle.
+// Otherwise it keeps its own time, and a command carries the stamp of the state that it answers.
 // It waits and allocates in the loop, so it is not for real hardware.
 #include <algorithm>
 #include <chrono>
@@ -23,10 +24,13 @@ class TopicHardware : public hardware_interface::SystemInterface {
   CallbackReturn on_configure(const rclcpp_lifecycle::State&) override {
     const auto given = info_.hardware_parameters.find("simulator");
     simulator_ = given == info_.hardware_parameters.end() ? "/pace_sim/simulator" : given->second;
+    const auto lockstep = info_.hardware_parameters.find("lockstep");
+    lockstep_ = lockstep == info_.hardware_parameters.end() || lockstep->second != "false";
     const auto options = rclcpp::NodeOptions().use_global_arguments(false).start_parameter_services(false);
     node_ = std::make_shared<rclcpp::Node>("hardware", simulator_, options);
-    commands_ = node_->create_publisher<DriveCommand>("command", 10);
-    states_ = node_->create_subscription<JointState>("state", 10, [](const JointState&) {});
+    const auto quality = lockstep_ ? rclcpp::QoS(10) : rclcpp::QoS(1).best_effort();
+    commands_ = node_->create_publisher<DriveCommand>("command", quality);
+    states_ = node_->create_subscription<JointState>("state", quality, [](const JointState&) {});
     waiting_ = std::make_unique<rclcpp::WaitSet>();
     waiting_->add_subscription(states_);
     command_.name.clear();
@@ -45,7 +49,11 @@ class TopicHardware : public hardware_interface::SystemInterface {
 
   // With no answer the last state stands, which is how a real plugin's failure looks to a controller.
   return_type read(const rclcpp::Time&, const rclcpp::Duration&) override {
-    if (awaited_) receive(answering_ ? 1000ms : 1ms);
+    if (!lockstep_) {
+      take_states();
+    } else if (awaited_) {
+      receive(answering_ ? 3000ms : 1ms);
+    }
     return return_type::OK;
   }
 
@@ -64,23 +72,27 @@ class TopicHardware : public hardware_interface::SystemInterface {
         values->push_back(has_command(name) ? get_command<double>(name) : std::numeric_limits<double>::quiet_NaN());
       }
     }
-    command_.header.stamp = node_->now();
+    if (lockstep_) command_.header.stamp = node_->now();
     commands_->publish(command_);
     awaited_ = true;
   }
 
   bool receive(std::chrono::milliseconds patience) {
     const auto deadline = std::chrono::steady_clock::now() + patience;
-    rclcpp::MessageInfo about;
-    JointState state;
     while (awaited_ && rclcpp::ok() && std::chrono::steady_clock::now() < deadline) {
-      if (waiting_->wait(std::min(patience, 20ms)).kind() != rclcpp::WaitResultKind::Ready) continue;
-      while (states_->take(state, about)) {
-        take_over(state);
-        awaited_ = answering_ && state.header.stamp != command_.header.stamp;
-      }
+      if (waiting_->wait(std::min(patience, 20ms)).kind() == rclcpp::WaitResultKind::Ready) take_states();
     }
     return answering_ = !awaited_;
+  }
+
+  void take_states() {
+    rclcpp::MessageInfo about;
+    JointState state;
+    while (states_->take(state, about)) {
+      take_over(state);
+      if (!lockstep_) command_.header.stamp = state.header.stamp;
+      awaited_ = answering_ && state.header.stamp != command_.header.stamp;
+    }
   }
 
   void take_over(const JointState& state) {
@@ -94,7 +106,7 @@ class TopicHardware : public hardware_interface::SystemInterface {
 
   std::string simulator_;
   DriveCommand command_;
-  bool awaited_ = false, answering_ = false;
+  bool lockstep_ = true, awaited_ = false, answering_ = false;
   rclcpp::Node::SharedPtr node_;
   rclcpp::Publisher<DriveCommand>::SharedPtr commands_;
   rclcpp::Subscription<JointState>::SharedPtr states_;

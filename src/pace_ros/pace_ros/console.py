@@ -15,6 +15,7 @@ from pace_ros import node as shared
 from pace_ros.node import Node
 
 PERIOD = 0.025  # s
+QUESTIONS = ("arm", "confirm", "stand_up", "walk", "lie_down")
 
 
 @contextmanager
@@ -41,7 +42,8 @@ class Console:
         self.node, self._terminal, self._pressed = node, terminal, False
         self._status: dict[str, Any] = {}
         self._heartbeat = node.ros.create_publisher(Bool, shared.HEARTBEAT, 10)
-        self._answers = {name: node.ros.create_client(Trigger, f"pace/{name}") for name in ("arm", "confirm")}
+        self._answers = {name: node.ros.create_client(Trigger, f"pace/{name}") for name in QUESTIONS}
+        node.announcer(shared.CONSOLE_INFO, shared.LATCHED)({"keyboard": terminal is not None})
         node.listen(shared.STATUS, self._hear)
         node.ros.create_timer(PERIOD, self._beat)
         if terminal is not None:
@@ -49,17 +51,17 @@ class Console:
 
     def run(self) -> int:
         self.node.spin_until(lambda: self.node.interrupted)
-        # Long enough for the excitation to give its own reason for a Ctrl-C.
+        # Long enough for the run to give its own reason for a Ctrl-C.
         self.node.spin_until(lambda: False, 2 * PERIOD)
         self._heartbeat.publish(Bool(data=False))
         return 0
 
     def _hear(self, status: dict[str, Any]) -> None:
         question = status["question"]
-        if question and status != self._status:
+        if question and (question, status["text"]) != (self._status.get("question"), self._status.get("text")):
             service = self.node.ros.resolve_service_name(f"pace/{question}")
             how = "press Enter" if self._terminal is not None else f"ros2 service call {service} std_srvs/srv/Trigger"
-            self.node.log.info(f"to {question}: {how}")
+            self.node.log.info(f"to {question.replace('_', ' ')}: {how}")
         self._status = status
 
     def _beat(self) -> None:

@@ -15,8 +15,8 @@ from pace.excite.preview import preview
 from pace.excite.routine import Phase, Routine
 from pace.excite.watch import Watch
 from pace.record.bag.notes import Info, SegmentNote
-from pace.robot import load_robot
-from pace.robot.ros_control import confined, require_stated_drives
+from pace.robot import Robot, load_robot
+from pace.robot.ros_control import confined, imu_topic, require_stated_drives
 from pace.robot.snapshot import snapshot
 from pace_ros import node as shared
 from pace_ros.links import LINKS, PaceLink
@@ -26,9 +26,9 @@ STATUS_PERIOD = 0.1  # s
 
 
 class Excitation:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, robot: Robot | None = None) -> None:
         self.node, self.scale = node, node.number("scale", 1)
-        self.robot = load_robot(node.text("robot", "demo"))
+        self.robot = robot or load_robot(node.text("robot", "demo"))
         if node.text("hardware") == "sim" or node.text("confirm") == "auto":
             self.robot = confined(self.robot)
         self.planned = scaled(self.robot, self.scale)
@@ -57,13 +57,13 @@ class Excitation:
         node, watch = self.node, self._connect()
         if watch is None:
             return shared.INTERRUPTED
-        segments = standard_run(self.robot, other_gains=self.link.drive != "position")
+        segments = self._segments()
         self._preview(watch, segments)
         self._info(self._describe(segments).model_dump(mode="json"))
         self.routine = routine = Routine(
             self.planned, self.excited, segments, watch, self._enter, self.link.reset, solid=not self.simulator
         )
-        node.ros.create_subscription(Imu, self.robot.ros.imu_topic, self._hear_imu, best_effort(1))
+        node.ros.create_subscription(Imu, imu_topic(self.robot), self._hear_imu, best_effort(1))
         node.ros.create_timer(STATUS_PERIOD, self._report)
         ticks = node.ros.create_timer(1 / self.robot.excitation.rate, self._tick)
         try:
@@ -76,6 +76,9 @@ class Excitation:
         if routine.phase.reason is None:
             return 0
         return shared.INTERRUPTED if routine.phase.reason.code == "interrupted" else shared.UNSAFE
+
+    def _segments(self) -> list[Segment]:
+        return standard_run(self.robot, other_gains=self.link.drive != "position")
 
     def _connect(self) -> Watch | None:
         node, link = self.node, self.link
@@ -122,7 +125,7 @@ class Excitation:
             drive=link.drive,
             signal={"scale": self.scale, "segments": list(map(asdict, segments)), **self.robot.excitation.model_dump()},
             lockstep=self._lockstep,
-            sources=link.sources | {"/imu": (self.robot.ros.imu_topic, "sensor_msgs/msg/Imu")},
+            sources=link.sources | {"/imu": (imu_topic(self.robot), "sensor_msgs/msg/Imu")},
         )
 
     @property
@@ -163,9 +166,8 @@ class Excitation:
 
     def _report(self) -> None:
         assert self.routine is not None and self.link.watch is not None
-        ros, phase = self.node.ros, self.routine.phase
-        guarded = map(ros.resolve_topic_name, (self.link.command_topic, shared.HEARTBEAT))
-        self.link.watch.rivals = [topic for topic in guarded if ros.count_publishers(topic) > 1]
+        phase = self.routine.phase
+        self.link.watch.rivals = self.node.rivals(self.link.command_topic, shared.HEARTBEAT)
         question = phase.question if self.confirm == "operator" else ""
         self._status({"phase": phase.name, "text": phase.text, "question": question})
 

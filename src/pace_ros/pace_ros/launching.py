@@ -2,9 +2,11 @@
 
 import atexit
 import json
+import re
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from typing import Any
 import yaml
 from ament_index_python.packages import get_package_prefix
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, EmitEvent, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.actions import DeclareLaunchArgument, EmitEvent, LogInfo, OpaqueFunction, RegisterEventHandler, Shutdown
 from launch.event_handlers import OnProcessExit
 from launch.events.process import ShutdownProcess
 from launch_ros.actions import Node
@@ -21,6 +23,22 @@ from launch_ros.actions import Node
 SIMULATION = "/pace_sim"
 
 Arguments = Mapping[str, str]
+
+ROBOT = ("demo", "A robot file from `pace init`, or demo for the bundled quadruped.")
+# What the launch files that move a robot all take.
+MOVING = {
+    "robot": ROBOT,
+    "hardware": ("sim", "What moves: a simulated robot, or the real one.", "sim", "real"),
+    "controller_manager": ("", "The name of a running controller manager to attach to. By default one is started."),
+    "bag": ("", "The bag to make. By default one in bags/, named after the robot and the time."),
+    "console": (
+        "true",
+        "Whether this terminal is the emergency stop. If not, publish pace/heartbeat.",
+        "true",
+        "false",
+    ),
+    "hidden": ("", "In simulation, a dynamics file for the simulated joints."),
+}
 
 
 class LaunchError(RuntimeError):
@@ -38,9 +56,10 @@ def describe(arguments: Mapping[str, tuple[Any, ...]], actions: Callable[[Argume
     )
 
 
-def configure(robot: str, mode: str, namespace: str) -> dict[str, Any]:
+def configure(robot: str, mode: str, namespace: str, deployment: Arguments | None = None) -> dict[str, Any]:
     program = Path(get_package_prefix("pace")) / "lib/pace/configure"
-    done = subprocess.run([program, robot, mode, namespace], capture_output=True, text=True, check=False)
+    more = [json.dumps(deployment)] if deployment else []
+    done = subprocess.run([program, robot, mode, namespace, *more], capture_output=True, text=True, check=False)
     if done.returncode:
         raise LaunchError(done.stderr.strip())
     return dict(json.loads(done.stdout))
@@ -118,16 +137,67 @@ def controller_manager(robot: Mapping[str, Any], namespace: str, more: Sequence[
 
 
 def spawn_controller(robot: Mapping[str, Any], manager: str, unload: bool) -> list[Any]:
-    name = robot["controller"]
-    parameters = parameter_file({f"/**/{name}": {"type": "pace_controller/Controller", **robot["parameters"]}})
-    arguments = [name, "--controller-manager", manager, "--param-file", parameters, *["--unload-on-kill"] * unload]
+    """PACE's controller, and a broadcaster for an IMU that has only state interfaces."""
+    broadcaster = {"type": "imu_sensor_broadcaster/IMUSensorBroadcaster"}
+    controllers = {name: broadcaster | settings for name, settings in robot["imu"].items()}
+    controllers[robot["controller"]] = {"type": "pace_controller/Controller", **robot["parameters"]}
+    parameters = parameter_file({f"/**/{name}": settings for name, settings in controllers.items()})
+    arguments = [
+        *controllers,
+        "--controller-manager",
+        manager,
+        "--param-file",
+        parameters,
+        *["--unload-on-kill"] * unload,
+    ]
     return vital(node("controller_manager", "spawner", "", {}, arguments=arguments), "loading pace_controller")
+
+
+def simulator(arguments: Arguments, interface: str, **more: str) -> list[Any]:
+    settings = {"robot": arguments["robot"], "dynamics": arguments["hidden"], "interface": interface}
+    return vital(pace_node("simulator", SIMULATION, **settings, **more), "the simulator")
 
 
 def simulation(arguments: Arguments, robot: Mapping[str, Any], control: bool, more: Sequence[str] = ()) -> list[Any]:
     """The simulated robot, behind a controller manager if `control`."""
-    interface = "hardware" if control else "joint_states"
-    simulator = pace_node(
-        "simulator", SIMULATION, robot=arguments["robot"], dynamics=arguments["hidden"], interface=interface
-    )
-    return [*vital(simulator, "the simulator"), *(controller_manager(robot, SIMULATION, more) if control else [])]
+    if not control:
+        return simulator(arguments, "joint_states")
+    return [*simulator(arguments, "hardware"), *controller_manager(robot, SIMULATION, more)]
+
+
+def place(arguments: Arguments) -> tuple[str, str]:
+    """The mode for `configure`, and the namespace."""
+    real, manager = arguments["hardware"] == "real", arguments["controller_manager"]
+    namespace = f"/{manager.strip('/')}".rpartition("/")[0] if manager else "" if real else SIMULATION
+    if not real and namespace != SIMULATION:
+        raise LaunchError(f"{manager} is not the simulated robot's controller manager; add hardware:=real")
+    return "sim" if not real else "attach" if manager else "real", namespace
+
+
+def new_bag(given: str, name: str, folder: Path = Path("bags")) -> Path:
+    default = re.sub(r"[^\w-]", "_", name) + time.strftime("_%Y-%m-%d_%H-%M-%S")
+    bag = Path(given or folder / default).expanduser().absolute()
+    if bag.exists():
+        raise LaunchError(f"{bag} exists already, and a bag is never overwritten; choose another name")
+    return bag
+
+
+def recorded(action: Any, name: str, namespace: str, bag: Path, then: Callable[[], Sequence[Any]]) -> list[Any]:
+    """The action with a recorder beside it; `then` follows when both have ended well."""
+    recorder, running = pace_node("recorder", namespace, bag=str(bag)), {name, "the recorder"}
+
+    def ended(which: str, status: int) -> Sequence[Any]:
+        running.discard(which)
+        return fail(which) if status else [] if running else then()
+
+    return [
+        on_exit(action, lambda status: ended(name, status)),
+        on_exit(recorder, lambda status: ended("the recorder", status)),
+        recorder,
+        action,
+    ]
+
+
+def banner(arguments: Arguments) -> Any:
+    real = arguments["hardware"] == "real"
+    return LogInfo(msg="REAL robot" if real else "SIMULATED robot: no hardware moves without hardware:=real")

@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pace_msgs.msg import Sample, Targets
-from rcl_interfaces.srv import GetParameters
-from rclpy.parameter import parameter_value_to_python
+from pace_msgs.msg import Sample
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64MultiArray
-from std_srvs.srv import Trigger
 
 from pace.arrays import Floats
 from pace.errors import InputError, Notice
@@ -20,6 +17,7 @@ from pace.record.bag.notes import SAMPLE_TOPIC
 from pace.record.bag.samples import SAMPLE_TYPE
 from pace.record.bag.write import STATE_TOPIC, TARGET_TOPIC
 from pace.robot import Robot
+from pace_ros.controller import Controller
 from pace_ros.node import HEARTBEAT, Node, best_effort, nanoseconds
 
 LOST_GUARDS = (
@@ -60,26 +58,19 @@ class Link:
 class PaceLink(Link):
     def __init__(self, node: Node, robot: Robot) -> None:
         super().__init__(node, robot)
-        name = robot.ros.controller_name or "pace_controller"
-        self.command_topic, self._damping = f"{name}/targets", False
-        self.sources = {SAMPLE_TOPIC: (f"{name}/sample", SAMPLE_TYPE)}
-        self._targets = node.ros.create_publisher(Targets, self.command_topic, 10)
-        self._reset = node.ros.create_client(Trigger, f"{name}/reset")
-        node.ros.create_subscription(Sample, f"{name}/sample", self._hear, best_effort(1))
+        self.controller = Controller(node, robot)
+        self.command_topic = self.controller.target_topic
+        self.sources = {SAMPLE_TOPIC: (self.controller.sample_topic, SAMPLE_TYPE)}
+        node.ros.create_subscription(Sample, self.controller.sample_topic, self._hear, best_effort(1))
 
     def connect(self) -> None:
-        self.node.log.info(f"waiting for the controller at {self.node.ros.resolve_topic_name(self.command_topic)}")
-        self.node.spin_until(
-            lambda: (
-                self.node.interrupted
-                or (self.joints and self._targets.get_subscription_count() and self._reset.service_is_ready())
-            )
-        )
+        if sample := self.controller.connect():
+            self._hear(sample)
         self._kp, self._kd = (self.robot.column(gain, self.joints) for gain in ("trial_kp", "trial_kd"))
 
     def _hear(self, sample: Any) -> None:
         self.joints, self.cycles = self.joints or sample.name, sample.sequence
-        self.drive, self.rate, self._damping = sample.drive, sample.rate, sample.state == "damping"
+        self.drive, self.rate = sample.drive, sample.rate
         if self.watch and sample.name == self.joints:
             position, velocity = np.array(sample.position), np.array(sample.velocity)
             self.watch.sense(time.monotonic(), nanoseconds(sample.header.stamp), position, velocity)
@@ -87,23 +78,14 @@ class PaceLink(Link):
             self.watch.may_run = sample.may_run
 
     def send(self, demand: Demand) -> None:
-        message = Targets(name=self.joints)
-        message.header.stamp = self.node.ros.get_clock().now().to_msg()
-        # Filling the arrays in place skips rclpy's check of each element.
-        message.position.extend(demand.target.tolist())
-        message.kp.extend((demand.gain_scale * self._kp).tolist())
-        message.kd.extend((demand.gain_scale * self._kd).tolist())
-        self._targets.publish(message)
+        stamp, scale = self.node.ros.get_clock().now().to_msg(), demand.gain_scale
+        self.controller.send(stamp, self.joints, demand.target, scale * self._kp, scale * self._kd)
 
     def reset(self) -> None:
-        self._reset.call_async(Trigger.Request())
+        self.controller.reset()
 
     def halt(self, last: Demand, reason: Notice | None) -> None:
-        for _ in range(25):
-            self._targets.publish(Targets(stop=True))
-            self.node.spin_until(lambda: self._damping, 0.02)
-            if self._damping:
-                return
+        self.controller.halt()
 
 
 class TopicLink(Link):
@@ -160,19 +142,6 @@ class TopicLink(Link):
         blocked = reason is not None and reason.code == "tracking"
         self.send(Demand(self.watch.position) if blocked else last)
 
-    def _ask(self, controller: str, names: Sequence[str]) -> list[Any]:
-        """A stock controller's own parameters."""
-        client = self.node.ros.create_client(GetParameters, f"{controller}/get_parameters")
-        self.node.log.info(f"waiting for the controller {controller}")
-        while not self.node.interrupted:
-            if client.wait_for_service(0.2):
-                answer = client.call_async(GetParameters.Request(names=names))
-                self.node.spin_until(answer.done, 2)
-                if answer.done() and len(answer.result().values) == len(names):
-                    return [parameter_value_to_python(value) for value in answer.result().values]
-                self.node.spin_until(lambda: self.node.interrupted, 0.2)
-        return [[] for _ in names]
-
 
 class ForwardPositionLink(TopicLink):
     """Its array names no joints, so their order comes from the controller itself."""
@@ -181,7 +150,7 @@ class ForwardPositionLink(TopicLink):
         name = self.robot.ros.controller_name or "forward_position_controller"
         self.command_topic = f"{name}/commands"
         self._open(Float64MultiArray)
-        self.joints, interface = self._ask(name, ["joints", "interface_name"])
+        self.joints, interface = self.node.ask(name, ["joints", "interface_name"])
         if interface and interface != self.robot.ros.interfaces.position:
             raise InputError(f"{name} commands '{interface}', and would take positions for that; name another one")
 
@@ -196,14 +165,14 @@ class PidLink(TopicLink):
         name, self._kind = self.robot.ros.controller_name or "pid_controller", MultiDOFCommand
         self.command_topic = f"{name}/reference"
         self._open(MultiDOFCommand)
-        self.joints, takes, gives = self._ask(
+        self.joints, takes, gives = self.node.ask(
             name, ["dof_names", "reference_and_state_interfaces", "command_interface"]
         )
         names = self.robot.ros.interfaces
         if self.joints and (takes, gives) != ([names.position, names.velocity], names.effort):
             # With positions alone its derivative acts on the target too, which the model's does not.
             raise InputError(f"{name} must take [position, velocity] and command effort; configure it so")
-        gains = self._ask(name, [f"gains.{joint}.{term}" for joint in self.joints for term in "pid"])
+        gains = self.node.ask(name, [f"gains.{joint}.{term}" for joint in self.joints for term in "pid"])
         for joint, own in zip(map(self.robot.joint, self.joints), np.reshape(gains, (-1, 3)), strict=True):
             if not np.allclose(own, [joint.trial_kp, 0, joint.trial_kd]):
                 raise InputError(

@@ -6,11 +6,14 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import rclpy
+from rcl_interfaces.srv import GetParameters
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
@@ -24,6 +27,7 @@ TEARDOWN_TIME = 5  # s
 # Relative to the namespace of the controller manager.
 HEARTBEAT, STATUS, RECORDER_STATUS = "pace/heartbeat", "pace/status", "pace/recorder"
 INFO, SEGMENT, SIMULATOR_INFO = "pace/info", "pace/segment", "simulator/info"
+CONSOLE_INFO, FAULT, LINK_STATUS = "pace/console", "simulator/fault", "simulator/link"
 
 LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -35,6 +39,29 @@ def best_effort(depth: int) -> Any:
 
 def nanoseconds(stamp: Any) -> int:
     return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+def take(subscription: Any) -> Any:
+    """A subscription's next message, if one waits."""
+    with subscription.handle:
+        taken = subscription.handle.take_message(subscription.msg_type, False)
+    return taken and taken[0]
+
+
+class Mailbox:
+    """Call it for a topic's newest message, or None if there is no new one. Its messages never wake the executor."""
+
+    def __init__(self, ros: Any, kind: Any, topic: str) -> None:
+        never = ReentrantCallbackGroup()
+        never.can_execute = lambda _: False
+        self._ros = ros
+        self._subscription = ros.create_subscription(kind, topic, lambda _: None, best_effort(1), callback_group=never)
+
+    def __call__(self) -> Any:
+        return take(self._subscription)
+
+    def close(self) -> None:
+        self._ros.destroy_subscription(self._subscription)
 
 
 class Node:
@@ -58,6 +85,9 @@ class Node:
     def names(self, name: str) -> list[str]:
         return [each.strip() for each in self.text(name).split(",") if each.strip()]
 
+    def texts(self) -> dict[str, str]:
+        return {name: self.text(name) for name in self.ros.get_parameters_by_prefix("")}
+
     def number(self, name: str, default: float) -> float:
         try:
             return float(self.text(name, str(default)))
@@ -77,6 +107,26 @@ class Node:
             return response
 
         self.ros.create_service(Trigger, name, respond)
+
+    def mailbox(self, kind: Any, topic: str) -> Mailbox:
+        return Mailbox(self.ros, kind, topic)
+
+    def ask(self, other: str, names: Sequence[str]) -> list[Any]:
+        """Another node's parameters; empty lists if this one is interrupted first."""
+        client = self.ros.create_client(GetParameters, f"{other}/get_parameters")
+        while not self.interrupted:
+            if client.wait_for_service(0.2):
+                answer = client.call_async(GetParameters.Request(names=names))
+                self.spin_until(answer.done, 2)
+                if answer.done() and len(answer.result().values) == len(names):
+                    self.ros.destroy_client(client)
+                    return [parameter_value_to_python(value) for value in answer.result().values]
+                self.spin_until(lambda: self.interrupted, 0.2)
+        return [[] for _ in names]
+
+    def rivals(self, *topics: str) -> list[str]:
+        """Those that have a second publisher."""
+        return [topic for topic in map(self.ros.resolve_topic_name, topics) if self.ros.count_publishers(topic) > 1]
 
     def spin_until(self, done: Callable[[], object], seconds: float = float("inf")) -> None:
         gc.freeze()  # a full collection of everything imported would outlast a watchdog

@@ -1,4 +1,4 @@
-"""The recorder node. Parameter: bag. It records what the excitation's info names, until the excitation ends."""
+"""The recorder node. Parameter: bag. It records what a run's info names, until that run ends."""
 
 import time
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from pace_ros.storage import definition, message_class, open_storage
 
 STATUS_PERIOD = 0.1  # s
 BACKLOG = 2048  # messages
-PATIENCE = 3.0  # s without a word from the excitation, after which it is taken to be dead
+PATIENCE = 3.0  # s without a word from the run, after which it is taken to be dead
 TAIL = 0.3  # s recorded after the end, which show how the robot came to rest
 
 
@@ -46,11 +46,13 @@ class Recorder:
             if self._error:
                 raise InputError(self._error)
             return shared.INTERRUPTED
-        # Ctrl-C reaches every node at once, and the excitation's reason is still on its way.
+        # Ctrl-C reaches every node at once, and the run's reason is still on its way.
         node.spin_until(lambda: self._ended, 1.5 if node.interrupted else 0)
         node.spin_until(lambda: False, TAIL)
         if not self._ended:
-            cause = "the recorder was interrupted" if node.interrupted else "the excitation node fell silent"
+            cause = (
+                "the recorder was interrupted" if node.interrupted else "the node that commands the robot fell silent"
+            )
             stamp = node.ros.get_clock().now().nanoseconds
             note = SegmentNote(stamp=stamp, phase="end", text=f"stopped: {cause}", reason="cut_off")
             self._write_text(SEGMENT_TOPIC, note.model_dump_json())

@@ -33,13 +33,18 @@ class Info(BaseModel):
     signal: dict[str, Any] | None = None
     lockstep: bool = False  # a simulated robot took one step for each sample, whatever the stamps say
     sources: dict[str, tuple[str, str]] = {}  # for each topic of the bag, its name under ROS and its type
+    # These two are from a deployment.
+    policy: str | None = None  # its file, in base64
+    stage: str | None = None
 
 
 class SegmentNote(BaseModel):
     """On `SEGMENT_TOPIC`, whenever one of its values changes."""
 
     stamp: int  # ns on the clock of the targets' stamps
-    phase: str = "signal"  # only a signal is fitted; a live run also has waiting, checking, easing and end
+    phase: str = (
+        "signal"  # only a signal is fitted; a live run also has waiting, checking, easing and end, or its modes
+    )
     text: str = ""
     reason: str | None = None  # the code of what ended the run early
     holdout: bool = False
@@ -88,6 +93,8 @@ def with_notes(log: Log, notes: Notes, origin: int, sent: Floats) -> Log:
         robot=info.robot,
         angle_unit="rad",
     )
+    if info.policy:
+        raise InputError("it is a deployment's bag, with contacts that no fit models; `pace validate` compares it")
     if not segments or log.joints is None:
         return log
     current = latest(sent + 1e-6, np.array([(segment.stamp - origin) / 1e9 for segment in segments]))

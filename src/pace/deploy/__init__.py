@@ -1,0 +1,1 @@
+"""Runs a policy on a live robot. The nodes of `pace_ros` only move its messages."""

@@ -1,0 +1,126 @@
+"""The stages from simulation to hardware, and the record that each leaves for a policy."""
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Final, Literal
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from pydantic import BaseModel, ValidationError
+
+from pace import __version__
+from pace.errors import InputError, UnsafeError, explain, suggestion
+from pace.files import printable, read_text, refuse_newer_format, write_text
+from pace.policy import Policy
+from pace.robot import Robot
+from pace.robot.ros_control import controller_parameters
+
+FORMAT_VERSION: Final = 1
+STAGES = ("sil", "hil", "restrained", "free")
+
+
+class Check(BaseModel):
+    name: str
+    passed: bool
+    text: str  # what was measured, beside what is allowed
+
+
+class Record(BaseModel):
+    version: Literal[1] = FORMAT_VERSION
+    pace: str = __version__
+    stage: str
+    passed: bool
+    simulated: bool
+    date: str
+    policy_sha256: str
+    robot_sha256: str  # of its model, firmware note and controller's settings
+    bag: str
+    waived: list[str]  # the stages skipped, and the mismatches accepted
+    checks: list[Check]
+    figures: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """`folder` holds STAGE.json, and the same as JUnit in STAGE.xml. Each run of a stage replaces its record."""
+
+    folder: Path
+    policy: Policy
+    robot: Robot
+
+    def require_earlier(self, stage: str, simulated: bool, skip: Sequence[str]) -> None:
+        for name in (stage, *skip):
+            if name not in STAGES:
+                raise InputError(f"unknown stage '{name}'; {suggestion(name, STAGES)}")
+        earlier = [name for name in STAGES[: STAGES.index(stage)] if name not in skip]
+        if lacking := {name: why for name in earlier if (why := self._lack(name, simulated))}:
+            reasons = "; ".join(f"{name} {why}" for name, why in lacking.items())
+            raise UnsafeError(
+                f"refused: by the records in {self.folder}, {reasons}. "
+                f"Run stage:={next(iter(lacking))} first, or add skip:={','.join([*skip, *lacking])}"
+            )
+
+    def write(
+        self, stage: str, simulated: bool, bag: str, waived: Sequence[str], checks: Sequence[Check], **figures: Any
+    ) -> Record:
+        """A rehearsal in simulation is kept apart from what ran on the real robot."""
+        record = Record(
+            stage=stage,
+            passed=all(check.passed for check in checks),
+            simulated=simulated,
+            date=time.strftime("%Y-%m-%dT%H:%M:%S%z"),
+            policy_sha256=self.policy.sha256,
+            robot_sha256=self._robot_sha256(),
+            bag=bag,
+            waived=list(waived),
+            checks=list(checks),
+            figures=figures,
+        )
+        path = self.path(stage, simulated)
+        write_text(path.with_suffix(".xml"), _junit(record))
+        write_text(path, record.model_dump_json(indent=2) + "\n")
+        return record
+
+    def path(self, stage: str, simulated: bool) -> Path:
+        return self.folder / (stage + "_rehearsal" * (simulated and stage in STAGES[2:]) + ".json")
+
+    def _lack(self, stage: str, simulated: bool) -> str:
+        if not (path := self.path(stage, simulated)).exists():
+            return "has run only in simulation" if self.path(stage, True).exists() else "has not run"
+        record = read_record(path)
+        if record.policy_sha256 != self.policy.sha256:
+            return "ran with another policy"
+        if record.robot_sha256 != self._robot_sha256():
+            return "ran with other settings of the robot"
+        return "" if record.passed else "failed"
+
+    def _robot_sha256(self) -> str:
+        robot = self.robot
+        facts = [robot.model_sha256, robot.firmware, robot.excitation.rate, controller_parameters(robot)]
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+
+def read_record(path: Path) -> Record:
+    try:
+        content = json.loads(read_text(path, 2**20))
+        refuse_newer_format(path, content, FORMAT_VERSION)
+        return Record.model_validate(content)
+    except (json.JSONDecodeError, RecursionError, ValidationError) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else "it is not JSON"
+        raise InputError(f"{path} is damaged ({cause}); run that stage again") from error
+
+
+def _junit(record: Record) -> str:
+    name, failures = f"pace.{record.stage}", sum(not check.passed for check in record.checks)
+    counts = {"tests": str(len(record.checks)), "failures": str(failures), "errors": "0", "timestamp": record.date[:19]}
+    suite = SubElement(suites := Element("testsuites"), "testsuite", counts, name=name)
+    for check in record.checks:
+        case = SubElement(suite, "testcase", classname=name, name=check.name)
+        if not check.passed:
+            SubElement(case, "failure", message=printable(check.text))
+        SubElement(case, "system-out").text = printable(check.text)
+    indent(suites)
+    return f"{tostring(suites, 'utf-8', xml_declaration=True).decode()}\n"

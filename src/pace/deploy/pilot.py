@@ -1,0 +1,119 @@
+"""The modes of a deployed robot, and the smooth ways between them.
+
+passive ─► stand_up ─► hold ◄─► walk          any of them ─► damping, until a reset
+   ▲                    │
+   └───── lie_down ◄────┘
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pace.arrays import Floats
+from pace.policy import Policy
+from pace.policy.observation import State
+from pace.robot import Robot
+from pace.robot.ros_control import damping_gain
+from pace.signals import ease
+
+EASING_SPEED = 0.6  # rad/s on average
+LEAST_MOVE_TIME = 1.5  # s
+STIFFENING, RELAXING = 0.5, 1.5  # s
+BLEND_TIME = 0.3  # s in which the policy takes over, or hands back
+STOPPING_TIME = 1.0  # s of walking on the spot before it does
+
+# Where each request may be made from.
+REQUESTS = {"stand_up": ("passive",), "walk": ("hold",), "hold": ("walk",), "lie_down": ("stand_up", "hold", "walk")}
+
+_Steps = Generator[None, None, None]
+
+
+@dataclass(frozen=True)
+class Demand:
+    target: Floats
+    kp: Floats
+    kd: Floats
+    observation: NDArray[np.float32]
+    action: Floats
+
+
+class Pilot:
+    """Call `step` once in each of the policy's periods. It starts passive, and leaves the joints as they are held."""
+
+    def __init__(self, policy: Policy, robot: Robot, held: Floats) -> None:
+        about = policy.metadata
+        self._policy, self._period = policy, 1 / about.policy_rate
+        self._posture, self._limits = np.array(about.default_posture), robot.limits(about.joints)
+        self._kp, self._kd = np.array(about.kp), np.array(about.kd)
+        self._limp_kd = np.array([damping_gain(robot.joint(name)) for name in about.joints])
+        self._travel = robot.column("travel", about.joints)
+        self.mode = self._goal = "passive"
+        self.share = 0.0  # of the targets that is the policy's
+        self._base = self._position = held  # the targets, apart from the policy's
+        self._stiffness, self._action = 1.0, np.zeros(len(held))
+        self._script = self._run()
+
+    @property
+    def steerable(self) -> bool:
+        return self._goal == "walk" and self.share == 1
+
+    def request(self, name: str) -> bool:
+        """Whether it leads anywhere from here."""
+        allowed = self.mode in REQUESTS[name] and (self._goal != "passive" or self.mode == "passive")
+        if allowed:
+            self._goal = {"stand_up": "hold", "lie_down": "passive"}.get(name, name)
+        return allowed
+
+    def step(self, state: State, command: Floats) -> Demand:
+        """The policy runs in every mode, so that the latency is known before it matters."""
+        self._position = state.position
+        next(self._script)
+        observation = self._policy.observe(state, command, self._action)
+        action, target = (each[0] for each in self._policy.decide(observation[None]))
+        self._action = self.share * action
+        target = (
+            target if self.share == 1 else self._base + self.share * (target - self._base) if self.share else self._base
+        )
+        kd = self._limp_kd + self._stiffness * (self._kd - self._limp_kd)
+        return Demand(target, self._stiffness * self._kp, kd, observation, action)
+
+    def _run(self) -> _Steps:
+        while True:
+            self.mode = "passive"
+            while self._goal == "passive":
+                self._base = self._base if self._stiffness else self._position
+                yield
+            self.mode, lying = "stand_up", self._position.clip(self._limits.lower, self._limits.upper)
+            yield from self._ramp("_stiffness", 1, STIFFENING)
+            yield from self._move(self._posture)
+            yield from self._stand()
+            self.mode = "lie_down"
+            yield from self._move(lying)
+            yield from self._ramp("_stiffness", 0, RELAXING)
+
+    def _stand(self) -> _Steps:
+        while self._goal != "passive":
+            self.mode = "hold"
+            yield
+            if self._goal == "walk":
+                self.mode = "walk"
+                yield from self._ramp("share", 1, BLEND_TIME)
+                while self._goal == "walk":
+                    yield
+                for _ in range(round(STOPPING_TIME / self._period)):
+                    yield
+                yield from self._ramp("share", 0, BLEND_TIME)
+
+    def _move(self, goal: Floats) -> _Steps:
+        distance = float(np.abs((goal - self._base) / self._travel).max())
+        yield from self._ramp("_base", goal, max(distance / EASING_SPEED, LEAST_MOVE_TIME))
+
+    def _ramp(self, name: str, goal: Floats | float, duration: float) -> _Steps:
+        origin, count = getattr(self, name), max(round(duration / self._period), 1)
+        for step in range(1, count):
+            setattr(self, name, origin + ease(step / count) * (goal - origin))
+            yield
+        setattr(self, name, goal)
+        yield

@@ -1,0 +1,49 @@
+"""The operator's velocity command and gamepad. `now` is steady seconds."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pace.arrays import Floats
+from pace.robot.settings import Ros
+
+RISE_TIME = 0.25  # s from zero to a limit
+DEAD_ZONE = 0.1
+BUTTONS = ("stand_up", "walk", "hold", "lie_down")
+
+
+class Steering:
+    def __init__(self, ros: Ros, limits: Sequence[float]) -> None:
+        self._ros, self._limits = ros, np.array(limits)
+        self.command = self._twist = self._sticks = np.zeros(3)
+        self._twist_at = self._held_at = -math.inf
+        self._down: set[str] | None = None  # None until a gamepad is heard
+
+    def hear_twist(self, now: float, twist: Sequence[float]) -> None:
+        """vx, vy and wz. One that is not a number counts as zero."""
+        self._twist, self._twist_at = np.array(twist) if np.isfinite(twist).all() else np.zeros(3), now
+
+    def hear_gamepad(self, now: float, axes: Sequence[float], buttons: Sequence[int]) -> list[str]:
+        """The requests of the buttons that have just gone down. Only stop works without the dead-man button."""
+        pad = self._ros.gamepad
+        down = {name for name in (*BUTTONS, "stop", "dead_man") if any(buttons[(at := getattr(pad, name)) : at + 1])}
+        pressed, self._down = down - (down if self._down is None else self._down), down
+        self._held_at = now if "dead_man" in down else -math.inf
+        sticks = np.nan_to_num([axes[at] if at < len(axes) else 0 for at in (pad.forward, pad.sideways, pad.turn)])
+        self._sticks = np.sign(sticks) * (np.abs(sticks) - DEAD_ZONE).clip(0, 1) / (1 - DEAD_ZONE) * self._limits
+        if "stop" in down:
+            return ["stop"]
+        return [name for name in BUTTONS if name in pressed and "dead_man" in down]
+
+    def let_go(self, now: float) -> bool:
+        """Whether there is a gamepad, and its dead-man button is up or no longer heard."""
+        return self._down is not None and now - self._held_at > self._ros.twist_timeout
+
+    def advance(self, now: float, period: float, walking: bool) -> Floats:
+        wanted = self._twist if now - self._twist_at <= self._ros.twist_timeout else 0 * self._twist
+        wanted = self._sticks if self._sticks.any() else wanted
+        wanted = wanted.clip(-self._limits, self._limits) * (walking and not self.let_go(now))
+        most = self._limits * period / RISE_TIME
+        self.command = wanted.clip(self.command - most, self.command + most)
+        return self.command

@@ -1,0 +1,84 @@
+"""The policy's steps in a deployment's bag."""
+
+import base64
+import binascii
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pace.arrays import Floats, Mask
+from pace.errors import InputError, Notice
+from pace.record.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
+from pace.record.bag.decode import decoder
+from pace.record.bag.folder import Bag, is_bag
+from pace.record.bag.notes import Info, read_notes
+from pace.record.bag.storage import Scan
+
+STEP_TOPIC, STEP_TYPE = "/pace/step", "pace_msgs/msg/PolicyStep"
+_ARRAYS = ("command", "base_velocity", "position", "effort")
+
+
+@dataclass(frozen=True)
+class Deployed:
+    """Arrays are `(steps, ...)`, with joints in the policy's order."""
+
+    source: Path
+    info: Info
+    policy: bytes  # its file
+    time: Floats
+    walking: Mask  # the policy alone set the targets
+    command: Floats
+    base_velocity: Floats
+    position: Floats
+    effort: Floats
+    latency: Floats
+    notices: Sequence[Notice]
+
+
+def read_deployed(path: Path) -> Deployed | None:
+    """None for any recording that is not a deployment's."""
+    if not path.exists() or not is_bag(path):
+        return None
+    try:
+        notes, steps, notices = _decode(path)
+        told = read_notes(notes)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    if told is None or told.info.policy is None:
+        return None
+    if not steps:
+        raise InputError(f"{path}: the policy never ran; {told.notices[0].message if told.notices else 'deploy again'}")
+    try:
+        policy = base64.b64decode(told.info.policy)
+        arrays = {name: np.array([getattr(step, name) for step in steps], dtype=float) for name in _ARRAYS}
+    except (binascii.Error, ValueError) as error:
+        raise InputError(f"{path}: its policy or its steps are damaged; copy or record it again") from error
+    sequence, walking, latency = (
+        np.array([getattr(step, name) for step in steps]) for name in ("sequence", "policy_in_control", "latency")
+    )
+    time = (sequence.astype(float) - sequence[0]) / (told.info.rate or 1)
+    return Deployed(
+        path, told.info, policy, time, walking, **arrays, latency=latency, notices=[*notices, *told.notices]
+    )
+
+
+def _decode(path: Path) -> tuple[list[tuple[str, Any]], list[Any], list[Notice]]:
+    """PACE's bags begin with their info, so any other is left at its first message."""
+    bag, scan = Bag(path), Scan(wants=lambda _: True)
+    notes, steps, decoders = [], [], dict[str, Callable[[bytes], Any]]()
+    for topic, _, data in bag.messages(scan):
+        if INFO_TOPIC not in scan.types:
+            break
+        if topic.name in (INFO_TOPIC, SEGMENT_TOPIC, STEP_TOPIC):
+            decode = decoders.get(topic.name) or decoders.setdefault(topic.name, decoder(topic, ()))
+            with suppress(Exception):  # a damaged message fails in whichever way its bytes happen to lead
+                if topic.name == STEP_TOPIC:
+                    steps.append(decode(data))
+                else:
+                    notes.append((topic.name, json.loads(decode(data).data)))
+    return notes, steps, bag.notices

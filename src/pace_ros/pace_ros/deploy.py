@@ -1,0 +1,239 @@
+"""The deployment node. Its parameters are the arguments of deploy.launch.py."""
+
+import base64
+import time
+from pathlib import Path
+from typing import Any
+
+from pace_msgs.msg import PolicyStep, Sample
+from std_msgs.msg import String
+
+from pace import __version__
+from pace.deploy import checks
+from pace.deploy.deployment import Cycle, Deployment, Step
+from pace.deploy.judge import UNFINISHED
+from pace.deploy.pilot import REQUESTS
+from pace.deploy.plan import make_plan
+from pace.deploy.script import Script
+from pace.errors import Notice, UnsafeError
+from pace.record.bag.deployed import STEP_TOPIC, STEP_TYPE
+from pace.record.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
+from pace.robot.ros_control import imu_topic
+from pace_ros import node as shared
+from pace_ros import verdict
+from pace_ros.controller import Controller
+from pace_ros.health import Health
+from pace_ros.inputs import Inputs
+from pace_ros.node import Node, best_effort, nanoseconds, take
+
+STATUS_PERIOD = 0.1  # s
+RECORDER_TIMEOUT = 2.0  # s
+
+
+class Deploy:
+    def __init__(self, node: Node) -> None:
+        self.node, self.plan = node, make_plan(node.texts())
+        self.controller = Controller(node, self.plan.robot)
+        self.simulator: dict[str, Any] = {}
+        self.link: dict[str, Any] = {}
+        self.recorder: dict[str, Any] = {}
+        self.console: dict[str, Any] = {}
+        self._recorded_at, self._text, self._mode = 0.0, "", ""
+        self._finishing = self._walked = False
+        self._info, self._note = (node.announcer(topic, shared.LATCHED) for topic in (shared.INFO, shared.SEGMENT))
+        self._status = node.announcer(shared.STATUS)
+        self._steps = node.ros.create_publisher(PolicyStep, "pace/step", 100)
+        node.listen(shared.SIMULATOR_INFO, self.simulator.update, shared.LATCHED)
+        node.listen(shared.CONSOLE_INFO, self.console.update, shared.LATCHED)
+        node.listen(shared.RECORDER_STATUS, self._hear_recorder)
+        if self.plan.stage == "hil":
+            node.listen(shared.LINK_STATUS, self.link.update)
+            self._faults = node.ros.create_publisher(String, shared.FAULT, 10)
+
+    def run(self) -> int:
+        node, plan = self.node, self.plan
+        if plan.stage:
+            plan.record("", [UNFINISHED])
+        sample = self.controller.connect()
+        node.spin_until(lambda: node.interrupted or self.simulator, 5 if plan.simulated else 1)
+        if node.interrupted:
+            return shared.INTERRUPTED
+        self._check(sample)
+        self.deployment = deployment = Deployment(plan.policy, plan.robot, bool(self.simulator.get("lockstep")))
+        seconds, limits = plan.seconds if plan.stage else None, plan.policy.metadata.command_limits
+        self.script = None if plan.stage == "free" else Script(deployment, limits, seconds)
+        self._open(sample)
+        try:
+            node.spin_until(lambda: node.interrupted or self._ended())
+        finally:
+            for entity in self._timers:
+                entity.cancel()
+            node.ros.destroy_subscription(self._samples)
+            self.controller.halt()
+        reason = deployment.fault or (self.script and self.script.refusal) or None
+        if not reason and node.interrupted and (plan.stage != "free" or deployment.mode != "passive"):
+            reason = Notice("interrupted", "it was interrupted")
+        self._say("end", f"stopped: {reason.message}" if reason else "finished", reason)
+        node.spin_until(lambda: self.recorder.get("closed") or not self.recorder, 3)
+        if not plan.stage:
+            return shared.INTERRUPTED if node.interrupted else 0
+        bag = Path(self.recorder.get("bag", ""))
+        found = verdict.of_walk(plan, bag, reason, self._walked, sample.rate, self.link, deployment.timing.missed)
+        return verdict.conclude(node, plan, bag, *found)
+
+    def _check(self, sample: Any) -> None:
+        plan, about = self.plan, self.plan.policy.metadata
+        if plan.simulated != bool(self.simulator):
+            said = "is not the simulated one; add hardware:=real" if plan.simulated else "is simulated, and not real"
+            raise UnsafeError(f"refused: this robot {said}")
+        if plan.stage == "hil" and self.simulator["lockstep"]:
+            raise UnsafeError("refused: hil needs a simulator in real time; start it with realtime:=true")
+        if plan.stage == "free" and sample.drive == "position":
+            raise UnsafeError("refused: drives that take only positions cannot damp")
+        checks.refuse(
+            checks.against_controller(about, self.controller.settings())
+            + checks.against_rate(about, plan.robot, sample.drive, sample.rate)
+        )
+        self.node.log.info("this robot is SIMULATED: no hardware moves" if plan.simulated else "this is a REAL robot")
+
+    def _open(self, sample: Any) -> None:
+        node, plan, ros = self.node, self.plan, self.plan.robot.ros
+        sources = {
+            STEP_TOPIC: ("pace/step", STEP_TYPE),
+            SAMPLE_TOPIC: (self.controller.sample_topic, "pace_msgs/msg/Sample"),
+            "/imu": (imu_topic(plan.robot), "sensor_msgs/msg/Imu"),
+            "/odom": (ros.odometry_topic, "nav_msgs/msg/Odometry"),
+        }
+        info = Info(
+            pace=__version__,
+            simulated=plan.simulated,
+            firmware=plan.robot.firmware,
+            rate=sample.rate,
+            drive=sample.drive,
+            lockstep=bool(self.simulator.get("lockstep")),
+            sources={SAMPLE_TOPIC: sources[SAMPLE_TOPIC]} | sources,
+            policy=base64.b64encode(plan.policy.content).decode(),
+            stage=plan.stage,
+        )
+        self._info(info.model_dump(mode="json"))
+        self._inputs, self._health = Inputs(node, plan.robot, self.deployment, self._request), Health(node, plan)
+        for name in (*REQUESTS, "stop", "reset", "finish"):
+            node.serve(f"pace/{name}", lambda name=name: self._request(name))  # type: ignore[misc]
+        self._samples = node.ros.create_subscription(Sample, self.controller.sample_topic, self._hear, best_effort(64))
+        self._timers = [node.ros.create_timer(STATUS_PERIOD, self._report)]
+        if plan.stage == "hil":
+            node.spin_until(self._faults.get_subscription_count, 2)
+            self._inject("delay:0", "loss:0", *(each for each in plan.injections if not each.startswith("dropout")))
+
+    def _ended(self) -> bool:
+        deployment = self.deployment
+        if self.script and self.plan.stage:
+            return self.script.done or deployment.fault is not None
+        return self._finishing and deployment.mode in ("passive", "damping")
+
+    def _hear(self, sample: Any) -> None:
+        now, deployment = time.monotonic(), self.deployment
+        while sample:  # only the newest is answered
+            deployment.hear(now, Cycle(nanoseconds(sample.header.stamp), nanoseconds(sample.target_stamp), sample))
+            sample = take(self._samples)
+        step = None
+        if deployment.is_due:
+            self._inputs.read(now)
+            step = deployment.step(now)
+        deployment.send(self._send)
+        if step:
+            self._record(step, time.monotonic() - now)
+            if self.script:
+                self.script.advance(now)
+        if deployment.mode != self._mode:
+            self._report()
+
+    def _send(self, step: Step) -> None:
+        demand, stamp = step.demand, step.cycle.sample.header.stamp
+        self.controller.send(stamp, self.plan.policy.metadata.joints, demand.target, demand.kp, demand.kd)
+
+    def _record(self, step: Step, compute_time: float) -> None:
+        sample, demand = step.cycle.sample, step.demand
+        message = PolicyStep(header=sample.header, sequence=sample.sequence, mode=step.mode, compute_time=compute_time)
+        message.policy_in_control, message.latency = bool(step.policy_in_control), self.deployment.timing.newest
+        arrays = {name: getattr(step, name) for name in ("command", "base_velocity", "position", "effort")}
+        for name, values in (
+            arrays | {"observation": demand.observation, "action": demand.action, "requested": demand.target}
+        ).items():
+            getattr(message, name).extend(values.tolist())
+        self._steps.publish(message)
+
+    def _request(self, name: str) -> tuple[bool, str]:
+        now, deployment, refusal = time.monotonic(), self.deployment, ""
+        if self.script and not self.plan.stage:  # the operator takes over
+            self.script = None
+        if name == "stop":
+            deployment.damp(Notice("stop", "the operator stopped it"))
+        elif name == "reset":
+            if deployment.fault:
+                self.controller.reset()
+                deployment.reset(now)
+        elif name == "finish":
+            deployment.request(now, "lie_down")
+            self._finishing = True
+        else:
+            refusal = self._unstoppable() or deployment.request(now, name)
+        self._report()
+        return not refusal, refusal or "done"
+
+    def _unstoppable(self) -> str:
+        deaf = self.plan.stage == "free" and self.console.get("keyboard") is False
+        return (
+            "the console has no terminal, so nobody could stop the robot; launch from one, or use console:=false" * deaf
+        )
+
+    def _report(self) -> None:
+        now, deployment = time.monotonic(), self.deployment
+        deployment.rivals = self.node.rivals(self.controller.target_topic, shared.HEARTBEAT)
+        lost = self.recorder.get("error") or "it is not receiving" * (now - self._recorded_at > RECORDER_TIMEOUT)
+        deployment.recorder_problem = Notice("recorder", f"the recorder does not record: {lost}") if lost else None
+        self._inputs.read(now)
+        self._inputs.follow_twist()
+        deployment.watch(now)
+        mode, fault = deployment.mode, deployment.fault
+        if fault:
+            self.controller.stop()
+        if self.script and mode == "passive":  # no steps may be coming
+            self.script.advance(now)
+        if mode == "walk" != self._mode:
+            self._walked = True
+            self._inject(*(each for each in self.plan.injections if each.startswith("dropout")))
+        obstacle = deployment.obstacle(now) if mode == "passive" else None
+        waiting = self._unstoppable() or (obstacle.message if obstacle else "")
+        text = f"damping: {fault.message}" if fault else f"waiting: {waiting}" if waiting else mode.replace("_", " ")
+        # An obstacle's figures change all the time.
+        if (kind := f"{mode} {obstacle and obstacle.code} {bool(waiting)}") != self._text:
+            self._text = kind
+            self._say(mode, text, fault)
+        self._mode = mode
+        next_step = {"passive": "" if waiting else "stand_up", "hold": "walk", "walk": "lie_down"}.get(mode, "")
+        question = next_step if self.plan.stage == "free" else ""
+        self._status({"phase": mode, "text": text, "question": question, "fault": fault and fault.code})
+        self._health.report(now, deployment, text, bool(waiting))
+
+    def _say(self, phase: str, text: str, reason: Notice | None) -> None:
+        stamp = self.node.ros.get_clock().now().nanoseconds
+        note = SegmentNote(stamp=stamp, phase=phase, text=text, reason=reason.code if reason else None)
+        self._note(note.model_dump(mode="json"))
+        if reason:
+            self.node.log.error(text)
+        else:
+            self.node.log.info(text)
+
+    def _inject(self, *faults: str) -> None:
+        for fault in faults:
+            self._faults.publish(String(data=fault))
+
+    def _hear_recorder(self, status: dict[str, Any]) -> None:
+        if status["samples"] > self.recorder.get("samples", 0):
+            self._recorded_at = time.monotonic()
+        self.recorder = status
+
+
+if __name__ == "__main__":
+    shared.run("pace_deploy", lambda node: Deploy(node).run())

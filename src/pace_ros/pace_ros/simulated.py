@@ -1,0 +1,187 @@
+"""The simulated robot under ROS: its clock, its IMU and odometry, and the faults that it can be told to have."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import mujoco
+import numpy as np
+from nav_msgs.msg import Odometry
+from pace_msgs.msg import Targets
+from rclpy.time import Time
+from sensor_msgs.msg import Imu
+from std_msgs.msg import String
+
+from pace.arrays import Floats
+from pace.dynamics import Dynamics, Parameter, load_dynamics
+from pace.errors import InputError
+from pace.policy import load_policy
+from pace.robot import tree
+from pace.robot.load import DEMO_DYNAMICS, load_robot
+from pace.robot.ros_control import confined
+from pace.sim.faults import FaultyRobot
+from pace.sim.link import IMPAIRMENTS, Link, Turns
+from pace.sim.live import Body
+from pace_ros import node as shared
+from pace_ros.node import Node, best_effort, nanoseconds
+
+ENCODER_NOISE = 2e-4  # rad
+BODY_RATE = {True: 200.0, False: 50.0}  # Hz of the IMU and odometry: on the ground, and suspended
+MOST_CATCHING_UP = 0.05  # s; after a longer stall the simulated time falls behind instead
+STATUS_PERIOD = 0.25  # s
+
+
+@dataclass(frozen=True)
+class Reading:
+    stamp: Any
+    position: Floats
+    velocity: Floats
+    effort: Floats
+    body: Body | None
+
+
+class Simulated:
+    def __init__(self, node: Node) -> None:
+        self.node, source = node, node.text("robot", "demo")
+        self.robot = robot = confined(load_robot(source))
+        self.realtime, rate = node.text("realtime").lower() == "true", robot.excitation.rate
+        self._policy = load_policy(node.text("policy")).metadata if node.text("policy") else None
+        hidden = node.text("dynamics", str(DEMO_DYNAMICS) if source == "demo" and not self._policy else "")
+        dynamics = load_dynamics(hidden) if hidden else self._policy.dynamics if self._policy else None
+        if dynamics and self.realtime and node.text("interface") == "hardware":
+            dynamics = _sooner(dynamics, 1 / rate)
+        grounded = node.text("ground", str(self._policy is not None)).lower() == "true"
+        self.live = FaultyRobot(robot, dynamics, node.number("noise", ENCODER_NOISE), grounded=grounded)
+        self.joints, self.unset = list(self.live.joints), np.full(len(self.live.joints), np.nan)
+        self.link, self._cycles, self._round_trips = Link[Reading](), 0, Counter[int]()
+        period = round(rate / self._policy.policy_rate) if self._policy else 1
+        self.turns = Turns(period, max(round(robot.policy_latency * rate), 1), robot.ros.command_timeout)
+        self._body_period = max(round(rate / BODY_RATE[grounded]), 1)
+        self._mounting = tree.quaternion(robot.ros.imu_rpy or (0, 0, 0))
+        self._imu, self._odometry = Imu(), Odometry()
+        self._imu.header.frame_id = self._odometry.child_frame_id = robot.model.body(robot.base).name
+        self._imus = node.ros.create_publisher(Imu, robot.ros.imu_topic, 10)
+        self._odometries = node.ros.create_publisher(Odometry, robot.ros.odometry_topic, 10)
+        node.ros.create_subscription(String, shared.FAULT, self._inject, 10)
+        if self.realtime:
+            announce = node.announcer(shared.LINK_STATUS)
+            node.ros.create_timer(STATUS_PERIOD, lambda: announce({"round_trip": self._round_trip()}))
+
+    @property
+    def time(self) -> float:
+        return self._cycles / self.live.rate
+
+    def every_period(self, step: Callable[[Any], None], on_targets: Callable[[Any], None] | None = None) -> None:
+        """Call `step` with the stamp of each period. Timers skip ticks, so it catches up."""
+        period, clock = round(1e9 / self.live.rate / self.node.number("speed", 1)), self.node.ros.get_clock()
+        due = clock.now().nanoseconds
+
+        def catch_up() -> None:
+            nonlocal due
+            now = clock.now().nanoseconds
+            due = min(max(due, now - round(MOST_CATCHING_UP * 1e9)), now + period)
+            while due <= now and self.turns.may_step(time.monotonic()):
+                step(Time(nanoseconds=due).to_msg())
+                self.turns.stepped(due)
+                due += period
+
+        self.node.ros.create_timer(period / 1e9, catch_up)
+        self.wait_for_policy(catch_up, on_targets)
+
+    def wait_for_policy(self, proceed: Callable[[], None], on_targets: Callable[[Any], None] | None = None) -> None:
+        """`proceed` is called when `turns` may have changed its mind, and `on_targets` before that."""
+        waits = self._policy is not None and not self.realtime
+
+        def hear(targets: Any) -> None:
+            if on_targets:
+                on_targets(targets)
+            if waits:
+                self.turns.hear_targets(time.monotonic(), nanoseconds(targets.header.stamp))
+                proceed()
+
+        if waits or on_targets:
+            topic = f"{self.robot.ros.controller_name or 'pace_controller'}/targets"
+            self.node.ros.create_subscription(Targets, topic, hear, best_effort(16))
+        if waits:
+            self.node.ros.create_timer(self.robot.ros.command_timeout / 4, proceed)
+
+    def by_name(self, names: list[str], values: Any) -> Floats:
+        if names == self.joints and len(values) == len(names):
+            return np.array(values)
+        given = dict(zip(names, values, strict=False))
+        return np.array([given.get(name, np.nan) for name in self.joints])
+
+    def step(self, target: Floats, kp: Floats, kd: Floats, effort: Floats) -> None:
+        self.live.step(target, kp, kd, effort)
+        self._cycles += 1
+
+    def sense(self, stamp: Any) -> list[Reading]:
+        """The readings that come through the link now. It publishes their IMU and odometry."""
+        body = None if self._cycles % self._body_period else self.live.body()
+        arrived = self.link.carry(self.time, Reading(stamp, *self.live.read(), self.live.effort, body))
+        for reading in arrived:
+            if reading.body:
+                self._publish_body(reading.body, reading.stamp)
+        return arrived
+
+    def note_answer(self, now: Any, answered: int) -> None:
+        """The command that acts in the cycle stamped `now` answers the reading stamped `answered`."""
+        if answered and self.realtime:
+            self._round_trips[round((nanoseconds(now) - answered) * self.live.rate / 1e9)] += 1
+
+    def _round_trip(self) -> list[float]:
+        """Its median and its 99th percentile, since the last injection."""
+        cycles = np.array(sorted(self._round_trips))
+        if not len(cycles):
+            return []
+        counts = np.cumsum([self._round_trips[each] for each in cycles])
+        return list(cycles[np.searchsorted(counts, np.array([0.5, 0.99]) * counts[-1])] / self.live.rate)
+
+    def _publish_body(self, body: Body, stamp: Any) -> None:
+        imu, odometry, mounted = self._imu, self._odometry, np.empty(4)
+        imu.header.stamp = odometry.header.stamp = stamp
+        mujoco.mju_mulQuat(mounted, body.orientation, self._mounting)
+        to_base = tree.rotation(self._mounting)
+        _fill(imu.orientation, mounted)
+        _fill(imu.angular_velocity, body.angular_velocity @ to_base)
+        _fill(imu.linear_acceleration, body.acceleration @ to_base)
+        if "imu" not in self.live.silenced:
+            self._imus.publish(imu)
+        if self.live.grounded and "odometry" not in self.live.silenced:
+            in_world = self.robot.ros.odometry_twist == "world"
+            _fill(odometry.pose.pose.position, body.position)
+            _fill(odometry.pose.pose.orientation, body.orientation)
+            linear = tree.rotation(body.orientation) @ body.linear_velocity if in_world else body.linear_velocity
+            _fill(odometry.twist.twist.linear, linear)
+            _fill(odometry.twist.twist.angular, body.angular_velocity)
+            self._odometries.publish(odometry)
+
+    def _inject(self, fault: Any) -> None:
+        try:
+            if fault.data.partition(":")[0] in IMPAIRMENTS:
+                if not self.realtime:
+                    raise InputError(f"'{fault.data}' needs a simulator in real time, as in stage:=hil")
+                self.link.impair(self.time, fault.data)
+                self._round_trips.clear()
+            elif fault.data == "impatience":
+                self.turns.release()
+            else:
+                self.live.inject(fault.data)
+            self.node.log.warning(f"injected the fault '{fault.data}'")
+        except InputError as error:
+            self.node.log.error(str(error))
+
+
+def _fill(message: Any, values: Floats) -> None:
+    for name, value in zip("wxyz"[-len(values) :], values.tolist(), strict=True):
+        setattr(message, name, value)
+
+
+def _sooner(dynamics: Dynamics, seconds: float) -> Dynamics:
+    """The link's own cycle is a part of the fitted delay, and is not counted twice."""
+    if "delay" not in dynamics.parameters:
+        return dynamics
+    delay = Parameter(value=max(float(np.min(dynamics.parameters["delay"].value)) - seconds, 0))
+    return dynamics.model_copy(update={"parameters": dynamics.parameters | {"delay": delay}})

@@ -18,13 +18,7 @@ from rosbags.highlevel import AnyReader
 from std_msgs.msg import String
 
 from pace.record import read_recording
-from support.ros import JOINTS, assert_hidden_dynamics, write_robot
-
-
-def start_node(stage, name, options=None, **parameters):
-    flags = [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
-    command = [sys.executable, "-m", f"pace_ros.{name}", "--ros-args", "-r", f"__ns:={stage.namespace}", *flags]
-    return stage.start(*command, **(options or {}))
+from support.ros import JOINTS, assert_damped, assert_hidden_dynamics, messages, reason_in, start_node, write_robot
 
 
 def start_run(stage, bag="bag", console=None, recorder=None, **excite):
@@ -41,22 +35,6 @@ def start_playing(stage, **options):
     run = start_run(stage, joints="knee", **options)
     stage.wait_for_phase("signal")
     return run
-
-
-def messages(bag, topic):
-    """By an independent reader."""
-    with AnyReader([bag]) as reader:
-        wanted = [each for each in reader.connections if each.topic == topic]
-        return [reader.deserialize(data, about.msgtype) for about, _, data in reader.messages(wanted)]
-
-
-def reason_in(bag):
-    return json.loads(messages(bag, "/pace/segment")[-1].data)["reason"]
-
-
-def assert_damped(stage):
-    stage.wait(lambda: stage.sample.state == "damping")
-    assert not any(stage.sample.kp) and all(stage.sample.kd)
 
 
 @pytest.mark.parametrize("drive", ["effort", "gains"])

@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -13,14 +15,17 @@ import yaml
 from pace_msgs.msg import Sample
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rosbags.highlevel import AnyReader
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
+from pace.policy.policy import DEMO_POLICY
+from pace.robot.load import DEMO_DYNAMICS
 from support import models
 
 JOINTS = ["hip", "thigh", "knee"]
 HIDDEN = {"armature": [0.012, 0.02, 0.03], "damping": [0.2, 0.3, 0.4], "friction": [0.15, 0.2, 0.3], "delay": 0.0065}
-PATIENCE = 240  # s; only a failing test waits this long
+PATIENCE = float(os.environ.get("PACE_TEST_PATIENCE", 240))  # s; only a failing test waits this long
 
 
 def write_robot(folder, duration=6, rate=400, joint=None, **ros):
@@ -47,6 +52,37 @@ def assert_hidden_dynamics(found, hidden=HIDDEN):
     for name in ("armature", "damping"):
         np.testing.assert_allclose(found["parameters"][name]["value"], hidden[name], rtol=0.05, err_msg=name)
     assert abs(found["parameters"]["delay"]["value"] - hidden["delay"]) < 0.0025
+
+
+def write_demo(folder, **ros):
+    """The bundled robot and its policy, with long timeouts."""
+    settings = yaml.safe_load(DEMO_DYNAMICS.with_name("demo.yaml").read_text())
+    timeouts = {"command_timeout": 1.0, "heartbeat_timeout": 1.0, "sensor_timeout": 1.0}
+    (folder / "robot.yaml").write_text(yaml.safe_dump(settings | {"ros": timeouts | ros}))
+    shutil.copy(DEMO_DYNAMICS.with_name("demo.xml"), folder)
+    shutil.copy(DEMO_POLICY, folder / "policy.onnx")
+
+
+def start_node(stage, name, options=None, /, **parameters):
+    flags = [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
+    command = [sys.executable, "-m", f"pace_ros.{name}", "--ros-args", "-r", f"__ns:={stage.namespace}", *flags]
+    return stage.start(*command, **(options or {}))
+
+
+def messages(bag, topic):
+    """By an independent reader."""
+    with AnyReader([bag]) as reader:
+        wanted = [each for each in reader.connections if each.topic == topic]
+        return [reader.deserialize(data, about.msgtype) for about, _, data in reader.messages(wanted)]
+
+
+def reason_in(bag):
+    return json.loads(messages(bag, "/pace/segment")[-1].data)["reason"]
+
+
+def assert_damped(stage):
+    stage.wait(lambda: stage.sample.state == "damping")
+    assert not any(stage.sample.kp) and all(stage.sample.kd)
 
 
 class Process:

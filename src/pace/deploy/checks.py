@@ -101,7 +101,7 @@ def against_posture(robot: Robot, joints: Sequence[str], position: Floats, veloc
         sides = f"reads {position[at]:.3g} | limits {limits.lower[at]:.3g} to {limits.upper[at]:.3g}"
         return Notice("posture", f"posture: {joints[at]} {sides}; check its zero and its unit", joint=joints[at])
     if speed.max() > RESTING_SPEED:
-        joint = joints[speed.argmax()]
+        joint = joints[int(speed.argmax())]
         return Notice("posture", f"posture: {joint} is moving; let the robot come to rest", joint=joint)
     return None
 

@@ -1,4 +1,4 @@
-"""`Deployment`: a policy between the controller's samples and its targets, with every guard. `now` is steady seconds."""
+"""`Deployment`: a guarded policy between the controller's samples and its targets. `now` is steady seconds."""
 
 import math
 from collections import deque
@@ -10,6 +10,7 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.deploy import checks
+from pace.deploy.crouch import crouch
 from pace.deploy.pilot import REQUESTS, Demand, Pilot
 from pace.deploy.sensors import Sensors
 from pace.deploy.steering import Steering
@@ -62,6 +63,7 @@ class Deployment:
         self.fault: Notice | None = None  # latched until a reset
         self.rivals: list[str] = []  # topics with a second publisher
         self.recorder_problem: Notice | None = Notice("recorder", "the recorder is not receiving")
+        self._crouch = crouch(robot, about.joints, np.array(about.default_posture))
         self._pilot: Pilot | None = None
         self._cycle: Cycle | None = None
         self._unsent: deque[tuple[int, Step]] = deque()
@@ -101,7 +103,9 @@ class Deployment:
         self.watch(now)
         if self.fault or sample.fault or not sample.may_run:
             return None
-        pilot = self._pilot = self._pilot or Pilot(self._policy, self._robot, self.sensors.by_name(sample.requested))
+        self._pilot = pilot = self._pilot or Pilot(
+            self._policy, self._robot, self.sensors.by_name(sample.requested), self._crouch
+        )
         if self.steering.let_go(now):
             pilot.request("hold")
         if self.recorder_problem and pilot.mode != "passive":  # no reason to drop the robot

@@ -19,7 +19,7 @@ from pace.robot.ros_control import damping_gain
 from pace.signals import ease
 
 EASING_SPEED = 0.6  # rad/s on average
-LEAST_MOVE_TIME = 1.5  # s
+LEAST_MOVE_TIME = 1.0  # s
 STIFFENING, RELAXING = 0.5, 1.5  # s
 BLEND_TIME = 0.3  # s in which the policy takes over, or hands back
 STOPPING_TIME = 1.0  # s of walking on the spot before it does
@@ -42,10 +42,10 @@ class Demand:
 class Pilot:
     """Call `step` once in each of the policy's periods. It starts passive, and leaves the joints as they are held."""
 
-    def __init__(self, policy: Policy, robot: Robot, held: Floats) -> None:
+    def __init__(self, policy: Policy, robot: Robot, held: Floats, crouch: Floats) -> None:
         about = policy.metadata
         self._policy, self._period = policy, 1 / about.policy_rate
-        self._posture, self._limits = np.array(about.default_posture), robot.limits(about.joints)
+        self._posture, self._crouch = np.array(about.default_posture), crouch
         self._kp, self._kd = np.array(about.kp), np.array(about.kd)
         self._limp_kd = np.array([damping_gain(robot.joint(name)) for name in about.joints])
         self._travel = robot.column("travel", about.joints)
@@ -85,12 +85,14 @@ class Pilot:
             while self._goal == "passive":
                 self._base = self._base if self._stiffness else self._position
                 yield
-            self.mode, lying = "stand_up", self._position.clip(self._limits.lower, self._limits.upper)
+            self.mode = "stand_up"
             yield from self._ramp("_stiffness", 1, STIFFENING)
-            yield from self._move(self._posture)
+            yield from self._move(self._crouch)
+            if self._goal != "passive":
+                yield from self._move(self._posture)
             yield from self._stand()
             self.mode = "lie_down"
-            yield from self._move(lying)
+            yield from self._move(self._crouch)
             yield from self._ramp("_stiffness", 0, RELAXING)
 
     def _stand(self) -> _Steps:

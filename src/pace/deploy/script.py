@@ -4,6 +4,7 @@ from collections.abc import Generator, Sequence
 
 import numpy as np
 
+from pace.arrays import Floats
 from pace.deploy.deployment import Deployment
 from pace.errors import Notice
 
@@ -57,7 +58,7 @@ class Script:
         while self._deployment.mode != mode:
             yield
 
-    def _steer(self, command: Sequence[float], seconds: float) -> Generator[None, None, None]:
+    def _steer(self, command: Floats, seconds: float) -> Generator[None, None, None]:
         end = self._deployment.clock + seconds
         while self._deployment.clock < end:
             self._deployment.steering.hear_twist(self._now, command)

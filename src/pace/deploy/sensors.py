@@ -56,7 +56,7 @@ class Sensors:
 
     def by_name(self, values: Sequence[float]) -> Floats:
         """Values in the order of the last joint states, in the policy's."""
-        return np.asarray(values, dtype=float)[self._columns]
+        return np.asarray(values, dtype=float).take(self._columns)
 
     def hear_joints(
         self, now: float, names: Sequence[str], position: Sequence[float], velocity: Sequence[float]

@@ -16,11 +16,12 @@ BUTTONS = ("stand_up", "walk", "hold", "lie_down")
 class Steering:
     def __init__(self, ros: Ros, limits: Sequence[float]) -> None:
         self._ros, self._limits = ros, np.array(limits)
-        self.command = self._twist = self._sticks = np.zeros(3)
+        self.command: Floats = np.zeros(3)
+        self._twist = self._sticks = self.command
         self._twist_at = self._held_at = -math.inf
         self._down: set[str] | None = None  # None until a gamepad is heard
 
-    def hear_twist(self, now: float, twist: Sequence[float]) -> None:
+    def hear_twist(self, now: float, twist: Sequence[float] | Floats) -> None:
         """vx, vy and wz. One that is not a number counts as zero."""
         self._twist, self._twist_at = np.array(twist) if np.isfinite(twist).all() else np.zeros(3), now
 

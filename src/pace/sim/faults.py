@@ -11,7 +11,7 @@ from pace.sim.live import Body, LiveRobot
 
 FAULTS = ("none", "freeze", "nan", "silence", "swing", "tip")
 BODY_SENSORS = ("imu", "odometry")
-TIPPING = 12.0  # rad/s of roll, with a hop
+TIPPING = 1.2  # rad of roll
 IMU_NOISE = 0.005  # rad/s
 
 
@@ -37,7 +37,8 @@ class FaultyRobot(LiveRobot):
             spoilt = {"angular_velocity" if part == "imu" else "linear_velocity": np.full(3, np.nan)}
             self._stuck_body = {"freeze": self.body(), "nan": replace(self.body(), **spoilt)}.get(kind)
         if kind == "tip" and self.grounded:
-            self._data.qvel[2:4] = 1, TIPPING
+            self._data.qpos[2] *= 1.5
+            self._data.qpos[3:7] = math.cos(TIPPING / 2), math.sin(TIPPING / 2), 0, 0
 
     def read(self) -> tuple[Floats, Floats]:
         reading = np.array(super().read())

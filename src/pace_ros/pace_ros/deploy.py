@@ -157,9 +157,8 @@ class Deploy:
         message = PolicyStep(header=sample.header, sequence=sample.sequence, mode=step.mode, compute_time=compute_time)
         message.policy_in_control, message.latency = bool(step.policy_in_control), self.deployment.timing.newest
         arrays = {name: getattr(step, name) for name in ("command", "base_velocity", "position", "effort")}
-        for name, values in (
-            arrays | {"observation": demand.observation, "action": demand.action, "requested": demand.target}
-        ).items():
+        arrays.update(observation=demand.observation, action=demand.action, requested=demand.target)
+        for name, values in arrays.items():
             getattr(message, name).extend(values.tolist())
         self._steps.publish(message)
 

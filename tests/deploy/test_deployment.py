@@ -1,0 +1,121 @@
+"""The bundled policy behind the controller's law, on a clock that the test owns."""
+
+import numpy as np
+import pytest
+
+from pace.deploy.crouch import crouch
+from pace.deploy.script import Script
+from pace.errors import Notice
+from support.bench import POLICY, ROBOT, Bench
+
+TIMEOUT = ROBOT.ros.command_timeout
+
+
+def test_it_stands_up_walks_and_lies_down_smoothly_and_the_joint_order_changes_nothing():
+    runs = []
+    for order in (range(12), np.random.default_rng(0).permutation(12)):
+        bench = Bench(order)
+        script, heights = Script(bench.deployment, POLICY.metadata.command_limits, 10), []
+        while not script.done:
+            bench.run(0.019)
+            script.advance(bench.now)
+            heights.append(bench.live.body().position[2])
+        assert bench.deployment.fault is None and script.refusal is None
+        runs.append(np.array([step.demand.target for step in bench.steps]))
+    np.testing.assert_array_equal(*runs)
+    modes = [step.mode for step in bench.steps]
+    changes = [at for at in range(1, len(modes)) if modes[at] != modes[at - 1]]
+    assert [modes[at] for at in changes] == ["stand_up", "hold", "walk", "lie_down", "passive"]
+    assert heights[0] < 0.2 < 0.25 < np.median(heights) and heights[-1] < 0.2
+    jumps = np.abs(np.diff(runs[0], axis=0)).max(axis=1)
+    assert max(jumps[at - 1] for at in changes) < 0.02
+    assert max(jump for jump, mode in zip(jumps, modes[1:], strict=True) if mode != "walk") < 0.03
+    kp = [step.demand.kp[0] for step in bench.steps]
+    assert np.abs(np.diff(kp)).max() < 1 and kp[-1] == 0
+    errors = [step.base_velocity - step.command for step in bench.steps if step.policy_in_control]
+    assert np.linalg.norm(np.array(errors)[:, :2], axis=1).mean() < 0.15
+
+
+def test_crouch_keeps_the_feet_in_place_under_a_lower_base():
+    """By the two-link formula of a leg whose thigh and shank are equally long."""
+    posture = np.array(POLICY.metadata.default_posture)
+    hip, thigh, knee = crouch(ROBOT, ROBOT.driven[::-1], posture[::-1])[::-1].reshape(4, 3).T
+    stood, low = (np.cos(b / 2) * np.exp(1j * (a + b / 2)) for a, b in (posture[1:3], (thigh, knee)))
+    assert [*hip, *low.imag, *(low.real / stood.real)] == pytest.approx([0] * 4 + [stood.imag] * 4 + [0.38] * 4, abs=0.03)
+
+
+def inject(fault):
+    return lambda bench: bench.live.inject(fault)
+
+
+@pytest.mark.parametrize(
+    ("cause", "code", "within"),
+    [
+        (inject("silence"), "stale|timeout", TIMEOUT),
+        (inject("silence:imu"), "stale", TIMEOUT),
+        (inject("silence:odometry"), "stale", TIMEOUT),
+        (inject("freeze:imu"), "stale", TIMEOUT),
+        (inject("freeze:FL_knee"), "frozen", 2 * TIMEOUT),
+        (inject("tip"), "tilt", 0),
+        (inject("nan:RR_hip"), "nan", 0),
+        (inject("nan:imu"), "nan", 0),
+        (inject("nan:odometry"), "nan", 0),
+        (lambda bench: setattr(bench, "pressed", True), "emergency_stop", 0),
+        (lambda bench: setattr(bench, "alive", False), "timeout", TIMEOUT),
+    ],
+)
+def test_fault_ends_in_damping_in_time_and_stays_there(cause, code, within):
+    bench = Bench().walk()
+    cause(bench)
+    assert bench.run(1, lambda: bench.law.status[0] == "damping") <= within + 0.0425  # and two of the policy's steps
+    assert (bench.deployment.fault.code if bench.deployment.fault else bench.law.status[1]) in code.split("|")
+    bench.live.inject("none")
+    bench.pressed, bench.alive = False, True
+    bench.run(0.3)
+    assert bench.law.status[0] == bench.deployment.mode == "damping"
+    assert "reset it first" in bench.deployment.request(bench.now, "stand_up")
+
+
+def test_late_targets_damp_a_walk_and_after_a_reset_forbid_standing_until_they_are_on_time():
+    bench = Bench().walk()
+    bench.transit = 11
+    assert bench.run(1, lambda: bench.deployment.fault) < 0.3 and bench.deployment.fault.code == "deadline"
+    bench.run(2)
+    bench.transit = 6
+    bench.law.reset()
+    bench.deployment.reset(bench.now)
+    bench.run(1.2)
+    assert "latency: policy 5 ms | measured 15.0 ms" in bench.deployment.request(bench.now, "stand_up")
+    bench.transit = 2
+    bench.run(1)
+    bench.ask("stand_up", "hold")
+
+
+def test_command_is_clamped_and_falls_to_zero_when_its_source_goes_quiet():
+    bench = Bench().walk((5, 0, -3))
+    assert list(bench.steps[-1].command) == [1, 0, -1]
+    bench.twist = None
+    assert 0.5 < bench.run(2, lambda: not bench.steps[-1].command.any()) < 0.8 and bench.deployment.mode == "walk"
+
+
+def test_lost_recorder_lays_the_robot_down_and_does_not_drop_it():
+    bench = Bench().walk()
+    bench.deployment.recorder_problem = Notice("recorder", "the disk is full")
+    bench.run(8, lambda: bench.deployment.mode == "passive")
+    assert bench.deployment.mode == "passive" and bench.deployment.request(bench.now, "stand_up") == "the disk is full"
+
+
+def test_gamepad_needs_its_dead_man_and_letting_go_stops_the_walk():
+    bench, pad = Bench().walk(), ROBOT.ros.gamepad
+
+    def press(*buttons, forward=0.0):
+        down = [int(at in buttons) for at in range(12)]
+        return bench.deployment.steering.hear_gamepad(bench.now, [0, forward, 0], down)
+
+    assert press(pad.dead_man, pad.hold) == []  # it was down before the pad was heard
+    assert (press(), press(pad.walk), press(pad.stop), press(pad.dead_man, pad.walk)) == ([], [], ["stop"], ["walk"])
+    press(pad.dead_man, forward=-0.55)
+    bench.run(0.4)
+    assert bench.steps[-1].command == pytest.approx([-0.5, 0, 0])
+    bench.run(3, lambda: bench.deployment.mode == "hold")  # a pad that falls silent has been let go
+    assert bench.deployment.mode == "hold" and "dead-man" in bench.deployment.request(bench.now, "walk")

@@ -1,0 +1,143 @@
+"""The deployment's nodes under real rclpy, with the simulator standing in for ros2_control."""
+
+import json
+import signal
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import Twist, TwistStamped
+from pace_msgs.msg import PolicyStep
+from sensor_msgs.msg import Joy
+from std_msgs.msg import String
+
+from pace.robot import load_robot
+from pace.robot.load import DEMO_DYNAMICS
+from support.ros import assert_damped, messages, reason_in, start_node, write_demo
+
+FILES = {"robot": "robot.yaml", "policy": "policy.onnx"}
+
+
+def start(on, world=None, node="deploy", ros=None, **plan):
+    write_demo(on.folder, **ros or {})
+    return SimpleNamespace(
+        simulator=start_node(on, "simulator", **FILES, **{"speed": 4} | (world or {})),
+        console=start_node(on, "console"),
+        recorder=start_node(on, "recorder", bag="bag"),
+        deploy=start_node(on, node, **FILES, **plan),
+    )
+
+
+def record(stage, name):
+    return json.loads((stage.folder / f"policy.ladder/{name}.json").read_text())
+
+
+def test_shipped_policy_stands_walks_30_seconds_and_lies_down_with_shuffled_joints_and_a_turned_imu(stage, pace):
+    joints = ",".join(np.random.default_rng(0).permutation(load_robot("demo").driven))
+    run = start(stage, {"joints": joints}, ros={"imu_rpy": [3.1416, 0, 1], "odometry_twist": "world"}, stage="sil")
+    assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (0, 0), run.deploy.output
+    assert_damped(stage)
+    stage.close_processes()
+    steps = messages(stage.folder / "bag", "/pace/step")
+    assert list(dict.fromkeys(step.mode for step in steps)) == ["passive", "stand_up", "hold", "walk", "lie_down"]
+    assert sum(step.policy_in_control for step in steps) >= 1490 and steps[-1].mode == "passive"
+    assert (len(steps[0].observation), len(steps[0].action), len(steps[0].requested)) == (48, 12, 12)
+    scores = pace("validate", "bag", "--json", "--out", "page.html", "--traces", "t.npz").json
+    assert scores["measured"]["velocity_error"] <= 1.1 * scores["simulated"]["velocity_error"] < 0.13
+    assert scores["latency"] <= 0.005 and record(stage, "sil")["passed"]
+    assert np.load("t.npz")["measured"].shape[1] == 12 and "through ROS" in (stage.folder / "page.html").read_text()
+    pace("fit", "bag", "--robot", "demo").refused("deployment")
+
+
+def test_operator_steers_and_each_fault_damps_until_a_reset(stage):
+    """One launch serves them all, since starting takes longest."""
+    run, health, steps = start(stage, {"speed": 2}), [], []
+    stage.node.create_subscription(DiagnosticArray, "/diagnostics", lambda got: health.append(got.status[0]), 10)
+    stage.node.create_subscription(PolicyStep, "pace/step", steps.append, 1)
+    stage.wait_for_phase("walk")
+    plain, stamped = Twist(), TwistStamped()
+    plain.linear.x, stamped.twist.angular.z = 3.0, -0.5
+    for message, command in ((plain, [1, 0, 0]), (stamped, [0, 0, -0.5])):
+        publisher = stage.node.create_publisher(type(message), "/cmd_vel", 1)
+        timer = stage.node.create_timer(0.05, lambda publisher=publisher, message=message: publisher.publish(message))
+        stage.wait(lambda command=command: steps and list(steps[-1].command) == command)
+        stage.node.destroy_timer(timer)
+        stage.node.destroy_publisher(publisher)
+        stage.wait(lambda: not any(steps[-1].command))
+
+    faults = stage.publish("simulator/fault", String(data="none"))
+    for fault, code in (("nan:imu", "nan"), ("silence:odometry", "stale"), ("pad", "stop"), ("tip", "tilt")):
+        if fault == "pad":
+            stage.publish("joy", Joy(buttons=[0] * 10 + [1]))
+            pad = stage.publish("joy", Joy(buttons=[0] * 9 + [1]))
+            stage.node.create_timer(0.05, lambda pad=pad: pad.publish(Joy(buttons=[0] * 9 + [1])))
+        else:
+            faults.publish(String(data=fault))
+        stage.wait(lambda: health[-1].level == DiagnosticStatus.ERROR)
+        assert {each.key: each.value for each in health[-1].values}["fault"] == code
+        faults.publish(String(data="none"))
+        assert_damped(stage)
+        assert "reset it first" in stage.call("pace/stand_up").message
+        if fault != "tip":
+            assert stage.call("pace/reset").success
+            stage.wait(lambda: stage.call("pace/stand_up").success)
+            stage.wait(lambda: health[-1].level != DiagnosticStatus.ERROR)
+    assert stage.call("pace/finish").success
+    assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (0, 0)
+    assert reason_in(stage.folder / "bag") == "tilt"
+
+
+def stall(stage, run):
+    stage.publish("simulator/fault", String(data="impatience"))
+    run.deploy.signal(signal.SIGSTOP)
+    stage.spin(0.4)
+    run.deploy.signal(signal.SIGCONT)
+
+
+ENDINGS = {
+    "deadline": (stall, 3),
+    "emergency_stop": (lambda stage, run: run.console.signal(signal.SIGKILL), 3),
+    "cut_off": (lambda stage, run: run.deploy.signal(signal.SIGKILL), -9),
+}
+
+
+@pytest.mark.parametrize("reason", ENDINGS)
+def test_fault_in_a_stage_damps_and_fails_it(stage, reason):
+    run = start(stage, stage="sil", seconds=600)
+    stage.wait_for_phase("walk")
+    cause, status = ENDINGS[reason]
+    cause(stage, run)
+    assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (status, 0)
+    assert_damped(stage)
+    assert reason_in(stage.folder / "bag") == reason and not record(stage, "sil")["passed"]
+
+
+def test_live_controller_with_other_limits_is_refused_before_any_target(stage):
+    run = start(stage, {"torque": 0.5})
+    assert stage.exit_status(run.deploy) == 3 and "policy 24 | controller 12" in run.deploy.output
+    stage.wait(lambda: stage.sample)
+    assert stage.sample.target_stamp.sec == 0
+
+
+def test_hil_measures_an_injected_delay_and_fails_in_junit(stage):
+    """Only the failure is tested: whether a computer is fast enough is for the stage itself to say."""
+    run = start(stage, {"realtime": "true", "speed": 1}, stage="hil", skip="sil", seconds=5, inject="delay:0.02")
+    assert stage.exit_status(run.deploy) == 3, run.deploy.output
+    assert record(stage, "hil")["figures"]["link_latency"] == pytest.approx(0.02, abs=0.003)
+    case = ElementTree.parse(stage.folder / "policy.ladder/hil.xml").find(".//testcase[@name='end-to-end latency']")
+    assert case.find("failure") is not None
+
+
+@pytest.mark.parametrize("scale", [1, 0.7], ids=["as fitted", "weaker firmware"])
+def test_restrained_stage_compares_a_chirp_with_the_fit(stage, scale):
+    hidden = json.loads(DEMO_DYNAMICS.read_text())
+    hidden["terms"].append("torque_scale")
+    hidden["parameters"]["torque_scale"] = {"value": [1] * 11 + [scale]}
+    (stage.folder / "hidden.json").write_text(json.dumps(hidden))
+    world = {"ground": "false", "torque": 0.3, "dynamics": "hidden.json", "speed": 3}
+    run = start(stage, world, "restrained", stage="restrained", skip="sil,hil", confirm="auto")
+    assert stage.exit_status(run.deploy) == (0 if scale == 1 else 3), run.deploy.output
+    failed = [check["name"] for check in record(stage, "restrained_rehearsal")["checks"] if not check["passed"]]
+    assert failed == ["RR_knee follows the fit"] * (scale != 1)

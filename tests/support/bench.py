@@ -1,0 +1,87 @@
+"""A deployment with no ROS: the simulated robot, the controller's compiled law, and a clock that the test owns."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from pace.deploy.deployment import Cycle, Deployment
+from pace.deploy.sensors import Imu, Odometry
+from pace.policy import load_policy
+from pace.robot import load_robot
+from pace.robot.ros_control import controller_parameters
+from pace.sim.faults import FaultyRobot
+from pace_ros.compiled_law import CompiledLaw
+
+ROBOT, POLICY = load_robot("demo"), load_policy()
+BASE = ROBOT.model.body(ROBOT.base).name
+RATE = 400
+
+
+class Bench:
+    def __init__(self, order=range(12)):
+        self.live, self.order = FaultyRobot(ROBOT, POLICY.metadata.dynamics, 2e-4, grounded=True), list(order)
+        self.law = CompiledLaw(controller_parameters(ROBOT) | {"joints": [ROBOT.driven[at] for at in self.order]})
+        self.deployment = Deployment(POLICY, ROBOT, lockstep=False)
+        self.deployment.recorder_problem = None
+        self.sequence, self.target_stamp, self.transit, self.on_the_way = 0, 0, 2, []
+        self.twist, self.pressed, self.alive, self.steps = None, False, True, []
+
+    @property
+    def now(self):
+        return 1 + self.sequence / RATE
+
+    def run(self, seconds, until=lambda: False):
+        started = self.now
+        while self.now - started < seconds and not until():
+            self.cycle()
+        return self.now - started
+
+    def ask(self, request, mode):
+        assert self.deployment.request(self.now, request) == ""
+        self.run(8, lambda: self.deployment.mode == mode)
+        assert self.deployment.mode == mode, self.deployment.fault
+
+    def walk(self, twist=(0.5, 0, 0)):
+        self.run(2.1)
+        self.ask("stand_up", "hold")
+        self.ask("walk", "walk")
+        self.twist = twist
+        self.run(1)
+        return self
+
+    def cycle(self):
+        self.sequence += 1
+        now, law, unset = self.now, self.law, np.full(12, np.nan)
+        law.heartbeat(now, not self.pressed)
+        while self.on_the_way and self.on_the_way[0][0] <= self.sequence:
+            step = self.on_the_way.pop(0)[1]
+            self.target_stamp = step.cycle.stamp
+            for values in zip(POLICY.metadata.joints, step.demand.target, step.demand.kp, step.demand.kd, strict=True):
+                law.command(now, *values)
+        position, velocity = (each[self.order] for each in self.live.read())
+        out = law.update(now, position, velocity)
+        _, fault, joint = law.status
+        sample = SimpleNamespace(sequence=self.sequence, rate=RATE, name=law.joints, fault=fault, fault_joint=joint)
+        vars(sample).update(out, position=position, velocity=velocity, may_run=law.may_run(now))
+        if self.alive:
+            self._node(now, Cycle(round(now * 1e9), self.target_stamp, sample))
+        self.live.step(unset, unset, unset, out["effort"][np.argsort(self.order)])
+
+    def _node(self, now, cycle):
+        deployment, silenced = self.deployment, self.live.silenced
+        if "joints" in silenced:
+            deployment.watch(now)
+        else:
+            deployment.hear(now, cycle)
+        if deployment.is_due:
+            body, sensors = self.live.body(), deployment.sensors
+            if "imu" not in silenced:
+                sensors.hear_imu(now, Imu(cycle.stamp, BASE, body.orientation, body.angular_velocity, body.acceleration))
+            if "odometry" not in silenced:
+                sensors.hear_odometry(now, Odometry(cycle.stamp, BASE, body.orientation, body.linear_velocity))
+            if self.twist is not None:
+                deployment.steering.hear_twist(now, self.twist)
+            self.steps += filter(None, [deployment.step(now)])
+        deployment.send(lambda step: self.on_the_way.append((self.sequence + self.transit, step)))
+        if deployment.fault:
+            self.law.stop()

@@ -5,7 +5,7 @@ TORCH ?= torch==2.13.0  # the release that the tests have run with
 JAZZY := .venv-jazzy
 
 .NOTPARALLEL:
-.PHONY: help demo test test-library test-nodes test-ros lint format bench bench-walk bench-bag bench-urdfs
+.PHONY: help demo test test-library test-nodes test-ros lint format bench bench-walk bench-deploy bench-bag bench-urdfs
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
@@ -41,6 +41,9 @@ bench: $(VENV)/.bench ## Measure the fit's accuracy and speed beside its peers (
 
 bench-walk: $(VENV)/.bench ## Train and score walking policies (80 minutes; needs ../shared/data)
 	$(BIN)/python benchmarks/walking.py
+
+bench-deploy: $(VENV)/.dev ## Measure the deployment's latency beside a bare rclpy echo, and its tracking (Linux)
+	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy $(VENV)/rclpy/bin/python benchmarks/deploy.py
 
 bench-bag: $(VENV)/.pace ## Measure the memory that reading a 2 GB bag takes
 	$(BIN)/python benchmarks/big_bag.py

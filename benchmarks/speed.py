@@ -14,6 +14,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 import sysid_peer
+from figures import DATA, JOINTS, finish, report
 from mjbatch import Batch
 from mujoco import rollout
 
@@ -24,19 +25,7 @@ from pace.robot import load_robot
 from pace.sim.match import Overrides, match
 from pace.sim.replay import Launch, replay, worker_count
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-JOINTS = [f"{leg}_{joint}_joint" for leg in ("FL", "FR", "RL", "RR") for joint in ("hip", "thigh", "calf")]
 ROUNDS = 5
-missed = []
-
-
-def report(what, value, target=None, at_most=True):
-    value = np.median(value)
-    holds = target is None or (value <= target if at_most else value >= target)
-    goal = "" if target is None else f"{'at most' if at_most else 'at least'} {target:g}"
-    print(f"{what:68} {value:9.3g}  {goal:14} {'' if holds else 'MISSED'}", flush=True)
-    if not holds:
-        missed.append(what)
 
 
 def timed(*jobs, rounds=ROUNDS):
@@ -196,7 +185,7 @@ def main():
     }
     for name in sys.argv[1:] or parts:
         parts[name]()
-    sys.exit(f"{len(missed)} targets missed" if missed else 0)
+    finish()
 
 
 if __name__ == "__main__":

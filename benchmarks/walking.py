@@ -5,12 +5,11 @@ A training that --out already holds is resumed, and not repeated.
 """
 
 import argparse
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
-from speed import DATA, JOINTS, missed, report
+from figures import DATA, JOINTS, finish, report
 
 from pace.dynamics import Dynamics, load_dynamics
 from pace.evaluate import play
@@ -125,4 +124,4 @@ if __name__ == "__main__":
     for part in options.parts or [*parts, "go2:25:0.5"]:
         name, *arguments = part.split(":")
         parts[name](*arguments)
-    sys.exit(f"{len(missed)} targets missed" if missed else 0)
+    finish()

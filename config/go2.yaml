@@ -11,6 +11,8 @@ excitation: {duration: 20, start_frequency: 0.1, end_frequency: 6, rate: 500}
 ros:
   drive: gains  # each motor runs its own PD law
   interfaces: {kp: kp, kd: kd, zeroed: [velocity, effort]}
+  imu_sensor: imu_sensor
+  imu_rpy: [0, 0, 0]
 
 # Set kp and kd to those that your policy will use. The other limits come from the model, which gives all four thighs
 # the front pair's range; the rear pair's is stated here.

@@ -11,6 +11,8 @@ from pace_ros.launching import Arguments, pace_node, vital
 ARGUMENTS = launching.MOVING | {
     "scale": ("1", "Multiplies every amplitude. 0.3 is a cautious first run."),
     "joints": ("", "The joints to excite, separated by commas. By default, all."),
+    "signal": ("chirp", "What to play. designed needs dynamics.", "chirp", "designed"),
+    "payload": ("", "The kg that are fixed to each foot, or BODY=KG,... The bag keeps it for the fit."),
     "fit": ("false", "Whether to fit the bag afterward.", "true", "false"),
     "dynamics": ("", "An earlier fit, for a closer preview."),
     "confirm": ("", "Who arms and confirms: operator, or auto. By default auto in simulation."),
@@ -32,7 +34,9 @@ def actions(arguments: Arguments) -> list[Any]:
     if arguments["console"] == "true":
         started += vital(pace_node("console", namespace), "the console")
 
-    settings = {key: arguments[key] for key in ("robot", "hardware", "scale", "joints", "dynamics")}
+    settings = {
+        key: arguments[key] for key in ("robot", "hardware", "scale", "joints", "dynamics", "signal", "payload")
+    }
     if simulated and not robot["controller"]:  # plain topics stand in for the robot's own controller
         settings["controller"] = "joint_states"
     confirm = arguments["confirm"] or ("auto" if mode == "sim" else "operator")

@@ -5,13 +5,13 @@
 Positions here are encoder readings. Only the physics sees the bias.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pace.arrays import Floats, Mask
 from pace.dynamics import DelayPosition
-from pace.terms import TERMS, Term, Values
+from pace.terms import Values, acting, total_delay
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,17 @@ def protect(target: Floats, position: Floats, limits: Limits) -> Floats:
 
 def torque_range(velocity: Floats, limits: Limits) -> tuple[Floats, Floats]:
     """The least and most torque that the drive can give at this speed."""
-    lined = np.isfinite(limits.no_load_speed)
+    lined = np.isfinite(limits.no_load_speed) & np.isfinite(limits.stall_torque)
     stall = np.where(lined, limits.stall_torque, np.inf)
-    speed = velocity / limits.no_load_speed
+    speed = lined * velocity / limits.no_load_speed
     return np.clip(-stall * (1 + speed), -limits.effort, 0), np.clip(stall * (1 - speed), 0, limits.effort)
+
+
+def with_fade(limits: Limits, values: Values) -> Limits:
+    """With the torque-speed line that the terms give."""
+    for term, value in acting(values, "shape_no_load_speed"):
+        limits = replace(limits, no_load_speed=term.shape_no_load_speed(value, limits.no_load_speed))
+    return limits
 
 
 def implicit_damping(kp: Floats, kd: Floats, step: float) -> Floats:
@@ -92,18 +99,16 @@ class Servo:
     `values` are `(..., joints)`, and every array passed to `torque` broadcasts to that shape.
     """
 
-    def __init__(self, values: Values, delay_position: DelayPosition, limits: Limits, tick: float) -> None:
-        self._limits = limits
-        self._least = -limits.effort
+    def __init__(
+        self, values: Values, delay_position: DelayPosition, limits: Limits, tick: float, shape: tuple[int, ...] = ()
+    ) -> None:
+        self._limits = limits = with_fade(limits, values)
+        self._least, self._tick = -limits.effort, tick
         self._speed_limited = bool(np.isfinite(limits.no_load_speed).any())
-        self._shaping = [
-            (term, values[name])
-            for name, term in TERMS.items()
-            if name in values and type(term).shape_torque is not Term.shape_torque
-        ]
+        self._shaping, self._kd_shaping = acting(values, "shape_torque"), acting(values, "shape_kd")
+        self._sensing, self.sensed = acting(values, "sense_velocity"), np.zeros(shape)
         self._target_delay = self._velocity_delay = self._effort_delay = self._torque_delay = None
-        if "delay" in values and values["delay"].any():
-            ticks = values["delay"] / tick
+        if (ticks := total_delay(values) / tick).any():
             if delay_position == "command":
                 self._target_delay, self._velocity_delay, self._effort_delay = (DelayLine(ticks) for _ in range(3))
             else:
@@ -122,9 +127,10 @@ class Servo:
         """`effort` is a torque that is commanded beside the target, or in its place."""
         if self._target_delay:
             target = self._target_delay(target)
+        kd, self.sensed = self.true_kd(kd), self.sense(velocity)
         torque = target - position
         torque *= kp
-        torque -= kd * velocity
+        torque -= kd * self.sensed
         if target_velocity is not None:
             torque += kd * (self._velocity_delay(target_velocity) if self._velocity_delay else target_velocity)
         if effort is not None:
@@ -138,6 +144,17 @@ class Servo:
         if self._torque_delay:
             torque = self._torque_delay(torque)
         return self.shape(torque)
+
+    def sense(self, velocity: Floats) -> Floats:
+        """The velocity that the drive would go by, and report, in the next tick."""
+        for term, value in self._sensing:
+            velocity = term.sense_velocity(value, velocity, self.sensed, self._tick)
+        return velocity
+
+    def true_kd(self, kd: Floats) -> Floats:
+        for term, value in self._kd_shaping:
+            kd = term.shape_kd(value, kd)
+        return kd
 
     @property
     def saturated(self) -> Mask:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Final, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from pace.arrays import Floats
 from pace.errors import InputError, Notice, explain, suggestion
 from pace.files import read_text, refuse_newer_format, write_text
 from pace.terms import MAX_DELAY, TERMS, Values
@@ -112,8 +113,8 @@ class Dynamics(_Frozen):
                 raise ValueError(f"{name} must be in {term.unit}; convert it, and correct its unit")
             if np.any(np.asarray(parameter.value) < term.least):
                 raise ValueError(f"{name} cannot be below {term.least:g}")
-            if name == "delay" and np.max(parameter.value) > MAX_DELAY:
-                raise ValueError(f"delay is in seconds and cannot pass {MAX_DELAY:g}")
+            if term.unit == "s" and np.max(parameter.value) > MAX_DELAY:
+                raise ValueError(f"{name} is in seconds and cannot pass {MAX_DELAY:g}")
         return self
 
     def values(self, joints: Sequence[str], end: str = "value") -> Values:
@@ -129,6 +130,29 @@ class Dynamics(_Frozen):
             name: np.broadcast_to(np.asarray(parameter.at(end), dtype=float), len(self.joints))[columns]
             for name, parameter in self.parameters.items()
         }
+
+    def with_values(self, values: Values, **changes: Any) -> Self:
+        """A copy with only these terms, in the order of `joints`, and no intervals."""
+        parameters = {
+            name: Parameter(value=float(values[name][0]) if term.shared else values[name].tolist())
+            for name, term in TERMS.items()
+            if name in values
+        }
+        return self.model_copy(update={"terms": list(parameters), "parameters": parameters, **changes})
+
+    def gains_seen(self, joint: str) -> list[tuple[float, float]]:
+        """kp and kd in each segment that the fit was made from or validated on."""
+        return [
+            (segment["kp"][each["joints"].index(joint)], segment["kd"][each["joints"].index(joint)])
+            for each in self.made_from.get("recordings", [])
+            if joint in each["joints"]
+            for segment in each["segments"]
+        ]
+
+    def recorded_gains(self, joints: Sequence[str]) -> tuple[Floats, Floats] | None:
+        """The first kp and kd of each joint, if the file says."""
+        seen = [self.gains_seen(joint) for joint in joints]
+        return tuple(np.array([each[0] for each in seen]).T) if all(seen) else None
 
     def effort_limits(self) -> dict[str, float]:
         """The effort limits that the fit assumed, for the joints that had one."""

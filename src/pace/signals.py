@@ -10,6 +10,7 @@ from pace.arrays import Floats, latest
 Sweep = Literal["linear", "log"]
 
 FADE = 1.0  # s
+CROSSING = 0.5  # s in which one tone gives way to the next
 STEP_HOLD = (0.3, 0.8)  # s; long enough to settle, short enough for many steps
 
 
@@ -34,6 +35,14 @@ def chirp(time: Floats, duration: float, start: float, end: float, sweep: Sweep 
         cycles = start * time + (end - start) * time**2 / (2 * duration)
     wave: Floats = fade(time, duration) * np.sin(2 * np.pi * cycles)
     return wave
+
+
+def tones(time: Floats, seconds: Floats, frequencies: Floats) -> Floats:
+    """Sines that take turns, as `(time, tones)`. Their envelopes never add up to more than 1."""
+    edges, crossing = np.append(0, np.cumsum(seconds)), min(CROSSING, seconds.min() / 2)
+    begun = ease((time[:, None] - edges + np.linspace(0, 1, len(edges)) * crossing) / crossing)
+    waves: Floats = -np.diff(begun) * np.sin(2 * np.pi * frequencies * (time[:, None] - edges[:-1]))
+    return waves
 
 
 def steps(time: Floats, duration: float, channels: int, seed: int) -> Floats:

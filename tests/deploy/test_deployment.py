@@ -41,7 +41,9 @@ def test_crouch_keeps_the_feet_in_place_under_a_lower_base():
     posture = np.array(POLICY.metadata.default_posture)
     hip, thigh, knee = crouch(ROBOT, ROBOT.driven[::-1], posture[::-1])[::-1].reshape(4, 3).T
     stood, low = (np.cos(b / 2) * np.exp(1j * (a + b / 2)) for a, b in (posture[1:3], (thigh, knee)))
-    assert [*hip, *low.imag, *(low.real / stood.real)] == pytest.approx([0] * 4 + [stood.imag] * 4 + [0.38] * 4, abs=0.03)
+    assert [*hip, *low.imag, *(low.real / stood.real)] == pytest.approx(
+        [0] * 4 + [stood.imag] * 4 + [0.38] * 4, abs=0.03
+    )
 
 
 def inject(fault):

@@ -36,14 +36,16 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
     monkeypatch.setattr(task.senses, "read", lambda state: state)
     # The delays belong to the robot, and not to the law that is compared.
     monkeypatch.setattr(walkers, "_latency", lambda target: target)
-    monkeypatch.setattr(walkers._servo, "_target_delay", None)
-    servo = walkers._servo.torque
+    monkeypatch.setattr(walkers.joints.servo, "_target_delay", None)
+    servo = walkers.joints.servo.torque
 
     def spy(protected, position, velocity, *gains):
-        ticks.append([each[0].copy() for each in (protected, position, velocity, servo(protected, position, velocity, *gains))])
+        ticks.append(
+            [each[0].copy() for each in (protected, position, velocity, servo(protected, position, velocity, *gains))]
+        )
         return ticks[-1][-1][None]
 
-    monkeypatch.setattr(walkers._servo, "torque", spy)
+    monkeypatch.setattr(walkers.joints.servo, "torque", spy)
     sensors = Sensors(with_ros(imu_rpy=(3.0, 0.4, -1.2), odometry_twist="world"), JOINTS, True)
     pilot, order = Pilot(POLICY, ROBOT, task.posture, task.posture), np.random.default_rng(0).permutation(12)
     pilot.request("stand_up")
@@ -77,7 +79,8 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
 
 
 def test_frames_come_from_the_model_and_odometry_is_moved_to_the_base(tmp_path):
-    fixed = '<joint name="f" type="fixed"><parent link="base"/><child link="unit"/><origin xyz="0.2 0 0" rpy="0 0 1.5707963"/></joint>'
+    origin = '<origin xyz="0.2 0 0" rpy="0 0 1.5707963"/>'
+    fixed = f'<joint name="f" type="fixed"><parent link="base"/><child link="unit"/>{origin}</joint>'
     links = urdfs.link("base") + urdfs.link("arm", 1, "0 0 -0.2") + '<link name="unit"/>'
     (tmp_path / "r.urdf").write_text(urdfs.urdf(links + urdfs.joint("a", "base", "arm") + fixed))
     sensors = Sensors(load_robot(tmp_path / "r.urdf"), ["a"], True)

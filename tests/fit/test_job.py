@@ -72,9 +72,9 @@ def test_saved_values_are_the_ones_scored_and_say_what_they_were_made_from(pace,
 
 @pytest.mark.parametrize("stop_at", [1, 2, 4, 7, 9])
 def test_interrupted_search_keeps_its_best_and_resumes_to_the_same_result(leg, tmp_path, monkeypatch, stop_at):
-    from pace.fit import objective
+    from pace.fit import replays
 
-    calls, replay = [], objective.replay
+    calls, replay = [], replays.replay
 
     def counted(*arguments):
         calls.append(None)
@@ -84,7 +84,7 @@ def test_interrupted_search_keeps_its_best_and_resumes_to_the_same_result(leg, t
 
     case = make_case(tmp_path, dynamics={"torque_offset": 0.2})
     whole, checkpoint = run(case), tmp_path / "checkpoint.sqlite"
-    monkeypatch.setattr(objective, "replay", counted)
+    monkeypatch.setattr(replays, "replay", counted)
     stopped = run(case, checkpoint=checkpoint).dynamics
     assert not stopped.finished and stopped.verdict.status == "unfinished"
     assert stopped.rms["train"] < stopped.rms["train_unfitted"] / 2

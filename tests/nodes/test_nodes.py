@@ -14,7 +14,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from pace_msgs.msg import Targets
-from rosbags.highlevel import AnyReader
 from std_msgs.msg import String
 
 from pace.record import read_recording

@@ -24,10 +24,9 @@ def play(tmp_path, xml, target, kp, kd, rows, position="command", simulation=EXA
 @pytest.mark.parametrize("seed", range(3))
 def test_replay_is_plain_mujoco_with_every_term_saturation_and_changing_gains(tmp_path, seed, position):
     random, xml = np.random.default_rng(seed), models.biped(limit=5)
-    dynamics = truth.random_dynamics(random, 6) | {
-        "torque_scale": random.uniform(0.8, 1.2, 6),
-        "torque_offset": random.uniform(-0.2, 0.2, 6),
-    }
+    dynamics = truth.random_dynamics(random, 6) | {"com_y": random.uniform(-0.01, 0.01, 6)}
+    for family in truth.further_terms(random, 6).values():
+        dynamics |= family
     time, target = truth.chirp(6, seconds=2)
     kp = np.where(time < 1, 20.0, 35.0)[:, None]
     expected = truth.simulate(xml, truth.joint_names(xml), target, kp, 0.6, dynamics, delay_position=position)

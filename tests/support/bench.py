@@ -76,7 +76,9 @@ class Bench:
         if deployment.is_due:
             body, sensors = self.live.body(), deployment.sensors
             if "imu" not in silenced:
-                sensors.hear_imu(now, Imu(cycle.stamp, BASE, body.orientation, body.angular_velocity, body.acceleration))
+                sensors.hear_imu(
+                    now, Imu(cycle.stamp, BASE, body.orientation, body.angular_velocity, body.acceleration)
+                )
             if "odometry" not in silenced:
                 sensors.hear_odometry(now, Odometry(cycle.stamp, BASE, body.orientation, body.linear_velocity))
             if self.twist is not None:

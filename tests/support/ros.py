@@ -69,6 +69,10 @@ def start_node(stage, name, options=None, /, **parameters):
     return stage.start(*command, **(options or {}))
 
 
+def launch(stage, name, /, **arguments):
+    return stage.start("ros2", "launch", "pace", f"{name}.launch.py", *(f"{k}:={v}" for k, v in arguments.items()))
+
+
 def messages(bag, topic):
     """By an independent reader."""
     with AnyReader([bag]) as reader:

@@ -5,9 +5,11 @@ import sys
 import typer
 
 from pace import __version__
+from pace.cli.compare import compare
 from pace.cli.console import show_error
 from pace.cli.demo import demo
 from pace.cli.excite import excite
+from pace.cli.export import export
 from pace.cli.fit import fit
 from pace.cli.init import init
 from pace.cli.play import play
@@ -19,7 +21,7 @@ from pace.errors import InputError, UnsafeError
 BAD_INPUT, UNSAFE = 2, 3
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, init, excite, inspect, convert, fit, validate, train, play):
+for command in (demo, init, excite, inspect, convert, fit, validate, compare, export, train, play):
     app.command()(command)
 
 

@@ -25,13 +25,14 @@ def excite(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check it against the limits, and write a page.")] = False,
     dynamics: flag.DynamicsFlag = None,
     scale: Annotated[float, typer.Option(metavar="X", help="Multiplies every amplitude.")] = 1.0,
-    signal: Annotated[str | None, typer.Option(metavar="chirp|steps|sine", help="By default a chirp.")] = None,
+    signal: Annotated[str | None, typer.Option(metavar="chirp|steps|sine|designed", help="By default a chirp.")] = None,
     sweep: Annotated[str | None, typer.Option(metavar="linear|log", help="How a chirp's frequency rises.")] = None,
     duration: Annotated[float | None, typer.Option(metavar="S", help="By default the robot file's, or 20.")] = None,
-    frequency: Annotated[float | None, typer.Option(metavar="HZ", help="Of a sine, or at a chirp's end.")] = None,
+    frequency: Annotated[float | None, typer.Option(metavar="HZ", help="Of a sine, or the top one.")] = None,
     noise: Annotated[float, typer.Option(metavar="RAD", help="Standard deviation added to the readings.")] = 0.0,
     seed: flag.Seed = 0,
     joints: Annotated[str | None, typer.Option(metavar="A,B,...", help="Move only these joints.")] = None,
+    payload: flag.Payload = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
     effort_limit: flag.EffortLimit = None,
@@ -43,9 +44,10 @@ def excite(
     """
     from pace.dynamics import load_dynamics
     from pace.excite import Segment, simulate
-    from pace.excite.plan import Signal, scaled
+    from pace.excite.plan import Signal
     from pace.record import write_recording
     from pace.record.bag.write import refuse_existing
+    from pace.robot.links import loaded, parse_payload
     from pace.robot.load import DEMO_DYNAMICS, load_robot
     from pace.signals import Sweep
 
@@ -55,6 +57,7 @@ def excite(
         if value is not None and value not in get_args(kind):
             raise InputError(f"unknown --{name} '{value}'; {suggestion(value, get_args(kind))}")
     model = load_robot(robot)
+    model = loaded(model, parse_payload(model, payload)) if payload else model
     if sweep:
         model = replace(model, excitation=model.excitation.model_copy(update={"sweep": sweep}))
     segment, inputs = (
@@ -72,13 +75,14 @@ def excite(
     refuse_existing(out)
     dynamics = dynamics or (DEMO_DYNAMICS if robot == "demo" else None)
     recording = simulate(
-        scaled(model, scale),
+        model,
         [segment],
         load_dynamics(dynamics) if dynamics else None,
         joints=flag.names(joints),
         **flag.drive_settings(kp, kd, effort_limit, servo_rate),
         noise=noise,
         seed=seed,
+        scale=scale,
     )
     write_recording(recording, out)
     show_notices([*model.notices, *recording.notices])
@@ -98,6 +102,7 @@ def _dry_run(
     page: Path,
 ) -> None:
     from pace.dynamics import load_dynamics
+    from pace.excite.design import designed
     from pace.excite.plan import chosen_joints, standard_run
     from pace.excite.preview import preview
     from pace.report.preview_page import limit_rows, write_preview
@@ -108,9 +113,8 @@ def _dry_run(
     names = chosen_joints(robot, joints)
     robot = with_drives(robot, names, settings["kp"], settings["kd"], settings["effort_limit"])
     steps = standard_run(robot, other_gains=robot.ros.controller == "pace" and robot.ros.drive != "position")[1:]
-    seen = preview(
-        robot, names, [segment, *steps * then_steps], scale, load_dynamics(dynamics) if dynamics else None, seed=seed
-    )
+    fit = load_dynamics(dynamics) if dynamics else None
+    seen = preview(robot, names, designed(robot, names, [segment, *steps * then_steps], fit), scale, fit, seed=seed)
     write_preview(seen, page)
     show_notices([*robot.notices, *seen.notices])
     kinds = ("position", "speed", "torque")

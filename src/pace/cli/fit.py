@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +13,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
-from pace.errors import InputError
+from pace.cli.fleet import fit_fleet, folders
+from pace.errors import InputError, Notice, listing
 from pace.files import refuse_overwriting, require_writable_folder
 
 if TYPE_CHECKING:
@@ -38,6 +41,14 @@ def fit(
         typer.Option(metavar="NAME[:JOINT]=VALUE", help="Hold a term, or delay_position, at a value. May be repeated."),
     ] = None,
     optimizer: Annotated[str, typer.Option(metavar="hybrid|cma", help="cma is the paper's plain search.")] = "hybrid",
+    population: Annotated[int, typer.Option(metavar="N", help="Of --optimizer cma.")] = 32,
+    start_from: Annotated[Path | None, typer.Option(metavar="D", help="Start from this earlier fit.")] = None,
+    loaded: Annotated[
+        list[Path] | None, typer.Option(metavar="REC", help="Also fit this, which was recorded with --payload.")
+    ] = None,
+    payload: flag.Payload = None,
+    each: Annotated[bool, typer.Option("--each", help="Fit each recording by itself, into a folder of DIR.")] = False,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")] = None,
     workers: Annotated[int | None, typer.Option(metavar="N", help="Threads; all cores by default.")] = None,
     seed: flag.Seed = 0,
     firmware: Annotated[
@@ -61,30 +72,39 @@ def fit(
 
     Ctrl-C keeps the best result so far, and the same command then resumes the search.
     """
+    from pace.dynamics import load_dynamics
     from pace.record import ReadOptions, read_recording
 
-    names, out = flag.names(joints), out or default_out(recordings[0])
+    names, out = flag.names(joints), out or (Path("fleet_fit") if each else default_out(recordings[0]))
     reading = ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
     fixed, delay_position = _parse_fix(fix or [])
+    if bool(loaded) != bool(payload):
+        raise InputError("--loaded and --payload go together: a recording, and the kg that each foot carried in it")
+    if each and (holdout or loaded):
+        raise InputError("--each takes no --holdout or --loaded, since those belong to one robot")
     fitted = [read_recording(path, reading) for path in recordings]
     model = robot_for(robot, fitted[0])
-    for name in (DYNAMICS, REPORT, CHECKPOINT):
-        refuse_overwriting(out / name, [*recordings, *(holdout or []), *model.files])
-    result = run_fit(
-        out,
-        model,
-        fitted,
-        holdout=[read_recording(path, reading) for path in holdout or []],
-        joints=names,
-        **flag.drive_settings(kp, kd, effort_limit, servo_rate),
-        terms=terms,
-        fix=fixed,
-        delay_position=delay_position,
-        optimizer=optimizer,
-        workers=workers,
-        seed=seed,
-        firmware=firmware,
-    )
+    fitted += [with_payload(read_recording(path, reading), model, payload or "") for path in loaded or []]
+    for folder, name in product(folders(recordings, out) if each else [out], (DYNAMICS, REPORT, CHECKPOINT)):
+        earlier = [start_from, start_from / DYNAMICS] if start_from else []
+        refuse_overwriting(folder / name, [*recordings, *(holdout or []), *(loaded or []), *model.files, *earlier])
+    drives: dict[str, Any] = {"joints": names, **flag.drive_settings(kp, kd, effort_limit, servo_rate)}
+    settings: dict[str, Any] = {"terms": terms, "fix": fixed, "delay_position": delay_position, "firmware": firmware}
+    settings |= {"optimizer": optimizer, "population": population, "seed": seed}
+    settings["start_from"] = load_dynamics(start_from) if start_from else None
+    if each:
+        from pace.fit.job import prepare
+        from pace.sim.match import Overrides
+
+        require_writable_folder(out)
+        tasks = [
+            prepare(model if robot else robot_for(None, one), [one], (), Overrides(**drives), **settings)
+            for one in fitted
+        ]
+        fit_fleet(dict(zip(folders(recordings, out), tasks, strict=True)), workers, ray, json)
+        return
+    held_out = [read_recording(path, reading) for path in holdout or []]
+    result = run_fit(out, model, fitted, holdout=held_out, workers=workers, ray=ray, **drives, **settings)
     show_notices(result.dynamics.warnings, brief=True)
     if json:
         show_json(result.summary())
@@ -110,6 +130,15 @@ def robot_for(source: str | None, recording: "Recording") -> "Robot":
     if recording.robot is None:
         raise InputError(f"{recording.source} does not carry its robot; give a robot file or a model with --robot")
     return restore(recording.robot)
+
+
+def with_payload(recording: "Recording", robot: "Robot", text: str) -> "Recording":
+    from pace.robot.links import parse_payload, tip
+
+    payload = parse_payload(robot, text)
+    places = (f"{mass:g} kg at {tip(robot.model, body).round(3).tolist()} of {body}" for body, mass in payload.items())
+    notice = Notice("payload", f"{recording.source} is replayed with {listing(places, 4)}")
+    return replace(recording, payload=payload, notices=(*recording.notices, notice))
 
 
 def run_fit(out: Path, *arguments: Any, **settings: Any) -> "Fit":
@@ -183,13 +212,16 @@ def _parse_fix(items: Sequence[str]) -> tuple[dict[str, float], str | None]:
 
 def _show_parameters(result: "Fit") -> None:
     from pace.report.numbers import plain
+    from pace.terms import TERMS
 
     dynamics = result.dynamics
     values = dynamics.values(dynamics.joints)
-    terms = [name for name in dynamics.terms if name != "delay"]
+    terms = [name for name in dynamics.terms if not TERMS[name].shared]
     rows = [[joint, *(plain(values[name][column]) for name in terms)] for column, joint in enumerate(dynamics.joints)]
     units = [unit if isinstance(unit := dynamics.parameters[name].unit, str) else "SI" for name in terms]
     show_table(["joint", *terms], [["", *units], *rows])
+    for name in (each for each in dynamics.terms if TERMS[each].shared and each != "delay"):
+        say(f"{name}: {plain(values[name][0])} {TERMS[name].unit}")
     if "delay" in values:
         say(f"delay: {values['delay'][0] * 1e3:.2f} ms, on the {dynamics.delay_position}")
 

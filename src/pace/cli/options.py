@@ -21,6 +21,9 @@ Kp = Annotated[str | None, Option(metavar="K,...", help="N m/rad, for each joint
 Kd = Annotated[str | None, Option(metavar="K,...", help="N m s/rad, for each joint or one for all.")]
 EffortLimit = Annotated[str | None, Option(metavar="T,...", help="N m, for each joint or one for all.")]
 ServoRate = Annotated[float | None, Option(metavar="HZ", help="The PD law ran at exactly this rate.")]
+Payload = Annotated[
+    str | None, Option(metavar="KG|BODY=KG,...", help="A known mass that is fixed to each foot, or to these bodies.")
+]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 

@@ -7,7 +7,7 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
-from pace.cli.fit import robot_for
+from pace.cli.fit import robot_for, with_payload
 from pace.errors import InputError
 from pace.files import refuse_overwriting
 
@@ -28,6 +28,7 @@ def validate(
     dynamics: flag.DynamicsFlag = None,
     traces: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Write time, measured and simulated.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="The page of a deployment's bag.")] = None,
+    payload: flag.Payload = None,
     joints: flag.Joints = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
@@ -55,7 +56,9 @@ def validate(
         from pace.evaluate.retrace import retrace
         from pace.robot import load_robot
 
-        if any((joints, kp, kd, effort_limit, servo_rate, start, end, time_unit, angle_unit, target, position)):
+        if any(
+            (payload, joints, kp, kd, effort_limit, servo_rate, start, end, time_unit, angle_unit, target, position)
+        ):
             raise InputError("a deployment's bag takes only --robot, --dynamics, --traces, --out and --json")
         other = load_robot(robot) if robot else None
         for output in filter(None, (traces, out)):
@@ -69,6 +72,7 @@ def validate(
     reading = ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
     recorded = read_recording(recording, reading)
     model = robot_for(robot, recorded)
+    recorded = with_payload(recorded, model, payload) if payload else recorded
     if traces:
         refuse_overwriting(traces, [recording, *model.files, *([dynamics] if dynamics else [])])
     result = pace.validate.validate(

@@ -75,6 +75,10 @@ class Deployment:
         return "damping" if self.fault else self._pilot.mode if self._pilot else "passive"
 
     @property
+    def controller_is_damping(self) -> bool:
+        return self._cycle is not None and bool(self._cycle.sample.fault)
+
+    @property
     def clock(self) -> float:
         """Seconds of the controller's cycles."""
         return float(self._cycle.sample.sequence / self._cycle.sample.rate) if self._cycle else 0.0

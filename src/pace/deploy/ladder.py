@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final, Literal
@@ -64,7 +64,13 @@ class Ladder:
             )
 
     def write(
-        self, stage: str, simulated: bool, bag: str, waived: Sequence[str], checks: Sequence[Check], **figures: Any
+        self,
+        stage: str,
+        simulated: bool,
+        bag: str,
+        waived: Sequence[str],
+        checks: Sequence[Check],
+        figures: Mapping[str, Any] | None = None,
     ) -> Record:
         """A rehearsal in simulation is kept apart from what ran on the real robot."""
         record = Record(
@@ -77,7 +83,7 @@ class Ladder:
             bag=bag,
             waived=list(waived),
             checks=list(checks),
-            figures=figures,
+            figures=dict(figures or {}),
         )
         path = self.path(stage, simulated)
         write_text(path.with_suffix(".xml"), _junit(record))

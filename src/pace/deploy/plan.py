@@ -37,8 +37,8 @@ class Plan:
         """The robot as its controller is set up."""
         return restrained(self.robot, self.torque) if self.stage == "restrained" else self.robot
 
-    def record(self, bag: str, found: Sequence[Check], **figures: Any) -> Record:
-        return self.ladder.write(self.stage, self.simulated, bag, self.waived, found, **figures)
+    def record(self, bag: str, found: Sequence[Check], figures: Mapping[str, Any] | None = None) -> Record:
+        return self.ladder.write(self.stage, self.simulated, bag, self.waived, found, figures)
 
 
 def make_plan(arguments: Mapping[str, str]) -> Plan:

@@ -46,5 +46,5 @@ class Steering:
         wanted = self._sticks if self._sticks.any() else wanted
         wanted = wanted.clip(-self._limits, self._limits) * (walking and not self.let_go(now))
         most = self._limits * period / RISE_TIME
-        self.command = wanted.clip(self.command - most, self.command + most)
+        self.command = np.asarray(wanted.clip(self.command - most, self.command + most))
         return self.command

@@ -1,7 +1,7 @@
 """Joint targets for an excitation."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from pace.arrays import Floats
 from pace.errors import InputError
 from pace.robot import Robot
 
-Signal = Literal["chirp", "steps", "sine"]
+Signal = Literal["chirp", "steps", "sine", "designed"]
 
 SINE_FREQUENCY = 1.0  # Hz
 # Room kept to each limit, in amplitudes: a joint overshoots its target near resonance.
@@ -23,20 +23,28 @@ MAX_SCALE = 10.0
 
 
 @dataclass(frozen=True)
+class Tone:
+    seconds: float
+    frequency: float
+    shares: tuple[float, ...]  # of each excited joint's amplitude
+
+
+@dataclass(frozen=True)
 class Segment:
     """One signal at one setting of the gains. What is None comes from the robot file."""
 
     signal: Signal = "chirp"
     duration: float | None = None
-    frequency: float | None = None  # Hz of a sine, or at the end of a chirp
+    frequency: float | None = None  # Hz of a sine, at the end of a chirp, or at most in a design
     gain_scale: float = 1.0
     holdout: bool = False
+    tones: tuple[Tone, ...] = ()  # of a designed signal: see `design.py`
 
 
-def standard_run(robot: Robot, other_gains: bool = True) -> list[Segment]:
-    """The chirp, then held-out steps: at other gains, where the drives take gains."""
+def standard_run(robot: Robot, other_gains: bool = True, signal: Signal = "chirp") -> list[Segment]:
+    """The signal, then held-out steps: at other gains, where the drives take gains."""
     steps = min(HOLDOUT_DURATION, max(robot.excitation.duration / 2, 2))
-    return [Segment("chirp"), Segment("steps", steps, gain_scale=HOLDOUT_GAINS if other_gains else 1, holdout=True)]
+    return [Segment(signal), Segment("steps", steps, gain_scale=HOLDOUT_GAINS if other_gains else 1, holdout=True)]
 
 
 def scaled(robot: Robot, scale: float) -> Robot:
@@ -76,6 +84,9 @@ def player(robot: Robot, joints: Sequence[str], segment: Segment, seed: int) -> 
     def wave(time: Floats) -> Floats:
         if segment.signal == "steps":
             return STEP_SIZE * signals.steps(time, duration, len(joints), seed)[:, channel]
+        if segment.signal == "designed":
+            seconds, frequencies, shares = (np.array(each) for each in zip(*map(astuple, segment.tones), strict=True))
+            return np.asarray(signals.tones(time, seconds, frequencies) @ shares)
         if segment.signal == "sine":
             frequency = segment.frequency or SINE_FREQUENCY
             return signals.chirp(time, duration, frequency, frequency)[:, None]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pace.arrays import Floats
-from pace.control import torque_range
+from pace.control import torque_range, with_fade
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import Notice, UnsafeError, listing
 from pace.excite.collisions import Collisions
@@ -14,8 +14,9 @@ from pace.excite.plan import SINE_FREQUENCY, Segment, scaled
 from pace.excite.schedule import SETTLING, lay_out
 from pace.robot import Robot
 from pace.sim.drives import guessed_gains
-from pace.sim.replay import Drive, Launch, replay
+from pace.sim.replay import Drive, Launch, replay, worker_count
 from pace.sim.rig import hang
+from pace.terms import Values
 
 SHARES = (0.85, 0.7, 0.55, 0.4, 0.3, 0.2, 0.1)  # of the amplitude, or of the top frequency, tried in this order
 COLLISION_PERIOD = 0.01  # s between checks
@@ -60,7 +61,7 @@ def preview(
     seed: int = 0,
 ) -> Preview:
     """With no `dynamics` the joints have the model's own values, and usually swing further than real ones."""
-    stage = _Stage(robot, joints, dynamics, parked or {}, seed)
+    stage = Rehearsal(robot, joints, dynamics, parked or {}, seed)
     planned = scaled(robot, scale)
     (motion,) = stage.play([(planned, segments)])
     problems = stage.problems(motion)
@@ -78,8 +79,8 @@ def preview(
     )
 
 
-def _advice(stage: "_Stage", robot: Robot, scale: float, segments: Sequence[Segment]) -> list[str]:
-    waves = [each for each in segments if each.signal != "steps"]
+def _advice(stage: "Rehearsal", robot: Robot, scale: float, segments: Sequence[Segment]) -> list[str]:
+    waves = [each for each in segments if each.signal in ("chirp", "sine")]
     usual = {"chirp": robot.excitation.end_frequency, "sine": SINE_FREQUENCY}
     top = max((each.frequency or usual[each.signal] for each in waves), default=0.0)
     scales, frequencies = ([float(f"{value * share:.2g}") for share in SHARES] for value in (scale, top))
@@ -100,7 +101,7 @@ def _advice(stage: "_Stage", robot: Robot, scale: float, segments: Sequence[Segm
     return advice or ["No smaller or slower signal passes; change the posture or the gains in the robot file."]
 
 
-class _Stage:
+class Rehearsal:
     def __init__(
         self, robot: Robot, joints: Sequence[str], dynamics: Dynamics | None, parked: Mapping[str, float], seed: int
     ) -> None:
@@ -108,24 +109,32 @@ class _Stage:
         simulation = dynamics.simulation if dynamics else Simulation.choose(1 / robot.excitation.rate, None)
         self.rig = hang(robot, joints, simulation, parked=parked)
         self.tick, self.collisions = simulation.tick, Collisions(robot, joints, parked)
+        self.values = dynamics.values(joints) if dynamics else self.rig.own_values()
 
     def play(self, plans: Sequence[tuple[Robot, Sequence[Segment]]]) -> list[Motion]:
         """Plans of one length, side by side."""
-        rig, dynamics = self.rig, self.dynamics
         kp, kd = (self.robot.column(gain, self.joints) for gain in ("trial_kp", "trial_kd"))
-        drives = [lay_out(robot, rig, segments, kp, kd, self.seed)[0] for robot, segments in plans]
+        drives = [lay_out(robot, self.rig, segments, kp, kd, self.seed)[0] for robot, segments in plans]
+        return self.move(drives, round(SETTLING / self.tick))
+
+    def positions(self, drives: Sequence[Drive], values: Values) -> Floats:
+        """For `values` of `(variants, joints)`, as `(drives, variants, ticks, joints)`."""
         tape = Drive(*(np.concatenate([getattr(each, key) for each in drives]) for key in ("target", "kp", "kd")))
-        length = len(drives[0].target)
-        starts = length * np.arange(len(drives))
-        values = dynamics.values(self.joints) if dynamics else rig.own_values()
+        length, variants = len(drives[0].target), max(map(len, values.values()), default=1)
+        starts = np.repeat(length * np.arange(len(drives)), variants)
         batch = {name: np.tile(value, (len(drives), 1)) for name, value in values.items()}
-        launch = Launch.afresh(starts, tape.target[starts], np.zeros((len(drives), len(self.joints))))
-        positions = replay(rig, tape, batch, dynamics.delay_position if dynamics else "command", launch, length)
-        motions, played = [], slice(round(SETTLING / self.tick), None)
+        launch = Launch.afresh(starts, tape.target[starts], np.zeros((len(starts), len(self.joints))))
+        position = self.dynamics.delay_position if self.dynamics else "command"
+        readings = replay(self.rig, tape, batch, position, launch, length, worker_count(None))
+        return readings.reshape(len(drives), variants, length, -1)
+
+    def move(self, drives: Sequence[Drive], skipped: int = 0) -> list[Motion]:
+        positions = self.positions(drives, {name: value[None] for name, value in self.values.items()})[:, 0]
+        motions, played, limits = [], slice(skipped, None), with_fade(self.rig.limits, self.values)
         for drive, position in zip(drives, positions, strict=True):
             velocity = np.diff(position, axis=0, prepend=position[:1]) / self.tick
             torque = drive.kp * (drive.target - position) - drive.kd * velocity
-            least, most = torque_range(velocity, rig.limits)
+            least, most = torque_range(velocity, limits)
             arrays = drive.target, position, velocity, torque, np.where(torque < 0, -least, most)
             motions.append(Motion(*(array[played] for array in arrays)))
         return motions

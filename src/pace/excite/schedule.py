@@ -15,7 +15,7 @@ from pace.sim.tape import MAX_TICKS
 SETTLING = 1.5  # s at the centre before the signal starts, in which the limbs sag to rest
 
 
-def _check(robot: Robot, segments: Sequence[Segment], seed: int) -> None:
+def check_segments(robot: Robot, segments: Sequence[Segment], seed: int) -> None:
     if seed < 0:
         raise InputError(f"--seed is {seed}; give 0 or more")
     fastest = robot.excitation.rate / 4
@@ -30,7 +30,7 @@ def lay_out(
     robot: Robot, rig: Rig, segments: Sequence[Segment], kp: Floats, kd: Floats, seed: int
 ) -> tuple[Drive, Mask]:
     """The commands at each tick, settling time included, and which ticks are held out."""
-    _check(robot, segments, seed)
+    check_segments(robot, segments, seed)
     tick = rig.simulation.tick
     counts = [round((segment.duration or robot.excitation.duration) / tick) for segment in segments]
     if sum(counts) > MAX_TICKS:

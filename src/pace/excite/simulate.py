@@ -8,7 +8,8 @@ import numpy as np
 from pace.control import protect
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import InputError
-from pace.excite.plan import Segment, chosen_joints
+from pace.excite.design import designed
+from pace.excite.plan import Segment, chosen_joints, scaled
 from pace.excite.schedule import SETTLING, lay_out
 from pace.record import Recording, make_recording
 from pace.record.gains import PerJoint
@@ -32,6 +33,7 @@ def simulate(
     servo_rate: float | None = None,
     noise: float = 0.0,
     seed: int = 0,
+    scale: float = 1.0,
 ) -> Recording:
     """Record the segments one after another. With no `dynamics`, the joints have the model's own values.
 
@@ -41,6 +43,8 @@ def simulate(
         raise InputError(f"--noise is {noise:g}; give 0 to 0.1, in radians")
     names = chosen_joints(robot, joints or (dynamics.joints if dynamics else None))
     robot = with_drives(robot, names, kp, kd, effort_limit)
+    segments = designed(robot, names, segments, dynamics)
+    robot = scaled(robot, scale)
     stiffness, damping = robot.column("trial_kp", names), robot.column("trial_kd", names)
     servo_rate = robot.servo_rate if servo_rate is None and not dynamics else servo_rate
     simulation = Simulation.choose(
@@ -79,6 +83,7 @@ def simulate(
         servo_rate=rig.simulation.servo_rate,
         firmware=robot.firmware,
         simulated=True,
+        payload=robot.payload,
         robot=snapshot(robot),
         source="the simulated recording",
         notices=recording.notices + tuple(guessed_gains(robot, names)),

@@ -18,6 +18,12 @@ SPEED_TIME = 0.01  # s
 UNKNOWN_SLACK = 0.15  # rad that a target may move before its joint does, until the joint has been tried
 
 
+def tracking_limit(robot: Robot, joints: Sequence[str]) -> Floats:
+    """How far from its target a joint may stay."""
+    travel, amplitude, load, kp = (robot.column(name, joints) for name in ("travel", "amplitude", "load", "trial_kp"))
+    return np.asarray(np.maximum(LEAST_TRACKING_LIMIT * travel, 3 * np.abs(amplitude)) + load / kp)
+
+
 class Watch:
     """Hears what the robot and the other nodes report, and names the first thing that is wrong."""
 
@@ -32,8 +38,7 @@ class Watch:
         self.slack = UNKNOWN_SLACK * travel
         self._lower, self._upper = robot.column("lower", joints), robot.column("upper", joints)
         self._margin, self._fastest = POSITION_MARGIN * travel, robot.column("velocity_limit", joints)
-        sag = robot.column("load", joints) / robot.column("trial_kp", joints)
-        self._furthest = np.maximum(LEAST_TRACKING_LIMIT * travel, 3 * np.abs(robot.column("amplitude", joints))) + sag
+        self._furthest = tracking_limit(robot, joints)
         self._sensed_at = self._recorded_at = -math.inf
         self._imu_at, self._swing = math.nan, 0.0
         self._recorded, self._recorder_error = 0, ""

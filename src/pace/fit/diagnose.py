@@ -14,7 +14,7 @@ from pace.fit.stillness import travelled
 from pace.sim.match import STILL, Session
 from pace.sim.score import Traces, rms_by_joint
 from pace.sim.tape import noise_level
-from pace.terms import TERMS
+from pace.terms import TERMS, total_delay
 
 SLOW = 2.0  # Hz; a gait is faster than this
 SATURATED = 0.01  # of the time
@@ -97,7 +97,7 @@ def _slow_sweep(search: Search) -> Iterator[Notice]:
 def _saturation(search: Search) -> Iterator[Notice]:
     objective, best = search.objective, search.best
     drive, ticks = objective.tape.drive, np.arange(len(best.trajectory), dtype=float)
-    delay = best.vector[objective.space.of(["delay"])].sum() * (best.delay_position == "command")
+    delay = total_delay(objective.space.values(best.vector)).mean() * (best.delay_position == "command")
     velocity = np.diff(best.trajectory, axis=0, prepend=best.trajectory[:1]) / objective.tick
     asked = drive.kp * (interpolate(ticks - delay / objective.tick, ticks, drive.target) - best.trajectory)
     asked += drive.kd * ((0 if drive.target_velocity is None else drive.target_velocity) - velocity)

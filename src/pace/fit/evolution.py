@@ -87,16 +87,17 @@ def plain_cma(
     trial: Trial,
     free: Mask,
     on_step: Callable[[Trial], None],
+    population: int,
     random: np.random.Generator,
 ) -> Trial:
     """One CMA-ES over every free parameter, on the whole of the fitted data."""
     space = objective.space
     if not free.any():
         return trial
-    strategy = _Strategy(space, trial.vector, free, PLAIN_POPULATION, random)
+    strategy = _Strategy(space, trial.vector, free, population, random)
     medians = []
     for _ in range(PLAIN_GENERATIONS):
-        vectors = np.tile(trial.vector, (PLAIN_POPULATION, 1))
+        vectors = np.tile(trial.vector, (population, 1))
         vectors[:, free] = strategy.ask()
         errors = objective.errors(vectors, trial.delay_position, trial.trajectory, objective.every_window)
         variance = trial.noise.effective

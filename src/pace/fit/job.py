@@ -6,29 +6,32 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-import mujoco
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pace import __version__
-from pace.arrays import Floats
-from pace.dynamics import DelayPosition, Dynamics, Parameter
+from pace.dynamics import DelayPosition, Dynamics
 from pace.errors import InputError, suggestion
-from pace.fit.diagnose import diagnose, excited_frequency
+from pace.fit.cluster import connected
+from pace.fit.describe import describe
+from pace.fit.evolution import PLAIN_POPULATION
+from pace.fit.growth import Growth
 from pace.fit.journal import Journal
 from pace.fit.objective import Objective
+from pace.fit.replays import Cluster
 from pace.fit.search import Optimizer, Search
-from pace.fit.selection import Choice
+from pace.fit.selection import FIRST_TERMS, Choice
 from pace.fit.space import Space, joint_scale
 from pace.fit.stillness import set_aside_still_limbs
-from pace.fit.verdict import judge
 from pace.record import Recording
 from pace.record.gains import PerJoint
 from pace.robot import Robot
+from pace.sim.convert import convert
 from pace.sim.match import Overrides, Session, match
 from pace.sim.replay import worker_count
-from pace.sim.score import Traces, rms, trace
-from pace.terms import PAPER_TERMS, TERMS
+from pace.sim.score import Traces, trace
+from pace.terms import PAPER_TERMS, TERMS, families, members
+
+MAX_POPULATION = 100_000
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,21 @@ class Fit:
         return self.dynamics.model_dump(mode="json") | {"replays": self.replays, "seconds": self.seconds}
 
 
+@dataclass(frozen=True)
+class Task:
+    """A fit whose input has been checked. It can be sent to another machine."""
+
+    session: Session
+    terms: tuple[str, ...] | None  # None leaves the choice to the data
+    fix: Mapping[str, float]
+    delay_position: DelayPosition | None
+    optimizer: Optimizer
+    population: int
+    seed: int
+    firmware: str | None
+    start_from: Dynamics | None
+
+
 def fit(
     robot: Robot,
     recordings: Sequence[Recording],
@@ -69,7 +87,10 @@ def fit(
     fix: Mapping[str, float] | None = None,
     delay_position: DelayPosition | None = None,
     optimizer: Optimizer = "hybrid",
+    population: int = PLAIN_POPULATION,
+    start_from: Dynamics | None = None,
     workers: int | None = None,
+    ray: str | None = None,
     seed: int = 0,
     firmware: str | None = None,
     checkpoint: str | Path | None = None,
@@ -79,13 +100,48 @@ def fit(
 
     Ctrl-C ends the search and returns its best result so far, with `dynamics.finished` false.
     """
-    started = time.perf_counter()
-    fix = fix or {}
-    first_terms, all_terms = _resolve_terms(terms)
-    _check_settings(recordings, holdout, delay_position, optimizer, seed)
+    started, overrides = time.perf_counter(), Overrides(joints, kp, kd, effort_limit, servo_rate)
+    settings = terms, fix, delay_position, optimizer, population, seed, firmware, start_from
+    task = prepare(robot, recordings, holdout, overrides, *settings)
+    with connected(ray) as cluster:
+        result = solve(task, worker_count(workers), cluster, checkpoint, progress)
+    return replace(result, seconds=time.perf_counter() - started)
+
+
+def prepare(
+    robot: Robot,
+    recordings: Sequence[Recording],
+    holdout: Sequence[Recording],
+    overrides: Overrides,
+    terms: str | Sequence[str],
+    fix: Mapping[str, float] | None,
+    delay_position: DelayPosition | None,
+    optimizer: Optimizer,
+    population: int,
+    seed: int,
+    firmware: str | None,
+    start_from: Dynamics | None,
+) -> Task:
+    named = _resolve_terms(terms)
+    _check_settings(recordings, delay_position, optimizer, population, seed)
     held_out = [replace(each, holdout=np.ones_like(each.holdout)) for each in holdout]
-    threads, journal = worker_count(workers), Journal(Path(checkpoint) if checkpoint else None)
-    stage, search = "making a first guess", None
+    with threadpool_limits(1):
+        session = match(robot, [*recordings, *held_out], overrides)
+    _check_every_joint_is_fitted(session)
+    if start_from:
+        start_from.values(session.rig.joints)
+    return Task(session, named, fix or {}, delay_position, optimizer, population, seed, firmware, start_from)
+
+
+def solve(
+    task: Task,
+    threads: int,
+    cluster: Cluster | None = None,
+    checkpoint: str | Path | None = None,
+    progress: Callable[[Progress], None] | None = None,
+) -> Fit:
+    started, journal = time.perf_counter(), Journal(Path(checkpoint) if checkpoint else None)
+    stage, search, earlier, position = "making a first guess", None, task.start_from, task.delay_position
 
     def report(now: str | None = None) -> None:
         nonlocal stage
@@ -94,41 +150,52 @@ def fit(
             best = search.history[-1][1] if search.history else None
             progress(Progress(stage, search.objective.ticks_simulated / length, best))
 
+    def traced(search: Search) -> list[Traces]:
+        return trace(session, objective.space.values(search.best.vector), search.best.delay_position, threads)
+
     # The matrices are small: BLAS threads would only take cores from MuJoCo, and vary the rounding.
     with threadpool_limits(1):
-        session = match(robot, [*recordings, *held_out], Overrides(joints, kp, kd, effort_limit, servo_rate))
-        _check_every_joint_is_fitted(session)
-        session, space = _pose_problem(session, all_terms, fix)
-        objective = Objective(session, space, threads, journal, report)
+        first = task.terms or members([*PAPER_TERMS, *(earlier.terms if earlier else ())])
+        session, space = _pose_problem(task.session, task.terms or members([*first, *FIRST_TERMS]), task.fix)
+        objective = Objective(session, space, threads, journal, report, cluster)
         length = int(np.count_nonzero(objective.windows.block >= 0))
-        search = Search(objective, first_terms, optimizer, np.random.default_rng(seed), report)
+        search = Search(objective, first, task.optimizer, task.population, np.random.default_rng(task.seed), report)
         finished = True
         try:
-            search.begin(delay_position)
-            search.run(choose_terms=all_terms != first_terms, choose_position=delay_position is None)
+            if earlier:
+                values, gains = earlier.values(space.joints), (space.scale.kp, space.scale.kd)
+                values = convert(values, earlier.delay_position, *gains, earlier.simulation, session.rig.simulation)
+                search.begin(position, (values, earlier.delay_position))
+            else:
+                search.begin(position)
+            search.run(choose_terms=task.terms is None, choose_position=position is None)
+            if task.terms is None:
+                Growth(search, choose_position=position is None).run()
+                search.drop_invisible()
             report("validating")
-            traces = trace(session, space.values(search.best.vector), search.best.delay_position, threads)
+            traces = traced(search)
         except KeyboardInterrupt:
             if not search.history:
                 raise
             finished = False
             journal.flush()
-            traces = trace(session, space.values(search.best.vector), search.best.delay_position, threads)
+            traces = traced(search)
         if finished:
             journal.discard()
         settings = {
-            "optimizer": optimizer,
-            "seed": seed,
-            "fixed": dict(fix) | ({"delay_position": delay_position} if delay_position else {}),
-            "firmware": firmware or session.recordings[0].firmware or robot.firmware,
+            "optimizer": task.optimizer,
+            "seed": task.seed,
+            "fixed": dict(task.fix) | ({"delay_position": position} if position else {}),
+            "firmware": task.firmware or session.recordings[0].firmware or session.robot.firmware,
+            **({"started_from": earlier.sha256()} if earlier else {}),
         }
-        dynamics = _describe(session, search, traces, finished, settings)
+        dynamics = describe(session, search, traces, finished, settings)
     scoring = len(traces[0].simulated) * len(session.tape.measured)
     return Fit(
         dynamics=dynamics,
         replays=int(np.ceil((objective.ticks_simulated + scoring) / length)),
         seconds=time.perf_counter() - started,
-        robot=robot,
+        robot=session.robot,
         traces=traces,
         convergence=[(ticks / length, error) for ticks, error in search.history],
         choices=search.choices,
@@ -144,26 +211,23 @@ def _pose_problem(session: Session, terms: Sequence[str], fix: Mapping[str, floa
     return session, space
 
 
-def _resolve_terms(terms: str | Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The terms to fit first, and all that the fit may end with."""
+def _resolve_terms(terms: str | Sequence[str]) -> tuple[str, ...] | None:
     names = [name.strip().lower() for name in (terms.split(",") if isinstance(terms, str) else terms)]
     if names == ["auto"]:
-        return PAPER_TERMS, tuple(TERMS)
+        return None
     names = [each for name in names if name for each in (PAPER_TERMS if name == "paper" else [name])]
     for name in names or [""]:
-        if name not in TERMS:
-            raise InputError(f"--terms names the unknown term '{name}'; {suggestion(name, ['paper', *TERMS])}")
-    chosen = tuple(name for name in TERMS if name in names)
-    return chosen, chosen
+        if name not in TERMS and name not in families(TERMS):
+            known = ["paper", *families(TERMS)]
+            raise InputError(f"--terms names the unknown term '{name}'; {suggestion(name, known)}")
+    return members([*names, *["delay"] * ("joint_delay" in names)])
 
 
 def _check_settings(
-    recordings: Sequence[Recording],
-    holdout: Sequence[Recording],
-    delay_position: str | None,
-    optimizer: str,
-    seed: int,
+    recordings: Sequence[Recording], delay_position: str | None, optimizer: str, population: int, seed: int
 ) -> None:
+    if not 4 <= population <= MAX_POPULATION:
+        raise InputError(f"--population is {population}; give 4 to {MAX_POPULATION:,}")
     if not recordings:
         raise InputError("there is no recording to fit; give at least one")
     if optimizer not in get_args(Optimizer):
@@ -180,83 +244,3 @@ def _check_every_joint_is_fitted(session: Session) -> None:
     for joint in session.rig.joints:
         if not any(joint in each.joints and not each.holdout.all() for each in session.recordings):
             raise InputError(f"joint '{joint}' is only in held-out data; leave it out with --joints, or fit it too")
-
-
-def _describe(
-    session: Session, search: Search, traces: Sequence[Traces], finished: bool, settings: Mapping[str, Any]
-) -> Dynamics:
-    space, best = search.objective.space, search.best
-    known = search.linear is not None and finished
-    widths = search.linear.half_widths(best.vector, search.free) if search.linear and known else None
-    notices = [*session.robot.notices, *session.notices, *diagnose(session, search, traces, finished)]
-    in_use = search.free | (space.fixed & ~space.unknown) | (best.vector != space.neutral)
-    terms = [name for name in space.terms if in_use[space.term == name].any()]
-    # With no interval, all that is known of a value is its bounds.
-    reach = np.where(search.dropped, space.believable, np.where(search.free, np.inf, 0) if widths is None else widths)
-    reach[space.unknown] = np.inf
-    low = np.minimum(best.vector, np.maximum(best.vector - reach, space.low))
-    high = np.maximum(best.vector, np.minimum(best.vector + reach, space.high))
-    sliding = [session.robot.joint(joint).sliding for joint in space.joints]
-    scores = {
-        f"{part}{suffix}": rms(traces, name, held_out)
-        for name, suffix in (("fitted", ""), ("unfitted", "_unfitted"), ("model", "_model"))
-        for part, held_out in (("train", False), ("holdout", True))
-        if name in traces[0].simulated
-    }
-    return Dynamics(
-        joints=list(space.joints),
-        terms=terms,
-        delay_position=best.delay_position,
-        parameters={
-            name: _parameter(name, sliding, *(x[space.term == name] for x in (best.vector, low, high)))
-            for name in terms
-        },
-        simulation=session.rig.simulation,
-        effort_limit=[float(limit) if np.isfinite(limit) else None for limit in session.rig.limits.effort],
-        finished=finished,
-        verdict=judge(notices, traces, finished),
-        rms=scores,
-        warnings=notices,
-        made_from={
-            "pace": __version__,
-            "mujoco": mujoco.__version__,
-            "robot": session.robot.name,
-            "model_sha256": session.robot.model_sha256,
-            "base_rpy": list(session.robot.base_rpy),
-            "excited_up_to_hz": excited_frequency(search.objective),
-            "recordings": [_provenance(each) for each in session.recordings],
-            **settings,
-        },
-    )
-
-
-def _parameter(name: str, sliding: Sequence[bool], value: Floats, low: Floats, high: Floats) -> Parameter:
-    term = TERMS[name]
-    units = [term.slide_unit if slides else term.unit for slides in sliding]
-    plain = [array.item() if term.shared else array.tolist() for array in (value, low, high)]
-    return Parameter(unit=units[0] if len(set(units)) == 1 else units, value=plain[0], low=plain[1], high=plain[2])
-
-
-def _provenance(recording: Recording) -> dict[str, Any]:
-    assert recording.kp is not None and recording.kd is not None
-    changes = np.array(recording.segment_starts())
-    # Gains that ramp would fill the file: keep a spread of them.
-    kept = changes[np.unique(np.linspace(0, len(changes) - 1, 32).astype(int))]
-    return {
-        "file": Path(recording.source).name,
-        "sha256": recording.sha256,
-        "simulated": recording.simulated,
-        "joints": list(recording.joints),
-        "samples": len(recording.time),
-        "duration": recording.duration,
-        "sample_rate": 1 / recording.period,
-        "segments": [
-            {
-                "start": float(recording.time[row] - recording.time[0]),
-                "held_out": bool(recording.holdout[row]),
-                "kp": recording.kp[row].tolist(),
-                "kd": recording.kd[row].tolist(),
-            }
-            for row in kept
-        ],
-    }

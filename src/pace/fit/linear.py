@@ -1,6 +1,7 @@
 """The least-squares problem near one point: its steps, its cross-validation and its intervals."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -48,6 +49,14 @@ class Linear:
     grams: Floats  # (blocks, parameters + 1, parameters + 1)
     noise: Noise
 
+    @cached_property
+    def _whole(self) -> Floats:
+        return np.asarray(self.grams.sum(axis=0))
+
+    @cached_property
+    def _folds(self) -> list[Floats]:
+        return [self._whole - self.grams[fold::FOLDS].sum(axis=0) for fold in range(FOLDS)]
+
     def with_final_noise(self, free: Mask, samples: int) -> "Linear":
         """Weigh the priors against the residual that the fit will leave, and not the larger one it has now."""
         linear = self
@@ -63,9 +72,9 @@ class Linear:
     def error(self, vector: Floats) -> float:
         return float(self.block_errors(vector).sum())
 
-    def solve(self, free: Mask, damping: Floats | float = 0.0, blocks: Mask | slice = slice(None)) -> Floats:
+    def solve(self, free: Mask, damping: Floats | float = 0.0, gram: Floats | None = None) -> Floats:
         """The most probable parameters within the bounds. Those that are not free go to rest."""
-        space, gram = self.space, self.grams[blocks].sum(axis=0)
+        space, gram = self.space, self._whole if gram is None else gram
         vector = space.start(self.origin, free)
         if not free.any():
             return vector
@@ -93,7 +102,7 @@ class Linear:
     def unseen_errors(self, free: Mask) -> Floats:
         """Each block's squared error, as predicted by a fit that left out that block's fold."""
         fold = np.arange(len(self.grams)) % FOLDS
-        return np.choose(fold, [self.block_errors(self.solve(free, blocks=fold != k)) for k in range(FOLDS)])
+        return np.choose(fold, [self.block_errors(self.solve(free, gram=gram)) for gram in self._folds])
 
     def half_widths(self, vector: Floats, free: Mask, least_noise: float = 0.0) -> Floats:
         """The 95 % intervals' half widths; zero where a parameter is not free.
@@ -101,7 +110,7 @@ class Linear:
         Errors are correlated in time, so the textbook formula is only a floor. The estimate is a
         jackknife: how far the solution moves when each block of time is left out in turn.
         """
-        widths, count, whole = np.zeros(len(free)), len(self.grams), self.grams.sum(axis=0)
+        widths, count, whole = np.zeros(len(free)), len(self.grams), self._whole
         if not free.any():
             return widths
         moves = [np.linalg.solve(*self._normal_equations(whole - gram, vector, free)) for gram in self.grams]

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -9,18 +11,20 @@ import numpy as np
 from pace import __version__
 from pace.arrays import Floats, Ints, Mask
 from pace.dynamics import DelayPosition
+from pace.fit import replays
 from pace.fit.journal import Journal, fingerprint
 from pace.fit.linear import Linear, Noise
+from pace.fit.replays import Bench, Cluster, Digest, Job
 from pace.fit.space import SHARED, Space
 from pace.fit.windows import cut_windows, first_reference
 from pace.sim.match import Session
-from pace.sim.replay import replay
+from pace.terms import in_effect, total_delay
 
 # The finite-difference step, in resolutions. At 1e-2 its truncation error stalls a fit with a torque scale.
 PROBE = 1e-4
-WORST_ERROR = 10.0  # rad; what a diverged sample costs, so that every loss is finite
 STRAYED = 0.05  # rad
 BATCH_ELEMENTS = 4_000_000  # readings held at once
+TASK_CANDIDATES = 32  # in one task of a cluster
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,13 @@ class Objective:
     """
 
     def __init__(
-        self, session: Session, space: Space, workers: int, journal: Journal, on_progress: Callable[[], None]
+        self,
+        session: Session,
+        space: Space,
+        workers: int,
+        journal: Journal,
+        on_progress: Callable[[], None],
+        cluster: Cluster | None = None,
     ) -> None:
         self.rig, self.tape, self.space = session.rig, session.tape, space
         self.tick = self.rig.simulation.tick
@@ -55,7 +65,13 @@ class Objective:
         self.samples = int(self.weight.sum())
         self.measured = first_reference(self.tape, self.windows, self.tick)
         self.ticks_simulated = 0
-        self._workers, self._journal, self._on_progress = workers, journal, on_progress
+        self._journal, self._on_progress, self._cluster = journal, on_progress, cluster
+        rigs = list(dict.fromkeys(session.rigs))
+        self._rig_at = np.zeros(len(self.weight), dtype=int)
+        for piece in self.tape.pieces:
+            self._rig_at[piece.begin : piece.end] = rigs.index(session.rigs[piece.recording])
+        threads = 1 if cluster else workers
+        self._bench = Bench(rigs, self.tape.drive, self.tape.measured, self.weight, self.windows.block, threads)
         physics = np.zeros(mujoco.mj_sizeModel(self.rig.model), dtype=np.uint8)
         mujoco.mj_saveModel(self.rig.model, None, physics)
         data = (
@@ -63,6 +79,7 @@ class Objective:
             *vars(self.rig.limits).values(),
             self.tape.measured,
             self.weight,
+            *(rig.model.body_mass for rig in rigs),
         )
         self._identity = fingerprint(__version__, physics, self.rig.simulation, space.terms, space.joints, *data)
 
@@ -76,8 +93,9 @@ class Objective:
     def try_out(self, vector: Floats, delay_position: DelayPosition, reference: Floats) -> Trial:
         def compute() -> Floats:
             trajectory = self.measured.copy()
-            for ticks, readings in self._replay(vector[None], delay_position, reference, self.every_window):
-                trajectory[ticks] = readings[0]
+            digest = replays.first_readings
+            for ticks, readings in self._replay(vector[None], delay_position, reference, self.every_window, digest):
+                trajectory[ticks] = readings
             return trajectory
 
         trajectory = self._answer("trajectory", vector[None], delay_position, reference, self.every_window, compute)
@@ -92,42 +110,45 @@ class Objective:
         """The squared error of each candidate on each limb, as `(candidates, limbs)`."""
 
         def compute() -> Floats:
-            total = np.zeros((len(vectors), len(self.rig.joints)))
-            for ticks, readings in self._replay(vectors, delay_position, reference, windows):
-                total += (((readings - self.tape.measured[ticks]) * self.weight[ticks]) ** 2).sum(axis=1)
-            return self._by_limb(total)
+            squares = self._replay(vectors, delay_position, reference, windows, replays.squares)
+            return self._by_limb(sum(squares, np.zeros((len(vectors), len(self.rig.joints)))))
 
         return self._answer("errors", vectors, delay_position, reference, windows, compute)
 
     def linearise(self, at: Trial, free: Mask) -> Linear:
         """Differentiate by the free parameters. Limbs are independent, so one replay probes one of each's."""
         space, size = self.space, len(free)
-        probe = PROBE * space.resolution(at.vector) * np.where(at.vector > (space.low + space.high) / 2, -1, 1)
+        steps = np.diag(PROBE * space.resolution(at.vector) * np.where(at.vector > (space.low + space.high) / 2, -1, 1))
+        # A term that shows only at a finite size is tried at that size, with the armature that it mimics put back.
+        armature = np.flatnonzero(space.of(["armature"]))
+        for index in np.flatnonzero(free & space.asleep(at.vector)):
+            steps[index, index] = space.telling[index]
+            if len(armature) and free[its := armature[space.joint[index]]]:
+                steps[index, its] = space.telling[index] * space.mimicked_armature[index]
         shared = np.flatnonzero(free & (space.limb == SHARED))
         columns = [
             np.append(shared, np.flatnonzero(free & (space.limb == limb))) for limb in range(len(self.rig.limbs))
         ]
-        vectors = np.tile(at.vector, (1 + max(map(len, columns)), 1))
+        counts = list(map(len, columns))
+        vectors = np.tile(at.vector, (1 + max(counts), 1))
+        vectors[1 : 1 + len(shared)] += steps[shared]
         for probed in columns:
-            vectors[1 + np.arange(len(probed)), probed] = (at.vector + probe)[probed]
+            vectors[1 + len(shared) : 1 + len(probed)] += steps[probed[len(shared) :]]
 
         def compute() -> Floats:
-            grams = np.zeros((self.windows.block.max() + 1, size + 1, size + 1))
-            for ticks, readings in self._replay(vectors, at.delay_position, at.trajectory, self.every_window):
-                readings[1:] -= readings[0]
-                readings[0] -= self.tape.measured[ticks]
-                readings *= self.weight[ticks]
-                blocks = self.windows.block[ticks]
-                for block in range(blocks[0], blocks[-1] + 1):
-                    part = readings[:, slice(*np.searchsorted(blocks, [block, block + 1]))]
-                    for joints, probed in zip(self.rig.limbs, columns, strict=True):
-                        rows = part[: 1 + len(probed), :, joints].reshape(1 + len(probed), -1)
-                        place = np.append(size, probed)
-                        grams[block][np.ix_(place, place)] += rows @ rows.T
-            per_unit = np.append(1 / probe, 1)
-            return np.asarray(grams * per_unit * per_unit[:, None])
+            found = np.zeros((self.windows.block.max() + 1, len(columns), len(vectors), len(vectors)))
+            digest = partial(replays.products, counts)
+            for window in self._replay(vectors, at.delay_position, at.trajectory, self.every_window, digest):
+                for block, limb, gram in window:
+                    found[block, limb, : len(gram), : len(gram)] += gram
+            return found
 
-        grams = self._answer("grams", vectors, at.delay_position, at.trajectory, self.every_window, compute)
+        by_limb = self._answer("products", vectors, at.delay_position, at.trajectory, self.every_window, compute)
+        grams = np.zeros((len(by_limb), size + 1, size + 1))
+        for limb, probed in enumerate(columns):
+            per_unit, place = np.eye(1 + len(probed)), np.append(size, probed)
+            per_unit[1:, 1:] = np.linalg.inv(steps[np.ix_(probed, probed)])
+            grams[:, place[:, None], place] += per_unit @ by_limb[:, limb, : len(place), : len(place)] @ per_unit.T
         return Linear(space, at.vector, grams, at.noise).with_final_noise(free, self.samples)
 
     @property
@@ -146,7 +167,7 @@ class Objective:
         windows: Ints,
         compute: Callable[[], Floats],
     ) -> Floats:
-        question = self._identity, kind, vectors, delay_position, reference, windows
+        question = self._identity, self.space.terms, kind, vectors, delay_position, reference, windows
         answer = self._journal.recall(lambda: fingerprint(*question), compute)
         self.ticks_simulated += len(vectors) * sum(
             len(group) * ticks for group, ticks in self._batches(windows, len(vectors))
@@ -156,24 +177,24 @@ class Objective:
 
     def _batches(self, windows: Ints, candidates: int) -> Iterator[tuple[Ints, int]]:
         """Groups of windows of like length that fit in memory together, each with the ticks it needs."""
-        lengths = (self.windows.end - self.windows.start)[windows]
-        order = np.argsort(-lengths, kind="stable")
+        lengths, rigs = (self.windows.end - self.windows.start)[windows], self._rig_at[self.windows.start[windows]]
+        order = np.lexsort((-lengths, rigs))
         while len(order):
             longest = int(lengths[order[0]])
-            alike = np.count_nonzero(lengths[order] > 0.7 * longest)
+            alike = np.count_nonzero((lengths[order] > 0.7 * longest) & (rigs[order] == rigs[order[0]]))
             batches = -(-alike * longest * candidates * len(self.rig.joints) // BATCH_ELEMENTS)
             count = -(-alike // batches)
             yield windows[order[:count]], longest
             order = order[count:]
 
     def _replay(
-        self, vectors: Floats, delay_position: DelayPosition, reference: Floats, windows: Ints
-    ) -> Iterator[tuple[slice, Floats]]:
-        """For each window: its scored ticks, and every candidate's readings as `(candidates, ticks, joints)`."""
+        self, vectors: Floats, delay_position: DelayPosition, reference: Floats, windows: Ints, digest: Digest
+    ) -> Iterator[Any]:
+        """Each window's digest."""
         space, count = self.space, len(vectors)
-        acting = set(space.term[(vectors != space.neutral).any(axis=0)])
-        values = {name: value for name, value in space.values(vectors).items() if name in acting}
-        history = int(values["delay"].max() / self.tick) + 1 if "delay" in values else 0
+        values = in_effect(space.values(vectors))
+        memory = total_delay(values).max() + 4 * np.max(values.get("velocity_filter", 0))
+        history = int(memory / self.tick) + 1 if memory else 0
         # A replay that has strayed far, as a nearly undamped limb's will, is a worse start than the data.
         strayed = np.abs(reference - self.measured)[self.windows.start] > STRAYED * space.scale.travel
         launch = self.windows.launch(reference, self.tick, history)
@@ -182,15 +203,20 @@ class Objective:
             for joints in self.rig.limbs:
                 restart = np.ix_(np.flatnonzero(strayed[:, joints].any(axis=1)), np.arange(history + 1), joints)
                 launch.position[restart], launch.velocity[restart] = afresh.position[restart], afresh.velocity[restart]
-        for group, length in self._batches(windows, count):
-            tiled = {name: np.tile(value, (len(group), 1)) for name, value in values.items()}
-            rows = launch.rows(np.repeat(group, count))
-            readings = replay(self.rig, self.tape.drive, tiled, delay_position, rows, length, self._workers)
-            for window, own in zip(group, np.split(readings, len(group)), strict=True):
-                start, begin, end = (
-                    int(edge[window]) for edge in (self.windows.start, self.windows.begin, self.windows.end)
-                )
-                scored, measured = own[:, begin - start : end - start], self.tape.measured[begin:end]
-                if not np.abs(scored[:, ::8] - measured[::8]).max() < WORST_ERROR:
-                    scored = np.fmax(np.fmin(scored, measured + WORST_ERROR), measured - WORST_ERROR)
-                yield slice(begin, end), scored
+        edges, rigs = np.column_stack([self.windows.begin, self.windows.end]), self._rig_at[self.windows.start]
+        jobs = [
+            Job(rigs[group[0]], edges[group], launch.rows(group), length, values, count, delay_position, digest)
+            for group, length in self._batches(windows, count)
+        ]
+        if self._cluster:
+            return self._spread(self._cluster, jobs)
+        return (each for job in jobs for each in replays.run(self._bench, job))
+
+    def _spread(self, cluster: Cluster, jobs: list[Job]) -> Iterator[Any]:
+        """A task for each window and, where candidates are scored apart, for each few of them."""
+        count = jobs[0].candidates
+        size = TASK_CANDIDATES if jobs[0].digest is replays.squares else count
+        shares = [slice(first, first + size) for first in range(0, count, size)]
+        parts = (job.part(window, share) for job in jobs for window in range(len(job.edges)) for share in shares)
+        digests = (each for (each,) in cluster.map(replays.run, self._bench, parts))
+        return map(np.concatenate, zip(*[digests] * len(shares), strict=True)) if len(shares) > 1 else digests

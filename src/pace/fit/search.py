@@ -13,7 +13,9 @@ from pace.fit.gauss_newton import gauss_newton
 from pace.fit.linear import Linear
 from pace.fit.objective import Objective, Trial
 from pace.fit.seed import regress
-from pace.fit.selection import Choice, invisible, rank_models
+from pace.fit.selection import FIRST_TERMS, Choice, Jury, invisible
+from pace.sim.convert import with_delay_moved
+from pace.terms import Values, total_delay
 
 Optimizer = Literal["hybrid", "cma"]
 
@@ -32,6 +34,7 @@ class Search:
     objective: Objective
     terms: tuple[str, ...]
     optimizer: Optimizer
+    population: int
     random: np.random.Generator
     on_stage: Callable[[str], None]
     best: Trial = field(init=False)
@@ -41,31 +44,31 @@ class Search:
     choices: list[Choice] = field(default_factory=list)
     history: list[tuple[int, float]] = field(default_factory=list)  # ticks simulated, RMS
 
-    def begin(self, delay_position: DelayPosition | None) -> None:
-        """Start from a regression on the equation of motion."""
+    def begin(self, delay_position: DelayPosition | None, earlier: tuple[Values, DelayPosition] | None = None) -> None:
+        """Start from an earlier fit, unless a regression on the equation of motion is far better."""
         objective, space = self.objective, self.objective.space
-        self.free = space.of(self.terms) & ~space.fixed
+        self.free = space.free(self.terms)
         self.dropped = np.zeros_like(self.free)
         seeds = regress(objective, delay_position)
         objective.suit_windows_to(next(iter(seeds.values())))
-        for position, seed in seeds.items():
-            trial = objective.try_out(space.start(seed, self.free), position, objective.measured)
+        starts = [(space.values(seed), position) for position, seed in seeds.items()]
+        for values, position in [earlier, *starts] if earlier and delay_position in (None, earlier[1]) else starts:
+            if "joint_delay" in self.terms:
+                values = values | {"joint_delay": total_delay(values) + space.scale.full(0)}
+            trial = objective.try_out(space.start(space.vector(values), self.free), position, objective.measured)
             if not self.history or trial.error < 0.7 * self.best.error:
-                self._keep(trial)
+                self.keep(trial)
 
     def run(self, choose_terms: bool, choose_position: bool) -> None:
         self.on_stage("fitting")
-        self._descend(self.best, self.free)
+        self.descend(self.best, self.free)
         self._escape_wrong_basins()
         if choose_position:
-            self._try_other_delay_position()
-        if choose_terms:
-            changed = self._choose_terms()
-            if changed and choose_position:
-                self._try_other_delay_position()
-            self._drop_invisible()
+            self.try_other_delay_position()
+        if choose_terms and set(self.terms) <= set(FIRST_TERMS) and self._choose_first_terms() and choose_position:
+            self.try_other_delay_position()
 
-    def _keep(self, trial: Trial) -> None:
+    def keep(self, trial: Trial) -> None:
         self.best = trial
         self.history.append((self.objective.ticks_simulated, float(np.sqrt(trial.noise.total))))
 
@@ -83,16 +86,16 @@ class Search:
             linear = self.objective.linearise(start, free)
             if linear.hopeless(free, to_beat):
                 return start, linear
-        trial = plain_cma(self.objective, start, free, on_step, self.random)
+        trial = plain_cma(self.objective, start, free, on_step, self.population, self.random)
         return trial, self.objective.linearise(trial, free)
 
-    def _descend(self, start: Trial, free: Mask, linear: Linear | None = None) -> None:
+    def descend(self, start: Trial, free: Mask, linear: Linear | None = None) -> None:
         if start is not self.best:
-            self._keep(start)
+            self.keep(start)
         self.free = free
-        self.best, self.linear = self._optimise(start, free, self._keep, linear)
+        self.best, self.linear = self._optimise(start, free, self.keep, linear)
 
-    def _moved(self, vector: Floats, free: Mask, position: DelayPosition | None = None) -> Trial:
+    def moved(self, vector: Floats, free: Mask, position: DelayPosition | None = None) -> Trial:
         start = self.objective.space.start(vector, free)
         return self.objective.try_out(start, position or self.best.delay_position, self.best.trajectory)
 
@@ -111,18 +114,13 @@ class Search:
             start = search_limbs(objective, self.best, self.free, stuck, self.random)
             self._challenge(start, self._to_beat())
 
-    def _try_other_delay_position(self) -> None:
+    def try_other_delay_position(self) -> None:
         space, best = self.objective.space, self.best
         values = space.values(best.vector)
-        if "delay" not in values or not values["delay"].any():
+        if not total_delay(values).any():
             return
         self.on_stage("trying the other delay position")
-        # To second order, delaying the feedback as well only takes away damping and inertia.
-        sign, delay = (1 if best.delay_position == "command" else -1), values["delay"]
-        kp, kd = (values.get("torque_scale", 1.0) * gain for gain in (space.scale.kp, space.scale.kd))
-        shift = {"damping": kp * delay, "armature": kd * delay - kp * delay**2 / 2}
-        vector = space.vector(values | {name: values[name] + sign * shift[name] for name in shift if name in values})
-        rival = self._moved(vector, self.free, "torque" if sign > 0 else "command")
+        rival = self.with_other_delay_position(self.free)
         # Where the two hardly differ, a refit cannot gain more than the change along the present
         # residual allows. That often saves the rival's Jacobian.
         residual = self.objective.residual(best.trajectory)
@@ -134,6 +132,16 @@ class Search:
         elif not close or best.error + 2 * np.vdot(residual, change) < self._to_beat():
             self._challenge(rival, self._to_beat())
 
+    def with_other_delay_position(self, free: Mask) -> Trial:
+        space, position = self.objective.space, self.best.delay_position
+        values = {
+            name: each
+            for name, each in space.values(self.best.vector).items()
+            if name != "velocity_filter" or free[space.of([name])].any()
+        }
+        vector = space.vector(with_delay_moved(values, position, space.scale.kp, space.scale.kd))
+        return self.moved(vector, free, "torque" if position == "command" else "command")
+
     def _to_beat(self, share: float = CLEAR_SHARE) -> float:
         """The error below which another solution is clearly better than the best one."""
         noise = self.best.noise
@@ -144,11 +152,11 @@ class Search:
         """Optimise from another start, and keep the result if its error is below `to_beat`."""
         trial, linear = self._optimise(start, self.free, to_beat=to_beat)
         if trial.error < to_beat:
-            self._keep(trial)
+            self.keep(trial)
             self.linear = linear
 
-    def _choose_terms(self) -> bool:
-        """Settle on the best model, and say whether it differs from the first."""
+    def _choose_first_terms(self) -> bool:
+        """Settle on the best model of the usual terms, and say whether it differs from the first."""
         self.on_stage("choosing terms")
         first, space = self.free, self.objective.space
         self._follow_ranking()
@@ -157,33 +165,38 @@ class Search:
         rival = min((choice for choice in self.choices if np.isfinite(choice.cost)), key=lambda choice: choice.rms)
         if rival.rms < PROMISING * self.choices[0].rms and self.linear:
             incumbent = self.best, self.free, self.linear, self.choices
-            free = space.of(rival.terms) & ~space.fixed
-            self._descend(self._moved(self.best.vector, free), free)
+            free = space.free(rival.terms)
+            self.descend(self.moved(self.best.vector, free), free)
             self._follow_ranking()
             if self.choices[0].cost >= incumbent[-1][0].cost:
                 best, self.free, self.linear, self.choices = incumbent
-                self._keep(best)
+                self.keep(best)
+        self.terms = self.choices[0].terms
         return not np.array_equal(first, self.free)
 
     def _follow_ranking(self) -> None:
         """Rank the models from one Jacobian, move to the winner, and rank again from there until it stays."""
         space, first = self.objective.space, self.best
         for _ in range(MAX_SELECTIONS):
-            linear = self.objective.linearise(self.best, ~space.fixed)
-            self.choices = rank_models(linear, self.objective.samples)
-            free = space.of(self.choices[0].terms) & ~space.fixed
+            linear = self.objective.linearise(self.best, space.free(FIRST_TERMS))
+            self.choices = Jury(linear, self.objective.samples).rank_first_terms()
+            free = space.free(self.choices[0].terms)
             stays = np.array_equal(free, self.free)
             if stays:
                 break
-            self._keep(self._moved(linear.best(free), free))
+            self.keep(self.moved(linear.best(free), free))
             self.free = free
         if self.best is not first:
-            self._descend(self.best, self.free, linear if stays else None)
+            self.descend(self.best, self.free, linear if stays else None)
 
-    def _drop_invisible(self) -> None:
+    def drop_invisible(self) -> None:
+        """Unless values that cannot be seen apart explain something together."""
         assert self.linear is not None
-        space = self.objective.space
-        self.dropped = self.free & invisible(space, self.linear.half_widths(self.best.vector, self.free, ENCODER_NOISE))
-        if self.dropped.any():
-            free = self.free & ~self.dropped
-            self._descend(self._moved(self.linear.best(free), free), free, self.linear)
+        linear, space = self.linear, self.objective.space
+        unseen = self.free & invisible(space, linear.half_widths(self.best.vector, self.free, ENCODER_NOISE))
+        unseen &= ~space.of(["joint_delay"])
+        free, noise = self.free & ~unseen, self.best.noise
+        allowed = CLEAR_SHARE * self.best.error + 4 * unseen.sum() * max(noise.effective, ENCODER_NOISE**2)
+        if unseen.any() and linear.error(linear.solve(free)) - linear.error(self.best.vector) < allowed:
+            self.dropped = unseen
+            self.descend(self.moved(linear.best(free), free), free, linear)

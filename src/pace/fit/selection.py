@@ -1,6 +1,8 @@
-"""Chooses the model's optional terms: by error on data they were not fitted to, and by believability."""
+"""Scores models of optional terms: by error on data they were not fitted to, and by believability."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -8,55 +10,116 @@ import numpy as np
 from pace.arrays import Floats, Mask
 from pace.fit.linear import LEAST_NOISE, Linear
 from pace.fit.space import Space
-from pace.terms import PAPER_TERMS, TERMS
+from pace.terms import PAPER_TERMS, TERMS, families, members
+
+# The usual ones, of which every combination is tried. The others are added one at a time.
+FIRST_TERMS = (*PAPER_TERMS, "torque_scale", "torque_offset")
 
 # Costs are in the natural logarithm of the error that a model could explain: 0.3 asks for 26 % less.
 EXTRA_TERM_COST = 0.3
+LATER_TERM_COST = 0.35  # so that the usual term wins a tie
 PAPER_TERM_COST = -0.02
 DISBELIEF_COST = 1.0  # for a term whose values all lie on the edge of the believable
 MOST_DISBELIEF = 1.5  # so that data which insists on an odd value gets it, with a warning
 CLEAR = 2.0  # standard errors by which an extra term must gain, over the blocks of time
+DECISIVE = 0.4  # of the error; a term that leaves less need not gain in every block
 CHANCE = 0.003  # of the white noise; differences this small are luck
+FINALISTS = 3
+
+Model = tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Choice:
     """One candidate model, and how it fared."""
 
-    terms: tuple[str, ...]
+    terms: Model
     rms: float  # cross-validated, rad
-    cost: float
+    penalty: float  # for its terms, and their odd values; infinite if one of them gains nothing clear
     believable: bool
+    vector: Floats  # its predicted values
+    fitted: bool = False  # scored at its own solution, and not predicted from another model's
+    cost: float = np.nan
 
 
-def rank_models(linear: Linear, samples: int) -> list[Choice]:
-    """Every combination of the optional terms, best first."""
-    space, noise = linear.space, linear.noise
-    optional = [name for name in space.terms if TERMS[name].optional and not space.fixed[space.term == name].all()]
-    models = [
-        tuple(name for name in space.terms if name not in optional or name in chosen)
-        for size in range(len(optional) + 1)
-        for chosen in combinations(optional, size)
-    ]
-    by_block = {terms: linear.unseen_errors(space.of(terms) & ~space.fixed) for terms in models}
-    errors = np.array([by_block[terms].sum() for terms in models]) / samples
-    explicable = errors - min(noise.white, errors.min()) + CHANCE * noise.white + LEAST_NOISE**2
-    choices = []
-    for terms, error, left in zip(models, errors, explicable, strict=True):
-        free = space.of(terms) & ~space.fixed
-        oddness = np.abs(linear.best(free) - space.neutral) / space.believable * free
-        cost = np.log(left) + sum(_term_cost(name, oddness[space.term == name]) for name in terms if name in optional)
-        extras = [name for name in terms if name in optional and name not in PAPER_TERMS]
-        gains = [by_block[tuple(each for each in terms if each != name)] - by_block[terms] for name in extras]
-        if any(gain.mean() < CLEAR * gain.std() / np.sqrt(len(gain)) for gain in gains):
-            cost = np.inf
-        choices.append(Choice(terms, float(np.sqrt(error)), float(cost), bool((oddness <= 1).all())))
-    return sorted(choices, key=lambda choice: (choice.cost, choice.rms))
+def optional(terms: Iterable[str]) -> tuple[str, ...]:
+    return families(name for name in terms if TERMS[name].optional)
 
 
-def _term_cost(name: str, oddness: Floats) -> float:
+def without(terms: Model, family: str) -> Model:
+    return tuple(name for name in terms if name not in members([family]))
+
+
+def ranked(choices: Iterable[Choice], white: float) -> list[Choice]:
+    """With their costs, best first. `white` is the variance that no model could explain."""
+    choices = list(choices)
+    floor = min(white, *(choice.rms**2 for choice in choices)) - CHANCE * white - LEAST_NOISE**2
+    costed = (replace(each, cost=float(np.log(each.rms**2 - floor)) + each.penalty) for each in choices)
+    return sorted(costed, key=lambda choice: (choice.cost, choice.rms))
+
+
+class Jury:
+    """Judges any model from one Jacobian."""
+
+    def __init__(self, linear: Linear, samples: int) -> None:
+        self.linear, self._space, self._samples = linear, linear.space, samples
+        self._by_block = cache(lambda terms: linear.unseen_errors(self._space.free(terms)))
+        self.choices: dict[Model, Choice] = {}
+        space = self._space
+        self.open = optional(name for name in space.terms if not space.fixed[space.term == name].all())
+
+    def judge(self, terms: Model) -> Choice:
+        if terms in self.choices:
+            return self.choices[terms]
+        space, errors = self._space, self._by_block(terms)
+        vector, free = self.linear.best(space.free(terms)), space.free(terms)
+        oddness = np.abs(vector - space.neutral) / space.believable * free
+        oddness[space.of(["joint_delay"])] = 0
+        penalty = 0.0
+        for family in (each for each in optional(terms) if each in self.open):
+            penalty += _term_cost(family, oddness[space.of(members([family]))])
+            gain = self._by_block(without(terms, family)) - errors
+            clear = (
+                gain.mean() >= CLEAR * gain.std() / np.sqrt(len(gain))
+                or errors.sum() < DECISIVE * (gain + errors).sum()
+            )
+            penalty += 0 if clear or family in PAPER_TERMS else np.inf
+        rms = float(np.sqrt(errors.sum() / self._samples))
+        self.choices[terms] = Choice(terms, rms, penalty, bool((oddness <= 1).all()), vector)
+        return self.choices[terms]
+
+    def rank_first_terms(self) -> list[Choice]:
+        """Every combination, best first."""
+        offered = [name for name in self.open if name in FIRST_TERMS]
+        always = [name for name in self._space.terms if name in FIRST_TERMS and name not in offered]
+        chosen = (each for size in range(len(offered) + 1) for each in combinations(offered, size))
+        return self.rank(members([*always, *each]) for each in chosen)
+
+    def rank_near(self, terms: Model) -> list[Choice]:
+        """The best that one more term leads to: beside the present ones or in their place, less what it replaces."""
+        plain, present = PAPER_TERMS, (*PAPER_TERMS, *terms)
+        grown = {members([*base, each]) for each in self.open for base in (present, plain)}
+        if (self._space.fixed & self._space.of(["delay"])).any():
+            grown = {each for each in grown if "joint_delay" not in each}
+        lowest = sorted(sorted(grown - {terms}), key=lambda each: self._by_block(each).sum())
+        leaders = [each for each in lowest if set(terms) <= set(each)][:FINALISTS]
+        leaders += [each for each in lowest if not set(terms) <= set(each)][:FINALISTS]
+        return self.rank(dict.fromkeys(self.pruned(each).terms for each in (terms, *leaders)))
+
+    def pruned(self, terms: Model) -> Choice:
+        """Leave out one term after another, while that lowers the cost."""
+        lesser = (without(terms, family) for family in optional(terms) if family in self.open)
+        best = self.rank([terms, *lesser])[0]
+        return best if best.terms == terms else self.pruned(best.terms)
+
+    def rank(self, models: Iterable[Model]) -> list[Choice]:
+        return ranked(map(self.judge, models), self.linear.noise.white)
+
+
+def _term_cost(family: str, oddness: Floats) -> float:
     disbelief = min(DISBELIEF_COST * float(np.mean(oddness**2)), MOST_DISBELIEF)
-    return disbelief + (PAPER_TERM_COST if name in PAPER_TERMS else EXTRA_TERM_COST)
+    usual = EXTRA_TERM_COST if family in FIRST_TERMS else LATER_TERM_COST
+    return disbelief + (PAPER_TERM_COST if family in PAPER_TERMS else usual)
 
 
 def invisible(space: Space, half_widths: Floats) -> Mask:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from pace.arrays import Floats, Ints, Mask
 from pace.errors import InputError, suggestion
+from pace.fit.windows import smoothing_reach
 from pace.sim.match import Session
-from pace.terms import MAX_DELAY, TERMS, JointScale, Values
+from pace.terms import MAX_DELAY, TERMS, JointScale, Values, members
 
 SHARED = -1
 # The prior's standard deviation, in believable ranges. It settles what the data cannot see, and
@@ -19,12 +21,23 @@ def joint_scale(session: Session) -> JointScale:
     rig, tape = session.rig, session.tape
     fitted = tape.fitted.any(axis=1) if tape.fitted.any() else slice(None)
     kp, travel = tape.drive.kp[fitted].max(axis=0), session.robot.column("travel", rig.joints)
+    kd, limits, links = tape.drive.kd[fitted].max(axis=0), rig.limits, rig.links
+    smooth = uniform_filter1d(tape.measured, smoothing_reach(rig.simulation.tick) | 1, axis=0, mode="nearest")
+    velocity = np.gradient(smooth, rig.simulation.tick, axis=0)
+    for piece in tape.pieces:  # the jump between two is no motion
+        reach = smoothing_reach(rig.simulation.tick) + 1
+        velocity[piece.begin : piece.begin + reach] = velocity[max(piece.end - reach, 0) : piece.end] = 0
+    asked = tape.drive.kp * (tape.drive.target - smooth) - tape.drive.kd * velocity
+    spare = 1 - (asked.clip(-limits.effort, limits.effort) * np.sign(velocity) / limits.stall_torque).clip(0)
     return JointScale(
         inertia=np.diag(rig.inertia(np.median(tape.measured[fitted], axis=0))),
         kp=kp,
-        kd=tape.drive.kd[fitted].max(axis=0),
-        torque=np.minimum(rig.limits.effort, 2 * kp * travel),
+        kd=kd,
+        torque=np.minimum(limits.effort, 2 * kp * travel),
         travel=travel,
+        reach=np.sqrt(np.trace(links.inertia, axis1=1, axis2=2) / 2 / links.mass + (links.centre**2).sum(axis=1)),
+        idle_fade=(spare / np.maximum(np.abs(velocity), 1e-3))[fitted].min(axis=0).clip(0),
+        speed=np.abs(velocity[fitted]).max(axis=0).clip(1e-3),
     )
 
 
@@ -41,7 +54,8 @@ class Space:
     ) -> None:
         wanted = {*terms, *(key.partition(":")[0] for key in fix)}
         self.terms = tuple(name for name in TERMS if name in wanted)
-        self.joints, self.scale = tuple(joints), scale
+        self.joints, self.scale, self._limbs, self._fix = tuple(joints), scale, limbs, fix
+        self._left_unknown: tuple[Mask, Values] = np.zeros(len(joints), dtype=bool), {}
         entries = [
             (name, joint) for name in self.terms for joint in ([SHARED] if TERMS[name].shared else range(len(joints)))
         ]
@@ -55,6 +69,8 @@ class Space:
         )
         self.believable = self.vector({name: TERMS[name].believable(scale) for name in self.terms})
         self.precision = (PRIOR_WIDTH * self.believable) ** -2.0
+        self.telling = self.vector({name: x for name in self.terms if (x := TERMS[name].telling(scale)) is not None})
+        self.mimicked_armature = self.vector({name: TERMS[name].mimicked_armature(scale) for name in self.terms})
         self.fixed = np.zeros(len(entries), dtype=bool)
         self.unknown = np.zeros_like(self.fixed)
         self.base = self.neutral.copy()  # where a parameter rests while it is not being fitted
@@ -65,15 +81,33 @@ class Space:
 
     def leave_unknown(self, joints: Mask, values: Values) -> None:
         """Fit nothing on these joints, and give them `values` where they are not fixed."""
+        self._left_unknown = joints, values
         self.unknown = ~self.fixed & (self.joint != SHARED) & joints[self.joint]
         self.fixed |= self.unknown
         self.base[self.unknown] = self.vector(values)[self.unknown]
+
+    def with_every_term(self) -> "Space":
+        wider = Space(TERMS, self.joints, self._limbs, self.scale, self._fix)
+        wider.leave_unknown(*self._left_unknown)
+        return wider
+
+    def free(self, terms: Sequence[str]) -> Mask:
+        """What a model of these terms fits. While it is fitted, `joint_delay` is each joint's whole delay."""
+        return self.of(name for name in terms if name != "delay" or "joint_delay" not in terms) & ~self.fixed
+
+    def is_idle(self, vector: Floats, family: str) -> bool:
+        own = self.of(members([family])) & ~self.fixed
+        return bool(own.any() and (vector == self.neutral)[own].all())
+
+    def asleep(self, vector: Floats) -> Mask:
+        """The parameters that must be tried at their `telling` value."""
+        return np.asarray((vector == self.neutral) & (self.telling != self.neutral))
 
     def _addressed(self, key: str, value: float) -> Mask:
         name, _, joint = key.partition(":")
         if name not in TERMS:
             raise InputError(f"--fix names the unknown term '{name}'; {suggestion(name, [*TERMS, 'delay_position'])}")
-        if not np.isfinite(value) or value < TERMS[name].least or (name == "delay" and value > MAX_DELAY):
+        if not np.isfinite(value) or value < TERMS[name].least or (TERMS[name].unit == "s" and value > MAX_DELAY):
             raise InputError(f"--fix {key}={value:g} is not a possible value; give it in {TERMS[name].unit}")
         if not joint:
             return self.of([name])
@@ -112,6 +146,7 @@ class Space:
 
         The equation of motion is linear in 1 / scale and in torque / scale, so the step is taken in those.
         """
+        vector = self._woken(origin, vector, free)
         scale = self.of(["torque_scale"])
         if not (free & scale).any():
             return vector
@@ -124,6 +159,16 @@ class Space:
         ratio = np.where(change == 0, 1, bent / np.maximum(origin[scale], 1e-9))
         result[torques] = (vector[torques] - origin[torques] * change[joint]) * ratio[joint]
         return self.start(result, free)
+
+    def _woken(self, origin: Floats, vector: Floats, free: Mask) -> Floats:
+        """A step from a `telling` value's slope is a share of that value's effect."""
+        if not (waking := self.asleep(origin) & free).any():
+            return vector
+        shares = self.values((vector / np.where(waking, self.telling, 1)).clip(0))
+        found = {name: TERMS[name].from_share(self.scale, shares[name]) for name in set(self.term[waking])}
+        woken = np.where(waking, self.start(self.vector(found), free), vector)
+        lost = np.bincount(self.joint[waking], ((woken - vector) * self.mimicked_armature)[waking], len(self.joints))
+        return self.start(woken + self.of(["armature"]) * lost[self.joint], free)
 
     def penalty(self, vectors: Floats, free: Mask) -> Floats:
         """The prior's cost, in units of the noise variance."""

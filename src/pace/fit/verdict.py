@@ -43,6 +43,10 @@ _CAVEATS = {
         "The drives of {joints} saturated, so their values depend on the effort limits.",
         "Confirm the effort limits, or record again at a smaller amplitude.",
     ),
+    "ambiguous": (
+        "A model with {parameters} fits as well in the air, and differs on the ground, most on {joints}.",
+        "Record again with a known mass on each foot, and fit both: the warning says how.",
+    ),
     "stopped": (
         "A run was stopped early, and its last second may hold the fault that stopped it.",
         "Record a whole run, or trim this one with --end.",

@@ -53,7 +53,13 @@ class Metadata(BaseModel):
         count = len(self.joints)
         if set(self.limits) != set(LIMITS) or len(set(self.joints)) != count:
             raise ValueError("its limits are incomplete, or it names a joint twice")
-        lists: tuple[list[Any], ...] = (self.default_posture, self.action_scale, self.kp, self.kd, *self.limits.values())
+        lists: tuple[list[Any], ...] = (
+            self.default_posture,
+            self.action_scale,
+            self.kp,
+            self.kd,
+            *self.limits.values(),
+        )
         if any(len(each) != count for each in lists):
             raise ValueError("a list does not have one entry for each joint")
         if self.observation not in (layout(count, True), layout(count, False)):

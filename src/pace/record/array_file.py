@@ -88,19 +88,21 @@ def _log(arrays: Mapping[str, Any]) -> Log:
     version = str(arrays.get("pace_version", FORMAT_VERSION))
     if version != str(FORMAT_VERSION):
         raise InputError(f"it has format version {version[:20]}, which this PACE does not read; upgrade PACE")
-    own: dict[str, Any] = {
-        key: arrays.get(key) for key in ("command_time", "command_target", "parked_joints", "parked_position")
-    }
-    try:
-        names, places = (np.ravel([] if own[key] is None else own[key]) for key in ("parked_joints", "parked_position"))
-        parked = {str(name): float(at) for name, at in zip(names, places, strict=True) if np.isfinite(at)}
-    except (ValueError, TypeError) as error:
-        raise InputError("parked_joints and parked_position must be a name and a number for each joint") from error
+    command_time = arrays.get("command_time")
     return Log(
         **found,
-        commands=None if own["command_time"] is None else Commands(own["command_time"], own["command_target"]),
-        parked=parked,
+        commands=None if command_time is None else Commands(command_time, arrays.get("command_target", ())),
+        parked=_by_name(arrays, "parked_joints", "parked_position"),
+        payload=_by_name(arrays, "payload_bodies", "payload_mass"),
         firmware=str(arrays.get("firmware", "")),
         simulated=str(arrays.get("simulated")) == "True",
         angle_unit="rad" if "pace_version" in arrays else None,
     )
+
+
+def _by_name(arrays: Mapping[str, Any], *keys: str) -> dict[str, float]:
+    try:
+        names, numbers = (np.ravel([] if arrays.get(key) is None else arrays[key]) for key in keys)
+        return {str(name): float(each) for name, each in zip(names, numbers, strict=True) if np.isfinite(each)}
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{keys[0]} and {keys[1]} must be a name and a number for each") from error

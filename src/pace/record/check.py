@@ -33,6 +33,7 @@ class Log:
     holdout: Any = None
     commands: Commands | None = None
     parked: Mapping[str, float] = field(default_factory=dict)
+    payload: Mapping[str, float] = field(default_factory=dict)
     servo_rate: Any = None
     firmware: str = ""
     simulated: bool = False
@@ -120,6 +121,7 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
         commands=commands,
         named=log.joints is not None and joints != _numbered(len(joints)),
         parked={name: at * to_radians for name, at in log.parked.items()},
+        payload=log.payload,
         servo_rate=_servo_rate(log.servo_rate),
         firmware=log.firmware,
         simulated=log.simulated,

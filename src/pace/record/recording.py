@@ -40,6 +40,7 @@ class Recording:
     restarts: tuple[int, ...] = ()  # samples behind a gap, where a replay starts afresh
     named: bool = True  # False if the file named no joints, and `joints` only numbers its columns
     parked: Mapping[str, float] = field(default_factory=dict)  # where joints with no command stood
+    payload: Mapping[str, float] = field(default_factory=dict)  # kg that were fixed to these bodies
     servo_rate: float | None = None  # Hz, if the PD law is known to have run at exactly this rate
     firmware: str = ""
     simulated: bool = False

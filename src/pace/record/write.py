@@ -48,6 +48,8 @@ def _arrays(recording: Recording) -> dict[str, Any]:
             "parked_joints": list(recording.parked),
             "parked_position": list(recording.parked.values()),
         }
+    if recording.payload:
+        arrays |= {"payload_bodies": list(recording.payload), "payload_mass": list(recording.payload.values())}
     notes = {
         "servo_rate": recording.servo_rate,
         "firmware": recording.firmware,

@@ -9,11 +9,14 @@ import numpy as np
 from pace.dynamics import Dynamics
 from pace.errors import Notice
 from pace.fit import Fit
+from pace.fit.selection import optional
 from pace.report.numbers import with_interval
 from pace.report.page import write_page
 from pace.report.plots import recording_plots
 from pace.sim.score import rms_by_joint
-from pace.terms import TERMS
+from pace.terms import PAPER_TERMS, TERMS
+
+MOST_CHOICES = 10
 
 _KINDS = {
     "on_bound": "Values on a bound",
@@ -44,6 +47,8 @@ def write_report(fit: Fit, path: str | Path) -> None:
         warnings=_grouped([each for each in dynamics.warnings if not each.informs]),
         notes=_grouped([each for each in dynamics.warnings if each.informs]),
         terms=[name for name in dynamics.terms if not TERMS[name].shared],
+        shared=[name for name in dynamics.terms if TERMS[name].shared and name != "delay"],
+        choices=_choices(fit),
         pairs=_pairs(fit),
         cells=_cells(dynamics),
         errors=errors,
@@ -63,6 +68,15 @@ def _grouped(notices: Sequence[Notice]) -> list[tuple[str | None, list[str]]]:
     for notice in notices:
         groups.setdefault(notice.code, []).append(notice.message)
     return [(_KINDS.get(code) if len(messages) > 2 else None, messages) for code, messages in groups.items()]
+
+
+def _choices(fit: Fit) -> list[dict[str, Any]]:
+    """The best models, and the plainest, in order of their error."""
+    shown = [each for at, each in enumerate(fit.choices) if at < MOST_CHOICES or set(each.terms) <= set(PAPER_TERMS)]
+    return [
+        {"terms": optional(each.terms), "rms": each.rms, "believable": each.believable, "chosen": each is shown[0]}
+        for each in sorted(shown, key=lambda each: each.rms)
+    ]
 
 
 def _pairs(fit: Fit) -> list[tuple[str, str | None]]:

@@ -66,4 +66,5 @@ def build_robot(model_path: Path, settings: RobotSettings, robot_file: Path | No
         servo_rate=settings.servo_rate,
         firmware=settings.firmware or "",
         notices=source.notices,
+        xacro_arguments=settings.xacro_arguments,
     )

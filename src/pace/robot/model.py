@@ -28,22 +28,37 @@ class Model:
     notices: tuple[Notice, ...]
 
 
+@dataclass(frozen=True)
+class Source:
+    """A model as its files have it."""
+
+    spec: mujoco.MjSpec
+    files: tuple[Path, ...]
+    velocity_limits: Mapping[str, float]
+    notices: tuple[Notice, ...]
+
+
+def open_source(path: Path, xacro_args: Mapping[str, str]) -> Source:
+    root, files, expanded = read_model(path, xacro_args)
+    if root.tag == "robot":
+        urdf = read_urdf(root)
+        return Source(urdf.spec, files, urdf.velocity_limits, tuple(urdf.notices))
+    if root.tag != "mujoco":
+        raise InputError(f"it starts with <{root.tag}>; a URDF starts with <robot>, and an MJCF with <mujoco>")
+    files = (*files, *included_files(path, root)[1:])
+    spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, "unicode")) if expanded else _mjcf(path)
+    spec.modelfiledir = f"{path.absolute().parent}/"
+    return Source(spec, files, {}, ())
+
+
 def open_model(path: Path, xacro_args: Mapping[str, str]) -> Model:
     # Otherwise MuJoCo writes MUJOCO_LOG.TXT where the user stands, and prints about discarded candidates.
     logging = mujoco.MjLogConfig.get()
     logging.logto_file = logging.logto_console = False
     logging.set()
-    root, files, expanded = _read(path, xacro_args)
     try:
-        if root.tag == "mujoco":
-            files, notices, velocity_limits = (*files, *included_files(path, root)[1:]), [], {}
-            spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, "unicode")) if expanded else _mjcf(path)
-            spec.modelfiledir = f"{path.absolute().parent}/"
-        elif root.tag == "robot":
-            urdf = read_urdf(root)
-            spec, notices, velocity_limits = urdf.spec, urdf.notices, urdf.velocity_limits
-        else:
-            raise InputError(f"it starts with <{root.tag}>; a URDF starts with <robot>, and an MJCF with <mujoco>")
+        source = open_source(path, xacro_args)
+        spec, notices = source.spec, list(source.notices)
         if len(spec.joints) > MAX_JOINTS:
             raise InputError(f"it has {len(spec.joints)} joints, past the limit of {MAX_JOINTS}")
         spec.compiler.fusestatic = False
@@ -60,10 +75,10 @@ def open_model(path: Path, xacro_args: Mapping[str, str]) -> Model:
         raise InputError(str(error) if path.name in str(error) else f"{path}: {error}") from error
     except (ValueError, mujoco.FatalError) as error:
         raise InputError(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}; correct the model") from error
-    return Model(spec, compiled, files, _keyframe_posture(free), velocity_limits, tuple(notices))
+    return Model(spec, compiled, source.files, _keyframe_posture(free), source.velocity_limits, tuple(notices))
 
 
-def _read(path: Path, xacro_args: Mapping[str, str]) -> tuple[ElementTree.Element, tuple[Path, ...], bool]:
+def read_model(path: Path, xacro_args: Mapping[str, str]) -> tuple[ElementTree.Element, tuple[Path, ...], bool]:
     """The model's XML with any xacro expanded, the files that made it, and whether there was xacro."""
     root = parse_xml(path)
     uses_macros = any(

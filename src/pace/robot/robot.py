@@ -1,7 +1,7 @@
 """`Robot`: a rigid-body model, and what is known about its drives."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import mujoco
@@ -63,6 +63,8 @@ class Robot:
     servo_rate: float | None
     firmware: str
     notices: tuple[Notice, ...]  # each repair made to the model
+    xacro_arguments: Mapping[str, str] = field(default_factory=dict)
+    payload: Mapping[str, float] = field(default_factory=dict)  # see `links.loaded`
 
     @property
     def joint_names(self) -> tuple[str, ...]:

@@ -1,15 +1,15 @@
-"""Carries fitted values over to another integrator."""
+"""Carries fitted values over to another integrator, or to the delay's other position."""
 
 from pace.arrays import Floats
 from pace.dynamics import DelayPosition, Simulation
-from pace.terms import Values
+from pace.terms import Values, total_delay
 
 
 def convert(
     values: Values, position: DelayPosition, kp: Floats, kd: Floats, old: Simulation, new: Simulation
 ) -> Values:
     """The values with which `new` moves as `old` does, to first order in the step."""
-    scale = values.get("torque_scale", 1.0)
+    scale, kd = values.get("torque_scale", 1.0), values.get("kd_scale", 1.0) * kd
 
     def false_inertia(simulation: Simulation) -> Floats:
         """Implicit damping acts as inertia, and damping from the last step's speed as its lack."""
@@ -24,3 +24,19 @@ def convert(
         # A target that changes at a tick is felt half a step early.
         converted["delay"] = (values["delay"] + (new.step - old.step) / 2).clip(0)
     return values | converted
+
+
+def with_delay_moved(values: Values, position: DelayPosition, kp: Floats, kd: Floats) -> Values:
+    """The values that move alike with the delay taken out of `position`, and put in the other.
+
+    To second order, delaying the feedback as well only takes away damping and inertia, or lengthens a filter.
+    """
+    sign, delay = (1 if position == "command" else -1), total_delay(values)
+    kp, kd = (values.get("torque_scale", 1.0) * gain for gain in (kp, values.get("kd_scale", 1.0) * kd))
+    moved = {"damping": values.get("damping", 0.0) + sign * kp * delay}
+    lag = -sign * delay  # that the velocity is left with
+    if "velocity_filter" in values:
+        moved["velocity_filter"] = (values["velocity_filter"] + lag).clip(0)
+        lag = lag + values["velocity_filter"] - moved["velocity_filter"]
+    moved["armature"] = values.get("armature", 0.0) - kd * lag - sign * kp * delay**2 / 2
+    return values | {name: value.clip(0) for name, value in moved.items()}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from pace.dynamics import Dynamics
 from pace.errors import Notice, listing
 from pace.record.gains import PerJoint, by_joint
 from pace.robot import Robot
@@ -26,3 +27,12 @@ def guessed_gains(robot: Robot, joints: Sequence[str]) -> list[Notice]:
     guessed = [name for name in joints if None in (robot.joint(name).kp, robot.joint(name).kd)]
     message = f"no gains are stated for {listing(guessed, 4)}; simulated with guessed ones"
     return [Notice("guessed_gains", message)] if guessed else []
+
+
+def as_fitted(robot: Robot, fit: Dynamics) -> Robot:
+    """The fit's effort limits, and its recording's gains where the robot file states none."""
+    for name in (each for each in robot.driven if each in fit.joints):
+        joint, (kp, kd) = robot.joint(name), next(iter(fit.gains_seen(name)), (None, None))
+        stated = kp if joint.kp is None else None, kd if joint.kd is None else None
+        robot = with_drives(robot, [name], *stated, fit.effort_limits().get(name))
+    return robot

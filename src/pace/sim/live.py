@@ -6,12 +6,11 @@ import mujoco
 import numpy as np
 
 from pace.arrays import Floats
-from pace.control import Servo, implicit_damping
 from pace.dynamics import Dynamics, Simulation
 from pace.robot import Robot, tree
+from pace.sim.joints import Joints
 from pace.sim.rig import hang
 from pace.sim.scene import make_scene
-from pace.terms import TERMS
 
 HANGING = 4.0  # s of limp settling before anyone sees it
 SINKING = 2.0  # s of those, on the ground, in which its joints lose their stiffness
@@ -47,17 +46,19 @@ class LiveRobot:
         values = dynamics.values(self.joints) if dynamics else rig.own_values()
         if not dynamics:  # with less, a controller's PD law would chatter, which no real drive's does
             values["armature"] = np.maximum(values["armature"], 2 * self._kd / self.rate)
-        for name, term in TERMS.items():
-            if term.model_field:
-                getattr(rig.model, term.model_field)[rig.dof_index] = values.get(name, term.neutral)
+        self._joints = Joints(
+            rig,
+            {name: value[None] for name, value in values.items()},
+            dynamics.delay_position if dynamics else "command",
+            lambda name: getattr(rig.model.opt if name == "gravity" else rig.model, name)[None],
+        )
         self._data = mujoco.MjData(rig.model)
         mujoco.mj_setConst(rig.model, self._data)
         posture = robot.column("posture", self.joints)
-        self._data.qpos[:] = rig.place(posture[None], 0 * posture[None])[0][0]
+        angles = self._joints.place(slice(None), posture[None], 0 * posture[None])
+        self._data.qpos[:] = rig.place(angles, 0 * angles)[0][0]
         if scene:
             self._data.qpos[2] = scene.stance
-        self._bias, self._damping = values.get("bias", 0.0), rig.model.dof_damping[rig.dof_index].copy()
-        self._servo = Servo(values, dynamics.delay_position if dynamics else "command", rig.limits, rig.simulation.tick)
         self._noise, self._random = noise * robot.column("travel", self.joints), np.random.default_rng(seed)
         self.effort = np.zeros(len(self.joints))
         for time in np.arange(0, HANGING, 1 / self.rate):
@@ -74,22 +75,24 @@ class LiveRobot:
     def read(self) -> tuple[Floats, Floats]:
         """What the encoders say of position and velocity."""
         position, velocity = self._state()
-        return position + self._noise * self._random.standard_normal(len(position)), velocity
+        noise = self._noise * self._random.standard_normal(len(self.joints))
+        return position[0] + noise, self._joints.servo.sense(velocity)[0]
 
     def _state(self) -> tuple[Floats, Floats]:
-        return self._data.qpos[self._rig.qpos_index] - self._bias, self._data.qvel[self._rig.dof_index]
+        return self._joints.read(self._data.qpos[None]), self._data.qvel[None, self._rig.dof_index]
 
     def step(self, target: Floats, kp: Floats, kd: Floats, effort: Floats) -> None:
         """NaN is "not commanded": with a target, gains are then the drive's own; without, the joint is limp."""
         rig, aimed = self._rig, np.isfinite(target)
         kp, kd = np.where(np.isnan(kp), self._kp, kp) * aimed, np.where(np.isnan(kd), self._kd * aimed, kd)
         effort = np.where(np.isfinite(effort), effort, 0)
-        implicit = 0 * kp if self.servo_rate else implicit_damping(kp, kd, rig.simulation.step)
-        rig.model.dof_damping[rig.dof_index] = self._damping + implicit
+        joints, servo = self._joints, self._joints.servo
+        joints.integrate_implicitly(kp, kd)
         for _ in range(round(1 / (self.rate * rig.simulation.tick))):
             position, velocity = self._state()
-            self.effort = self._servo.torque(
-                np.where(aimed, target, position), position, velocity, kp, kd, None, effort
-            )
-            self._data.qfrc_applied[rig.dof_index] = self.effort + implicit * velocity
+            # Where the PD law is the controller's, what the model says of kd is added to its torque.
+            asked = effort - (effort != 0) * ~aimed * (servo.true_kd(self._kd) - self._kd) * servo.sense(velocity)
+            torque = servo.torque(np.where(aimed, target, position), position, velocity, kp, kd, None, asked)
+            joints.apply(torque, velocity, self._data.qfrc_applied[None])
+            self.effort = torque[0]
             mujoco.mj_step(rig.model, self._data, rig.simulation.substeps)

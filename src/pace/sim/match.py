@@ -11,7 +11,7 @@ from pace.errors import InputError, Notice, listing, suggestion
 from pace.record.columns import SKIP, name_columns, respell, spelled_as
 from pace.record.gains import PerJoint, by_joint, settle_gains
 from pace.record.recording import Recording
-from pace.robot import Robot, tree
+from pace.robot import Robot, links, tree
 from pace.sim.rig import Rig, hang, held_joints
 from pace.sim.tape import Tape, make_tape
 
@@ -41,9 +41,14 @@ class Session:
 
     robot: Robot
     recordings: tuple[Recording, ...]  # with the model's joint names, and gains
-    rig: Rig
+    rigs: tuple[Rig, ...]  # one for each recording; they differ only in their payloads
     tape: Tape
     notices: tuple[Notice, ...]
+
+    @property
+    def rig(self) -> Rig:
+        """The lightest."""
+        return min(self.rigs, key=lambda rig: rig.model.body_mass.sum())
 
 
 def match(
@@ -78,9 +83,10 @@ def match(
         rates = [overrides.servo_rate, named[0].servo_rate, robot.servo_rate]
         rate = next((rate for rate in rates if rate is not None), None)
         simulation = Simulation.choose(min(each.period for each in named), rate)
-    rig = hang(robot, joints, simulation, limits, parked)
+    payloads = [tuple(sorted(each.payload.items())) for each in named]
+    rigs = {each: hang(links.loaded(robot, dict(each)), joints, simulation, limits, parked) for each in set(payloads)}
     tape = make_tape(named, joints, robot.column("posture", joints), simulation.tick)
-    return Session(robot, tuple(named), rig, tape, tuple(notices))
+    return Session(robot, tuple(named), tuple(rigs[each] for each in payloads), tape, tuple(notices))
 
 
 def _named(robot: Robot, recording: Recording, names: Sequence[str] | None, notices: list[Notice]) -> Recording:

@@ -11,11 +11,12 @@ import numpy as np
 from mjbatch import Batch
 
 from pace.arrays import Floats, Ints
-from pace.control import Servo, implicit_damping, protect
+from pace.control import protect
 from pace.dynamics import DelayPosition
 from pace.errors import InputError
+from pace.sim.joints import Joints
 from pace.sim.rig import Rig
-from pace.terms import TERMS, Values
+from pace.terms import Values
 
 # Far above any real joint, and far below the point where MuJoCo resets a whole robot. A limb that
 # diverges scores badly, and its neighbours never notice.
@@ -102,12 +103,6 @@ def replay(
     return readings
 
 
-def _columns(index: Ints) -> slice | Ints:
-    """A slice where one will do, since it is a view and costs nothing."""
-    in_order = np.array_equal(index, index[0] + np.arange(len(index)))
-    return slice(index[0], index[0] + len(index)) if in_order else index
-
-
 class _Lane:
     """One batch of simulations with its servo, stepped by one thread."""
 
@@ -121,43 +116,35 @@ class _Lane:
         threads: int,
     ) -> None:
         self.rig, self.drive, self.launch = rig, drive, launch
-        zero = np.zeros_like(launch.position[:, 0])
-        self.bias, self.damping = values.get("bias", zero), values.get("damping", zero)
-        self.servo = Servo(values, delay_position, rig.limits, rig.simulation.tick)
-        self.torque_gain = np.abs(self.servo.shape(zero + 1) - self.servo.shape(zero))
-        self.batch = Batch(rig.model, len(zero), threads)
-        for name, term in TERMS.items():
-            if term.model_field:
-                self.batch.expand(term.model_field)[:, rig.dof_index] = values.get(name, term.neutral)
+        self.batch = Batch(rig.model, len(launch.tick), threads)
+        self.joints = Joints(rig, values, delay_position, self.batch.expand)
         self.batch.set_const()
-        qpos, qvel = rig.place(launch.position[:, -1] + self.bias, launch.velocity[:, -1])
-        self.batch.bind("qpos")[:], self.batch.bind("qvel")[:] = qpos, qvel
+        angles = self.joints.place(slice(None), launch.position[:, -1], launch.velocity[:, -1])
+        self.batch.bind("qpos")[:], self.batch.bind("qvel")[:] = rig.place(angles, launch.velocity[:, -1])
 
     def run(self, readings: Floats, protected: bool, stop: threading.Event) -> None:
-        rig, drive, batch, servo = self.rig, self.drive, self.batch, self.servo
+        rig, drive, batch, joints = self.rig, self.drive, self.batch, self.joints
         qpos, qvel, force = batch.bind("qpos"), batch.bind("qvel"), batch.bind("qfrc_applied")
         warnings = batch.bind("warning")
-        angles, dofs = _columns(rig.qpos_index), _columns(rig.dof_index)
         substeps, aim = rig.simulation.substeps, drive.target_velocity
         ticks = np.minimum(self.launch.tick + np.arange(readings.shape[1])[:, None], len(drive.target) - 1)
         gain_changes = self._gain_changes(ticks)
-        self._fill_delay_line()
+        self._recall_history()
         for k, tick in enumerate(ticks):
             if stop.is_set():
                 return
             if gain_changes[k]:
                 kp, kd = drive.kp[tick], drive.kd[tick]
-                implicit = self._integrate_implicitly(kp, kd)
-            position = qpos[:, angles] - self.bias
-            velocity = qvel[:, dofs].copy()
+                joints.integrate_implicitly(kp, kd)
+            readings[:, k] = position = joints.read(qpos)
+            velocity = qvel[:, joints.dofs].copy()
             if not np.vdot(velocity, velocity) < MAX_SPEED**2:
-                qvel[:, dofs] = np.clip(velocity, -MAX_SPEED, MAX_SPEED, out=velocity)
-            readings[:, k] = position
+                qvel[:, joints.dofs] = np.clip(velocity, -MAX_SPEED, MAX_SPEED, out=velocity)
             target = drive.target.take(tick, axis=0)
             if not protected:
                 target = protect(target, position, rig.limits)
-            torque = servo.torque(target, position, velocity, kp, kd, None if aim is None else aim[tick])
-            force[:, dofs] = torque if implicit is None else torque + implicit * velocity
+            torque = joints.servo.torque(target, position, velocity, kp, kd, None if aim is None else aim[tick])
+            joints.apply(torque, velocity, force)
             batch.step(nstep=substeps)
         readings[warnings[:, _DIVERGED].any(axis=(1, 2))] = np.nan
 
@@ -168,18 +155,12 @@ class _Lane:
         changed[span][1:] = (np.diff(kp[span], axis=0) != 0).any(axis=1) | (np.diff(kd[span], axis=0) != 0).any(axis=1)
         return [True, *np.asarray(changed[ticks[1:]].any(axis=1)).tolist()]
 
-    def _integrate_implicitly(self, kp: Floats, kd: Floats) -> Floats | None:
-        """Hand part of the PD law to MuJoCo's implicit damping, unless the law ran at a stated rate."""
-        if self.rig.simulation.servo_rate:
-            return None
-        implicit = self.torque_gain * implicit_damping(kp, kd, self.rig.simulation.step)
-        self.batch.expand("dof_damping")[:, self.rig.dof_index] = self.damping + implicit
-        return implicit
-
-    def _fill_delay_line(self) -> None:
-        drive, launch = self.drive, self.launch
+    def _recall_history(self) -> None:
+        """Fill the servo's delay line and filter."""
+        drive, launch, servo = self.drive, self.launch, self.joints.servo
+        servo.sensed = launch.velocity[:, 0]
         for back in range(launch.position.shape[1] - 1, 0, -1):
             tick = np.maximum(launch.tick - back, launch.earliest)
             aim = None if drive.target_velocity is None else drive.target_velocity[tick]
             state = launch.position[:, -1 - back], launch.velocity[:, -1 - back]
-            self.servo.torque(drive.target[tick], *state, drive.kp[tick], drive.kd[tick], aim)
+            servo.torque(drive.target[tick], *state, drive.kp[tick], drive.kd[tick], aim)

@@ -10,9 +10,9 @@ import numpy as np
 from pace.arrays import Floats, Ints
 from pace.control import Limits
 from pace.dynamics import Simulation
-from pace.robot import Robot, tree
+from pace.robot import Robot, links, tree
 from pace.robot.bare import physics_only
-from pace.terms import TERMS, Values
+from pace.terms import TERMS, Link, Values
 
 _OFF = mujoco.mjtDisableBit
 # Islands and warm starts cost more than they save on a few friction rows, and change no result.
@@ -37,6 +37,11 @@ class Rig:
     dof_index: Ints
     limbs: tuple[Ints, ...]  # columns of `joints` that move independently of all others
     posture: Floats  # the model's whole qpos
+    links: Link  # as the robot's model has them: with no payload, and nothing held
+
+    @property
+    def is_suspended(self) -> bool:
+        return bool(self.model.jnt_type[0] != int(mujoco.mjtJoint.mjJNT_FREE))
 
     @property
     def has_passive_joints(self) -> bool:
@@ -106,19 +111,27 @@ def hang(
     limits = limits or robot.limits(joints)
     posture = {joint.name: joint.posture for joint in robot.joints} | dict(parked or {})
     spec = physics_only(robot)
+    for body, mass in robot.payload.items():
+        point = spec.body(body).add_body(explicitinertial=True, mass=mass, inertia=[1e-9 * mass] * 3)
+        point.pos, point.ipos = links.tip(robot.model, body), [0, 0, 0]
     looped = tree.loop_joints(robot.model)
     for name in held_joints(robot, joints):
         if robot.model.joint(name).id in looped:
             _pin(spec, robot.model, name, posture[name])
         else:
             _weld(spec, robot.model, name, posture.get(name))
-    rig = compile_rig(spec, joints, simulation, limits, posture)
+    rig = compile_rig(robot, spec, joints, simulation, limits, posture)
     rig.model.opt.gravity = tree.rotation(tree.quaternion(robot.base_rpy)).T @ robot.model.opt.gravity
     return rig
 
 
 def compile_rig(
-    spec: mujoco.MjSpec, joints: Sequence[str], simulation: Simulation, limits: Limits, posture: Mapping[str, float]
+    robot: Robot,
+    spec: mujoco.MjSpec,
+    joints: Sequence[str],
+    simulation: Simulation,
+    limits: Limits,
+    posture: Mapping[str, float],
 ) -> Rig:
     """Give `joints` their limits, and the model the settings that fitted values hold for."""
     for name, lower, upper in zip(joints, limits.lower, limits.upper, strict=True):
@@ -127,6 +140,8 @@ def compile_rig(
         joint.range = -1, 1  # the compiler may read this in degrees; the real one is set below
         if np.isinf(lower) and np.isinf(upper):
             joint.limited = mujoco.mjtLimited.mjLIMITED_FALSE
+    for name in joints:  # MuJoCo would take a symmetric link's mass matrix for a constant
+        spec.joint(name).parent.simple = False
     model = _compile_fused(spec)
 
     ids = np.array([model.joint(name).id for name in joints])
@@ -149,6 +164,7 @@ def compile_rig(
         dof_index=dofs,
         limbs=tuple(limb for limb in limbs if len(limb)),
         posture=qpos,
+        links=links.of_joints(robot.model, joints),
     )
 
 

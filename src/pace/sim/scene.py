@@ -65,7 +65,7 @@ def make_scene(robot: Robot, simulation: Simulation, rough: bool = False, free: 
     if free:
         base.add_freejoint(name="free base", align=False)
     posture = {joint.name: joint.posture for joint in robot.joints}
-    rig = compile_rig(spec, robot.driven, simulation, robot.limits(robot.driven), posture)
+    rig = compile_rig(robot, spec, robot.driven, simulation, robot.limits(robot.driven), posture)
     off = mujoco.mjtDisableBit
     rig.model.opt.disableflags = (
         rig.model.opt.disableflags & ~int(off.mjDSBL_SENSOR) & ~(int(off.mjDSBL_CONTACT) * free)

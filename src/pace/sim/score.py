@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from pace.sim.match import Session
 from pace.sim.replay import Launch, replay
 from pace.sim.rig import Rig
 from pace.sim.tape import Piece
-from pace.terms import TERMS, Values
+from pace.terms import TERMS, Values, in_effect
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def trace(
 ) -> list[Traces]:
     """Replay every recording with the `baselines` and, if given, with `values` under the name "fitted"."""
     rig, tape = session.rig, session.tape
-    exact: dict[str, Values] = {} if values is None else {"fitted": values}
+    exact: dict[str, Values] = {} if values is None else {"fitted": in_effect(values)}
     smooth: dict[str, Values] = {}
     gains = tape.drive.kp.max(axis=0), tape.drive.kd.max(axis=0)
     postures = tape.measured[:: len(tape.measured) // 8 + 1]
@@ -55,8 +56,10 @@ def trace(
         (exact if stable else smooth)[name] = baseline
 
     results = [{name: each.position.copy() for name in exact | smooth} for each in session.recordings]
-    for variants, on in ((exact, rig), (smooth, rig.with_fast_servo())):
-        for pieces in _of_like_length(tape.pieces) if variants else []:
+    for variants, hung in product((exact, smooth), dict.fromkeys(session.rigs)):
+        own = [piece for piece in tape.pieces if session.rigs[piece.recording] is hung]
+        for pieces in _of_like_length(own) if variants else []:
+            on = hung if variants is exact else hung.with_fast_servo()
             readings = _replay_pieces(session, on, pieces, list(variants.values()), delay_position, workers)
             for piece, per_variant in zip(pieces, readings, strict=True):
                 ticks = np.arange(per_variant.shape[1], dtype=float)

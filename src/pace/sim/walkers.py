@@ -6,12 +6,13 @@ import numpy as np
 from mjbatch import Batch
 
 from pace.arrays import Floats, Ints, Mask, sliced
-from pace.control import DelayLine, Servo, implicit_damping, protect
+from pace.control import DelayLine, protect
 from pace.dynamics import DelayPosition
 from pace.energy import copper_coefficients, copper_power, mechanical_power
 from pace.policy.observation import State
+from pace.sim.joints import Joints
 from pace.sim.scene import Scene
-from pace.terms import TERMS, Values
+from pace.terms import Values
 
 POLICY_RATE = 50.0  # Hz
 FALLEN_TILT = 1.0  # rad
@@ -40,40 +41,28 @@ class Walkers:
         self._kp, self._kd = zero + robot.column("trial_kp", rig.joints), zero + robot.column("trial_kd", rig.joints)
         self._copper, self._limits = copper_coefficients(robot), rig.limits.tiled(count)
         self._angles, self._dofs = sliced(rig.qpos_index), sliced(rig.dof_index)
-        self._bias = values.get("bias", zero)
-        self._servo = Servo(values, delay_position, self._limits, rig.simulation.tick)
         self._latency = DelayLine(zero + world.latency[:, None] / rig.simulation.tick)
-        gain = np.abs(self._servo.shape(zero + 1) - self._servo.shape(zero))
-        self._implicit = (
-            gain * implicit_damping(self._kp, self._kd, rig.simulation.step) * (not rig.simulation.servo_rate)
-        )
 
         self._batch = batch = Batch(rig.model, count, threads)
-        for name, term in TERMS.items():
-            if term.model_field:
-                batch.expand(term.model_field)[:, rig.dof_index] = values.get(name, term.neutral)
-        batch.expand("dof_damping")[:, rig.dof_index] += self._implicit
+        self.joints = Joints(rig, values, delay_position, batch.expand, self._limits)
+        self.joints.integrate_implicitly(self._kp, self._kd)
         batch.expand("geom_friction")[:, rig.model.geom("ground").id, 0] = world.friction
-        if self._free:
+        if not rig.is_suspended:
             batch.expand("body_mass")[:, 1] += world.payload
         batch.set_const()
-        self.mass = scene.mass + world.payload
+        self.mass = batch.expand("body_mass").sum(axis=1)
         self._physics = batch.bind("state")
         self.qpos, self.qvel, self._force = batch.bind("qpos"), batch.bind("qvel"), batch.bind("qfrc_applied")
         self._sensors, self._centres = batch.bind("sensordata"), batch.bind("subtree_com")
         self.copper_power, self.mechanical_power, self.saturated = np.zeros(count), np.zeros(count), zero.copy()
         self.torque = zero.copy()  # of the last tick
 
-    @property
-    def _free(self) -> bool:
-        return bool(self.scene.rig.model.jnt_type[0] == 0)
-
     def place(
         self, robots: Ints, position: Floats, base: Floats | None = None, base_velocity: Floats | None = None
     ) -> None:
         """Start these robots afresh. `base` is a position and a quaternion; `position` is in encoder readings."""
         self._batch.reset(robots)
-        qpos, qvel = self.scene.rig.place(position + self._bias[robots], 0 * position)
+        qpos, qvel = self.scene.rig.place(self.joints.place(robots, position, 0 * position), 0 * position)
         if base is not None:
             qpos[:, :7], qvel[:, :6] = base, 0 if base_velocity is None else base_velocity
         self.qpos[robots], self.qvel[robots] = qpos, qvel
@@ -81,27 +70,27 @@ class Walkers:
 
     def step(self, target: Floats, push: Floats | None = None) -> None:
         """`push` is a force on the base in the world's frame, and then a torque in the base's."""
-        rig = self.scene.rig
+        rig, joints = self.scene.rig, self.joints
         copper = mechanical = saturated = np.zeros(())
         if push is not None:
             self._force[:, :6] = push
         velocity = self.qvel[:, self._dofs].copy()
         for _ in range(self.ticks):
-            position = self.position()
+            position = joints.read(self.qpos)
             protected = protect(self._latency(target), position, self._limits)
-            torque = self._servo.torque(protected, position, velocity, self._kp, self._kd)
-            self._force[:, self._dofs] = torque + self._implicit * velocity
+            torque = joints.servo.torque(protected, position, velocity, self._kp, self._kd)
+            joints.apply(torque, velocity, self._force)
             self._batch.step(nstep=rig.simulation.substeps)
             before, velocity = velocity, self.qvel[:, self._dofs].copy()
-            saturated = saturated + self._servo.saturated
-            torque = torque + self._implicit * (before - velocity)
+            saturated = saturated + joints.servo.saturated
+            torque = torque + joints.implicit * (before - velocity)
             copper = copper + copper_power(torque, self._copper)
             mechanical = mechanical + mechanical_power(torque, (before + velocity) / 2, self.scene.robot.regeneration)
         self.copper_power, self.mechanical_power = copper / self.ticks, mechanical / self.ticks
         self.saturated, self.torque = saturated / self.ticks, torque
 
     def position(self) -> Floats:
-        return np.asarray(self.qpos[:, self._angles] - self._bias)
+        return self.joints.read(self.qpos).copy()
 
     def state(self) -> State:
         w, x, y, z = self.qpos[:, 3:7].T.copy()
@@ -110,7 +99,7 @@ class Walkers:
             angular_velocity=self.qvel[:, 3:6].copy(),
             gravity=np.column_stack([2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1]),
             position=self.position(),
-            velocity=self.qvel[:, self._dofs].copy(),
+            velocity=self.joints.servo.sense(self.qvel[:, self._dofs].copy()),
         )
 
     def planar_velocity(self) -> Floats:

@@ -10,6 +10,7 @@ import torch
 from pace.control import DelayLine, Servo
 from pace.errors import InputError
 from pace.files import whole
+from pace.sim.joints import Joints
 from pace.sim.senses import Senses
 from pace.sim.walkers import Walkers
 from pace.train.environment import Environment
@@ -22,7 +23,7 @@ _PROGRESS = ("iteration", "penalised", "velocity_error")
 def _memory(holder: object, path: str = "") -> Iterator[tuple[str, object, str]]:
     """Each array and counter of the environment and its parts: a key, its holder and its name."""
     for name, value in vars(holder).items():
-        if isinstance(value, Environment | Walkers | Senses | Servo | DelayLine):
+        if isinstance(value, Environment | Walkers | Senses | Joints | Servo | DelayLine):
             yield from _memory(value, f"{path}{name}.")
         elif (isinstance(value, np.ndarray) and value.dtype.kind in "bif") or name == "_head":
             yield path + name, holder, name

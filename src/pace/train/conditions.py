@@ -11,7 +11,7 @@ from pace.errors import InputError, Notice, UnsafeError, listing, suggestion
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.sim.convert import convert
-from pace.sim.drives import guessed_gains, with_drives
+from pace.sim.drives import as_fitted, guessed_gains, with_drives
 from pace.sim.rig import hang
 from pace.terms import TERMS, Values
 
@@ -95,7 +95,7 @@ def settle(
         raise InputError("the fits put the delay in different places; fit them with the same --fix delay_position")
     for fit in fits:
         fit.values(robot.driven)
-    robot = with_drives(_as_fitted(robot, fits[0]) if fits else robot, robot.driven, *drives)
+    robot = with_drives(as_fitted(robot, fits[0]) if fits else robot, robot.driven, *drives)
     notices = [notice for fit in fits for notice in _doubts(robot, fit, force)] + guessed_gains(robot, robot.driven)
     if not fits and randomise == "none":
         notices.append(
@@ -107,25 +107,6 @@ def settle(
     own = fits[0].simulation if fits else COARSE
     keep = exact_physics or own.tick > 0.75 * MAX_STEP
     return Setup(robot, fits, randomise, own if keep else COARSE, list(dict.fromkeys(notices)))
-
-
-def _recorded_gains(fit: Dynamics, joint: str) -> list[tuple[float, float]]:
-    """kp and kd in each segment that the fit was made from or validated on."""
-    return [
-        (segment["kp"][each["joints"].index(joint)], segment["kd"][each["joints"].index(joint)])
-        for each in fit.made_from.get("recordings", [])
-        if joint in each["joints"]
-        for segment in each["segments"]
-    ]
-
-
-def _as_fitted(robot: Robot, fit: Dynamics) -> Robot:
-    """The fit's effort limits, and its recording's gains where the robot file states none."""
-    for name in robot.driven:
-        joint, (kp, kd) = robot.joint(name), next(iter(_recorded_gains(fit, name)), (None, None))
-        stated = kp if joint.kp is None else None, kd if joint.kd is None else None
-        robot = with_drives(robot, [name], *stated, fit.effort_limits().get(name))
-    return robot
 
 
 def _doubts(robot: Robot, fit: Dynamics, force: bool) -> list[Notice]:
@@ -153,7 +134,7 @@ def _doubts(robot: Robot, fit: Dynamics, force: bool) -> list[Notice]:
         )
     notices += fit.model_notices(robot.model_sha256)
     for joint in map(robot.joint, robot.driven):
-        recorded, own = np.array(_recorded_gains(fit, joint.name)), np.array([joint.trial_kp, joint.trial_kd])
+        recorded, own = np.array(fit.gains_seen(joint.name)), np.array([joint.trial_kp, joint.trial_kd])
         if len(recorded) and ((own < 0.99 * recorded.min(axis=0)) | (own > 1.01 * recorded.max(axis=0))).any():
             seen = listing(dict.fromkeys(f"kp {kp:g}, kd {kd:g}" for kp, kd in recorded), 3)
             message = f"training uses kp {own[0]:g}, kd {own[1]:g} on {joint.name}; the fit has only seen {seen}"

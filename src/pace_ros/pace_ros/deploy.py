@@ -195,7 +195,7 @@ class Deploy:
         self._inputs.follow_twist()
         deployment.watch(now)
         mode, fault = deployment.mode, deployment.fault
-        if fault:
+        if fault and not deployment.controller_is_damping:  # a stop that is still on its way would undo a reset
             self.controller.stop()
         if self.script and mode == "passive":  # no steps may be coming
             self.script.advance(now)

@@ -1,21 +1,23 @@
-"""The excitation node. Parameters: robot, scale, joints, dynamics, confirm, hardware, and a controller to use."""
+"""The excitation node. Parameters: those of excite.launch.py, and a controller to use."""
 
 import math
 import time
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 from sensor_msgs.msg import Imu
 
 from pace import __version__
 from pace.dynamics import load_dynamics
 from pace.errors import InputError, Notice, UnsafeError, listing
-from pace.excite.plan import Segment, chosen_joints, scaled, standard_run
+from pace.excite.design import designed
+from pace.excite.plan import Segment, Signal, chosen_joints, scaled, standard_run
 from pace.excite.preview import preview
 from pace.excite.routine import Phase, Routine
 from pace.excite.watch import Watch
 from pace.record.bag.notes import Info, SegmentNote
 from pace.robot import Robot, load_robot
+from pace.robot.links import loaded, parse_payload
 from pace.robot.ros_control import confined, imu_topic, require_stated_drives
 from pace.robot.snapshot import snapshot
 from pace_ros import node as shared
@@ -31,9 +33,13 @@ class Excitation:
         self.robot = robot or load_robot(node.text("robot", "demo"))
         if node.text("hardware") == "sim" or node.text("confirm") == "auto":
             self.robot = confined(self.robot)
-        self.planned = scaled(self.robot, self.scale)
+        if node.text("payload"):
+            self.robot = loaded(self.robot, parse_payload(self.robot, node.text("payload")))
+        self.planned, self.signal = scaled(self.robot, self.scale), node.text("signal", "chirp")
         self.excited = chosen_joints(self.robot, node.names("joints"))
         self.dynamics = load_dynamics(node.text("dynamics")) if node.text("dynamics") else None
+        if self.signal not in ("chirp", "designed") or (self.signal == "designed" and not self.dynamics):
+            raise InputError("signal must be chirp or, with a fit of this robot as dynamics:=, designed")
         self.confirm = node.text("confirm", "operator")
         if self.confirm not in ("operator", "auto"):
             raise InputError(f"confirm is '{self.confirm}'; give operator or, in simulation, auto")
@@ -58,7 +64,7 @@ class Excitation:
         if watch is None:
             return shared.INTERRUPTED
         segments = self._segments()
-        self._preview(watch, segments)
+        self._preview(segments)
         self._info(self._describe(segments).model_dump(mode="json"))
         self.routine = routine = Routine(
             self.planned, self.excited, segments, watch, self._enter, self.link.reset, solid=not self.simulator
@@ -78,7 +84,15 @@ class Excitation:
         return shared.INTERRUPTED if routine.phase.reason.code == "interrupted" else shared.UNSAFE
 
     def _segments(self) -> list[Segment]:
-        return standard_run(self.robot, other_gains=self.link.drive != "position")
+        if self.signal == "designed":
+            self.node.log.info("designing the signal")
+        run = standard_run(self.robot, self.link.drive != "position", cast(Signal, self.signal))
+        return designed(self.robot, self.excited, run, self.dynamics, self._parked())
+
+    def _parked(self) -> dict[str, float]:
+        assert self.link.watch is not None
+        found = zip(self.link.watch.joints, self.link.watch.position.tolist(), strict=True)
+        return {name: at for name, at in found if name not in self.excited}
 
     def _connect(self) -> Watch | None:
         node, link = self.node, self.link
@@ -101,12 +115,9 @@ class Excitation:
         node.log.info("this robot is SIMULATED: no hardware moves" if self.simulator else "this is a REAL robot")
         return watch
 
-    def _preview(self, watch: Watch, segments: list[Segment]) -> None:
+    def _preview(self, segments: list[Segment]) -> None:
         self.node.log.info("previewing the motion in MuJoCo")
-        parked = {
-            name: at for name, at in zip(watch.joints, watch.position.tolist(), strict=True) if name not in self.excited
-        }
-        seen = preview(self.robot, self.excited, segments, self.scale, self.dynamics, parked)
+        seen = preview(self.robot, self.excited, segments, self.scale, self.dynamics, self._parked())
         for notice in seen.notices:
             self.node.log.warning(notice.message)
         seen.require_safe()
@@ -120,6 +131,7 @@ class Excitation:
             firmware=self.robot.firmware,
             servo_rate=servo_rate,
             robot=snapshot(self.robot),
+            payload=dict(self.robot.payload),
             joints=self.excited,
             rate=link.rate or self.robot.excitation.rate,
             drive=link.drive,

@@ -155,6 +155,7 @@ def spawn_controller(robot: Mapping[str, Any], manager: str, unload: bool) -> li
 
 def simulator(arguments: Arguments, interface: str, **more: str) -> list[Any]:
     settings = {"robot": arguments["robot"], "dynamics": arguments["hidden"], "interface": interface}
+    settings["payload"] = arguments.get("payload", "")
     return vital(pace_node("simulator", SIMULATION, **settings, **more), "the simulator")
 
 

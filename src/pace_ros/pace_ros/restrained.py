@@ -7,7 +7,6 @@ from pace.deploy.judge import UNFINISHED
 from pace.deploy.plan import make_plan
 from pace.errors import UnsafeError
 from pace.excite.plan import Segment, scaled
-from pace.excite.watch import Watch
 from pace_ros import node as shared
 from pace_ros import verdict
 from pace_ros.excite import Excitation
@@ -36,7 +35,7 @@ class Restrained(Excitation):
     def _segments(self) -> list[Segment]:
         return [Segment("chirp", CHIRP_TIME)]
 
-    def _preview(self, watch: Watch, segments: list[Segment]) -> None:
+    def _preview(self, segments: list[Segment]) -> None:
         assert isinstance(self.link, PaceLink) and self.link.rate
         if self.plan.simulated != bool(self.simulator):
             raise UnsafeError("refused: hardware must be real for a real robot, and sim for a simulated one")
@@ -49,7 +48,7 @@ class Restrained(Excitation):
         for scale in SCALES:
             self.scale = scale
             try:
-                super()._preview(watch, segments)
+                super()._preview(segments)
             except UnsafeError as error:
                 if scale == SCALES[-1]:
                     raise UnsafeError(f"{error} A larger torque:= may pass too.") from error

@@ -19,8 +19,10 @@ from pace.dynamics import Dynamics, Parameter, load_dynamics
 from pace.errors import InputError
 from pace.policy import load_policy
 from pace.robot import tree
+from pace.robot.links import loaded, parse_payload
 from pace.robot.load import DEMO_DYNAMICS, load_robot
 from pace.robot.ros_control import confined
+from pace.sim.convert import with_delay_moved
 from pace.sim.faults import FaultyRobot
 from pace.sim.link import IMPAIRMENTS, Link, Turns
 from pace.sim.live import Body
@@ -45,11 +47,17 @@ class Reading:
 class Simulated:
     def __init__(self, node: Node) -> None:
         self.node, source = node, node.text("robot", "demo")
-        self.robot = robot = confined(load_robot(source))
+        robot, payload = confined(load_robot(source)), node.text("payload")
+        self.robot = robot = loaded(robot, parse_payload(robot, payload)) if payload else robot
         self.realtime, rate = node.text("realtime").lower() == "true", robot.excitation.rate
         self._policy = load_policy(node.text("policy")).metadata if node.text("policy") else None
         hidden = node.text("dynamics", str(DEMO_DYNAMICS) if source == "demo" and not self._policy else "")
         dynamics = load_dynamics(hidden) if hidden else self._policy.dynamics if self._policy else None
+        if dynamics and self._policy and robot.ros.drive == "effort" and dynamics.delay_position == "command":
+            # A drive that takes only torques can delay only those.
+            gains = (robot.column(gain, dynamics.joints) for gain in ("trial_kp", "trial_kd"))
+            moved = with_delay_moved(dynamics.values(dynamics.joints), "command", *gains)
+            dynamics = dynamics.with_values(moved, delay_position="torque")
         if dynamics and self.realtime and node.text("interface") == "hardware":
             dynamics = _sooner(dynamics, 1 / rate)
         grounded = node.text("ground", str(self._policy is not None)).lower() == "true"

@@ -59,7 +59,7 @@ def of_chirp(plan: Plan, bag: Path, reason: Notice | None) -> Findings:
 
 def conclude(node: Node, plan: Plan, bag: Path, found: Sequence[Check], figures: Mapping[str, Any]) -> int:
     """Returns the exit status."""
-    record = plan.record(str(bag) if bag.name else "", found, **figures)
+    record = plan.record(str(bag) if bag.name else "", found, figures)
     for check in found:
         node.log.info(f"{'pass' if check.passed else 'FAIL'}: {check.name}: {check.text}")
     where = "in simulation" if plan.simulated else "on the real robot"

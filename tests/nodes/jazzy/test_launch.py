@@ -17,15 +17,11 @@ from pace.record.bag.live import McapStorage
 from pace.robot.load import DEMO_DYNAMICS
 from pace_ros.storage import definition
 from support import urdfs
-from support.ros import JOINTS, Stage, assert_hidden_dynamics, write_robot
+from support.ros import JOINTS, Stage, assert_hidden_dynamics, launch, write_robot
 
 LAUNCH_FILES = sorted(file.name for file in Path(__file__).parents[3].glob("launch/*.launch.py"))
 MANAGER = "/pace_sim/controller_manager"
 LEG = {"robot": "robot.yaml", "hidden": "hidden.json"}
-
-
-def launch(stage, name, **arguments):
-    return stage.start("ros2", "launch", "pace", f"{name}.launch.py", *(f"{k}:={v}" for k, v in arguments.items()))
 
 
 def read_bag(bag, topic):

@@ -26,6 +26,7 @@ class Info(BaseModel):
     firmware: str = ""
     servo_rate: float | None = None
     robot: dict[str, Any] | None = None  # see `pace.robot.snapshot`
+    payload: dict[str, float] = {}
     # The rest is from a live run.
     joints: list[str] | None = None  # those that were excited
     rate: float | None = None  # Hz of the control loop
@@ -91,6 +92,7 @@ def with_notes(log: Log, notes: Notes, origin: int, sent: Floats) -> Log:
         firmware=info.firmware,
         servo_rate=info.servo_rate,
         robot=info.robot,
+        payload=info.payload,
         angle_unit="rad",
     )
     if info.policy:

@@ -53,6 +53,7 @@ def _write(recording: Recording, folder: Path) -> None:
         simulated=recording.simulated,
         firmware=recording.firmware,
         servo_rate=recording.servo_rate,
+        payload=dict(recording.payload),
         robot=dict(recording.robot) if recording.robot else None,
     )
     sampled, joints = stamps(recording.time), list(recording.joints)

@@ -21,3 +21,8 @@ function shading(spans, text, fillcolor) {
     label: { text: spans.length < 5 ? text : "", textposition: "middle left" },
   }));
 }
+
+// Plotly reads tags in its labels.
+function literal(text) {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}

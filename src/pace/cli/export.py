@@ -1,0 +1,43 @@
+"""`pace export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pace.cli import options as flag
+from pace.cli.console import say, show_json, show_notices, show_table
+from pace.files import refuse_overwriting
+
+
+def export(
+    dynamics: Annotated[Path, typer.Argument(metavar="D", help="A dynamics.json, or its folder.")],
+    robot: flag.RobotFlag,
+    to: Annotated[str, typer.Option(metavar="mjcf|urdf|isaaclab|mjlab|pace", help="pace is pace-sim2real's vector.")],
+    out: Annotated[Path, typer.Option(metavar="PATH", help="The file to write.")],
+    step: Annotated[float | None, typer.Option(metavar="S", help="That simulator's; by default the fit's.")] = None,
+    joints: Annotated[str | None, typer.Option(metavar="A,B,...", help="These joints, in this order.")] = None,
+    kp: flag.Kp = None,
+    kd: flag.Kd = None,
+    json: flag.Json = False,
+) -> None:
+    """Write fitted dynamics for another simulator, and say what it cannot express."""
+    import pace.export
+    from pace.dynamics import load_dynamics
+    from pace.robot import load_robot
+
+    refuse_overwriting(out, [dynamics, dynamics / "dynamics.json"])
+    gains = {"kp": flag.numbers("--kp", kp), "kd": flag.numbers("--kd", kd)}
+    fit, model = load_dynamics(dynamics), load_robot(robot)
+    done = pace.export.export(fit, model, to, out, joints=flag.names(joints), step=step, kp=gains["kp"], kd=gains["kd"])
+    show_notices(done.warnings)
+    if json:
+        show_json(done.summary())
+        return
+    if done.lost:
+        rows = [(each.what, f"{each.rms * 1e3:.2f}") for each in done.lost]
+        show_table([f"{to} cannot express", "error, mrad"], [*rows, ("all together", f"{done.rms * 1e3:.2f}")])
+        say("Errors are RMS against the fit, on a simulated chirp.\n")
+    else:
+        say(f"{to} expresses the whole fit.")
+    say(f"wrote {out}; run it at steps of {done.step * 1e3:g} ms, with the PD law at every step")

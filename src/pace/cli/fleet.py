@@ -1,0 +1,53 @@
+"""`pace fit --each`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from pace.cli.console import say, show_error, show_json, show_table
+from pace.errors import InputError
+
+if TYPE_CHECKING:
+    from pace.fit.job import Task
+
+BAD_INPUT = 2
+
+
+def folders(recordings: list[Path], out: Path) -> list[Path]:
+    """One for each recording, named by as much of its path as tells it from the others."""
+    paths = [path.resolve() if path.is_dir() else path.resolve().with_suffix("") for path in recordings]
+    for depth in range(1, 1 + max(len(path.parts) for path in paths)):
+        names = ["_".join(path.parts[1:][-depth:]) for path in paths]
+        if len(set(names)) == len(names):
+            return [out / name for name in names]
+    raise InputError("two recordings have the same name; give each once, or rename one")
+
+
+def fit_fleet(tasks: Mapping[Path, "Task"], workers: int | None, ray: str | None, json: bool) -> None:
+    """`tasks` are by their output folders."""
+    from pace.cli.fit import save_fit
+    from pace.fit.cluster import connected
+    from pace.fit.fleet import solve_each
+    from pace.sim.replay import worker_count
+
+    found: dict[str, Any] = {}
+    with connected(ray) as cluster:
+        for out, result in zip(tasks, solve_each(list(tasks.values()), worker_count(workers), cluster), strict=True):
+            if isinstance(result, InputError):
+                show_error(f"{out.name}: {result}")
+                continue
+            save_fit(result, out)
+            found[out.name] = result.summary()
+            say(f"fitted {len(found)} of {len(tasks)}: {out}", stderr=True)
+    if json:
+        show_json({"fits": found})
+    else:
+        rows = [
+            [name, fit["verdict"]["status"], f"{(fit['rms']['holdout'] or fit['rms']['train']) * 1e3:.2f}"]
+            for name, fit in found.items()
+        ]
+        show_table(["recording", "verdict", "RMS, mrad"], rows, 2)
+    if len(found) < len(tasks):
+        raise typer.Exit(BAD_INPUT)

@@ -1,0 +1,47 @@
+"""How far a changed model strays from the fit, on the robot file's chirp."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pace import signals
+from pace.arrays import Floats, interpolate
+from pace.dynamics import DelayPosition, Dynamics, Simulation
+from pace.robot import Robot
+from pace.sim.replay import Drive, Launch, replay
+from pace.sim.rig import hang
+from pace.terms import TERMS, Values
+
+SECONDS = 6.0
+WORST = 10.0  # rad; what a simulation that diverges is said to be off by
+
+
+@dataclass(frozen=True)
+class Loss:
+    what: str
+    rms: float  # rad
+
+
+class Trial:
+    def __init__(self, robot: Robot, joints: Sequence[str], values: Values, dynamics: Dynamics) -> None:
+        self._robot, self._joints, self._period = robot, joints, dynamics.simulation.tick
+        self.kp, self.kd = robot.column("trial_kp", joints), robot.column("trial_kd", joints)
+        self._time = np.arange(0, SECONDS, self._period, dtype=float)
+        self._fitted = self._play(values, dynamics.delay_position, dynamics.simulation)
+
+    def error(self, values: Values, position: DelayPosition, simulation: Simulation) -> float:
+        strayed = np.nan_to_num(self._play(values, position, simulation) - self._fitted, nan=WORST)
+        return float(np.sqrt(np.mean(strayed.clip(-WORST, WORST) ** 2)))
+
+    def _play(self, values: Values, position: DelayPosition, simulation: Simulation) -> Floats:
+        robot, rig = self._robot, hang(self._robot, self._joints, simulation)
+        time, amplitude = np.arange(0, SECONDS, simulation.tick, dtype=float), robot.column("amplitude", self._joints)
+        room = np.minimum(2.5 * np.abs(amplitude), (rig.limits.upper - rig.limits.lower) / 2)
+        middle = robot.column("posture", self._joints).clip(rig.limits.lower + room, rig.limits.upper - room)
+        wave = signals.chirp(time, SECONDS, robot.excitation.start_frequency, robot.excitation.end_frequency)
+        target = middle + amplitude * wave[:, None]
+        drive = Drive(target, *(np.broadcast_to(gain, target.shape) for gain in (self.kp, self.kd)))
+        batch = {name: value[None] for name, value in values.items() if TERMS[name].family != "base_tilt"}
+        launch = Launch.afresh(np.zeros(1, dtype=int), target[:1], 0 * target[:1])
+        return interpolate(self._time, time, replay(rig, drive, batch, position, launch, len(time))[0])

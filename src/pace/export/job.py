@@ -1,0 +1,133 @@
+"""`export`: dynamics in another simulator's terms, and the error of what that cannot express."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pace import __version__
+from pace.dynamics import MAX_SERVO_RATE, MAX_STEP, Dynamics, Simulation
+from pace.errors import InputError, Notice, suggestion
+from pace.export import configs, mjcf, urdf
+from pace.export.cost import Loss, Trial
+from pace.export.target import Model, Target
+from pace.files import refuse_overwriting, whole
+from pace.record.gains import PerJoint
+from pace.robot import Robot
+from pace.sim.convert import convert, with_delay_moved
+from pace.sim.drives import as_fitted, guessed_gains, with_drives
+from pace.terms import TERMS, Values, families, in_effect, members, total_delay
+
+_JOINT, _LINKS, _GAINS = ("armature", "damping", "friction"), ("link_mass", "link_com"), ("torque_scale", "kd_scale")
+TARGETS = {
+    "mjcf": Target(mjcf.write, (*_JOINT, *_LINKS, "bias", "torque_offset")),
+    "urdf": Target(urdf.write, ("damping", "friction", *_LINKS, "bias")),
+    "isaaclab": Target(configs.isaac_lab, (*_JOINT, *_GAINS, "joint_delay"), "command"),
+    "mjlab": Target(configs.mjlab, (*_JOINT, *_GAINS, "joint_delay", "bias", "torque_fade"), "command"),
+    "pace": Target(configs.pace_sim2real, (*_JOINT, "bias"), "torque"),
+}
+
+
+@dataclass(frozen=True)
+class Export:
+    step: float  # s; the values hold for an explicit PD law at every such step
+    lost: Sequence[Loss]
+    rms: float  # between the fit and all that was exported, rad
+    warnings: Sequence[Notice]
+
+    def summary(self) -> dict[str, Any]:
+        """What `pace export --json` prints."""
+        return asdict(self)
+
+
+def export(
+    dynamics: Dynamics,
+    robot: Robot,
+    to: str,
+    out: str | Path,
+    *,
+    joints: Sequence[str] | None = None,
+    kp: PerJoint = None,
+    kd: PerJoint = None,
+    step: float | None = None,
+) -> Export:
+    """`joints` picks the joints and their order. `step` is the other simulator's, by default the fit's own."""
+    if to not in TARGETS:
+        raise InputError(f"unknown --to '{to}'; {suggestion(to, TARGETS)}")
+    if step is not None and not 1 / MAX_SERVO_RATE <= step <= MAX_STEP:
+        raise InputError(f"--step is {step:g}; give {1 / MAX_SERVO_RATE:g} to {MAX_STEP:g}, in seconds")
+    target, out, names = TARGETS[to], Path(out), list(joints or dynamics.joints)
+    if len(set(names)) < len(names):
+        raise InputError("--joints names a joint twice; give each once")
+    if out.is_dir():
+        raise InputError(f"{out} is a folder; name the file to write")
+    refuse_overwriting(out, robot.files)
+    values = in_effect(dynamics.values([robot.joint(name).name for name in names]))
+    robot = with_drives(as_fitted(robot, dynamics), names, kp, kd, None)
+    step = step or dynamics.simulation.step
+    theirs = dynamics.simulation.model_copy(update={"step": step, "servo_rate": 1 / step})
+    trial = Trial(robot, names, values, dynamics)
+    expressed, changes = _translate(target, values, dynamics, theirs, trial)
+    lost = [Loss(what, trial.error(*model)) for what, model in changes.items()]
+    rms = trial.error(expressed, target.delay or "command", theirs)
+    notes = [
+        f"Joint dynamics of {robot.name}, fitted by PACE {__version__}; export format 1.",
+        f"They hold for an explicit PD law at every step of {step:g} s.",
+        *(f"Not expressed: {each.what}. It costs {each.rms * 1e3:.2f} mrad RMS on a chirp." for each in lost),
+    ]
+    content, notices = target.write(Model(robot, names, expressed, theirs, notes, out))
+    with whole(out) as draft:
+        draft.write_bytes(content)
+    notices += dynamics.model_notices(robot.model_sha256) + guessed_gains(robot, names)
+    if dynamics.verdict and dynamics.verdict.status != "good":
+        notices.append(Notice("verdict", f"the fit's verdict is: {dynamics.verdict.summary}"))
+    return Export(step, lost, rms, notices)
+
+
+def _translate(
+    target: Target, values: Values, dynamics: Dynamics, theirs: Simulation, trial: Trial
+) -> tuple[Values, dict[str, Any]]:
+    """The values for the target; and for each thing that it lacks, the model with only that left out."""
+    position, ours, gains = dynamics.delay_position, dynamics.simulation, (trial.kp, trial.kd)
+    kept = members([*target.terms, *["delay"] * bool(target.delay)])
+    changes: dict[str, Any] = {}
+
+    def lacking(family: str, given: Values) -> Values:
+        rest = {name: value for name, value in given.items() if name not in members([family])}
+        return _stand_in(family, given, rest, trial) if target.delay else rest
+
+    expressed = values
+    # The tilt was the stand's, and is no part of the robot.
+    for family in families(name for name in values if name not in kept and TERMS[name].family != "base_tilt"):
+        changes[family], expressed = (lacking(family, values), position, ours), lacking(family, expressed)
+    expressed = {name: value for name, value in expressed.items() if name in kept}
+    if target.delay and target.delay != position and total_delay(values).any():
+        changes[f"the delay's position, on the {position}"] = (
+            with_delay_moved(values, position, *gains),
+            target.delay,
+            ours,
+        )
+        expressed = with_delay_moved(expressed, position, *gains)
+    expressed = convert(expressed, target.delay or "command", *gains, ours, theirs)
+    if (ours.step, ours.substeps, bool(ours.servo_rate)) != (theirs.step, 1, True):
+        changes["the fit's integrator"] = convert(values, position, *gains, ours, theirs), position, theirs
+    if (delay := total_delay(expressed)).any():
+        whole_steps = np.round(delay / theirs.step) * theirs.step
+        expressed = {name: value for name, value in expressed.items() if name != "joint_delay"} | {"delay": whole_steps}
+        if np.abs(whole_steps - delay).max() > 1e-3 * theirs.step:
+            rounded = (values.get("delay", 0) + whole_steps - delay).clip(0)
+            changes["the delay's fraction of a step"] = values | {"delay": rounded}, position, ours
+    return {name: value for name, value in expressed.items() if name in (*kept, "delay")}, changes
+
+
+def _stand_in(family: str, given: Values, rest: Values, trial: Trial) -> Values:
+    """What comes nearest to a term, in a target that has the PD law too."""
+    kd = trial.kd * given.get("kd_scale", 1.0) * given.get("torque_scale", 1.0)
+    nearest: dict[str, Callable[[], Values]] = {
+        "joint_delay": lambda: {"delay": np.full_like(kd, total_delay(given).mean())},
+        "kd_scale": lambda: {"damping": (given.get("damping", 0.0) + kd - kd / given["kd_scale"].clip(1e-9)).clip(0)},
+        "velocity_filter": lambda: {"armature": (given.get("armature", 0.0) - kd * given["velocity_filter"]).clip(0)},
+    }
+    return rest | nearest[family]() if family in nearest else rest

@@ -1,0 +1,106 @@
+"""The user's own model as MJCF, with the fitted values in it."""
+
+import os
+from pathlib import Path
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+
+from pace.arrays import Floats
+from pace.errors import InputError, Notice
+from pace.export.target import Model
+from pace.files import printable
+from pace.robot import links, repair, tree
+from pace.robot.model import open_source
+
+# A spring this soft, wound this far, is a constant torque. Unlike an actuator, it leaves `ctrl` as it is.
+OFFSET_STIFFNESS = 1e-4
+
+
+def write(model: Model) -> tuple[bytes, list[Notice]]:
+    spec, notices = _source(model)
+    simulation, own = model.simulation, model.robot.model
+    added = links.change(links.of_joints(own, model.joints), model.values)
+    for at, name in enumerate(model.joints):
+        joint, compiled = spec.joint(name), own.joint(name)
+        joint.armature, joint.frictionloss = model["armature"][at], model["friction"][at]
+        joint.damping[:] = model["damping"][at], 0, 0
+        joint.solref_friction, joint.solimp_friction = simulation.friction_solref, simulation.friction_solimp
+        # `qpos` becomes the encoder's reading, which is what a policy sees on the robot.
+        unit = np.degrees(1) if spec.compiler.degree and compiled.type[0] == tree.HINGE else 1
+        bias = model["bias"][at]
+        joint.ref, joint.springref = joint.ref - unit * bias, joint.springref - unit * bias
+        joint.range = joint.range - unit * bias * compiled.limited[0]
+        if offset := model["torque_offset"][at]:
+            stiffness = joint.stiffness[0] + OFFSET_STIFFNESS
+            joint.springref = (joint.stiffness[0] * joint.springref + unit * offset) / stiffness
+            joint.stiffness[0] = stiffness
+        if added is not None:
+            _add_mass(spec, joint.parent, own, added[at])
+    spec.option.timestep, spec.option.integrator = simulation.step, mujoco.mjtIntegrator.mjINT_EULER
+    try:
+        spec.compile()
+    except ValueError as error:
+        raise InputError(f"MuJoCo refuses the fitted model ({error}); fit it without link_mass") from error
+    comment = "\n  ".join(printable(line).replace("--", "- ") for line in model.notes)
+    return f"<!--\n  {comment}\n-->\n{_beside(spec, model.out)}".encode(), notices
+
+
+def _source(model: Model) -> tuple[mujoco.MjSpec, list[Notice]]:
+    """With its base, sensors and actuators as they are, and its meshes if they are all there."""
+    robot = model.robot
+    if not robot.files:
+        return robot.spec.copy(), []
+    for strip in (False, True):
+        spec = open_source(robot.files[0], robot.xacro_arguments).spec
+        if strip:
+            for element in (*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes):
+                element.material = ""
+            for element in (*spec.materials, *spec.textures):
+                spec.delete(element)
+            repair.drop_meshes(spec)
+        for step in (repair.mend_inertias, repair.weigh_massless, repair.name_joints):
+            step(spec)
+        try:
+            spec.compile()
+        except ValueError:
+            continue
+        return spec, [Notice("meshes", "the model's meshes or textures are missing, so they are left out")] * strip
+    return robot.spec.copy(), [
+        Notice("bare", "MuJoCo cannot load the whole model, so this is its bare, fixed-base one")
+    ]
+
+
+def _add_mass(spec: mujoco.MjSpec, body: mujoco.MjsBody, own: mujoco.MjModel, added: Floats) -> None:
+    """The whole link's mass goes to the body with the joint, since a part of it could come out below zero."""
+    whole = links.from_moments(links.moments(links.of_joints(own, [body.joints[-1].name]))[0] + added)
+    if not added.any():
+        return
+    for part in (each for each in (body, *body.find_all("body")) if _fixed_to(each, body)):
+        part.explicitinertial, part.fullinertia = True, [np.nan] * 6
+        part.ialt.type, part.mass, part.inertia, part.ipos = (
+            mujoco.mjtOrientation.mjORIENTATION_QUAT,
+            0,
+            [0] * 3,
+            [0] * 3,
+        )
+    sizes, body.iquat = links.principal(whole)
+    body.mass, body.ipos, body.inertia = whole.mass, whole.centre, repair.possible_moments(sizes)
+    if spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:
+        spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
+
+
+def _fixed_to(part: mujoco.MjsBody, body: mujoco.MjsBody) -> bool:
+    return part is body or (not part.joints and _fixed_to(part.parent, body))
+
+
+def _beside(spec: mujoco.MjSpec, out: Path) -> str:
+    """The XML, with its assets named from the folder that it goes to."""
+    root = ElementTree.fromstring(spec.to_xml())
+    compiler = root.find("compiler")
+    for key, tags in (("meshdir", ("mesh", "hfield", "skin")), ("texturedir", ("texture",))):
+        if compiler is not None and any(each.get("file") for tag in tags for each in root.iter(tag)):
+            folder = Path(spec.modelfiledir) / compiler.get(key, "")
+            compiler.set(key, os.path.relpath(folder.resolve(), out.resolve().parent))
+    return ElementTree.tostring(root, "unicode") + "\n"

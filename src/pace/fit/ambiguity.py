@@ -1,0 +1,75 @@
+"""Another explanation that fits as well in the air, and how far it differs on the ground."""
+
+from collections.abc import Iterator
+
+import mujoco
+import numpy as np
+
+from pace.arrays import Floats
+from pace.errors import Notice
+from pace.fit.search import Search
+from pace.fit.selection import optional
+from pace.robot import Robot, links, tree
+from pace.sim.match import Session
+from pace.terms import TERMS, Values
+
+ALIKE = 1.1  # times the chosen model's error
+LEAST_DIFFERENCE = 0.05  # of a drive's strength
+PAYLOAD_SHARE = 0.25  # of a limb's mass
+
+
+def ambiguities(session: Session, search: Search) -> Iterator[Notice]:
+    """Only a drive's strength matters on the ground, where the load is far above the limb's own."""
+    space = search.objective.space
+    values, rivals = space.values(search.best.vector), dict[str, Floats]()
+    strength = _strength(values)
+    chosen = search.choices[0] if search.choices else None
+    for choice in search.choices[1:]:
+        if chosen and choice.rms < ALIKE * chosen.rms and not set(chosen.terms) <= set(choice.terms):
+            other = " and ".join(each for each in optional(choice.terms) if each not in optional(chosen.terms))
+            if other and np.isfinite(choice.cost):
+                rivals.setdefault(other, _strength(space.values(choice.vector)))
+    if len({tuple(each.payload.items()) for each in session.recordings if not each.holdout.all()}) == 1:
+        # Multiplying a limb's masses and all its torques alike changes no motion.
+        for name, other in (("torque_scale", "link_mass"), ("mass_scale", "torque_scale")):
+            if (search.free & space.of([name])).any():
+                common = np.ones_like(strength)
+                for limb in session.rig.limbs:
+                    common[limb] = np.median(values[name][limb])
+                rivals = {other: strength / common} | rivals
+    for other, theirs in rivals.items():
+        if np.abs(strength / theirs - 1).max() > LEAST_DIFFERENCE:
+            yield _notice(session, other, strength, theirs, space.scale.kp)
+            return
+
+
+def _strength(values: Values) -> Floats:
+    return values.get("torque_scale", np.full_like(next(iter(values.values())), TERMS["torque_scale"].neutral))
+
+
+def _notice(session: Session, other: str, ours: Floats, theirs: Floats, kp: Floats) -> Notice:
+    rig, ratio = session.rig, theirs / ours - 1
+    sag = np.abs(stance_torque(session.robot, rig.joints) / kp * (1 / theirs - 1 / ours))
+    at = int(sag.argmax() if sag.any() else np.abs(ratio).argmax())
+    limb = next(each for each in rig.limbs if at in each)
+    standing = f", so that standing it would sag by {sag[at] * 1e3:.0f} mrad {'less' if ratio[at] > 0 else 'more'}"
+    mass = float(f"{PAYLOAD_SHARE * rig.links.mass[limb].sum():.1g}")
+    message = (
+        f"{other} explains the data as well. With it, {rig.joints[at]} would be {abs(ratio[at]):.0%} "
+        f"{'stronger' if ratio[at] > 0 else 'weaker'}{standing * bool(sag.any())}. To decide, record again with "
+        f"about {mass:g} kg fixed to each foot, and add --loaded REC --payload KG"
+    )
+    return Notice("ambiguous", message, other, rig.joints[at])
+
+
+def stance_torque(robot: Robot, joints: tuple[str, ...]) -> Floats:
+    """In the posture, with the weight shared evenly among the feet."""
+    model, qpos = robot.model, robot.model.qpos0.copy()
+    for joint in robot.joints:
+        qpos[model.joint(joint.name).qposadr] = joint.posture
+    data, torque, jacobian = tree.posed(model, qpos), np.zeros(model.nv), np.zeros((3, model.nv))
+    for foot in map(data.body, robot.feet):
+        point = foot.xpos + foot.xmat.reshape(3, 3) @ links.tip(model, foot.name)
+        mujoco.mj_jac(model, data, jacobian, None, point, foot.id)
+        torque += model.opt.gravity @ jacobian * model.body_mass.sum() / len(robot.feet)
+    return np.asarray(torque[[model.joint(name).dofadr[0] for name in joints]])

@@ -1,0 +1,127 @@
+"""Adds further terms while error is left: it predicts what each would gain, and gives the best a real fit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pace.arrays import Floats
+from pace.fit.objective import Trial
+from pace.fit.search import ENCODER_NOISE, PROMISING, Search
+from pace.fit.selection import Choice, Jury, Model, optional, ranked, without
+from pace.terms import PAPER_TERMS, members
+
+# Error that is not worth explaining: a share of the white noise's variance, and an RMS in rad.
+FLOOR_SHARE, FLOOR_ERROR = 0.05, 0.1 * ENCODER_NOISE
+MAX_ROUNDS = 6
+HEARINGS = 2  # real fits that may lose, before no further term is tried
+
+
+class Growth:
+    def __init__(self, search: Search, choose_position: bool) -> None:
+        self._search, self._objective, self._choose_position = search, search.objective, choose_position
+        self._known: dict[Model, Choice] = {}
+
+    def run(self) -> None:
+        search = self._search
+        if self._at_noise_floor() and search.choices:
+            return
+        search.on_stage("trying further terms")
+        self._widen()
+        self._incumbent = self._hear(search.terms, search.best)
+        heard, lost = {search.terms}, 0
+        for _ in range(MAX_ROUNDS):
+            self._try_filter_for_torque_delay()
+            # At the floor, only one term in place of several is still worth looking for.
+            if lost >= HEARINGS or (self._at_noise_floor() and len(set(optional(search.terms)) - {"bias"}) < 2):
+                break
+            for candidate in [each for each in self._promising() if each.terms not in heard][: HEARINGS - lost]:
+                heard.add(candidate.terms)
+                if self._challenge(candidate.terms, self._start(candidate)):
+                    break
+                lost += 1
+            else:
+                break
+            if self._choose_position and not self._at_noise_floor():
+                search.try_other_delay_position()
+                self._incumbent = self._hear(search.terms, search.best)
+        every = ranked(self._known.values(), search.best.noise.white)
+        search.choices = sorted(every, key=lambda each: each.terms != search.terms)
+
+    def _at_noise_floor(self) -> bool:
+        noise = self._search.best.noise
+        return noise.total - noise.white < FLOOR_SHARE * noise.white + FLOOR_ERROR**2
+
+    def _widen(self) -> None:
+        search, narrow, wide = self._search, self._objective.space, self._objective.space.with_every_term()
+
+        def carried(vector: Floats) -> Floats:
+            return wide.vector(narrow.values(vector))
+
+        self._known = {each.terms: replace(each, vector=carried(each.vector)) for each in search.choices}
+        best, free = replace(search.best, vector=carried(search.best.vector)), wide.free(search.terms)
+        self._objective.space, search.best, search.free, search.linear = wide, best, free, None
+        search.dropped = np.zeros_like(free)
+
+    def _promising(self) -> list[Choice]:
+        """Predictions far from the present values are too gloomy, so a far lower error excuses odd values."""
+        search, objective = self._search, self._objective
+        jury = Jury(objective.linearise(search.best, ~objective.space.fixed), objective.samples)
+        near = jury.rank([search.terms, *(each.terms for each in jury.rank_near(search.terms))])
+        self._learn(jury)
+        present = next(each for each in near if each.terms == search.terms)
+        return [each for each in near if each.cost < present.cost or each.rms < PROMISING * present.rms]
+
+    def _try_filter_for_torque_delay(self) -> None:
+        """A delayed torque delays the velocity too, and so hides a filter."""
+        search, space = self._search, self._objective.space
+        terms = members([*search.terms, "velocity_filter"])
+        hidden = search.best.delay_position == "torque" and terms != search.terms and self._choose_position
+        if hidden and not self._at_noise_floor() and not space.fixed[space.of(["velocity_filter"])].any():
+            self._challenge(terms, search.with_other_delay_position(space.free(terms)))
+
+    def _start(self, candidate: Choice) -> Trial:
+        search, free = self._search, self._objective.space.free(candidate.terms)
+        start = search.moved(candidate.vector, free)
+        reached_too_far = start.error > search.best.error and not (search.free & ~free).any()
+        return search.best if reached_too_far else start
+
+    def _challenge(self, terms: Model, start: Trial) -> bool:
+        """Fit this model, and keep it if it beats the present one."""
+        search = self._search
+        before, known = (search.best, search.free, search.linear, search.terms), self._incumbent
+        challenger = self._hear(terms, start)
+        if ranked([known, challenger], search.best.noise.white)[0].vector is challenger.vector:
+            self._incumbent = challenger
+            return challenger.terms != known.terms
+        best, search.free, search.linear, search.terms = before
+        search.keep(best)
+        self._known[known.terms] = known
+        return False
+
+    def _hear(self, terms: Model, start: Trial) -> Choice:
+        """Fit this model, and then whatever is left of it once the terms that gain too little are dropped."""
+        search, objective, space = self._search, self._objective, self._objective.space
+        if start is not search.best or terms != search.terms:
+            search.descend(start, space.free(terms))
+        idle = members(each for each in optional(terms) if space.is_idle(search.best.vector, each))
+        search.terms = terms = tuple(name for name in terms if name not in idle)
+        search.free = space.free(terms)
+        search.linear = objective.linearise(search.best, space.of(terms) & ~space.fixed)
+        jury = Jury(search.linear, objective.samples)
+        kept = jury.pruned(terms)
+        self._learn(jury)
+        self._known[terms] = replace(jury.judge(terms), fitted=True)
+        if kept.terms == terms:
+            return self._known[terms]
+        return self._hear(kept.terms, search.moved(kept.vector, space.free(kept.terms)))
+
+    def _learn(self, jury: Jury) -> None:
+        """A real fit's score outranks a prediction."""
+        self._known = self._known | jury.choices | {terms: each for terms, each in self._known.items() if each.fitted}
+
+
+def bought(search: Search) -> dict[str, float]:
+    """For each term that was chosen beyond the paper's, the cross-validated RMS of the model without it."""
+    known = {choice.terms: choice.rms for choice in search.choices}
+    lesser = {each: without(search.terms, each) for each in optional(search.terms) if each not in PAPER_TERMS}
+    return {family: known[terms] for family, terms in lesser.items() if terms in known}

@@ -1,0 +1,95 @@
+"""Replays windows of a tape, and boils their readings down where they are made: on this machine, or on a cluster."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from pace.arrays import Floats, Ints, Mask
+from pace.dynamics import DelayPosition
+from pace.sim.replay import Drive, Launch, replay
+from pace.sim.rig import Rig
+from pace.terms import Values
+
+WORST_ERROR = 10.0  # rad; what a diverged sample costs, so that every loss is finite
+
+
+class Cluster(Protocol):
+    def map(self, function: Callable[[Any, Any], Any], shared: Any, items: Iterable[Any]) -> Iterator[Any]:
+        """`function(shared, item)` for each item, in order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    """What every replay of one fit shares. Arrays are `(ticks, joints)`."""
+
+    rigs: Sequence[Rig]
+    drive: Drive
+    measured: Floats
+    weight: Mask
+    block: Ints  # (ticks,)
+    workers: int
+
+
+Digest = Callable[[Bench, slice, Floats], Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Every candidate on each of some windows."""
+
+    rig: int
+    edges: Ints  # (windows, 2) the ticks that are scored
+    launch: Launch  # a row for each window
+    length: int  # ticks to replay
+    values: Values  # (candidates, joints)
+    candidates: int
+    delay_position: DelayPosition
+    digest: Digest  # gets a window's scored ticks, and the readings as `(candidates, ticks, joints)`
+
+    def part(self, window: int, candidates: slice) -> "Job":
+        return replace(
+            self,
+            edges=self.edges[window : window + 1],
+            launch=self.launch.rows(slice(window, window + 1)),
+            values={name: value[candidates] for name, value in self.values.items()},
+            candidates=len(range(self.candidates)[candidates]),
+        )
+
+
+def run(bench: Bench, job: Job) -> list[Any]:
+    """Each window's digest."""
+    count, digests = len(job.edges), []
+    tiled = {name: np.tile(value, (count, 1)) for name, value in job.values.items()}
+    rows = job.launch.rows(np.repeat(np.arange(count), job.candidates))
+    readings = replay(bench.rigs[job.rig], bench.drive, tiled, job.delay_position, rows, job.length, bench.workers)
+    for start, (begin, end), own in zip(job.launch.tick, job.edges.tolist(), np.split(readings, count), strict=True):
+        scored, measured = own[:, begin - start : end - start], bench.measured[begin:end]
+        for row in np.flatnonzero(~(np.abs(scored[:, ::8] - measured[::8]).max(axis=(1, 2)) < WORST_ERROR)):
+            scored[row] = np.fmax(np.fmin(scored[row], measured + WORST_ERROR), measured - WORST_ERROR)
+        digests.append(job.digest(bench, slice(begin, end), scored))
+    return digests
+
+
+def first_readings(bench: Bench, ticks: slice, readings: Floats) -> tuple[slice, Floats]:
+    return ticks, readings[0]
+
+
+def squares(bench: Bench, ticks: slice, readings: Floats) -> Floats:
+    """Each candidate's squared error on each joint."""
+    return np.asarray((((readings - bench.measured[ticks]) * bench.weight[ticks]) ** 2).sum(axis=1))
+
+
+def products(counts: Sequence[int], bench: Bench, ticks: slice, readings: Floats) -> list[tuple[int, int, Floats]]:
+    """For each block and limb, the Gram matrix of the first candidate's error and the next `counts` ones' changes."""
+    readings[1:] -= readings[0]
+    readings[0] -= bench.measured[ticks]
+    readings *= bench.weight[ticks]
+    blocks, found = bench.block[ticks], []
+    for block in range(blocks[0], blocks[-1] + 1):
+        part = readings[:, slice(*np.searchsorted(blocks, [block, block + 1]))]
+        for limb, (joints, count) in enumerate(zip(bench.rigs[0].limbs, counts, strict=True)):
+            rows = part[: 1 + count, :, joints].reshape(1 + count, -1)
+            found.append((block, limb, rows @ rows.T))
+    return found

@@ -1,0 +1,33 @@
+"""The page of `pace compare`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from pace.report.numbers import plain
+from pace.report.page import write_page
+from pace.validate.compare import Comparison
+
+
+def rows(found: Comparison) -> list[list[str]]:
+    table = []
+    for each in found.drifted:
+        before, after = each.before[0], each.after[0]
+        relative = before > 0 and each.unit not in ("rad", "m") and each.parameter != "torque_offset"
+        change = f"{after / before - 1:+.0%}" if relative else f"{after - before:+.2g}"
+        table.append(
+            [
+                each.parameter,
+                each.joint or "all",
+                each.unit,
+                plain(before),
+                plain(after),
+                change,
+                f"±{each.allowed:.2g}",
+            ]
+        )
+    return table
+
+
+def write_drift(found: Comparison, names: tuple[str, str], path: str | Path) -> None:
+    changes = [asdict(each) | {"size": each.size} for each in found.changes]
+    write_page("drift.html", path, found=found, names=names, rows=rows(found), plots={"changes": changes})

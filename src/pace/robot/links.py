@@ -1,0 +1,105 @@
+"""The links' masses: as the model has them, as a fit changes them, and with a known mass on each foot."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+
+from pace.arrays import Floats
+from pace.errors import InputError, suggestion
+from pace.robot import tree
+from pace.robot.robot import Robot
+from pace.terms import Link, Values, acting
+
+MAX_PAYLOAD = 1000.0  # kg
+
+
+def moments(link: Link) -> Floats:
+    """The integral of `[x y z 1]ᵀ·[x y z 1]` over the mass. Unlike inertias, these add."""
+    place = np.concatenate([link.centre, np.ones_like(link.centre[..., :1])], axis=-1)
+    whole = link.mass[..., None, None] * place[..., :, None] * place[..., None, :]
+    trace = np.trace(link.inertia, axis1=-2, axis2=-1)[..., None, None]
+    return np.asarray(whole + np.pad(trace / 2 * np.eye(3) - link.inertia, [(0, 0)] * (trace.ndim - 2) + [(0, 1)] * 2))
+
+
+def from_moments(summed: Floats) -> Link:
+    mass = np.maximum(summed[..., 3, 3], 1e-12)
+    centre = summed[..., :3, 3] / mass[..., None]
+    spread = summed[..., :3, :3] - mass[..., None, None] * centre[..., :, None] * centre[..., None, :]
+    return Link(mass, centre, np.trace(spread, axis1=-2, axis2=-1)[..., None, None] * np.eye(3) - spread)
+
+
+def of_bodies(model: mujoco.MjModel, bodies: Sequence[int]) -> Link:
+    """Each body alone."""
+    axes = np.array([tree.rotation(model.body_iquat[body]) for body in bodies])
+    inertia = axes * model.body_inertia[bodies][:, None] @ axes.transpose(0, 2, 1)
+    return Link(model.body_mass[bodies], model.body_ipos[bodies], inertia)
+
+
+def of_joints(model: mujoco.MjModel, joints: Sequence[str]) -> Link:
+    """Where a body has several joints, the last one has its link."""
+    data, summed = tree.posed(model, model.qpos0), np.zeros((len(joints), 4, 4))
+    for column, joint in enumerate(map(model.joint, joints)):
+        body = joint.bodyid[0]
+        if joint.id == model.body_jntadr[body] + model.body_jntnum[body] - 1:
+            fixed, frame = np.flatnonzero(model.body_weldid == body), data.xmat[body].reshape(3, 3)
+            axes = frame.T @ data.ximat[fixed].reshape(-1, 3, 3)
+            inertia = axes * model.body_inertia[fixed][:, None] @ axes.transpose(0, 2, 1)
+            parts = Link(model.body_mass[fixed], (data.xipos[fixed] - data.xpos[body]) @ frame, inertia)
+            summed[column] = moments(parts).sum(axis=0)
+    return from_moments(summed)
+
+
+def change(links: Link, values: Values) -> Floats | None:
+    """The moments that the terms add to each link, if they touch the links."""
+    shaped = links
+    for term, value in acting(values, "shape_link"):
+        shaped = term.shape_link(value, shaped)
+    return None if shaped is links else moments(shaped) - moments(links)
+
+
+def principal(link: Link) -> tuple[Floats, Floats]:
+    """The principal moments, and the quaternion of their axes."""
+    from scipy.spatial.transform import Rotation
+
+    sizes, axes = np.linalg.eigh(link.inertia)
+    axes[..., 2] *= np.sign(np.linalg.det(axes))[..., None]
+    turn = Rotation.from_matrix(axes.reshape(-1, 3, 3)).as_quat()[:, [3, 0, 1, 2]]
+    return np.maximum(sizes, 1e-12), turn.reshape(*sizes.shape[:-1], 4)
+
+
+def tip(model: mujoco.MjModel, name: str) -> Floats:
+    """Where a body ends, in its frame: a marker's origin, or else its furthest shape, or twice its centre of mass."""
+    body = model.body(name)
+    if not body.jntnum[0]:
+        return np.zeros(3)
+    places = model.geom_pos[model.geom_bodyid == body.id]
+    furthest = max(places, key=np.linalg.norm, default=np.zeros(3))
+    return np.array(furthest if np.linalg.norm(furthest) > 1.2 * np.linalg.norm(body.ipos) else 2 * body.ipos)
+
+
+def parse_payload(robot: Robot, text: str) -> dict[str, float]:
+    """ "KG" on every foot, or "BODY=KG,..."."""
+    payload: dict[str, float] = {}
+    for item in text.split(","):
+        body, _, mass = (part.strip() for part in item.rpartition("="))
+        if not body and not robot.feet:
+            raise InputError("the robot has no feet; say where the payload is, as BODY=KG")
+        try:
+            payload |= dict.fromkeys([body] if body else robot.feet, float(mass))
+        except ValueError as error:
+            raise InputError(f"the payload is '{text}'; give KG for every foot, or BODY=KG,...") from error
+    return dict(loaded(robot, payload).payload)
+
+
+def loaded(robot: Robot, payload: Mapping[str, float]) -> Robot:
+    """The robot with a point of this many kg at the `tip` of each named body, while it hangs."""
+    bodies = [robot.model.body(body).name for body in range(1, robot.model.nbody)]
+    for name, mass in payload.items():
+        if name not in bodies:
+            raise InputError(f"the payload is on '{name}', which is not in the model; {suggestion(name, bodies)}")
+        if not (math.isfinite(mass) and 0 < mass <= MAX_PAYLOAD):
+            raise InputError(f"the payload on {name} is {mass:g}; give more than 0, in kg")
+    return replace(robot, payload=dict(payload))

@@ -1,0 +1,114 @@
+"""What a term of the model is, and where it may act."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from pace.arrays import Floats
+
+# Term name to `(..., joints)`. A term that is left out is neutral.
+Values = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class JointScale:
+    """How big each joint is, so that bounds and priors follow the robot. All `(joints,)`."""
+
+    inertia: Floats  # of the links alone, kg m²
+    kp: Floats
+    kd: Floats
+    torque: Floats  # the most that the drive would be asked for, N m
+    travel: Floats  # what stands in for one radian: 1 on a hinge, 0.1 m on a slide
+    reach: Floats  # how far the link's mass spreads from its frame, m
+    idle_fade: Floats  # a `torque_fade` up to this would have cut none of the recorded torques
+    speed: Floats  # the top one recorded
+
+    def steady_armature(self, tick: float) -> Floats:
+        """With this much, a PD law that runs once a tick cannot chatter."""
+        return self.kd * tick + self.kp * tick**2 / 2
+
+    def full(self, value: float) -> Floats:
+        return np.full_like(self.kp, value)
+
+
+@dataclass(frozen=True)
+class Link:
+    """What each joint moves, with all that is fixed to it. Arrays are `(..., joints, ...)`, in the link's frame."""
+
+    mass: Floats
+    centre: Floats
+    inertia: Floats  # about the centre
+
+
+class Term:
+    """One named quantity of the model, with a value on each joint or one for the robot.
+
+    It acts by overriding one of the methods from `read` on, which every simulation calls.
+    """
+
+    name: ClassVar[str]
+    family: ClassVar[str] = ""  # the name under which several terms are chosen together
+    unit: ClassVar[str]
+    slide_unit: ClassVar[str]
+    neutral: ClassVar[float] = 0.0  # the value at which the term does nothing
+    least: ClassVar[float] = -np.inf  # below this the value has no physical meaning
+    shared: ClassVar[bool] = False  # one value for all joints
+    optional: ClassVar[bool] = False  # `--terms auto` may leave it out
+    is_torque: ClassVar[bool] = False  # the joint feels a torque in proportion to the value
+    model_field: ClassVar[str | None] = None  # the MuJoCo model array that the value replaces
+
+    def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
+        raise NotImplementedError
+
+    def believable(self, scale: JointScale) -> Floats:
+        """The prior: how far from `neutral` a real robot's value can be expected to lie."""
+        return self.bounds(scale)[1] - self.neutral
+
+    def resolution(self, scale: JointScale, value: Floats) -> Floats:
+        """The widest ± that still tells the user something."""
+        return self.believable(scale)
+
+    def telling(self, scale: JointScale) -> Floats | None:
+        """A value to try it at, for a term whose slope at `neutral` says nothing about it."""
+        return None
+
+    def from_share(self, scale: JointScale, share: Floats) -> Floats:
+        """The value that has this share of the effect of `telling`."""
+        return np.asarray(share * np.asarray(self.telling(scale)))
+
+    def mimicked_armature(self, scale: JointScale) -> Floats:
+        """The armature that one unit of it takes away, to first order."""
+        return scale.full(0)
+
+    def read(self, value: Floats, angle: Floats, last: Floats) -> Floats:
+        """What the encoder says of `angle`, when it last said `last`."""
+        return angle
+
+    def unread(self, value: Floats, reading: Floats, velocity: Floats) -> Floats:
+        """The angle behind a reading: the reverse of `read`."""
+        return reading
+
+    def sense_velocity(self, value: Floats, velocity: Floats, last: Floats, tick: float) -> Floats:
+        """What the drive takes the velocity to be, when a tick ago it took it to be `last`."""
+        return velocity
+
+    def shape_kd(self, value: Floats, kd: Floats) -> Floats:
+        return kd
+
+    def shape_no_load_speed(self, value: Floats, speed: Floats) -> Floats:
+        return speed
+
+    def shape_torque(self, value: Floats, torque: Floats) -> Floats:
+        """What reaches the joint when the drive means to give `torque`."""
+        return torque
+
+    def added_friction(self, values: Values, torque: Floats, velocity: Floats) -> Floats:
+        return np.zeros(())
+
+    def shape_link(self, value: Floats, link: Link) -> Link:
+        return link
+
+    def shape_gravity(self, value: Floats, gravity: Floats) -> Floats:
+        """Of a suspended robot, as `(..., 3)`."""
+        return gravity

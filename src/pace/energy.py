@@ -3,6 +3,7 @@
 import numpy as np
 
 from pace.arrays import Floats
+from pace.errors import Notice
 from pace.robot import Robot
 
 # ANYmal's drives. A weaker drive is taken to get as hot at its own effort limit.
@@ -14,6 +15,11 @@ def copper_coefficients(robot: Robot) -> Floats:
     stated = robot.column("copper_loss", robot.driven)
     default = REFERENCE_COPPER_LOSS * (REFERENCE_EFFORT / robot.column("effort_limit", robot.driven)) ** 2
     return np.where(np.isnan(stated), default, stated)
+
+
+def default_motor_notices(robot: Robot, user: str) -> list[Notice]:
+    message = f"no copper_loss is stated, so {user} uses a default scaled from the effort limits"
+    return [Notice("default_motor", message)] * any(robot.joint(name).copper_loss is None for name in robot.driven)
 
 
 def copper_power(torque: Floats, coefficients: Floats) -> Floats:

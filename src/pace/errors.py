@@ -27,7 +27,7 @@ class Notice:
     @property
     def informs(self) -> bool:
         """Whether it only says how an input was read, and calls for no action."""
-        return self.code in ("repair", "topics", "clock", "default_motor", "payload")
+        return self.code in ("repair", "topics", "clock", "default_motor", "payload", "dropped")
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:

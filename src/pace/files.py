@@ -89,7 +89,7 @@ def whole(path: Path) -> Iterator[Path]:
         scratch = Path(tempfile.mkdtemp(prefix=".pace-", dir=path.parent))
         draft = scratch / path.name
         yield draft
-        for file in draft.iterdir() if draft.is_dir() else [draft]:
+        for file in filter(Path.is_file, draft.rglob("*")) if draft.is_dir() else [draft]:
             with file.open("rb+") as written:
                 os.fsync(written)
         draft.replace(path)

@@ -41,18 +41,6 @@ def test_one_joint_fits(pace, tmp_path):
     assert_recovered(run(pace, case)["parameters"], case.truth)
 
 
-@pytest.mark.parametrize(
-    "extra",
-    [{"torque_offset": [0.2, -0.3, 0.15]}, {"torque_scale": [0.88, 1.12, 0.9]}, {"torque_scale": [0.7, 0.7, 0.7]}],
-    ids=str,
-)
-def test_auto_adds_the_term_that_the_data_has_and_no_other(pace, tmp_path, extra):
-    case = make_case(tmp_path, dynamics={name: np.array(values) for name, values in extra.items()})
-    result = run(pace, case)
-    assert set(result["terms"]) == {*PAPER_TERMS, *extra}
-    assert_recovered(result["parameters"], case.truth)
-
-
 def test_saturated_drives_fit_and_are_named(pace, tmp_path):
     case = make_case(tmp_path, models.mjcf(models.leg(limit=4)))
     result = run(pace, case)

@@ -9,17 +9,29 @@ from pace.terms import PAPER_TERMS
 from support.cases import GO2_JOINTS, codes
 
 
-def fit_go2(pace, data, *more, run=7):
+def fit_go2(pace, data, *more, run=7, out="out"):
     go2 = data / "go2"
     files = [go2 / f"traj_{run}.pt", "--holdout", go2 / "traj_9.pt", "--robot", go2 / "go2.xml"]
-    return pace("fit", *files, "--joints", ",".join(GO2_JOINTS), "--out", "out", "--json", *more).json
+    return pace("fit", *files, "--joints", ",".join(GO2_JOINTS), "--out", out, "--json", *more).json
 
 
-@pytest.mark.parametrize("run", [7, 8])
-def test_go2_by_default_is_accurate_and_believable(pace, data, run):
-    result = fit_go2(pace, data, run=run)
+def test_go2_by_default_is_accurate_and_believable_and_its_two_runs_agree(pace, data):
+    for run in (7, 8):
+        assert_good_go2(fit_go2(pace, data, run=run, out=f"run{run}"))
+    found = pace("compare", "run7", "run8", "--json").json
+    assert len(found["drifted"]) <= found["compared"] / 10 and found["compared"] == 49
+
+
+def test_aliengo_needs_more_than_the_papers_model(pace, data):
+    files = [data / "aliengo/traj_0.pt", "--robot", data / "aliengo/aliengo.xml", "--joints", ",".join(GO2_JOINTS)]
+    result = pace("fit", *files, "--out", "out", "--json").json
+    assert result["rms"]["train"] <= 3.5e-3 and not codes(result) & {"on_bound", "implausible"}
+
+
+def assert_good_go2(result):
+    assert "ambiguous" in codes(result)
     values = {name: np.array(parameter["value"]) for name, parameter in result["parameters"].items()}
-    assert result["rms"]["holdout"] <= 2.5e-3 and result["verdict"]["status"] == "good"
+    assert result["rms"]["holdout"] <= 2.3e-3 and result["verdict"]["status"] == "good"
     assert np.all(np.abs(values.get("bias", 0)) <= 0.03)
     assert np.all((values.get("torque_scale", 1) >= 0.8) & (values.get("torque_scale", 1) <= 1.25))
     assert result["rms"]["holdout_unfitted"] == pytest.approx(0.021, rel=0.06)

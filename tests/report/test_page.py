@@ -8,8 +8,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from pace.report.plots import error_spectra
+from pace.robot.load import DEMO_DYNAMICS
 from support import models
 from support.cases import make_case
+from support.trials import sheet
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -95,3 +97,24 @@ def test_played_policy_moves_on_its_page_above_its_gait(pace, opened):
         page.wait_for_function("first => figure.toDataURL() != first", arg=first)
         down = page.evaluate("gait.data.map(trace => trace.x.reduce((sum, each) => sum + each) / 4)")
         assert page.inner_text("h1") == "It did not fall." and down == pytest.approx(gait["duty"], abs=0.08)
+
+
+def test_staircase_page_draws_the_rates_and_keeps_names_as_text(pace, tmp_path, opened):
+    (tmp_path / "t.csv").write_text(sheet().replace(",A,", ",<b>A</b></script>,"))
+    assert pace("staircase", "report", "t.csv", "--simulated", "t.csv", "--out", "out/report.html").status == 0
+    with opened(plot="#rates") as page:
+        assert page.inner_text("h1") == "The hardest informative level is 4. There <b>A</b></script> is the best."
+        assert page.evaluate("document.getElementById('rates').data[2].y") == pytest.approx([68, 54, 24, 200 / 30])
+        assert page.locator("#rates .legendtext").first.text_content() == "<b>A</b></script>"
+
+
+def test_drift_page_marks_what_moved(pace, tmp_path, opened):
+    worn = json.loads(DEMO_DYNAMICS.read_text())
+    worn["parameters"]["friction"]["value"][2] *= 1.3
+    (tmp_path / "worn.json").write_text(json.dumps(worn))
+    assert pace("compare", DEMO_DYNAMICS, "worn.json", "--out", "out/report.html").status == 0
+    with opened(plot="#terms") as page:
+        colors = page.evaluate("boxes.flatMap((box) => box.data[1].marker.color)")
+        assert [at for at, color in enumerate(colors) if color == "#b3261e"] == [26] and "FL_knee" in page.inner_text(
+            "#drifted"
+        )

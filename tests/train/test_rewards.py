@@ -9,7 +9,7 @@ from pace.train import rewards
 
 
 def test_tracking():
-    got = rewards.tracking(np.array([[0.8, 0.4, 1.0], [0.5, 0, 0]]), np.array([[0.5, 0, 0.0]] * 2))
+    got = rewards.tracking(np.array([[0.8, 0.4, 1.0], [0.5, 0, 0]]), np.array([[0.5, 0, 0.0]] * 2), 0.25)
     assert got == pytest.approx([np.exp(-1) + np.exp(-4), 2])
 
 

@@ -8,12 +8,14 @@ from pace import __version__
 from pace.cli.compare import compare
 from pace.cli.console import show_error
 from pace.cli.demo import demo
+from pace.cli.energy import energy
 from pace.cli.excite import excite
 from pace.cli.export import export
 from pace.cli.fit import fit
 from pace.cli.init import init
 from pace.cli.play import play
 from pace.cli.recordings import convert, inspect
+from pace.cli.staircase import staircase
 from pace.cli.train import train
 from pace.cli.validate import validate
 from pace.errors import InputError, UnsafeError
@@ -21,8 +23,9 @@ from pace.errors import InputError, UnsafeError
 BAD_INPUT, UNSAFE = 2, 3
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, init, excite, inspect, convert, fit, validate, compare, export, train, play):
+for command in (demo, init, excite, inspect, convert, fit, validate, compare, export, train, play, energy):
     app.command()(command)
+app.add_typer(staircase, name="staircase")
 
 
 @app.callback(invoke_without_command=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from pace.arrays import Floats, Mask
 from pace.dynamics import Dynamics
+from pace.energy import default_motor_notices
 from pace.errors import InputError, Notice, suggestion
 from pace.evaluate.gait import Gait, describe_gait
 from pace.evaluate.walk import make_walkers, standing, walk
@@ -139,10 +140,4 @@ def _warnings(policy: Policy, dynamics: Dynamics | None, commands: Floats, gait:
         found.append(Notice("fast_gait", f"{message}; record a chirp up to {2 * fastest:.0f} Hz, and fit again"))
     if (np.abs(commands) > limits).any():
         found.append(Notice("untrained_command", "the policy was trained up to {:g},{:g},{:g} only".format(*limits)))
-    if any(robot.joint(name).copper_loss is None for name in robot.driven):
-        found.append(
-            Notice(
-                "default_motor", "no copper_loss is stated, so the power uses a default scaled from the effort limits"
-            )
-        )
-    return found
+    return found + default_motor_notices(robot, "the power")

@@ -1,6 +1,6 @@
 """Runs a policy in simulation, with sensor noise and latency and no exploration noise."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,14 +16,23 @@ from pace.sim.drives import with_drives
 from pace.sim.replay import worker_count
 from pace.sim.scene import make_scene
 from pace.sim.senses import Senses
+from pace.sim.terrain import Terrain
 from pace.sim.walkers import Walkers, World
 
 FRICTION = 0.8
 
 
 def make_walkers(
-    policy: Policy, dynamics: Dynamics | None, robot: Robot | None, count: int, rough: bool, latency: float
+    policy: Policy,
+    dynamics: Dynamics | None,
+    robot: Robot | None,
+    count: int,
+    rough: bool | Terrain,
+    latency: float,
+    friction: Floats | float = FRICTION,
+    payload: Floats | float = 0.0,
 ) -> Walkers:
+    """`payload` is a share of the mass."""
     about = policy.metadata
     simulation = dynamics.simulation if dynamics else Simulation.choose(1 / about.policy_rate, None)
     scene = make_scene(_robot(policy, robot), simulation, rough)
@@ -32,7 +41,7 @@ def make_walkers(
         scene,
         {name: np.tile(value, (count, 1)) for name, value in values.items()},
         dynamics.delay_position if dynamics else "command",
-        World(*np.outer([FRICTION, 0, latency], np.ones(count))),
+        World(*(np.zeros(count) + each for each in (friction, payload * scene.mass, latency))),
         worker_count(None) if count > 8 else 1,
     )
     if abs(walkers.period * about.policy_rate - 1) > 0.1:
@@ -48,7 +57,12 @@ def standing(walkers: Walkers) -> Floats:
 
 
 def walk(
-    policy: Policy, walkers: Walkers, base: Floats, commands: Iterable[Floats], random: np.random.Generator
+    policy: Policy,
+    walkers: Walkers,
+    base: Floats,
+    commands: Iterable[Floats],
+    random: np.random.Generator,
+    pushes: Iterator[Floats] | None = None,
 ) -> dict[str, Any]:
     """From the posture, one step for each `(robots, 3)` of `commands`. The arrays are `(robots, steps, ...)`."""
     scene, action = walkers.scene, np.zeros((len(base), len(policy.metadata.joints)))
@@ -56,13 +70,14 @@ def walk(
     senses, rows = Senses(*action.shape, walkers.period, random), []
     for command in commands:
         action, target = policy.act(senses.read(walkers.state()), command, action)
-        walkers.step(np.nan_to_num(target))
+        walkers.step(np.nan_to_num(target), next(pushes) if pushes else None)
         place, velocity = walkers.feet()
         rows.append(
             {
                 "velocity": walkers.planar_velocity(),
                 "fallen": walkers.fallen(),
                 "away": np.abs(walkers.qpos[:, :2] - base[:, :2]).max(axis=1),
+                "forward": walkers.qpos[:, 0].copy(),
                 "power": walkers.copper_power + walkers.mechanical_power,
                 "saturated": walkers.saturated.mean(axis=1),
                 "down": walkers.contacts()[0],

@@ -34,7 +34,7 @@ class Scene:
         return self.terrain.height(points) if self.terrain else np.zeros(points.shape[:-1])
 
 
-def make_scene(robot: Robot, simulation: Simulation, rough: bool = False, free: bool = True) -> Scene:
+def make_scene(robot: Robot, simulation: Simulation, rough: bool | Terrain = False, free: bool = True) -> Scene:
     """Its sensors are: all contacts, each sole shape's contacts, and each foot's position and velocity."""
     roots = {int(robot.model.body_rootid[robot.model.joint(name).bodyid[0]]) for name in robot.joint_names}
     if len(roots) > 1 or robot.model.body_jntnum[min(roots)] or not robot.model.body_subtreemass[min(roots)]:
@@ -54,7 +54,7 @@ def make_scene(robot: Robot, simulation: Simulation, rough: bool = False, free: 
     soles, feet, stance = _find_soles(spec, robot)
     for geom in spec.geoms:
         geom.contype, geom.conaffinity, geom.priority, geom.margin = 0, 1, 0, 0
-    terrain = make_terrain(stance) if rough else None
+    terrain = rough if isinstance(rough, Terrain) else make_terrain(stance) if rough else None
     _add_ground(spec, terrain)
     shapes = [name for names in soles for name in names]
     for name in ("ground", *shapes):

@@ -51,3 +51,10 @@ def make_terrain(stance: float, seed: int = 0) -> Terrain:
         ]
         rows.append(np.hstack(tiles) * size * (level + 1) / LEVELS)
     return Terrain(np.pad(np.vstack(rows), (0, 1)), CELL * size, TILE * size)
+
+
+def make_step(height: float) -> Terrain:
+    """One tile, whose far half in x is raised."""
+    cell = CELL / 2
+    count = round(TILE / cell) + 1
+    return Terrain(np.tile(height * (np.arange(count) > count // 2), (count, 1)), cell, TILE)

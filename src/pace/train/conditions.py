@@ -7,6 +7,7 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.dynamics import MAX_STEP, DelayPosition, Dynamics, Simulation
+from pace.energy import default_motor_notices
 from pace.errors import InputError, Notice, UnsafeError, listing, suggestion
 from pace.record.gains import PerJoint
 from pace.robot import Robot
@@ -101,9 +102,7 @@ def settle(
         notices.append(
             Notice("unfitted", "with no --dynamics the joints have the model's own values, and not the robot's")
         )
-    if any(robot.joint(name).copper_loss is None for name in robot.driven):
-        message = "no copper_loss is stated, so the energy reward uses a default scaled from the effort limits"
-        notices.append(Notice("default_motor", message))
+    notices += default_motor_notices(robot, "the energy reward")
     own = fits[0].simulation if fits else COARSE
     keep = exact_physics or own.tick > 0.75 * MAX_STEP
     return Setup(robot, fits, randomise, own if keep else COARSE, list(dict.fromkeys(notices)))

@@ -40,7 +40,7 @@ class Environment:
     def __init__(
         self, setup: Setup, preset: Preset, rough: bool, linear_velocity: bool, seed: int, threads: int
     ) -> None:
-        robot, count = setup.robot, preset.environments
+        robot, count, self._width = setup.robot, preset.environments, preset.tracking_width
         self.random = random = np.random.default_rng([seed, rough])
         self.scene = scene = make_scene(robot, setup.simulation, rough)
         world = World(
@@ -88,7 +88,7 @@ class Environment:
         velocity, fell = walkers.planar_velocity(), walkers.fallen()
         lifting = (walkers.potential_energy() - potential) / walkers.period
         parts = {
-            "tracking": rewards.tracking(velocity, self.command),
+            "tracking": rewards.tracking(velocity, self.command, self._width),
             "energy": rewards.energy(walkers.copper_power, walkers.mechanical_power, lifting, self.command),
             "touchdown": rewards.touchdown(was_down, self.down, self.foot_speeds),
             "collision": rewards.collision(walkers.at_limit(), body_contact),

@@ -22,6 +22,7 @@ class Preset:
     entropy_centre: int  # the iteration at which it is half way
     penalty_gate: float  # the velocity error, m/s, below which the penalties start to rise
     penalty_half_life: float  # iterations
+    tracking_width: float  # σ
     energy_weight: float  # for a robot of 15 kg
     touchdown_weight: float
     fall_cost: float
@@ -46,8 +47,9 @@ PRESETS = {
         entropy_centre=200,
         penalty_gate=0.23,
         penalty_half_life=40,
+        tracking_width=0.12,
         energy_weight=45e-5,
-        touchdown_weight=0.1,
+        touchdown_weight=0.2,
         fall_cost=2.0,
         scan=(3, 3, 0.25),
     ),
@@ -68,6 +70,7 @@ PRESETS = {
         entropy_centre=20_000,
         penalty_gate=float("inf"),
         penalty_half_life=500,
+        tracking_width=0.25,
         energy_weight=45e-5,
         touchdown_weight=0.1,
         fall_cost=0.0,

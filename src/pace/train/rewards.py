@@ -6,14 +6,13 @@ import numpy as np
 
 from pace.arrays import Floats, Mask
 
-TRACKING_WIDTH = 0.25
 TRACKING_WEIGHT = 0.2
 REFERENCE_MASS = 15.0  # kg
 
 
-def tracking(velocity: Floats, command: Floats) -> Floats:
+def tracking(velocity: Floats, command: Floats, width: float) -> Floats:
     """Both are vx, vy and wz."""
-    squared = (velocity - command) ** 2 / TRACKING_WIDTH
+    squared = (velocity - command) ** 2 / width
     return np.asarray(np.exp(-squared[:, 0] - squared[:, 1]) + np.exp(-squared[:, 2]))
 
 

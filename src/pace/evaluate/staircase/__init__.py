@@ -1,0 +1,1 @@
+"""Compares policies over levels of difficulty, in few trials."""

@@ -1,0 +1,88 @@
+"""Reads trials from a spreadsheet's CSV: one row for each, with the columns level, policy and success."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from pace.errors import InputError
+from pace.evaluate.staircase.study import Trial
+from pace.files import read_text
+
+HEADINGS = {
+    "level": ("level", "difficulty"),
+    "policy": ("policy", "controller"),
+    "success": ("success", "outcome", "result", "passed", "succeeded"),
+}
+SUCCESS = ("1", "yes", "y", "pass", "passed", "true", "success", "ok", "✓", "✔")
+FAILURE = ("0", "no", "n", "fail", "failed", "false", "failure", "timeout", "✗", "✘")
+OUTCOMES = dict.fromkeys(SUCCESS, True) | dict.fromkeys(FAILURE, False)
+MAX_TITLE_ROWS = 50
+_NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)"
+
+
+def number_in(level: str) -> tuple[str, float] | None:
+    """A level's name around its one number, and that number."""
+    parts = re.split(f"((?<![\\w]){_NUMBER}|\\d+)", level.casefold())
+    return (f"{parts[0].strip()}#{parts[2].strip()}", float(parts[1].replace(",", "."))) if len(parts) == 3 else None
+
+
+def read_sheet(path: Path) -> tuple[list[str], list[Trial]]:
+    """The levels, easiest first, and the trials. Levels that differ only by a number go by it, others by their rows."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is a workbook; save the sheet as CSV")
+    rows, columns, headings = _open(path)
+    trials, levels, policies = [], dict[object, str](), dict[str, str]()
+    for line, cells in rows:
+        level, policy, outcome = (cells[at] if at < len(cells) else "" for at in columns)
+        if cells == headings or not (level or policy or outcome):
+            continue
+        if cells[0].startswith("#") and not any(cells[1:]):
+            continue
+        for name, cell in zip(HEADINGS, (level, policy, outcome), strict=True):
+            if not cell:
+                raise InputError(f"{path}: row {line} has no {name}; fill it in, or delete that row")
+        if (word := re.sub(r"(?<=^[01])[.,]0*$", "", outcome.casefold())) not in OUTCOMES:
+            raise InputError(
+                f"{path}: row {line} has the unknown outcome '{outcome[:40]}'; write 1/0, yes/no or pass/fail"
+            )
+        level = levels.setdefault(number_in(level) or level.casefold(), level)
+        trials.append(Trial(level, policies.setdefault(policy, policy), OUTCOMES[word]))
+    if not trials:
+        raise InputError(f"{path} has a header and no trials; add a row for each")
+    numbered = [key for key in levels if isinstance(key, tuple)]
+    alike = len(numbered) == len(levels) and len({form for form, _ in numbered}) == 1
+    return [levels[key] for key in sorted(numbered)] if alike else list(levels.values()), trials
+
+
+def _open(path: Path) -> tuple[Iterator[tuple[int, list[str]]], list[int], list[str]]:
+    """The rows below the header, the three columns' places, and the header."""
+    text = read_text(path).replace("\0", "")
+    for delimiter in ",;\t|: ":
+        rows = _rows(path, text, delimiter)
+        for _, (_, cells) in zip(range(MAX_TITLE_ROWS), rows, strict=False):
+            words = [re.sub(r"\s*[(\[?].*|^#\s*", "", cell.casefold()) for cell in cells]
+            places = [next((words.index(each) for each in names if each in words), -1) for names in HEADINGS.values()]
+            if min(places) >= 0:
+                if twice := [words[at] for at in places if words.count(words[at]) > 1]:
+                    raise InputError(f"{path} has two columns headed '{twice[0]}'; rename or delete one")
+                return rows, places, cells
+    lacking = [name for name, names in HEADINGS.items() if not any(each in text[:5000].casefold() for each in names)]
+    cause = f"no {' or '.join(lacking)} column" if lacking else "no header row that PACE can split"
+    raise InputError(f"{path} has {cause}; head its columns level, policy, success")
+
+
+def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for number, cells in enumerate(reader, start=1):
+            yield number, [_tidy(cell) for cell in cells]
+    except csv.Error as error:
+        raise InputError(f"{path}: line {reader.line_num} is not valid CSV ({error}); correct it") from error
+
+
+def _tidy(cell: str) -> str:
+    text = " ".join(unicodedata.normalize("NFC", re.sub("[\u200b-\u200d\ufeff\ufe0f]", "", cell)).split())
+    return re.sub(r'^="(.*)"$', r"\1", text).replace("−", "-")

@@ -1,0 +1,39 @@
+"""The page of `pace staircase report`."""
+
+from pathlib import Path
+
+from pace.evaluate.staircase.results import Results, Score
+from pace.report.page import write_page
+
+
+def headline(results: Results) -> str:
+    if (hardest := results.hardest_informative) is None:
+        return "No level tells the policies apart."
+    best, where = hardest.tiers[0], " in simulation" * bool(results.simulated)
+    lead = f"{best[0]} is the best" if len(best) == 1 else f"{' and '.join(best)} are tied for the best"
+    return f"The hardest informative level is {hardest.level}. There {lead}{where}."
+
+
+def table(results: Results) -> tuple[list[str], list[list[str]]]:
+    def counted(score: Score | None) -> list[str]:
+        return [f"{score.successes}/{score.trials}", f"{score.low:.0%} to {score.high:.0%}"] if score else ["", ""]
+
+    both = any(score.simulated for level in results.levels for score in level.policies)
+    rows = []
+    for level in results.levels:
+        scores = {score.policy: score for score in level.policies}
+        for at, (tier, name) in enumerate((tier, name) for tier, names in enumerate(level.tiers, 1) for name in names):
+            score, head = scores[name], ["", ""] if at else [level.level, level.finding]
+            rows.append(
+                [*head, name, str(tier), *counted(score), f"{score.entropy:.2f}", *counted(score.simulated) * both]
+            )
+    headings = ["level", "finding", "policy", "tier", "successes", "95 % interval", "entropy, bits"]
+    return [*headings, *["simulated", "its interval"] * both], rows
+
+
+def write_staircase(results: Results, path: str | Path) -> None:
+    headings, rows = table(results)
+    plots = {"levels": results.summary()["levels"], "policies": results.policies, "task": results.task or "level"}
+    write_page(
+        "staircase.html", path, results=results, headline=headline(results), headings=headings, rows=rows, plots=plots
+    )

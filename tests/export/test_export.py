@@ -86,7 +86,7 @@ def test_mjcf_keeps_the_free_base_the_actuators_and_the_meshes_that_exist(export
     source = (data / "go2/go2.xml").read_text()
     result = export({"armature": [0.02] * 12}, "mjcf", "go2.xml", xml=source, joints=GO2_JOINTS).json
     model = mujoco.MjModel.from_xml_path("go2.xml")
-    assert (model.nq, model.nu, model.nkey) == (19, 12, 1) and "meshes" in codes(result)
+    assert (model.nq, model.nu, model.nkey) == (19, 12, 4) and "meshes" in codes(result)
     assert model.dof_armature[6:].tolist() == [0.02] * 12 and not model.dof_damping.any()
     (tmp_path / "parts").mkdir()
     (tmp_path / "parts/t.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
@@ -102,9 +102,8 @@ def test_urdf_read_by_mujoco_has_all_but_the_armature(export, source):
     expected = truth.simulate(xml, NAMES, TARGET, 25, 0.6, PLAIN | MASSES)
     if source == "urdf":
         export({"damping": [0] * 3}, "urdf", "plain.urdf", xml=xml)
-        xml = ElementTree.tostring(ElementTree.parse("plain.urdf").getroot(), "unicode")
-        expected = truth.simulate(xml, NAMES, TARGET, 25, 0.6, PLAIN | FURTHER["link_mass"], limit=30)
-    result = export(PLAIN | (MASSES if source == "mjcf" else FURTHER["link_mass"]), "urdf", "out.urdf", xml=xml).json
+        xml = Path("plain.urdf").read_text()
+    result = export(PLAIN | MASSES, "urdf", "out.urdf", xml=xml).json
     assert list(lost(result)) == ["armature"] and "armature" in Path("out.urdf").read_text()
     spec = mujoco.MjSpec.from_file("out.urdf")
     for name, armature in zip(NAMES, PLAIN["armature"], strict=True):

@@ -41,14 +41,14 @@ def test_filter_and_gain_scales_are_found_together_though_they_look_like_a_torqu
     assert_found(result, hidden)
 
 
-def test_named_terms_are_fitted_from_nothing_and_an_earlier_fit_saves_most_of_the_work(pace, tmp_path):
+def test_named_terms_are_fitted_from_nothing_and_an_earlier_fit_saves_work(pace, tmp_path):
     hidden = FURTHER["backlash"] | FURTHER["joint_delay"]
     case = make_case(tmp_path, dynamics=hidden, seconds=3)
-    first = fit(pace, case, "--terms", "paper,backlash,joint_delay")
+    first = fit(pace, case, "--terms", terms := "paper,backlash,joint_delay")
     assert_found(first, hidden)
     assert first["parameters"]["delay"]["value"] == pytest.approx(case.truth["delay"], abs=1e-4)
-    again = pace("fit", case.file, *case.flags, "--start-from", "out", "--out", "again", "--json").json
-    assert again["terms"] == first["terms"] and again["replays"] < first["replays"]
+    again = pace("fit", case.file, *case.flags, "--terms", terms, "--start-from", "out", "--out", "again", "--json").json
+    assert again["terms"] == first["terms"] and again["replays"] < 0.8 * first["replays"]
     assert pace("compare", "out", "again", "--json").json["drifted"] == []
     pace("fit", case.file, *case.flags, "--start-from", "out", "--out", "out").refused("is an input")
 

@@ -18,7 +18,7 @@ from pace.robot import load_robot
 def kill_a_worker_once(killed):
     def progress(now):
         if now.replays > 100 and not killed:
-            killed.append(ray.get(ray.remote(os.getpid).remote()))
+            killed.append(ray.get(ray.remote(lambda: os.getpid()).remote()))
             threading.Timer(0.02, os.kill, [killed[-1], signal.SIGKILL]).start()
 
     return progress

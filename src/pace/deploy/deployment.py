@@ -53,7 +53,7 @@ class Deployment:
     In `lockstep` a simulation waits for each step, so time is counted in cycles.
     """
 
-    def __init__(self, policy: Policy, robot: Robot, lockstep: bool) -> None:
+    def __init__(self, policy: Policy, robot: Robot, lockstep: bool, simulated: bool = False) -> None:
         about = policy.metadata
         self._policy, self._robot, self._lockstep = policy, robot, lockstep
         self.period = 1 / about.policy_rate
@@ -61,6 +61,8 @@ class Deployment:
         self.steering = Steering(robot.ros, about.command_limits)
         self.timing = Timing(self.period, about.policy_latency)
         self.fault: Notice | None = None  # latched until a reset
+        # Until a simulated robot first stands, a fault of its controller comes from nodes that start out of step.
+        self.starting = simulated
         self.rivals: list[str] = []  # topics with a second publisher
         self.recorder_problem: Notice | None = Notice("recorder", "the recorder is not receiving")
         self._crouch = crouch(robot, about.joints, np.array(about.default_posture))
@@ -92,6 +94,8 @@ class Deployment:
             self._counted = cycle.stamp / 1e9, sample.sequence
         if not sample.fault:
             self._reset_at = -math.inf
+        elif self.starting:
+            self.damp(None)
         elif now - self._reset_at > RESET_TIME:
             self.damp(controller_fault(sample.fault, sample.fault_joint))
 
@@ -159,6 +163,8 @@ class Deployment:
             return problem
         assert self._cycle is not None
         sample, about, sensors = self._cycle.sample, self._policy.metadata, self.sensors
+        if sample.fault:
+            return controller_fault(sample.fault, sample.fault_joint)
         if not sample.may_run:
             return controller_fault("emergency_stop", damping=False)
         if problem := (
@@ -187,6 +193,7 @@ class Deployment:
             return obstacle.message
         if not (self._pilot and self._pilot.request(name)):
             return f"{name} follows {' or '.join(REQUESTS[name])}, and the mode is {self.mode}"
+        self.starting = False
         return ""
 
     def _rival(self) -> Notice | None:

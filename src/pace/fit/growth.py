@@ -7,7 +7,7 @@ import numpy as np
 from pace.arrays import Floats
 from pace.fit.objective import Trial
 from pace.fit.search import ENCODER_NOISE, PROMISING, Search
-from pace.fit.selection import Choice, Jury, Model, optional, ranked, without
+from pace.fit.selection import FIRST_TERMS, Choice, Jury, Model, optional, ranked, without
 from pace.terms import PAPER_TERMS, members
 
 # Error that is not worth explaining: a share of the white noise's variance, and an RMS in rad.
@@ -23,7 +23,7 @@ class Growth:
 
     def run(self) -> None:
         search = self._search
-        if self._at_noise_floor() and search.choices:
+        if self._is_settled() and search.choices:
             return
         search.on_stage("trying further terms")
         self._widen()
@@ -31,8 +31,7 @@ class Growth:
         heard, lost = {search.terms}, 0
         for _ in range(MAX_ROUNDS):
             self._try_filter_for_torque_delay()
-            # At the floor, only one term in place of several is still worth looking for.
-            if lost >= HEARINGS or (self._at_noise_floor() and len(set(optional(search.terms)) - {"bias"}) < 2):
+            if lost >= HEARINGS or self._is_settled():
                 break
             for candidate in [each for each in self._promising() if each.terms not in heard][: HEARINGS - lost]:
                 heard.add(candidate.terms)
@@ -41,11 +40,17 @@ class Growth:
                 lost += 1
             else:
                 break
+            self._try_without_each()
             if self._choose_position and not self._at_noise_floor():
                 search.try_other_delay_position()
                 self._incumbent = self._hear(search.terms, search.best)
         every = ranked(self._known.values(), search.best.noise.white)
         search.choices = sorted(every, key=lambda each: each.terms != search.terms)
+
+    def _is_settled(self) -> bool:
+        """At the floor too, one further term may do in place of a usual one, or of several."""
+        extras = set(optional(self._search.terms)) - set(PAPER_TERMS)
+        return self._at_noise_floor() and len(extras) < 2 and extras.isdisjoint(FIRST_TERMS)
 
     def _at_noise_floor(self) -> bool:
         noise = self._search.best.noise
@@ -70,6 +75,15 @@ class Growth:
         self._learn(jury)
         present = next(each for each in near if each.terms == search.terms)
         return [each for each in near if each.cost < present.cost or each.rms < PROMISING * present.rms]
+
+    def _try_without_each(self) -> None:
+        """A term that stood in for the newest one may be predicted to matter still, by a little."""
+        search = self._search
+        for family in optional(search.terms):
+            lesser = self._known.get(without(search.terms, family))
+            close = lesser and not lesser.fitted and PROMISING * lesser.rms < self._incumbent.rms
+            if lesser and close and family not in PAPER_TERMS:
+                self._challenge(lesser.terms, self._start(lesser))
 
     def _try_filter_for_torque_delay(self) -> None:
         """A delayed torque delays the velocity too, and so hides a filter."""

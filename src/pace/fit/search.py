@@ -197,6 +197,10 @@ class Search:
         unseen &= ~space.of(["joint_delay"])
         free, noise = self.free & ~unseen, self.best.noise
         allowed = CLEAR_SHARE * self.best.error + 4 * unseen.sum() * max(noise.effective, ENCODER_NOISE**2)
-        if unseen.any() and linear.error(linear.solve(free)) - linear.error(self.best.vector) < allowed:
-            self.dropped = unseen
-            self.descend(self.moved(linear.best(free), free), free, linear)
+        if not unseen.any() or linear.error(linear.solve(free)) - linear.error(self.best.vector) > allowed:
+            return
+        start, limit = self.moved(linear.best(free), free), self.best.error + allowed
+        trial, linear = self._optimise(start, free, linear=linear if start.error < limit else None)
+        if trial.error < limit:
+            self.keep(trial)
+            self.free, self.linear, self.dropped = free, linear, unseen

@@ -10,6 +10,7 @@ import numpy as np
 from pace.arrays import Floats
 from pace.errors import InputError, suggestion
 from pace.robot import tree
+from pace.robot.repair import possible_moments
 from pace.robot.robot import Robot
 from pace.terms import Link, Values, acting
 
@@ -68,6 +69,13 @@ def principal(link: Link) -> tuple[Floats, Floats]:
     axes[..., 2] *= np.sign(np.linalg.det(axes))[..., None]
     turn = Rotation.from_matrix(axes.reshape(-1, 3, 3)).as_quat()[:, [3, 0, 1, 2]]
     return np.maximum(sizes, 1e-12), turn.reshape(*sizes.shape[:-1], 4)
+
+
+def weigh(body: mujoco.MjsBody, link: Link) -> None:
+    """Give a body of a spec this mass, whatever it had."""
+    body.explicitinertial, body.fullinertia, body.ialt.type = True, [np.nan] * 6, mujoco.mjtOrientation.mjORIENTATION_QUAT
+    sizes, body.iquat = principal(link)
+    body.mass, body.ipos, body.inertia = link.mass, link.centre, possible_moments(sizes) * (link.mass > 0)
 
 
 def tip(model: mujoco.MjModel, name: str) -> Floats:

@@ -11,6 +11,7 @@ from pace.robot.robot import Joint, Robot
 POSITION_MARGIN = 0.1  # rad past a limit at which a guard trips
 TRACKING_LIMIT = 1.0  # rad
 LOAD_MARGIN = 2.0  # times gravity's torque that a restrained joint keeps
+LOCKSTEP_TIMEOUT = 0.6  # s
 IMU_BROADCASTER = "pace_imu"
 
 _FAULTS = {
@@ -60,6 +61,13 @@ def confined(robot: Robot) -> Robot:
     keys = ("controller_name", "state_topic", "target_topic", "imu_topic", "odometry_topic", "gamepad_topic")
     names = {key: name.lstrip("/") for key in keys if (name := getattr(robot.ros, key))}
     return replace(robot, ros=robot.ros.model_copy(update=names | {"imu_sensor": None}))
+
+
+def patient(robot: Robot) -> Robot:
+    """For a simulation that waits for its policy: a busy computer slows it, and is no fault of the robot's."""
+    keys = ("command_timeout", "heartbeat_timeout", "sensor_timeout")
+    longer = {key: max(getattr(robot.ros, key), LOCKSTEP_TIMEOUT) for key in keys}
+    return replace(robot, ros=robot.ros.model_copy(update=longer))
 
 
 def restrained(robot: Robot, share: float) -> Robot:

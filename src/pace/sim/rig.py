@@ -111,9 +111,10 @@ def hang(
     limits = limits or robot.limits(joints)
     posture = {joint.name: joint.posture for joint in robot.joints} | dict(parked or {})
     spec = physics_only(robot)
-    for body, mass in robot.payload.items():
-        point = spec.body(body).add_body(explicitinertial=True, mass=mass, inertia=[1e-9 * mass] * 3)
-        point.pos, point.ipos = links.tip(robot.model, body), [0, 0, 0]
+    for name, mass in robot.payload.items():  # MuJoCo 3.14 crashes in freeing a spec that fused an added body
+        point = Link(np.array(mass), links.tip(robot.model, name), 1e-9 * mass * np.eye(3))
+        own = links.moments(links.of_bodies(robot.model, [robot.model.body(name).id]))[0]
+        links.weigh(spec.body(name), links.from_moments(own + links.moments(point)))
     looped = tree.loop_joints(robot.model)
     for name in held_joints(robot, joints):
         if robot.model.joint(name).id in looped:

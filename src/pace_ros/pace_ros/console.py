@@ -15,7 +15,7 @@ from pace_ros import node as shared
 from pace_ros.node import Node
 
 PERIOD = 0.025  # s
-QUESTIONS = ("arm", "confirm", "stand_up", "walk", "lie_down")
+QUESTIONS = ("arm", "confirm", "stand_up", "walk", "lie_down", "reset")
 
 
 @contextmanager

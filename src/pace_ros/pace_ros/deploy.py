@@ -28,6 +28,7 @@ from pace_ros.node import Node, best_effort, nanoseconds, take
 
 STATUS_PERIOD = 0.1  # s
 RECORDER_TIMEOUT = 2.0  # s
+NEXT_STEPS = {"passive": "stand_up", "hold": "walk", "walk": "lie_down", "damping": "reset"}
 
 
 class Deploy:
@@ -59,7 +60,7 @@ class Deploy:
         if node.interrupted:
             return shared.INTERRUPTED
         self._check(sample)
-        self.deployment = deployment = Deployment(plan.policy, plan.robot, bool(self.simulator.get("lockstep")))
+        self.deployment = deployment = Deployment(plan.policy, plan.robot, bool(self.simulator.get("lockstep")), plan.simulated)
         seconds, limits = plan.seconds if plan.stage else None, plan.policy.metadata.command_limits
         self.script = None if plan.stage == "free" else Script(deployment, limits, seconds)
         self._open(sample)
@@ -197,6 +198,8 @@ class Deploy:
         mode, fault = deployment.mode, deployment.fault
         if fault and not deployment.controller_is_damping:  # a stop that is still on its way would undo a reset
             self.controller.stop()
+        elif not fault and deployment.starting and deployment.controller_is_damping:
+            self.controller.reset()
         if self.script and mode == "passive":  # no steps may be coming
             self.script.advance(now)
         if mode == "walk" != self._mode:
@@ -210,7 +213,7 @@ class Deploy:
             self._text = kind
             self._say(mode, text, fault)
         self._mode = mode
-        next_step = {"passive": "" if waiting else "stand_up", "hold": "walk", "walk": "lie_down"}.get(mode, "")
+        next_step = "" if waiting else NEXT_STEPS.get(mode, "")
         question = next_step if self.plan.stage == "free" else ""
         self._status({"phase": mode, "text": text, "question": question, "fault": fault and fault.code})
         self._health.report(now, deployment, text, bool(waiting))

@@ -14,13 +14,16 @@ from typing import Any
 import yaml
 from ament_index_python.packages import get_package_prefix
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, EmitEvent, LogInfo, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.actions import DeclareLaunchArgument, EmitEvent, LogInfo, OpaqueFunction, RegisterEventHandler, Shutdown, TimerAction
 from launch.event_handlers import OnProcessExit
 from launch.events.process import ShutdownProcess
 from launch_ros.actions import Node
 
 # Apart from any real robot on the network, which a simulated run must never reach.
 SIMULATION = "/pace_sim"
+
+SINKING = 4.0  # s for which the controller goes on damping after a node has crashed
+ORDERLY = (2, 3, 130)  # exit statuses of a node that refused, or was interrupted
 
 Arguments = Mapping[str, str]
 
@@ -100,7 +103,7 @@ def on_exit(action: Any, then: Callable[[int], Sequence[Any]]) -> Any:
 
 def vital(action: Any, name: str) -> list[Any]:
     """The action, and the end of the launch if it fails."""
-    return [on_exit(action, lambda status: fail(name) if status else []), action]
+    return [on_exit(action, lambda status: _failed(name, status) if status else []), action]
 
 
 def last(action: Any, name: str) -> list[Any]:
@@ -115,6 +118,13 @@ def stop(actions: Sequence[Any]) -> Any:
 
 def fail(name: str) -> list[Any]:
     raise LaunchError(f"{name} did not finish; its message above says why")
+
+
+def _failed(name: str, status: int) -> list[Any]:
+    """The launch's end stops the controller, and a standing robot would then fall with no damping at all."""
+    if status in ORDERLY:
+        return fail(name)
+    return [TimerAction(period=SINKING, actions=[OpaqueFunction(function=lambda _: fail(name))])]
 
 
 def controller_manager(robot: Mapping[str, Any], namespace: str, more: Sequence[str] = ()) -> list[Any]:
@@ -188,8 +198,10 @@ def recorded(action: Any, name: str, namespace: str, bag: Path, then: Callable[[
     recorder, running = pace_node("recorder", namespace, bag=str(bag)), {name, "the recorder"}
 
     def ended(which: str, status: int) -> Sequence[Any]:
+        if status:
+            return _failed(which, status)
         running.discard(which)
-        return fail(which) if status else [] if running else then()
+        return [] if running else then()
 
     return [
         on_exit(action, lambda status: ended(name, status)),

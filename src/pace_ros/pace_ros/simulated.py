@@ -21,7 +21,7 @@ from pace.policy import load_policy
 from pace.robot import tree
 from pace.robot.links import loaded, parse_payload
 from pace.robot.load import DEMO_DYNAMICS, load_robot
-from pace.robot.ros_control import confined
+from pace.robot.ros_control import confined, patient
 from pace.sim.convert import with_delay_moved
 from pace.sim.faults import FaultyRobot
 from pace.sim.link import IMPAIRMENTS, Link, Turns
@@ -48,8 +48,9 @@ class Simulated:
     def __init__(self, node: Node) -> None:
         self.node, source = node, node.text("robot", "demo")
         robot, payload = confined(load_robot(source)), node.text("payload")
-        self.robot = robot = loaded(robot, parse_payload(robot, payload)) if payload else robot
+        robot = loaded(robot, parse_payload(robot, payload)) if payload else robot
         self.realtime, rate = node.text("realtime").lower() == "true", robot.excitation.rate
+        self.robot = robot = patient(robot) if node.text("policy") and not self.realtime else robot
         self._policy = load_policy(node.text("policy")).metadata if node.text("policy") else None
         hidden = node.text("dynamics", str(DEMO_DYNAMICS) if source == "demo" and not self._policy else "")
         dynamics = load_dynamics(hidden) if hidden else self._policy.dynamics if self._policy else None

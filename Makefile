@@ -5,10 +5,10 @@ TORCH ?= torch==2.13.0  # the release that the tests have run with
 JAZZY := .venv-jazzy
 
 .NOTPARALLEL:
-.PHONY: help demo test test-library test-nodes test-ros lint format bench bench-walk bench-deploy bench-bag bench-urdfs
+.PHONY: help demo test test-library test-nodes test-ros lint format bench bench-trust bench-studies bench-staircase bench-walk bench-deploy bench-bag bench-urdfs
 
 help: ## List the routine jobs
-	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
+	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
 
 demo: $(VENV)/.pace ## Install, then excite, record, fit and validate a simulated quadruped
 	$(BIN)/pace demo
@@ -38,6 +38,15 @@ format: $(VENV)/.dev ## Format the code
 
 bench: $(VENV)/.bench ## Measure the fit's accuracy and speed beside its peers (needs ../shared/data)
 	$(BIN)/python benchmarks/speed.py
+
+bench-trust: $(VENV)/.pace ## Measure the choice of terms, the intervals, drift and the designed signal (needs ../shared/data)
+	$(BIN)/python benchmarks/trust.py
+
+bench-studies: $(VENV)/.bench ## Repeat the paper's studies of added inertia and of an actuator network, in simulation
+	$(BIN)/python benchmarks/studies.py
+
+bench-staircase: $(VENV)/.pace ## Measure the stopping rules' false separations, and the rollouts saved
+	$(BIN)/python benchmarks/staircase.py
 
 bench-walk: $(VENV)/.bench ## Train and score walking policies (80 minutes; needs ../shared/data)
 	$(BIN)/python benchmarks/walking.py

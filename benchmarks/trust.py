@@ -16,12 +16,12 @@ from scipy.signal import lfilter
 from pace.dynamics import load_dynamics
 from pace.excite import Segment, simulate
 from pace.excite.design import designed
-from pace.sim.drives import with_drives
 from pace.excite.preview import preview
 from pace.fit import fit
 from pace.record import make_recording, read_recording
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
+from pace.sim.drives import with_drives
 from pace.terms import PAPER_TERMS, families
 from pace.validate import compare
 
@@ -48,7 +48,9 @@ def correlated(position, random):
 
 NOISES = {
     "white": lambda position, random: position + NOISE * random.standard_normal(position.shape),
-    "quantised": lambda position, random: COUNT * np.round(position / COUNT + (zero := random.random(3))) - COUNT * zero,
+    "quantised": lambda position, random: (
+        COUNT * np.round(position / COUNT + (zero := random.random(3))) - COUNT * zero
+    ),
     "correlated": correlated,
 }
 
@@ -70,7 +72,9 @@ def terms():
             extras = sorted(set(families(result.terms)) - set(PAPER_TERMS))
             found, count = found + (extras == [family]), count + 1
             if extras != [family]:
-                print(f"seed {seed}: {family} was taken for {extras}, at {result.rms['train'] / NOISE:.2f} of the noise")
+                print(
+                    f"seed {seed}: {family} was taken for {extras}, at {result.rms['train'] / NOISE:.2f} of the noise"
+                )
     report(f"Further terms found alone, of {count}", found)
 
 
@@ -78,7 +82,12 @@ def restraint():
     robot = leg()
     for noise in NOISES:
         fits = (fit(robot, [trial(seed, noise)[1]], servo_rate=400).dynamics for seed in range(20))
-        report(f"{noise}: seeds of 20 in which auto adds nothing", sum(set(each.terms) <= set(PAPER_TERMS) for each in fits), 19, False)
+        report(
+            f"{noise}: seeds of 20 in which auto adds nothing",
+            sum(set(each.terms) <= set(PAPER_TERMS) for each in fits),
+            19,
+            False,
+        )
 
 
 def coverage(*noises):
@@ -89,7 +98,9 @@ def coverage(*noises):
             true, run = trial(seed, noise)
             found = fit(robot, [run], servo_rate=400, terms="paper").dynamics.parameters
             for name, value in true.items():
-                covered[name] += np.atleast_1d((np.array(found[name].low) <= value) & (value <= np.array(found[name].high))).tolist()
+                covered[name] += np.atleast_1d(
+                    (np.array(found[name].low) <= value) & (value <= np.array(found[name].high))
+                ).tolist()
         share = 100 * np.concatenate(list(covered.values())).mean()
         print(f"{noise}, by term, %:", *(f"{name} {100 * np.mean(each):.1f}" for name, each in covered.items()))
         report(f"{noise}: intervals that cover the truth in {TRIALS} trials, %", share, 92, at_most=False)
@@ -107,11 +118,18 @@ def real():
     fits = {run: fit(go2, [each], joints=JOINTS).dynamics for run, each in runs.items()}
     for one, other in combinations(fits, 2):
         found = compare(fits[one], fits[other])
-        report(f"Go2 traj_{one} and traj_{other}: parameters said to drift, of {len(found.changes)}", len(found.drifted), len(found.changes) / 10)
+        report(
+            f"Go2 traj_{one} and traj_{other}: parameters said to drift, of {len(found.changes)}",
+            len(found.drifted),
+            len(found.changes) / 10,
+        )
     for name in fits[7].terms:
         spread = np.std([each.parameters[name].value for each in fits.values()], axis=0, ddof=1)
         widths = np.array([half_widths(each, [name]) for each in fits.values()])
-        report(f"Go2 {name}: half width over 1.96 deviations between runs", np.sqrt(np.mean(widths**2) / np.mean(spread**2)) / 1.96)
+        report(
+            f"Go2 {name}: half width over 1.96 deviations between runs",
+            np.sqrt(np.mean(widths**2) / np.mean(spread**2)) / 1.96,
+        )
     aliengo, run = load_robot(DATA / "aliengo/aliengo.xml"), read_recording(DATA / "aliengo/traj_0.pt")
     auto, paper = (fit(aliengo, [run], joints=JOINTS, terms=each) for each in ("auto", "paper"))
     report("Aliengo, auto: in-sample RMS, mrad", auto.dynamics.rms["train"] * 1e3, 3.5)
@@ -124,8 +142,13 @@ def design():
     run = read_recording(DATA / "anymal/noisy.npz")
     anymal = with_drives(load_robot(DATA / "anymal/anymal_c.xml"), run.joints, 85, 0.6, 89)
     heavy = fit(anymal, [run], terms="paper", servo_rate=400).dynamics
-    for name, robot, hidden in (("Bundled robot", load_robot("demo"), load_dynamics(DEMO_DYNAMICS)), ("ANYmal", anymal, heavy)):
-        robot = replace(robot, excitation=robot.excitation.model_copy(update={"start_frequency": 0.1, "sweep": "linear"}))
+    for name, robot, hidden in (
+        ("Bundled robot", load_robot("demo"), load_dynamics(DEMO_DYNAMICS)),
+        ("ANYmal", anymal, heavy),
+    ):
+        robot = replace(
+            robot, excitation=robot.excitation.model_copy(update={"start_frequency": 0.1, "sweep": "linear"})
+        )
         chirp, low, high = [Segment("chirp", frequency=10)], 0.05, 10.0
         for _ in range(9):
             scale = np.sqrt(low * high)
@@ -134,10 +157,14 @@ def design():
         signal = designed(robot, hidden.joints, [Segment("designed")], first)
         second = fit(robot, [simulate(robot, signal, hidden, noise=NOISE)], terms="paper").dynamics
         report(f"{name}: the chirp's largest safe scale", low)
-        report(f"{name}: limits that the design passes", len(preview(robot, hidden.joints, signal, 1, hidden).problems), 0)
+        report(
+            f"{name}: limits that the design passes", len(preview(robot, hidden.joints, signal, 1, hidden).problems), 0
+        )
         for term in (*PAPER_TERMS, None):
             ratio = np.divide(*(half_widths(each, [term] if term else PAPER_TERMS) for each in (first, second)))
-            report(f"{name}: times narrower, {term or 'all'}", np.exp(np.log(ratio).mean()), None if term else 1.5, False)
+            report(
+                f"{name}: times narrower, {term or 'all'}", np.exp(np.log(ratio).mean()), None if term else 1.5, False
+            )
 
 
 if __name__ == "__main__":

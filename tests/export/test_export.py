@@ -4,7 +4,6 @@ import ast
 import json
 import re
 from pathlib import Path
-from xml.etree import ElementTree
 
 import mujoco
 import numpy as np

@@ -47,7 +47,9 @@ def test_named_terms_are_fitted_from_nothing_and_an_earlier_fit_saves_work(pace,
     first = fit(pace, case, "--terms", terms := "paper,backlash,joint_delay")
     assert_found(first, hidden)
     assert first["parameters"]["delay"]["value"] == pytest.approx(case.truth["delay"], abs=1e-4)
-    again = pace("fit", case.file, *case.flags, "--terms", terms, "--start-from", "out", "--out", "again", "--json").json
+    again = pace(
+        "fit", case.file, *case.flags, "--terms", terms, "--start-from", "out", "--out", "again", "--json"
+    ).json
     assert again["terms"] == first["terms"] and again["replays"] < 0.8 * first["replays"]
     assert pace("compare", "out", "again", "--json").json["drifted"] == []
     pace("fit", case.file, *case.flags, "--start-from", "out", "--out", "out").refused("is an input")

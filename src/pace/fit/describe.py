@@ -10,6 +10,7 @@ import numpy as np
 from pace import __version__
 from pace.arrays import Floats
 from pace.dynamics import Dynamics, Parameter
+from pace.errors import Notice
 from pace.fit.ambiguity import ambiguities
 from pace.fit.diagnose import diagnose, excited_frequency
 from pace.fit.growth import bought
@@ -34,8 +35,13 @@ def describe(
     # With no interval, all that is known of a value is its bounds.
     reach = np.where(search.dropped, space.believable, np.where(search.free, np.inf, 0) if widths is None else widths)
     reach[space.unknown] = np.inf
-    low = np.minimum(best.vector, np.maximum(best.vector - reach, space.low))
-    high = np.maximum(best.vector, np.minimum(best.vector + reach, space.high))
+    shifts = {name: each for name, each in search.other_position.items() if name in ("armature", "damping", "delay")}
+    shift = space.vector(shifts) * space.of(shifts) * search.free
+    if shift.any():
+        message = "the data cannot tell which side of the PD law the delay is on; the intervals cover both"
+        notices.append(Notice("delay_position", message, "delay"))
+    low = np.minimum(best.vector, np.maximum(best.vector + shift.clip(max=0) - reach, space.low))
+    high = np.maximum(best.vector, np.minimum(best.vector + shift.clip(0) + reach, space.high))
     ends, own, shared = np.array([best.vector, low, high]), space.of(["joint_delay"]), space.of(["delay"])
     if (own & search.free).any() and shared.any() and not (shared & space.fixed).any():
         # Each joint's whole delay was fitted. The earliest one becomes the shared delay.

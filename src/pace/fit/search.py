@@ -20,6 +20,7 @@ from pace.terms import Values, total_delay
 Optimizer = Literal["hybrid", "cma"]
 
 CLEAR_MARGIN = 10.0  # in effective noise variances: a likelihood ratio of 150
+UNDECIDED = 4.0  # of those, within which the other delay position cannot be ruled out
 CLEAR_SHARE = 0.05  # of the error that is not white noise
 STUCK = 0.25  # of the tracking error; a limb fitted worse than this may be in the wrong basin
 ENCODER_NOISE = 5e-4  # rad; what a value must show above, to count as seen on noise-free data
@@ -41,6 +42,7 @@ class Search:
     free: Mask = field(init=False)
     linear: Linear | None = None
     dropped: Mask = field(init=False)
+    other_position: Values = field(default_factory=dict)  # how the values would change, if that fits as well
     choices: list[Choice] = field(default_factory=list)
     history: list[tuple[int, float]] = field(default_factory=list)  # ticks simulated, RMS
 
@@ -126,11 +128,16 @@ class Search:
         residual = self.objective.residual(best.trajectory)
         change = self.objective.residual(rival.trajectory) - residual
         close = np.vdot(change, change) < 0.1 * best.error
+        found, error = rival.vector, best.error + 2 * np.vdot(residual, change)
         # Damping that would go below zero is how a torque delay looks from the command's side.
         if "damping" in values and np.mean(values["damping"] == 0) > 0.25:
-            self._challenge(rival, self._to_beat(share=0))
-        elif not close or best.error + 2 * np.vdot(residual, change) < self._to_beat():
-            self._challenge(rival, self._to_beat())
+            found, error = self._challenge(rival, self._to_beat(share=0))
+        elif not close or error < self._to_beat():
+            found, error = self._challenge(rival, self._to_beat())
+        else:
+            error = rival.error
+        undecided = self.best is best and error < best.error + UNDECIDED * best.noise.effective
+        self.other_position = space.values(found - best.vector) if undecided else {}
 
     def with_other_delay_position(self, free: Mask) -> Trial:
         space, position = self.objective.space, self.best.delay_position
@@ -148,12 +155,13 @@ class Search:
         explicable = (noise.total - noise.white) * self.objective.samples
         return self.best.error - max(CLEAR_MARGIN * noise.effective, share * explicable)
 
-    def _challenge(self, start: Trial, to_beat: float) -> None:
-        """Optimise from another start, and keep the result if its error is below `to_beat`."""
+    def _challenge(self, start: Trial, to_beat: float) -> tuple[Floats, float]:
+        """Optimise from another start, and keep the result if its error is below `to_beat`. Returns where it leads."""
         trial, linear = self._optimise(start, self.free, to_beat=to_beat)
         if trial.error < to_beat:
             self.keep(trial)
             self.linear = linear
+        return (vector := linear.solve(self.free)), linear.error(vector)
 
     def _choose_first_terms(self) -> bool:
         """Settle on the best model of the usual terms, and say whether it differs from the first."""

@@ -73,7 +73,11 @@ def principal(link: Link) -> tuple[Floats, Floats]:
 
 def weigh(body: mujoco.MjsBody, link: Link) -> None:
     """Give a body of a spec this mass, whatever it had."""
-    body.explicitinertial, body.fullinertia, body.ialt.type = True, [np.nan] * 6, mujoco.mjtOrientation.mjORIENTATION_QUAT
+    body.explicitinertial, body.fullinertia, body.ialt.type = (
+        True,
+        [np.nan] * 6,
+        mujoco.mjtOrientation.mjORIENTATION_QUAT,
+    )
     sizes, body.iquat = principal(link)
     body.mass, body.ipos, body.inertia = link.mass, link.centre, possible_moments(sizes) * (link.mass > 0)
 

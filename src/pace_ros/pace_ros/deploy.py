@@ -60,7 +60,9 @@ class Deploy:
         if node.interrupted:
             return shared.INTERRUPTED
         self._check(sample)
-        self.deployment = deployment = Deployment(plan.policy, plan.robot, bool(self.simulator.get("lockstep")), plan.simulated)
+        self.deployment = deployment = Deployment(
+            plan.policy, plan.robot, bool(self.simulator.get("lockstep")), plan.simulated
+        )
         seconds, limits = plan.seconds if plan.stage else None, plan.policy.metadata.command_limits
         self.script = None if plan.stage == "free" else Script(deployment, limits, seconds)
         self._open(sample)

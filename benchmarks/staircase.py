@@ -51,9 +51,7 @@ if __name__ == "__main__":
     for budget, planned in ((50, (0.9, 0.5)), (200, (0.7, 0.5))):
         power = separated(planned, "sequential")[:, budget - 1, 0, 1].mean()
         fixed = fixed_trials(planned, power)
-        print(
-            f"A budget of {budget} has a power of {power:.2f} for {planned}; a fixed design needs {fixed} of each policy"
-        )
+        print(f"A budget of {budget} has a power of {power:.2f} for {planned}; a fixed design needs {fixed} rounds")
         for rates in (planned, (0.9, 0.3), (0.98, 0.2), (0.5, 0.5)):
             found = separated(rates, "sequential")[:, :budget].any(axis=(2, 3))
             rounds = np.minimum((~found).sum(axis=1) + 1, budget).mean()

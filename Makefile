@@ -68,7 +68,7 @@ $(BIN)/python:
 $(JAZZY)/.dev: pyproject.toml
 	@test "$$ROS_DISTRO" = jazzy || { echo "source /opt/ros/jazzy/setup.bash first"; exit 2; }
 	python3 -m venv --system-site-packages $(JAZZY)
-	$(JAZZY)/bin/python -m pip install --quiet --editable . pytest
+	$(JAZZY)/bin/python -m pip install --quiet --editable '.[train]' $(TORCH) pytest
 	@touch $@
 
 $(VENV)/.pace: pyproject.toml | $(BIN)/python

@@ -37,11 +37,11 @@ def hung(robots, targets):
     return np.array(readings)
 
 
-def replayed(simulation, targets, position="command", robot=ROBOT):
+def replayed(simulation, targets, position="command", robot=ROBOT, values=VALUES):
     ticks = round(0.02 / simulation.tick)
     held = np.repeat(targets, ticks, axis=0)
     drive, launch = Drive(held, 25 + 0 * held, 0.5 + 0 * held), Launch.afresh(np.array([0]), held[:1], 0 * held[:1])
-    values = {name: value[None] for name, value in VALUES.items()}
+    values = {name: value[None] for name, value in values.items()}
     return replay(hang(robot, robot.driven, simulation), drive, values, position, launch, len(held), protected=False)[
         0, ::ticks
     ]
@@ -56,6 +56,18 @@ def targets(amplitude):
 def test_hung_up_it_matches_the_fits_replay_through_protection_and_saturation(simulation, position):
     robots = walkers(simulation, position=position, free=False)
     np.testing.assert_allclose(hung(robots, targets(1.1)), replayed(simulation, targets(1.1), position), atol=1e-7)
+
+
+FURTHER = truth.further_terms(np.random.default_rng(0), 12)
+
+
+@pytest.mark.parametrize("family", [each for each in FURTHER if each != "base_tilt"])
+def test_hung_up_it_honours_each_further_term(family):
+    values = VALUES | {name: np.broadcast_to(value, 12) for name, value in FURTHER[family].items()}
+    played = targets(0.6)[-50:]
+    expected = replayed(EXPLICIT, played, values=values)
+    assert np.abs(expected - replayed(EXPLICIT, played)).max() > 1e-3
+    np.testing.assert_allclose(hung(walkers(EXPLICIT, values, free=False), played), expected, atol=1e-6)
 
 
 def test_converted_to_a_longer_step_it_stays_close_to_the_fit():

@@ -61,6 +61,15 @@ def test_hil_against_a_simulator_of_its_own_measures_an_injected_delay(stage):
     assert case.find("failure") is not None
 
 
+def test_chain_runs_every_step_and_an_untrained_policy_fails_its_stage(stage):
+    run, out = launch(stage, "chain", minutes=0.05), stage.folder / "pace-chain"
+    for made in ("excitation_fit/dynamics.json", "walk/policy.onnx"):
+        stage.wait((out / made).exists)
+    assert stage.exit_status(run) == 1, run.output
+    checks = json.loads((out / "walk/policy.ladder/sil.json").read_text())["checks"]
+    assert any(not each["passed"] for each in checks)
+
+
 def test_controller_damps_when_the_node_is_killed(stage):
     write_demo(stage.folder, command_timeout=0.3)
     run = launch(stage, "deploy", **FILES)

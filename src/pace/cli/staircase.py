@@ -44,7 +44,7 @@ def run(
     json: flag.Json = False,
 ) -> None:
     """Run a comparison: blind on hardware, or in simulation. The same command resumes it."""
-    from pace.evaluate.staircase.setup import begin, make_study
+    from pace.evaluate.staircase.begin import begin, make_study
     from pace.evaluate.staircase.tasks import Simulator
 
     settings = {"simulated": sim, "budget": budget, "rule": rule, "dynamics": dynamics and str(dynamics.resolve())}

@@ -27,10 +27,10 @@ def test_it_stands_up_walks_and_lies_down_smoothly_and_the_joint_order_changes_n
     changes = [at for at in range(1, len(modes)) if modes[at] != modes[at - 1]]
     assert [modes[at] for at in changes] == ["stand_up", "hold", "walk", "lie_down", "passive"]
     assert heights[0] < 0.2 < 0.25 < np.median(heights) and heights[-1] < 0.2
-    jumps = np.abs(np.diff(runs[0], axis=0)).max(axis=1)
+    kp = np.array([step.demand.kp[0] for step in bench.steps])
+    jumps = np.abs(np.diff(runs[0], axis=0)).max(axis=1) * (kp[1:] > 0)  # limp, the target follows the joint
     assert max(jumps[at - 1] for at in changes) < 0.02
     assert max(jump for jump, mode in zip(jumps, modes[1:], strict=True) if mode != "walk") < 0.03
-    kp = [step.demand.kp[0] for step in bench.steps]
     assert np.abs(np.diff(kp)).max() < 1 and kp[-1] == 0
     errors = [step.base_velocity - step.command for step in bench.steps if step.policy_in_control]
     assert np.linalg.norm(np.array(errors)[:, :2], axis=1).mean() < 0.15

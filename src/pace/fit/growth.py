@@ -13,6 +13,7 @@ from pace.terms import PAPER_TERMS, members
 # Error that is not worth explaining: a share of the white noise's variance, and an RMS in rad.
 FLOOR_SHARE, FLOOR_ERROR = 0.05, 0.1 * ENCODER_NOISE
 MAX_ROUNDS = 6
+LOOKALIKE = 1.25  # times the chosen model's error
 HEARINGS = 2  # real fits that may lose, before no further term is tried
 
 
@@ -44,6 +45,7 @@ class Growth:
             if self._choose_position and not self._at_noise_floor():
                 search.try_other_delay_position()
                 self._incumbent = self._hear(search.terms, search.best)
+        self._try_lookalike(heard)
         every = ranked(self._known.values(), search.best.noise.white)
         search.choices = sorted(every, key=lambda each: each.terms != search.terms)
 
@@ -84,6 +86,20 @@ class Growth:
             close = lesser and not lesser.fitted and PROMISING * lesser.rms < self._incumbent.rms
             if lesser and close and family not in PAPER_TERMS:
                 self._challenge(lesser.terms, self._start(lesser))
+
+    def _try_lookalike(self, heard: set[Model]) -> None:
+        """Another further term that is predicted to do nearly as well, in place of a chosen one, may do better."""
+        chosen = set(optional(self._search.terms)) - set(FIRST_TERMS)
+        rivals = []
+        for each in self._known.values():
+            further = set(optional(each.terms)) - set(FIRST_TERMS)
+            swapped = further != chosen and len(further) == len(chosen)
+            if swapped and not each.fitted and each.terms not in heard and each.rms < LOOKALIKE * self._incumbent.rms:
+                rivals.append(each)
+        if rivals:
+            closest = min(rivals, key=lambda each: (len(optional(each.terms)), each.rms))
+            terms = members([*closest.terms, *PAPER_TERMS])
+            self._challenge(terms, self._search.moved(closest.vector, self._objective.space.free(terms)))
 
     def _try_filter_for_torque_delay(self) -> None:
         """A delayed torque delays the velocity too, and so hides a filter."""

@@ -3,9 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TORCH ?= torch==2.13.0  # the release that the tests have run with
 JAZZY := .venv-jazzy
+unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo test test-library test-nodes test-ros lint format bench bench-trust bench-studies bench-staircase bench-walk bench-deploy bench-bag bench-urdfs
+.PHONY: help demo test test-library test-nodes test-ros rclpy lint format bench bench-trust bench-studies bench-staircase bench-walk bench-deploy bench-bag bench-urdfs
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -16,10 +17,13 @@ demo: $(VENV)/.pace ## Install, then excite, record, fit and validate a simulate
 test: test-library test-nodes ## Install, then run every test that needs no ROS installation
 
 test-library: $(VENV)/.dev ## Test the library, the command line and the controller's header
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+rclpy: $(VENV)/.dev
+	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy true
 
 test-nodes: $(VENV)/.dev ## Test the ROS nodes under rclpy from wheels, in a network of their own (Linux)
-	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy $(VENV)/rclpy/bin/python -m pytest tests/nodes -n 2 $(ARGS)
+	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy $(VENV)/rclpy/bin/python -m pytest tests/nodes -n 2 --dist worksteal $(ARGS)
 
 test-ros: $(JAZZY)/.dev ## With ROS 2 Jazzy sourced: build with colcon, then test the nodes and each launch file
 	colcon build
@@ -48,7 +52,7 @@ bench-studies: $(VENV)/.bench ## Repeat the paper's studies of added inertia and
 bench-staircase: $(VENV)/.pace ## Measure the stopping rules' false separations, and the rollouts saved
 	$(BIN)/python benchmarks/staircase.py
 
-bench-walk: $(VENV)/.bench ## Train and score walking policies (80 minutes; needs ../shared/data)
+bench-walk: $(VENV)/.bench ## Train and score walking policies (90 minutes; needs ../shared/data)
 	$(BIN)/python benchmarks/walking.py
 
 bench-deploy: $(VENV)/.dev ## Measure the deployment's latency beside a bare rclpy echo, and its tracking (Linux)
@@ -76,5 +80,5 @@ $(VENV)/.pace: pyproject.toml | $(BIN)/python
 	@touch $@
 
 $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]' $(TORCH)
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[$*]' $(TORCH)
 	@touch $@ $(VENV)/.pace

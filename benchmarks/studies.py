@@ -25,7 +25,7 @@ from support.cases import LEG
 NOISE, TORQUE_NOISE, STEP = 3e-4, 0.05, 0.0025  # rad, N m and s
 RANDOM = np.random.default_rng(0)
 MORE = {"velocity_filter": 0.003, "load_friction": 0.05, "stiction": 0.1, "stribeck_speed": 0.3}
-HISTORY = (0, 2, 4, 8)  # steps back, of the network's inputs
+HISTORY = (0, 1, 2, 3, 4, 5, 6, 8)  # steps back, of the network's inputs
 
 
 def robot_of(xml):
@@ -34,10 +34,10 @@ def robot_of(xml):
         return load_robot(Path(folder) / "m.xml")
 
 
-def recorded(xml, target, kp, kd, hidden, torques=None):
+def recorded(xml, target, kp, kd, hidden, torques=None, noise=NOISE):
     names = truth.joint_names(xml)
     position = truth.simulate(xml, names, target, kp, kd, hidden, torques=torques)
-    position += NOISE * RANDOM.standard_normal(position.shape)
+    position += noise * RANDOM.standard_normal(position.shape)
     return make_recording(STEP * np.arange(len(target)), target, position, names, kp=kp, kd=kd)
 
 
@@ -111,7 +111,7 @@ def replay_network(predict, run):
 
 
 def network():
-    """PACE gets 20 s of chirp. The network gets that, 40 s of steps as well, and the torques."""
+    """PACE gets 20 s of chirp. The network gets that, 40 s of steps as well, the torques, and clean readings."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
     robot, hidden = robot_of(LEG), truth.random_dynamics(RANDOM, 3) | MORE | {"bias": 0}
@@ -121,9 +121,12 @@ def network():
 
     targets = truth.chirp(3, seconds=20)[1], steps(40, 0)
     torques = [np.empty_like(each) for each in targets]
-    runs = [recorded(LEG, target, 25, 0.6, hidden, torque) for target, torque in zip(targets, torques, strict=True)]
+    runs = [recorded(LEG, target, 25, 0.6, hidden, torque, 0) for target, torque in zip(targets, torques, strict=True)]
     predict = train_network(runs, torques)
-    fits = {terms: fit(robot, runs[:1], servo_rate=400, terms=terms).dynamics for terms in ("paper", "auto")}
+    fits = {
+        terms: fit(robot, [recorded(LEG, targets[0], 25, 0.6, hidden)], servo_rate=400, terms=terms).dynamics
+        for terms in ("paper", "auto")
+    }
     for kp, kd in ((25, 0.6), (50, 1.2), (12, 0.3)):
         run, name = recorded(LEG, steps(10, 1), kp, kd, hidden), f"Unseen steps at kp {kp}, kd {kd}"
         report(f"{name}: unfitted, mrad", 1e3 * validate(robot, run, servo_rate=400).rms)

@@ -30,7 +30,7 @@ from support import truth
 from support.cases import LEG
 
 NAMES = truth.joint_names(LEG)
-TRIALS = 200
+TRIALS = 80  # for each kind of noise
 NOISE, COUNT, MEMORY = 5e-4, 2 * np.pi / 4096, 0.05  # rad, rad in one count of a 12-bit encoder, and s
 
 

@@ -58,7 +58,8 @@ def test_held_out_error_far_above_the_fitted_is_named(pace, leg, tmp_path):
     assert (None, "knee") in codes(result, "holdout_gap") and result["verdict"]["status"] == "bad"
 
 
-def test_swapped_columns_give_a_bad_verdict(pace, leg):
+def test_swapped_columns_give_a_bad_verdict(pace, tmp_path):
+    leg = make_case(tmp_path, seconds=2)
     unnamed = leg.variant("unnamed.npz", joints=None)
     result = pace("fit", unnamed, *leg.flags, "--joints", "knee,hip,thigh", "--out", "out", "--json").json
     assert result["verdict"]["status"] == "bad"

@@ -26,9 +26,9 @@ def test_same_seed_gives_the_same_file_at_any_worker_count(leg):
 
 def test_cma_depends_on_its_seed_and_not_on_the_workers(tmp_path):
     case = make_case(tmp_path, seconds=1)
-    fixed = {"delay": case.truth["delay"]}
+    settings = {"optimizer": "cma", "terms": "armature", "population": 16, "delay_position": "command"}
     first, second, other = (
-        run(case, optimizer="cma", terms="armature", fix=fixed, delay_position="command", workers=workers, seed=seed)
+        run(case, **settings, fix={"delay": case.truth["delay"]}, workers=workers, seed=seed)
         for workers, seed in ((1, 3), (2, 3), (2, 4))
     )
     assert first.dynamics == second.dynamics and first.dynamics.parameters != other.dynamics.parameters
@@ -50,7 +50,8 @@ def test_segment_marked_as_held_out_is_scored_and_not_fitted(pace, leg):
     assert result["rms"]["holdout"] == pytest.approx(0.02, rel=0.02) and result["rms"]["train"] < 3e-4
 
 
-def test_fixed_values_stay_where_they_are_put(pace, leg):
+def test_fixed_values_stay_where_they_are_put(pace, tmp_path):
+    leg = make_case(tmp_path, seconds=1.5)
     fixes = ["--fix", "delay=0.004", "--fix", "bias:knee=0.01", "--fix", "bias=0", "--fix", "delay_position=torque"]
     result = pace("fit", leg.file, *leg.flags, *fixes, "--out", "out", "--json").json
     assert result["parameters"]["delay"] == {"unit": "s", "value": 0.004, "low": 0.004, "high": 0.004}
@@ -70,30 +71,28 @@ def test_saved_values_are_the_ones_scored_and_say_what_they_were_made_from(pace,
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["dynamics.json", "report.html"]
 
 
-@pytest.mark.parametrize("stop_at", [1, 2, 4, 7, 9])
-def test_interrupted_search_keeps_its_best_and_resumes_to_the_same_result(leg, tmp_path, monkeypatch, stop_at):
+def test_interrupted_search_keeps_its_best_and_resumes_to_the_same_result(tmp_path, monkeypatch):
     from pace.fit import replays
 
-    calls, replay = [], replays.replay
+    calls, replay, stop_at = [], replays.replay, None
 
     def counted(*arguments):
-        calls.append(None)
-        if len(calls) == stop_at + 1:
+        if len(calls) == stop_at:
             raise KeyboardInterrupt
+        calls.append(None)
         return replay(*arguments)
 
-    case = make_case(tmp_path, dynamics={"torque_offset": 0.2})
-    whole, checkpoint = run(case), tmp_path / "checkpoint.sqlite"
     monkeypatch.setattr(replays, "replay", counted)
-    stopped = run(case, checkpoint=checkpoint).dynamics
-    assert not stopped.finished and stopped.verdict.status == "unfinished"
-    assert stopped.rms["train"] < stopped.rms["train_unfitted"] / 2
-    resumed, resumed_calls = run(case, checkpoint=checkpoint), len(calls) - stop_at - 1
-    assert resumed.dynamics == whole.dynamics and not checkpoint.exists()
-    del calls[:]
-    stop_at, skipped = -2, stop_at
-    run(case)
-    assert resumed_calls == len(calls) - skipped
+    case, checkpoint = make_case(tmp_path, dynamics={"torque_offset": 0.2}, seconds=3), tmp_path / "checkpoint.sqlite"
+    whole, needed = run(case), len(calls)
+    calls.clear()
+    for stop_at in (1, 2, 4, 7, 9, needed - 1):  # noqa: B007
+        stopped = run(case, checkpoint=checkpoint).dynamics
+        assert not stopped.finished and stopped.verdict.status == "unfinished"
+        assert stopped.rms["train"] < stopped.rms["train_unfitted"] / 2
+    stop_at = None
+    assert run(case, checkpoint=checkpoint).dynamics == whole.dynamics and not checkpoint.exists()
+    assert len(calls) == needed  # no replay was made twice
 
 
 def test_damaged_checkpoint_is_ignored(leg, tmp_path):

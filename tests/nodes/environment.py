@@ -47,7 +47,7 @@ def skip(reason):
 
 def install(folder):
     venv.create(folder, with_pip=True)
-    if subprocess.run([folder / "bin/pip", "install", "--quiet", *WHEELS]).returncode:
+    if subprocess.run([folder / "bin/pip", "install", "--quiet", "--no-compile", *WHEELS]).returncode:
         skip(f"there are no rclpy wheels for Python {platform.python_version()} on {platform.machine()}")
     site = next(folder.glob("lib/python*/site-packages"))
     (site / "pace_tests.pth").write_text(f"{sysconfig.get_path('purelib')}\n{ROOT / 'src'}\n{ROOT / 'src/pace_ros'}\n")

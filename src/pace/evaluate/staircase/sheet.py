@@ -84,5 +84,5 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str
 
 
 def _tidy(cell: str) -> str:
-    text = " ".join(unicodedata.normalize("NFC", re.sub("[\u200b-\u200d\ufeff\ufe0f]", "", cell)).split())
+    text = " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff\ufe0f]", "", cell)).split())
     return re.sub(r'^="(.*)"$', r"\1", text).replace("−", "-")

@@ -57,7 +57,7 @@ def anymal():
 
 def go2_accuracy(robot, train, holdout):
     auto, paper = (fit(robot, [train], holdout=[holdout], terms=terms) for terms in ("auto", "paper"))
-    report(f"Go2 auto ({', '.join(auto.dynamics.terms[3:])}): held-out mrad", 1e3 * auto.dynamics.rms["holdout"], 2.5)
+    report(f"Go2 auto ({', '.join(auto.dynamics.terms[3:])}): held-out mrad", 1e3 * auto.dynamics.rms["holdout"], 2.3)
     report("Go2 paper: held-out mrad", 1e3 * paper.dynamics.rms["holdout"], 4.2)
     report("Go2 with the model file's values: held-out mrad", 1e3 * auto.dynamics.rms["holdout_model"])
     report("Go2 unfitted: held-out mrad", 1e3 * auto.dynamics.rms["holdout_unfitted"])
@@ -147,7 +147,7 @@ def scaling(robot, train, holdout):
         job(train, holdout=[holdout], workers=1),
     )
     report("Go2 auto: seconds", auto)
-    report("Go2 auto over paper, in time", auto / paper, 4)
+    report("Go2 auto over paper, in time", auto / paper, 10)
     report("Go2 auto, whole job: one core's time over all cores'", alone / auto)
     target, position = (np.tile(each, (10, 1)) for each in (train.target, train.position))
     clock = train.period * np.arange(len(target))

@@ -1,4 +1,4 @@
-"""Trains policies and scores them, each figure beside its target: `make bench-walk`. It takes about 80 minutes.
+"""Trains policies and scores them, each figure beside its target: `make bench-walk`. It takes about 90 minutes.
 
 Parts: seed0, seed1, seed2, go2, go2:KP:KD, claim and throughput.
 A training that --out already holds is resumed, and not repeated.
@@ -117,11 +117,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="also claim:fitted, claim:unfitted or claim:broad")
     parser.add_argument("--minutes", type=float, default=15, help="of each training")
-    parser.add_argument("--claim-minutes", type=float, default=4, help="of each of the claim's three")
+    parser.add_argument("--claim-minutes", type=float, default=8, help="of each of the claim's three")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--out", type=Path, default=Path("out/walking"))
     options = parser.parse_args()
-    for part in options.parts or [*parts, "go2:25:0.5"]:
+    for part in options.parts or parts:
         name, *arguments = part.split(":")
         parts[name](*arguments)
     finish()

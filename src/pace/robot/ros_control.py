@@ -64,7 +64,7 @@ def confined(robot: Robot) -> Robot:
 
 
 def patient(robot: Robot) -> Robot:
-    """For a simulation that waits for its policy: a busy computer slows it, and is no fault of the robot's."""
+    """For a simulation in lockstep: a busy computer slows it, and is no fault of the robot's."""
     keys = ("command_timeout", "heartbeat_timeout", "sensor_timeout")
     longer = {key: max(getattr(robot.ros, key), LOCKSTEP_TIMEOUT) for key in keys}
     return replace(robot, ros=robot.ros.model_copy(update=longer))

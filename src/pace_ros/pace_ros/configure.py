@@ -13,7 +13,13 @@ from pace.policy.policy import DEMO_POLICY
 from pace.robot import Robot, load_robot, xacro_process
 from pace.robot.load import locate
 from pace.robot.markup import parse_xml
-from pace.robot.ros_control import IMU_BROADCASTER, controller_parameters, require_stated_drives, simulated_description
+from pace.robot.ros_control import (
+    IMU_BROADCASTER,
+    controller_parameters,
+    patient,
+    require_stated_drives,
+    simulated_description,
+)
 from pace.robot.settings import read_settings
 
 
@@ -37,6 +43,7 @@ def configure(source: str, mode: str, namespace: str, deployment: str = "") -> d
         raise InputError("the demo robot exists only in simulation; give your own with robot:=my_robot.yaml")
     plan = make_plan(json.loads(deployment)) if deployment else None
     robot = plan.controlled if plan else load_robot(source)
+    robot = patient(robot) if mode == "sim" and not plan else robot
     require_stated_drives(robot, real=mode != "sim")
     ours = robot.ros.controller == "pace"
     parameters = controller_parameters(robot)

@@ -18,7 +18,7 @@ from pace.excite.watch import Watch
 from pace.record.bag.notes import Info, SegmentNote
 from pace.robot import Robot, load_robot
 from pace.robot.links import loaded, parse_payload
-from pace.robot.ros_control import confined, imu_topic, require_stated_drives
+from pace.robot.ros_control import confined, imu_topic, patient, require_stated_drives
 from pace.robot.snapshot import snapshot
 from pace_ros import node as shared
 from pace_ros.links import LINKS, PaceLink
@@ -33,6 +33,8 @@ class Excitation:
         self.robot = robot or load_robot(node.text("robot", "demo"))
         if node.text("hardware") == "sim" or node.text("confirm") == "auto":
             self.robot = confined(self.robot)
+        if node.text("hardware") == "sim":
+            self.robot = patient(self.robot)
         if node.text("payload"):
             self.robot = loaded(self.robot, parse_payload(self.robot, node.text("payload")))
         self.planned, self.signal = scaled(self.robot, self.scale), node.text("signal", "chirp")

@@ -46,7 +46,10 @@ class Console:
         node.announcer(shared.CONSOLE_INFO, shared.LATCHED)({"keyboard": terminal is not None})
         node.listen(shared.STATUS, self._hear)
         node.ros.create_timer(PERIOD, self._beat)
-        if terminal is not None:
+        # Log now in any case: rclpy's first line takes so long that a running heartbeat would fall silent.
+        if terminal is None:
+            node.log.info("there is no terminal, so no key is an emergency stop")
+        else:
             node.log.info("in this terminal, Enter says yes and ANY OTHER KEY is the emergency stop")
 
     def run(self) -> int:

@@ -11,6 +11,29 @@ from pace.cli import main
 pytest.register_assert_rewrite("support")
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cores():
+    """Workers that each ran a thread on every core would slow each other by a third."""
+    number, count = (
+        int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]),
+        os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1),
+    )
+    if cores := CORES[number :: int(count)]:
+        os.sched_setaffinity(0, cores)
+    return cores
+
+
+@pytest.fixture
+def every_core(own_cores):
+    """For a test that compares numbers of threads."""
+    if own_cores:
+        os.sched_setaffinity(0, CORES)
+    yield
+    if own_cores:
+        os.sched_setaffinity(0, own_cores)
 
 
 def unavailable(reason):
@@ -38,7 +61,15 @@ def leg(tmp_path_factory):
     """Six seconds of a three-joint leg, from plain MuJoCo."""
     from support.cases import make_case
 
-    return make_case(tmp_path_factory.mktemp("leg"))
+    return make_case(tmp_path_factory.mktemp("leg"), rate=400)
+
+
+@pytest.fixture(scope="session")
+def quick_leg(tmp_path_factory):
+    """Four seconds of it at 200 Hz, which fit in a third of the time."""
+    from support.cases import make_case
+
+    return make_case(tmp_path_factory.mktemp("quick_leg"), seconds=4)
 
 
 @dataclass

@@ -17,7 +17,7 @@ PENDULUM = models.mjcf(models.link("a", (0, 0, 0), "0 1 0", 1, (0, 0, -0.3)))
 
 def test_ray_gives_one_machines_result_though_a_worker_is_killed(pace, tmp_path):
     short, *fleet = (make_case(tmp_path, PENDULUM, f"unit{seed}", seed, seconds=1 + seed) for seed in range(3))
-    settings = {"optimizer": "cma", "population": 70, "terms": "armature,damping", "servo_rate": 400}
+    settings = {"optimizer": "cma", "population": 70, "terms": "armature,damping", "servo_rate": 200}
     settings |= {"fix": {"delay": short.truth["delay"]}, "delay_position": "command"}
     isolated = [sys.executable, TESTS / "nodes/environment.py", "", sys.executable, "-m", "support.cluster"]
     arguments = [short.model, short.file, *(each.file for each in fleet), json.dumps(settings)]

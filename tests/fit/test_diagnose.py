@@ -1,9 +1,15 @@
 """Warnings and verdicts."""
 
 import numpy as np
+import pytest
 
 from support import models, truth
 from support.cases import codes, make_case
+
+
+@pytest.fixture
+def leg(quick_leg):
+    return quick_leg
 
 
 def run(pace, case, *more):
@@ -38,7 +44,7 @@ def test_slow_sweep_cannot_see_the_delay(pace, tmp_path):
 
 
 def test_joint_that_never_moved_is_named_and_spoils_no_other_limb(pace, tmp_path):
-    target = truth.chirp(6)[1]
+    target = truth.chirp(6, rate=200)[1]
     target[:, 3:] = 0
     case = make_case(tmp_path, models.biped(), target=target, dynamics={"friction": np.array([0.3] * 3 + [3.0] * 3)})
     result = run(pace, case)

@@ -16,17 +16,22 @@ from support.cases import make_case
 from support.truth import assert_recovered
 
 
+@pytest.fixture
+def leg(quick_leg):
+    return quick_leg
+
+
 def run(leg, **settings):
-    return fit(load_robot(leg.model), [read_recording(leg.file)], servo_rate=400, **settings)
+    return fit(load_robot(leg.model), [read_recording(leg.file)], servo_rate=leg.rate, **settings)
 
 
-def test_same_seed_gives_the_same_file_at_any_worker_count(leg):
+def test_same_seed_gives_the_same_file_at_any_worker_count(leg, every_core):
     assert run(leg, workers=1).dynamics == run(leg, workers=2).dynamics
 
 
-def test_cma_depends_on_its_seed_and_not_on_the_workers(tmp_path):
+def test_cma_depends_on_its_seed_and_not_on_the_workers(tmp_path, every_core):
     case = make_case(tmp_path, seconds=1)
-    settings = {"optimizer": "cma", "terms": "armature", "population": 16, "delay_position": "command"}
+    settings = {"optimizer": "cma", "terms": "armature", "population": 24, "delay_position": "command"}
     first, second, other = (
         run(case, **settings, fix={"delay": case.truth["delay"]}, workers=workers, seed=seed)
         for workers, seed in ((1, 3), (2, 3), (2, 4))
@@ -35,7 +40,7 @@ def test_cma_depends_on_its_seed_and_not_on_the_workers(tmp_path):
 
 
 def test_held_out_data_never_reaches_the_fit(leg, tmp_path):
-    odd = make_case(tmp_path, dynamics={"torque_offset": 0.5})
+    odd = make_case(tmp_path, dynamics={"torque_offset": 0.5}, seconds=2)
     with_it, without = run(leg, holdout=[read_recording(odd.file)]).dynamics, run(leg).dynamics
     assert with_it.terms == without.terms
     for name, parameter in without.parameters.items():  # sums over a longer tape round differently
@@ -43,7 +48,7 @@ def test_held_out_data_never_reaches_the_fit(leg, tmp_path):
 
 
 def test_segment_marked_as_held_out_is_scored_and_not_fitted(pace, leg):
-    held = leg.arrays["time"] >= 4.5
+    held = leg.arrays["time"] >= 3
     file = leg.variant("marked.npz", holdout=held, position=leg.arrays["position"] + 0.02 * held[:, None])
     result = pace("fit", file, *leg.flags, "--out", "out", "--json").json
     assert_recovered(result["parameters"], leg.truth)
@@ -64,7 +69,7 @@ def test_saved_values_are_the_ones_scored_and_say_what_they_were_made_from(pace,
     assert again["rms"] == pytest.approx(result["rms"]["train"], rel=1e-9)
     saved = json.loads((tmp_path / "out/dynamics.json").read_text())
     made = saved["made_from"]
-    assert saved["parameters"] == result["parameters"] and saved["simulation"]["servo_rate"] == 400
+    assert saved["parameters"] == result["parameters"] and saved["simulation"]["servo_rate"] == 200
     assert made["model_sha256"] == hashlib.sha256(leg.model.read_bytes()).hexdigest()
     assert made["recordings"][0]["sha256"] == hashlib.sha256(leg.file.read_bytes()).hexdigest()
     assert (made["firmware"], made["recordings"][0]["segments"][0]["kp"]) == ("v2, no filter", [25] * 3)

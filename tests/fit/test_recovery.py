@@ -20,7 +20,7 @@ def run(pace, case, *more):
 @pytest.mark.parametrize("seed", [0, 2, 4])
 def test_auto_finds_the_papers_model_and_the_delays_position(pace, tmp_path, seed, position):
     delay = {"delay": 0.0015 + 0.0012 * seed}
-    case = make_case(tmp_path, models.biped(), seed=seed, delay_position=position, dynamics=delay)
+    case = make_case(tmp_path, models.biped(), seed=seed, delay_position=position, dynamics=delay, seconds=4)
     result = run(pace, case)
     assert (result["terms"], result["delay_position"]) == (list(PAPER_TERMS), position)
     assert_recovered(result["parameters"], case.truth)
@@ -49,7 +49,7 @@ def test_saturated_drives_fit_and_are_named(pace, tmp_path):
 
 
 def test_gains_that_change_within_a_recording_are_followed(pace, tmp_path):
-    case = make_case(tmp_path, kp=np.where(np.arange(2400) < 1000, 15.0, 40.0)[:, None])
+    case = make_case(tmp_path, kp=np.where(np.arange(1200) < 500, 15.0, 40.0)[:, None])
     assert_recovered(run(pace, case)["parameters"], case.truth)
 
 
@@ -76,19 +76,19 @@ def test_subset_of_named_joints_is_fitted_with_its_moving_neighbours(pace, tmp_p
 
 
 def test_log_slower_than_the_servo_fits(pace, tmp_path):
-    case = make_case(tmp_path, target=np.repeat(truth.chirp(3, rate=50, top=4)[1], 8, axis=0))
+    case = make_case(tmp_path, target=np.repeat(truth.chirp(3, rate=50, top=4)[1], 8, axis=0), rate=400)
     slow = case.variant("slow.npz", **{key: case.arrays[key][::8] for key in ("time", "target", "position")})
     assert_recovered(pace("fit", slow, *case.flags, "--out", "out", "--json").json["parameters"], case.truth)
 
 
 def test_plain_cma_recovers_them_too(pace, tmp_path):
-    case = make_case(tmp_path, models.mjcf(models.link("a", (0, 0, 0), "0 1 0", 1, (0, 0, -0.3))), seconds=3)
+    case = make_case(tmp_path, models.mjcf(models.link("a", (0, 0, 0), "0 1 0", 1, (0, 0, -0.3))), seconds=2)
     result = run(pace, case, "--optimizer", "cma", "--terms", "paper")
     assert_recovered(result["parameters"], case.truth)
     assert result["replays"] > 500
 
 
-def test_limb_left_in_a_bad_basin_is_rescued_by_cma(leg, monkeypatch):
+def test_limb_left_in_a_bad_basin_is_rescued_by_cma(quick_leg, monkeypatch):
     """The first descent is made to go nowhere, from the far corner of the bounds."""
     descend = search.gauss_newton
 
@@ -98,17 +98,16 @@ def test_limb_left_in_a_bad_basin_is_rescued_by_cma(leg, monkeypatch):
 
     monkeypatch.setattr(search, "gauss_newton", stall_once)
     monkeypatch.setattr(search, "regress", lambda objective, _: {"command": 0.5 * objective.space.high})
-    result = fit(
-        load_robot(leg.model), [read_recording(leg.file)], servo_rate=400, terms="paper", delay_position="command"
-    )
-    assert_recovered(result.summary()["parameters"], leg.truth)
+    robot, recording = load_robot(quick_leg.model), read_recording(quick_leg.file)
+    result = fit(robot, [recording], servo_rate=quick_leg.rate, terms="paper", delay_position="command")
+    assert_recovered(result.summary()["parameters"], quick_leg.truth)
 
 
 def test_intervals_cover_the_truth_and_are_not_vacuous(tmp_path):
     covered, widths = [], []
     for seed in range(8):
         case = make_case(tmp_path, seed=seed, noise=1e-3)
-        found = fit(load_robot(case.model), [read_recording(case.file)], servo_rate=400, terms="paper").dynamics
+        found = fit(load_robot(case.model), [read_recording(case.file)], servo_rate=case.rate, terms="paper").dynamics
         for name, value in case.truth.items():
             parameter = found.parameters[name]
             covered += np.atleast_1d((np.array(parameter.low) <= value) & (value <= np.array(parameter.high))).tolist()

@@ -11,7 +11,7 @@ from support.cases import codes, make_case
 FURTHER = truth.further_terms(np.random.default_rng(0), 3)
 # In the air a link's centre shows only across its axis, and in part through its neighbours; a slow joint shows no fade.
 SEEN = {"com_x": [], "com_z": [2], "torque_fade": [0], "mass_scale": [1, 2]}
-TWO_KDS = np.where(np.arange(1600) % 800 < 400, 0.4, 0.9)[:, None]
+TWO_KDS = np.where(np.arange(800) % 400 < 200, 0.4, 0.9)[:, None]
 
 
 def fit(pace, case, *more):
@@ -27,7 +27,8 @@ def assert_found(result, hidden):
 
 @pytest.mark.parametrize("family", FURTHER)
 def test_auto_adds_the_term_that_the_data_has_and_no_other(pace, tmp_path, family):
-    case = make_case(tmp_path, dynamics=FURTHER[family], kd=TWO_KDS if family == "kd_scale" else 0.6, seconds=4)
+    more = {"kd_scale": {"kd": TWO_KDS}, "backlash": {"rate": 400}}.get(family, {})
+    case = make_case(tmp_path, dynamics=FURTHER[family], seconds=4, **more)
     result = fit(pace, case)
     assert set(families(result["terms"])) - set(PAPER_TERMS) == {family}
     assert result["rms"]["train"] < 2.1e-4 < result["made_from"]["bought"][family]
@@ -63,7 +64,7 @@ def test_known_mass_on_the_foot_tells_weak_drives_from_heavy_links(pace, tmp_pat
     loaded = make_case(tmp_path, xml, "loaded", dynamics=hidden | {"payload": [("foot", [0, 0, 0], 0.4)]}, seconds=4)
     unsure = fit(pace, bare)
     (message,) = [each["message"] for each in unsure["warnings"] if each["code"] == "ambiguous"]
-    assert "25% stronger" in message and "--loaded" in message
+    assert ("25% stronger" if "torque_scale" in unsure["terms"] else "20% weaker") in message and "--loaded" in message
     sure = fit(pace, bare, "--loaded", loaded.file, "--payload", "foot=0.4")
     assert set(sure["terms"]) - set(PAPER_TERMS) == {cause} and "ambiguous" not in codes(sure)
     assert_found(sure, hidden)

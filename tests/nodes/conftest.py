@@ -9,6 +9,11 @@ from support.ros import Stage
 _domains = itertools.cycle(range(1 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]), 100, 2))
 
 
+@pytest.fixture(scope="session")
+def own_cores():
+    """None: a test here is several processes that wait on each other."""
+
+
 @pytest.fixture(autouse=True)
 def ros(monkeypatch):
     """A domain for each test: a killed process can leave Fast DDS's shared memory locked for the next one."""

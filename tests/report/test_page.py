@@ -16,14 +16,19 @@ from support.trials import sheet
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
+@pytest.fixture(scope="module")
+def browser(chromium):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
 @pytest.fixture
-def opened(chromium, tmp_path):
+def opened(browser, tmp_path):
     @contextmanager
     def open_report(width=1200, plot="#convergence"):
         problems = []
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-            page = browser.new_context(offline=True, viewport={"width": width, "height": 900}).new_page()
+        with browser.new_context(offline=True, viewport={"width": width, "height": 900}) as context:
+            page = context.new_page()
             page.on("pageerror", lambda error: problems.append(error))
             page.on("request", lambda request: request.url.startswith("http") and problems.append(request.url))
             page.goto((tmp_path / "out/report.html").as_uri())
@@ -95,8 +100,11 @@ def test_played_policy_moves_on_its_page_above_its_gait(pace, opened):
     with opened(plot="#tracking") as page:
         first = page.evaluate("figure.toDataURL()")
         page.wait_for_function("first => figure.toDataURL() != first", arg=first)
-        down = page.evaluate("gait.data.map(trace => trace.x.reduce((sum, each) => sum + each) / 4)")
-        assert page.inner_text("h1") == "It did not fall." and down == pytest.approx(gait["duty"], abs=0.08)
+        assert page.inner_text("h1") == "It did not fall."
+        bars = page.evaluate("gait.data.map(trace => [[...trace.base], [...trace.x]])")
+    # The score leaves out the first second.
+    down = [np.diff(np.cumsum(foot, axis=0).clip(1), axis=0).sum() / 3 for foot in bars]
+    assert down == pytest.approx(gait["duty"], abs=0.02)
 
 
 def test_staircase_page_draws_the_rates_and_keeps_names_as_text(pace, tmp_path, opened):

@@ -16,10 +16,11 @@ class Case:
     file: Path
     arrays: dict
     truth: dict
+    rate: int
 
     @property
     def flags(self):
-        return ["--robot", self.model, "--servo-rate", 400]
+        return ["--robot", self.model, "--servo-rate", self.rate]
 
     def variant(self, name, **changes):
         """The same recording with some arrays replaced, or with None left out."""
@@ -41,14 +42,15 @@ def make_case(
     delay_position="command",
     dynamics=None,
     target=None,
+    rate=200,
     **motion,
 ):
     random, joints = np.random.default_rng(seed), joints or truth.joint_names(xml)
     true = truth.random_dynamics(random, len(joints), scale) | (dynamics or {})
-    target = truth.chirp(len(joints), **motion)[1] if target is None else target
-    position = truth.simulate(xml, joints, target, kp, kd, true, delay_position=delay_position)
+    target = truth.chirp(len(joints), rate=rate, **motion)[1] if target is None else target
+    position = truth.simulate(xml, joints, target, kp, kd, true, 1 / rate, delay_position)
     arrays = {
-        "time": np.arange(len(target)) / 400,
+        "time": np.arange(len(target)) / rate,
         "target": target,
         "position": position + noise * random.standard_normal(position.shape),
         "joints": np.array(joints),
@@ -57,7 +59,7 @@ def make_case(
     }
     (folder / f"{name}.xml").write_text(xml)
     np.savez(folder / f"{name}.npz", **arrays)
-    return Case(folder / f"{name}.xml", folder / f"{name}.npz", arrays, true)
+    return Case(folder / f"{name}.xml", folder / f"{name}.npz", arrays, true, rate)
 
 
 def codes(result, code=None):

@@ -32,4 +32,4 @@ if __name__ == "__main__":
     result = fit(load_robot(model), [read_recording(short)], ray=address, progress=progress, **json.loads(settings))
     result.dynamics.save("spread.json")
     Path("killed").write_text(str(len(killed)))
-    main(["fit", *fleet, "--robot", model, "--servo-rate", "400", "--each", "--ray", address, "--out", "fleet"])
+    main(["fit", *fleet, "--robot", model, "--servo-rate", "200", "--each", "--ray", address, "--out", "fleet"])

@@ -51,7 +51,7 @@ def test_short_training_improves_the_reward(tmp_path):
 
 
 @pytest.mark.parametrize("stop", [1, 2, 4])
-def test_resumed_training_ends_exactly_where_an_unbroken_one_does(tmp_path, stop):
+def test_resumed_training_ends_exactly_where_an_unbroken_one_does(tmp_path, stop, every_core):
     """It stops on the plane, at the change of ground, and on the terrain."""
     train(ROBOT, [HIDDEN], tmp_path / "whole", preset=TINY, iterations=6, workers=1)
     train(ROBOT, [HIDDEN], tmp_path / "parts", preset=TINY, iterations=stop)

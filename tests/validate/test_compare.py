@@ -22,9 +22,9 @@ def drifted(found):
 
 
 def test_worn_knee_is_found_and_nothing_else(pace, tmp_path):
-    before = make_case(tmp_path, models.biped(), "before", noise=5e-4, seconds=4)
+    before = make_case(tmp_path, models.biped(), "before", noise=5e-4, seconds=4, rate=400)
     worn = before.truth | {"friction": before.truth["friction"] * [1, 1, 1, 1, 1, 1.3]}
-    after = make_case(tmp_path, models.biped(), "after", seed=1, noise=5e-4, dynamics=worn, seconds=4)
+    after = make_case(tmp_path, models.biped(), "after", seed=1, noise=5e-4, dynamics=worn, seconds=4, rate=400)
     for case in (before, after):
         assert pace("fit", case.file, *case.flags, "--out", case.file.stem).status == 0
     assert drifted(pace("compare", "before", "after", "--json").json) == [("friction", "right_knee")]

@@ -10,7 +10,7 @@ from support.cases import LEG, make_case
 def test_unfitted_has_no_dynamics_and_the_models_own_are_scored_too(pace, tmp_path):
     own = {"armature": 0.02, "damping": 0.3, "friction": 0.2, "bias": 0, "delay": 0}
     xml = LEG.replace("<joint ", '<joint armature="0.02" damping="0.3" frictionloss="0.2" ')
-    case = make_case(tmp_path, xml, dynamics=own, noise=0, top=2)
+    case = make_case(tmp_path, xml, dynamics=own, noise=0, top=2, rate=400)
     result = pace("validate", case.file, *case.flags, "--traces", "traces.npz", "--json").json
     error = truth.simulate(xml, case.arrays["joints"], case.arrays["target"], 25, 0.6, {}) - case.arrays["position"]
     traces = np.load(tmp_path / "traces.npz")
@@ -33,6 +33,6 @@ def test_traces_follow_the_recordings_column_order(pace, leg, tmp_path):
 
 
 def test_unfitted_baseline_does_not_chatter_under_a_slow_servo(pace, tmp_path):
-    case = make_case(tmp_path, models.mjcf(models.leg(size=0.5)), kd=2.0, top=1)
+    case = make_case(tmp_path, models.mjcf(models.leg(size=0.5)), kd=2.0, top=1, rate=400)
     assert pace("validate", case.file, *case.flags, "--traces", "t.npz").status == 0
     assert np.abs(np.diff(np.load(tmp_path / "t.npz")["simulated"], n=2, axis=0)[100:]).max() < 1e-3

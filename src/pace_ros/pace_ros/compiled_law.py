@@ -2,9 +2,12 @@
 
 import ctypes
 import os
+import platform
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from ctypes import c_bool, c_char_p, c_double, c_int, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
@@ -14,6 +17,7 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import InputError
+from pace.files import sha256, whole
 
 # The members of the header's Output, in order.
 OUTPUTS = ("requested", "target", "kp", "kd", "drive_position", "drive_kp", "drive_kd", "effort")
@@ -42,17 +46,29 @@ def _sources() -> Path:
     raise InputError("the sources of pace_controller are missing; run from a checkout, or source its workspace")
 
 
-@cache
-def _library() -> ctypes.CDLL:
+def _compiled() -> ctypes.CDLL:
+    """Compiling takes seconds, so the result is kept in the user's cache folder, if that can be written to."""
     sources = _sources()
+    main, include = sources / "src/law_c.cpp", sources / "include"
+    name = f"law-{platform.machine()}-{sha256([main, *sorted(include.rglob('*.hpp'))])[:16]}.so"
+    kept = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pace", name)
+    with suppress(OSError):
+        return ctypes.CDLL(str(kept))
     with tempfile.TemporaryDirectory(prefix="pace-") as folder:
-        built = Path(folder) / "law.so"
-        flags = ["-std=c++17", "-O1", "-shared", "-fPIC", f"-I{sources / 'include'}", "-o", str(built)]
+        built = Path(folder) / name
+        flags = ["-std=c++17", "-O1", "-shared", "-fPIC", f"-I{include}", "-o", str(built)]
         try:
-            subprocess.run([os.environ.get("CXX", "c++"), *flags, str(sources / "src/law_c.cpp")], check=True)
+            subprocess.run([os.environ.get("CXX", "c++"), *flags, str(main)], check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             raise InputError("cannot compile the controller's header; install a C++17 compiler, or set CXX") from error
-        library = ctypes.CDLL(str(built))
+        with suppress(InputError), whole(kept) as draft:
+            shutil.copy(built, draft)
+        return ctypes.CDLL(str(built))
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    library = _compiled()
     for name, (result, *arguments) in _SIGNATURES.items():
         function = getattr(library, f"law_{name}")
         function.restype, function.argtypes = result, arguments

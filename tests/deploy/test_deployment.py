@@ -82,15 +82,22 @@ def test_late_targets_damp_a_walk_and_after_a_reset_forbid_standing_until_they_a
     bench = Bench().walk()
     bench.transit = 11
     assert bench.run(1, lambda: bench.deployment.fault) < 0.3 and bench.deployment.fault.code == "deadline"
-    bench.run(2)
     bench.transit = 6
-    bench.law.reset()
-    bench.deployment.reset(bench.now)
+    assert bench.run(8, lambda: not bench.deployment.reset(bench.now, bench.law.reset)) < 8
     bench.run(1.2)
     assert "latency: policy 5 ms | measured 15.0 ms" in bench.deployment.request(bench.now, "stand_up")
     bench.transit = 2
     bench.run(1)
     bench.ask("stand_up", "hold")
+
+
+def test_reset_is_refused_until_the_robot_has_sunk_to_the_ground():
+    bench = Bench().walk((0, 0, -0.5))
+    bench.deployment.damp(Notice("stop", "stopped"))
+    bench.run(0.2)
+    assert "still moving" in bench.deployment.reset(bench.now, bench.law.reset) and bench.law.status[0] == "damping"
+    bench.run(8, lambda: not bench.deployment.reset(bench.now, bench.law.reset))
+    assert bench.deployment.mode == "passive" and bench.live.body().position[2] < 0.1
 
 
 def test_command_is_clamped_and_falls_to_zero_when_its_source_goes_quiet():

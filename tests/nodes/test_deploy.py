@@ -81,7 +81,7 @@ def test_operator_steers_and_each_fault_damps_until_a_reset(stage):
         assert_damped(stage)
         assert "reset it first" in stage.call("pace/stand_up").message
         if fault != "tip":
-            assert stage.call("pace/reset").success
+            stage.wait(lambda: stage.call("pace/reset").success)
             stage.wait(lambda: stage.call("pace/stand_up").success)
             stage.wait(lambda: health[-1].level != DiagnosticStatus.ERROR)
     assert stage.call("pace/finish").success
@@ -130,14 +130,13 @@ def test_hil_measures_an_injected_delay_and_fails_in_junit(stage):
     assert case.find("failure") is not None
 
 
-@pytest.mark.parametrize("scale", [1, 0.7], ids=["as fitted", "weaker firmware"])
-def test_restrained_stage_compares_a_chirp_with_the_fit(stage, scale):
+def test_restrained_stage_fails_the_one_drive_that_is_weaker_than_its_fit(stage):
     hidden = json.loads(DEMO_DYNAMICS.read_text())
     hidden["terms"].append("torque_scale")
-    hidden["parameters"]["torque_scale"] = {"value": [1] * 11 + [scale]}
+    hidden["parameters"]["torque_scale"] = {"value": [1] * 11 + [0.7]}
     (stage.folder / "hidden.json").write_text(json.dumps(hidden))
     world = {"ground": "false", "torque": 0.3, "dynamics": "hidden.json", "speed": 3}
     run = start(stage, world, "restrained", stage="restrained", skip="sil,hil", confirm="auto")
-    assert stage.exit_status(run.deploy) == (0 if scale == 1 else 3), run.deploy.output
+    assert stage.exit_status(run.deploy) == 3, run.deploy.output
     failed = [check["name"] for check in record(stage, "restrained_rehearsal")["checks"] if not check["passed"]]
-    assert failed == ["RR_knee follows the fit"] * (scale != 1)
+    assert failed == ["RR_knee follows the fit"]

@@ -140,9 +140,9 @@ class Stage:
         deadline = time.monotonic() + PATIENCE
         while not condition():
             assert time.monotonic() < deadline, "\n".join(each.output[-3000:] for each in self.processes)
-            for _ in range(6):
+            for _ in range(4):
                 self.executor.spin_once(timeout_sec=0)
-            time.sleep(0.01)
+            time.sleep(0.025)
 
     def wait_for_phase(self, phase):
         self.wait(lambda: self.status.get("phase") in (phase, "end"))
@@ -158,6 +158,7 @@ class Stage:
         self.wait(client.service_is_ready)
         answer = client.call_async(kind.Request(**fields))
         self.wait(answer.done)
+        self.node.destroy_client(client)
         return answer.result()
 
     def publish(self, topic, message):

@@ -21,6 +21,7 @@ from pace.robot import Robot
 from pace.robot.ros_control import controller_fault
 
 RESET_TIME = 2.0  # s that the controller gets to clear its fault
+REST = 0.5, 0.03  # s in which no joint of a robot at rest moves by this many rad
 RATE_WINDOW = 1.0  # s over which the control rate is measured
 RATE_TOLERANCE = 0.05
 TRANSIT = 2  # cycles that an answer takes when it is sent at once
@@ -71,6 +72,8 @@ class Deployment:
         self._unsent: deque[tuple[int, Step]] = deque()
         self._due = self._reset_at = -math.inf
         self._counted, self._measured_rate = (0.0, 0), math.nan
+        self._least_move = REST[1] * robot.column("travel", about.joints)
+        self._moved_at, self._moved_to = 0.0, np.zeros(len(about.joints))
 
     @property
     def mode(self) -> str:
@@ -85,9 +88,16 @@ class Deployment:
         """Seconds of the controller's cycles."""
         return float(self._cycle.sample.sequence / self._cycle.sample.rate) if self._cycle else 0.0
 
+    @property
+    def is_sinking(self) -> bool:
+        """A reset stiffens the legs as they are, and a robot that is still on its way down would topple over them."""
+        return self.fault is not None and 0 <= self.clock - self._moved_at < REST[0]
+
     def hear(self, now: float, cycle: Cycle) -> None:
         sample, self._cycle = cycle.sample, cycle
         self.sensors.hear_joints(now, sample.name, sample.position, sample.velocity)
+        if not self.fault or (np.abs(self.sensors.position - self._moved_to) > self._least_move).any():
+            self._moved_at, self._moved_to = self.clock, self.sensors.position
         self.timing.hear_cycle(cycle.target_stamp, self._time(cycle))
         if not 0 <= (elapsed := cycle.stamp / 1e9 - self._counted[0]) < RATE_WINDOW:
             self._measured_rate = (sample.sequence - self._counted[1]) / elapsed if self._counted[1] else math.nan
@@ -153,9 +163,14 @@ class Deployment:
         self._unsent.clear()
         self.timing.pause()
 
-    def reset(self, now: float) -> None:
-        """Call it as the controller is told to reset."""
-        self.fault, self._reset_at = None, now
+    def reset(self, now: float, reset_controller: Callable[[], None]) -> str:
+        """Returns why not, or nothing."""
+        if self.is_sinking:
+            return "the robot is still moving; reset it once it has come to rest"
+        if self.fault:
+            reset_controller()
+            self.fault, self._reset_at = None, now
+        return ""
 
     def obstacle(self, now: float) -> Notice | None:
         """What forbids standing up."""

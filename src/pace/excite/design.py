@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import hadamard
 
 from pace.arrays import Floats
 from pace.dynamics import Dynamics
@@ -77,6 +76,8 @@ class _Designer:
 
     def _candidates(self) -> tuple[Floats, Floats]:
         """Frequencies, and each joint's multiple of its amplitude. Twins stay mirrored, so their forces cancel."""
+        from scipy.linalg import hadamard
+
         top = self.segment.frequency or self.robot.excitation.end_frequency
         place = np.zeros(len(self.middle), dtype=int)
         for limb in self.rehearsal.rig.limbs:

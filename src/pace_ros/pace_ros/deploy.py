@@ -172,9 +172,7 @@ class Deploy:
         if name == "stop":
             deployment.damp(Notice("stop", "the operator stopped it"))
         elif name == "reset":
-            if deployment.fault:
-                self.controller.reset()
-                deployment.reset(now)
+            refusal = deployment.reset(now, self.controller.reset)
         elif name == "finish":
             deployment.request(now, "lie_down")
             self._finishing = True
@@ -215,7 +213,7 @@ class Deploy:
             self._text = kind
             self._say(mode, text, fault)
         self._mode = mode
-        next_step = "" if waiting else NEXT_STEPS.get(mode, "")
+        next_step = "" if waiting or deployment.is_sinking else NEXT_STEPS.get(mode, "")
         question = next_step if self.plan.stage == "free" else ""
         self._status({"phase": mode, "text": text, "question": question, "fault": fault and fault.code})
         self._health.report(now, deployment, text, bool(waiting))

@@ -48,14 +48,21 @@ def take(subscription: Any) -> Any:
     return taken and taken[0]
 
 
+def polled() -> Any:
+    """A callback group whose messages never wake the executor, which costs more than most callbacks do."""
+    group = ReentrantCallbackGroup()
+    group.can_execute = lambda _: False
+    return group
+
+
 class Mailbox:
-    """Call it for a topic's newest message, or None if there is no new one. Its messages never wake the executor."""
+    """Call it for a topic's newest message, or None if there is no new one."""
 
     def __init__(self, ros: Any, kind: Any, topic: str) -> None:
-        never = ReentrantCallbackGroup()
-        never.can_execute = lambda _: False
         self._ros = ros
-        self._subscription = ros.create_subscription(kind, topic, lambda _: None, best_effort(1), callback_group=never)
+        self._subscription = ros.create_subscription(
+            kind, topic, lambda _: None, best_effort(1), callback_group=polled()
+        )
 
     def __call__(self) -> Any:
         return take(self._subscription)

@@ -16,10 +16,11 @@ from pace.record.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
 from pace.record.bag.live import DiskWatch, Storage
 from pace.record.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
 from pace_ros import node as shared
-from pace_ros.node import Node, best_effort
+from pace_ros.node import Node, best_effort, polled
 from pace_ros.storage import definition, message_class, open_storage
 
 STATUS_PERIOD = 0.1  # s
+POLLING_PERIOD = 0.02  # s
 BACKLOG = 2048  # messages
 PATIENCE = 3.0  # s without a word from the run, after which it is taken to be dead
 TAIL = 0.3  # s recorded after the end, which show how the robot came to rest
@@ -32,6 +33,7 @@ class Recorder:
         require_writable_folder(self.bag)
         self._disk = DiskWatch(self.bag)
         self._storage: Storage | None = None
+        self._polled: list[Any] = []
         self._samples = self._bytes = 0
         self._error, self._ended, self._heard_at = "", False, float("inf")
         self._status = node.announcer(shared.RECORDER_STATUS)
@@ -72,7 +74,7 @@ class Recorder:
     def _open(self, content: dict[str, Any]) -> None:
         if self._storage or self._error:
             return
-        info, ros = Info.model_validate(content), self.node.ros
+        info = Info.model_validate(content)
         self._heard_at, self._error = time.monotonic(), self._disk.problem(0)
         if self._error:
             return
@@ -84,12 +86,33 @@ class Recorder:
                 storage.add_topic(topic, kind, definition(kind))
             self._write_text(INFO_TOPIC, info.model_dump_json())
             self.node.listen(shared.SEGMENT, self._note, shared.LATCHED)
-            for at, (topic, (source, kind)) in enumerate(info.sources.items()):
-                qos = BACKLOG if topic == SAMPLE_TOPIC else best_effort(BACKLOG)
-                ros.create_subscription(
-                    message_class(kind), source, partial(self._write, topic, at == 0), qos, raw=True
-                )
+            self._subscribe(info)
             self.node.log.info(f"recording to {self.bag}")
+
+    def _subscribe(self, info: Info) -> None:
+        """The controller's samples carry their own time, so they can wait. Other states may have only their arrival."""
+        ros, group = self.node.ros, polled() if SAMPLE_TOPIC in info.sources else None
+        for at, (topic, (source, kind)) in enumerate(info.sources.items()):
+            write, qos = (
+                partial(self._write, topic, at == 0),
+                BACKLOG if topic == SAMPLE_TOPIC else best_effort(BACKLOG),
+            )
+            subscription = ros.create_subscription(
+                message_class(kind), source, write, qos, raw=True, callback_group=group
+            )
+            if group:
+                self._polled.append(subscription)
+        if group:
+            ros.create_timer(POLLING_PERIOD, self._poll)
+
+    def _poll(self) -> None:
+        waiting = []
+        for subscription in self._polled:
+            with subscription.handle:
+                while taken := subscription.handle.take_message(subscription.msg_type, True):
+                    waiting.append((taken[1]["received_timestamp"], subscription.callback, taken[0]))
+        for arrival, write, data in sorted(waiting, key=lambda each: each[0]):
+            write(data, arrival)
 
     def _note(self, content: dict[str, Any]) -> None:
         note = SegmentNote.model_validate(content)
@@ -97,13 +120,14 @@ class Recorder:
         self._ended |= note.phase == "end"
 
     def _write_text(self, topic: str, text: str) -> None:
+        self._poll()
         self._write(topic, False, serialize_message(String(data=text)))
 
-    def _write(self, topic: str, is_state: bool, data: bytes) -> None:
+    def _write(self, topic: str, is_state: bool, data: bytes, arrival: int = 0) -> None:
         # Once the disk is nearly full, what is left of it is for the reason.
         if self._storage and (not self._error or topic == SEGMENT_TOPIC):
             with self._noting_failure():
-                self._storage.write(topic, data, self.node.ros.get_clock().now().nanoseconds)
+                self._storage.write(topic, data, arrival or self.node.ros.get_clock().now().nanoseconds)
                 self._samples, self._bytes = self._samples + is_state, self._bytes + len(data)
 
     def _report(self) -> None:

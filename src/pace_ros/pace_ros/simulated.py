@@ -1,7 +1,8 @@
 """The simulated robot under ROS: its clock, its IMU and odometry, and the faults that it can be told to have."""
 
 import time
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +33,8 @@ from pace_ros.node import Node, best_effort, nanoseconds
 ENCODER_NOISE = 2e-4  # rad
 BODY_RATE = {True: 200.0, False: 50.0}  # Hz of the IMU and odometry: on the ground, and suspended
 MOST_CATCHING_UP = 0.05  # s; after a longer stall the simulated time falls behind instead
+LONGEST_BURST = 0.02  # s of catching up at a time, in which no heartbeat is heard
+LONGEST_TRIP = 2.0  # s that a round trip is measured up to
 STATUS_PERIOD = 0.25  # s
 
 
@@ -52,6 +55,7 @@ class Simulated:
         self.realtime, rate = node.text("realtime").lower() == "true", robot.excitation.rate
         self.robot = robot = patient(robot) if node.text("policy") and not self.realtime else robot
         self._policy = load_policy(node.text("policy")).metadata if node.text("policy") else None
+        self._waits = self._policy is not None and not self.realtime
         hidden = node.text("dynamics", str(DEMO_DYNAMICS) if source == "demo" and not self._policy else "")
         dynamics = load_dynamics(hidden) if hidden else self._policy.dynamics if self._policy else None
         if dynamics and self._policy and robot.ros.drive == "effort" and dynamics.delay_position == "command":
@@ -65,6 +69,7 @@ class Simulated:
         self.live = FaultyRobot(robot, dynamics, node.number("noise", ENCODER_NOISE), grounded=grounded)
         self.joints, self.unset = list(self.live.joints), np.full(len(self.live.joints), np.nan)
         self.link, self._cycles, self._round_trips = Link[Reading](), 0, Counter[int]()
+        self._stamps = deque[int](maxlen=round(LONGEST_TRIP * rate))
         period = round(rate / self._policy.policy_rate) if self._policy else 1
         self.turns = Turns(period, max(round(robot.policy_latency * rate), 1), robot.ros.command_timeout)
         self._body_period = max(round(rate / BODY_RATE[grounded]), 1)
@@ -89,31 +94,31 @@ class Simulated:
 
         def catch_up() -> None:
             nonlocal due
-            now = clock.now().nanoseconds
+            now, end = clock.now().nanoseconds, time.monotonic() + LONGEST_BURST
             due = min(max(due, now - round(MOST_CATCHING_UP * 1e9)), now + period)
-            while due <= now and self.turns.may_step(time.monotonic()):
+            while due <= now and time.monotonic() < end and self.turns.may_step(time.monotonic()):
                 step(Time(nanoseconds=due).to_msg())
                 self.turns.stepped(due)
                 due += period
 
-        self.node.ros.create_timer(period / 1e9, catch_up)
+        # Where it waits for a policy, the targets set the pace.
+        self.node.ros.create_timer(max(period / 1e9, self._waits * LONGEST_BURST / 2), catch_up)
         self.wait_for_policy(catch_up, on_targets)
 
     def wait_for_policy(self, proceed: Callable[[], None], on_targets: Callable[[Any], None] | None = None) -> None:
         """`proceed` is called when `turns` may have changed its mind, and `on_targets` before that."""
-        waits = self._policy is not None and not self.realtime
 
         def hear(targets: Any) -> None:
             if on_targets:
                 on_targets(targets)
-            if waits:
+            if self._waits:
                 self.turns.hear_targets(time.monotonic(), nanoseconds(targets.header.stamp))
                 proceed()
 
-        if waits or on_targets:
+        if self._waits or on_targets:
             topic = f"{self.robot.ros.controller_name or 'pace_controller'}/targets"
             self.node.ros.create_subscription(Targets, topic, hear, best_effort(16))
-        if waits:
+        if self._waits:
             self.node.ros.create_timer(self.robot.ros.command_timeout / 4, proceed)
 
     def by_name(self, names: list[str], values: Any) -> Floats:
@@ -129,16 +134,17 @@ class Simulated:
     def sense(self, stamp: Any) -> list[Reading]:
         """The readings that come through the link now. It publishes their IMU and odometry."""
         body = None if self._cycles % self._body_period else self.live.body()
+        self._stamps.append(nanoseconds(stamp))
         arrived = self.link.carry(self.time, Reading(stamp, *self.live.read(), self.live.effort, body))
         for reading in arrived:
             if reading.body:
                 self._publish_body(reading.body, reading.stamp)
         return arrived
 
-    def note_answer(self, now: Any, answered: int) -> None:
-        """The command that acts in the cycle stamped `now` answers the reading stamped `answered`."""
+    def note_answer(self, answered: int) -> None:
+        """The command that acts now answers the reading with this stamp. A stall of the simulator adds no cycles."""
         if answered and self.realtime:
-            self._round_trips[round((nanoseconds(now) - answered) * self.live.rate / 1e9)] += 1
+            self._round_trips[len(self._stamps) - 1 - bisect_left(self._stamps, answered)] += 1
 
     def _round_trip(self) -> list[float]:
         """Its median and its 99th percentile, since the last injection."""

@@ -65,7 +65,7 @@ def serve_plugin_in_real_time(robot: Simulated) -> None:
             last = command
         for reading in robot.sense(stamp):
             publish_state(robot, states, reading, reading.stamp)
-        robot.note_answer(stamp, nanoseconds(last.header.stamp))
+        robot.note_answer(nanoseconds(last.header.stamp))
         drive(robot, last)
 
     robot.every_period(step)

@@ -90,5 +90,5 @@ class StandIn:
                 simulated.by_name(self._law.joints, out[name]) if name else simulated.unset for name in sent
             ]
             self._answered = nanoseconds(reading.stamp)
-        simulated.note_answer(stamp, self._answered)
+        simulated.note_answer(self._answered)
         simulated.step(*self._command)

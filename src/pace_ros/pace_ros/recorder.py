@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,9 @@ from pace_ros.node import Node, best_effort, polled
 from pace_ros.storage import definition, message_class, open_storage
 
 STATUS_PERIOD = 0.1  # s
-POLLING_PERIOD = 0.02  # s
+# s, with and without the controller's samples, which carry their own time.
+# A middleware may stamp a message's arrival only when it is taken.
+POLLING_PERIOD = {True: 0.02, False: 0.002}
 BACKLOG = 2048  # messages
 PATIENCE = 3.0  # s without a word from the run, after which it is taken to be dead
 TAIL = 0.3  # s recorded after the end, which show how the robot came to rest
@@ -33,7 +34,7 @@ class Recorder:
         require_writable_folder(self.bag)
         self._disk = DiskWatch(self.bag)
         self._storage: Storage | None = None
-        self._polled: list[Any] = []
+        self._sources: dict[str, Any] = {}
         self._samples = self._bytes = 0
         self._error, self._ended, self._heard_at = "", False, float("inf")
         self._status = node.announcer(shared.RECORDER_STATUS)
@@ -58,6 +59,7 @@ class Recorder:
             stamp = node.ros.get_clock().now().nanoseconds
             note = SegmentNote(stamp=stamp, phase="end", text=f"stopped: {cause}", reason="cut_off")
             self._write_text(SEGMENT_TOPIC, note.model_dump_json())
+        self._poll()
         storage, self._storage = self._storage, None
         with suppress(OSError, RuntimeError):
             storage.close()
@@ -90,29 +92,23 @@ class Recorder:
             self.node.log.info(f"recording to {self.bag}")
 
     def _subscribe(self, info: Info) -> None:
-        """The controller's samples carry their own time, so they can wait. Other states may have only their arrival."""
-        ros, group = self.node.ros, polled() if SAMPLE_TOPIC in info.sources else None
-        for at, (topic, (source, kind)) in enumerate(info.sources.items()):
-            write, qos = (
-                partial(self._write, topic, at == 0),
-                BACKLOG if topic == SAMPLE_TOPIC else best_effort(BACKLOG),
+        ros = self.node.ros
+        for topic, (source, kind) in info.sources.items():
+            qos = BACKLOG if topic == SAMPLE_TOPIC else best_effort(BACKLOG)
+            self._sources[topic] = ros.create_subscription(
+                message_class(kind), source, lambda _: None, qos, callback_group=polled()
             )
-            subscription = ros.create_subscription(
-                message_class(kind), source, write, qos, raw=True, callback_group=group
-            )
-            if group:
-                self._polled.append(subscription)
-        if group:
-            ros.create_timer(POLLING_PERIOD, self._poll)
+        ros.create_timer(POLLING_PERIOD[SAMPLE_TOPIC in info.sources], self._poll)
 
     def _poll(self) -> None:
+        """Everything that waits, so that a busy computer leaves no backlog."""
         waiting = []
-        for subscription in self._polled:
+        for at, (topic, subscription) in enumerate(self._sources.items()):
             with subscription.handle:
                 while taken := subscription.handle.take_message(subscription.msg_type, True):
-                    waiting.append((taken[1]["received_timestamp"], subscription.callback, taken[0]))
-        for arrival, write, data in sorted(waiting, key=lambda each: each[0]):
-            write(data, arrival)
+                    waiting.append((taken[1]["received_timestamp"], topic, at == 0, taken[0]))
+        for arrival, topic, is_state, data in sorted(waiting, key=lambda each: each[0]):
+            self._write(topic, is_state, data, arrival)
 
     def _note(self, content: dict[str, Any]) -> None:
         note = SegmentNote.model_validate(content)

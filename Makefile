@@ -19,7 +19,7 @@ test: test-library test-nodes ## Install, then run every test that needs no ROS 
 test-library: $(VENV)/.dev ## Test the library, the command line and the controller's header
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
-rclpy: $(VENV)/.dev
+rclpy: | $(BIN)/python
 	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy true
 
 test-nodes: $(VENV)/.dev ## Test the ROS nodes under rclpy from wheels, in a network of their own (Linux)

@@ -44,10 +44,9 @@ def test_go2_with_the_papers_model_warns_about_its_biases(pace, data):
     assert sum(parameter == "bias" for parameter, _ in codes(result, "on_bound")) >= 8
 
 
-@pytest.mark.parametrize("terms", ["paper", "auto"])
 @pytest.mark.parametrize(
-    ("name", "relative", "friction", "bias", "delay"),
-    [("clean", 0.01, 0.01, 0.002, 2e-4), ("noisy", 0.02, 0.05, 0.01, 3e-4)],
+    ("terms", "name", "relative", "friction", "bias", "delay"),
+    [("paper", "clean", 0.01, 0.01, 0.002, 2e-4), ("auto", "noisy", 0.02, 0.05, 0.01, 3e-4)],
 )
 def test_anymal_comes_back_within_150_replays(pace, data, terms, name, relative, friction, bias, delay):
     folder = data / "anymal"

@@ -46,11 +46,10 @@ def skip(reason):
 
 
 def install(folder):
-    venv.create(folder, with_pip=True)
-    if subprocess.run([folder / "bin/pip", "install", "--quiet", "--no-compile", *WHEELS]).returncode:
+    venv.create(folder)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
+    if subprocess.run([*pip, "install", "--quiet", "--no-compile", *WHEELS]).returncode:
         skip(f"there are no rclpy wheels for Python {platform.python_version()} on {platform.machine()}")
-    site = next(folder.glob("lib/python*/site-packages"))
-    (site / "pace_tests.pth").write_text(f"{sysconfig.get_path('purelib')}\n{ROOT / 'src'}\n{ROOT / 'src/pace_ros'}\n")
     # The wheels' CMake files name folders of the machine that built them.
     for file in folder.glob("share/*/cmake/*.cmake"):
         text = re.sub(r"/opt/python/[^/]+/include/python[\d.]+", sysconfig.get_path("include"), file.read_text())
@@ -76,6 +75,9 @@ def prepare(folder):
         if not stamp.exists() or stamp.read_text() != made_from:
             step(folder)
             stamp.write_text(made_from)
+    # Last, since this Python's packages may still have been on their way.
+    site = next(folder.glob("lib/python*/site-packages"))
+    (site / "pace_tests.pth").write_text(f"{sysconfig.get_path('purelib')}\n{ROOT / 'src'}\n{ROOT / 'src/pace_ros'}\n")
 
 
 def main(folder, *command):

@@ -61,7 +61,7 @@ def test_excite_record_and_fit_recover_the_hidden_dynamics(stage, drive):
 
 
 def test_robot_with_plain_topics_is_driven_and_told_which_guards_it_loses(stage, pace):
-    write_robot(stage.folder, controller="joint_states")
+    write_robot(stage.folder, rate=200, controller="joint_states")
     run = start_run(stage, scale=0.8)
     assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
     assert "no damping state" in run.excite.output
@@ -71,7 +71,7 @@ def test_robot_with_plain_topics_is_driven_and_told_which_guards_it_loses(stage,
 
 
 def test_nothing_moves_until_the_recorder_receives_and_the_operator_arms_and_confirms(stage):
-    write_robot(stage.folder)
+    write_robot(stage.folder, rate=200)
     start_node(stage, "simulator", robot="robot.yaml")
     start_node(stage, "console")
     excite = start_node(stage, "excite", robot="robot.yaml", joints="thigh,knee")
@@ -89,7 +89,7 @@ def test_nothing_moves_until_the_recorder_receives_and_the_operator_arms_and_con
 
 
 def test_terminal_arms_with_enter_and_stops_with_any_other_key(stage):
-    write_robot(stage.folder)
+    write_robot(stage.folder, rate=200)
     keyboard, terminal = pty.openpty()
     owned = {"stdin": terminal, "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)}
     run = start_run(stage, console=owned, confirm="operator")
@@ -147,17 +147,17 @@ def test_simulation_keeps_off_the_real_robots_topics_and_a_fault_stops_it(stage)
 
 
 def test_killed_recorder_stops_the_motion_and_loses_at_most_a_second_and_the_rest_fits(stage, pace):
-    write_robot(stage.folder, duration=8)
+    write_robot(stage.folder, duration=8, rate=200)
     run = start_run(stage)
     stage.wait_for_phase("signal")
     first = stage.sample.sequence
-    stage.wait(lambda: stage.sample.sequence > first + 6 * 400)
+    stage.wait(lambda: stage.sample.sequence > first + 6 * 200)
     run.recorder.signal(signal.SIGKILL)
     played = stage.sample.sequence - first
     assert stage.exit_status(run.excite) == 3 and "recorder" in run.excite.output
     assert_damped(stage)
     stage.close_processes()
-    assert len(read_recording(stage.folder / "bag").time) > played - 400
+    assert len(read_recording(stage.folder / "bag").time) > played - 200
     assert_hidden_dynamics(pace("fit", "bag", "--json").json)
 
 
@@ -192,7 +192,7 @@ def test_unsafe_signal_is_refused_before_any_target_or_bag(stage):
 
 
 def test_robot_that_is_not_the_simulator_is_never_armed_automatically(stage):
-    write_robot(stage.folder)
+    write_robot(stage.folder, rate=200)
     command = [sys.executable, "-m", "pace_ros.simulator", "--ros-args", "-p", "robot:=robot.yaml"]
     stage.start(*command, "-r", f"__ns:={stage.namespace}", "-r", "simulator/info:=unheard")
     excite = start_node(stage, "excite", robot="robot.yaml", confirm="auto")

@@ -13,7 +13,6 @@ import numpy as np
 import rclpy
 import yaml
 from pace_msgs.msg import Sample
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosbags.highlevel import AnyReader
 from std_msgs.msg import String
@@ -21,6 +20,7 @@ from std_srvs.srv import Trigger
 
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
+from pace_ros.node import Executor
 from support import models
 
 JOINTS = ["hip", "thigh", "knee"]
@@ -43,7 +43,7 @@ def write_robot(folder, duration=6, rate=400, joint=None, **ros):
         "joints": JOINTS,
         "terms": list(HIDDEN),
         "parameters": {name: {"value": value} for name, value in HIDDEN.items()},
-        "simulation": {"step": 0.0025, "servo_rate": 400},
+        "simulation": {"step": 1 / rate, "servo_rate": rate},
     }
     (folder / "hidden.json").write_text(json.dumps(hidden))
 
@@ -116,7 +116,7 @@ class Stage:
     def __init__(self, folder, namespace):
         self.folder, self.namespace, self.processes = folder, namespace, []
         self.node = rclpy.create_node("probe", namespace=namespace)
-        self.executor = SingleThreadedExecutor()
+        self.executor = Executor()
         self.executor.add_node(self.node)
         self.status, self.recorder, self.fit, self.sample = {}, {}, [], None
         latched = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)

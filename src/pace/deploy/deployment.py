@@ -111,7 +111,10 @@ class Deployment:
 
     @property
     def is_due(self) -> bool:
-        return self._cycle is not None and self.clock + 0.5 / self._cycle.sample.rate >= self._due
+        return self.is_due_within(0)
+
+    def is_due_within(self, cycles: int) -> bool:
+        return self._cycle is not None and self.clock + (cycles + 0.5) / self._cycle.sample.rate >= self._due
 
     def step(self, now: float) -> Step | None:
         """Nothing is sent while the controller damps, or before it hears the emergency stop."""

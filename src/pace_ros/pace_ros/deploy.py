@@ -28,6 +28,7 @@ from pace_ros.node import Node, best_effort, nanoseconds, take
 
 STATUS_PERIOD = 0.1  # s
 RECORDER_TIMEOUT = 2.0  # s
+QUIET_CYCLES = 2  # before a step
 NEXT_STEPS = {"passive": "stand_up", "hold": "walk", "walk": "lie_down", "damping": "reset"}
 
 
@@ -39,7 +40,7 @@ class Deploy:
         self.link: dict[str, Any] = {}
         self.recorder: dict[str, Any] = {}
         self.console: dict[str, Any] = {}
-        self._recorded_at, self._text, self._mode = 0.0, "", ""
+        self._heard_at, self._recorded_at, self._text, self._mode = 0.0, 0.0, "", ""
         self._finishing = self._walked = False
         self._info, self._note = (node.announcer(topic, shared.LATCHED) for topic in (shared.INFO, shared.SEGMENT))
         self._status = node.announcer(shared.STATUS)
@@ -67,7 +68,7 @@ class Deploy:
         self.script = None if plan.stage == "free" else Script(deployment, limits, seconds)
         self._open(sample)
         try:
-            node.spin_until(lambda: node.interrupted or self._ended())
+            node.spin_until(lambda: node.interrupted or self._ended(), urgent=self._urgent)
         finally:
             for entity in self._timers:
                 entity.cancel()
@@ -134,8 +135,14 @@ class Deploy:
             return self.script.done or deployment.fault is not None
         return self._finishing and deployment.mode in ("passive", "damping")
 
+    def _urgent(self) -> Any:
+        """No report or service may delay a step. Once samples cease, the guards' timer must run."""
+        fresh = time.monotonic() - self._heard_at < self.deployment.period
+        return self._samples if fresh and self.deployment.is_due_within(QUIET_CYCLES) else None
+
     def _hear(self, sample: Any) -> None:
-        now, deployment = time.monotonic(), self.deployment
+        self._heard_at = now = time.monotonic()
+        deployment = self.deployment
         while sample:  # only the newest is answered
             deployment.hear(now, Cycle(nanoseconds(sample.header.stamp), nanoseconds(sample.target_stamp), sample))
             sample = take(self._samples)

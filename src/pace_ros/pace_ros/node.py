@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import rclpy
 from rcl_interfaces.srv import GetParameters
 from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.event_handler import EventHandler
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -71,6 +72,17 @@ class Mailbox:
         self._ros.destroy_subscription(self._subscription)
 
 
+class Executor(SingleThreadedExecutor):  # type: ignore[misc]
+    """rclpy builds its wait set anew for each message, and most of that time goes to QoS events that nothing uses."""
+
+    only: Any = None
+
+    def can_execute(self, entity: Any) -> bool:
+        if self.only:
+            return entity is self.only
+        return not isinstance(entity, EventHandler) and bool(super().can_execute(entity))
+
+
 class Node:
     def __init__(self, name: str) -> None:
         self.interrupted = False
@@ -82,7 +94,7 @@ class Node:
             name, automatically_declare_parameters_from_overrides=True, start_parameter_services=False
         )
         self.log = self.ros.get_logger()
-        self._executor = SingleThreadedExecutor()
+        self._executor = Executor()
         self._executor.add_node(self.ros)
 
     def text(self, name: str, default: str = "") -> str:
@@ -135,10 +147,14 @@ class Node:
         """Those that have a second publisher."""
         return [topic for topic in map(self.ros.resolve_topic_name, topics) if self.ros.count_publishers(topic) > 1]
 
-    def spin_until(self, done: Callable[[], object], seconds: float = float("inf")) -> None:
+    def spin_until(
+        self, done: Callable[[], object], seconds: float = float("inf"), urgent: Callable[[], Any] = lambda: None
+    ) -> None:
+        """While `urgent` gives a subscription, everything else waits."""
         gc.freeze()  # a full collection of everything imported would outlast a watchdog
         deadline = time.monotonic() + seconds
         while not done() and time.monotonic() < deadline:
+            self._executor.only = urgent()
             self._executor.spin_once(timeout_sec=0.02)
 
 

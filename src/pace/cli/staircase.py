@@ -83,7 +83,7 @@ def resume(folder: Annotated[Path, typer.Argument(metavar="DIR")], json: flag.Js
     if log.ended or json:
         report(file, None, file.with_name("report.html") if log.ended else None, json)
     else:
-        say(f"{len(log.trials)} trials are saved. Go on with: pace staircase resume {shlex.quote(str(file.parent))}")
+        say(f"Trials saved: {len(log.trials)}. Go on with: pace staircase resume {shlex.quote(str(file.parent))}")
 
 
 @staircase.command()

@@ -14,6 +14,12 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that no worker is left alone with one at the end."""
+    longest = ("tests/train/", "tests/fit/test_shared_data", "tests/cli/test_demo", "tests/nodes/test_deploy")
+    items.sort(key=lambda item: not item.nodeid.startswith(longest))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cores():
     """Workers that each ran a thread on every core would slow each other by a third."""

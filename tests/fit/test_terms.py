@@ -60,8 +60,10 @@ def test_named_terms_are_fitted_from_nothing_and_an_earlier_fit_saves_work(pace,
 def test_known_mass_on_the_foot_tells_weak_drives_from_heavy_links(pace, tmp_path, cause):
     hidden = {cause: np.full(3, 0.8 if cause == "torque_scale" else 1.25)}
     xml = models.mjcf(models.leg()).replace("</body>", '<body name="foot" pos="0 0 -0.2"/></body>', 1)
-    bare = make_case(tmp_path, xml, dynamics=hidden, seconds=4)
-    loaded = make_case(tmp_path, xml, "loaded", dynamics=hidden | {"payload": [("foot", [0, 0, 0], 0.4)]}, seconds=4)
+    bare = make_case(tmp_path, xml, dynamics=hidden, seconds=4, rate=400)
+    loaded = make_case(
+        tmp_path, xml, "loaded", dynamics=hidden | {"payload": [("foot", [0, 0, 0], 0.4)]}, seconds=4, rate=400
+    )
     unsure = fit(pace, bare)
     (message,) = [each["message"] for each in unsure["warnings"] if each["code"] == "ambiguous"]
     assert ("25% stronger" if "torque_scale" in unsure["terms"] else "20% weaker") in message and "--loaded" in message

@@ -2,6 +2,7 @@
 
 import json
 import signal
+from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -91,9 +92,7 @@ def test_operator_steers_and_each_fault_damps_until_a_reset(stage):
 
 def stall(stage, run):
     stage.publish("simulator/fault", String(data="impatience"))
-    run.deploy.signal(signal.SIGSTOP)
-    stage.spin(0.4)
-    run.deploy.signal(signal.SIGCONT)
+    run.deploy.signal(signal.SIGUSR1)
 
 
 ENDINGS = {
@@ -105,7 +104,7 @@ ENDINGS = {
 
 @pytest.mark.parametrize("reason", ENDINGS)
 def test_fault_in_a_stage_damps_and_fails_it(stage, reason):
-    run = start(stage, stage="sil", seconds=600)
+    run = start(stage, node=Path(__file__).with_name("stalling_deploy.py"), stage="sil", seconds=600)
     stage.wait_for_phase("walk")
     cause, status = ENDINGS[reason]
     cause(stage, run)

@@ -64,8 +64,10 @@ def write_demo(folder, **ros):
 
 
 def start_node(stage, name, options=None, /, **parameters):
+    """`name` is one of PACE's nodes, or the path of a script."""
     flags = [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
-    command = [sys.executable, "-m", f"pace_ros.{name}", "--ros-args", "-r", f"__ns:={stage.namespace}", *flags]
+    program = ["-m", f"pace_ros.{name}"] if isinstance(name, str) else [name]
+    command = [sys.executable, *program, "--ros-args", "-r", f"__ns:={stage.namespace}", *flags]
     return stage.start(*command, **(options or {}))
 
 

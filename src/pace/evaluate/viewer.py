@@ -22,6 +22,7 @@ def show(played: Play) -> None:
     from mujoco import viewer
 
     model = played.scene.rig.model
+    model.vis.headlight.ambient[:] = 0.45  # the scene has no light of its own
     data = mujoco.MjData(model)
     with viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False) as window:
         window.cam.type, window.cam.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, 1

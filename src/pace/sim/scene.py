@@ -130,6 +130,7 @@ def _add_ground(spec: mujoco.MjSpec, terrain: Terrain | None) -> None:
         "solimp": [0.9, 0.95, 0.001, 0.5, 2],
         "friction": [0.8, 0, 0],
         "rgba": [0.8, 0.8, 0.8, 1],
+        "material": _chequer(spec),
     }
     if terrain is None:
         spec.worldbody.add_geom(type=_GEOM.mjGEOM_PLANE, size=[0, 0, 1], **contact)
@@ -139,3 +140,12 @@ def _add_ground(spec: mujoco.MjSpec, terrain: Terrain | None) -> None:
     size = [*half, terrain.heights.max(), 0.5]
     spec.add_hfield(name="ground", nrow=rows, ncol=columns, size=size, userdata=terrain.heights.ravel())
     spec.worldbody.add_geom(type=_GEOM.mjGEOM_HFIELD, hfieldname="ground", pos=[*half, 0], **contact)
+
+
+def _chequer(spec: mujoco.MjSpec) -> str:
+    """A material of half-metre squares. Under a camera that follows it, a robot on plain ground seems to stay put."""
+    name, flat, squares = "pace ground", mujoco.mjtTexture.mjTEXTURE_2D, mujoco.mjtBuiltin.mjBUILTIN_CHECKER
+    spec.add_texture(name=name, type=flat, builtin=squares, width=64, height=64, rgb1=[1] * 3, rgb2=[0.7] * 3)
+    material = spec.add_material(name=name, texuniform=True, texrepeat=[2, 2])
+    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
+    return name

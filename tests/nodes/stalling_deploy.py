@@ -7,5 +7,5 @@ import runpy
 import signal
 import time
 
-signal.signal(signal.SIGUSR1, lambda *_: time.sleep(0.4))
+signal.signal(signal.SIGUSR1, lambda *_: time.sleep(0.5))
 runpy.run_module("pace_ros.deploy", run_name="__main__")

@@ -96,17 +96,18 @@ def stall(stage, run):
 
 
 ENDINGS = {
-    "deadline": (stall, 3),
-    "emergency_stop": (lambda stage, run: run.console.signal(signal.SIGKILL), 3),
-    "cut_off": (lambda stage, run: run.deploy.signal(signal.SIGKILL), -9),
+    "deadline": ("stand_up", stall, 3),  # a stall in mid-stride may topple the robot first
+    "emergency_stop": ("walk", lambda stage, run: run.console.signal(signal.SIGKILL), 3),
+    "cut_off": ("walk", lambda stage, run: run.deploy.signal(signal.SIGKILL), -9),
 }
 
 
 @pytest.mark.parametrize("reason", ENDINGS)
 def test_fault_in_a_stage_damps_and_fails_it(stage, reason):
-    run = start(stage, node=Path(__file__).with_name("stalling_deploy.py"), stage="sil", seconds=600)
-    stage.wait_for_phase("walk")
-    cause, status = ENDINGS[reason]
+    phase, cause, status = ENDINGS[reason]
+    world = {"speed": 1} if phase == "stand_up" else {}
+    run = start(stage, world, Path(__file__).with_name("stalling_deploy.py"), stage="sil", seconds=600)
+    stage.wait_for_phase(phase)
     cause(stage, run)
     assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (status, 0)
     assert_damped(stage)

@@ -2,7 +2,6 @@
 
 import json
 import signal
-from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -16,7 +15,7 @@ from std_msgs.msg import String
 
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
-from support.ros import assert_damped, messages, reason_in, start_node, write_demo
+from support.ros import assert_damped, messages, reason_in, stalling, start_node, write_demo
 
 FILES = {"robot": "robot.yaml", "policy": "policy.onnx"}
 
@@ -106,7 +105,7 @@ ENDINGS = {
 def test_fault_in_a_stage_damps_and_fails_it(stage, reason):
     phase, cause, status = ENDINGS[reason]
     world = {"speed": 1} if phase == "stand_up" else {}
-    run = start(stage, world, Path(__file__).with_name("stalling_deploy.py"), stage="sil", seconds=600)
+    run = start(stage, world, stalling("deploy", 0.5), stage="sil", seconds=600)
     stage.wait_for_phase(phase)
     cause(stage, run)
     assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (status, 0)

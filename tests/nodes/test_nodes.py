@@ -17,7 +17,17 @@ from pace_msgs.msg import Targets
 from std_msgs.msg import String
 
 from pace.record import read_recording
-from support.ros import JOINTS, assert_damped, assert_hidden_dynamics, messages, reason_in, start_node, write_robot
+from pace_ros.node import LATCHED
+from support.ros import (
+    JOINTS,
+    assert_damped,
+    assert_hidden_dynamics,
+    messages,
+    reason_in,
+    stalling,
+    start_node,
+    write_robot,
+)
 
 
 def start_run(stage, bag="bag", console=None, recorder=None, **excite):
@@ -159,6 +169,22 @@ def test_killed_recorder_stops_the_motion_and_loses_at_most_a_second_and_the_res
     stage.close_processes()
     assert len(read_recording(stage.folder / "bag").time) > played - 200
     assert_hidden_dynamics(pace("fit", "bag", "--json").json)
+
+
+def test_recorder_outlasts_a_slow_start_and_its_own_stall_but_not_a_silent_run(stage):
+    recorder = start_node(stage, stalling("recorder", 3.5), bag="bag")
+    stage.node.create_publisher(String, "pace/info", LATCHED).publish(String(data="{}"))
+    stage.wait(lambda: "recording to" in recorder.output)
+    status = stage.node.create_publisher(String, "pace/status", 10)
+    stage.spin(4)
+    assert recorder.popen.poll() is None, "it did not wait for the run's first word"
+    speaking = stage.node.create_timer(0.1, lambda: status.publish(String(data="{}")))
+    stage.spin(0.5)
+    recorder.signal(signal.SIGUSR1)
+    stage.spin(4.5)
+    assert recorder.popen.poll() is None, "it took its own stall for the run's silence"
+    speaking.cancel()
+    assert stage.exit_status(recorder) == 0 and reason_in(stage.folder / "bag") == "cut_off"
 
 
 def test_full_disk_stops_the_motion_and_the_bag_says_so(stage):

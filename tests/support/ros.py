@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import rclpy
@@ -63,10 +64,15 @@ def write_demo(folder, **ros):
     shutil.copy(DEMO_POLICY, folder / "policy.onnx")
 
 
+def stalling(name, seconds):
+    """For `start_node`: that node, which stalls for so long on SIGUSR1. -P keeps this folder off its import path."""
+    return ["-P", Path(__file__).with_name("stalling.py"), name, seconds]
+
+
 def start_node(stage, name, options=None, /, **parameters):
-    """`name` is one of PACE's nodes, or the path of a script."""
+    """`name` is one of PACE's nodes, or Python's arguments."""
     flags = [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
-    program = ["-m", f"pace_ros.{name}"] if isinstance(name, str) else [name]
+    program = ["-m", f"pace_ros.{name}"] if isinstance(name, str) else name
     command = [sys.executable, *program, "--ros-args", "-r", f"__ns:={stage.namespace}", *flags]
     return stage.start(*command, **(options or {}))
 
@@ -147,8 +153,10 @@ class Stage:
             time.sleep(0.025)
 
     def wait_for_phase(self, phase):
-        self.wait(lambda: self.status.get("phase") in (phase, "end"))
-        assert self.status["phase"] == phase, self.status
+        """Of the process that was started last."""
+        run = self.processes[-1]
+        self.wait(lambda: self.status.get("phase") in (phase, "end") or run.popen.poll() is not None)
+        assert self.status.get("phase") == phase, run.output
 
     def exit_status(self, process):
         self.wait(lambda: process.popen.poll() is not None)

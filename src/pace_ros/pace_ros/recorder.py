@@ -23,7 +23,9 @@ STATUS_PERIOD = 0.1  # s
 # A middleware may stamp a message's arrival only when it is taken.
 POLLING_PERIOD = {True: 0.02, False: 0.002}
 BACKLOG = 2048  # messages
-PATIENCE = 3.0  # s without a word from the run, after which it is taken to be dead
+# s without a word from the run, after which it is taken to be dead; and before its first word, while it still sets up.
+# They are counted in this node's own reports, so that a slow disk here is not taken for silence there.
+PATIENCE, FIRST_PATIENCE = 3.0, 20.0
 TAIL = 0.3  # s recorded after the end, which show how the robot came to rest
 
 
@@ -36,15 +38,15 @@ class Recorder:
         self._storage: Storage | None = None
         self._sources: dict[str, Any] = {}
         self._samples = self._bytes = 0
-        self._error, self._ended, self._heard_at = "", False, float("inf")
+        self._error, self._ended, self._patience = "", False, float("inf")
         self._status = node.announcer(shared.RECORDER_STATUS)
         node.listen(shared.INFO, self._open, shared.LATCHED)
-        node.listen(shared.STATUS, lambda _: setattr(self, "_heard_at", time.monotonic()))
+        node.listen(shared.STATUS, lambda _: setattr(self, "_patience", PATIENCE))
         node.ros.create_timer(STATUS_PERIOD, self._report)
 
     def run(self) -> int:
         node = self.node
-        node.spin_until(lambda: self._ended or node.interrupted or time.monotonic() - self._heard_at > PATIENCE)
+        node.spin_until(lambda: self._ended or node.interrupted or self._patience < 0)
         if self._storage is None:
             if self._error:
                 raise InputError(self._error)
@@ -77,7 +79,7 @@ class Recorder:
         if self._storage or self._error:
             return
         info = Info.model_validate(content)
-        self._heard_at, self._error = time.monotonic(), self._disk.problem(0)
+        self._patience, self._error = FIRST_PATIENCE, self._disk.problem(0)
         if self._error:
             return
         with self._noting_failure():
@@ -127,6 +129,7 @@ class Recorder:
                 self._samples, self._bytes = self._samples + is_state, self._bytes + len(data)
 
     def _report(self) -> None:
+        self._patience -= STATUS_PERIOD
         if self._storage and not self._error:
             with self._noting_failure():
                 self._storage.flush()

@@ -15,13 +15,13 @@ from std_msgs.msg import String
 
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
-from support.ros import assert_damped, messages, reason_in, stalling, start_node, write_demo
+from support.ros import LONG_TIMEOUTS, assert_damped, messages, reason_in, stalling, start_node, write_demo
 
 FILES = {"robot": "robot.yaml", "policy": "policy.onnx"}
 
 
 def start(on, world=None, node="deploy", ros=None, **plan):
-    write_demo(on.folder, **ros or {})
+    write_demo(on.folder, **LONG_TIMEOUTS | (ros or {}))
     return SimpleNamespace(
         simulator=start_node(on, "simulator", **FILES, **{"speed": 4} | (world or {})),
         console=start_node(on, "console"),

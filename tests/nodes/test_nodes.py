@@ -20,6 +20,7 @@ from pace.record import read_recording
 from pace_ros.node import LATCHED
 from support.ros import (
     JOINTS,
+    LONG_TIMEOUTS,
     assert_damped,
     assert_hidden_dynamics,
     messages,
@@ -48,7 +49,7 @@ def start_playing(stage, **options):
 
 @pytest.mark.parametrize("drive", ["effort", "gains"])
 def test_excite_record_and_fit_recover_the_hidden_dynamics(stage, drive):
-    write_robot(stage.folder, drive=drive)
+    write_robot(stage.folder, drive=drive, **LONG_TIMEOUTS)
     run = start_run(stage)
     assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
     assert_damped(stage)

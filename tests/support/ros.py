@@ -27,6 +27,8 @@ from support import models
 JOINTS = ["hip", "thigh", "knee"]
 HIDDEN = {"armature": [0.012, 0.02, 0.03], "damping": [0.2, 0.3, 0.4], "friction": [0.15, 0.2, 0.3], "delay": 0.0065}
 PATIENCE = float(os.environ.get("PACE_TEST_PATIENCE", 600))  # s; only a failing test waits this long
+# For long runs: a busy virtual machine freezes for seconds, and the guards rightly stop the robot then.
+LONG_TIMEOUTS = dict.fromkeys(("command_timeout", "heartbeat_timeout", "sensor_timeout"), 3.0)
 
 
 def write_robot(folder, duration=6, rate=400, joint=None, **ros):

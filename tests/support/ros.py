@@ -27,18 +27,19 @@ from support import models
 JOINTS = ["hip", "thigh", "knee"]
 HIDDEN = {"armature": [0.012, 0.02, 0.03], "damping": [0.2, 0.3, 0.4], "friction": [0.15, 0.2, 0.3], "delay": 0.0065}
 PATIENCE = float(os.environ.get("PACE_TEST_PATIENCE", 600))  # s; only a failing test waits this long
+TIMEOUTS = {"command_timeout": 1.0, "heartbeat_timeout": 1.0, "sensor_timeout": 1.0}  # a test machine may stall
 # For long runs: a busy virtual machine freezes for seconds, and the guards rightly stop the robot then.
-LONG_TIMEOUTS = dict.fromkeys(("command_timeout", "heartbeat_timeout", "sensor_timeout"), 3.0)
+LONG_TIMEOUTS = dict.fromkeys(TIMEOUTS, 3.0)
 
 
 def write_robot(folder, duration=6, rate=400, joint=None, **ros):
-    """A leg, and its hidden dynamics. The timeouts are long, since a test machine may stall."""
+    """A leg, and its hidden dynamics."""
     (folder / "leg.xml").write_text(models.mjcf(models.leg()))
     settings = {
         "model": "leg.xml",
         "firmware": "test drives",
         "excitation": {"duration": duration, "rate": rate},
-        "ros": {"command_timeout": 1.0, "heartbeat_timeout": 1.0, "sensor_timeout": 1.0} | ros,
+        "ros": TIMEOUTS | ros,
         "joints": {name: {"kp": 25, "kd": 0.6, "amplitude": 0.2} | (joint or {}) for name in JOINTS},
     }
     (folder / "robot.yaml").write_text(yaml.safe_dump(settings))
@@ -58,10 +59,9 @@ def assert_hidden_dynamics(found, hidden=HIDDEN):
 
 
 def write_demo(folder, **ros):
-    """The bundled robot and its policy, with long timeouts."""
+    """The bundled robot and its policy."""
     settings = yaml.safe_load(DEMO_DYNAMICS.with_name("demo.yaml").read_text())
-    timeouts = {"command_timeout": 1.0, "heartbeat_timeout": 1.0, "sensor_timeout": 1.0}
-    (folder / "robot.yaml").write_text(yaml.safe_dump(settings | {"ros": timeouts | ros}))
+    (folder / "robot.yaml").write_text(yaml.safe_dump(settings | {"ros": TIMEOUTS | ros}))
     shutil.copy(DEMO_DYNAMICS.with_name("demo.xml"), folder)
     shutil.copy(DEMO_POLICY, folder / "policy.onnx")
 

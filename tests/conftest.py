@@ -58,7 +58,8 @@ def data():
 
 @pytest.fixture(scope="session")
 def chromium():
-    names = (os.environ.get("PACE_BROWSER", "chromium"), "chromium-browser", "google-chrome")
+    """The headless shell comes first: it loads a page in half the time."""
+    names = (os.environ.get("PACE_BROWSER", "chromium-headless-shell"), "chromium", "chromium-browser", "google-chrome")
     return next(filter(None, map(shutil.which, names)), None) or unavailable("no Chromium on PATH or in PACE_BROWSER")
 
 

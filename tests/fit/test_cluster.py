@@ -10,6 +10,7 @@ from pace.record import read_recording
 from pace.robot import load_robot
 from support import models
 from support.cases import make_case
+from support.waiting import PATIENCE
 
 TESTS = Path(__file__).parents[1]
 PENDULUM = models.mjcf(models.link("a", (0, 0, 0), "0 1 0", 1, (0, 0, -0.3)))
@@ -23,7 +24,7 @@ def test_ray_gives_one_machines_result_though_a_worker_is_killed(pace, tmp_path)
     arguments = [short.model, short.file, *(each.file for each in fleet), json.dumps(settings)]
     environment = os.environ | {"PYTHONPATH": str(TESTS), "RAY_USAGE_STATS_ENABLED": "0", "HOME": str(tmp_path)}
     done = subprocess.run(
-        [*isolated, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300
+        [*isolated, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=PATIENCE
     )
     assert done.returncode == 0 and (tmp_path / "killed").read_text() == "1", done.stdout + done.stderr
     alone = fit(load_robot(short.model), [read_recording(short.file)], **settings).dynamics

@@ -14,6 +14,7 @@ from pace.record import read_recording
 from pace.robot import load_robot
 from support.cases import make_case
 from support.truth import assert_recovered
+from support.waiting import PATIENCE
 
 
 @pytest.fixture
@@ -117,7 +118,7 @@ def test_ctrl_c_writes_an_unfinished_fit_and_spares_the_finished_one(pace, leg, 
     ) as process:
         next(line for line in process.stderr if line.startswith("fitting"))
         process.send_signal(signal.SIGINT)
-        out, err = process.communicate(timeout=120)
+        out, err = process.communicate(timeout=PATIENCE)
     assert process.returncode == 130 and "Traceback" not in err and json.loads(out)["finished"] is False
     assert json.loads((tmp_path / "out/dynamics.json").read_text())["finished"] is False
     assert json.loads((tmp_path / "out/dynamics.previous.json").read_text())["parameters"] == finished["parameters"]

@@ -12,6 +12,7 @@ from pace.robot.load import DEMO_DYNAMICS
 from support import models
 from support.cases import make_case
 from support.trials import sheet
+from support.waiting import PATIENCE
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -19,7 +20,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 @pytest.fixture(scope="module")
 def browser(chromium):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET, timeout=PATIENCE * 1000)
 
 
 @pytest.fixture
@@ -28,6 +29,7 @@ def opened(browser, tmp_path):
     def open_report(width=1200, plot="#convergence"):
         problems = []
         with browser.new_context(offline=True, viewport={"width": width, "height": 900}) as context:
+            context.set_default_timeout(PATIENCE * 1000)
             page = context.new_page()
             page.on("pageerror", lambda error: problems.append(error))
             page.on("request", lambda request: request.url.startswith("http") and problems.append(request.url))

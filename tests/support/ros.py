@@ -23,10 +23,10 @@ from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
 from pace_ros.node import Executor
 from support import models
+from support.waiting import PATIENCE
 
 JOINTS = ["hip", "thigh", "knee"]
 HIDDEN = {"armature": [0.012, 0.02, 0.03], "damping": [0.2, 0.3, 0.4], "friction": [0.15, 0.2, 0.3], "delay": 0.0065}
-PATIENCE = float(os.environ.get("PACE_TEST_PATIENCE", 600))  # s; only a failing test waits this long
 TIMEOUTS = {"command_timeout": 1.0, "heartbeat_timeout": 1.0, "sensor_timeout": 1.0}  # a test machine may stall
 # For long runs: a busy virtual machine freezes for seconds, and the guards rightly stop the robot then.
 LONG_TIMEOUTS = dict.fromkeys(TIMEOUTS, 3.0)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+BAD_INPUT, UNSAFE, INTERRUPTED = 2, 3, 130  # exit statuses, of the commands and of the nodes
+
 
 class InputError(ValueError):
     """A file or setting cannot be used. The message names the cause and the fix."""

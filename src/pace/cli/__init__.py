@@ -18,9 +18,7 @@ from pace.cli.recordings import convert, inspect
 from pace.cli.staircase import staircase
 from pace.cli.train import train
 from pace.cli.validate import validate
-from pace.errors import InputError, UnsafeError
-
-BAD_INPUT, UNSAFE = 2, 3
+from pace.errors import BAD_INPUT, UNSAFE, InputError, UnsafeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo, init, excite, inspect, convert, fit, validate, compare, export, train, play, energy):

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from pace.cli.console import say, show_notices, show_table
-from pace.cli.fit import INTERRUPTED, run_fit, show_outcome
+from pace.cli.fit import run_fit, show_outcome
+from pace.errors import INTERRUPTED
 from pace.files import require_writable_folder
 
 ENCODER_NOISE = 2e-4  # rad

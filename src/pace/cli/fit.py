@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
 from pace.cli.fleet import fit_fleet, folders
-from pace.errors import InputError, Notice, listing
+from pace.errors import INTERRUPTED, InputError, Notice, listing
 from pace.files import refuse_overwriting, require_writable_folder
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from pace.record import Recording
     from pace.robot import Robot
 
-INTERRUPTED = 130
 DYNAMICS, REPORT, CHECKPOINT = "dynamics.json", "report.html", "checkpoint.sqlite"
 
 

@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from pace.cli.console import say, show_error, show_json, show_table
-from pace.errors import InputError
+from pace.errors import BAD_INPUT, InputError
 
 if TYPE_CHECKING:
     from pace.fit.job import Task
-
-BAD_INPUT = 2
 
 
 def folders(recordings: list[Path], out: Path) -> list[Path]:

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_notices
-from pace.cli.fit import INTERRUPTED
+from pace.errors import INTERRUPTED
 
 if TYPE_CHECKING:
     from pace.train import Training

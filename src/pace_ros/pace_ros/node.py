@@ -20,9 +20,10 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from pace.errors import InputError, UnsafeError
+from pace.errors import BAD_INPUT, InputError, UnsafeError
+from pace.errors import INTERRUPTED as INTERRUPTED
+from pace.errors import UNSAFE as UNSAFE
 
-BAD_INPUT, UNSAFE, INTERRUPTED = 2, 3, 130
 TEARDOWN_TIME = 5  # s
 
 # Relative to the namespace of the controller manager.

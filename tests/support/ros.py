@@ -19,6 +19,7 @@ from rosbags.highlevel import AnyReader
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
+from pace.dynamics import Simulation
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
 from pace_ros.node import Executor
@@ -47,7 +48,7 @@ def write_robot(folder, duration=6, rate=400, joint=None, **ros):
         "joints": JOINTS,
         "terms": list(HIDDEN),
         "parameters": {name: {"value": value} for name, value in HIDDEN.items()},
-        "simulation": {"step": 1 / rate, "servo_rate": rate},
+        "simulation": Simulation.choose(1 / rate, rate).model_dump(),
     }
     (folder / "hidden.json").write_text(json.dumps(hidden))
 

@@ -110,8 +110,12 @@ class Routine:
         middle[self._columns] = centre(self._robot, self._excited)
         self._check_path(start, middle)
         self._watch.begin(self._now)
-        self._enter(Phase("checking", "taking hold of the joints"))
         self.demand = Demand(start)
+        while self._watch.proving:
+            self._enter(Phase("checking", "nudging the joints, to prove the link and the drives"))
+            self._watch.begin(self._now)
+            yield
+        self._enter(Phase("checking", "taking hold of the joints"))
         yield from self._move(rest, SETTLING)
         for column in self._columns:
             yield from self._check_joint(column, rest)

@@ -33,6 +33,7 @@ class Watch:
         self.stamp = 0  # ns, of the newest reading
         self.may_run = False  # the emergency stop is heard, and released
         self.controller_fault: Notice | None = None
+        self.proving = False  # the controller has yet to follow targets: it first proves its link and its drives
         self.rivals: Sequence[str] = ()  # topics with a second publisher
         travel = robot.column("travel", joints)
         self.slack = UNKNOWN_SLACK * travel

@@ -9,6 +9,7 @@ from pace.arrays import Floats
 from pace.dynamics import Dynamics, Simulation
 from pace.robot import Robot, tree
 from pace.sim.joints import Joints
+from pace.sim.loop import law_runs_on_computer, plausible_armature
 from pace.sim.rig import hang
 from pace.sim.scene import make_scene
 
@@ -28,9 +29,10 @@ class Body:
 
 
 class LiveRobot:
-    """Its drives take a position, gains and a torque. Without `dynamics` it has the model's own values.
+    """Its drives take a position, gains and a torque. It is suspended or, if `grounded`, lies on the ground.
 
-    It is suspended or, if `grounded`, lies on the ground.
+    Without `dynamics` it is the robot that chatters soonest: it has the model's own values, at least the lightest
+    plausible armature and, where the computer runs the PD law, a torque that acts one cycle late.
     """
 
     def __init__(
@@ -44,8 +46,11 @@ class LiveRobot:
         self._hung_as = tree.quaternion(robot.base_rpy)
         self._kp, self._kd = robot.column("trial_kp", self.joints), robot.column("trial_kd", self.joints)
         values = dynamics.values(self.joints) if dynamics else rig.own_values()
-        if not dynamics:  # with less, a controller's PD law would chatter, which no real drive's does
-            values["armature"] = np.maximum(values["armature"], 2 * self._kd / self.rate)
+        self._takes_only_torque = not dynamics and law_runs_on_computer(robot)
+        if not dynamics:
+            values["armature"] = np.maximum(values["armature"], plausible_armature(robot, self.joints)[0])
+        if self._takes_only_torque:
+            values["delay"] = np.full(len(self.joints), 1 / self.rate)
         self._joints = Joints(
             rig,
             {name: value[None] for name, value in values.items()},
@@ -62,7 +67,7 @@ class LiveRobot:
         self._noise, self._random = noise * robot.column("travel", self.joints), np.random.default_rng(seed)
         self.effort = np.zeros(len(self.joints))
         for time in np.arange(0, HANGING, 1 / self.rate):
-            self.step(posture, grounded * max(1 - time / SINKING, 0) * self._kp, self._kd, 0 * self._kp)
+            self._advance(posture, grounded * max(1 - time / SINKING, 0) * self._kp, self._kd, 0 * self._kp)
 
     def body(self) -> Body:
         data, gravity = self._data, self._rig.model.opt.gravity
@@ -83,9 +88,18 @@ class LiveRobot:
 
     def step(self, target: Floats, kp: Floats, kd: Floats, effort: Floats) -> None:
         """NaN is "not commanded": with a target, gains are then the drive's own; without, the joint is limp."""
-        rig, aimed = self._rig, np.isfinite(target)
+        aimed = np.isfinite(target)
         kp, kd = np.where(np.isnan(kp), self._kp, kp) * aimed, np.where(np.isnan(kd), self._kd * aimed, kd)
         effort = np.where(np.isfinite(effort), effort, 0)
+        if self._takes_only_torque:
+            position, velocity = self._state()
+            effort = effort + kp * np.where(aimed, target - position[0], 0) - kd * velocity[0]
+            kp = kd = np.zeros(len(self.joints))
+        self._advance(target, kp, kd, effort)
+
+    def _advance(self, target: Floats, kp: Floats, kd: Floats, effort: Floats) -> None:
+        """One control period, in which the drives run a PD law with these gains."""
+        rig, aimed = self._rig, np.isfinite(target)
         joints, servo = self._joints, self._joints.servo
         joints.integrate_implicitly(kp, kd)
         for _ in range(round(1 / (self.rate * rig.simulation.tick))):

@@ -21,11 +21,13 @@ def test_safe_signal_passes_and_reaches_what_plain_mujoco_reaches(pace, tmp_path
         pace, tmp_path, PENDULUM, "{a: {kp: 20, kd: 0.5, amplitude: 0.2}}", "--signal", "sine", "--frequency", 3
     )
     assert ran.status == 0 and "Within every limit" in (tmp_path / "preview.html").read_text()
-    time = np.arange(12000) / 2000
+    time = np.arange(2400) / 400
     target = 0.2 * np.minimum(time, 1)[:, None] * np.sin(6 * np.pi * time)[:, None]
-    position = truth.simulate(PENDULUM, ["a"], target, 20, 0.5, {"armature": 0.02, "damping": 0.1}, step=0.0005)
+    # The model's own armature resonates nearest to 3 Hz. The torque is a cycle late, at 400 Hz.
+    values = {"armature": 0.02, "damping": 0.1, "delay": 0.0025}
+    position = truth.simulate(PENDULUM, ["a"], target, 20, 0.5, values, delay_position="torque")
     _, _, highest, _, _, _, speed = ran.out.splitlines()[1].split()[1:8]
-    assert (float(highest), float(speed)) == pytest.approx((position.max(), 2000 * np.diff(position[:, 0]).max()), 0.03)
+    assert (float(highest), float(speed)) == pytest.approx((position.max(), 400 * np.diff(position[:, 0]).max()), 0.03)
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,8 @@ def excite(
 ) -> None:
     """Excite a simulated robot and record it, or preview what the real one would do.
 
-    Without --dynamics the joints have the model's own values; with --sim the demo robot has its hidden ones.
+    Without --dynamics, --dry-run tries the plausible range of armature, and --sim takes the model's own values, or
+    the demo robot's hidden ones.
     """
     from pace.dynamics import load_dynamics
     from pace.excite import Segment, simulate
@@ -107,14 +108,18 @@ def _dry_run(
     from pace.excite.preview import preview
     from pace.report.preview_page import limit_rows, write_preview
     from pace.sim.drives import with_drives
+    from pace.sim.loop import with_law_rate
 
     if page.suffix.lower() not in (".html", ".htm"):
         page = page / "preview.html"
     names = chosen_joints(robot, joints)
     robot = with_drives(robot, names, settings["kp"], settings["kd"], settings["effort_limit"])
-    steps = standard_run(robot, other_gains=robot.ros.controller == "pace" and robot.ros.drive != "position")[1:]
+    if (servo_rate := settings["servo_rate"]) is not None:
+        robot = with_law_rate(robot, servo_rate)
+    takes_gains = robot.ros.controller == "pace" and robot.ros.drive != "position"
+    steps = standard_run(robot, other_gains=takes_gains)[1:] if then_steps else []
     fit = load_dynamics(dynamics) if dynamics else None
-    seen = preview(robot, names, designed(robot, names, [segment, *steps * then_steps], fit), scale, fit, seed=seed)
+    seen = preview(robot, names, designed(robot, names, [segment, *steps], fit), scale, fit, seed=seed)
     write_preview(seen, page)
     show_notices([*robot.notices, *seen.notices])
     kinds = ("position", "speed", "torque")

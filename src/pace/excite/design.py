@@ -7,20 +7,24 @@ mean, by their Fisher information.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from pace.arrays import Floats
 from pace.dynamics import Dynamics
 from pace.errors import UnsafeError
+from pace.excite import advice
 from pace.excite.plan import Segment, Tone, centre
-from pace.excite.preview import COLLISION_PERIOD, Motion, Rehearsal
+from pace.excite.rehearsal import COLLISION_PERIOD, Motion, Rehearsal
 from pace.excite.schedule import check_segments
+from pace.excite.stability import Stability
 from pace.excite.watch import TRACKING_TIME, tracking_limit
 from pace.robot import Robot
 from pace.robot.ros_control import TRACKING_LIMIT
 from pace.signals import ease
 from pace.sim.replay import Drive
+from pace.sim.rig import Rig
 from pace.terms import PAPER_TERMS, TERMS
 
 FREQUENCIES, LOWEST = 9, 0.7  # the second in Hz
@@ -41,19 +45,24 @@ def designed(
     dynamics: Dynamics | None,
     parked: Mapping[str, float] | None = None,
 ) -> list[Segment]:
-    """With the tones filled in where a segment asks for a design. It is safe for these `dynamics`."""
+    """With the tones filled in where a segment asks for a design. It is safe on each variant of these `dynamics`."""
     check_segments(robot, segments, 0)
-    return [
-        _Designer(robot, Rehearsal(robot, joints, dynamics, parked or {}, 0), each).design()
-        if each.signal == "designed" and not each.tones
-        else each
-        for each in segments
-    ]
+    undesigned = [each for each in segments if each.signal == "designed" and not each.tones]
+    if not undesigned:
+        return list(segments)
+    rehearsal = Rehearsal(robot, joints, dynamics, parked or {}, 0)
+    stability = Stability(robot, joints, undesigned, dynamics, parked or {})
+    if unstable := stability.instabilities(robot):
+        fixes = advice.for_loop(rehearsal, stability, 1, [replace(each, signal="chirp") for each in undesigned])
+        raise UnsafeError(f"refused: {unstable[0].notice().message}. {' '.join(fixes)}")
+    return [_Designer(robot, rehearsal, each).design() if each in undesigned else each for each in segments]
 
 
 class _Designer:
     def __init__(self, robot: Robot, rehearsal: Rehearsal, segment: Segment) -> None:
         self.robot, self.rehearsal, self.segment, joints = robot, rehearsal, segment, list(rehearsal.joints)
+        self.estimate = rehearsal.variants[0]
+        self.rig = rehearsal.rig(self.estimate)
         self.middle, self.amplitude = centre(robot, joints), robot.column("amplitude", joints)
         self.kp, self.travel = robot.column("trial_kp", joints), robot.column("travel", joints)
         twins = [robot.joint(name).mirror for name in joints]
@@ -68,8 +77,8 @@ class _Designer:
         chosen = sorted(np.flatnonzero(seconds), key=lambda at: frequency[at])
         for _ in range(12):
             tones = tuple(Tone(float(seconds[at]), float(frequency[at]), tuple(shares[at].tolist())) for at in chosen)
-            (motion,) = self.rehearsal.play([(self.robot, [segment := replace(self.segment, tones=tones)])])
-            if not self.rehearsal.problems(motion) and self._usage(motion, np.inf).max() < (1 + USED) / 2:
+            (motions,) = self.rehearsal.play([(self.robot, [segment := replace(self.segment, tones=tones)])])
+            if not self.rehearsal.first_unsafe(motions) and self._usage(motions, np.inf).max() < (1 + USED) / 2:
                 return segment
             shares = SHRINKING * shares
         raise UnsafeError("refused: no designed signal stays within the limits; change the posture or the gains")
@@ -80,15 +89,15 @@ class _Designer:
 
         top = self.segment.frequency or self.robot.excitation.end_frequency
         place = np.zeros(len(self.middle), dtype=int)
-        for limb in self.rehearsal.rig.limbs:
+        for limb in self.rig.limbs:
             place[limb] = np.arange(len(limb))
         place = np.minimum(place, place[self.twin]) % MOST_PATTERNS
         patterns = hadamard(1 << int(place.max()).bit_length())[:, place].astype(float)
         frequency = np.geomspace(min(LOWEST, top / 4), top, FREQUENCIES)
         return np.repeat(frequency, len(patterns)), np.tile(patterns, (FREQUENCIES, 1))
 
-    def _drives(self, frequency: Floats, shares: Floats) -> list[Drive]:
-        time = np.arange(0, RISE + TRIAL, self.rehearsal.tick)
+    def _drives(self, frequency: Floats, shares: Floats, rig: Rig) -> list[Drive]:
+        time = np.arange(0, RISE + TRIAL, rig.simulation.tick)
         waves = ease(time / RISE) * np.sin(2 * np.pi * frequency[:, None] * time)
         kp, kd = (
             np.tile(gain, (len(time), 1)) for gain in (self.kp, self.robot.column("trial_kd", self.rehearsal.joints))
@@ -96,9 +105,18 @@ class _Designer:
         targets = self.middle + waves[..., None] * (shares * self.amplitude)[:, None]
         return [Drive(target, kp, kd) for target in targets]
 
-    def _usage(self, motion: Motion, frequency: float) -> Floats:
-        """The largest share of any limit that each joint takes."""
-        limits, joints = self.rehearsal.rig.limits, self.rehearsal.joints
+    def _move(self, frequency: Floats, shares: Floats) -> list[list[Motion]]:
+        """For each candidate, the motion of each variant."""
+        rehearsal = self.rehearsal
+        loops = [rehearsal.move(self._drives(frequency, shares, rehearsal.rig(on[0])), on) for on in rehearsal.loops()]
+        return [list(chain(*motions)) for motions in zip(*loops, strict=True)]
+
+    def _usage(self, motions: Sequence[Motion], frequency: float) -> Floats:
+        """The largest share of any limit that each joint takes, on any variant."""
+        return np.asarray(np.max([self._usage_in(motion, frequency) for motion in motions], axis=0))
+
+    def _usage_in(self, motion: Motion, frequency: float) -> Floats:
+        limits, joints = self.rig.limits, self.rehearsal.joints
         swing = np.vstack([motion.target, motion.position]) - self.middle
         room = np.where(swing > 0, limits.upper - self.middle, self.middle - limits.lower) - limits.band
         # A faster joint crosses its target before the guard's time is up.
@@ -114,24 +132,27 @@ class _Designer:
 
     def _largest_safe(self, frequency: Floats, shares: Floats) -> Floats:
         """First each joint by itself, then each candidate as a whole."""
-        rehearsal, stride = self.rehearsal, max(1, round(2 * COLLISION_PERIOD / self.rehearsal.tick))
         for turn in range(8):
-            motions = rehearsal.move(self._drives(frequency, shares))
+            motions = self._move(frequency, shares)
             room = USED / np.array(list(map(self._usage, motions, frequency))).clip(1e-3)
             room = np.minimum(room, room[:, self.twin]).clip(0.2, 2)
             if turn < 4:
                 shares = shares * room**0.8
                 continue
-            touching = [bool(rehearsal.collisions.first(each.position[::stride])) for each in motions]
+            touching = [any(map(self._collides, each)) for each in motions]
             factor = np.minimum(room.min(axis=1), np.where(touching, 0.7, 1))
             shares = shares * factor[:, None]
             if factor.min() > 0.97:
                 break
         return shares * ~np.array(touching)[:, None] if turn == 7 else shares
 
+    def _collides(self, motion: Motion) -> bool:
+        stride = max(1, round(2 * COLLISION_PERIOD / motion.tick))
+        return bool(self.rehearsal.collisions.first(motion.position[::stride]))
+
     def _information(self, frequency: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """Each candidate's, for one second; and the prior's. Parameters are in units of a size that matters."""
-        rehearsal, rig, count = self.rehearsal, self.rehearsal.rig, len(self.middle)
+        rehearsal, rig, count = self.rehearsal, self.rig, len(self.middle)
         sizes = dict(
             zip(
                 PAPER_TERMS,
@@ -145,16 +166,17 @@ class _Designer:
             for place in range(1 if TERMS[name].shared else max(map(len, rig.limbs)))
         ]
         values = {
-            name: np.tile(rehearsal.values.get(name, 0 * self.kp), (1 + len(probes), 1))
-            for name in {*rehearsal.values, *sizes}
+            name: np.tile(self.estimate.values.get(name, 0 * self.kp), (1 + len(probes), 1))
+            for name in {*self.estimate.values, *sizes}
         }
         for row, (name, place) in enumerate(probes, start=1):
             columns = slice(None) if TERMS[name].shared else [limb[place] for limb in rig.limbs if place < len(limb)]
             values[name][row, columns] += 1e-3 * sizes[name][columns]
         size = (len(PAPER_TERMS) - 1) * count + 1
-        information, drives = np.zeros((len(frequency), size, size)), self._drives(frequency, shares)
+        information, drives = np.zeros((len(frequency), size, size)), self._drives(frequency, shares, rig)
+        risen = round(RISE / rig.simulation.tick)
         for first in range(0, len(drives), 8):
-            positions = rehearsal.positions(drives[first : first + 8], values)[:, :, round(RISE / rehearsal.tick) :]
+            positions = rehearsal.positions(drives[first : first + 8], self.estimate, values)[:, :, risen:]
             slopes = np.nan_to_num(positions[:, 1:] - positions[:, :1]) / (1e-3 * NOISE * self.travel)
             for limb in rig.limbs:
                 rows = [row for row, (_, place) in enumerate(probes) if place < len(limb)]

@@ -39,6 +39,7 @@ class Segment:
     gain_scale: float = 1.0
     holdout: bool = False
     tones: tuple[Tone, ...] = ()  # of a designed signal: see `design.py`
+    share: float = 1.0  # of the amplitude, about the same centre
 
 
 def standard_run(robot: Robot, other_gains: bool = True, signal: Signal = "chirp") -> list[Segment]:
@@ -93,4 +94,4 @@ def player(robot: Robot, joints: Sequence[str], segment: Segment, seed: int) -> 
         end = segment.frequency or settings.end_frequency
         return signals.chirp(time, duration, settings.start_frequency, end, settings.sweep)[:, None]
 
-    return lambda time: middle + amplitude * wave(time)
+    return lambda time: middle + segment.share * amplitude * wave(time)

@@ -11,6 +11,7 @@ from pace.errors import Notice
 from pace.excite.collisions import Collisions
 from pace.excite.direction import expected_motion, small_move
 from pace.excite.plan import Segment, centre, player
+from pace.excite.trials import TRIAL_SHARES, Comparison, Meter, Prediction, trial
 from pace.excite.watch import Watch
 from pace.robot import Robot
 from pace.signals import ease
@@ -21,6 +22,11 @@ PAUSE = 0.2  # s after a small move, before it is measured
 SETTLING = 0.7  # s at a posture; longer than the controller's ramp
 RESET_TIME = 2.0  # s that the controller gets to clear a fault
 LEAST_RESPONSE = 0.2  # of a small move
+RINGING = 0.5  # s in which a joint comes to rest after a trial, or after a jump in its target
+STILLNESS = 0.2  # s over which it is then seen to be at rest
+LONGEST_GAP = 0.02  # s between ticks, or two periods of a slow loop; a longer one makes the target jump
+SHRINKING_TIME = 0.25  # s in which a signal's amplitude halves
+RINGING_DOWN = 1.0  # s that a resonance gets to follow it
 
 _Steps = Generator[None, None, None]
 
@@ -58,15 +64,25 @@ class Routine:
         watch: Watch,
         on_phase: Callable[[Phase], None],
         reset_controller: Callable[[], None],
+        prediction: Prediction,
         solid: bool = True,
     ) -> None:
-        """A simulated robot is not `solid`: its limp limbs hang through each other, and part with no harm."""
+        """`prediction` is from the preview of this run.
+
+        A simulated robot is not `solid`: its limp limbs hang through each other, and part with no harm.
+        """
         self._solid = solid
         self._robot, self._excited, self._segments, self._watch = robot, excited, segments, watch
         self._on_phase, self._reset_controller = on_phase, reset_controller
         self._columns = [watch.joints.index(name) for name in excited]
         self._limits = robot.limits(watch.joints)
         self._players = [player(robot, excited, segment, seed) for seed, segment in enumerate(segments)]
+        swept, self._trial = trial(robot, segments[0])
+        self._trial_player = player(swept, excited, self._trial, 0)
+        self._prediction, self._comparison = prediction, Comparison(robot, excited)
+        self._longest_gap = max(LONGEST_GAP, 2 / robot.excitation.rate)
+        self.share = 0.0  # of the amplitude at which the signal plays; none until the trials have ended
+        self._held_back = ""  # why that is less than all, and the way on
         self._previewed = watch.position
         self._collisions = Collisions(robot, excited, dict(zip(watch.joints, watch.position.tolist(), strict=True)))
         self.phase = Phase("waiting", "starting")
@@ -82,7 +98,8 @@ class Routine:
 
     def stop(self, reason: Notice | None) -> None:
         if self.phase.name != "end":
-            self._enter(Phase("end", f"stopped: {reason.message}" if reason else "finished", reason=reason))
+            text = f"stopped: {reason.message}" if reason else f"finished{self._held_back}"
+            self._enter(Phase("end", text, reason=reason))
 
     def tick(self, now: float, simulated_time: float | None = None) -> Demand | None:
         """What to command now; None before the operator arms it, and after the end.
@@ -122,6 +139,7 @@ class Routine:
         self._enter(Phase("easing", "easing to the centre posture"))
         yield from self._move(middle)
         yield from self._move(middle, SETTLING)
+        yield from self._grow(middle)
         for segment, play in zip(self._segments, self._players, strict=True):
             yield from self._play(segment, play, middle)
         self._enter(Phase("easing", "easing back"))
@@ -219,12 +237,88 @@ class Routine:
             return
         raise _StopError(Notice("direction", message, joint=name))
 
+    def _grow(self, middle: Floats) -> _Steps:
+        """Try ever larger shares of the amplitude, for as long as the joints move as predicted."""
+        followed = TRIAL_SHARES[0]
+        for share in TRIAL_SHARES:
+            self._enter(Phase("checking", f"trying the signal at {share:.0%} of its amplitude"))
+            surprise = yield from self._try(share, middle)
+            if surprise:
+                self._hold_back(followed, f"in the trial at {share:.0%}, {surprise.message}")
+                return
+            followed = share
+        self.share = 1.0
+
+    def _try(self, share: float, middle: Floats) -> Generator[None, None, Notice | None]:
+        """Returns how the joints differed from the prediction, if they did."""
+        assert self._trial.duration
+        prediction, compare = self._prediction, self._comparison
+        meter, elapsed = self._start_meter(), 0.0
+        while elapsed < self._trial.duration + RINGING:
+            self._aim(self._trial_player, min(elapsed, self._trial.duration), share, middle, self._trial.gain_scale)
+            # After a stall the trial goes on where it was, since the prediction has no jump in it.
+            elapsed += min((yield from self._measure(meter)), self._longest_gap)
+            if wild := compare.excess(meter.extent, prediction.run):
+                raise _oscillation(f"at {share:.0%} of the amplitude, {wild.message} for the whole of it", wild)
+        at_rest, began = self._start_meter(), self._clock
+        while self._clock - began < STILLNESS:
+            yield from self._measure(at_rest)
+        if wild := compare.excess(at_rest.extent, prediction.trials[TRIAL_SHARES[0]]):
+            raise _oscillation(f"with its target at rest, {wild.message} for the first trial", wild)
+        slack = self._watch.slack[self._columns]
+        too_much = compare.excess(meter.extent, prediction.trials[share])
+        return too_much or compare.shortfall(meter.extent, prediction.least_swing[share], slack)
+
     def _play(self, segment: Segment, play: Callable[[Floats], Floats], middle: Floats) -> _Steps:
+        """A slow sweep can build up a resonance that a trial passed too quickly. The amplitude then halves."""
         duration, began = segment.duration or self._robot.excitation.duration, self._clock
-        held = f", held out, at {segment.gain_scale:g} times the gains" if segment.holdout else ""
-        self._enter(Phase("signal", f"playing {duration:g} s of {segment.signal}{held}", segment=segment))
+        meter, excused_until = self._start_meter(), began
+        earlier_share, shrunk_at = self.share, began
+        self._announce(segment, duration)
         while self._clock - began < duration:
-            target = middle.copy()
-            target[self._columns] = play(np.array([self._clock - began]))[0]
-            self.demand = Demand(target, segment.gain_scale)
-            yield
+            shrunk = float(ease((self._clock - shrunk_at) / SHRINKING_TIME))
+            share = earlier_share + shrunk * (self.share - earlier_share)
+            self._aim(play, self._clock - began, share, middle, segment.gain_scale)
+            if (yield from self._measure(meter)) > self._longest_gap:
+                excused_until = max(excused_until, self._clock + RINGING)
+            if self._clock < excused_until:
+                meter = self._start_meter()
+            elif wild := self._comparison.excess(meter.extent, self._prediction.run):
+                if self.share <= TRIAL_SHARES[0]:
+                    raise _oscillation(
+                        f"at {self.share:.0%} of the amplitude, {wild.message} for the whole of it", wild
+                    )
+                earlier_share, shrunk_at, excused_until = self.share, self._clock, self._clock + RINGING_DOWN
+                self._hold_back(self.share / 2, f"at {self.share:.0%}, {wild.message}")
+                self._announce(segment, duration)
+
+    def _announce(self, segment: Segment, duration: float) -> None:
+        held = f", held out, at {segment.gain_scale:g} times the gains" if segment.holdout else ""
+        text = f"playing {duration:g} s of {segment.signal}{held}{self._held_back}"
+        self._enter(Phase("signal", text, segment=segment))
+
+    def _hold_back(self, share: float, why: str) -> None:
+        way_on = "to go further, fit this bag and run again with that fit as dynamics:="
+        self.share, self._held_back = share, f", at {share:.0%} of the amplitude: {why}; {way_on}"
+
+    def _aim(
+        self, play: Callable[[Floats], Floats], time: float, share: float, middle: Floats, gain_scale: float
+    ) -> None:
+        target = middle.copy()
+        target[self._columns] += share * (play(np.array([time]))[0] - middle[self._columns])
+        self.demand = Demand(target, gain_scale)
+
+    def _start_meter(self) -> Meter:
+        return Meter(self._clock, self._watch.position[self._columns])
+
+    def _measure(self, meter: Meter) -> Generator[None, None, float]:
+        """Wait for the next tick, and give its reading to the meter. Returns the seconds that passed."""
+        before = self._clock
+        yield
+        meter.add(self._clock, self._watch.position[self._columns], self._watch.velocity[self._columns])
+        return self._clock - before
+
+
+def _oscillation(what: str, seen: Notice) -> _StopError:
+    fix = "the loop may be unstable: raise its rate or lower the gains, and check their units and the model's masses"
+    return _StopError(Notice("oscillation", f"{what}; {fix}", joint=seen.joint))

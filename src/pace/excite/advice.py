@@ -1,0 +1,101 @@
+"""What would pass, where a preview does not. Whatever is said to pass has been played on every variant."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, product
+
+import numpy as np
+
+from pace.errors import listing
+from pace.excite.plan import SINE_FREQUENCY, Segment, scaled
+from pace.excite.rehearsal import Rehearsal
+from pace.excite.stability import Stability
+from pace.excite.variants import Variant
+from pace.robot import Robot
+from pace.sim.loop import law_rate, law_runs_on_computer, with_law_rate
+
+SHARES = (0.85, 0.7, 0.55, 0.4, 0.3, 0.2, 0.1)  # of the amplitude, or of the top frequency, tried in this order
+RATES = (200.0, 250.0, 400.0, 500.0, 1000.0, 2000.0)  # Hz
+KP_FACTORS = (1.0, 0.7, 0.5, 0.3, 0.2, 0.1)
+KD_FACTORS = (1.0, 0.7, 0.5, 0.3, 0.2, 0.1, 1.5, 2.0, 3.0)
+GAIN_MARGIN = 1.25  # a loop that is advised stays stable with its gains raised by this factor
+MOST_PLAYED = 2  # of the stable rates, and of the stable gains; each takes as long as a preview
+
+
+def for_signal(rehearsal: Rehearsal, unsafe: Variant, scale: float, segments: Sequence[Segment]) -> list[str]:
+    """A smaller signal and a slower one. The variant that was `unsafe` sifts the candidates."""
+    robot = rehearsal.robot
+    waves = [each for each in segments if each.signal in ("chirp", "sine")]
+    usual = {"chirp": robot.excitation.end_frequency, "sine": SINE_FREQUENCY}
+    top = max((each.frequency or usual[each.signal] for each in waves), default=0.0)
+    scales, frequencies = ([float(f"{value * share:.2g}") for share in SHARES] for value in (scale, top))
+    plans = [(scaled(robot, each), segments) for each in scales]
+    plans += [(scaled(robot, scale), [replace(each, frequency=f) for each in segments]) for f in frequencies if f]
+    sifted = rehearsal.play(plans, only=unsafe)
+
+    def passes(at: int) -> bool:
+        return not (rehearsal.first_unsafe(sifted[at]) or rehearsal.first_unsafe(rehearsal.play([plans[at]])[0]))
+
+    advice = []
+    if smaller := next((each for at, each in enumerate(scales) if passes(at)), None):
+        largest = smaller * np.abs(robot.column("amplitude", rehearsal.joints)).max()
+        up_to = f", up to {top:g} Hz" if top else ""
+        advice.append(f"A scale of {smaller:g} would pass: an amplitude of at most {largest:.2g} rad{up_to}.")
+    if slower := next((each for at, each in enumerate(frequencies, len(scales)) if each and passes(at)), None):
+        advice.append(f"The present amplitude would pass with a top frequency of {slower:g} Hz.")
+    return advice or ["No smaller or slower signal passes; change the posture or the gains in the robot file."]
+
+
+def for_loop(rehearsal: Rehearsal, stability: Stability, scale: float, segments: Sequence[Segment]) -> list[str]:
+    """A faster loop and other gains. No smaller signal makes a loop stable."""
+    robot = rehearsal.robot
+
+    def is_stable(changed: Robot) -> bool:
+        raised = _with_gains(changed, changed.driven, GAIN_MARGIN, GAIN_MARGIN)
+        return not (stability.instabilities(raised) or stability.instabilities(changed))
+
+    def passes(changed: Robot) -> bool:
+        other = Rehearsal(changed, rehearsal.joints, rehearsal.dynamics, rehearsal.parked, rehearsal.seed)
+        return not other.first_unsafe(other.play([(scaled(changed, scale), segments)])[0])
+
+    advice = []
+    for changes in (_faster_loops(robot), _other_gains(robot, stability)):
+        stable = list(islice(((words, changed) for words, changed in changes if is_stable(changed)), MOST_PLAYED))
+        if passing := next((words for words, changed in stable if passes(changed)), None):
+            advice.append(f"It would pass with {passing}.")
+        elif stable:
+            advice.append(f"The loop would be stable with {stable[0][0]}, and may need a smaller scale too.")
+    advice = advice or ["No rate or gains that were tried are stable; check the gains' units in the robot file."]
+    if law_runs_on_computer(robot):
+        advice.append("A drive that runs the PD law itself, with `drive: gains`, avoids this loop.")
+    if not rehearsal.dynamics:
+        advice.append("If the joints are heavier than that, fit a run that passes, and give the fit as the dynamics.")
+    return advice
+
+
+def _faster_loops(robot: Robot) -> Iterator[tuple[str, Robot]]:
+    present = law_rate(robot) or np.inf
+    loop = "the control loop (excitation.rate)" if law_runs_on_computer(robot) else "the drives' loop (servo_rate)"
+    for rate in (each for each in RATES if each > present):
+        yield f"{loop} at {rate:g} Hz", with_law_rate(robot, rate)
+
+
+def _other_gains(robot: Robot, stability: Stability) -> Iterator[tuple[str, Robot]]:
+    """The least change first: on the joints that oscillate, then on all."""
+    oscillating = {name for each in stability.instabilities(robot) for name in each.joints}
+    some = tuple(name for name in robot.driven if name in oscillating)
+    factors = sorted(product(KP_FACTORS, KD_FACTORS), key=lambda pair: np.abs(np.log(pair)).sum())[1:]
+    for (kp, kd), joints in product(factors, dict.fromkeys([some, robot.driven])):
+        where = "every joint" if joints == robot.driven else listing(joints, len(joints))
+        change = " and ".join(f"{factor:g} times {gain}" for gain, factor in (("kp", kp), ("kd", kd)) if factor != 1)
+        yield f"{change} on {where}", _with_gains(robot, joints, kp, kd)
+
+
+def _with_gains(robot: Robot, joints: Sequence[str], kp_factor: float, kd_factor: float) -> Robot:
+    changed = (
+        replace(each, trial_kp=kp_factor * each.trial_kp, trial_kd=kd_factor * each.trial_kd)
+        if each.name in joints
+        else each
+        for each in robot.joints
+    )
+    return replace(robot, joints=tuple(changed))

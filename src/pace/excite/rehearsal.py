@@ -1,0 +1,130 @@
+"""Plays targets on each variant of a robot in MuJoCo, and finds the limits that they pass."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pace.arrays import Floats
+from pace.control import torque_range, with_fade
+from pace.dynamics import Dynamics, Simulation
+from pace.errors import Notice
+from pace.excite.collisions import Collisions
+from pace.excite.plan import Segment
+from pace.excite.schedule import SETTLING, lay_out
+from pace.excite.variants import Variant, variants
+from pace.robot import Robot
+from pace.sim.replay import Drive, Launch, replay, worker_count
+from pace.sim.rig import Rig, hang
+from pace.terms import Values
+
+COLLISION_PERIOD = 0.01  # s between checks
+# Hz. A drive's faster law moves the joints as a continuous one does, if it is stable, which `Stability` checks.
+FASTEST_PLAYED = 1000.0
+
+
+@dataclass(frozen=True)
+class Motion:
+    """Arrays are `(ticks, joints)`. Torque is what the PD law asks for, before saturation."""
+
+    variant: Variant
+    tick: float  # s
+    target: Floats
+    position: Floats
+    velocity: Floats
+    torque: Floats
+    available: Floats  # the most torque that the drive has in that direction
+
+
+class Rehearsal:
+    def __init__(
+        self, robot: Robot, joints: Sequence[str], dynamics: Dynamics | None, parked: Mapping[str, float], seed: int
+    ) -> None:
+        if dynamics:
+            dynamics.values(joints)  # refuses a joint that was not fitted
+        self.robot, self.joints, self.dynamics, self.parked, self.seed = robot, joints, dynamics, parked, seed
+        self.collisions, self._rigs = Collisions(robot, joints, parked), dict[Simulation, Rig]()
+        self.variants = variants(robot, self._hung(Simulation.choose(1 / robot.excitation.rate, None)), dynamics)
+
+    def _hung(self, simulation: Simulation) -> Rig:
+        if simulation not in self._rigs:
+            self._rigs[simulation] = hang(self.robot, self.joints, simulation, parked=self.parked)
+        return self._rigs[simulation]
+
+    def rig(self, variant: Variant) -> Rig:
+        simulation, rate = variant.simulation, self.robot.excitation.rate
+        if simulation.servo_rate and simulation.servo_rate > max(rate, FASTEST_PLAYED):
+            simulation = Simulation.choose(1 / FASTEST_PLAYED, None)
+        return self._hung(simulation)
+
+    def loops(self) -> list[list[Variant]]:
+        """The variants, in groups that share a control loop and so can share a batch."""
+        groups: dict[object, list[Variant]] = {}
+        for each in self.variants:
+            groups.setdefault((each.simulation, each.delay_position, frozenset(each.values)), []).append(each)
+        return list(groups.values())
+
+    def play(self, plans: Sequence[tuple[Robot, Sequence[Segment]]], only: Variant | None = None) -> list[list[Motion]]:
+        """For each of these plans of one length, the motion of each variant."""
+        kp, kd = (self.robot.column(gain, self.joints) for gain in ("trial_kp", "trial_kd"))
+        motions: list[list[Motion]] = [[] for _ in plans]
+        for group in [[only]] if only else self.loops():
+            rig = self.rig(group[0])
+            drives = [lay_out(robot, rig, segments, kp, kd, self.seed)[0] for robot, segments in plans]
+            for found, more in zip(motions, self.move(drives, group, SETTLING), strict=True):
+                found += more
+        return motions
+
+    def positions(self, drives: Sequence[Drive], loop: Variant, values: Values) -> Floats:
+        """Under that variant's loop, for `values` of `(rows, joints)`, as `(drives, rows, ticks, joints)`."""
+        tape = Drive(*(np.concatenate([getattr(each, key) for each in drives]) for key in ("target", "kp", "kd")))
+        length, rows = len(drives[0].target), max(map(len, values.values()))
+        starts = np.repeat(length * np.arange(len(drives)), rows)
+        batch = {name: np.tile(value, (len(drives), 1)) for name, value in values.items()}
+        launch = Launch.afresh(starts, tape.target[starts], np.zeros((len(starts), len(self.joints))))
+        readings = replay(self.rig(loop), tape, batch, loop.delay_position, launch, length, worker_count(None))
+        return readings.reshape(len(drives), rows, length, -1)
+
+    def move(self, drives: Sequence[Drive], group: Sequence[Variant], skipped: float = 0) -> list[list[Motion]]:
+        """For each drive, the motion of each variant in one of the `loops`, without the first `skipped` seconds."""
+        rig = self.rig(group[0])
+        tick = rig.simulation.tick
+        values = {name: np.array([each.values[name] for each in group]) for name in group[0].values}
+
+        def motion(drive: Drive, variant: Variant, position: Floats) -> Motion:
+            velocity = np.diff(position, axis=0, prepend=position[:1]) / tick
+            torque = drive.kp * (drive.target - position) - drive.kd * velocity
+            least, most = torque_range(velocity, with_fade(rig.limits, variant.values))
+            arrays = drive.target, position, velocity, torque, np.where(torque < 0, -least, most)
+            return Motion(variant, tick, *(array[round(skipped / tick) :] for array in arrays))
+
+        return [
+            [motion(drive, *each) for each in zip(group, positions, strict=True)]
+            for drive, positions in zip(drives, self.positions(drives, group[0], values), strict=True)
+        ]
+
+    def first_unsafe(self, motions: Sequence[Motion]) -> tuple[Motion, list[Notice]] | None:
+        return next(((each, found) for each in motions if (found := self.problems(each))), None)
+
+    def problems(self, motion: Motion) -> list[Notice]:
+        if not np.isfinite(motion.position).all():
+            return [Notice("unstable", "the robot runs away under these gains")]
+        limits, found = self.robot.limits(self.joints), []
+        lowest, highest = np.minimum(motion.target, motion.position), np.maximum(motion.target, motion.position)
+        fastest = self.robot.column("velocity_limit", self.joints)
+        for code, verb, unit, value, limit, sign in (
+            ("position", "goes to", "rad", lowest, limits.lower, -1),
+            ("position", "goes to", "rad", highest, limits.upper, 1),
+            ("speed", "reaches", "rad/s", np.abs(motion.velocity), fastest, 1),
+            ("torque", "needs", "N m", np.abs(motion.torque), motion.available, 1),
+        ):
+            limit = np.broadcast_to(limit, value.shape)
+            excess = sign * (value - limit)
+            for column in np.flatnonzero(excess.max(axis=0) > 0).tolist():
+                row, joint = excess[:, column].argmax(), self.joints[column]
+                message = f"{joint} {verb} {value[row, column]:.3g} {unit} at {row * motion.tick:.1f} s"
+                found.append(Notice(code, f"{message}, past its limit of {limit[row, column]:.3g}", joint=joint))
+        stride = max(1, round(COLLISION_PERIOD / motion.tick))
+        if touch := self.collisions.first(motion.position[::stride]):
+            found.append(Notice("collision", f"{touch[1]} collide at {touch[0] * stride * motion.tick:.1f} s"))
+        return found

@@ -1,0 +1,131 @@
+"""Whether a sampled, delayed PD law is stable, by the poles of the linearised joints.
+
+Friction is left out: it can hold an unstable loop still, until a push sets it off. So is damping that is only guessed.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pace.arrays import Floats, Ints
+from pace.dynamics import Dynamics, Simulation
+from pace.errors import Notice
+from pace.excite.plan import HEADROOM, Segment, centre
+from pace.excite.variants import Variant, variants
+from pace.robot import Robot
+from pace.sim.rig import hang
+from pace.terms import total_delay
+
+MOST_DELAY_TICKS = 16  # a longer delay is taken in longer ticks, to keep the matrices small
+LEAST_GROWTH = 1e-3  # 1/s; an undamped joint has none, but for rounding
+PARTICIPATION = 0.25  # of the joint that moves most in an unstable mode, from which another is named with it
+
+
+@dataclass(frozen=True)
+class Instability:
+    joints: tuple[str, ...]  # the one that moves most comes first
+    frequency: float  # Hz
+    growth: float  # 1/s
+    gain_scale: float
+    variant: Variant
+    armature: float  # of the first joint
+    delay: float  # s, of its torque
+
+    def notice(self) -> Notice:
+        late = f" with its torque {1e3 * self.delay:.3g} ms late" if self.delay else ""
+        gains = f", at the {self.gain_scale:g} times the gains of the held-out steps" if self.gain_scale != 1 else ""
+        message = (
+            f"the PD law at {self.variant.simulation.servo_rate:g} Hz{late} is unstable: {self.joints[0]} oscillates "
+            f"at {self.frequency:.2g} Hz {self.variant.label} ({self.armature:.2g}){gains}"
+        )
+        return Notice("unstable", message, joint=self.joints[0])
+
+
+class Stability:
+    """It covers every driven joint, since the PD law also holds those that are not excited."""
+
+    def __init__(
+        self,
+        robot: Robot,
+        excited: Sequence[str],
+        segments: Sequence[Segment],
+        dynamics: Dynamics | None,
+        parked: Mapping[str, float],
+    ) -> None:
+        self._dynamics, self._gain_scales = dynamics, sorted({1.0, *(each.gain_scale for each in segments)})
+        self._rig = rig = hang(robot, robot.driven, Simulation.choose(1 / robot.excitation.rate, None), parked=parked)
+        middle, swing = rig.posture[rig.qpos_index], np.zeros(len(rig.joints))
+        columns = [rig.joints.index(name) for name in excited]
+        middle[columns], swing[columns] = centre(robot, excited), HEADROOM * robot.column("amplitude", excited)
+        postures = (np.clip(middle + side * swing, rig.limits.lower, rig.limits.upper) for side in (0, -1, 1))
+        self._inertias = [rig.inertia(posture) for posture in postures]
+
+    def instabilities(self, robot: Robot) -> list[Instability]:
+        """At the least gains that show any, the fastest first. `robot` may differ from the first in rate and gains."""
+        sampled = [each for each in variants(robot, self._rig, self._dynamics) if each.simulation.servo_rate]
+        for scale in self._gain_scales:
+            found = [
+                instability
+                for variant in sampled
+                for limb in self._rig.limbs
+                if (instability := self._of_limb(robot, variant, limb, scale))
+            ]
+            if found:
+                return sorted(found, key=lambda each: -each.growth)
+        return []
+
+    def _of_limb(self, robot: Robot, variant: Variant, limb: Ints, gain_scale: float) -> Instability | None:
+        names, count = [self._rig.joints[column] for column in limb], len(limb)
+        values = {name: value[limb] for name, value in variant.values.items()}
+        damping = (variant.values if self._dynamics else self._rig.own_values())["damping"][limb]
+        kp, kd = (
+            gain_scale * values.get("torque_scale", 1) * robot.column(gain, names) for gain in ("trial_kp", "trial_kd")
+        )
+        delay = np.zeros(count) + (total_delay(values) if variant.delay_position == "torque" else 0)
+        tick = max(variant.simulation.tick, delay.max() / MOST_DELAY_TICKS)
+        law = _Law(tick, kp, values.get("kd_scale", 1) * kd, delay, values.get("velocity_filter", np.zeros(count)))
+        inertias = [each[np.ix_(limb, limb)] + np.diag(values["armature"]) for each in self._inertias]
+        loops = [law.closed_loop(each, damping, variant.simulation.substeps) for each in inertias]
+        radii = np.abs(np.linalg.eigvals(loops)).max(axis=1)
+        if (growth := float(np.log(radii.max())) / tick) < LEAST_GROWTH:
+            return None
+        poles, modes = np.linalg.eig(loops[radii.argmax()])
+        fastest = np.abs(poles).argmax()
+        motion = np.abs(modes[:count, fastest]) / robot.column("travel", names)
+        order = np.argsort(-motion)
+        return Instability(
+            tuple(names[at] for at in order if motion[at] >= PARTICIPATION * motion.max()),
+            abs(float(np.angle(poles[fastest]))) / (2 * np.pi * tick),
+            growth,
+            gain_scale,
+            variant,
+            float(values["armature"][order[0]]),
+            float(delay[order[0]]),
+        )
+
+
+@dataclass(frozen=True)
+class _Law:
+    """A limb's PD law. Arrays are `(joints,)`, and times are in s."""
+
+    tick: float
+    kp: Floats
+    kd: Floats
+    delay: Floats
+    velocity_filter: Floats
+
+    def closed_loop(self, inertia: Floats, damping: Floats, substeps: int) -> Floats:
+        """The matrix that advances position, velocity, filtered velocity and past torques by one tick."""
+        count, ticks = len(self.kp), self.delay / self.tick
+        past = int(np.ceil(ticks.max() - 1e-9))
+        position, velocity, sensed, *torques = np.eye((3 + past) * count).reshape(3 + past, count, -1)
+        sensed = sensed + (self.tick / (self.tick + self.velocity_filter))[:, None] * (velocity - sensed)
+        torques.insert(0, -self.kp[:, None] * position - self.kd[:, None] * sensed)
+        acting = sum((1 - np.abs(ticks - age)).clip(0)[:, None] * torque for age, torque in enumerate(torques))
+        step = self.tick / substeps
+        mobility: Floats = np.linalg.inv(inertia + step * np.diag(damping)).astype(float)
+        for _ in range(substeps):  # as MuJoCo's Euler integrator, with implicit damping
+            velocity = mobility @ (inertia @ velocity + step * acting)
+            position = position + step * velocity
+        return np.vstack([position, velocity, sensed, *torques[:past]])

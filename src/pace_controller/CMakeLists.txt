@@ -22,6 +22,7 @@ target_link_libraries(pace_controller PRIVATE
 pluginlib_export_plugin_description_file(controller_interface controller.xml)
 
 add_library(pace_topic_hardware SHARED src/topic_hardware.cpp)
+target_include_directories(pace_topic_hardware PRIVATE include)
 target_link_libraries(pace_topic_hardware PRIVATE
   hardware_interface::hardware_interface pluginlib::pluginlib rclcpp::rclcpp ${pace_msgs_TARGETS} ${sensor_msgs_TARGETS})
 pluginlib_export_plugin_description_file(hardware_interface topic_hardware.xml)

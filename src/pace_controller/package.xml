@@ -7,8 +7,8 @@
   <license>Apache-2.0</license>
 
   <buildtool_depend>ament_cmake</buildtool_depend>
-  <depend>controller_interface</depend>
-  <depend>hardware_interface</depend>
+  <depend version_gte="4.39.0">controller_interface</depend>
+  <depend version_gte="4.39.0">hardware_interface</depend>
   <depend>pace_msgs</depend>
   <depend>pluginlib</depend>
   <depend>rclcpp</depend>

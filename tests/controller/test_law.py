@@ -22,11 +22,30 @@ def make_law(drive="effort", joint=None, **settings):
     )
 
 
+def prove(law):
+    """Arms it on joints whose speed follows their torque. Returns the time at which it has become stiff."""
+    position = velocity = np.zeros(len(law.joints))
+    for cycle in range(1, 100_000):
+        law.heartbeat(now := cycle * TICK)
+        for name in law.joints:
+            law.command(now, name, 0, 1, 1)
+        out = law.update(now, position + 1e-6 * (cycle % 2), velocity)
+        if out["kp"].all() and law.status[0] == "following":
+            return now
+        assert law.status[0] != "damping", law.status
+        velocity = 0.8 * out["effort"]
+        position = position + TICK * velocity
+    raise AssertionError("it never became stiff")
+
+
 class Bench:
-    """One joint, whose readings the test makes up."""
+    """One joint, whose readings the test makes up. An effort drive has had its sign proved, and has then been reset."""
 
     def __init__(self, position=0.0, **settings):
-        self.law, self.now, self.position = make_law(**settings), 0.0, position
+        self.law, self.position = make_law(**settings), position
+        self.now = prove(self.law)
+        self.law.stop()
+        self.law.reset()
         self.run(TICK)
 
     def run(self, seconds, target=None, position=None, velocity=0.0, heartbeat=True, noise=1e-6):
@@ -64,12 +83,12 @@ def test_law_matches_the_python_one_to_1e_12(drive):
         stall_torque=random.uniform(50, 150, count),
     )
     stated = vars(limits) | {"effort_limit": limits.effort, "kp": np.ones(count), "kd": np.ones(count)}
-    stated |= dict.fromkeys(("position_margin", "tracking_limit"), np.full(count, 100))
+    stated |= {"position_margin": np.full(count, 0.7), "tracking_limit": np.full(count, 100)}
     parameters = {f"settings.{name}.{key}": x[at] for key, x in stated.items() for at, name in enumerate(names)}
     law = CompiledLaw({"joints": names, "drive": drive, "ramp_time": 0, **parameters})
-    law.update(0, np.zeros(count), np.zeros(count))
+    began = prove(law)
     servo, protected, saturated = Servo({}, "command", limits, TICK), 0, 0
-    for now in TICK * np.arange(1, 300):
+    for now in began + TICK * np.arange(1, 300):
         target, position, velocity = random.uniform(-1, 1, (3, count)) * [[2], [1.1], [35]]
         kp, kd = random.uniform(0, 1, (2, count)) * [[100], [3]]
         law.heartbeat(now)
@@ -92,23 +111,34 @@ def fault_sequences(tmp_path_factory):
 
 
 @pytest.mark.parametrize("drive", ["effort", "gains"])
-def test_ten_thousand_fault_sequences_end_in_damping_within_the_effort_limit(fault_sequences, drive):
+def test_ten_thousand_fault_sequences_end_in_damping_and_bound_torque_travel_and_speed(fault_sequences, drive):
     done = subprocess.run([fault_sequences, drive, "10000"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     seen = dict(line.split() for line in done.stdout.splitlines())
     for fault in ("timeout", "nan", "frozen", "position", "emergency_stop", "bad_command"):
         assert int(seen[fault]) > 100
+    assert int(seen["direction"]) > 100 if drive == "effort" else int(seen["direction"]) == 0
 
 
-def test_it_holds_for_ever_before_the_first_command_and_then_starts_with_no_jerk():
-    bench = Bench(0.4)
-    assert np.abs(bench.run(2)["effort"]).max() < 1e-4 and bench.law.status[0] == "holding"
-    out = bench.run(0.6, target=0.0)
-    assert np.abs(np.diff(out["effort"], prepend=0)).max() < 0.1 and out["target"][-1] == 0
+@pytest.mark.parametrize("drive", ["effort", "gains"])
+def test_it_has_no_stiffness_until_it_is_armed_and_then_starts_with_no_jerk(drive):
+    bench = Bench(0.4, drive=drive)
+    waiting = bench.run(2, position=(0.4, 0.6))
+    assert not waiting["drive_kp"].any() and not waiting["effort"].any() and bench.law.status[0] == "holding"
+    out = bench.run(0.6, target=0.2)
+    assert np.abs(np.diff(out["effort"], prepend=0)).max() < 0.15 and (out["target"][-1], out["kp"][-1]) == (0.2, 20)
 
 
-def test_zeros_before_the_first_real_state_are_not_held():
-    assert np.abs(Bench(0.0).run(0.1, position=0.7)["effort"]).max() < 1e-4
+def test_position_drive_is_sent_nothing_until_it_is_armed():
+    assert np.isnan(Bench(0.0, drive="position").run(0.1, position=0.7)["drive_position"]).all()
+
+
+@pytest.mark.parametrize("drive", ["effort", "gains", "position"])
+def test_zeros_before_the_first_real_state_are_never_pulled_toward(drive):
+    bench = Bench(0.0, drive=drive)
+    out = bench.run(1, target=0.0, noise=0)
+    assert bench.fault == "frozen" and not out["effort"].any()
+    assert np.isnan(out["drive_position"]).all() if drive == "position" else not out["drive_kp"].any()
 
 
 def test_silence_damps_within_the_timeout_and_a_cycle_until_reset():
@@ -118,7 +148,11 @@ def test_silence_damps_within_the_timeout_and_a_cycle_until_reset():
     assert np.count_nonzero(out["kp"]) in (39, 40) and out["effort"][-1] == pytest.approx(-0.05)
     assert not bench.run(0.2, target=0.1)["kp"].any() and bench.fault == "timeout"
     bench.law.reset()
-    assert bench.run(0.1, position=0.3)["target"] == pytest.approx(0.3) and bench.law.status == ("holding", "", "")
+    assert bench.run(0.1, position=0.3)["target"] == pytest.approx(0.3, 1e-5) and bench.law.status == (
+        "holding",
+        "",
+        "",
+    )
 
 
 @pytest.mark.parametrize(("heartbeat", "seconds"), [(False, TICK), (None, 0.255)])
@@ -150,6 +184,7 @@ def test_command_with_no_heartbeat_ever_is_not_followed():
 )
 def test_guard_trips_and_names_the_joint(fault, motion):
     bench = Bench()
+    bench.run(0.6, target=0.0)
     bench.run(1.2, **motion)
     assert bench.law.status == ("damping", fault, "a")
 
@@ -169,6 +204,7 @@ def test_folded_joint_may_stay_and_move_inward_but_not_go_back_out():
 
 def test_normal_use_trips_nothing():
     bench = Bench()
+    bench.run(0.1, target=0.0)
     bench.run(2, target=0.02, noise=0)  # at rest in friction, on a coarse encoder
     bench.run(0.5, target=(0, 1.8), position=(0, 0.97))
     parked = bench.run(2, target=(1.8, 5), position=0.99, noise=0)  # protection holds it against its stop

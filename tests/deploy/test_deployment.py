@@ -11,27 +11,35 @@ from support.bench import POLICY, ROBOT, Bench
 TIMEOUT = ROBOT.ros.command_timeout
 
 
-def test_it_stands_up_walks_and_lies_down_smoothly_and_the_joint_order_changes_nothing():
-    runs = []
-    for order in (range(12), np.random.default_rng(0).permutation(12)):
-        bench = Bench(order)
-        script, heights = Script(bench.deployment, POLICY.metadata.command_limits, 10), []
-        while not script.done:
-            bench.run(0.019)
-            script.advance(bench.now)
-            heights.append(bench.live.body().position[2])
-        assert bench.deployment.fault is None and script.refusal is None
-        runs.append(np.array([step.demand.target for step in bench.steps]))
-    np.testing.assert_array_equal(*runs)
+def scripted(bench, seconds):
+    """The targets of each step, and the base's heights."""
+    script, heights = Script(bench.deployment, POLICY.metadata.command_limits, seconds), []
+    while not script.done:
+        bench.run(0.019)
+        script.advance(bench.now)
+        heights.append(bench.live.body().position[2])
+    assert bench.deployment.fault is None and script.refusal is None
+    return np.array([step.demand.target for step in bench.steps]), heights
+
+
+def test_joint_order_changes_nothing():
+    """On drives with gains: effort drives are nudged in the controller's order before they stiffen."""
+    orders = range(12), np.random.default_rng(0).permutation(12)
+    np.testing.assert_array_equal(*(scripted(Bench(order, drive="gains"), 2)[0] for order in orders))
+
+
+def test_it_stands_up_walks_and_lies_down_smoothly():
+    bench = Bench(np.random.default_rng(0).permutation(12))
+    targets, heights = scripted(bench, 10)
     modes = [step.mode for step in bench.steps]
     changes = [at for at in range(1, len(modes)) if modes[at] != modes[at - 1]]
     assert [modes[at] for at in changes] == ["stand_up", "hold", "walk", "lie_down", "passive"]
-    assert heights[0] < 0.2 < 0.25 < np.median(heights) and heights[-1] < 0.2
+    assert heights[0] < 0.2 < 0.25 < np.median(heights[-800:]) and heights[-1] < 0.2
     kp = np.array([step.demand.kp[0] for step in bench.steps])
-    jumps = np.abs(np.diff(runs[0], axis=0)).max(axis=1) * (kp[1:] > 0)  # limp, the target follows the joint
+    jumps = np.abs(np.diff(targets, axis=0)).max(axis=1) * (kp[1:] > 0)  # limp, the target follows the joint
     assert max(jumps[at - 1] for at in changes) < 0.02
     assert max(jump for jump, mode in zip(jumps, modes[1:], strict=True) if mode != "walk") < 0.03
-    assert np.abs(np.diff(kp)).max() < 1 and kp[-1] == 0
+    assert np.abs(np.diff(kp)).max() < 1 and kp[0] == kp[-1] == 0
     errors = [step.base_velocity - step.command for step in bench.steps if step.policy_in_control]
     assert np.linalg.norm(np.array(errors)[:, :2], axis=1).mean() < 0.15
 
@@ -128,3 +136,73 @@ def test_gamepad_needs_its_dead_man_and_letting_go_stops_the_walk():
     assert bench.steps[-1].command == pytest.approx([-0.5, 0, 0])
     bench.run(3, lambda: bench.deployment.mode == "hold")  # a pad that falls silent has been let go
     assert bench.deployment.mode == "hold" and "dead-man" in bench.deployment.request(bench.now, "walk")
+
+
+def standing(**options):
+    bench = Bench(**options)
+    bench.run(2.1)
+    bench.ask("stand_up", "hold")
+    bench.run(2)
+    return bench
+
+
+@pytest.mark.parametrize(("fault", "count"), [("freeze", None), ("unplug", None), ("unplug", 0.003)])
+def test_link_dead_at_rest_ends_the_stand_and_no_reset_is_taken_until_it_lives(fault, count):
+    bench = standing(count=count)
+    before = bench.angles
+    bench.live.inject(fault)
+    assert bench.run(1, lambda: bench.law.status[0] == "damping") < 0.2 and np.abs(bench.angles - before).max() < 0.15
+    bench.run(3)
+    assert bench.deployment.fault.code == "frozen" and "link" in bench.deployment.reset(bench.now, bench.law.reset)
+    assert bench.law.status[0] == "damping" and "reset it first" in bench.deployment.request(bench.now, "stand_up")
+    bench.live.inject("none")
+    assert bench.run(3, lambda: not bench.deployment.reset(bench.now, bench.law.reset)) < 3
+    bench.run(1.2)
+    bench.ask("stand_up", "hold")
+
+
+def test_link_dead_at_rest_from_the_start_forbids_standing_up():
+    bench = Bench()
+    bench.live.inject("unplug")
+    bench.run(3)
+    assert "the state link is dead" in bench.deployment.request(bench.now, "stand_up") and not bench.live.effort.any()
+
+
+@pytest.mark.parametrize(("count", "drive"), [(0.0004, "effort"), (0.003, "gains"), (0.006, "effort")])
+def test_coarse_encoders_on_a_still_robot_trip_nothing(count, drive):
+    bench = standing(count=count, drive=drive)
+    bench.run(10)
+    assert bench.deployment.mode == "hold" and bench.live.body().position[2] > 0.25
+
+
+def test_reversed_torque_sign_is_named_before_the_robot_rises():
+    bench = Bench()
+    bench.live.inject("reverse:FL_knee")
+    bench.run(2.1)
+    before = bench.angles
+    assert bench.deployment.request(bench.now, "stand_up") == ""
+    bench.run(10, lambda: bench.deployment.fault)
+    bench.run(1)
+    assert (bench.deployment.fault.code, bench.deployment.fault.joint) == ("direction", "FL_knee")
+    assert np.abs(bench.angles - before).max() < 0.1
+
+
+@pytest.mark.parametrize("twist", [(1, 0, 0), (0, 1, 0), (0, 0, -1)])
+def test_robot_that_sinks_after_a_stop_keeps_its_damping_on_every_joint(twist):
+    bench = Bench().walk(twist)
+    bench.deployment.damp(Notice("stop", "stopped"))
+    bench.run(2)
+    assert bench.law.update(bench.now, bench.live.read()[0], np.ones(12))["effort"] == pytest.approx([-0.5] * 12)
+
+
+def test_command_left_behind_does_not_walk_the_robot_off():
+    bench = standing(drive="gains")
+    steering = bench.deployment.steering
+    steering.hear_twist(bench.now, (0.5, 0, 0))
+    bench.run(0.9)  # a publisher at 1 Hz is between two messages
+    assert "not zero" in bench.deployment.request(bench.now, "walk")
+    steering.hear_twist(bench.now, (0, 0, 0))
+    steering.hear_gamepad(bench.now, [0, 0.8, 0], [at == ROBOT.ros.gamepad.dead_man for at in range(12)])
+    assert "not zero" in bench.deployment.request(bench.now, "walk") and bench.deployment.mode == "hold"
+    steering.hear_gamepad(bench.now, [0, 0, 0], [at == ROBOT.ros.gamepad.dead_man for at in range(12)])
+    bench.ask("walk", "walk")

@@ -26,7 +26,8 @@ def plan(tmp_path, monkeypatch):
     shutil.copy(DEMO_DYNAMICS.with_name("demo.xml"), ".")
 
     def make(settings=None, knee=None, **arguments):
-        content = yaml.safe_load(DEMO_DYNAMICS.with_name("demo.yaml").read_text()) | (settings or {})
+        content = yaml.safe_load(DEMO_DYNAMICS.with_name("demo.yaml").read_text())
+        content |= {"ros": {"drive": "effort"}} | (settings or {})
         content["joints"]["FL_knee"] |= knee or {}
         Path("robot.yaml").write_text(yaml.safe_dump(content))
         return make_plan({"robot": "robot.yaml", "policy": "policy.onnx"} | arguments)

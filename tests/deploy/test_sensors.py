@@ -47,18 +47,20 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
 
     monkeypatch.setattr(walkers.joints.servo, "torque", spy)
     sensors = Sensors(with_ros(imu_rpy=(3.0, 0.4, -1.2), odometry_twist="world"), JOINTS, True)
-    pilot, order = Pilot(POLICY, ROBOT, task.posture, task.posture), np.random.default_rng(0).permutation(12)
+    pilot, order = Pilot(POLICY, ROBOT, task.posture), np.random.default_rng(0).permutation(12)
     pilot.request("stand_up")
     while pilot.share < 1:
         pilot.request("walk")
-        pilot.step(replace(walkers.state(), **{k: v[0] for k, v in vars(walkers.state()).items()}), ZERO)
+        pilot.step(replace(walkers.state(), **{k: v[0] for k, v in vars(walkers.state()).items()}), ZERO, True)
     task.action[0], task.command[0], task.time[0] = pilot._action, (0.6, 0.2, -0.5), 0
-    law, now = CompiledLaw(controller_parameters(ROBOT) | {"heartbeat_timeout": 5.0, "command_timeout": 5.0}), 1.0
+    # Drives with gains get the same torque, and need no proof of its sign.
+    changed = {"heartbeat_timeout": 5.0, "command_timeout": 5.0, "drive": "gains"}
+    law, now = CompiledLaw(controller_parameters(ROBOT) | changed), 1.0
     law.heartbeat(now)
     law.update(now, walkers.position()[0] + 1e-3, walkers.qvel[0, 6:])
     law.command(now, JOINTS[0], 0, 25, 0.5)
-    now += 0.6  # past the ramp from the starting posture
-    law.update(now, walkers.position()[0] + 2e-3, walkers.qvel[0, 6:])
+    for now in (1.01, 1.02, 1.6):  # through the proof of the link, and past the ramp
+        law.update(now, walkers.position()[0] + now * 1e-3, walkers.qvel[0, 6:])
 
     for step in range(1, 101):
         qpos, qvel = walkers.qpos[0], walkers.qvel[0]
@@ -66,7 +68,7 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
         sensors.hear_joints(now, [JOINTS[at] for at in order], walkers.position()[0, order], qvel[6:][order])
         sensors.hear_imu(now, Imu(step, "any", wxyz(base * mounting), mounting.inv().apply(qvel[3:6].copy()), UP))
         sensors.hear_odometry(now, Odometry(step, BASE, wxyz(base), qvel[:3].copy()))
-        demand = pilot.step(sensors.state(), task.command[0])
+        demand = pilot.step(sensors.state(), task.command[0], True)
         np.testing.assert_allclose(demand.observation, task.observe()[0][0], atol=1e-6)
         del ticks[:]
         assert not task.step(demand.action[None]).fell

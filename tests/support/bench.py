@@ -1,5 +1,6 @@
 """A deployment with no ROS: the simulated robot, the controller's compiled law, and a clock that the test owns."""
 
+from collections import deque
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,10 +18,21 @@ BASE = ROBOT.model.body(ROBOT.base).name
 RATE = 400
 
 
+def drive_command(out, drive):
+    """What the simulated drives are sent, from the law's outputs."""
+    unset = np.full(len(out["effort"]), np.nan)
+    if drive == "effort":
+        return unset, unset, unset, out["effort"]
+    return out["drive_position"], out["drive_kp"], out["drive_kd"], unset
+
+
 class Bench:
-    def __init__(self, order=range(12)):
-        self.live, self.order = FaultyRobot(ROBOT, POLICY.metadata.dynamics, 2e-4, grounded=True), list(order)
-        self.law = CompiledLaw(controller_parameters(ROBOT) | {"joints": [ROBOT.driven[at] for at in self.order]})
+    def __init__(self, order=range(12), count=None, drive="effort"):
+        """With a `count`, in rad, the encoders are that coarse and have no noise, and velocity is their difference."""
+        self.live, self.order = FaultyRobot(ROBOT, POLICY.metadata.dynamics, 0 if count else 2e-4, 0, True), list(order)
+        self.count, self.counted = count, deque(maxlen=5)
+        self.drive, joints = drive, [ROBOT.driven[at] for at in self.order]
+        self.law = CompiledLaw(controller_parameters(ROBOT) | {"joints": joints, "drive": drive})
         self.deployment = Deployment(POLICY, ROBOT, lockstep=False)
         self.deployment.recorder_problem = None
         self.sequence, self.target_stamp, self.transit, self.on_the_way = 0, 0, 2, []
@@ -30,6 +42,11 @@ class Bench:
     def now(self):
         return 1 + self.sequence / RATE
 
+    @property
+    def angles(self):
+        """The true ones, whatever the encoders say."""
+        return self.live._data.qpos[7:].copy()
+
     def run(self, seconds, until=lambda: False):
         started = self.now
         while self.now - started < seconds and not until():
@@ -38,7 +55,7 @@ class Bench:
 
     def ask(self, request, mode):
         assert self.deployment.request(self.now, request) == ""
-        self.run(8, lambda: self.deployment.mode == mode)
+        self.run(40, lambda: self.deployment.mode == mode)
         assert self.deployment.mode == mode, self.deployment.fault
 
     def walk(self, twist=(0.5, 0, 0)):
@@ -51,7 +68,7 @@ class Bench:
 
     def cycle(self):
         self.sequence += 1
-        now, law, unset = self.now, self.law, np.full(12, np.nan)
+        now, law = self.now, self.law
         law.heartbeat(now, not self.pressed)
         while self.on_the_way and self.on_the_way[0][0] <= self.sequence:
             step = self.on_the_way.pop(0)[1]
@@ -59,13 +76,16 @@ class Bench:
             for values in zip(POLICY.metadata.joints, step.demand.target, step.demand.kp, step.demand.kd, strict=True):
                 law.command(now, *values)
         position, velocity = (each[self.order] for each in self.live.read())
+        if self.count:
+            self.counted.append(position := np.round(position / self.count) * self.count)
+            velocity = (position - self.counted[0]) * RATE / 4
         out = law.update(now, position, velocity)
-        _, fault, joint = law.status
+        state, fault, joint = law.status
         sample = SimpleNamespace(sequence=self.sequence, rate=RATE, name=law.joints, fault=fault, fault_joint=joint)
-        vars(sample).update(out, position=position, velocity=velocity, may_run=law.may_run(now))
+        vars(sample).update(out, position=position, velocity=velocity, may_run=law.may_run(now), state=state)
         if self.alive:
             self._node(now, Cycle(round(now * 1e9), self.target_stamp, sample))
-        self.live.step(unset, unset, unset, out["effort"][np.argsort(self.order)])
+        self.live.step(*drive_command({name: each[np.argsort(self.order)] for name, each in out.items()}, self.drive))
 
     def _node(self, now, cycle):
         deployment, silenced = self.deployment, self.live.silenced

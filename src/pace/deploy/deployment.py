@@ -25,6 +25,7 @@ REST = 0.5, 0.03  # s in which no joint of a robot at rest moves by this many ra
 RATE_WINDOW = 1.0  # s over which the control rate is measured
 RATE_TOLERANCE = 0.05
 TRANSIT = 2  # cycles that an answer takes when it is sent at once
+MOVING_COMMAND = "a velocity command is not zero, and the robot would walk off; send zero, or stop what publishes it"
 
 
 @dataclass(frozen=True)
@@ -84,18 +85,28 @@ class Deployment:
         return self._cycle is not None and bool(self._cycle.sample.fault)
 
     @property
+    def controller_is_proving(self) -> bool:
+        return self._cycle is not None and self._cycle.sample.state == "proving"
+
+    @property
+    def may_run(self) -> bool:
+        return self._cycle is not None and bool(self._cycle.sample.may_run)
+
+    @property
     def clock(self) -> float:
         """Seconds of the controller's cycles."""
         return float(self._cycle.sample.sequence / self._cycle.sample.rate) if self._cycle else 0.0
 
     @property
     def is_sinking(self) -> bool:
-        """A reset stiffens the legs as they are, and a robot that is still on its way down would topple over them."""
+        """A robot that stood up while it is still on its way down would topple over its legs."""
         return self.fault is not None and 0 <= self.clock - self._moved_at < REST[0]
 
     def hear(self, now: float, cycle: Cycle) -> None:
-        sample, self._cycle = cycle.sample, cycle
+        was_damping, sample, self._cycle = self.controller_is_damping, cycle.sample, cycle
         self.sensors.hear_joints(now, sample.name, sample.position, sample.velocity)
+        if sample.fault == "frozen" and not was_damping:
+            self.sensors.liveness.hear_frozen(sample.fault_joint)
         if not self.fault or (np.abs(self.sensors.position - self._moved_to) > self._least_move).any():
             self._moved_at, self._moved_to = self.clock, self.sensors.position
         self.timing.hear_cycle(cycle.target_stamp, self._time(cycle))
@@ -124,15 +135,13 @@ class Deployment:
         self.watch(now)
         if self.fault or sample.fault or not sample.may_run:
             return None
-        self._pilot = pilot = self._pilot or Pilot(
-            self._policy, self._robot, self.sensors.by_name(sample.requested), self._crouch
-        )
+        self._pilot = pilot = self._pilot or Pilot(self._policy, self._robot, self._crouch)
         if self.steering.let_go(now):
             pilot.request("hold")
         if self.recorder_problem and pilot.mode != "passive":  # no reason to drop the robot
             pilot.request("lie_down")
         command = self.steering.advance(now, self.period, pilot.steerable)
-        demand = pilot.step(self.sensors.state(), command)
+        demand = pilot.step(self.sensors.state(), command, sample.state == "following" and any(sample.kp))
         if not np.isfinite(demand.target).all():
             self.damp(Notice("nan", "the policy's action is not a number"))
             return None
@@ -168,6 +177,8 @@ class Deployment:
 
     def reset(self, now: float, reset_controller: Callable[[], None]) -> str:
         """Returns why not, or nothing."""
+        if self.fault and (dead := self.sensors.liveness.problem(now)):
+            return dead.message
         if self.is_sinking:
             return "the robot is still moving; reset it once it has come to rest"
         if self.fault:
@@ -209,6 +220,8 @@ class Deployment:
             return "hold the gamepad's dead-man button"
         if name == "stand_up" and self.mode == "passive" and (obstacle := self.obstacle(now)):
             return obstacle.message
+        if name == "walk" and self.mode == "hold" and not self.steering.is_idle(now):
+            return MOVING_COMMAND
         if not (self._pilot and self._pilot.request(name)):
             return f"{name} follows {' or '.join(REQUESTS[name])}, and the mode is {self.mode}"
         self.starting = False

@@ -105,7 +105,9 @@ class Ladder:
 
     def _robot_sha256(self) -> str:
         robot = self.robot
-        facts = [robot.model_sha256, robot.firmware, robot.excitation.rate, controller_parameters(robot)]
+        # The inertias follow from the model, and their last digits differ between computers.
+        settings = {name: each for name, each in controller_parameters(robot).items() if not name.endswith(".inertia")}
+        facts = [robot.model_sha256, robot.firmware, robot.excitation.rate, settings]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 

@@ -20,7 +20,8 @@ from pace.signals import ease
 
 EASING_SPEED = 0.6  # rad/s on average
 LEAST_MOVE_TIME = 1.0  # s
-STIFFENING, RELAXING = 0.5, 1.5  # s
+STIFFENING, RELAXING = 1.0, 1.5  # s
+ARMING_STIFFNESS = 1e-3  # of kp: enough to make the controller prove its link and its drives
 BLEND_TIME = 0.3  # s in which the policy takes over, or hands back
 STOPPING_TIME = 1.0  # s of walking on the spot before it does
 
@@ -40,9 +41,9 @@ class Demand:
 
 
 class Pilot:
-    """Call `step` once in each of the policy's periods. It starts passive, and leaves the joints as they are held."""
+    """Call `step` once in each of the policy's periods. It starts passive, with no stiffness."""
 
-    def __init__(self, policy: Policy, robot: Robot, held: Floats, crouch: Floats) -> None:
+    def __init__(self, policy: Policy, robot: Robot, crouch: Floats) -> None:
         about = policy.metadata
         self._policy, self._period = policy, 1 / about.policy_rate
         self._posture, self._crouch = np.array(about.default_posture), crouch
@@ -51,8 +52,9 @@ class Pilot:
         self._travel = robot.column("travel", about.joints)
         self.mode = self._goal = "passive"
         self.share = 0.0  # of the targets that is the policy's
-        self._base = self._position = held  # the targets, apart from the policy's
-        self._stiffness, self._action = 1.0, np.zeros(len(held))
+        self._base = self._position = crouch  # the targets, apart from the policy's
+        self._stiffness, self._action = 0.0, np.zeros(len(crouch))
+        self._controller_is_stiff = False
         self._script = self._run()
 
     @property
@@ -66,9 +68,9 @@ class Pilot:
             self._goal = {"stand_up": "hold", "lie_down": "passive"}.get(name, name)
         return allowed
 
-    def step(self, state: State, command: Floats) -> Demand:
+    def step(self, state: State, command: Floats, controller_is_stiff: bool) -> Demand:
         """The policy runs in every mode, so that the latency is known before it matters."""
-        self._position = state.position
+        self._position, self._controller_is_stiff = state.position, controller_is_stiff
         next(self._script)
         observation = self._policy.observe(state, command, self._action)
         action, target = (each[0] for each in self._policy.decide(observation[None]))
@@ -83,9 +85,14 @@ class Pilot:
         while True:
             self.mode = "passive"
             while self._goal == "passive":
-                self._base = self._base if self._stiffness else self._position
+                self._base, self._stiffness = self._position, 0.0
                 yield
-            self.mode = "stand_up"
+            self.mode, self._stiffness = "stand_up", ARMING_STIFFNESS
+            while not self._controller_is_stiff and self._goal != "passive":
+                self._base = self._position
+                yield
+            if self._goal == "passive":
+                continue
             yield from self._ramp("_stiffness", 1, STIFFENING)
             yield from self._move(self._crouch)
             if self._goal != "passive":

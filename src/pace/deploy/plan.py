@@ -13,7 +13,7 @@ from pace.files import require_writable_folder
 from pace.policy import Policy, load_policy
 from pace.policy.policy import DEMO_POLICY, policy_file
 from pace.robot import Robot, load_robot
-from pace.robot.ros_control import confined, patient, require_stated_drives, restrained
+from pace.robot.ros_control import confined, require_stated_drives, restrained
 from pace.sim.link import parse_impairment
 
 WALKING_TIME = 30.0  # s
@@ -72,7 +72,7 @@ def make_plan(arguments: Mapping[str, str]) -> Plan:
     fit, about = load_dynamics(given["dynamics"]) if "dynamics" in given else None, policy.metadata
     checks.refuse(
         checks.against_robot(about, robot)
-        + checks.against_rate(about, robot, robot.ros.drive, robot.excitation.rate)
+        + checks.against_rate(about, robot, robot.ros.effective_drive, robot.excitation.rate)
         + ([] if accept else checks.against_fit(about, robot, fit, real))
     )
     beside = file.with_suffix(".ladder") if "policy" in given else Path("demo.ladder")
@@ -83,7 +83,7 @@ def make_plan(arguments: Mapping[str, str]) -> Plan:
     return Plan(
         stage,
         not real,
-        robot if real else confined(robot if stage == "hil" else patient(robot)),
+        robot if real else confined(robot),
         policy,
         ladder,
         [*skip, *accept],

@@ -46,8 +46,9 @@ class Script:
                 return
             yield
         yield from self._until("hold")
-        yield from self._steer(np.zeros(3), SETTLING)
-        deployment.request(self._now, "walk")
+        yield from self._steer(np.zeros(3) if self._seconds else None, SETTLING)
+        while deployment.request(self._now, "walk"):
+            yield from self._steer(np.zeros(3) if self._seconds else None, deployment.period)
         if self._seconds:
             for command in self._commands:
                 yield from self._steer(command, self._seconds / len(self._commands))
@@ -58,8 +59,9 @@ class Script:
         while self._deployment.mode != mode:
             yield
 
-    def _steer(self, command: Floats, seconds: float) -> Generator[None, None, None]:
+    def _steer(self, command: Floats | None, seconds: float) -> Generator[None, None, None]:
         end = self._deployment.clock + seconds
         while self._deployment.clock < end:
-            self._deployment.steering.hear_twist(self._now, command)
+            if command is not None:
+                self._deployment.steering.hear_twist(self._now, command)
             yield

@@ -11,6 +11,7 @@ from pace.deploy.frames import Mount, base_mounts, turned
 from pace.errors import Notice, listing
 from pace.policy.observation import State
 from pace.robot import Robot, tree
+from pace.robot.liveness import Liveness
 
 GRAVITY = 9.81
 GRAVITY_RANGE = (8.3, 11.3)  # m/s² that an accelerometer at rest may read
@@ -47,7 +48,7 @@ class Sensors:
         self._stamps: dict[str, int] = {}
         self._unusable: dict[str, Notice | None] = {}
         self._names: Sequence[str] = ()
-        self._imu_values, self._imu_changed_at = np.zeros(0), -math.inf
+        self._imu_values, self.liveness = np.zeros(0), Liveness(joints, robot.ros.sensor_timeout)
         self._stated_imu = turned(robot.ros.imu_rpy) if robot.ros.imu_rpy else None
         self.position = self.velocity = np.full(len(joints), np.nan)
         self._angular = self._gravity = self._linear = self._acceleration = np.full(3, np.nan)
@@ -66,15 +67,15 @@ class Sensors:
             self._names, self._columns = names, np.array([names.index(name) for name in self._joints])
         self.position, self.velocity = self.by_name(position), self.by_name(velocity)
         self._heard_at["joint states"] = now
+        self.liveness.hear_joints(now, self.position, self.velocity)
 
     def hear_imu(self, now: float, imu: Imu) -> None:
         mount = self._stated_imu or self._mount(imu.frame)
         self._unusable["the IMU"] = self._imu_problem(imu, mount)
         if not self._is_news("the IMU", imu.stamp) or mount is None or imu.orientation is None:
             return
-        values = np.concatenate([imu.orientation, imu.angular_velocity, imu.acceleration])
-        if not np.array_equal(values, self._imu_values):
-            self._imu_values, self._imu_changed_at = values, now
+        self._imu_values = np.concatenate([imu.orientation, imu.angular_velocity, imu.acceleration])
+        self.liveness.hear_imu(now, self._imu_values)
         self._gravity = mount.rotation @ -_rotation(imu.orientation)[2]
         self._angular, self._acceleration = mount.rotation @ imu.angular_velocity, mount.rotation @ imu.acceleration
         newest = np.array([self._acceleration, self._gravity, self._angular, self.state().linear_velocity])
@@ -120,7 +121,9 @@ class Sensors:
                 return unusable
             if now - heard_at > self._ros.sensor_timeout:
                 return Notice("stale", f"nothing fresh comes from {name}")
-        if moving and now - self._imu_changed_at > self._ros.sensor_timeout:
+        if dead := self.liveness.problem(now):
+            return dead
+        if moving and self.liveness.imu_repeats:
             return Notice("stale", "the IMU repeats one reading")
         read = {
             "joint states": (self.position, self.velocity),

@@ -10,6 +10,7 @@ from pace.robot.settings import Ros
 
 RISE_TIME = 0.25  # s from zero to a limit
 DEAD_ZONE = 0.1
+SILENCE = 2.5  # s after which a command counts as withdrawn; `ros2 topic pub` repeats one each second
 BUTTONS = ("stand_up", "walk", "hold", "lie_down")
 
 
@@ -40,6 +41,11 @@ class Steering:
     def let_go(self, now: float) -> bool:
         """Whether there is a gamepad, and its dead-man button is up or no longer heard."""
         return self._down is not None and now - self._held_at > self._ros.twist_timeout
+
+    def is_idle(self, now: float) -> bool:
+        """Whether nothing asks the robot to move: the sticks are centred, and the last command is zero or long past."""
+        silent = now - self._twist_at > max(SILENCE, self._ros.twist_timeout)
+        return not self._sticks.any() and (silent or not self._twist.any())
 
     def advance(self, now: float, period: float, walking: bool) -> Floats:
         wanted = self._twist if now - self._twist_at <= self._ros.twist_timeout else 0 * self._twist

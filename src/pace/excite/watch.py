@@ -8,6 +8,7 @@ import numpy as np
 from pace.arrays import Floats, Mask
 from pace.errors import Notice
 from pace.robot import Robot
+from pace.robot.liveness import Liveness
 from pace.robot.ros_control import POSITION_MARGIN, controller_fault
 
 PEER_TIMEOUT = 1.0  # s of silence from the recorder or an IMU
@@ -40,6 +41,7 @@ class Watch:
         self._lower, self._upper = robot.column("lower", joints), robot.column("upper", joints)
         self._margin, self._fastest = POSITION_MARGIN * travel, robot.column("velocity_limit", joints)
         self._furthest = tracking_limit(robot, joints)
+        self._liveness = Liveness(joints, robot.ros.sensor_timeout)
         self._sensed_at = self._recorded_at = -math.inf
         self._imu_at, self._swing = math.nan, 0.0
         self._recorded, self._recorder_error = 0, ""
@@ -48,11 +50,16 @@ class Watch:
         """A reading with the stamp of the one before is no news. A stamp of zero is no stamp."""
         if stamp != self.stamp or not stamp:
             self._sensed_at, self.stamp, self.position, self.velocity = now, stamp, position, velocity
+            self._liveness.hear_joints(now, position, velocity)
 
     def hear_controller(self, fault: str, joint: str) -> None:
+        if fault == "frozen" and not self.controller_fault:
+            self._liveness.hear_frozen(joint)
         self.controller_fault = controller_fault(fault, joint) if fault else None
 
-    def hear_imu(self, now: float, angular_speed: float) -> None:
+    def hear_imu(self, now: float, angular_velocity: Floats, acceleration: Floats) -> None:
+        self._liveness.hear_imu(now, np.concatenate([angular_velocity, acceleration]))
+        angular_speed = math.hypot(*angular_velocity)
         share = min((now - self._imu_at) / SWING_MEMORY, 1) if not math.isnan(self._imu_at) else 0
         self._swing += share * (min(angular_speed, 100) ** 2 - self._swing) if math.isfinite(angular_speed) else 0
         self._imu_at = now
@@ -77,7 +84,7 @@ class Watch:
 
     def obstacle(self, now: float) -> Notice | None:
         """What forbids motion, whether or not the robot is moving yet."""
-        if problem := self.sensor_problem(now) or self.recorder_failure:
+        if problem := self.sensor_problem(now) or self._liveness.problem(now) or self.recorder_failure:
             return problem
         if not self.may_run:
             return controller_fault("emergency_stop", damping=False)

@@ -5,19 +5,23 @@ from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+import numpy as np
+
+from pace.arrays import Floats
 from pace.errors import InputError, Notice, listing
+from pace.robot import tree
 from pace.robot.robot import Joint, Robot
 
 POSITION_MARGIN = 0.1  # rad past a limit at which a guard trips
 TRACKING_LIMIT = 1.0  # rad
 LOAD_MARGIN = 2.0  # times gravity's torque that a restrained joint keeps
-LOCKSTEP_TIMEOUT = 0.6  # s
+LONG_TIMEOUT = 0.6  # s
 IMU_BROADCASTER = "pace_imu"
 
 _FAULTS = {
     "timeout": "targets stopped arriving in time",
     "nan": "a reading or a target is not a number",
-    "frozen": "an encoder is frozen",
+    "frozen": "the state link or an encoder is dead, since a reading repeats bit for bit",
     "position": "a joint is past its limit",
     "speed": "a joint passed its speed limit",
     "tracking": "a joint stayed far from its target",
@@ -25,6 +29,8 @@ _FAULTS = {
     "stop": "it was told to stop",
     "bad_command": "it was sent a malformed command",
     "interface": "a command could not be written to the hardware",
+    "direction": "a joint moves against its torque; correct the torque's sign in the hardware plugin",
+    "stuck": "a joint did not follow a nudge; check that its drive is on, and that it is free and at rest",
 }
 
 
@@ -40,7 +46,7 @@ def damping_gain(joint: Joint) -> float:
 
 
 def require_stated_drives(robot: Robot, real: bool) -> None:
-    """A real robot never moves on guessed gains."""
+    """A real robot never moves on guessed gains, or on a guessed kind of drive."""
     lacking = {
         "effort_limit": [name for name in robot.driven if math.isinf(robot.joint(name).effort_limit)],
         **{
@@ -51,22 +57,24 @@ def require_stated_drives(robot: Robot, real: bool) -> None:
     for key, joints in lacking.items():
         if joints:
             raise InputError(f"{key} is not stated for {listing(joints, 4)}; fill it in, in a file from `pace init`")
+    if real and robot.ros.controller == "pace" and robot.ros.drive is None:
+        raise InputError(
+            "ros.drive is not stated; set it to what the hardware plugin takes (effort, gains or position), "
+            "and delete any FILL IN comment on that line"
+        )
 
 
 def confined(robot: Robot) -> Robot:
-    """With every ROS name made relative, so that a simulation in its namespace cannot reach the real robot.
-
-    It still hears the velocity command.
-    """
-    keys = ("controller_name", "state_topic", "target_topic", "imu_topic", "odometry_topic", "gamepad_topic")
+    """With every ROS name made relative, so that a simulation in its namespace cannot reach the real robot."""
+    keys = ["controller_name", *(key for key in type(robot.ros).model_fields if key.endswith("_topic"))]
     names = {key: name.lstrip("/") for key in keys if (name := getattr(robot.ros, key))}
     return replace(robot, ros=robot.ros.model_copy(update=names | {"imu_sensor": None}))
 
 
-def patient(robot: Robot) -> Robot:
-    """For a simulation in lockstep: a busy computer slows it, and is no fault of the robot's."""
+def with_long_timeouts(robot: Robot) -> Robot:
+    """For a simulation behind a stock controller, whose stamps do not tell a busy computer from a silent robot."""
     keys = ("command_timeout", "heartbeat_timeout", "sensor_timeout")
-    longer = {key: max(getattr(robot.ros, key), LOCKSTEP_TIMEOUT) for key in keys}
+    longer = {key: max(getattr(robot.ros, key), LONG_TIMEOUT) for key in keys}
     return replace(robot, ros=robot.ros.model_copy(update=longer))
 
 
@@ -84,6 +92,15 @@ def imu_topic(robot: Robot) -> str:
     return f"{IMU_BROADCASTER}/imu" if robot.ros.imu_sensor else robot.ros.imu_topic
 
 
+def least_inertia(robot: Robot) -> Floats:
+    """What each driven joint feels in the posture when all others hang free, with no armature but the model's."""
+    model, qpos = robot.model, robot.model.qpos0.copy()
+    for joint in robot.joints:
+        qpos[model.joint(joint.name).qposadr] = joint.posture
+    mass = tree.link_inertia(model, tree.posed(model, qpos)) + np.diag(model.dof_armature)
+    return np.asarray(1 / np.linalg.inv(mass).diagonal()[[model.joint(name).dofadr[0] for name in robot.driven]])
+
+
 def controller_parameters(robot: Robot) -> dict[str, Any]:
     """The parameters of pace_controller, under their dotted names."""
     ros = robot.ros
@@ -93,14 +110,15 @@ def controller_parameters(robot: Robot) -> dict[str, Any]:
     interfaces["zeroed"] = (usual if ros.interfaces.zeroed is None else ros.interfaces.zeroed) or [""]
     parameters: dict[str, Any] = {
         "joints": list(robot.driven),
-        "drive": ros.drive,
+        "drive": ros.effective_drive,
         "command_timeout": ros.command_timeout,
         "heartbeat_timeout": ros.heartbeat_timeout,
         "frozen_timeout": ros.sensor_timeout,
         **{f"interfaces.{role}": name for role, name in interfaces.items()},
     }
-    for joint in map(robot.joint, robot.driven):
+    for joint, inertia in zip(map(robot.joint, robot.driven), least_inertia(robot), strict=True):
         values = {
+            "inertia": inertia,
             "kp": joint.trial_kp,
             "kd": joint.trial_kd,
             "damping": damping_gain(joint),

@@ -1,5 +1,6 @@
 """The robot file's schema. Whatever it leaves out comes from the model or is guessed."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal, Self
 
@@ -13,6 +14,8 @@ from pace.signals import Sweep
 
 FORMAT_VERSION: Final = 1
 MAX_FILE_BYTES = 2**20
+# A guess that still carries the template's mark is not the user's statement.
+_PLACEHOLDER_DRIVE = re.compile(r"^([ \t]+drive:[ \t]+)effort(?=[ \t]+#[ \t]*FILL IN)", re.MULTILINE)
 
 Positive = Annotated[float, Field(gt=0)]
 Index = Annotated[int, Field(ge=0)]
@@ -84,7 +87,7 @@ class Ros(_Section):
 
     controller: Literal["pace", "forward_position", "pid", "joint_states"] = "pace"
     controller_name: RosName | None = None
-    drive: Literal["effort", "gains", "position"] = "effort"
+    drive: Literal["effort", "gains", "position"] | None = None  # a real robot does not move until it is stated
     interfaces: Interfaces = Interfaces()
     description: str | None = None  # the URDF or xacro with the <ros2_control> tag, if the model is not it
     state_topic: RosName = "joint_states"
@@ -104,6 +107,11 @@ class Ros(_Section):
     gamepad_topic: RosName = "joy"
     gamepad: Gamepad = Gamepad()
     tilt_limit: float = Field(default=0.8, gt=0, le=1.6)  # rad
+
+    @property
+    def effective_drive(self) -> str:
+        """The stated drive, or the one that simulations assume."""
+        return self.drive or "effort"
 
 
 class RobotSettings(_Section):
@@ -149,7 +157,7 @@ class _Loader(yaml.SafeLoader):
 def read_settings(path: Path) -> RobotSettings:
     text = read_text(path, MAX_FILE_BYTES)
     try:
-        content = yaml.load(text, _Loader)
+        content = yaml.load(_PLACEHOLDER_DRIVE.sub(r"\1null", text), _Loader)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict):

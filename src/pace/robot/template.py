@@ -50,7 +50,7 @@ excitation:
 # Under ROS 2. docs/ros.md lists the other keys.
 ros:
   controller: pace  # or one of the robot's own: forward_position, pid, joint_states
-  drive: effort  # FILL IN: effort, gains (it takes a position, kp and kd) or position
+  drive: null  # effort, gains (it takes a position, kp and kd) or position; until then simulations use effort
 
 # posture is the centre of the excitation, and where a joint is held if a recording lacks it.
 # The sign of amplitude is the direction: twins mirror each other, and the pairs cancel each other's push.
@@ -66,6 +66,7 @@ def to_fill_in(robot: Robot) -> list[str]:
     return [
         "kp and kd of each joint: the gains that the drives really run, and that the policy will use",
         *([f"effort_limit of {unlimited} joints, for which the model gives none"] if unlimited else []),
+        "ros.drive: what the hardware plugin takes for each joint",
         "firmware: your note of firmware and filter settings",
         "base_rpy, unless the robot hangs as the model stands",
     ]

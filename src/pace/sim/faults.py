@@ -9,7 +9,7 @@ from pace.arrays import Floats
 from pace.errors import InputError, suggestion
 from pace.sim.live import Body, LiveRobot
 
-FAULTS = ("none", "freeze", "nan", "silence", "swing", "tip")
+FAULTS = ("none", "freeze", "nan", "silence", "reverse", "unplug", "swing", "tip")
 BODY_SENSORS = ("imu", "odometry")
 TIPPING = 1.2  # rad of roll
 IMU_NOISE = 0.005  # rad/s
@@ -21,9 +21,13 @@ class FaultyRobot(LiveRobot):
     _stuck: Floats | None = None
     _stuck_body: Body | None = None
     _affected: list[int]
+    _sign: Floats | float = 1.0  # of the torque that an effort drive gives
 
     def inject(self, fault: str) -> None:
-        """One of `FAULTS`. The first three strike every joint, or one thing: "freeze:FL_hip", "silence:odometry"."""
+        """One of `FAULTS`. The first four strike every joint, or one thing: "freeze:FL_hip", "silence:odometry".
+
+        `unplug` freezes the joints and the IMU together, as a plugin does whose cable is pulled.
+        """
         kind, _, part = fault.partition(":")
         if kind not in FAULTS:
             raise InputError(f"unknown fault '{kind}'; {suggestion(kind, FAULTS)}")
@@ -36,9 +40,15 @@ class FaultyRobot(LiveRobot):
         if part in BODY_SENSORS:
             spoilt = {"angular_velocity" if part == "imu" else "linear_velocity": np.full(3, np.nan)}
             self._stuck_body = {"freeze": self.body(), "nan": replace(self.body(), **spoilt)}.get(kind)
+        if kind == "unplug":
+            self._stuck, self._stuck_body = np.array(super().read()), self.body()
+        self._sign = np.where(np.isin(range(len(self.joints)), self._affected) & (kind == "reverse"), -1.0, 1.0)
         if kind == "tip" and self.grounded:
             self._data.qpos[2] *= 1.5
             self._data.qpos[3:7] = math.cos(TIPPING / 2), math.sin(TIPPING / 2), 0, 0
+
+    def step(self, target: Floats, kp: Floats, kd: Floats, effort: Floats) -> None:
+        super().step(target, kp, kd, self._sign * effort)
 
     def read(self) -> tuple[Floats, Floats]:
         reading = np.array(super().read())

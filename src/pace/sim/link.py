@@ -1,4 +1,4 @@
-"""The wire between a simulated robot and its controller, and the robot's patience with a policy."""
+"""The wire between a simulated robot and its controller, and the robot's patience with the nodes."""
 
 import math
 from bisect import bisect_left
@@ -10,6 +10,7 @@ import numpy as np
 from pace.errors import InputError
 
 IMPAIRMENTS = {"delay": "seconds", "loss": "a share of the messages", "dropout": "seconds"}
+LONGEST_LOOK = 0.1  # s between two looks at the clock; over a longer gap it is the simulation that stalled
 Reading = TypeVar("Reading")
 
 
@@ -53,29 +54,46 @@ class Link(Generic[Reading]):
         return arrived
 
 
-class Turns:
-    """Holds a simulation back until the policy has answered, so that a slow computer adds no latency.
+class Lockstep:
+    """Holds a simulation back until each node has spoken, so that a slow computer adds no latency and trips no guard.
 
-    Targets carry the stamp of the reading that they answer. That is no later than the stamp of its cycle's step.
+    A node that stays silent for `patience` steady seconds is given up on. The guards then see its silence.
     """
 
-    def __init__(self, period: int, latency: int, patience: float) -> None:
-        """`period` and `latency` are in cycles; `patience` is in steady seconds."""
-        self._reach, self._patience = period + latency - 1, patience
-        self._stamps: deque[int] = deque(maxlen=4 * (period + latency))
-        self._cycles, self._last, self._heard_at = 0, math.inf, 0.0
+    def __init__(self, rate: float, patience: float) -> None:
+        self._rate, self._patience = rate, patience
+        self._stamps: deque[int] = deque(maxlen=round(rate))
+        self._last_cycle: dict[str, int] = {}  # that it may step to without a word from each node
+        self._cycles, self._waited, self._looked_at = 0, 0.0, math.inf
 
     def stepped(self, stamp: int) -> None:
         self._stamps.append(stamp)
-        self._cycles += 1
+        self._cycles, self._waited, self._looked_at = self._cycles + 1, 0.0, math.inf
 
-    def hear_targets(self, now: float, stamp: int) -> None:
-        answered = self._cycles - len(self._stamps) + bisect_left(self._stamps, stamp)
-        self._last, self._heard_at = answered + self._reach if stamp else math.inf, now
+    def expect(self, node: str, seconds: float) -> None:
+        """That node has spoken, and is due again within so many simulated seconds."""
+        self._last_cycle[node] = self._cycles + max(round(seconds * self._rate) - 1, 0)
 
-    def release(self) -> None:
-        """It never waits again."""
+    def expect_answer(self, node: str, answered: int, cycles: int) -> None:
+        """It has answered the reading with this stamp, and is due again so many cycles after that reading.
+
+        A reading's stamp is no later than the stamp of its cycle's step.
+        """
+        self._last_cycle[node] = self._cycles - len(self._stamps) + bisect_left(self._stamps, answered) + cycles - 1
+
+    def release(self, node: str) -> None:
+        self._last_cycle.pop(node, None)
+
+    def stop_waiting(self) -> None:
         self._patience = -math.inf
 
     def may_step(self, now: float) -> bool:
-        return self._cycles <= self._last or now - self._heard_at > self._patience
+        late = [node for node, last in self._last_cycle.items() if self._cycles > last]
+        if late:
+            self._waited += min(max(now - self._looked_at, 0), LONGEST_LOOK)
+            self._looked_at = now
+            if self._waited <= self._patience:
+                return False
+        for node in late:
+            self.release(node)
+        return True

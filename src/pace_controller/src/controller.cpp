@@ -8,7 +8,10 @@
 #include <thread>
 
 #include "controller_interface/controller_interface.hpp"
+#include "pace_controller/law.hpp"
 #include "pace_controller/parameters.hpp"
+#include "pace_controller/steady_stamp.hpp"
+#include "pace_controller/target_order.hpp"
 #include "pace_msgs/msg/sample.hpp"
 #include "pace_msgs/msg/targets.hpp"
 #include "pluginlib/class_list_macros.hpp"
@@ -138,7 +141,9 @@ class Controller : public controller_interface::ControllerInterface {
       return auto_declare<std::string>("interfaces." + role, role);
     };
     joints_ = auto_declare<std::vector<std::string>>("joints", {});
-    const auto drive = auto_declare<std::string>("drive", "effort");
+    const auto drive = auto_declare<std::string>("drive", "");
+    lockstep_ = auto_declare<bool>("lockstep", false);
+    simulated_time_ = auto_declare<bool>("use_sim_time", false);
     settings_ = read_settings(drive, joints_, [this](const std::string& name, double fallback) {
       // People write 25 for 25.0, so a parameter may be of either type.
       rcl_interfaces::msg::ParameterDescriptor any_type;
@@ -152,7 +157,8 @@ class Controller : public controller_interface::ControllerInterface {
     channels_ = {{interface("position"), &Command::position}};
     if (settings_.drive == Drive::effort) channels_ = {{interface("effort"), &Command::effort}};
     if (settings_.drive == Drive::gains) {
-      channels_.push_back({interface("kp"), &Command::kp});
+      // First, so that the stiffness is gone whatever becomes of the other writes.
+      channels_.insert(channels_.begin(), {interface("kp"), &Command::kp});
       channels_.push_back({interface("kd"), &Command::kd});
     }
     const auto usual = settings_.drive == Drive::gains ? std::vector<std::string>{"velocity", "effort"}
@@ -182,9 +188,7 @@ class Controller : public controller_interface::ControllerInterface {
     if (message.stop) return void(post({Event::Kind::stop}));
     const auto stamp = std::int64_t{message.header.stamp.sec} * 1'000'000'000 + message.header.stamp.nanosec;
     Event event{Event::Kind::targets};
-    // After a long silence a new sender's clock need not agree with the last one's.
-    if (stamp != 0 && stamp <= newest_stamp_ && event.received - newest_at_ < 1 + settings_.command_timeout) return;
-    newest_stamp_ = stamp, newest_at_ = event.received;
+    if (!order_.counts(stamp)) return;
 
     event.stamp = message.header.stamp;
     event.count = message.name.size();
@@ -202,18 +206,18 @@ class Controller : public controller_interface::ControllerInterface {
     post(whole ? event : Event{Event::Kind::malformed});
   }
 
-  void apply(const Event& event) {
+  void apply(const Event& event, double received) {
     switch (event.kind) {
       case Event::Kind::targets:
         cycle_.target_stamp = event.stamp;
         for (std::size_t at = 0; at < event.count; ++at) {
           const auto& target = event.targets[at];
-          law_->command(event.received, target.joint, target.position, target.kp, target.kd);
+          law_->command(received, target.joint, target.position, target.kp, target.kd);
         }
         return;
       case Event::Kind::run:
       case Event::Kind::emergency_stop:
-        return law_->heartbeat(event.received, event.kind == Event::Kind::run);
+        return law_->heartbeat(received, event.kind == Event::Kind::run);
       case Event::Kind::stop:
         return law_->trip(Fault::stop);
       case Event::Kind::malformed:
@@ -225,7 +229,8 @@ class Controller : public controller_interface::ControllerInterface {
   }
 
   void run_cycle(const rclcpp::Time& time) {
-    while (events_->pop(event_)) apply(event_);
+    const double cycle_time = static_cast<double>(cycle_.sequence) / get_update_rate();
+    while (events_->pop(event_)) apply(event_, lockstep_ ? cycle_time : event_.received);
     if (overflowed_.exchange(false)) law_->trip(Fault::bad_command);  // what was dropped may have been a stop
     for (std::size_t joint = 0; joint < joints_.size(); ++joint) {
       // A value that the hardware is just writing keeps its last reading. If that lasts, the state is frozen.
@@ -233,13 +238,13 @@ class Controller : public controller_interface::ControllerInterface {
       reading.position = state_interfaces_[2 * joint].get_optional().value_or(reading.position);
       reading.velocity = state_interfaces_[2 * joint + 1].get_optional().value_or(reading.velocity);
     }
-    const double now = steady_seconds();
+    const double now = lockstep_ ? cycle_time : steady_seconds();
     law_->update(now, cycle_.readings.data());
     for (std::size_t joint = 0; joint < joints_.size(); ++joint) {
       cycle_.outputs[joint] = law_->output(joint);
       if (!write(joint, cycle_.outputs[joint].command)) law_->trip(Fault::interface, static_cast<int>(joint));
     }
-    cycle_.stamp = time;
+    cycle_.stamp = simulated_time_ ? time : rclcpp::Time(steady_stamp());
     cycle_.state = law_->state(), cycle_.fault = law_->fault(), cycle_.fault_joint = law_->fault_joint();
     cycle_.may_run = law_->may_run(now);
     ++cycle_.sequence;
@@ -250,8 +255,12 @@ class Controller : public controller_interface::ControllerInterface {
     bool written = true;
     for (std::size_t at = 0; at < channels_.size(); ++at) {
       const double value = channels_[at].value ? command.*channels_[at].value : 0.0;
-      // A position drive whose joint has never been read has nothing to hold.
-      if (std::isfinite(value)) written &= command_interfaces_[joint * channels_.size() + at].set_value(value);
+      if (!std::isfinite(value)) continue;  // a position drive is left alone until it is armed
+      try {
+        written &= command_interfaces_[joint * channels_.size() + at].set_value(value);
+      } catch (const std::exception&) {  // with enforce_command_limits, once the joint is outside its range
+        written = false;
+      }
     }
     return written;
   }
@@ -312,6 +321,8 @@ class Controller : public controller_interface::ControllerInterface {
   std::vector<std::string> joints_, state_names_;
   std::vector<Channel> channels_;
   Settings settings_;
+  bool lockstep_ = false;  // the hardware is a simulation that takes one step for each cycle, so cycles are the time
+  bool simulated_time_ = false;
 
   // The loop's own.
   std::optional<Law> law_;
@@ -319,8 +330,7 @@ class Controller : public controller_interface::ControllerInterface {
   Cycle cycle_;
 
   // The callbacks' own.
-  std::int64_t newest_stamp_ = 0;
-  double newest_at_ = 0;
+  TargetOrder order_;
 
   using Events = realtime_tools::LockFreeSPSCQueue<Event, 512>;
   using Cycles = realtime_tools::LockFreeSPSCQueue<Cycle, kBacklog>;

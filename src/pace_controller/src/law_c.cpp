@@ -1,6 +1,7 @@
 // The law as a C library, for the simulated robot where there is no ros2_control, and for tests.
 #include <cstdio>
 
+#include "pace_controller/law.hpp"
 #include "pace_controller/parameters.hpp"
 
 using namespace pace_controller;

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "hardware_interface/system_interface.hpp"
+#include "pace_controller/steady_stamp.hpp"
 #include "pace_msgs/msg/drive_command.hpp"
 #include "pluginlib/class_list_macros.hpp"
 #include "rclcpp/rclcpp.hpp"
@@ -18,6 +19,9 @@ using hardware_interface::return_type;
 using pace_msgs::msg::DriveCommand;
 using sensor_msgs::msg::JointState;
 using namespace std::chrono_literals;
+
+// Longer than the simulator waits for a node, in which time it does not answer.
+constexpr std::chrono::milliseconds kPatience = 8s;
 
 class TopicHardware : public hardware_interface::SystemInterface {
  public:
@@ -52,7 +56,7 @@ class TopicHardware : public hardware_interface::SystemInterface {
     if (!lockstep_) {
       take_states();
     } else if (awaited_) {
-      receive(answering_ ? 3000ms : 1ms);
+      receive(answering_ ? kPatience : 1ms);
     }
     return return_type::OK;
   }
@@ -72,7 +76,7 @@ class TopicHardware : public hardware_interface::SystemInterface {
         values->push_back(has_command(name) ? get_command<double>(name) : std::numeric_limits<double>::quiet_NaN());
       }
     }
-    if (lockstep_) command_.header.stamp = node_->now();
+    if (lockstep_) command_.header.stamp = rclcpp::Time(steady_stamp());
     commands_->publish(command_);
     awaited_ = true;
   }

@@ -1,12 +1,12 @@
 # One cycle of pace_controller. Readings are taken before the cycle's command acts.
 
-std_msgs/Header header
+std_msgs/Header header  # the wall clock's time at the start, and steady time since
 uint64 sequence  # rises by one each cycle, so that a lost sample shows
 float64 rate  # of the control loop, Hz
 builtin_interfaces/Time target_stamp  # of the newest Targets that had arrived
 
 string drive  # effort, gains or position
-string state  # holding, following or damping
+string state  # holding, proving, following or damping
 string fault  # why it is damping; otherwise empty
 string fault_joint  # where, if one joint was the cause
 bool may_run  # the emergency stop's heartbeat is heard, and says run
@@ -15,7 +15,7 @@ string[] name
 float64[] position
 float64[] velocity
 float64[] requested  # the target as it was sent
-float64[] target  # after protection, and after the ramp from the starting posture
+float64[] target  # after protection, and after the ramp from the measured posture
 float64[] command  # written to the drive: an effort, or else a position
 float64[] effort  # commanded, or predicted for a drive that runs the PD law itself
 float64[] kp

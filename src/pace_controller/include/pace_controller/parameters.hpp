@@ -5,9 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "pace_controller/law.hpp"
+#include "pace_controller/settings.hpp"
 
 namespace pace_controller {
+
+inline constexpr double kFastestJoint = 110;  // rad/s: the natural frequency of a bare motor under its usual kp
 
 // `number(name, fallback)` gives a parameter's value. Throws std::invalid_argument for one that cannot be used.
 template <typename Number>
@@ -49,12 +51,14 @@ Settings read_settings(const std::string& drive, const std::vector<std::string>&
     read(prefix + "kp", joint.kp);
     read(prefix + "kd", joint.kd);
     read(prefix + "damping", joint.damping = joint.kd);
+    read(prefix + "inertia", joint.inertia = joint.kp / (kFastestJoint * kFastestJoint));
     read(prefix + "velocity_limit", joint.velocity_limit);
     read(prefix + "position_margin", joint.position_margin);
     read(prefix + "tracking_limit", joint.tracking_limit);
     require(limits.lower < limits.upper, "parameter '" + prefix + "lower' must be below upper");
     for (const auto& [name, value] : {std::pair{"effort_limit", limits.effort}, {"kp", joint.kp}, {"band", limits.band},
-                                      {"damping", joint.damping}, {"stall_torque", limits.stall_torque}}) {
+                                      {"damping", joint.damping}, {"stall_torque", limits.stall_torque},
+                                      {"inertia", joint.inertia}, {"position_margin", joint.position_margin}}) {
       require(value > 0 && sane(value), "parameter '" + prefix + name + "' must be set to a positive number");
     }
     require(limits.no_load_speed > 0 && sane(joint.kd), "parameter '" + prefix + "kd' or no_load_speed is impossible");

@@ -28,7 +28,7 @@ test-nodes: $(VENV)/.dev ## Test the ROS nodes under rclpy from wheels, in a net
 test-ros: $(JAZZY)/.dev ## With ROS 2 Jazzy sourced: build with colcon, then test the nodes and each launch file
 	colcon build
 	. install/setup.sh && PATH="$(abspath $(JAZZY))/bin:$$PATH" PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
-	  python tests/nodes/environment.py '' python -m pytest -p pytest_rerunfailures tests/nodes -o norecursedirs= $(ARGS)
+	  python tests/nodes/environment.py '' python -m pytest tests/nodes -o norecursedirs= $(ARGS)
 
 lint: $(VENV)/.dev ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
@@ -72,7 +72,7 @@ $(BIN)/python:
 $(JAZZY)/.dev: pyproject.toml
 	@test "$$ROS_DISTRO" = jazzy || { echo "source /opt/ros/jazzy/setup.bash first"; exit 2; }
 	python3 -m venv --system-site-packages $(JAZZY)
-	$(JAZZY)/bin/python -m pip install --quiet --editable '.[train]' $(TORCH) pytest 'pytest-rerunfailures>=16.7'
+	$(JAZZY)/bin/python -m pip install --quiet --editable '.[train]' $(TORCH) pytest
 	@touch $@
 
 $(VENV)/.pace: pyproject.toml | $(BIN)/python

@@ -1,4 +1,4 @@
-"""Runs a policy. With no arguments, the bundled robot stands up in simulation and walks under /cmd_vel."""
+"""Runs a policy. With no arguments, the bundled robot stands up in simulation and walks under /pace_sim/cmd_vel."""
 
 import shlex
 from typing import Any
@@ -10,7 +10,7 @@ from pace_ros.launching import Arguments, LaunchError, pace_node, vital
 
 PLAN = {
     "policy": ("", "A policy.onnx from `pace train`. By default the bundled robot's."),
-    "stage": ("", "sil, hil, restrained or free. With none, the simulated robot walks under /cmd_vel."),
+    "stage": ("", "sil, hil, restrained or free. With none, the simulated robot walks as it is steered."),
     "skip": ("", "Earlier stages that need not have passed, separated by commas."),
     "accept": ("", "fit: run a policy that was not trained on this robot's fit and model."),
     "dynamics": ("", "The robot's current fit. A policy that was trained on another is refused."),
@@ -52,6 +52,7 @@ def actions(arguments: Arguments) -> list[Any]:
         advice = [] if stage == "restrained" else [LogInfo(msg=f"to compare: pace validate {shlex.quote(str(bag))}")]
         return [*advice, Shutdown(reason="done")]
 
+    settings["controller_manager"] = manager and f"/{manager.strip('/')}"
     if stage == "restrained":
         node = pace_node("restrained", namespace, **settings, confirm="auto" if mode == "sim" else "operator")
     else:

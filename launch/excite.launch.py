@@ -9,7 +9,7 @@ from pace_ros import launching
 from pace_ros.launching import Arguments, pace_node, vital
 
 ARGUMENTS = launching.MOVING | {
-    "scale": ("1", "Multiplies every amplitude. 0.3 is a cautious first run."),
+    "scale": ("1", "Multiplies every amplitude. The run works up to it by itself."),
     "joints": ("", "The joints to excite, separated by commas. By default, all."),
     "signal": ("chirp", "What to play. designed needs dynamics.", "chirp", "designed"),
     "payload": ("", "The kg that are fixed to each foot, or BODY=KG,... The bag keeps it for the fit."),
@@ -37,6 +37,7 @@ def actions(arguments: Arguments) -> list[Any]:
     settings = {
         key: arguments[key] for key in ("robot", "hardware", "scale", "joints", "dynamics", "signal", "payload")
     }
+    settings["controller_manager"] = manager and f"/{manager.strip('/')}"
     if simulated and not robot["controller"]:  # plain topics stand in for the robot's own controller
         settings["controller"] = "joint_states"
     confirm = arguments["confirm"] or ("auto" if mode == "sim" else "operator")

@@ -9,7 +9,8 @@
   <buildtool_depend>ament_cmake</buildtool_depend>
   <buildtool_depend>ament_cmake_python</buildtool_depend>
   <exec_depend>ament_index_python</exec_depend>
-  <exec_depend>controller_manager</exec_depend>
+  <exec_depend>builtin_interfaces</exec_depend>
+  <exec_depend version_gte="4.39.0">controller_manager</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>imu_sensor_broadcaster</exec_depend>

@@ -1,32 +1,12 @@
 import itertools
 import os
-from pathlib import Path
 
 import pytest
 import rclpy
 
 from support.ros import Stage
 
-FROZEN = 2.0  # s of processor time: two cores, for as long as the shorter timeouts here
-STOLEN_BEFORE = pytest.StashKey[float]()
 _domains = itertools.cycle(range(1 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]), 100, 2))
-
-
-def stolen():
-    """Seconds of processor time that a virtual machine's host has withheld."""
-    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
-
-
-def pytest_runtest_setup(item):
-    item.stash[STOLEN_BEFORE] = stolen()
-
-
-def pytest_collection_modifyitems(items):
-    """The guards stop the robot when its computer freezes. Only then does a test that fails get another run."""
-    for item in items:
-        item.add_marker(
-            pytest.mark.flaky(reruns=2, condition=lambda _, item=item: stolen() - item.stash[STOLEN_BEFORE] > FROZEN)
-        )
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import json
 import signal
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -15,19 +14,7 @@ from std_msgs.msg import String
 
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
-from support.ros import LONG_TIMEOUTS, assert_damped, messages, reason_in, stalling, start_node, write_demo
-
-FILES = {"robot": "robot.yaml", "policy": "policy.onnx"}
-
-
-def start(on, world=None, node="deploy", ros=None, **plan):
-    write_demo(on.folder, **LONG_TIMEOUTS | (ros or {}))
-    return SimpleNamespace(
-        simulator=start_node(on, "simulator", **FILES, **{"speed": 4} | (world or {})),
-        console=start_node(on, "console"),
-        recorder=start_node(on, "recorder", bag="bag"),
-        deploy=start_node(on, node, **FILES, **plan),
-    )
+from support.ros import REAL_TIME, SIMULATOR_PATIENCE, assert_damped, messages, reason_in, stalling, start_deployment
 
 
 def record(stage, name):
@@ -36,7 +23,9 @@ def record(stage, name):
 
 def test_shipped_policy_stands_walks_30_seconds_and_lies_down_with_shuffled_joints_and_a_turned_imu(stage, pace):
     joints = ",".join(np.random.default_rng(0).permutation(load_robot("demo").driven))
-    run = start(stage, {"joints": joints}, ros={"imu_rpy": [3.1416, 0, 1], "odometry_twist": "world"}, stage="sil")
+    run = start_deployment(
+        stage, {"joints": joints}, ros={"imu_rpy": [3.1416, 0, 1], "odometry_twist": "world"}, stage="sil"
+    )
     assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (0, 0), run.deploy.output
     assert_damped(stage)
     stage.close_processes()
@@ -53,14 +42,14 @@ def test_shipped_policy_stands_walks_30_seconds_and_lies_down_with_shuffled_join
 
 def test_operator_steers_and_each_fault_damps_until_a_reset(stage):
     """One launch serves them all, since starting takes longest."""
-    run, health, steps = start(stage, {"speed": 2}), [], []
+    run, health, steps = start_deployment(stage, {"speed": 2}, ros={"drive": "gains"}), [], []
     stage.node.create_subscription(DiagnosticArray, "/diagnostics", lambda got: health.append(got.status[0]), 10)
     stage.node.create_subscription(PolicyStep, "pace/step", steps.append, 1)
     stage.wait_for_phase("walk")
     plain, stamped = Twist(), TwistStamped()
     plain.linear.x, stamped.twist.angular.z = 3.0, -0.5
     for message, command in ((plain, [1, 0, 0]), (stamped, [0, 0, -0.5])):
-        publisher = stage.node.create_publisher(type(message), "/cmd_vel", 1)
+        publisher = stage.node.create_publisher(type(message), "cmd_vel", 1)
         timer = stage.node.create_timer(0.05, lambda publisher=publisher, message=message: publisher.publish(message))
         stage.wait(lambda command=command: steps and list(steps[-1].command) == command)
         stage.node.destroy_timer(timer)
@@ -89,13 +78,8 @@ def test_operator_steers_and_each_fault_damps_until_a_reset(stage):
     assert reason_in(stage.folder / "bag") == "tilt"
 
 
-def stall(stage, run):
-    stage.publish("simulator/fault", String(data="impatience"))
-    run.deploy.signal(signal.SIGUSR1)
-
-
 ENDINGS = {
-    "deadline": ("stand_up", stall, 3),  # a stall in mid-stride may topple the robot first
+    "timeout": ("walk", lambda stage, run: run.deploy.signal(signal.SIGUSR1), 3),
     "emergency_stop": ("walk", lambda stage, run: run.console.signal(signal.SIGKILL), 3),
     "cut_off": ("walk", lambda stage, run: run.deploy.signal(signal.SIGKILL), -9),
 }
@@ -104,8 +88,9 @@ ENDINGS = {
 @pytest.mark.parametrize("reason", ENDINGS)
 def test_fault_in_a_stage_damps_and_fails_it(stage, reason):
     phase, cause, status = ENDINGS[reason]
-    world = {"speed": 1} if phase == "stand_up" else {}
-    run = start(stage, world, stalling("deploy", 0.5), stage="sil", seconds=600)
+    run = start_deployment(
+        stage, {}, stalling("deploy", 2 * SIMULATOR_PATIENCE), {"drive": "gains"}, stage="sil", seconds=600
+    )
     stage.wait_for_phase(phase)
     cause(stage, run)
     assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (status, 0)
@@ -114,7 +99,7 @@ def test_fault_in_a_stage_damps_and_fails_it(stage, reason):
 
 
 def test_live_controller_with_other_limits_is_refused_before_any_target(stage):
-    run = start(stage, {"torque": 0.5})
+    run = start_deployment(stage, {"torque": 0.5})
     assert stage.exit_status(run.deploy) == 3 and "policy 24 | controller 12" in run.deploy.output
     stage.wait(lambda: stage.sample)
     assert stage.sample.target_stamp.sec == 0
@@ -122,7 +107,15 @@ def test_live_controller_with_other_limits_is_refused_before_any_target(stage):
 
 def test_hil_measures_an_injected_delay_and_fails_in_junit(stage):
     """Only the failure is tested: whether a computer is fast enough is for the stage itself to say."""
-    run = start(stage, {"realtime": "true", "speed": 1}, stage="hil", skip="sil", seconds=5, inject="delay:0.02")
+    run = start_deployment(
+        stage,
+        {"realtime": "true", "speed": 1},
+        ros=REAL_TIME | {"drive": "gains"},
+        stage="hil",
+        skip="sil",
+        seconds=5,
+        inject="delay:0.02",
+    )
     assert stage.exit_status(run.deploy) == 3, run.deploy.output
     assert record(stage, "hil")["figures"]["link_latency"] == pytest.approx(0.02, abs=0.003)
     case = ElementTree.parse(stage.folder / "policy.ladder/hil.xml").find(".//testcase[@name='end-to-end latency']")
@@ -135,7 +128,7 @@ def test_restrained_stage_fails_the_one_drive_that_is_weaker_than_its_fit(stage)
     hidden["parameters"]["torque_scale"] = {"value": [1] * 11 + [0.7]}
     (stage.folder / "hidden.json").write_text(json.dumps(hidden))
     world = {"ground": "false", "torque": 0.3, "dynamics": "hidden.json", "speed": 3}
-    run = start(stage, world, "restrained", stage="restrained", skip="sil,hil", confirm="auto")
+    run = start_deployment(stage, world, "restrained", stage="restrained", skip="sil,hil", confirm="auto")
     assert stage.exit_status(run.deploy) == 3, run.deploy.output
     failed = [check["name"] for check in record(stage, "restrained_rehearsal")["checks"] if not check["passed"]]
     assert failed == ["RR_knee follows the fit"]

@@ -1,15 +1,9 @@
 """The real nodes under real rclpy, each a process of its own, with the simulator standing in for ros2_control."""
 
-import fcntl
 import json
-import os
-import pty
 import resource
 import signal
 import subprocess
-import sys
-import termios
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,37 +14,23 @@ from pace.record import read_recording
 from pace_ros.node import LATCHED
 from support.ros import (
     JOINTS,
-    LONG_TIMEOUTS,
     assert_damped,
     assert_hidden_dynamics,
     messages,
+    node_command,
     reason_in,
     stalling,
     start_node,
+    start_playing,
+    start_run,
     write_robot,
 )
 
 
-def start_run(stage, bag="bag", console=None, recorder=None, **excite):
-    return SimpleNamespace(
-        simulator=start_node(stage, "simulator", robot="robot.yaml", dynamics="hidden.json"),
-        console=start_node(stage, "console", console),
-        recorder=start_node(stage, "recorder", recorder, bag=bag),
-        excite=start_node(stage, "excite", robot="robot.yaml", **{"confirm": "auto"} | excite),
-    )
-
-
-def start_playing(stage, **options):
-    write_robot(stage.folder, duration=60, rate=200, **options.pop("ros", {}))
-    run = start_run(stage, joints="knee", **options)
-    stage.wait_for_phase("signal")
-    return run
-
-
 @pytest.mark.parametrize("drive", ["effort", "gains"])
 def test_excite_record_and_fit_recover_the_hidden_dynamics(stage, drive):
-    write_robot(stage.folder, drive=drive, **LONG_TIMEOUTS)
-    run = start_run(stage)
+    write_robot(stage.folder, drive=drive)
+    run = start_run(stage, world={"speed": 3})
     assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
     assert_damped(stage)
     assert "SIMULATED" in run.excite.output and reason_in(stage.folder / "bag") is None
@@ -82,7 +62,7 @@ def test_robot_with_plain_topics_is_driven_and_told_which_guards_it_loses(stage,
 
 
 def test_nothing_moves_until_the_recorder_receives_and_the_operator_arms_and_confirms(stage):
-    write_robot(stage.folder, rate=200)
+    write_robot(stage.folder)
     start_node(stage, "simulator", robot="robot.yaml")
     start_node(stage, "console")
     excite = start_node(stage, "excite", robot="robot.yaml", joints="thigh,knee")
@@ -92,24 +72,11 @@ def test_nothing_moves_until_the_recorder_receives_and_the_operator_arms_and_con
     stage.wait(lambda: stage.status["question"] == "arm")
     assert not stage.call("pace/confirm").success and stage.sample.target_stamp.sec == 0
     rest = np.array(stage.sample.position)
-    assert stage.call("pace/arm").success
+    assert not any(stage.sample.kp) and not any(stage.sample.effort) and stage.call("pace/arm").success
     stage.wait(lambda: stage.status["question"] == "confirm")
     stage.spin(1)
     assert stage.status["text"].startswith("thigh moved by") and "watch thigh: knee_link moves" in excite.output
     assert np.abs(stage.sample.position - rest) == pytest.approx([0, 0.1, 0], abs=0.02)
-
-
-def test_terminal_arms_with_enter_and_stops_with_any_other_key(stage):
-    write_robot(stage.folder, rate=200)
-    keyboard, terminal = pty.openpty()
-    owned = {"stdin": terminal, "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)}
-    run = start_run(stage, console=owned, confirm="operator")
-    for question in ("arm", "confirm"):
-        stage.wait(lambda question=question: f"to {question}: press Enter" in run.console.output)
-        os.write(keyboard, b"\n" if question == "arm" else b" ")
-    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (3, 0)
-    assert_damped(stage)
-    assert reason_in(stage.folder / "bag") == stage.sample.fault == "emergency_stop"
 
 
 def inject(fault):
@@ -159,7 +126,7 @@ def test_simulation_keeps_off_the_real_robots_topics_and_a_fault_stops_it(stage)
 
 def test_killed_recorder_stops_the_motion_and_loses_at_most_a_second_and_the_rest_fits(stage, pace):
     write_robot(stage.folder, duration=8, rate=200)
-    run = start_run(stage)
+    run = start_run(stage, dynamics="hidden.json", world={"speed": 2})
     stage.wait_for_phase("signal")
     first = stage.sample.sequence
     stage.wait(lambda: stage.sample.sequence > first + 6 * 200)
@@ -220,8 +187,7 @@ def test_unsafe_signal_is_refused_before_any_target_or_bag(stage):
 
 def test_robot_that_is_not_the_simulator_is_never_armed_automatically(stage):
     write_robot(stage.folder, rate=200)
-    command = [sys.executable, "-m", "pace_ros.simulator", "--ros-args", "-p", "robot:=robot.yaml"]
-    stage.start(*command, "-r", f"__ns:={stage.namespace}", "-r", "simulator/info:=unheard")
+    stage.start(*node_command(stage, "simulator", robot="robot.yaml"), "-r", "simulator/info:=unheard")
     excite = start_node(stage, "excite", robot="robot.yaml", confirm="auto")
     assert stage.exit_status(excite) == 3 and "an operator must confirm" in excite.output
 

@@ -9,6 +9,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import rclpy
@@ -28,9 +29,9 @@ from support.waiting import PATIENCE
 
 JOINTS = ["hip", "thigh", "knee"]
 HIDDEN = {"armature": [0.012, 0.02, 0.03], "damping": [0.2, 0.3, 0.4], "friction": [0.15, 0.2, 0.3], "delay": 0.0065}
-TIMEOUTS = {"command_timeout": 1.0, "heartbeat_timeout": 1.0, "sensor_timeout": 1.0}  # a test machine may stall
-# For long runs: a busy virtual machine freezes for seconds, and the guards rightly stop the robot then.
-LONG_TIMEOUTS = dict.fromkeys(TIMEOUTS, 3.0)
+SIMULATOR_PATIENCE = 5.0  # s for which a node may stall before the simulator takes it for dead
+# Only for a robot that keeps real time, and so does not wait for a test machine that stalls.
+REAL_TIME = {"command_timeout": 5.0, "heartbeat_timeout": 5.0, "sensor_timeout": 5.0}
 
 
 def write_robot(folder, duration=6, rate=400, joint=None, **ros):
@@ -40,7 +41,7 @@ def write_robot(folder, duration=6, rate=400, joint=None, **ros):
         "model": "leg.xml",
         "firmware": "test drives",
         "excitation": {"duration": duration, "rate": rate},
-        "ros": TIMEOUTS | ros,
+        "ros": ros,
         "joints": {name: {"kp": 25, "kd": 0.6, "amplitude": 0.2} | (joint or {}) for name in JOINTS},
     }
     (folder / "robot.yaml").write_text(yaml.safe_dump(settings))
@@ -62,7 +63,7 @@ def assert_hidden_dynamics(found, hidden=HIDDEN):
 def write_demo(folder, **ros):
     """The bundled robot and its policy."""
     settings = yaml.safe_load(DEMO_DYNAMICS.with_name("demo.yaml").read_text())
-    (folder / "robot.yaml").write_text(yaml.safe_dump(settings | {"ros": TIMEOUTS | ros}))
+    (folder / "robot.yaml").write_text(yaml.safe_dump(settings | {"ros": ros}))
     shutil.copy(DEMO_DYNAMICS.with_name("demo.xml"), folder)
     shutil.copy(DEMO_POLICY, folder / "policy.onnx")
 
@@ -72,16 +73,52 @@ def stalling(name, seconds):
     return ["-P", Path(__file__).with_name("stalling.py"), name, seconds]
 
 
-def start_node(stage, name, options=None, /, **parameters):
+def node_command(stage, name, /, **parameters):
     """`name` is one of PACE's nodes, or Python's arguments."""
+    parameters = {"patience": SIMULATOR_PATIENCE} | parameters if name == "simulator" else parameters
     flags = [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
     program = ["-m", f"pace_ros.{name}"] if isinstance(name, str) else name
-    command = [sys.executable, *program, "--ros-args", "-r", f"__ns:={stage.namespace}", *flags]
-    return stage.start(*command, **(options or {}))
+    return [sys.executable, *program, "--ros-args", "-r", f"__ns:={stage.namespace}", *flags]
+
+
+def start_node(stage, name, options=None, /, **parameters):
+    return stage.start(*node_command(stage, name, **parameters), **options or {})
+
+
+def start_run(stage, bag="bag", console=None, each=None, world=None, **excite):
+    """The leg's excitation. `console` starts another console, and `each` holds options for every process."""
+    return SimpleNamespace(
+        simulator=start_node(stage, "simulator", each, robot="robot.yaml", dynamics="hidden.json", **world or {}),
+        console=console() if console else start_node(stage, "console", each),
+        recorder=start_node(stage, "recorder", each, bag=bag),
+        excite=start_node(stage, "excite", each, **{"robot": "robot.yaml", "confirm": "auto"} | excite),
+    )
+
+
+def start_playing(stage, **options):
+    write_robot(stage.folder, duration=20, **options.pop("ros", {}))
+    run = start_run(stage, joints="knee", world={"speed": 3}, **options)
+    stage.wait_for_phase("signal")
+    return run
+
+
+def start_deployment(stage, /, world=None, node="deploy", ros=None, each=None, **plan):
+    write_demo(stage.folder, **ros or {})
+    files = {"robot": "robot.yaml", "policy": "policy.onnx"}
+    return SimpleNamespace(
+        simulator=start_node(stage, "simulator", each, **files, **{"speed": 4} | (world or {})),
+        console=start_node(stage, "console", each),
+        recorder=start_node(stage, "recorder", each, bag="bag"),
+        deploy=start_node(stage, node, each, **files, **plan),
+    )
+
+
+def launch_command(name, /, **arguments):
+    return ["ros2", "launch", "pace", f"{name}.launch.py", *(f"{key}:={value}" for key, value in arguments.items())]
 
 
 def launch(stage, name, /, **arguments):
-    return stage.start("ros2", "launch", "pace", f"{name}.launch.py", *(f"{k}:={v}" for k, v in arguments.items()))
+    return stage.start(*launch_command(name, **arguments))
 
 
 def messages(bag, topic):
@@ -103,7 +140,7 @@ def assert_damped(stage):
 class Process:
     def __init__(self, command, folder, log, **options):
         self.log = log
-        environment = os.environ | {"ROS_HOME": str(folder / "ros"), "PYTHONUNBUFFERED": "1"}
+        environment = os.environ | {"ROS_HOME": str(folder / "ros"), "PYTHONUNBUFFERED": "1"} | options.pop("env", {})
         with log.open("w") as file:
             settings = {
                 "stdin": subprocess.DEVNULL,
@@ -115,7 +152,10 @@ class Process:
 
     @property
     def output(self):
-        return self.log.read_text()
+        return self.log.read_text(errors="replace")
+
+    def close(self):
+        self.signal(signal.SIGINT)
 
     def signal(self, number):
         """To its whole group, as a terminal sends Ctrl-C."""
@@ -181,12 +221,17 @@ class Stage:
         publisher.publish(message)
         return publisher
 
+    def end_group(self, group):
+        """Of a job that a shell of this stage has started."""
+        with suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
+
     def close_processes(self):
         for process in self.processes:
-            process.signal(signal.SIGINT)
+            process.close()
         for process in self.processes:
             with suppress(subprocess.TimeoutExpired):
-                process.popen.wait(10)
+                process.popen.wait(30)
             process.signal(signal.SIGKILL)
             process.popen.wait()
 

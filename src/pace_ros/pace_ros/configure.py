@@ -16,7 +16,6 @@ from pace.robot.markup import parse_xml
 from pace.robot.ros_control import (
     IMU_BROADCASTER,
     controller_parameters,
-    patient,
     require_stated_drives,
     simulated_description,
 )
@@ -43,13 +42,13 @@ def configure(source: str, mode: str, namespace: str, deployment: str = "") -> d
         raise InputError("the demo robot exists only in simulation; give your own with robot:=my_robot.yaml")
     plan = make_plan(json.loads(deployment)) if deployment else None
     robot = plan.controlled if plan else load_robot(source)
-    robot = patient(robot) if mode == "sim" and not plan else robot
     require_stated_drives(robot, real=mode != "sim")
     ours = robot.ros.controller == "pace"
     parameters = controller_parameters(robot)
     if mode == "sim":  # the plugin's names, whatever the real robot's are
         parameters = {name: value for name, value in parameters.items() if not name.startswith("interfaces.")}
     lockstep = not plan or plan.stage != "hil"
+    parameters["lockstep"] = mode == "sim" and lockstep
     description = simulated_description(robot, f"{namespace}/simulator", lockstep) if mode == "sim" else None
     sensor = robot.ros.imu_sensor if mode != "sim" else None
     return {

@@ -1,11 +1,8 @@
-"""The operator's keyboard, and the heartbeat of the emergency stop: Enter says yes, and any other key stops."""
+"""The emergency stop's heartbeat, true only while a key would be heard: Enter says yes, and any other key stops."""
 
-import os
-import select
-import termios
-import tty
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import math
+import signal
+import time
 from typing import Any
 
 from std_msgs.msg import Bool
@@ -13,48 +10,43 @@ from std_srvs.srv import Trigger
 
 from pace_ros import node as shared
 from pace_ros.node import Node
+from pace_ros.terminal import Terminal, open_terminal
 
 PERIOD = 0.025  # s
+HINT_TIME = 2.0  # s that a run waits for the heartbeat before the operator is told why
+KEY_REPEAT = 0.75  # s; an Enter this soon after another may be a key that is held down
 QUESTIONS = ("arm", "confirm", "stand_up", "walk", "lie_down", "reset")
-
-
-@contextmanager
-def keyboard() -> Iterator[int | None]:
-    """The terminal, key by key; None if this job has none. `ros2 launch` gives its nodes no stdin."""
-    try:
-        terminal = os.open("/dev/tty", os.O_RDONLY)
-        before = termios.tcgetattr(terminal) if os.tcgetpgrp(terminal) == os.getpgrp() else None
-    except OSError:
-        before = None
-    if before is None:
-        yield None
-        return
-    tty.setcbreak(terminal)
-    try:
-        yield terminal
-    finally:
-        with suppress(termios.error):
-            termios.tcsetattr(terminal, termios.TCSAFLUSH, before)
+UNANSWERED = (
+    "this terminal cannot show that you are connected to it, as under tmux, screen or mosh. So hold Tab down, or tap "
+    "it each second, and press it again after each Enter; without it the robot stops. A plain terminal needs no Tab"
+)
 
 
 class Console:
-    def __init__(self, node: Node, terminal: int | None) -> None:
+    def __init__(self, node: Node, terminal: Terminal | None) -> None:
         self.node, self._terminal, self._pressed = node, terminal, False
         self._status: dict[str, Any] = {}
+        self._simulator: dict[str, Any] = {}
+        self._beating = False  # the heartbeat has been true
+        self._entered_at, self._hint_at = -math.inf, math.inf
+        self._signalled = ""
         self._heartbeat = node.ros.create_publisher(Bool, shared.HEARTBEAT, 10)
         self._answers = {name: node.ros.create_client(Trigger, f"pace/{name}") for name in QUESTIONS}
         node.announcer(shared.CONSOLE_INFO, shared.LATCHED)({"keyboard": terminal is not None})
         node.listen(shared.STATUS, self._hear)
-        node.ros.create_timer(PERIOD, self._beat)
+        node.listen(shared.SIMULATOR_INFO, self._simulator.update, shared.LATCHED)
+        node.timer(PERIOD, self._beat)
+        for number in (signal.SIGTSTP, signal.SIGCONT, signal.SIGTTIN):
+            signal.signal(number, lambda *_: setattr(self, "_signalled", "the job was suspended"))
         # Log now in any case: rclpy's first line takes so long that a running heartbeat would fall silent.
         if terminal is None:
-            node.log.info("there is no terminal, so no key is an emergency stop")
+            node.log.info("there is no terminal, so no key is an emergency stop, and only a simulated robot may move")
         else:
             node.log.info("in this terminal, Enter says yes and ANY OTHER KEY is the emergency stop")
 
     def run(self) -> int:
         self.node.spin_until(lambda: self.node.interrupted)
-        # Long enough for the run to give its own reason for a Ctrl-C.
+        # Long enough for the run to give its own reason for a Ctrl-C, and for the terminal's last answer to arrive.
         self.node.spin_until(lambda: False, 2 * PERIOD)
         self._heartbeat.publish(Bool(data=False))
         return 0
@@ -63,25 +55,47 @@ class Console:
         question = status["question"]
         if question and (question, status["text"]) != (self._status.get("question"), self._status.get("text")):
             service = self.node.ros.resolve_service_name(f"pace/{question}")
-            how = "press Enter" if self._terminal is not None else f"ros2 service call {service} std_srvs/srv/Trigger"
+            how = "press Enter" if self._terminal else f"ros2 service call {service} std_srvs/srv/Trigger"
             self.node.log.info(f"to {question.replace('_', ' ')}: {how}")
+        if not self._status:
+            self._hint_at = time.monotonic() + HINT_TIME
         self._status = status
 
     def _beat(self) -> None:
-        if self._terminal is not None and not self._pressed and select.select([self._terminal], [], [], 0)[0]:
-            keys = b""
-            with suppress(OSError):
-                keys = os.read(self._terminal, 1024)
-            if not keys or keys.strip(b"\r\n"):  # a terminal that has gone counts as a press
-                self._pressed = True
-                self.node.log.error("EMERGENCY STOP; to release it, press Ctrl-C and launch again")
-            elif question := self._status.get("question"):
+        now = time.monotonic()
+        stop = "" if self._pressed else self._signalled or self._read_keys(now)
+        self._pressed |= bool(stop)
+        attended = bool(self._simulator) or (self._terminal is not None and self._terminal.is_attended(now))
+        # Before the first sign it stays silent, since a false heartbeat is a fault that would need a reset.
+        if attended or self._beating or self._pressed:
+            self._heartbeat.publish(Bool(data=attended and not self._pressed))
+        self._beating |= attended
+        if stop:
+            self.node.log.error(f"EMERGENCY STOP: {stop}; to release it, press Ctrl-C and launch again")
+        elif attended and self._status:
+            self._hint_at = now
+        elif now >= self._hint_at and not self._pressed:
+            self._hint_at = math.inf
+            self.node.log.warning(UNANSWERED if self._terminal else shared.NO_TERMINAL)
+
+    def _read_keys(self, now: float) -> str:
+        """Returns why the robot must stop, or nothing."""
+        if self._terminal is None:
+            return ""
+        real = not self._simulator
+        keys = self._terminal.read(now, tab_is_sign=real)
+        if keys.enter:
+            repeated, self._entered_at = real and now - self._entered_at < KEY_REPEAT, now
+            if (question := self._status.get("question")) and not repeated:
                 self._answers[question].call_async(Trigger.Request())
-        self._heartbeat.publish(Bool(data=not self._pressed))
+        if real and not keys.stop and not self.node.interrupted:
+            self._terminal.query(now)
+        return keys.stop
 
 
 def main(node: Node) -> int:
-    with keyboard() as terminal:
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # from the background, the terminal would suspend it
+    with open_terminal() as terminal:
         return Console(node, terminal).run()
 
 

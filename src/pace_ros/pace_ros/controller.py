@@ -8,11 +8,21 @@ from pace_msgs.msg import Sample, Targets
 from std_srvs.srv import Trigger
 
 from pace.arrays import Floats
+from pace.errors import UnsafeError
 from pace.policy.policy import LIMITS
 from pace.robot import Robot
 from pace_ros.node import Node
 
 STOP_TRIES = 25
+
+
+def require_unclamped_commands(node: Node) -> None:
+    """Asks the running controller manager that the run attaches to, if there is one."""
+    if (manager := node.text("controller_manager")) and node.ask(manager, ["enforce_command_limits"])[0]:
+        raise UnsafeError(
+            f"refused: {manager} has enforce_command_limits on, so it would change PACE's commands, and refuse them "
+            "once a joint is past its range; start it with that parameter false"
+        )
 
 
 class Controller:

@@ -1,6 +1,7 @@
 """The deployment node. Its parameters are the arguments of deploy.launch.py."""
 
 import base64
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from std_msgs.msg import String
 
 from pace import __version__
 from pace.deploy import checks
-from pace.deploy.deployment import Cycle, Deployment, Step
+from pace.deploy.deployment import MOVING_COMMAND, Cycle, Deployment, Step
 from pace.deploy.judge import UNFINISHED
 from pace.deploy.pilot import REQUESTS
 from pace.deploy.plan import make_plan
@@ -21,7 +22,8 @@ from pace.record.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
 from pace.robot.ros_control import imu_topic
 from pace_ros import node as shared
 from pace_ros import verdict
-from pace_ros.controller import Controller
+from pace_ros.clock import steady_stamp
+from pace_ros.controller import Controller, require_unclamped_commands
 from pace_ros.health import Health
 from pace_ros.inputs import Inputs
 from pace_ros.node import Node, best_effort, nanoseconds, take
@@ -40,7 +42,8 @@ class Deploy:
         self.link: dict[str, Any] = {}
         self.recorder: dict[str, Any] = {}
         self.console: dict[str, Any] = {}
-        self._heard_at, self._recorded_at, self._text, self._mode = 0.0, 0.0, "", ""
+        self._heard_at, self._recorded_at, self._text, self._mode = 0.0, -math.inf, "", ""
+        self._cut_short: Notice | None = None  # why it lies down and ends before its time
         self._finishing = self._walked = False
         self._info, self._note = (node.announcer(topic, shared.LATCHED) for topic in (shared.INFO, shared.SEGMENT))
         self._status = node.announcer(shared.STATUS)
@@ -56,11 +59,14 @@ class Deploy:
         node, plan = self.node, self.plan
         if plan.stage:
             plan.record("", [UNFINISHED])
+        require_unclamped_commands(node)
         sample = self.controller.connect()
-        node.spin_until(lambda: node.interrupted or self.simulator, 5 if plan.simulated else 1)
+        node.await_simulator(self.simulator, expected=plan.simulated)
         if node.interrupted:
             return shared.INTERRUPTED
         self._check(sample)
+        if self.simulator.get("patience"):
+            node.clock.follow(self.simulator["patience"])
         self.deployment = deployment = Deployment(
             plan.policy, plan.robot, bool(self.simulator.get("lockstep")), plan.simulated
         )
@@ -74,13 +80,15 @@ class Deploy:
                 entity.cancel()
             node.ros.destroy_subscription(self._samples)
             self.controller.halt()
-        reason = deployment.fault or (self.script and self.script.refusal) or None
+        reason = deployment.fault or self._cut_short or (self.script and self.script.refusal) or None
         if not reason and node.interrupted and (plan.stage != "free" or deployment.mode != "passive"):
             reason = Notice("interrupted", "it was interrupted")
-        self._say("end", f"stopped: {reason.message}" if reason else "finished", reason)
+        text = f"stopped: {reason.message}" if reason else "finished"
+        self._say("end", text, reason)
+        self._status({"phase": "end", "text": text, "question": "", "fault": reason and reason.code})
         node.spin_until(lambda: self.recorder.get("closed") or not self.recorder, 3)
         if not plan.stage:
-            return shared.INTERRUPTED if node.interrupted else 0
+            return shared.INTERRUPTED if node.interrupted else shared.UNSAFE if self._cut_short else 0
         bag = Path(self.recorder.get("bag", ""))
         found = verdict.of_walk(plan, bag, reason, self._walked, sample.rate, self.link, deployment.timing.missed)
         return verdict.conclude(node, plan, bag, *found)
@@ -124,13 +132,17 @@ class Deploy:
         for name in (*REQUESTS, "stop", "reset", "finish"):
             node.serve(f"pace/{name}", lambda name=name: self._request(name))  # type: ignore[misc]
         self._samples = node.ros.create_subscription(Sample, self.controller.sample_topic, self._hear, best_effort(64))
-        self._timers = [node.ros.create_timer(STATUS_PERIOD, self._report)]
+        self._timers = [node.timer(STATUS_PERIOD, self._report)]
+        self._opened_at = time.monotonic()
+        node.wind_down = lambda: setattr(self, "_cut_short", self._cut_short or shared.NODE_ENDED)
         if plan.stage == "hil":
             node.spin_until(self._faults.get_subscription_count, 2)
             self._inject("delay:0", "loss:0", *(each for each in plan.injections if not each.startswith("dropout")))
 
     def _ended(self) -> bool:
         deployment = self.deployment
+        if self._cut_short:
+            return deployment.mode in ("passive", "damping")
         if self.script and self.plan.stage:
             return self.script.done or deployment.fault is not None
         return self._finishing and deployment.mode in ("passive", "damping")
@@ -141,10 +153,12 @@ class Deploy:
         return self._samples if fresh and self.deployment.is_due_within(QUIET_CYCLES) else None
 
     def _hear(self, sample: Any) -> None:
-        self._heard_at = now = time.monotonic()
-        deployment = self.deployment
+        self._heard_at, deployment, clock = time.monotonic(), self.deployment, self.node.clock
         while sample:  # only the newest is answered
-            deployment.hear(now, Cycle(nanoseconds(sample.header.stamp), nanoseconds(sample.target_stamp), sample))
+            clock.hear(sample.sequence / sample.rate)
+            deployment.hear(
+                now := clock(), Cycle(nanoseconds(sample.header.stamp), nanoseconds(sample.target_stamp), sample)
+            )
             sample = take(self._samples)
         step = None
         if deployment.is_due:
@@ -152,11 +166,20 @@ class Deploy:
             step = deployment.step(now)
         deployment.send(self._send)
         if step:
-            self._record(step, time.monotonic() - now)
-            if self.script:
-                self.script.advance(now)
+            self._record(step, time.monotonic() - self._heard_at)
+            self._advance_script(now)
         if deployment.mode != self._mode:
             self._report()
+
+    def _advance_script(self, now: float) -> None:
+        """Its patience starts once the other nodes are there, however long they take to start."""
+        complete = self._recorded_at > -math.inf and self.deployment.may_run
+        if (
+            self.script
+            and not self._cut_short
+            and (complete or time.monotonic() - self._opened_at > shared.DISCOVERY_TIME)
+        ):
+            self.script.advance(now)
 
     def _send(self, step: Step) -> None:
         demand, stamp = step.demand, step.cycle.sample.header.stamp
@@ -173,7 +196,8 @@ class Deploy:
         self._steps.publish(message)
 
     def _request(self, name: str) -> tuple[bool, str]:
-        now, deployment, refusal = time.monotonic(), self.deployment, ""
+        now, deployment, refusal = self.node.clock(), self.deployment, ""
+        self._inputs.read(now)
         if self.script and not self.plan.stage:  # the operator takes over
             self.script = None
         if name == "stop":
@@ -184,39 +208,47 @@ class Deploy:
             deployment.request(now, "lie_down")
             self._finishing = True
         else:
-            refusal = self._unstoppable() or deployment.request(now, name)
+            refusal = (
+                self._unstoppable() or (self._cut_short and self._cut_short.message) or deployment.request(now, name)
+            )
         self._report()
         return not refusal, refusal or "done"
 
     def _unstoppable(self) -> str:
         deaf = self.plan.stage == "free" and self.console.get("keyboard") is False
-        return (
-            "the console has no terminal, so nobody could stop the robot; launch from one, or use console:=false" * deaf
-        )
+        return shared.NO_TERMINAL if deaf else ""
 
     def _report(self) -> None:
-        now, deployment = time.monotonic(), self.deployment
+        now, deployment = self.node.clock(), self.deployment
         deployment.rivals = self.node.rivals(self.controller.target_topic, shared.HEARTBEAT)
         lost = self.recorder.get("error") or "it is not receiving" * (now - self._recorded_at > RECORDER_TIMEOUT)
         deployment.recorder_problem = Notice("recorder", f"the recorder does not record: {lost}") if lost else None
         self._inputs.read(now)
         self._inputs.follow_twist()
         deployment.watch(now)
+        if self.script and self.plan.stage and deployment.mode != "passive":  # a stage counts only if it is recorded
+            self._cut_short = self._cut_short or deployment.recorder_problem
+        if self._cut_short:
+            deployment.request(now, "lie_down")
         mode, fault = deployment.mode, deployment.fault
         if fault and not deployment.controller_is_damping:  # a stop that is still on its way would undo a reset
             self.controller.stop()
         elif not fault and deployment.starting and deployment.controller_is_damping:
             self.controller.reset()
-        if self.script and mode == "passive":  # no steps may be coming
-            self.script.advance(now)
+        if mode == "passive":  # no steps may be coming
+            self._advance_script(now)
         if mode == "walk" != self._mode:
             self._walked = True
             self._inject(*(each for each in self.plan.injections if each.startswith("dropout")))
         obstacle = deployment.obstacle(now) if mode == "passive" else None
         waiting = self._unstoppable() or (obstacle.message if obstacle else "")
         text = f"damping: {fault.message}" if fault else f"waiting: {waiting}" if waiting else mode.replace("_", " ")
+        if mode == "hold" and not (self.script and self.plan.stage) and not deployment.steering.is_idle(now):
+            text = f"hold: {MOVING_COMMAND}"
+        elif mode == "stand_up" and deployment.controller_is_proving:
+            text = "stand up: nudging the joints, to prove the link and the drives"
         # An obstacle's figures change all the time.
-        if (kind := f"{mode} {obstacle and obstacle.code} {bool(waiting)}") != self._text:
+        if (kind := f"{mode} {obstacle.code if obstacle else text}") != self._text:
             self._text = kind
             self._say(mode, text, fault)
         self._mode = mode
@@ -226,8 +258,7 @@ class Deploy:
         self._health.report(now, deployment, text, bool(waiting))
 
     def _say(self, phase: str, text: str, reason: Notice | None) -> None:
-        stamp = self.node.ros.get_clock().now().nanoseconds
-        note = SegmentNote(stamp=stamp, phase=phase, text=text, reason=reason.code if reason else None)
+        note = SegmentNote(stamp=steady_stamp(), phase=phase, text=text, reason=reason.code if reason else None)
         self._note(note.model_dump(mode="json"))
         if reason:
             self.node.log.error(text)
@@ -240,7 +271,7 @@ class Deploy:
 
     def _hear_recorder(self, status: dict[str, Any]) -> None:
         if status["samples"] > self.recorder.get("samples", 0):
-            self._recorded_at = time.monotonic()
+            self._recorded_at = self.node.clock()
         self.recorder = status
 
 

@@ -1,10 +1,9 @@
 """The excitation node. Parameters: those of excite.launch.py, and a controller to use."""
 
-import math
-import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, cast
 
+import numpy as np
 from sensor_msgs.msg import Imu
 
 from pace import __version__
@@ -14,13 +13,15 @@ from pace.excite.design import designed
 from pace.excite.plan import Segment, Signal, chosen_joints, scaled, standard_run
 from pace.excite.preview import preview
 from pace.excite.routine import Phase, Routine
+from pace.excite.trials import Prediction
 from pace.excite.watch import Watch
 from pace.record.bag.notes import Info, SegmentNote
 from pace.robot import Robot, load_robot
 from pace.robot.links import loaded, parse_payload
-from pace.robot.ros_control import confined, imu_topic, patient, require_stated_drives
+from pace.robot.ros_control import confined, imu_topic, require_stated_drives, with_long_timeouts
 from pace.robot.snapshot import snapshot
 from pace_ros import node as shared
+from pace_ros.controller import require_unclamped_commands
 from pace_ros.links import LINKS, PaceLink
 from pace_ros.node import Node, best_effort
 
@@ -33,8 +34,9 @@ class Excitation:
         self.robot = robot or load_robot(node.text("robot", "demo"))
         if node.text("hardware") == "sim" or node.text("confirm") == "auto":
             self.robot = confined(self.robot)
-        if node.text("hardware") == "sim":
-            self.robot = patient(self.robot)
+        controller = node.text("controller", self.robot.ros.controller)
+        if node.text("hardware") == "sim" and controller in ("forward_position", "pid"):
+            self.robot = with_long_timeouts(self.robot)
         if node.text("payload"):
             self.robot = loaded(self.robot, parse_payload(self.robot, node.text("payload")))
         self.planned, self.signal = scaled(self.robot, self.scale), node.text("signal", "chirp")
@@ -49,13 +51,15 @@ class Excitation:
         self.routine: Routine | None = None
         self.stopped: Notice | None = None
         self.recorder: dict[str, Any] = {}
+        self.console: dict[str, Any] = {}
         self._info, self._note = (
             node.announcer(shared.INFO, shared.LATCHED),
             node.announcer(shared.SEGMENT, shared.LATCHED),
         )
         self._status = node.announcer(shared.STATUS)
-        self.link = LINKS[node.text("controller", self.robot.ros.controller)](node, self.robot)
+        self.link = LINKS[controller](node, self.robot)
         node.listen(shared.SIMULATOR_INFO, self.simulator.update, shared.LATCHED)
+        node.listen(shared.CONSOLE_INFO, self.console.update, shared.LATCHED)
         node.listen(shared.RECORDER_STATUS, self._hear_recorder)
         node.serve("pace/arm", lambda: self._answer("arm"))
         node.serve("pace/confirm", lambda: self._answer("confirm"))
@@ -66,14 +70,22 @@ class Excitation:
         if watch is None:
             return shared.INTERRUPTED
         segments = self._segments()
-        self._preview(segments)
+        prediction = self._preview(segments)
         self._info(self._describe(segments).model_dump(mode="json"))
         self.routine = routine = Routine(
-            self.planned, self.excited, segments, watch, self._enter, self.link.reset, solid=not self.simulator
+            self.planned,
+            self.excited,
+            segments,
+            watch,
+            self._enter,
+            self.link.reset,
+            prediction,
+            solid=not self.simulator,
         )
         node.ros.create_subscription(Imu, imu_topic(self.robot), self._hear_imu, best_effort(1))
-        node.ros.create_timer(STATUS_PERIOD, self._report)
-        ticks = node.ros.create_timer(1 / self.robot.excitation.rate, self._tick)
+        node.wind_down = lambda: setattr(self, "stopped", shared.NODE_ENDED)
+        node.timer(STATUS_PERIOD, self._report)
+        ticks = node.timer(1 / self.robot.excitation.rate, self._tick)
         try:
             node.spin_until(lambda: routine.phase.name == "end")
         finally:
@@ -98,31 +110,40 @@ class Excitation:
 
     def _connect(self) -> Watch | None:
         node, link = self.node, self.link
+        require_unclamped_commands(node)
         link.connect()
+        node.await_simulator(self.simulator, expected=node.text("hardware") == "sim")
         if node.interrupted:
             return None
         if missing := [name for name in self.excited if name not in link.joints]:
             raise InputError(
                 f"the controller has no {listing(missing)}; choose among {listing(link.joints)} with joints"
             )
-        link.watch = watch = Watch(self.planned, link.joints)
-        node.log.info(f"waiting for the states of {listing(link.joints, 4)}")
-        node.spin_until(lambda: node.interrupted or not watch.sensor_problem(time.monotonic()))
-        node.spin_until(lambda: node.interrupted or self.simulator, 5 if self.confirm == "auto" else 1)
-        if node.interrupted:
-            return None
         if self.confirm == "auto" and not self.simulator:
             raise UnsafeError("confirm is auto, and this robot is not the simulated one; an operator must confirm")
         require_stated_drives(self.robot, real=not self.simulator)
         node.log.info("this robot is SIMULATED: no hardware moves" if self.simulator else "this is a REAL robot")
-        return watch
+        if not self.simulator and self.console.get("keyboard") is False:
+            raise UnsafeError(f"refused: {shared.NO_TERMINAL}")
+        if self.simulator.get("patience") and (self._lockstep or not self.simulator["lockstep"]):
+            node.clock.follow(self.simulator["patience"])
+        if link.rate:  # the preview is of the loop that really runs
+            excitation = self.robot.excitation.model_copy(update={"rate": link.rate})
+            self.robot = replace(
+                self.robot, excitation=excitation, ros=self.robot.ros.model_copy(update={"drive": link.drive})
+            )
+        link.watch = watch = Watch(self.planned, link.joints)
+        node.log.info(f"waiting for the states of {listing(link.joints, 4)}")
+        node.spin_until(lambda: node.interrupted or not watch.sensor_problem(node.clock()))
+        return None if node.interrupted else watch
 
-    def _preview(self, segments: list[Segment]) -> None:
+    def _preview(self, segments: list[Segment]) -> Prediction:
         self.node.log.info("previewing the motion in MuJoCo")
         seen = preview(self.robot, self.excited, segments, self.scale, self.dynamics, self._parked())
         for notice in seen.notices:
             self.node.log.warning(notice.message)
         seen.require_safe()
+        return seen.prediction
 
     def _describe(self, segments: list[Segment]) -> Info:
         link = self.link
@@ -152,8 +173,7 @@ class Excitation:
             self.routine.stop(self.stopped or Notice("interrupted", "it was interrupted"))
         if self.confirm == "auto":
             self.routine.answer(self.routine.phase.question)
-        simulated_time = self.link.cycles / self.link.rate if self._lockstep and self.link.rate else None
-        if demand := self.routine.tick(time.monotonic(), simulated_time):
+        if demand := self.routine.tick(self.node.clock()):
             self.link.send(demand)
 
     def _enter(self, phase: Phase) -> None:
@@ -163,7 +183,7 @@ class Excitation:
             for gain in ("trial_kp", "trial_kd")
         )
         note = SegmentNote(
-            stamp=self.node.ros.get_clock().now().nanoseconds,
+            stamp=self.link.stamp(),
             phase=phase.name,
             text=phase.text,
             reason=phase.reason.code if phase.reason else None,
@@ -188,12 +208,12 @@ class Excitation:
     def _hear_recorder(self, status: dict[str, Any]) -> None:
         self.recorder = status
         if self.link.watch:
-            self.link.watch.hear_recorder(time.monotonic(), status["samples"], status["error"])
+            self.link.watch.hear_recorder(self.node.clock(), status["samples"], status["error"])
 
     def _hear_imu(self, imu: Any) -> None:
         assert self.link.watch is not None
-        turn = imu.angular_velocity
-        self.link.watch.hear_imu(time.monotonic(), math.hypot(turn.x, turn.y, turn.z))
+        vectors = (np.array([each.x, each.y, each.z]) for each in (imu.angular_velocity, imu.linear_acceleration))
+        self.link.watch.hear_imu(self.node.clock(), *vectors)
 
     def _answer(self, question: str) -> tuple[bool, str]:
         if self.routine and self.routine.answer(question):

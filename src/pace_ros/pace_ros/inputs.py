@@ -1,6 +1,5 @@
 """Hands the IMU, odometry, velocity commands and the gamepad to a `Deployment`."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -56,7 +55,7 @@ class Inputs:
             self._twist, self._twist_type = self._node.mailbox(TWISTS[kind], self._twist_topic), kind
 
     def _hear_gamepad(self, joy: Any) -> None:
-        for name in self._deployment.steering.hear_gamepad(time.monotonic(), joy.axes, joy.buttons):
+        for name in self._deployment.steering.hear_gamepad(self._node.clock(), joy.axes, joy.buttons):
             done, why = self._request(name)
             if not done:
                 self._node.log.warning(why)

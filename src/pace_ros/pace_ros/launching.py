@@ -3,12 +3,14 @@
 import atexit
 import json
 import re
+import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import yaml
@@ -21,19 +23,19 @@ from launch.actions import (
     OpaqueFunction,
     RegisterEventHandler,
     Shutdown,
-    TimerAction,
 )
 from launch.event_handlers import OnProcessExit
-from launch.events.process import ShutdownProcess
+from launch.events.process import ShutdownProcess, SignalProcess
 from launch_ros.actions import Node
 
 # Apart from any real robot on the network, which a simulated run must never reach.
 SIMULATION = "/pace_sim"
 
-SINKING = 4.0  # s for which the controller goes on damping after a node has crashed
-ORDERLY = (2, 3, 130)  # exit statuses of a node that refused, or was interrupted
+SETTLING_TIME = 30  # s after Ctrl-C that a supervised process gets, before the launch would terminate it
 
 Arguments = Mapping[str, str]
+
+_commanding: list[Any] = []  # the node that commands the robot, once this launch has one
 
 ROBOT = ("demo", "A robot file from `pace init`, or demo for the bundled quadruped.")
 # What the launch files that move a robot all take.
@@ -67,8 +69,12 @@ def describe(arguments: Mapping[str, tuple[Any, ...]], actions: Callable[[Argume
     )
 
 
+def _program(name: str) -> Path:
+    return Path(get_package_prefix("pace")) / "lib/pace" / name
+
+
 def configure(robot: str, mode: str, namespace: str, deployment: Arguments | None = None) -> dict[str, Any]:
-    program = Path(get_package_prefix("pace")) / "lib/pace/configure"
+    program = _program("configure")
     more = [json.dumps(deployment)] if deployment else []
     done = subprocess.run([program, robot, mode, namespace, *more], capture_output=True, text=True, check=False)
     if done.returncode:
@@ -111,7 +117,7 @@ def on_exit(action: Any, then: Callable[[int], Sequence[Any]]) -> Any:
 
 def vital(action: Any, name: str) -> list[Any]:
     """The action, and the end of the launch if it fails."""
-    return [on_exit(action, lambda status: _failed(name, status) if status else []), action]
+    return [on_exit(action, lambda status: fail(name) if status else []), action]
 
 
 def last(action: Any, name: str) -> list[Any]:
@@ -128,16 +134,24 @@ def fail(name: str) -> list[Any]:
     raise LaunchError(f"{name} did not finish; its message above says why")
 
 
-def _failed(name: str, status: int) -> list[Any]:
-    """The launch's end stops the controller, and a standing robot would then fall with no damping at all."""
-    if status in ORDERLY:
-        return fail(name)
-    return [TimerAction(period=SINKING, actions=[OpaqueFunction(function=lambda _: fail(name))])]
+def _wind_down() -> Any:
+    """Asks the node that commands the robot to end as soon as it safely can. A standing robot lies down first."""
+    return EmitEvent(
+        event=SignalProcess(signal_number=signal.SIGUSR2, process_matcher=lambda each: each in _commanding)
+    )
+
+
+def _supervised(robot: Mapping[str, Any], namespace: str) -> dict[str, Any]:
+    """A node's settings, for it to outlive the terminal and the launch until the robot has settled."""
+    controller = PurePosixPath(namespace or "/") / (robot["controller"] or "pace_controller")
+    return {"prefix": shlex.join([str(_program("supervisor")), str(controller)]), "sigterm_timeout": str(SETTLING_TIME)}
 
 
 def controller_manager(robot: Mapping[str, Any], namespace: str, more: Sequence[str] = ()) -> list[Any]:
     """`more` are parameter files, for other controllers."""
-    rate = parameter_file({"/**/controller_manager": {"update_rate": round(robot["rate"])}})
+    rate = parameter_file(
+        {"/**/controller_manager": {"update_rate": round(robot["rate"]), "enforce_command_limits": False}}
+    )
     # Its chatter would bury the operator's prompts. Overruns do no harm to a simulation in lockstep.
     quiet = ["--log-level", "error" if namespace == SIMULATION else "warn"]
     manager = Node(
@@ -147,11 +161,12 @@ def controller_manager(robot: Mapping[str, Any], namespace: str, more: Sequence[
         parameters=[rate, *more],
         ros_arguments=quiet,
         output="screen",
+        **_supervised(robot, namespace),
     )
     publisher = node(
         "robot_state_publisher", "robot_state_publisher", namespace, {"robot_description": robot["description"]}
     )
-    return [*vital(publisher, "robot_state_publisher"), *vital(manager, "the controller manager")]
+    return [on_exit(publisher, lambda _: [_wind_down()]), publisher, *vital(manager, "the controller manager")]
 
 
 def spawn_controller(robot: Mapping[str, Any], manager: str, unload: bool) -> list[Any]:
@@ -168,7 +183,9 @@ def spawn_controller(robot: Mapping[str, Any], manager: str, unload: bool) -> li
         parameters,
         *["--unload-on-kill"] * unload,
     ]
-    return vital(node("controller_manager", "spawner", "", {}, arguments=arguments), "loading pace_controller")
+    # A spawner that unloads takes the damping with it when it ends.
+    more = _supervised(robot, f"/{manager.strip('/')}".rpartition("/")[0]) if unload else {}
+    return vital(node("controller_manager", "spawner", "", {}, arguments=arguments, **more), "loading pace_controller")
 
 
 def simulator(arguments: Arguments, interface: str, **more: str) -> list[Any]:
@@ -202,13 +219,22 @@ def new_bag(given: str, name: str, folder: Path = Path("bags")) -> Path:
 
 
 def recorded(action: Any, name: str, namespace: str, bag: Path, then: Callable[[], Sequence[Any]]) -> list[Any]:
-    """The action with a recorder beside it; `then` follows when both have ended well."""
+    """The action with a recorder beside it; `then` follows when both have ended well.
+
+    The launch never ends before the action does, since that would drop a standing robot.
+    """
     recorder, running = pace_node("recorder", namespace, bag=str(bag)), {name, "the recorder"}
+    failed: list[str] = []
+    _commanding.append(action)
 
     def ended(which: str, status: int) -> Sequence[Any]:
-        if status:
-            return _failed(which, status)
         running.discard(which)
+        if status:
+            failed.append(which)
+        if name in running:
+            return [_wind_down()]
+        if failed:
+            return fail(failed[0])
         return [] if running else then()
 
     return [

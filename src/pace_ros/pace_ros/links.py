@@ -1,6 +1,5 @@
 """The ways in which the excitation reaches a robot: PACE's controller, a stock one, or plain topics."""
 
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,8 +16,9 @@ from pace.record.bag.notes import SAMPLE_TOPIC
 from pace.record.bag.samples import SAMPLE_TYPE
 from pace.record.bag.write import STATE_TOPIC, TARGET_TOPIC
 from pace.robot import Robot
+from pace_ros.clock import steady_stamp
 from pace_ros.controller import Controller
-from pace_ros.node import HEARTBEAT, Node, best_effort, nanoseconds
+from pace_ros.node import HEARTBEAT, Node, best_effort, nanoseconds, to_stamp
 
 LOST_GUARDS = (
     "without pace_controller there is no damping state, no watchdog on the targets, no effort limit and no joint-limit "
@@ -33,7 +33,6 @@ class Link:
     joints: Sequence[str] = ()
     drive = "position"
     rate: float | None = None
-    cycles = 0  # that the controller has run
     watch: Watch | None = None
     command_topic: str
     sources: dict[str, tuple[str, str]]  # what to record
@@ -46,6 +45,10 @@ class Link:
 
     def send(self, demand: Demand) -> None:
         raise NotImplementedError
+
+    def stamp(self) -> int:
+        """Now, in ns, on the clock that its targets are stamped by."""
+        return steady_stamp()
 
     def reset(self) -> None:
         """Clear the controller's fault."""
@@ -69,16 +72,16 @@ class PaceLink(Link):
         self._kp, self._kd = (self.robot.column(gain, self.joints) for gain in ("trial_kp", "trial_kd"))
 
     def _hear(self, sample: Any) -> None:
-        self.joints, self.cycles = self.joints or sample.name, sample.sequence
-        self.drive, self.rate = sample.drive, sample.rate
+        self.joints, self.drive, self.rate = self.joints or sample.name, sample.drive, sample.rate
+        self.node.clock.hear(sample.sequence / sample.rate)
         if self.watch and sample.name == self.joints:
             position, velocity = np.array(sample.position), np.array(sample.velocity)
-            self.watch.sense(time.monotonic(), nanoseconds(sample.header.stamp), position, velocity)
+            self.watch.sense(self.node.clock(), nanoseconds(sample.header.stamp), position, velocity)
             self.watch.hear_controller(sample.fault, sample.fault_joint)
-            self.watch.may_run = sample.may_run
+            self.watch.may_run, self.watch.proving = sample.may_run, sample.state != "following"
 
     def send(self, demand: Demand) -> None:
-        stamp, scale = self.node.ros.get_clock().now().to_msg(), demand.gain_scale
+        stamp, scale = to_stamp(self.stamp()), demand.gain_scale
         self.controller.send(stamp, self.joints, demand.target, scale * self._kp, scale * self._kd)
 
     def reset(self) -> None:
@@ -97,7 +100,7 @@ class TopicLink(Link):
         self.sources = {STATE_TOPIC: (robot.ros.state_topic, kind), TARGET_TOPIC: ("pace/target", kind)}
         self._record = node.ros.create_publisher(JointState, "pace/target", 100)
         self._fresh: dict[str, tuple[float, float]] = {}
-        self._heartbeat = -np.inf
+        self._heartbeat, self._sent = -np.inf, 0
         node.ros.create_subscription(JointState, robot.ros.state_topic, self._hear, best_effort(4))
         node.ros.create_subscription(Bool, HEARTBEAT, self._hear_heartbeat, best_effort(4))
         node.log.warning(LOST_GUARDS)
@@ -112,23 +115,33 @@ class TopicLink(Link):
         self.node.spin_until(lambda: self.node.interrupted or self._commands.get_subscription_count())
 
     def _hear_heartbeat(self, run: Any) -> None:
-        self._heartbeat = time.monotonic() if run.data else -np.inf
+        self._heartbeat = self.node.clock() if run.data else -np.inf
         if self.watch and not run.data:
             self.watch.may_run = False
 
     def _hear(self, state: Any) -> None:
         """Joints may be split over several publishers. A reading is fresh once all of them have spoken."""
+        self.node.clock.hear(nanoseconds(state.header.stamp) / 1e9)
         velocity = state.velocity if len(state.velocity) == len(state.name) else [np.nan] * len(state.name)
         self._fresh |= dict(zip(state.name, zip(state.position, velocity, strict=False), strict=False))
         if self.watch and all(name in self._fresh for name in self.joints):
-            now, (position, velocity) = time.monotonic(), np.array([self._fresh[name] for name in self.joints]).T
+            now, (position, velocity) = self.node.clock(), np.array([self._fresh[name] for name in self.joints]).T
             self.watch.sense(now, nanoseconds(state.header.stamp), position, velocity)
             self.watch.may_run = now - self._heartbeat <= self.robot.ros.heartbeat_timeout
             self._fresh.clear()
 
+    def stamp(self) -> int:
+        """A bag of topics is aligned by its stamps, so under a simulation's clock the targets are on that too."""
+        return self.watch.stamp if self.watch and self.node.clock.is_simulated else steady_stamp()
+
     def send(self, demand: Demand) -> None:
+        if (stamp := self.stamp()) != self._sent:
+            self._sent = stamp
+            self._publish(demand)
+
+    def _publish(self, demand: Demand) -> None:
         state = JointState(name=self.joints)
-        state.header.stamp = self.node.ros.get_clock().now().to_msg()
+        state.header.stamp = to_stamp(self.stamp())
         state.position.extend(demand.target.tolist())
         self._commands.publish(self._command(state, demand.target))
         self._record.publish(state)
@@ -140,7 +153,7 @@ class TopicLink(Link):
         """Stop pushing against what blocks a joint. After any other fault the reading is not to be trusted more."""
         assert self.watch is not None
         blocked = reason is not None and reason.code == "tracking"
-        self.send(Demand(self.watch.position) if blocked else last)
+        self._publish(Demand(self.watch.position) if blocked else last)
 
 
 class ForwardPositionLink(TopicLink):

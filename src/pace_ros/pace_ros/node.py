@@ -10,8 +10,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import rclpy
+from builtin_interfaces.msg import Time
 from rcl_interfaces.srv import GetParameters
 from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.clock import Clock as RosClock
+from rclpy.clock import ClockType
 from rclpy.event_handler import EventHandler
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import parameter_value_to_python
@@ -20,16 +23,24 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from pace.errors import BAD_INPUT, InputError, UnsafeError
+from pace.errors import BAD_INPUT, InputError, Notice, UnsafeError
 from pace.errors import INTERRUPTED as INTERRUPTED
 from pace.errors import UNSAFE as UNSAFE
+from pace_ros.clock import Clock
 
 TEARDOWN_TIME = 5  # s
+DISCOVERY_TIME = 30  # s that a busy computer may take to deliver what a node announced
 
 # Relative to the namespace of the controller manager.
 HEARTBEAT, STATUS, RECORDER_STATUS = "pace/heartbeat", "pace/status", "pace/recorder"
 INFO, SEGMENT, SIMULATOR_INFO = "pace/info", "pace/segment", "simulator/info"
 CONSOLE_INFO, FAULT, LINK_STATUS = "pace/console", "simulator/fault", "simulator/link"
+
+NO_TERMINAL = (
+    "the console has no terminal, so nobody could stop the robot; "
+    "launch in the foreground of one, or use console:=false and let a stop button publish pace/heartbeat"
+)
+NODE_ENDED = Notice("node_ended", "another node of the launch has ended")
 
 LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -41,6 +52,10 @@ def best_effort(depth: int) -> Any:
 
 def nanoseconds(stamp: Any) -> int:
     return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+def to_stamp(nanoseconds: int) -> Any:
+    return Time(sec=nanoseconds // 10**9, nanosec=nanoseconds % 10**9)
 
 
 def take(subscription: Any) -> Any:
@@ -86,9 +101,12 @@ class Executor(SingleThreadedExecutor):  # type: ignore[misc]
 
 class Node:
     def __init__(self, name: str) -> None:
-        self.interrupted = False
+        self.interrupted, self.clock = False, Clock()
+        # A launch sends SIGUSR2 when another node has ended: this one is to end as soon as that is safe.
+        self.wind_down: Callable[[], None] = lambda: setattr(self, "interrupted", True)
+        signal.signal(signal.SIGUSR2, lambda *_: self.wind_down())
         # rclpy's own handler would shut the context down before a node could leave the robot safe.
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
             signal.signal(number, lambda *_: setattr(self, "interrupted", True))
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         self.ros = rclpy.create_node(
@@ -113,6 +131,10 @@ class Node:
             return float(self.text(name, str(default)))
         except ValueError as error:
             raise InputError(f"{name} is '{self.text(name)}'; give a number, with a decimal point") from error
+
+    def timer(self, period: float, callback: Callable[[], None]) -> Any:
+        """rclpy's own timers follow the wall clock, and stand still for as long as it is set back."""
+        return self.ros.create_timer(period, callback, clock=RosClock(clock_type=ClockType.STEADY_TIME))
 
     def announcer(self, topic: str, qos: Any = 10) -> Callable[[dict[str, Any]], None]:
         publisher = self.ros.create_publisher(String, topic, qos)
@@ -143,6 +165,12 @@ class Node:
                     return [parameter_value_to_python(value) for value in answer.result().values]
                 self.spin_until(lambda: self.interrupted, 0.2)
         return [[] for _ in names]
+
+    def await_simulator(self, announcement: dict[str, Any], expected: bool) -> None:
+        """Gives a simulator time to fill `announcement`, which may come later than its first reading."""
+        self.spin_until(lambda: self.interrupted or announcement, 1)
+        if expected or self.ros.count_publishers(SIMULATOR_INFO):
+            self.spin_until(lambda: self.interrupted or announcement, DISCOVERY_TIME)
 
     def rivals(self, *topics: str) -> list[str]:
         """Those that have a second publisher."""

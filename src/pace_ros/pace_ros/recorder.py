@@ -15,6 +15,7 @@ from pace.record.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
 from pace.record.bag.live import DiskWatch, Storage
 from pace.record.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
 from pace_ros import node as shared
+from pace_ros.clock import steady_stamp
 from pace_ros.node import Node, best_effort, polled
 from pace_ros.storage import definition, message_class, open_storage
 
@@ -37,12 +38,14 @@ class Recorder:
         self._disk = DiskWatch(self.bag)
         self._storage: Storage | None = None
         self._sources: dict[str, Any] = {}
-        self._samples = self._bytes = 0
+        self._samples = self._bytes = self._noted = self._polled = 0
         self._error, self._ended, self._patience = "", False, float("inf")
         self._status = node.announcer(shared.RECORDER_STATUS)
         node.listen(shared.INFO, self._open, shared.LATCHED)
-        node.listen(shared.STATUS, lambda _: setattr(self, "_patience", PATIENCE))
-        node.ros.create_timer(STATUS_PERIOD, self._report)
+        self._simulator: dict[str, Any] = {}
+        node.listen(shared.SIMULATOR_INFO, self._simulator.update, shared.LATCHED)
+        node.listen(shared.STATUS, self._hear_run)
+        node.timer(STATUS_PERIOD, self._report)
 
     def run(self) -> int:
         node = self.node
@@ -58,7 +61,7 @@ class Recorder:
             cause = (
                 "the recorder was interrupted" if node.interrupted else "the node that commands the robot fell silent"
             )
-            stamp = node.ros.get_clock().now().nanoseconds
+            stamp = max(steady_stamp(), self._noted + 1)  # the run's stamps may be a simulation's
             note = SegmentNote(stamp=stamp, phase="end", text=f"stopped: {cause}", reason="cut_off")
             self._write_text(SEGMENT_TOPIC, note.model_dump_json())
         self._poll()
@@ -70,6 +73,10 @@ class Recorder:
         if self._error:
             raise InputError(self._error)
         return 0
+
+    def _hear_run(self, _: dict[str, Any]) -> None:
+        """A simulation waits for a run that is slow, and so does this node."""
+        self._patience = max(PATIENCE, 2 * (self._simulator.get("patience") or 0))
 
     def _refuse_existing(self) -> None:
         if self.bag.exists():
@@ -100,22 +107,27 @@ class Recorder:
             self._sources[topic] = ros.create_subscription(
                 message_class(kind), source, lambda _: None, qos, callback_group=polled()
             )
-        ros.create_timer(POLLING_PERIOD[SAMPLE_TOPIC in info.sources], self._poll)
+        self.node.timer(POLLING_PERIOD[SAMPLE_TOPIC in info.sources], self._poll)
 
     def _poll(self) -> None:
         """Everything that waits, so that a busy computer leaves no backlog."""
         waiting = []
         for at, (topic, subscription) in enumerate(self._sources.items()):
+            arrival = 0
             with subscription.handle:
                 while taken := subscription.handle.take_message(subscription.msg_type, True):
-                    waiting.append((taken[1]["received_timestamp"], topic, at == 0, taken[0]))
+                    arrival = max(taken[1]["received_timestamp"], arrival)  # a topic keeps its order
+                    waiting.append((arrival, topic, at == 0, taken[0]))
+        # The middleware notes arrivals by the wall clock, which may have stepped. They lie between two polls.
+        before, self._polled = self._polled, steady_stamp()
+        shift = self._polled - time.time_ns()
         for arrival, topic, is_state, data in sorted(waiting, key=lambda each: each[0]):
-            self._write(topic, is_state, data, arrival)
+            self._write(topic, is_state, data, min(max(arrival + shift, before), self._polled))
 
     def _note(self, content: dict[str, Any]) -> None:
         note = SegmentNote.model_validate(content)
         self._write_text(SEGMENT_TOPIC, note.model_dump_json())
-        self._ended |= note.phase == "end"
+        self._ended, self._noted = self._ended or note.phase == "end", note.stamp
 
     def _write_text(self, topic: str, text: str) -> None:
         self._poll()
@@ -125,7 +137,7 @@ class Recorder:
         # Once the disk is nearly full, what is left of it is for the reason.
         if self._storage and (not self._error or topic == SEGMENT_TOPIC):
             with self._noting_failure():
-                self._storage.write(topic, data, arrival or self.node.ros.get_clock().now().nanoseconds)
+                self._storage.write(topic, data, arrival or self._polled)
                 self._samples, self._bytes = self._samples + is_state, self._bytes + len(data)
 
     def _report(self) -> None:

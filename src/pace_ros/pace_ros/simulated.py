@@ -10,8 +10,6 @@ from typing import Any
 import mujoco
 import numpy as np
 from nav_msgs.msg import Odometry
-from pace_msgs.msg import Targets
-from rclpy.time import Time
 from sensor_msgs.msg import Imu
 from std_msgs.msg import String
 
@@ -22,13 +20,15 @@ from pace.policy import load_policy
 from pace.robot import tree
 from pace.robot.links import loaded, parse_payload
 from pace.robot.load import DEMO_DYNAMICS, load_robot
-from pace.robot.ros_control import confined, patient
+from pace.robot.ros_control import confined
 from pace.sim.convert import with_delay_moved
 from pace.sim.faults import FaultyRobot
-from pace.sim.link import IMPAIRMENTS, Link, Turns
+from pace.sim.link import IMPAIRMENTS, Link
 from pace.sim.live import Body
 from pace_ros import node as shared
-from pace_ros.node import Node, best_effort, nanoseconds
+from pace_ros.clock import steady_stamp
+from pace_ros.node import Node, nanoseconds, to_stamp
+from pace_ros.turns import Turns
 
 ENCODER_NOISE = 2e-4  # rad
 BODY_RATE = {True: 200.0, False: 50.0}  # Hz of the IMU and odometry: on the ground, and suspended
@@ -53,12 +53,11 @@ class Simulated:
         robot, payload = confined(load_robot(source)), node.text("payload")
         robot = loaded(robot, parse_payload(robot, payload)) if payload else robot
         self.realtime, rate = node.text("realtime").lower() == "true", robot.excitation.rate
-        self.robot = robot = patient(robot) if node.text("policy") and not self.realtime else robot
+        self.robot = robot
         self._policy = load_policy(node.text("policy")).metadata if node.text("policy") else None
-        self._waits = self._policy is not None and not self.realtime
         hidden = node.text("dynamics", str(DEMO_DYNAMICS) if source == "demo" and not self._policy else "")
         dynamics = load_dynamics(hidden) if hidden else self._policy.dynamics if self._policy else None
-        if dynamics and self._policy and robot.ros.drive == "effort" and dynamics.delay_position == "command":
+        if dynamics and self._policy and robot.ros.effective_drive == "effort" and dynamics.delay_position == "command":
             # A drive that takes only torques can delay only those.
             gains = (robot.column(gain, dynamics.joints) for gain in ("trial_kp", "trial_kd"))
             moved = with_delay_moved(dynamics.values(dynamics.joints), "command", *gains)
@@ -70,8 +69,7 @@ class Simulated:
         self.joints, self.unset = list(self.live.joints), np.full(len(self.live.joints), np.nan)
         self.link, self._cycles, self._round_trips = Link[Reading](), 0, Counter[int]()
         self._stamps = deque[int](maxlen=round(LONGEST_TRIP * rate))
-        period = round(rate / self._policy.policy_rate) if self._policy else 1
-        self.turns = Turns(period, max(round(robot.policy_latency * rate), 1), robot.ros.command_timeout)
+        self.turns = Turns(node, robot, self._policy.policy_rate if self._policy else None)
         self._body_period = max(round(rate / BODY_RATE[grounded]), 1)
         self._mounting = tree.quaternion(robot.ros.imu_rpy or (0, 0, 0))
         self._imu, self._odometry = Imu(), Odometry()
@@ -81,45 +79,35 @@ class Simulated:
         node.ros.create_subscription(String, shared.FAULT, self._inject, 10)
         if self.realtime:
             announce = node.announcer(shared.LINK_STATUS)
-            node.ros.create_timer(STATUS_PERIOD, lambda: announce({"round_trip": self._round_trip()}))
+            node.timer(STATUS_PERIOD, lambda: announce({"round_trip": self._round_trip()}))
 
     @property
     def time(self) -> float:
         return self._cycles / self.live.rate
 
-    def every_period(self, step: Callable[[Any], None], on_targets: Callable[[Any], None] | None = None) -> None:
-        """Call `step` with the stamp of each period. Timers skip ticks, so it catches up."""
-        period, clock = round(1e9 / self.live.rate / self.node.number("speed", 1)), self.node.ros.get_clock()
-        due = clock.now().nanoseconds
+    def every_period(self, step: Callable[[Any], None]) -> None:
+        """Call `step` with the stamp of each period. Timers skip ticks, so it catches up.
+
+        Unless it runs in real time, the stamps count simulated time, and it waits for the nodes.
+        """
+        period = round(1e9 / self.live.rate / self.node.number("speed", 1))
+        due = began = steady_stamp()
 
         def catch_up() -> None:
             nonlocal due
-            now, end = clock.now().nanoseconds, time.monotonic() + LONGEST_BURST
-            due = min(max(due, now - round(MOST_CATCHING_UP * 1e9)), now + period)
-            while due <= now and time.monotonic() < end and self.turns.may_step(time.monotonic()):
-                step(Time(nanoseconds=due).to_msg())
-                self.turns.stepped(due)
+            now, end = steady_stamp(), time.monotonic() + LONGEST_BURST
+            due = max(due, now - round(MOST_CATCHING_UP * 1e9))
+            while due <= now and time.monotonic() < end and self.turns.may_step():
+                stamp = due if self.realtime else began + round(self.time * 1e9)
+                step(to_stamp(stamp))
+                self.turns.stepped(stamp)
                 due += period
 
         # Where it waits for a policy, the targets set the pace.
-        self.node.ros.create_timer(max(period / 1e9, self._waits * LONGEST_BURST / 2), catch_up)
-        self.wait_for_policy(catch_up, on_targets)
-
-    def wait_for_policy(self, proceed: Callable[[], None], on_targets: Callable[[Any], None] | None = None) -> None:
-        """`proceed` is called when `turns` may have changed its mind, and `on_targets` before that."""
-
-        def hear(targets: Any) -> None:
-            if on_targets:
-                on_targets(targets)
-            if self._waits:
-                self.turns.hear_targets(time.monotonic(), nanoseconds(targets.header.stamp))
-                proceed()
-
-        if self._waits or on_targets:
-            topic = f"{self.robot.ros.controller_name or 'pace_controller'}/targets"
-            self.node.ros.create_subscription(Targets, topic, hear, best_effort(16))
-        if self._waits:
-            self.node.ros.create_timer(self.robot.ros.command_timeout / 4, proceed)
+        paced = self._policy is not None and not self.realtime
+        self.node.timer(max(period / 1e9, LONGEST_BURST / 2 if paced else 0), catch_up)
+        if not self.realtime:
+            self.turns.wait_for_nodes(catch_up)
 
     def by_name(self, names: list[str], values: Any) -> Floats:
         if names == self.joints and len(values) == len(names):
@@ -180,8 +168,6 @@ class Simulated:
                     raise InputError(f"'{fault.data}' needs a simulator in real time, as in stage:=hil")
                 self.link.impair(self.time, fault.data)
                 self._round_trips.clear()
-            elif fault.data == "impatience":
-                self.turns.release()
             else:
                 self.live.inject(fault.data)
             self.node.log.warning(f"injected the fault '{fault.data}'")

@@ -1,16 +1,16 @@
-"""The simulated robot's node. Parameters: robot, dynamics, noise, interface, policy, ground, realtime and speed.
+"""The simulated robot's node.
 
+Parameters: robot, dynamics, noise, interface, policy, ground, realtime, speed and patience.
 `interface` is hardware (ros2_control's plugin), controller (it stands in for pace_controller too) or joint_states.
-With a `policy` its dynamics are by default those of that policy's fit. Unless in `realtime`, it waits for each step.
+With a `policy` its dynamics are by default those of that policy's fit. Unless in `realtime`, it waits for the nodes.
 """
 
-import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from pace_msgs.msg import DriveCommand
+from pace_msgs.msg import DriveCommand, Sample, Targets
 from sensor_msgs.msg import JointState
 
 from pace.errors import InputError, suggestion
@@ -20,6 +20,7 @@ from pace_ros.simulated import Reading, Simulated
 from pace_ros.stand_in import StandIn
 
 STATE, COMMAND = "simulator/state", "simulator/command"
+LONGEST_SETTLING = 4.0  # s
 
 
 def publish_state(robot: Simulated, publisher: Any, reading: Reading, stamp: Any) -> None:
@@ -40,7 +41,7 @@ def serve_plugin_in_lockstep(robot: Simulated) -> None:
     states, waiting = robot.node.ros.create_publisher(JointState, STATE, 10), deque[Any](maxlen=1)
 
     def proceed() -> None:
-        if waiting and robot.turns.may_step(time.monotonic()):
+        if waiting and robot.turns.may_step():
             command = waiting.pop()
             drive(robot, command)
             robot.turns.stepped(nanoseconds(command.header.stamp))
@@ -52,7 +53,12 @@ def serve_plugin_in_lockstep(robot: Simulated) -> None:
         proceed()
 
     robot.node.ros.create_subscription(DriveCommand, COMMAND, hear, 10)
-    robot.wait_for_policy(proceed)
+    if robot.robot.ros.controller == "pace":  # a stock controller goes by the wall clock
+        name = robot.robot.ros.controller_name or "pace_controller"
+        samples = robot.node.mailbox(Sample, f"{name}/sample")
+        robot.node.ros.create_subscription(Targets, f"{name}/targets", robot.turns.hear_targets, best_effort(16))
+        robot.turns.controller_is_damping = lambda: bool((sample := samples()) and sample.state == "damping")
+        robot.turns.wait_for_nodes(proceed)
 
 
 def serve_plugin_in_real_time(robot: Simulated) -> None:
@@ -78,6 +84,8 @@ def serve_joint_states(robot: Simulated) -> None:
     def hear(message: Any) -> None:
         given = robot.by_name(message.name, message.position)
         np.copyto(target, given, where=np.isfinite(given))
+        if not robot.realtime:
+            robot.turns.hear_plain_targets()
 
     def step(stamp: Any) -> None:
         for reading in robot.sense(stamp):
@@ -100,13 +108,14 @@ def main(node: Node) -> int:
         raise InputError(f"unknown interface '{interface}'; {suggestion(interface, interfaces)}")
     interfaces[interface](robot)
     lockstep = interface != "joint_states" and not robot.realtime
-    node.announcer(shared.SIMULATOR_INFO, shared.LATCHED)({"servo_rate": robot.live.servo_rate, "lockstep": lockstep})
+    about = {"servo_rate": robot.live.servo_rate, "lockstep": lockstep, "patience": robot.turns.patience}
+    node.announcer(shared.SIMULATOR_INFO, shared.LATCHED)(about)
     where = "on the ground" if robot.live.grounded else "suspended"
     node.log.info(f"simulating {robot.robot.name}, {where}; this is not a real robot")
     node.spin_until(lambda: node.interrupted)
-    # On Ctrl-C the controller manager needs a few more cycles, to leave the drives damped.
-    robot.turns.release()
-    node.spin_until(lambda: False, 0.5)
+    # On Ctrl-C the controller manager goes on until the robot has settled.
+    robot.turns.stop_waiting()
+    node.spin_until(lambda: not node.ros.count_publishers(COMMAND), LONGEST_SETTLING)
     return 0
 
 

@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 import numpy as np
-from pace_msgs.msg import Sample
+from pace_msgs.msg import Sample, Targets
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import Parameter
 from rclpy.time import Time
@@ -25,7 +25,11 @@ class StandIn:
     def __init__(self, simulated: Simulated) -> None:
         robot, node = simulated.robot, simulated.node
         require_stated_drives(robot, real=False)
-        self._simulated, self._drive, joints = simulated, robot.ros.drive, node.names("joints") or simulated.joints
+        self._simulated, self._drive, joints = (
+            simulated,
+            robot.ros.effective_drive,
+            node.names("joints") or simulated.joints,
+        )
         if sorted(joints) != sorted(simulated.joints):
             raise InputError("joints must name each driven joint once")
         self._columns = np.array([simulated.joints.index(name) for name in joints])
@@ -33,14 +37,21 @@ class StandIn:
         self._law, self._sequence, self._target_stamp = CompiledLaw(self._parameters), 0, Time().to_msg()
         self._reading: Reading | None = None
         self._command, self._answered = [simulated.unset] * 4, 0
+        self._last_stamp = 0
         name = robot.ros.controller_name or "pace_controller"
         self._samples = node.ros.create_publisher(Sample, f"{name}/sample", 2048)
         node.ros.create_subscription(
-            Bool, shared.HEARTBEAT, lambda run: self._law.heartbeat(time.monotonic(), run.data), best_effort(16)
+            Bool, shared.HEARTBEAT, lambda run: self._law.heartbeat(self._now, run.data), best_effort(16)
         )
         node.serve(f"{name}/reset", self._reset)
         node.ros.create_service(GetParameters, f"{name}/get_parameters", self._tell)
-        simulated.every_period(self._step, self._hear)
+        node.ros.create_subscription(Targets, f"{name}/targets", self._hear, best_effort(16))
+        simulated.turns.controller_is_damping = lambda: self._law.status[0] == "damping"
+        simulated.every_period(self._step)
+
+    @property
+    def _now(self) -> float:
+        return time.monotonic() if self._simulated.realtime else self._simulated.time
 
     def _reset(self) -> tuple[bool, str]:
         if self._law.status[0] == "damping":
@@ -54,20 +65,22 @@ class StandIn:
         return response
 
     def _hear(self, targets: Any) -> None:
-        names, now = targets.name, time.monotonic()
+        names, now, stamp = targets.name, self._now, nanoseconds(targets.header.stamp)
         sizes = {len(set(names)), len(names), len(targets.position), len(targets.kp or names), len(targets.kd or names)}
         if targets.stop or not names or len(sizes) > 1 or not set(names) <= set(self._law.joints):
             self._law.stop(malformed=not targets.stop)
-        elif not 0 < nanoseconds(targets.header.stamp) <= nanoseconds(self._target_stamp):
+        elif not 0 < stamp <= self._last_stamp:
             self._target_stamp = targets.header.stamp
             kp, kd = (
                 getattr(targets, k) or [self._parameters[f"settings.{j}.{k}"] for j in names] for k in ("kp", "kd")
             )
             for values in zip(names, targets.position, kp, kd, strict=True):
                 self._law.command(now, *values)
+        self._last_stamp = self._last_stamp if targets.stop else stamp
+        self._simulated.turns.hear_targets(targets)
 
     def _step(self, stamp: Any) -> None:
-        simulated, now = self._simulated, time.monotonic()
+        simulated, now = self._simulated, self._now
         self._reading = reading = next(reversed(simulated.sense(stamp)), self._reading)
         assert reading is not None
         position, velocity = reading.position[self._columns], reading.velocity[self._columns]
@@ -86,9 +99,13 @@ class StandIn:
             sent = (
                 [None] * 3 + ["effort"] if self._drive == "effort" else ["drive_position", "drive_kp", "drive_kd", None]
             )
-            self._command = [
-                simulated.by_name(self._law.joints, out[name]) if name else simulated.unset for name in sent
-            ]
+            last, self._command = (
+                self._command,
+                [simulated.by_name(self._law.joints, out[name]) if name else simulated.unset for name in sent],
+            )
+            self._command[0] = np.where(
+                np.isnan(self._command[0]), last[0], self._command[0]
+            )  # a drive keeps its target
             self._answered = nanoseconds(reading.stamp)
         simulated.note_answer(self._answered)
         simulated.step(*self._command)

@@ -13,7 +13,7 @@ from std_msgs.msg import Bool
 
 from pace.robot import load_robot
 from support import urdfs
-from support.ros import Stage, assert_damped, launch, write_demo
+from support.ros import REAL_TIME, Stage, assert_damped, launch, write_demo
 
 FILES = {"robot": "robot.yaml", "policy": "policy.onnx"}
 
@@ -26,7 +26,7 @@ def test_with_no_arguments_the_bundled_robot_walks_under_cmd_vel(stage, pace):
     run, seen, forward = launch(stage, "deploy"), [], Twist()
     stage.wait_for_phase("walk")
     stage.node.create_subscription(Odometry, "odom", seen.append, 1)
-    forward.linear.x, publisher = 0.6, stage.node.create_publisher(Twist, "/cmd_vel", 1)
+    forward.linear.x, publisher = 0.6, stage.node.create_publisher(Twist, "cmd_vel", 1)
     stage.node.create_timer(0.05, lambda: publisher.publish(forward))
     stage.wait(lambda: seen and seen[-1].pose.pose.position.x > 2)
     assert stage.call("pace/finish").success and stage.exit_status(run) == 0, run.output
@@ -52,7 +52,7 @@ def test_ladder_is_climbed_in_order_and_a_skip_is_recorded(stage, drive):
 
 
 def test_hil_against_a_simulator_of_its_own_measures_an_injected_delay(stage):
-    write_demo(stage.folder)
+    write_demo(stage.folder, drive="gains", **REAL_TIME)
     launch(stage, "sim", **FILES, realtime="true")
     run = launch(stage, "deploy", **FILES, stage="hil", skip="sil", simulator="remote", seconds=5, inject="delay:0.02")
     assert stage.exit_status(run) == 1, run.output
@@ -71,7 +71,7 @@ def test_chain_runs_every_step_and_an_untrained_policy_fails_its_stage(stage):
 
 
 def test_controller_damps_when_the_node_is_killed(stage):
-    write_demo(stage.folder, command_timeout=0.3)
+    write_demo(stage.folder, drive="gains")
     run = launch(stage, "deploy", **FILES)
     stage.wait_for_phase("walk")
     os.kill(int(re.search(r"\[deploy-\d+\]: process started with pid \[(\d+)\]", run.output)[1]), signal.SIGKILL)
@@ -79,8 +79,8 @@ def test_controller_damps_when_the_node_is_killed(stage):
     assert stage.exit_status(run) == 1
 
 
-def test_imu_of_state_interfaces_is_read_and_an_upturned_one_forbids_standing(tmp_path):
-    """ros2_control's mock hardware stands in for a vendor's plugin."""
+def test_link_dead_at_rest_is_seen_through_an_imu_of_state_interfaces_and_forbids_standing(tmp_path):
+    """ros2_control's mock hardware, whose states never change, stands in for a vendor's plugin with no robot."""
 
     def states(values):
         start = '<state_interface name="{}"><param name="initial_value">{}</param></state_interface>'
@@ -97,7 +97,7 @@ def test_imu_of_state_interfaces_is_read_and_an_upturned_one_forbids_standing(tm
         control += f'<joint name="{name}"><command_interface name="effort"/>{read}</joint>'
     control = f'<ros2_control name="vendor" type="system">{control}</ros2_control>'
     (tmp_path / "vendor.urdf").write_text(urdfs.urdf(body + control))
-    write_demo(tmp_path, description="vendor.urdf", imu_sensor="unit", imu_rpy=[3.1416, 0, 0])
+    write_demo(tmp_path, description="vendor.urdf", imu_sensor="unit", imu_rpy=[0, 0, 0], drive="effort", **REAL_TIME)
     stage = Stage(tmp_path, "/")
     try:
         odometry, still = stage.node.create_publisher(Odometry, "odom", 1), Odometry(child_frame_id="base")
@@ -108,7 +108,7 @@ def test_imu_of_state_interfaces_is_read_and_an_upturned_one_forbids_standing(tm
         heartbeat = stage.node.create_publisher(Bool, "pace/heartbeat", 1)
         stage.node.create_timer(0.05, lambda: heartbeat.publish(Bool(data=True)))
         launch(stage, "deploy", **arguments, accept="fit")
-        stage.wait(lambda: "9.8) in the base's frame" in stage.status.get("text", ""))
-        assert "ros.imu_rpy" in stage.call("pace/stand_up").message
+        stage.wait(lambda: "the state link is dead" in stage.status.get("text", ""))
+        assert "the IMU repeat one reading" in stage.call("pace/stand_up").message
     finally:
         stage.close()

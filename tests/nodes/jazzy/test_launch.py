@@ -17,7 +17,8 @@ from pace.record.bag.live import McapStorage
 from pace.robot.load import DEMO_DYNAMICS
 from pace_ros.storage import definition
 from support import urdfs
-from support.ros import JOINTS, Stage, assert_hidden_dynamics, launch, write_robot
+from support.ros import JOINTS, REAL_TIME, Stage, assert_hidden_dynamics, launch, launch_command, write_robot
+from support.shell import Shell
 
 LAUNCH_FILES = sorted(file.name for file in Path(__file__).parents[3].glob("launch/*.launch.py"))
 MANAGER = "/pace_sim/controller_manager"
@@ -78,7 +79,7 @@ def test_attached_run_on_drives_with_gains_fits_and_leaves_them_damped_and_can_b
 @pytest.mark.parametrize("drive", ["effort", "gains"])
 @pytest.mark.parametrize("whom", ["everything", "manager"])
 def test_ctrl_c_leaves_the_drives_with_no_torque_but_damping(stage, drive, whom):
-    write_robot(stage.folder, duration=60, drive=drive)
+    write_robot(stage.folder, duration=20, drive=drive)
     manager = launch(stage, "sim", **LEG) if whom == "manager" else None
     attach = {"controller_manager": MANAGER} if manager else {}
     run = launch(stage, "excite", **LEG, **attach, joints="knee", bag="bag")
@@ -94,7 +95,7 @@ def test_ctrl_c_leaves_the_drives_with_no_torque_but_damping(stage, drive, whom)
 
 
 def test_controller_follows_by_name_and_damps_on_silence_or_a_bad_command_until_reset(stage):
-    write_robot(stage.folder, command_timeout=0.1)
+    write_robot(stage.folder)
     launch(stage, "excite", **LEG, confirm="operator", console="false", bag="bag")
     stage.wait(lambda: "emergency stop" in stage.status.get("text", ""))
     heartbeat = stage.node.create_publisher(Bool, "pace/heartbeat", 1)
@@ -138,7 +139,8 @@ STOCK = {
 
 @pytest.mark.parametrize("kind", STOCK)
 def test_stock_controller_with_its_own_joint_order_is_driven(stage, pace, kind):
-    write_robot(stage.folder, rate=125, controller=kind)  # slow enough for the simulation to keep up with the clock
+    # Slow enough for the simulation to keep up with the clock, which is too slow for the lightest plausible rotors.
+    write_robot(stage.folder, rate=125, controller=kind, **REAL_TIME)
     controllers = {
         f"{kind}_controller": STOCK[kind],
         "joint_state_broadcaster": {"type": "joint_state_broadcaster/JointStateBroadcaster"},
@@ -148,7 +150,7 @@ def test_stock_controller_with_its_own_joint_order_is_driven(stage, pace, kind):
     launch(stage, "sim", **LEG)
     spawner = stage.start("ros2", "run", "controller_manager", "spawner", *controllers, "-c", MANAGER, "-p", file)
     assert stage.exit_status(spawner) == 0, spawner.output
-    run = launch(stage, "excite", robot="robot.yaml", controller_manager=MANAGER, bag="bag")
+    run = launch(stage, "excite", robot="robot.yaml", controller_manager=MANAGER, bag="bag", dynamics="hidden.json")
     assert stage.exit_status(run) == 0 and "no damping state" in run.output, run.output
     if kind == "pid":
         write_robot(stage.folder, rate=125, joint={"kp": 30}, controller=kind)
@@ -169,14 +171,14 @@ def test_real_launch_loads_the_robots_own_plugin_and_waits_for_the_operator(tmp_
     """ros2_control's mock hardware, which copies each command to its state, stands in for a vendor's plugin."""
     interfaces = "".join(f'<command_interface name="{name}"/>' for name in ("position", "stiffness", "damping"))
     interfaces += "".join(
-        f'<state_interface name="{name}"><param name="initial_value">0</param></state_interface>'
-        for name in ("position", "velocity")
+        f'<state_interface name="{name}"><param name="initial_value">{value}</param></state_interface>'
+        for name, value in (("position", 0.01), ("velocity", 0))
     )
     control = "<hardware><plugin>mock_components/GenericSystem</plugin></hardware>"
     control = f'<ros2_control name="vendor" type="system">{control}<joint name="a">{interfaces}</joint></ros2_control>'
     body = urdfs.link("base") + urdfs.link("arm", 1, "0 0 -0.2") + urdfs.joint("a", "base", "arm")
     (tmp_path / "robot.urdf").write_text(urdfs.urdf(body + control))
-    ros = "{drive: gains, interfaces: {kp: stiffness, kd: damping, zeroed: []}, command_timeout: 1, sensor_timeout: 1}"
+    ros = "{drive: gains, interfaces: {kp: stiffness, kd: damping, zeroed: []}, command_timeout: 5, sensor_timeout: 5}"
     settings = f"model: robot.urdf\nexcitation: {{duration: 2, end_frequency: 2}}\nros: {ros}\n"
     stage = Stage(tmp_path, "/")
     try:
@@ -184,12 +186,18 @@ def test_real_launch_loads_the_robots_own_plugin_and_waits_for_the_operator(tmp_
         guessed = launch(stage, "excite", robot="robot.yaml", hardware="real")
         assert stage.exit_status(guessed) == 1 and "kp is not stated for a" in guessed.output
         (tmp_path / "robot.yaml").write_text(settings + "joints: {a: {kp: 20, kd: 0.5}}")
-        run = launch(stage, "excite", robot="robot.yaml", hardware="real", bag="bag")
+        unattended = launch(stage, "excite", robot="robot.yaml", hardware="real")
+        assert stage.exit_status(unattended) == 1 and "nobody could stop the robot" in unattended.output
+        run = Shell(stage).run(launch_command("excite", robot="robot.yaml", hardware="real", bag="bag"))
         for question in ("arm", "confirm"):
             stage.wait(lambda question=question: stage.status.get("question") == question)
             assert (stage.sample.state == "following") == (question == "confirm")
-            assert stage.call(f"pace/{question}").success
-        assert stage.exit_status(run) == 0 and "REAL robot" in run.output and "no IMU" in run.output
+            stage.wait(lambda question=question: f"to {question}: press Enter" in run.output)
+            stage.spin(1)
+            run.type(b"\n")
+        job = run.job
+        stage.wait(lambda: run.job != job)
+        assert "next: ros2 launch" in run.output and "REAL robot" in run.output and "no IMU" in run.output
         assert b'"simulated":false' in read_bag(tmp_path / "bag", "/pace/info")[0]
     finally:
         stage.close()

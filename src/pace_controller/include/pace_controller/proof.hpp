@@ -63,7 +63,9 @@ class SignProof {
   static constexpr double kMove = 0.02, kStill = 0.004;  // rad
   // Shares of the effort limit. The last is only for a joint that is blocked both ways, as under a robot that lies down.
   static constexpr double kFirstShare = 0.01, kUsualShare = 0.1, kMostShare = 0.5;
-  static constexpr double kDoubling = 0.08, kStillTime = 0.05, kLongestSettling = 0.5;  // s
+  static constexpr double kDoubling = 0.05, kStillTime = 0.05, kLongestSettling = 0.5;  // s
+  // A heavy joint that is under way when the torque reaches its ceiling gets six doublings' time more.
+  static constexpr double kSlow = 0.03, kOvertime = 64;  // rad/s, the first
   static constexpr int kLead = 2, kMostPushes = 12;
 
   double push(double now, const JointSettings& own, const Reading& reading) {
@@ -71,11 +73,11 @@ class SignProof {
     const double share = first * std::exp2((now - began_) / kDoubling), moved = reading.position - origin_;
     if (std::abs(moved) > kMove * own.radian()) {
       vote_ = moved * way_ > 0 ? 1 : -1, blocked_ = 0;
-    } else if (share > ceiling_) {
+    } else if (share > ceiling_ * (std::abs(reading.velocity) > kSlow * own.radian() ? kOvertime : 1)) {
       vote_ = 0;
       if (++blocked_ == 2 && ceiling_ < kMostShare) ceiling_ = kMostShare, blocked_ = 0;
     } else {
-      return way_ * share * own.limits.effort;
+      return way_ * std::min(share, ceiling_) * own.limits.effort;
     }
     lead_ += vote_, way_ = -way_, ++pushes_;
     fastest_ = 2 * std::abs(reading.velocity) + 0.5 * own.radian();

@@ -1,0 +1,174 @@
+"""Ordinary events around a running robot: a stepped clock, a stalled computer, a dead link, a crash."""
+
+import json
+import signal
+import sys
+import time
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import Twist
+from pace_msgs.msg import PolicyStep
+from rosbags.highlevel import AnyReader
+from std_msgs.msg import String
+
+from pace.record import read_recording
+from pace_ros.node import nanoseconds
+from support.ros import (
+    assert_damped,
+    messages,
+    node_command,
+    reason_in,
+    stalling,
+    start_deployment,
+    start_node,
+    start_playing,
+    start_run,
+    write_robot,
+)
+from support.shell import is_running
+from support.stepped_clock import SteppedClock
+
+STEPS = (-3600, 0.2, 7200, -0.09)  # s
+
+
+def run_for(stage, seconds, process):
+    """Of simulated time."""
+    end = stage.sample.sequence + seconds * stage.sample.rate
+    stage.wait(lambda: stage.sample.sequence > end or process.popen.poll() is not None)
+
+
+def assert_bag_keeps_steady_time(bag, began):
+    with AnyReader([bag]) as reader:
+        arrivals = np.array([arrival for _, arrival, _ in reader.messages()])
+        assert 0 < reader.duration / 1e9 < time.monotonic() - began and np.ptp(arrivals) <= reader.duration
+    samples = messages(bag, "/pace/sample")
+    assert set(np.diff([each.sequence for each in samples])) == {1}
+    assert np.diff([nanoseconds(each.header.stamp) for each in samples]) == pytest.approx(1e9 / samples[0].rate, abs=2)
+
+
+def test_clock_step_changes_nothing_in_an_excitation_or_its_bag(stage):
+    clock, began = SteppedClock(stage.folder), time.monotonic()
+    write_robot(stage.folder, duration=8)
+    run = start_run(stage, each=clock.options, joints="knee", world={"speed": 2})
+    stage.wait_for_phase("signal")
+    for seconds in STEPS:
+        clock.step(seconds)
+        run_for(stage, 1, run.excite)
+    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
+    assert_bag_keeps_steady_time(stage.folder / "bag", began)
+    recording = read_recording(stage.folder / "bag")
+    assert (recording.duration, recording.holdout.mean()) == pytest.approx((12, 1 / 3), abs=0.1)
+    witness = stage.start(sys.executable, "-c", "import time; print(time.time())", **clock.options)
+    assert stage.exit_status(witness) == 0 and float(witness.output) - time.time() > 3000
+
+
+def test_clock_step_does_not_drop_a_walking_robot_or_deafen_it(stage):
+    clock, began = SteppedClock(stage.folder), time.monotonic()
+    run = start_deployment(stage, ros={"drive": "gains"}, each=clock.options)
+    stage.wait_for_phase("walk")
+    for seconds in (*STEPS, -7200):
+        clock.step(seconds)
+        run_for(stage, 1, run.deploy)
+    assert stage.call("pace/finish").success
+    assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (0, 0), run.deploy.output
+    assert reason_in(stage.folder / "bag") is None
+    assert_bag_keeps_steady_time(stage.folder / "bag", began)
+
+
+def test_node_that_stalls_slows_the_simulation_and_trips_nothing(stage):
+    write_robot(stage.folder, duration=8)
+    start_node(stage, "simulator", robot="robot.yaml", dynamics="hidden.json", speed=3)
+    nodes = [
+        start_node(stage, stalling(name, 1.5), **parameters)
+        for name, parameters in (
+            ("console", {}),
+            ("recorder", {"bag": "bag"}),
+            ("excite", {"robot": "robot.yaml", "confirm": "auto", "joints": "knee"}),
+        )
+    ]
+    stage.wait_for_phase("signal")
+    for node in nodes:
+        node.signal(signal.SIGUSR1)
+        run_for(stage, 1, nodes[-1])
+    assert stage.exit_status(nodes[-1]) == 0, nodes[-1].output
+
+
+def test_link_dead_at_rest_forbids_arming_until_it_lives(stage):
+    write_robot(stage.folder)
+    start_run(stage, confirm="operator")
+    stage.wait(lambda: stage.status.get("question") == "arm")
+    faults = stage.publish("simulator/fault", String(data="unplug"))
+    stage.wait(lambda: "the state link is dead" in stage.status["text"])
+    assert not stage.call("pace/arm").success and not any(stage.sample.effort)
+    faults.publish(String(data="none"))
+    stage.wait(lambda: stage.call("pace/arm").success)
+    stage.wait(lambda: stage.status["question"] == "confirm")
+
+
+def test_reversed_torque_sign_ends_the_run_with_the_joints_name(stage):
+    write_robot(stage.folder)
+    run = start_run(stage, confirm="operator")
+    stage.wait(lambda: stage.status.get("question") == "arm")
+    stage.publish("simulator/fault", String(data="reverse:thigh"))
+    stage.wait(lambda: "injected" in run.simulator.output)
+    assert stage.call("pace/arm").success
+    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (3, 0)
+    assert "moves against its torque" in run.excite.output and "(thigh)" in run.excite.output
+    samples = messages(stage.folder / "bag", "/pace/sample")
+    assert np.ptp([each.position for each in samples], axis=0).max() < 0.15 and not np.any(
+        [each.kp for each in samples]
+    )
+
+
+def test_command_left_on_cmd_vel_keeps_the_robot_standing_and_the_real_topic_is_not_heard(stage):
+    forward = Twist()
+    forward.linear.x = 0.5
+    real, own = (stage.node.create_publisher(Twist, topic, 1) for topic in ("/cmd_vel", "cmd_vel"))
+    left = stage.node.create_timer(0.02, lambda: own.publish(forward))
+    run = start_deployment(stage, {"speed": 2}, ros={"drive": "gains"})
+    stage.wait(lambda: "not zero" in stage.status.get("text", "") or stage.status.get("phase") == "walk")
+    run_for(stage, 2, run.deploy)
+    assert stage.status["phase"] == "hold" and real.get_subscription_count() == 0
+    left.cancel()
+    stage.wait_for_phase("walk")
+
+
+@pytest.mark.parametrize("told", [False, True], ids=["by_its_own_guard", "by_the_launch"])
+def test_recorder_crash_lies_down_and_fails_the_stage(stage, told):
+    run, steps = start_deployment(stage, ros={"drive": "gains"}, stage="sil", seconds=600), []
+    stage.wait_for_phase("walk")
+    stage.node.create_subscription(PolicyStep, "pace/step", steps.append, 2000)
+    stage.wait(lambda: steps)
+    run.recorder.signal(signal.SIGKILL)
+    if told:
+        run.deploy.signal(signal.SIGUSR2)
+    assert stage.exit_status(run.deploy) == 3 and "lie down" in run.deploy.output
+    stage.wait(lambda: steps[-1].mode == "passive")
+    assert not json.loads((stage.folder / "policy.ladder/sil.json").read_text())["passed"]
+
+
+# Any command will do in the place of a controller manager. This one says how it ended.
+MANAGER = """
+import os, signal, sys
+signal.signal(signal.SIGINT, lambda *_: sys.exit(print("interrupted")))
+print("pid", os.getpid(), flush=True)
+signal.pause()
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGQUIT], ids=lambda each: each.name)
+def test_hang_up_reaches_the_manager_only_once_the_robot_is_damped_and_at_rest(stage, number):
+    run = start_playing(stage)
+    supervisor = node_command(stage, "supervisor")[:3]
+    manager = stage.start(*supervisor, f"{stage.namespace}/pace_controller", sys.executable, "-c", MANAGER)
+    stage.wait(lambda: "pid" in manager.output and stage.node.count_subscribers("pace_controller/sample") == 4)
+    stage.spin(0.5)
+    manager.signal(signal.SIGTSTP)
+    manager.signal(number)
+    assert stage.exit_status(manager) == 0 and "interrupted" in manager.output
+    assert not is_running(manager.output.split()[1])
+    stage.spin(0.1)
+    assert stage.sample.state == "damping" and np.abs(stage.sample.velocity).max() < 0.2
+    assert stage.exit_status(run.excite) == 3
+    assert_damped(stage)

@@ -157,6 +157,7 @@ def controller_manager(robot: Mapping[str, Any], namespace: str, more: Sequence[
     manager = Node(
         package="controller_manager",
         executable="ros2_control_node",
+        exec_name="ros2_control_node",
         namespace=namespace,
         parameters=[rate, *more],
         ros_arguments=quiet,
@@ -185,7 +186,10 @@ def spawn_controller(robot: Mapping[str, Any], manager: str, unload: bool) -> li
     ]
     # A spawner that unloads takes the damping with it when it ends.
     more = _supervised(robot, f"/{manager.strip('/')}".rpartition("/")[0]) if unload else {}
-    return vital(node("controller_manager", "spawner", "", {}, arguments=arguments, **more), "loading pace_controller")
+    return vital(
+        node("controller_manager", "spawner", "", {}, arguments=arguments, exec_name="spawner", **more),
+        "loading pace_controller",
+    )
 
 
 def simulator(arguments: Arguments, interface: str, **more: str) -> list[Any]:
@@ -232,7 +236,7 @@ def recorded(action: Any, name: str, namespace: str, bag: Path, then: Callable[[
         if status:
             failed.append(which)
         if name in running:
-            return [_wind_down()]
+            return [_wind_down()] if failed else []
         if failed:
             return fail(failed[0])
         return [] if running else then()

@@ -91,4 +91,5 @@ def _require_listener(address: str) -> None:
     except ValueError as error:
         raise InputError(f"--ray is '{address}'; give HOST:PORT as `ray start --head` prints it, or auto") from error
     except OSError as error:
-        raise InputError(f"no Ray cluster answers at {address} ({error}); start one with `ray start --head`") from error
+        start = "ray start --head --disable-usage-stats"  # or else the cluster reports to Ray's maker
+        raise InputError(f"no Ray cluster answers at {address} ({error}); start one with `{start}`") from error

@@ -108,6 +108,8 @@ def parse_policy(data: bytes, path: Path) -> Policy:
     """`path` is where it came from."""
     import onnxruntime
 
+    # For a program that imported onnxruntime before PACE, and for Windows builds that ignore the environment.
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     advice = "give the policy.onnx of a `pace train`"

@@ -136,15 +136,14 @@ def test_command_left_on_cmd_vel_keeps_the_robot_standing_and_the_real_topic_is_
 
 @pytest.mark.parametrize("told", [False, True], ids=["by_its_own_guard", "by_the_launch"])
 def test_recorder_crash_lies_down_and_fails_the_stage(stage, told):
-    run, steps = start_deployment(stage, ros={"drive": "gains"}, stage="sil", seconds=600), []
+    run = start_deployment(stage, ros={"drive": "gains"}, stage="sil", seconds=600)
     stage.wait_for_phase("walk")
-    stage.node.create_subscription(PolicyStep, "pace/step", steps.append, 2000)
-    stage.wait(lambda: steps)
+    steps = stage.tap(PolicyStep, "pace/step")
     run.recorder.signal(signal.SIGKILL)
     if told:
         run.deploy.signal(signal.SIGUSR2)
     assert stage.exit_status(run.deploy) == 3 and "lie down" in run.deploy.output
-    stage.wait(lambda: steps[-1].mode == "passive")
+    stage.wait(lambda: steps()[-1].mode == "passive")
     assert not json.loads((stage.folder / "policy.ladder/sil.json").read_text())["passed"]
 
 

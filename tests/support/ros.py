@@ -23,7 +23,7 @@ from std_srvs.srv import Trigger
 from pace.dynamics import Simulation
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
-from pace_ros.node import Executor
+from pace_ros.node import Executor, polled, take
 from support import models
 from support.waiting import PATIENCE
 
@@ -220,6 +220,17 @@ class Stage:
         self.spin(0.2)  # the subscriber learns of the match later than the publisher
         publisher.publish(message)
         return publisher
+
+    def tap(self, kind, topic):
+        """Returns, once the topic is heard, a function for all its messages so far. `wait` takes too few for that."""
+        subscription, heard = self.node.create_subscription(kind, topic, print, 20_000, callback_group=polled()), []
+
+        def so_far():
+            heard.extend(iter(lambda: take(subscription), None))
+            return heard
+
+        self.wait(so_far)
+        return so_far
 
     def end_group(self, group):
         """Of a job that a shell of this stage has started."""

@@ -22,13 +22,6 @@ def pid_of(run, name):
     return int(re.search(rf"\[{name}-\d+\]: process started with pid \[(\d+)\]", run.output)[1])
 
 
-def watch(stage, kind, topic):
-    heard = []
-    stage.node.create_subscription(kind, topic, heard.append, 4000)
-    stage.wait(lambda: heard)
-    return heard
-
-
 EVENTS = {
     "hang_up": lambda shell: shell.hang_up(),
     "ctrl_c": lambda shell: shell.type(b"\x03"),
@@ -43,16 +36,16 @@ def test_hang_up_or_other_end_of_the_terminal_damps_a_walking_robot_until_it_has
     shell = Shell(stage).run(launch_command("deploy", **FILES))
     stage.wait_for_phase("walk")
     job, supervisor = shell.job, pid_of(shell, "ros2_control_node")
-    commands, poses = watch(stage, DriveCommand, "simulator/command"), watch(stage, Odometry, "odom")
+    commands, poses = stage.tap(DriveCommand, "simulator/command"), stage.tap(Odometry, "odom")
     try:
         EVENTS[event](shell)
         stage.wait(lambda: not is_running(supervisor))
         stage.spin(1)
     finally:
         stage.end_group(job)
-    damped = [not any(each.kp) and all(each.kd) for each in commands]
-    assert all(damped[-200:]) and not any(commands[-1].effort)
-    pose = poses[-1].pose.pose
+    damped = [not any(each.kp) and all(each.kd) for each in commands()]
+    assert all(damped[-200:]) and not any(commands()[-1].effort)
+    pose = poses()[-1].pose.pose
     assert pose.position.z < 0.12 and np.hypot(pose.orientation.x, pose.orientation.y) < 0.3  # on its belly
 
 
@@ -80,11 +73,11 @@ def test_recorder_crash_lies_down(stage, node):
     write_demo(stage.folder, drive="gains")
     run = launch(stage, "deploy", **FILES)
     stage.wait_for_phase("walk")
-    steps = watch(stage, PolicyStep, "pace/step")
+    steps = stage.tap(PolicyStep, "pace/step")
     os.kill(pid_of(run, node), signal.SIGKILL)
     assert stage.exit_status(run) == 1 and "another node of the launch has ended" in run.output
     stage.spin(0.5)
-    modes = [step.mode for step in steps]
+    modes = [step.mode for step in steps()]
     assert list(dict.fromkeys(modes)) == ["walk", "lie_down", "passive"] and modes.count("lie_down") > 100
 
 

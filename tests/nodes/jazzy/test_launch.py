@@ -35,12 +35,6 @@ def read_bag(bag, topic):
     return found
 
 
-def watch_drives(stage):
-    commands = []
-    stage.node.create_subscription(DriveCommand, "simulator/command", commands.append, 1000)
-    return commands
-
-
 @pytest.mark.parametrize("name", LAUNCH_FILES)
 def test_every_argument_is_described(name):
     shown = subprocess.check_output(["ros2", "launch", "pace", name, "--show-args"], text=True)
@@ -61,13 +55,13 @@ def test_bundled_robot_is_excited_recorded_and_fitted_in_one_launch(stage):
 def test_attached_run_on_drives_with_gains_fits_and_leaves_them_damped_and_can_be_repeated(stage):
     write_robot(stage.folder, drive="gains")
     launch(stage, "sim", **LEG)
-    commands = watch_drives(stage)
+    commands = stage.tap(DriveCommand, "simulator/command")
     for bag, more in (("first", {"scale": 0.3, "joints": "knee"}), ("my bag: 2", {})):
         run = launch(stage, "excite", robot="robot.yaml", controller_manager=MANAGER, bag=bag, **more)
         assert stage.exit_status(run) == 0, run.output
-        del commands[:]
-        stage.wait(lambda: len(commands) > 1100)
-        assert (list(commands[-1].kp), list(commands[-1].kd), list(commands[-1].effort)) == (
+        commands().clear()
+        stage.wait(lambda: len(commands()) > 100)
+        assert (list(commands()[-1].kp), list(commands()[-1].kd), list(commands()[-1].effort)) == (
             [0] * 3,
             [0.6] * 3,
             [0] * 3,
@@ -84,12 +78,11 @@ def test_ctrl_c_leaves_the_drives_with_no_torque_but_damping(stage, drive, whom)
     attach = {"controller_manager": MANAGER} if manager else {}
     run = launch(stage, "excite", **LEG, **attach, joints="knee", bag="bag")
     stage.wait_for_phase("signal")
-    commands = watch_drives(stage)
-    stage.wait(lambda: commands)
+    commands = stage.tap(DriveCommand, "simulator/command")
     (manager or run).signal(signal.SIGINT)
     stage.exit_status(run)
     stage.spin(0.5)
-    last = commands[-1]
+    last = commands()[-1]
     assert not any(last.effort) and (drive == "effort" or (not any(last.kp) and all(last.kd)))
     assert json.loads(read_bag(stage.folder / "bag", "/pace/segment")[-1][8:].rstrip(b"\0"))["reason"]
 

@@ -14,7 +14,7 @@ HIDDEN = load_dynamics(DEMO_DYNAMICS)
 
 
 class Hanging:
-    """With no dynamics the joints have no friction and the lightest rotors. `count` is a noiseless encoder's, in rad."""
+    """With no dynamics the joints have no friction and light rotors. `count` is a noiseless encoder's, in rad."""
 
     def __init__(self, drive="effort", dynamics=HIDDEN, count=None):
         self.live, self.count = FaultyRobot(ROBOT, dynamics, 0 if count else 2e-4), count

@@ -171,3 +171,20 @@ def test_simulated_robot_without_dynamics_chatters_as_light_rotors_do(tmp_path, 
         else:
             live.step(np.full(3, 0.02), unset, unset, unset)
     assert max(speeds[rate:]) > 10 if chatters else max(speeds[rate:]) < 0.1
+
+
+def test_held_out_steps_take_lower_gains_where_only_higher_ones_are_unstable(tmp_path):
+    """With a cycle of delay, pure damping on an inertia I is stable while kd / (rate * I) is below 1."""
+    model = models.mjcf(models.link("a", (0, 0, 0), "0 1 0", 1e-3, (0, 0, -0.1), limit=25))
+    (tmp_path / "model.xml").write_text(model)
+    scales = {}
+    for kd in (0.2, 0.3):  # I is 0.002, so the bound is 0.4
+        joints = f"{{a: {{kp: 2, kd: {kd}, amplitude: 0.1}}}}"
+        (tmp_path / "robot.yaml").write_text(
+            f"model: model.xml\nexcitation: {{rate: 200, duration: 4}}\njoints: {joints}"
+        )
+        robot = load_robot(tmp_path / "robot.yaml")
+        seen = preview(robot, ["a"], standard_run(robot))
+        seen.require_safe()
+        scales[kd] = seen.segments[-1].gain_scale
+    assert scales == pytest.approx({0.2: 1.5, 0.3: 1 / 1.5})

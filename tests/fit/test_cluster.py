@@ -23,6 +23,8 @@ def test_ray_gives_one_machines_result_though_a_worker_is_killed(pace, tmp_path)
     isolated = [sys.executable, TESTS / "nodes/environment.py", "", sys.executable, "-m", "support.cluster"]
     arguments = [short.model, short.file, *(each.file for each in fleet), json.dumps(settings)]
     environment = os.environ | {"PYTHONPATH": str(TESTS), "RAY_USAGE_STATS_ENABLED": "0", "HOME": str(tmp_path)}
+    # Without this file Ray's head asks the clouds' metadata services where it runs, even with its reports off.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     done = subprocess.run(
         [*isolated, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=PATIENCE
     )

@@ -6,7 +6,16 @@ import signal
 import pytest
 from std_msgs.msg import Bool, String
 
-from support.ros import REAL_TIME, assert_damped, node_command, reason_in, start_node, start_run, write_robot
+from support.ros import (
+    REAL_TIME,
+    assert_damped,
+    node_command,
+    reason_in,
+    start_node,
+    start_playing,
+    start_run,
+    write_robot,
+)
 from support.shell import TMUX, Shell
 
 
@@ -39,7 +48,7 @@ def beating(stage):
 
 
 def test_terminal_arms_with_enter_and_stops_with_any_other_key(stage):
-    write_robot(stage.folder)
+    write_robot(stage.folder, rate=100, drive="gains")
     run = start_run(stage, console=lambda: console_in(stage, Shell(stage)), confirm="operator", world={"speed": 3})
     for question in ("arm", "confirm"):
         stage.wait(lambda question=question: f"to {question}: press Enter" in run.console.output)
@@ -74,9 +83,7 @@ def test_terminal_signal_stops(beating, number):
 
 
 def test_hang_up_in_mid_signal_ends_in_damping_with_the_bag_kept(stage):
-    write_robot(stage.folder, duration=20)
-    run = start_run(stage, console=lambda: console_in(stage, Shell(stage)), joints="knee", world={"speed": 3})
-    stage.wait_for_phase("signal")
+    run = start_playing(stage, console=lambda: console_in(stage, Shell(stage)))
     run.console.hang_up()
     assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (3, 0)
     assert_damped(stage)

@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pytest
 from geometry_msgs.msg import Twist
-from pace_msgs.msg import PolicyStep
+from pace_msgs.msg import PolicyStep, Sample
 from rosbags.highlevel import AnyReader
 from std_msgs.msg import String
 
@@ -49,7 +49,7 @@ def assert_bag_keeps_steady_time(bag, began):
 
 def test_clock_step_changes_nothing_in_an_excitation_or_its_bag(stage):
     clock, began = SteppedClock(stage.folder), time.monotonic()
-    write_robot(stage.folder, duration=8)
+    write_robot(stage.folder, duration=8, rate=100, drive="gains")
     run = start_run(stage, each=clock.options, joints="knee", world={"speed": 2})
     stage.wait_for_phase("signal")
     for seconds in STEPS:
@@ -77,7 +77,7 @@ def test_clock_step_does_not_drop_a_walking_robot_or_deafen_it(stage):
 
 
 def test_node_that_stalls_slows_the_simulation_and_trips_nothing(stage):
-    write_robot(stage.folder, duration=8)
+    write_robot(stage.folder, duration=8, rate=100, drive="gains")
     start_node(stage, "simulator", robot="robot.yaml", dynamics="hidden.json", speed=3)
     nodes = [
         start_node(stage, stalling(name, 1.5), **parameters)
@@ -96,7 +96,7 @@ def test_node_that_stalls_slows_the_simulation_and_trips_nothing(stage):
 
 def test_link_dead_at_rest_forbids_arming_until_it_lives(stage):
     write_robot(stage.folder)
-    start_run(stage, confirm="operator")
+    start_run(stage, confirm="operator", world={"speed": 3})
     stage.wait(lambda: stage.status.get("question") == "arm")
     faults = stage.publish("simulator/fault", String(data="unplug"))
     stage.wait(lambda: "the state link is dead" in stage.status["text"])
@@ -108,7 +108,7 @@ def test_link_dead_at_rest_forbids_arming_until_it_lives(stage):
 
 def test_reversed_torque_sign_ends_the_run_with_the_joints_name(stage):
     write_robot(stage.folder)
-    run = start_run(stage, confirm="operator")
+    run = start_run(stage, confirm="operator", world={"speed": 3})
     stage.wait(lambda: stage.status.get("question") == "arm")
     stage.publish("simulator/fault", String(data="reverse:thigh"))
     stage.wait(lambda: "injected" in run.simulator.output)
@@ -161,13 +161,13 @@ def test_hang_up_reaches_the_manager_only_once_the_robot_is_damped_and_at_rest(s
     run = start_playing(stage)
     supervisor = node_command(stage, "supervisor")[:3]
     manager = stage.start(*supervisor, f"{stage.namespace}/pace_controller", sys.executable, "-c", MANAGER)
-    stage.wait(lambda: "pid" in manager.output and stage.node.count_subscribers("pace_controller/sample") == 4)
-    stage.spin(0.5)
+    stage.wait(lambda: "pid" in manager.output)
+    stage.wait(lambda: "pace_supervisor" in str(stage.node.get_node_names()))
+    samples = stage.tap(Sample, "pace_controller/sample")
     manager.signal(signal.SIGTSTP)
     manager.signal(number)
     assert stage.exit_status(manager) == 0 and "interrupted" in manager.output
     assert not is_running(manager.output.split()[1])
-    stage.spin(0.1)
-    assert stage.sample.state == "damping" and np.abs(stage.sample.velocity).max() < 0.2
+    assert samples()[-1].state == "damping" and np.abs(samples()[-1].velocity).max() < 0.2
     assert stage.exit_status(run.excite) == 3
     assert_damped(stage)

@@ -52,8 +52,8 @@ def test_excite_record_and_fit_recover_the_hidden_dynamics(stage, drive):
 
 
 def test_robot_with_plain_topics_is_driven_and_told_which_guards_it_loses(stage, pace):
-    write_robot(stage.folder, rate=200, controller="joint_states")
-    run = start_run(stage, scale=0.8)
+    write_robot(stage.folder, rate=100, controller="joint_states")
+    run = start_run(stage, scale=0.8, world={"speed": 3})
     assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
     assert "no damping state" in run.excite.output
     stage.close_processes()

@@ -96,7 +96,8 @@ def start_run(stage, bag="bag", console=None, each=None, world=None, **excite):
 
 
 def start_playing(stage, **options):
-    write_robot(stage.folder, duration=20, **options.pop("ros", {}))
+    """The quickest way into a long signal: a slow loop, on drives that need no proof of their sign."""
+    write_robot(stage.folder, duration=40, rate=100, **{"drive": "gains"} | options.pop("ros", {}))
     run = start_run(stage, joints="knee", world={"speed": 3}, **options)
     stage.wait_for_phase("signal")
     return run

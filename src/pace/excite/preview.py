@@ -20,7 +20,7 @@ from pace.sim.drives import guessed_gains
 class Preview:
     robot: Robot  # with its amplitudes scaled
     joints: tuple[str, ...]
-    segments: tuple[Segment, ...]
+    segments: tuple[Segment, ...]  # to play; their held-out gains may be lower than those asked for
     motions: Sequence[Motion]  # of each variant
     motion: Motion  # of the variant that has the problems; with none, of the best estimate
     prediction: Prediction
@@ -53,11 +53,16 @@ def preview(
     planned, parked = scaled(robot, scale), parked or {}
     rehearsal = Rehearsal(robot, joints, dynamics, parked, seed)
     stability = Stability(planned, joints, segments, dynamics, parked)
+    if (unstable := stability.instabilities(robot)) and unstable[0].gain_scale > 1:
+        # Held-out steps need only other gains than the signal's, and lower ones serve as well.
+        segments = [replace(each, gain_scale=1 / each.gain_scale) if each.holdout else each for each in segments]
+        stability = Stability(planned, joints, segments, dynamics, parked)
+        unstable = stability.instabilities(robot)
     (motions,) = rehearsal.play([(planned, segments)])
     swept, short = trial(planned, segments[0])
     trials = rehearsal.play([(swept, [replace(short, share=share)]) for share in TRIAL_SHARES])
 
-    if unstable := stability.instabilities(robot):
+    if unstable:
         shown = next((each for each in motions if each.variant.label == unstable[0].variant.label), motions[0])
         problems = [unstable[0].notice(), *rehearsal.problems(shown)]
         fixes = advice.for_loop(rehearsal, stability, scale, segments)

@@ -1,4 +1,4 @@
-"""An excitation on a live robot, step by step. Times are steady seconds, given by the caller."""
+"""An excitation on a live robot, step by step. Times are steady or simulated seconds, given by the caller."""
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
@@ -87,7 +87,7 @@ class Routine:
         self._collisions = Collisions(robot, excited, dict(zip(watch.joints, watch.position.tolist(), strict=True)))
         self.phase = Phase("waiting", "starting")
         self.demand: Demand | None = None  # the last one
-        self._now, self._clock, self._answered = 0.0, 0.0, False
+        self._now, self._answered = 0.0, False
         self._script = self._run()
 
     def answer(self, question: str) -> bool:
@@ -101,12 +101,9 @@ class Routine:
             text = f"stopped: {reason.message}" if reason else f"finished{self._held_back}"
             self._enter(Phase("end", text, reason=reason))
 
-    def tick(self, now: float, simulated_time: float | None = None) -> Demand | None:
-        """What to command now; None before the operator arms it, and after the end.
-
-        The motion follows `simulated_time` if there is one, since a simulation may fall behind.
-        """
-        self._now, self._clock = now, now if simulated_time is None else simulated_time
+    def tick(self, now: float) -> Demand | None:
+        """What to command now; None before the operator arms it, and after the end."""
+        self._now = now
         if self.phase.name == "end":
             return None
         try:
@@ -192,11 +189,11 @@ class Routine:
 
     def _move(self, goal: Floats, duration: float | None = None) -> _Steps:
         assert self.demand is not None
-        origin, began = self.demand.target, self._clock
+        origin, began = self.demand.target, self._now
         distance = np.abs(goal - origin) / self._robot.column("travel", self._watch.joints)
         duration = duration or max(float(distance.max()) / EASING_SPEED, SETTLING)
-        while self._clock - began < duration:
-            self.demand = Demand(origin + ease((self._clock - began) / duration) * (goal - origin))
+        while self._now - began < duration:
+            self.demand = Demand(origin + ease((self._now - began) / duration) * (goal - origin))
             yield
         self.demand = Demand(goal)
 
@@ -260,8 +257,8 @@ class Routine:
             elapsed += min((yield from self._measure(meter)), self._longest_gap)
             if wild := compare.excess(meter.extent, prediction.run):
                 raise _oscillation(f"at {share:.0%} of the amplitude, {wild.message} for the whole of it", wild)
-        at_rest, began = self._start_meter(), self._clock
-        while self._clock - began < STILLNESS:
+        at_rest, began = self._start_meter(), self._now
+        while self._now - began < STILLNESS:
             yield from self._measure(at_rest)
         if wild := compare.excess(at_rest.extent, prediction.trials[TRIAL_SHARES[0]]):
             raise _oscillation(f"with its target at rest, {wild.message} for the first trial", wild)
@@ -271,24 +268,24 @@ class Routine:
 
     def _play(self, segment: Segment, play: Callable[[Floats], Floats], middle: Floats) -> _Steps:
         """A slow sweep can build up a resonance that a trial passed too quickly. The amplitude then halves."""
-        duration, began = segment.duration or self._robot.excitation.duration, self._clock
+        duration, began = segment.duration or self._robot.excitation.duration, self._now
         meter, excused_until = self._start_meter(), began
         earlier_share, shrunk_at = self.share, began
         self._announce(segment, duration)
-        while self._clock - began < duration:
-            shrunk = float(ease((self._clock - shrunk_at) / SHRINKING_TIME))
+        while self._now - began < duration:
+            shrunk = float(ease((self._now - shrunk_at) / SHRINKING_TIME))
             share = earlier_share + shrunk * (self.share - earlier_share)
-            self._aim(play, self._clock - began, share, middle, segment.gain_scale)
+            self._aim(play, self._now - began, share, middle, segment.gain_scale)
             if (yield from self._measure(meter)) > self._longest_gap:
-                excused_until = max(excused_until, self._clock + RINGING)
-            if self._clock < excused_until:
+                excused_until = max(excused_until, self._now + RINGING)
+            if self._now < excused_until:
                 meter = self._start_meter()
             elif wild := self._comparison.excess(meter.extent, self._prediction.run):
                 if self.share <= TRIAL_SHARES[0]:
                     raise _oscillation(
                         f"at {self.share:.0%} of the amplitude, {wild.message} for the whole of it", wild
                     )
-                earlier_share, shrunk_at, excused_until = self.share, self._clock, self._clock + RINGING_DOWN
+                earlier_share, shrunk_at, excused_until = self.share, self._now, self._now + RINGING_DOWN
                 self._hold_back(self.share / 2, f"at {self.share:.0%}, {wild.message}")
                 self._announce(segment, duration)
 
@@ -309,14 +306,14 @@ class Routine:
         self.demand = Demand(target, gain_scale)
 
     def _start_meter(self) -> Meter:
-        return Meter(self._clock, self._watch.position[self._columns])
+        return Meter(self._now, self._watch.position[self._columns])
 
     def _measure(self, meter: Meter) -> Generator[None, None, float]:
         """Wait for the next tick, and give its reading to the meter. Returns the seconds that passed."""
-        before = self._clock
+        before = self._now
         yield
-        meter.add(self._clock, self._watch.position[self._columns], self._watch.velocity[self._columns])
-        return self._clock - before
+        meter.add(self._now, self._watch.position[self._columns], self._watch.velocity[self._columns])
+        return self._now - before
 
 
 def _oscillation(what: str, seen: Notice) -> _StopError:

@@ -20,7 +20,7 @@ PLACEHOLDER_ERROR = 20.0
 def law_runs_on_computer(robot: Robot) -> bool:
     """If so it runs at `excitation.rate`, and its whole torque reaches the joint at least one cycle late."""
     ros = robot.ros
-    return ros.controller == "pid" or (ros.controller == "pace" and (ros.drive or "effort") == "effort")
+    return ros.controller == "pid" or (ros.controller == "pace" and ros.effective_drive == "effort")
 
 
 def law_rate(robot: Robot) -> float | None:

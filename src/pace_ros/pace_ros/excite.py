@@ -1,5 +1,6 @@
 """The excitation node. Parameters: those of excite.launch.py, and a controller to use."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any, cast
 
@@ -11,9 +12,8 @@ from pace.dynamics import load_dynamics
 from pace.errors import InputError, Notice, UnsafeError, listing
 from pace.excite.design import designed
 from pace.excite.plan import Segment, Signal, chosen_joints, scaled, standard_run
-from pace.excite.preview import preview
+from pace.excite.preview import Preview, preview
 from pace.excite.routine import Phase, Routine
-from pace.excite.trials import Prediction
 from pace.excite.watch import Watch
 from pace.record.bag.notes import Info, SegmentNote
 from pace.robot import Robot, load_robot
@@ -69,17 +69,16 @@ class Excitation:
         node, watch = self.node, self._connect()
         if watch is None:
             return shared.INTERRUPTED
-        segments = self._segments()
-        prediction = self._preview(segments)
-        self._info(self._describe(segments).model_dump(mode="json"))
+        seen = self._preview(self._segments())
+        self._info(self._describe(seen.segments).model_dump(mode="json"))
         self.routine = routine = Routine(
             self.planned,
             self.excited,
-            segments,
+            seen.segments,
             watch,
             self._enter,
             self.link.reset,
-            prediction,
+            seen.prediction,
             solid=not self.simulator,
         )
         node.ros.create_subscription(Imu, imu_topic(self.robot), self._hear_imu, best_effort(1))
@@ -137,15 +136,15 @@ class Excitation:
         node.spin_until(lambda: node.interrupted or not watch.sensor_problem(node.clock()))
         return None if node.interrupted else watch
 
-    def _preview(self, segments: list[Segment]) -> Prediction:
+    def _preview(self, segments: list[Segment]) -> Preview:
         self.node.log.info("previewing the motion in MuJoCo")
         seen = preview(self.robot, self.excited, segments, self.scale, self.dynamics, self._parked())
         for notice in seen.notices:
             self.node.log.warning(notice.message)
         seen.require_safe()
-        return seen.prediction
+        return seen
 
-    def _describe(self, segments: list[Segment]) -> Info:
+    def _describe(self, segments: Sequence[Segment]) -> Info:
         link = self.link
         servo_rate = link.rate if link.drive == "effort" else self.simulator.get("servo_rate", self.robot.servo_rate)
         return Info(

@@ -7,7 +7,7 @@ from pace.deploy.judge import UNFINISHED
 from pace.deploy.plan import make_plan
 from pace.errors import UnsafeError
 from pace.excite.plan import Segment, scaled
-from pace.excite.trials import Prediction
+from pace.excite.preview import Preview
 from pace_ros import node as shared
 from pace_ros import verdict
 from pace_ros.excite import Excitation
@@ -36,7 +36,7 @@ class Restrained(Excitation):
     def _segments(self) -> list[Segment]:
         return [Segment("chirp", CHIRP_TIME)]
 
-    def _preview(self, segments: list[Segment]) -> Prediction:
+    def _preview(self, segments: list[Segment]) -> Preview:
         assert isinstance(self.link, PaceLink) and self.link.rate
         if self.plan.simulated != bool(self.simulator):
             raise UnsafeError("refused: hardware must be real for a real robot, and sim for a simulated one")
@@ -49,14 +49,14 @@ class Restrained(Excitation):
         for scale in SCALES:
             self.scale = scale
             try:
-                prediction = super()._preview(segments)
+                seen = super()._preview(segments)
             except UnsafeError as error:
                 if scale == SCALES[-1]:
                     raise UnsafeError(f"{error} A larger torque:= may pass too.") from error
             else:
                 break
         self.planned = scaled(self.robot, self.scale)
-        return prediction
+        return seen
 
 
 if __name__ == "__main__":

@@ -69,7 +69,9 @@ class Simulated:
         self.joints, self.unset = list(self.live.joints), np.full(len(self.live.joints), np.nan)
         self.link, self._cycles, self._round_trips = Link[Reading](), 0, Counter[int]()
         self._stamps = deque[int](maxlen=round(LONGEST_TRIP * rate))
-        self.turns = Turns(node, robot, self._policy.policy_rate if self._policy else None)
+        # A suspended robot is given an excitation, even where its joints are those of a policy's fit.
+        self._policy_rate = self._policy.policy_rate if self._policy and grounded else None
+        self.turns = Turns(node, robot, self._policy_rate)
         self._body_period = max(round(rate / BODY_RATE[grounded]), 1)
         self._mounting = tree.quaternion(robot.ros.imu_rpy or (0, 0, 0))
         self._imu, self._odometry = Imu(), Odometry()
@@ -104,7 +106,7 @@ class Simulated:
                 due += period
 
         # Where it waits for a policy, the targets set the pace.
-        paced = self._policy is not None and not self.realtime
+        paced = self._policy_rate is not None and not self.realtime
         self.node.timer(max(period / 1e9, LONGEST_BURST / 2 if paced else 0), catch_up)
         if not self.realtime:
             self.turns.wait_for_nodes(catch_up)

@@ -15,8 +15,8 @@ import mujoco
 import numpy as np
 import sysid_peer
 from figures import DATA, JOINTS, finish, report
-from mjbatch import Batch
 from mujoco import rollout
+from mujoco.batch import Batch
 
 from pace.fit import fit
 from pace.record import make_recording, read_recording
@@ -133,7 +133,7 @@ def throughput(robot, train):
     )
     report(f"Replay: thousand steps a second on {cores} cores", rows * ticks / every / 1e3)
     report("Replay throughput over mujoco.rollout's, same motion", native / every, 0.8, at_most=False)
-    report("Replay throughput over bare mjbatch stepping, limp joints", batched / every, 0.8, at_most=False)
+    report("Replay throughput over bare mujoco.batch stepping, limp joints", batched / every, 0.8, at_most=False)
     report("Replay on two cores over one", one / two, 1.7, at_most=False)
 
 

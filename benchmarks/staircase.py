@@ -7,8 +7,9 @@ import numpy as np
 from figures import finish, report
 from scipy.stats import binom
 
-from pace.evaluate.staircase.evidence import FALSE_SEPARATIONS, Z, beats, wealth
+from pace.evaluate.staircase.evidence import FALSE_SEPARATIONS, beats, wealth
 
+Z = 1.959963984540054  # of a two-sided 95 % interval
 RUNS, ROUNDS = 20_000, 200
 RANDOM = np.random.default_rng(0)
 WEALTH = np.array([[wealth(wins, losses) for losses in range(ROUNDS + 1)] for wins in range(ROUNDS + 1)])

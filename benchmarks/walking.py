@@ -97,15 +97,16 @@ def throughput():
     for rough in (False, True):
         task = Environment(setup, PRESETS["laptop"], rough, True, 0, worker_count(options.workers))
         walkers, ours, bare = task.walkers, [], []
+        batch = walkers.simulator._batch
         for action in np.random.default_rng(0).normal(0, 0.3, (150, *task.action.shape)):
-            before, started = walkers._physics.copy(), time.perf_counter()
+            before, started = batch.state.copy(), time.perf_counter()
             task.step(action)
             task.observe()
             ours.append(time.perf_counter() - started)
-            after, walkers._physics[:], started = walkers._physics.copy(), before, time.perf_counter()
-            walkers._batch.step(nstep=walkers.ticks)
+            after, batch.state[:], started = batch.state.copy(), before, time.perf_counter()
+            batch.step(nstep=walkers.ticks)
             bare.append(time.perf_counter() - started)
-            walkers._physics[:] = after
+            batch.state[:] = after
         ground = "terrain" if rough else "the plane"
         report(f"On {ground}: thousand samples a second", len(task.action) / np.array(ours) / 1e3)
         report(f"On {ground}: rate over bare MuJoCo's", np.divide(bare, ours), 0.8, at_most=False)

@@ -39,6 +39,25 @@ def protect(target: Floats, position: Floats, limits: Limits) -> Floats:
     return protected
 
 
+def pd_torque(
+    kp: Floats, kd: Floats, target: Floats, position: Floats, velocity: Floats, target_velocity: Floats | None = None
+) -> Floats:
+    """The PD law, before saturation. With a fitted drive, `kd` is that of `true_kd`."""
+    torque = target - position
+    torque *= kp
+    torque -= kd * velocity
+    if target_velocity is not None:
+        torque += kd * target_velocity
+    return torque
+
+
+def true_kd(values: Values, kd: Floats) -> Floats:
+    """The kd that a drive with these terms applies when it is given `kd`."""
+    for term, value in acting(values, "shape_kd"):
+        kd = term.shape_kd(value, kd)
+    return kd
+
+
 def torque_range(velocity: Floats, limits: Limits) -> tuple[Floats, Floats]:
     """The least and most torque that the drive can give at this speed."""
     lined = np.isfinite(limits.no_load_speed) & np.isfinite(limits.stall_torque)
@@ -92,6 +111,17 @@ class DelayLine:
         delayed += newer
         return delayed  # type: ignore[no-any-return]
 
+    @property
+    def history(self) -> Floats | None:
+        """The inputs that it holds, newest first; None before the first."""
+        return None if self._head is None else np.roll(self._ring[0], -self._head, axis=0)
+
+    @history.setter
+    def history(self, inputs: Floats | None) -> None:
+        self._head = None if inputs is None else 0
+        if inputs is not None:
+            self._ring[:] = inputs[np.minimum(np.arange(self._length), len(inputs) - 1)]
+
 
 class Servo:
     """From protected target to joint torque, for a batch of robots. Call `torque` once a tick.
@@ -105,7 +135,8 @@ class Servo:
         self._limits = limits = with_fade(limits, values)
         self._least, self._tick = -limits.effort, tick
         self._speed_limited = bool(np.isfinite(limits.no_load_speed).any())
-        self._shaping, self._kd_shaping = acting(values, "shape_torque"), acting(values, "shape_kd")
+        self._shaping = acting(values, "shape_torque")
+        self._kd_terms = {term.name: value for term, value in acting(values, "shape_kd")}
         self._sensing, self.sensed = acting(values, "sense_velocity"), np.zeros(shape)
         self._target_delay = self._velocity_delay = self._effort_delay = self._torque_delay = None
         if (ticks := total_delay(values) / tick).any():
@@ -127,12 +158,10 @@ class Servo:
         """`effort` is a torque that is commanded beside the target, or in its place."""
         if self._target_delay:
             target = self._target_delay(target)
-        kd, self.sensed = self.true_kd(kd), self.sense(velocity)
-        torque = target - position
-        torque *= kp
-        torque -= kd * self.sensed
-        if target_velocity is not None:
-            torque += kd * (self._velocity_delay(target_velocity) if self._velocity_delay else target_velocity)
+        if target_velocity is not None and self._velocity_delay:
+            target_velocity = self._velocity_delay(target_velocity)
+        self.sensed = self.sense(velocity)
+        torque = pd_torque(kp, self.true_kd(kd), target, position, self.sensed, target_velocity)
         if effort is not None:
             torque += self._effort_delay(effort) if self._effort_delay else effort
         if self._speed_limited:
@@ -145,6 +174,25 @@ class Servo:
             torque = self._torque_delay(torque)
         return self.shape(torque)
 
+    def get_state(self) -> dict[str, Floats]:
+        """What it remembers from tick to tick. The keys are part of the checkpoint's format."""
+        held = {name: line.history for name, line in self._delay_lines().items()}
+        return {"sensed_velocity": self.sensed} | {name: each for name, each in held.items() if each is not None}
+
+    def set_state(self, state: dict[str, Floats]) -> None:
+        self.sensed = state["sensed_velocity"]
+        for name, line in self._delay_lines().items():
+            line.history = state.get(name)
+
+    def _delay_lines(self) -> dict[str, DelayLine]:
+        lines = {
+            "delayed_target": self._target_delay,
+            "delayed_velocity": self._velocity_delay,
+            "delayed_effort": self._effort_delay,
+            "delayed_torque": self._torque_delay,
+        }
+        return {name: line for name, line in lines.items() if line}
+
     def sense(self, velocity: Floats) -> Floats:
         """The velocity that the drive would go by, and report, in the next tick."""
         for term, value in self._sensing:
@@ -152,9 +200,7 @@ class Servo:
         return velocity
 
     def true_kd(self, kd: Floats) -> Floats:
-        for term, value in self._kd_shaping:
-            kd = term.shape_kd(value, kd)
-        return kd
+        return true_kd(self._kd_terms, kd) if self._kd_terms else kd
 
     @property
     def saturated(self) -> Mask:

@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Annotated, Any, Final, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 
 from pace.arrays import Floats
 from pace.errors import InputError, Notice, explain, suggestion
@@ -20,9 +28,26 @@ MAX_SERVO_RATE = 50_000.0
 
 DelayPosition = Literal["command", "torque"]
 
+# Of the file and its sections, as the first release wrote them. Never add to these.
+_FIRST_KEYS = frozenset(
+    {"version", "joints", "terms", "delay_position", "parameters", "simulation", "effort_limit", "finished", "verdict"}
+    | {"rms", "warnings", "made_from", "unit", "value", "low", "high", "status", "summary", "reasons", "next_steps"}
+    | {"step", "servo_rate", "integrator", "friction_solref", "friction_solimp"}
+)
+
 
 class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_serializer(mode="wrap")
+    def _without_unused_additions(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        """A key that was added later is written only where it is used, so that no earlier file's hash changes."""
+        fields = type(self).model_fields
+        return {
+            key: value
+            for key, value in serialize(self).items()
+            if key in _FIRST_KEYS or getattr(self, key) != fields[key].default
+        }
 
 
 class Simulation(_Frozen):
@@ -167,7 +192,7 @@ class Dynamics(_Frozen):
         return self.model_dump_json(indent=2) + "\n"
 
     def sha256(self) -> str:
-        """That of the file which `save` writes."""
+        """That of the file which `save` writes. Policies and checkpoints store it, so it must not change with PACE."""
         return hashlib.sha256(self.text().encode()).hexdigest()
 
     def save(self, path: str | Path) -> None:

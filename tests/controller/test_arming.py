@@ -23,8 +23,8 @@ class Hanging:
 
     def run(self, seconds, offset=None, until=None):
         """Returns the furthest that a joint really travels, and its highest speed."""
-        data, travel, speed = self.live._data, 0, 0
-        start = data.qpos.copy()
+        live, travel, speed = self.live, 0, 0
+        start = live.qpos.copy()
         for cycle in range(round(seconds * RATE)):
             self.now += 1 / RATE
             self.law.heartbeat(self.now)
@@ -35,7 +35,7 @@ class Hanging:
                 position, velocity = np.round(position / self.count) * self.count, np.round(velocity, 1)
             self.out = self.law.update(self.now, position, velocity)
             self.live.step(*drive_command(self.out, self.drive))
-            travel, speed = max(travel, np.abs(data.qpos - start).max()), max(speed, np.abs(data.qvel).max())
+            travel, speed = max(travel, np.abs(live.qpos - start).max()), max(speed, np.abs(live.qvel).max())
             if until and until(self):
                 break
         return travel, speed

@@ -36,8 +36,8 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
     monkeypatch.setattr(task.senses, "read", lambda state: state)
     # The delays belong to the robot, and not to the law that is compared.
     monkeypatch.setattr(walkers, "_latency", lambda target: target)
-    monkeypatch.setattr(walkers.joints.servo, "_target_delay", None)
-    servo = walkers.joints.servo.torque
+    monkeypatch.setattr(walkers.simulator.servo, "_target_delay", None)
+    servo = walkers.simulator.servo.torque
 
     def spy(protected, position, velocity, *gains):
         ticks.append(
@@ -45,7 +45,7 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
         )
         return ticks[-1][-1][None]
 
-    monkeypatch.setattr(walkers.joints.servo, "torque", spy)
+    monkeypatch.setattr(walkers.simulator.servo, "torque", spy)
     sensors = Sensors(with_ros(imu_rpy=(3.0, 0.4, -1.2), odometry_twist="world"), JOINTS, True)
     pilot, order = Pilot(POLICY, ROBOT, task.posture), np.random.default_rng(0).permutation(12)
     pilot.request("stand_up")

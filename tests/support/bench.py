@@ -45,7 +45,7 @@ class Bench:
     @property
     def angles(self):
         """The true ones, whatever the encoders say."""
-        return self.live._data.qpos[7:].copy()
+        return self.live.qpos[7:].copy()
 
     def run(self, seconds, until=lambda: False):
         started = self.now

@@ -83,7 +83,7 @@ def test_onnx_matches_torch_and_says_what_it_was_made_from(tmp_path, linear_velo
     HIDDEN.save(tmp_path / "dynamics.json")
     train(ROBOT, [load_dynamics(tmp_path)], tmp_path, preset=TINY, iterations=3, linear_velocity=linear_velocity)
     learner = Learner(setup(exact=False), TINY, True, linear_velocity, 0, 1)
-    checkpoint.resume(learner, {}, tmp_path / "checkpoint.pt")
+    checkpoint.load(tmp_path / "checkpoint.pt", {}).restore(learner)
     with torch.no_grad():
         expected = learner.ppo.actor(learner.observation).cpu().numpy()
     observation = learner.observation["actor"].cpu().numpy()

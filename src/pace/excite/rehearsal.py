@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pace.arrays import Floats
-from pace.control import torque_range, with_fade
+from pace.control import pd_torque, torque_range, true_kd, with_fade
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import Notice
 from pace.excite.collisions import Collisions
@@ -93,7 +93,7 @@ class Rehearsal:
 
         def motion(drive: Drive, variant: Variant, position: Floats) -> Motion:
             velocity = np.diff(position, axis=0, prepend=position[:1]) / tick
-            torque = drive.kp * (drive.target - position) - drive.kd * velocity
+            torque = pd_torque(drive.kp, true_kd(variant.values, drive.kd), drive.target, position, velocity)
             least, most = torque_range(velocity, with_fade(rig.limits, variant.values))
             arrays = drive.target, position, velocity, torque, np.where(torque < 0, -least, most)
             return Motion(variant, tick, *(array[round(skipped / tick) :] for array in arrays))

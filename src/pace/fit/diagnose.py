@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pace.arrays import Mask, interpolate
-from pace.control import torque_range
+from pace.control import pd_torque, torque_range, true_kd
 from pace.errors import Notice
 from pace.fit.objective import Objective
 from pace.fit.search import ENCODER_NOISE, Search
@@ -97,10 +97,11 @@ def _slow_sweep(search: Search) -> Iterator[Notice]:
 def _saturation(search: Search) -> Iterator[Notice]:
     objective, best = search.objective, search.best
     drive, ticks = objective.tape.drive, np.arange(len(best.trajectory), dtype=float)
-    delay = total_delay(objective.space.values(best.vector)).mean() * (best.delay_position == "command")
+    values = objective.space.values(best.vector)
+    delay = total_delay(values).mean() * (best.delay_position == "command")
     velocity = np.diff(best.trajectory, axis=0, prepend=best.trajectory[:1]) / objective.tick
-    asked = drive.kp * (interpolate(ticks - delay / objective.tick, ticks, drive.target) - best.trajectory)
-    asked += drive.kd * ((0 if drive.target_velocity is None else drive.target_velocity) - velocity)
+    target = interpolate(ticks - delay / objective.tick, ticks, drive.target)
+    asked = pd_torque(drive.kp, true_kd(values, drive.kd), target, best.trajectory, velocity, drive.target_velocity)
     least, most = torque_range(velocity, objective.rig.limits)
     shares = (((asked < least) | (asked > most)) & objective.weight).sum(axis=0) / objective.weight.sum(axis=0).clip(1)
     for joint, share in zip(objective.rig.joints, shares, strict=True):

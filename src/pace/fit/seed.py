@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from pace.arrays import Floats, Ints
+from pace.control import pd_torque, true_kd
 from pace.dynamics import DelayPosition
 from pace.fit.objective import Objective
 from pace.sim.rig import Rig
@@ -83,8 +84,9 @@ def _equation(objective: Objective, lags: Ints) -> _Equation:
     backward = np.diff(measured, axis=0, prepend=measured[:1]) / tick
     forward = np.diff(measured, axis=0, append=measured[-1:]) / tick
     felt = backward if rig.simulation.servo_rate else (backward + forward) / 2
-    command = drive.kp * drive.target + (0 if drive.target_velocity is None else drive.kd * drive.target_velocity)
-    asked = command - drive.kp * measured - drive.kd * felt
+    kd, still = true_kd(objective.space.values(objective.space.base), drive.kd), np.zeros_like(measured)
+    command = pd_torque(drive.kp, kd, drive.target, still, still, drive.target_velocity)
+    asked = pd_torque(drive.kp, kd, drive.target, measured, felt, drive.target_velocity)
     torque = _smooth(np.clip(asked, -rig.limits.effort, rig.limits.effort), reach)
     command = _smooth(command * (np.abs(asked) < rig.limits.effort), reach)
     velocity = _smooth(forward, reach)

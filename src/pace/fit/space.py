@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from pace.arrays import Floats, Ints, Mask
+from pace.control import pd_torque
 from pace.errors import InputError, suggestion
 from pace.fit.windows import smoothing_reach
 from pace.sim.match import Session
@@ -27,7 +28,7 @@ def joint_scale(session: Session) -> JointScale:
     for piece in tape.pieces:  # the jump between two is no motion
         reach = smoothing_reach(rig.simulation.tick) + 1
         velocity[piece.begin : piece.begin + reach] = velocity[max(piece.end - reach, 0) : piece.end] = 0
-    asked = tape.drive.kp * (tape.drive.target - smooth) - tape.drive.kd * velocity
+    asked = pd_torque(tape.drive.kp, tape.drive.kd, tape.drive.target, smooth, velocity)  # no term is known yet
     spare = 1 - (asked.clip(-limits.effort, limits.effort) * np.sign(velocity) / limits.stall_torque).clip(0)
     return JointScale(
         inertia=np.diag(rig.inertia(np.median(tape.measured[fitted], axis=0))),

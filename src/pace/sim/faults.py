@@ -44,8 +44,8 @@ class FaultyRobot(LiveRobot):
             self._stuck, self._stuck_body = np.array(super().read()), self.body()
         self._sign = np.where(np.isin(range(len(self.joints)), self._affected) & (kind == "reverse"), -1.0, 1.0)
         if kind == "tip" and self.grounded:
-            self._data.qpos[2] *= 1.5
-            self._data.qpos[3:7] = math.cos(TIPPING / 2), math.sin(TIPPING / 2), 0, 0
+            self.qpos[2] *= 1.5
+            self.qpos[3:7] = math.cos(TIPPING / 2), math.sin(TIPPING / 2), 0, 0
 
     def step(self, target: Floats, kp: Floats, kd: Floats, effort: Floats) -> None:
         super().step(target, kp, kd, self._sign * effort)
@@ -59,5 +59,5 @@ class FaultyRobot(LiveRobot):
     def body(self) -> Body:
         body = super().body()
         error = IMU_NOISE * self._random.standard_normal(3)
-        error[0] += self._swinging * math.sin(5 * self._data.time)
+        error[0] += self._swinging * math.sin(5 * self.time)
         return self._stuck_body or replace(body, angular_velocity=body.angular_velocity + error)

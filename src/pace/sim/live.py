@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-import mujoco
 import numpy as np
 
 from pace.arrays import Floats
+from pace.control import pd_torque
 from pace.dynamics import Dynamics, Simulation
 from pace.robot import Robot, tree
-from pace.sim.joints import Joints
 from pace.sim.loop import law_runs_on_computer, plausible_armature
 from pace.sim.rig import hang
 from pace.sim.scene import make_scene
+from pace.sim.simulator import Simulator
 
 HANGING = 4.0  # s of limp settling before anyone sees it
 SINKING = 2.0  # s of those, on the ground, in which its joints lose their stiffness
@@ -51,40 +51,35 @@ class LiveRobot:
             values["armature"] = np.maximum(values["armature"], plausible_armature(robot, self.joints)[0])
         if self._takes_only_torque:
             values["delay"] = np.full(len(self.joints), 1 / self.rate)
-        self._joints = Joints(
-            rig,
-            {name: value[None] for name, value in values.items()},
-            dynamics.delay_position if dynamics else "command",
-            lambda name: getattr(rig.model.opt if name == "gravity" else rig.model, name)[None],
-        )
-        self._data = mujoco.MjData(rig.model)
-        mujoco.mj_setConst(rig.model, self._data)
+        batch = {name: value[None] for name, value in values.items()}
+        self.simulator = Simulator(rig, batch, dynamics.delay_position if dynamics else "command", 1)
         posture = robot.column("posture", self.joints)
-        angles = self._joints.place(slice(None), posture[None], 0 * posture[None])
-        self._data.qpos[:] = rig.place(angles, 0 * angles)[0][0]
+        self.simulator.place(np.arange(1), posture[None], 0 * posture[None])
+        self.qpos, self.qvel = self.simulator.qpos[0], self.simulator.qvel[0]
         if scene:
-            self._data.qpos[2] = scene.stance
+            self.qpos[2], self._acceleration = scene.stance, self.simulator.data("qacc")[0]
         self._noise, self._random = noise * robot.column("travel", self.joints), np.random.default_rng(seed)
         self.effort = np.zeros(len(self.joints))
         for time in np.arange(0, HANGING, 1 / self.rate):
             self._advance(posture, grounded * max(1 - time / SINKING, 0) * self._kp, self._kd, 0 * self._kp)
 
+    @property
+    def time(self) -> float:
+        return float(self.simulator.data("time").item())
+
     def body(self) -> Body:
-        data, gravity = self._data, self._rig.model.opt.gravity
+        qpos, qvel, gravity = self.qpos, self.qvel, self._rig.model.opt.gravity
         if not self.grounded:
             return Body(np.zeros(3), self._hung_as, np.zeros(3), np.zeros(3), -gravity)
-        to_world = tree.rotation(data.qpos[3:7])
-        linear, acceleration = data.qvel[:3] @ to_world, (data.qacc[:3] - gravity) @ to_world
-        return Body(data.qpos[:3].copy(), data.qpos[3:7].copy(), linear, data.qvel[3:6].copy(), acceleration)
+        to_world = tree.rotation(qpos[3:7])
+        linear, acceleration = qvel[:3] @ to_world, (self._acceleration[:3] - gravity) @ to_world
+        return Body(qpos[:3].copy(), qpos[3:7].copy(), linear, qvel[3:6].copy(), acceleration)
 
     def read(self) -> tuple[Floats, Floats]:
         """What the encoders say of position and velocity."""
-        position, velocity = self._state()
+        position, velocity = self.simulator.read()
         noise = self._noise * self._random.standard_normal(len(self.joints))
-        return position[0] + noise, self._joints.servo.sense(velocity)[0]
-
-    def _state(self) -> tuple[Floats, Floats]:
-        return self._joints.read(self._data.qpos[None]), self._data.qvel[None, self._rig.dof_index]
+        return position[0] + noise, self.simulator.servo.sense(velocity)[0]
 
     def step(self, target: Floats, kp: Floats, kd: Floats, effort: Floats) -> None:
         """NaN is "not commanded": with a target, gains are then the drive's own; without, the joint is limp."""
@@ -92,21 +87,17 @@ class LiveRobot:
         kp, kd = np.where(np.isnan(kp), self._kp, kp) * aimed, np.where(np.isnan(kd), self._kd * aimed, kd)
         effort = np.where(np.isfinite(effort), effort, 0)
         if self._takes_only_torque:
-            position, velocity = self._state()
-            effort = effort + kp * np.where(aimed, target - position[0], 0) - kd * velocity[0]
+            (position,), (velocity,) = self.simulator.read()
+            effort = effort + pd_torque(kp, kd, np.where(aimed, target, position), position, velocity)
             kp = kd = np.zeros(len(self.joints))
         self._advance(target, kp, kd, effort)
 
     def _advance(self, target: Floats, kp: Floats, kd: Floats, effort: Floats) -> None:
         """One control period, in which the drives run a PD law with these gains."""
-        rig, aimed = self._rig, np.isfinite(target)
-        joints, servo = self._joints, self._joints.servo
-        joints.integrate_implicitly(kp, kd)
-        for _ in range(round(1 / (self.rate * rig.simulation.tick))):
-            position, velocity = self._state()
+        simulator, servo, aimed = self.simulator, self.simulator.servo, np.isfinite(target)
+        simulator.set_gains(kp, kd)
+        for _ in range(round(1 / (self.rate * self._rig.simulation.tick))):
+            position, velocity = simulator.read()
             # Where the PD law is the controller's, what the model says of kd is added to its torque.
             asked = effort - (effort != 0) * ~aimed * (servo.true_kd(self._kd) - self._kd) * servo.sense(velocity)
-            torque = servo.torque(np.where(aimed, target, position), position, velocity, kp, kd, None, asked)
-            joints.apply(torque, velocity, self._data.qfrc_applied[None])
-            self.effort = torque[0]
-            mujoco.mj_step(rig.model, self._data, rig.simulation.substeps)
+            self.effort = simulator.step(np.where(aimed, target, position), effort=asked)[0]

@@ -6,16 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
-import mujoco
 import numpy as np
-from mjbatch import Batch
 
 from pace.arrays import Floats, Ints
 from pace.control import protect
 from pace.dynamics import DelayPosition
 from pace.errors import InputError
-from pace.sim.joints import Joints
 from pace.sim.rig import Rig
+from pace.sim.simulator import Simulator
 from pace.terms import Values
 
 # Far above any real joint, and far below the point where MuJoCo resets a whole robot. A limb that
@@ -25,7 +23,6 @@ MAX_SPEED = 500.0
 # wait on the interpreter lock, so further cores go to the batches' own threads.
 MAX_LANES = 4
 LEAST_LANE_ROWS = 12  # a smaller batch steps so quickly that handing over the lock costs more
-_DIVERGED = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{quantity}")) for quantity in ("QPOS", "QVEL", "QACC")]
 
 
 @dataclass(frozen=True)
@@ -104,7 +101,7 @@ def replay(
 
 
 class _Lane:
-    """One batch of simulations with its servo, stepped by one thread."""
+    """One batch of the rows, stepped by one thread."""
 
     def __init__(
         self,
@@ -115,18 +112,12 @@ class _Lane:
         launch: Launch,
         threads: int,
     ) -> None:
-        self.rig, self.drive, self.launch = rig, drive, launch
-        self.batch = Batch(rig.model, len(launch.tick), threads)
-        self.joints = Joints(rig, values, delay_position, self.batch.expand)
-        self.batch.set_const()
-        angles = self.joints.place(slice(None), launch.position[:, -1], launch.velocity[:, -1])
-        self.batch.bind("qpos")[:], self.batch.bind("qvel")[:] = rig.place(angles, launch.velocity[:, -1])
+        self.drive, self.launch, count = drive, launch, len(launch.tick)
+        self.simulator = Simulator(rig, values, delay_position, count, threads)
+        self.simulator.place(np.arange(count), launch.position[:, -1], launch.velocity[:, -1])
 
     def run(self, readings: Floats, protected: bool, stop: threading.Event) -> None:
-        rig, drive, batch, joints = self.rig, self.drive, self.batch, self.joints
-        qpos, qvel, force = batch.bind("qpos"), batch.bind("qvel"), batch.bind("qfrc_applied")
-        warnings = batch.bind("warning")
-        substeps, aim = rig.simulation.substeps, drive.target_velocity
+        drive, simulator, aim = self.drive, self.simulator, self.drive.target_velocity
         ticks = np.minimum(self.launch.tick + np.arange(readings.shape[1])[:, None], len(drive.target) - 1)
         gain_changes = self._gain_changes(ticks)
         self._recall_history()
@@ -134,19 +125,16 @@ class _Lane:
             if stop.is_set():
                 return
             if gain_changes[k]:
-                kp, kd = drive.kp[tick], drive.kd[tick]
-                joints.integrate_implicitly(kp, kd)
-            readings[:, k] = position = joints.read(qpos)
-            velocity = qvel[:, joints.dofs].copy()
+                simulator.set_gains(drive.kp[tick], drive.kd[tick])
+            position, velocity = simulator.read()
+            readings[:, k] = position
             if not np.vdot(velocity, velocity) < MAX_SPEED**2:
-                qvel[:, joints.dofs] = np.clip(velocity, -MAX_SPEED, MAX_SPEED, out=velocity)
+                simulator.qvel[:, simulator.dofs] = np.clip(velocity, -MAX_SPEED, MAX_SPEED, out=velocity)
             target = drive.target.take(tick, axis=0)
             if not protected:
-                target = protect(target, position, rig.limits)
-            torque = joints.servo.torque(target, position, velocity, kp, kd, None if aim is None else aim[tick])
-            joints.apply(torque, velocity, force)
-            batch.step(nstep=substeps)
-        readings[warnings[:, _DIVERGED].any(axis=(1, 2))] = np.nan
+                target = protect(target, position, simulator.limits)
+            simulator.step(target, None if aim is None else aim[tick])
+        readings[simulator.diverged] = np.nan
 
     def _gain_changes(self, ticks: Ints) -> list[bool]:
         kp, kd = self.drive.kp, self.drive.kd
@@ -157,7 +145,7 @@ class _Lane:
 
     def _recall_history(self) -> None:
         """Fill the servo's delay line and filter."""
-        drive, launch, servo = self.drive, self.launch, self.joints.servo
+        drive, launch, servo = self.drive, self.launch, self.simulator.servo
         servo.sensed = launch.velocity[:, 0]
         for back in range(launch.position.shape[1] - 1, 0, -1):
             tick = np.maximum(launch.tick - back, launch.earliest)

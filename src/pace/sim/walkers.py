@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from mjbatch import Batch
 
-from pace.arrays import Floats, Ints, Mask, sliced
+from pace.arrays import Floats, Ints, Mask
 from pace.control import DelayLine, protect
 from pace.dynamics import DelayPosition
 from pace.energy import copper_coefficients, copper_power, mechanical_power
 from pace.policy.observation import State
-from pace.sim.joints import Joints
 from pace.sim.scene import Scene
+from pace.sim.simulator import Field, Simulator
 from pace.terms import Values
 
 POLICY_RATE = 50.0  # Hz
@@ -38,68 +37,70 @@ class Walkers:
         self.ticks = max(1, round(1 / (POLICY_RATE * rig.simulation.tick)))
         self.period = self.ticks * rig.simulation.tick
         zero = np.zeros((count, len(rig.joints)))
-        self._kp, self._kd = zero + robot.column("trial_kp", rig.joints), zero + robot.column("trial_kd", rig.joints)
-        self._copper, self._limits = copper_coefficients(robot), rig.limits.tiled(count)
-        self._angles, self._dofs = sliced(rig.qpos_index), sliced(rig.dof_index)
+        self._copper = copper_coefficients(robot)
         self._latency = DelayLine(zero + world.latency[:, None] / rig.simulation.tick)
 
-        self._batch = batch = Batch(rig.model, count, threads)
-        self.joints = Joints(rig, values, delay_position, batch.expand, self._limits)
-        self.joints.integrate_implicitly(self._kp, self._kd)
-        batch.expand("geom_friction")[:, rig.model.geom("ground").id, 0] = world.friction
-        if not rig.is_suspended:
-            batch.expand("body_mass")[:, 1] += world.payload
-        batch.set_const()
-        self.mass = batch.expand("body_mass").sum(axis=1)
-        self._physics = batch.bind("state")
-        self.qpos, self.qvel, self._force = batch.bind("qpos"), batch.bind("qvel"), batch.bind("qfrc_applied")
-        self._sensors, self._centres = batch.bind("sensordata"), batch.bind("subtree_com")
+        def edit(field: Field) -> None:
+            field("geom_friction")[:, rig.model.geom("ground").id, 0] = world.friction
+            if not rig.is_suspended:
+                field("body_mass")[:, 1] += world.payload
+
+        self.simulator = simulator = Simulator(rig, values, delay_position, count, threads, edit)
+        simulator.set_gains(zero + robot.column("trial_kp", rig.joints), zero + robot.column("trial_kd", rig.joints))
+        self.mass, self.qpos, self.qvel = simulator.mass, simulator.qpos, simulator.qvel
+        self._sensors, self._centres = simulator.data("sensordata"), simulator.data("subtree_com")
         self.copper_power, self.mechanical_power, self.saturated = np.zeros(count), np.zeros(count), zero.copy()
         self.torque = zero.copy()  # of the last tick
+        self._height = np.zeros(count)  # of the centre of mass
 
     def place(
         self, robots: Ints, position: Floats, base: Floats | None = None, base_velocity: Floats | None = None
     ) -> None:
         """Start these robots afresh. `base` is a position and a quaternion; `position` is in encoder readings."""
-        self._batch.reset(robots)
-        qpos, qvel = self.scene.rig.place(self.joints.place(robots, position, 0 * position), 0 * position)
+        self.simulator.place(robots, position, 0 * position)
         if base is not None:
-            qpos[:, :7], qvel[:, :6] = base, 0 if base_velocity is None else base_velocity
-        self.qpos[robots], self.qvel[robots] = qpos, qvel
-        self._batch.forward(robots)
+            self.qpos[robots, :7], self.qvel[robots, :6] = base, 0 if base_velocity is None else base_velocity
+        self.simulator.forward(robots)
+        self._height[robots] = self._centres[robots, 1, 2]
 
     def step(self, target: Floats, push: Floats | None = None) -> None:
         """`push` is a force on the base in the world's frame, and then a torque in the base's."""
-        rig, joints = self.scene.rig, self.joints
+        simulator = self.simulator
         copper = mechanical = saturated = np.zeros(())
         if push is not None:
-            self._force[:, :6] = push
-        velocity = self.qvel[:, self._dofs].copy()
+            simulator.force[:, :6] = push
+        position, velocity = simulator.read()
         for _ in range(self.ticks):
-            position = joints.read(self.qpos)
-            protected = protect(self._latency(target), position, self._limits)
-            torque = joints.servo.torque(protected, position, velocity, self._kp, self._kd)
-            joints.apply(torque, velocity, self._force)
-            self._batch.step(nstep=rig.simulation.substeps)
-            before, velocity = velocity, self.qvel[:, self._dofs].copy()
-            saturated = saturated + joints.servo.saturated
-            torque = torque + joints.implicit * (before - velocity)
+            torque = simulator.step(protect(self._latency(target), position, simulator.limits))
+            before, (position, velocity) = velocity, simulator.read()
+            saturated = saturated + simulator.servo.saturated
+            torque = torque + simulator.implicit * (before - velocity)
             copper = copper + copper_power(torque, self._copper)
             mechanical = mechanical + mechanical_power(torque, (before + velocity) / 2, self.scene.robot.regeneration)
         self.copper_power, self.mechanical_power = copper / self.ticks, mechanical / self.ticks
-        self.saturated, self.torque = saturated / self.ticks, torque
+        self.saturated, self.torque, self._height = saturated / self.ticks, torque, self._centres[:, 1, 2].copy()
+
+    def get_state(self) -> dict[str, Floats]:
+        """The keys are part of the checkpoint's format."""
+        actions = self._latency.history
+        own = {"height": self._height} | ({} if actions is None else {"delayed_actions": actions})
+        return own | self.simulator.get_state()
+
+    def set_state(self, state: dict[str, Floats]) -> None:
+        self._height, self._latency.history = state["height"].copy(), state.get("delayed_actions")
+        self.simulator.set_state(state)
 
     def position(self) -> Floats:
-        return self.joints.read(self.qpos).copy()
+        return self.simulator.read()[0].copy()
 
     def state(self) -> State:
-        w, x, y, z = self.qpos[:, 3:7].T.copy()
+        (w, x, y, z), (position, velocity) = self.qpos[:, 3:7].T.copy(), self.simulator.read()
         return State(
             linear_velocity=self.to_base(self.qvel[:, :3]),
             angular_velocity=self.qvel[:, 3:6].copy(),
             gravity=np.column_stack([2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1]),
-            position=self.position(),
-            velocity=self.joints.servo.sense(self.qvel[:, self._dofs].copy()),
+            position=position.copy(),
+            velocity=self.simulator.servo.sense(velocity.copy()),
         )
 
     def planar_velocity(self) -> Floats:
@@ -116,7 +117,7 @@ class Walkers:
         return np.asarray(np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)))
 
     def potential_energy(self) -> Floats:
-        return np.asarray(self.mass * -self.scene.rig.model.opt.gravity[2] * self._centres[:, 1, 2])
+        return np.asarray(self.mass * -self.scene.rig.model.opt.gravity[2] * self._height)
 
     def contacts(self) -> tuple[Mask, Mask]:
         """Which feet are down, and whether anything else touches the ground."""
@@ -129,11 +130,11 @@ class Walkers:
         return both[:, 0].copy(), both[:, 1].copy()
 
     def at_limit(self) -> Mask:
-        angle, limits = self.qpos[:, self._angles].copy(), self._limits
+        angle, limits = self.qpos[:, self.scene.rig.qpos_index], self.simulator.limits
         return np.asarray(((angle <= limits.lower) | (angle >= limits.upper)).any(axis=1))
 
     def fallen(self) -> Mask:
         upright = 1 - 2 * (self.qpos[:, 4] ** 2 + self.qpos[:, 5] ** 2) > np.cos(FALLEN_TILT)
         height = self.qpos[:, 2] - self.scene.ground(np.nan_to_num(self.qpos[:, :2]))
         sound = (np.abs(self.qvel).max(axis=1) < MAX_SPEED) & (height > FALLEN_HEIGHT * self.scene.stance)
-        return np.asarray(~(upright & sound))
+        return np.asarray(~(upright & sound) | self.simulator.diverged)

@@ -1,45 +1,33 @@
 """Saves all that a training holds, so that it resumes exactly where it was."""
 
-from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
-from pace.control import DelayLine, Servo
 from pace.errors import InputError
 from pace.files import whole
-from pace.sim.joints import Joints
-from pace.sim.senses import Senses
-from pace.sim.walkers import Walkers
-from pace.train.environment import Environment
 from pace.train.learner import Learner
+from pace.train.migration import from_version_1
+from pace.train.presets import Preset
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PROGRESS = ("iteration", "penalised", "velocity_error")
 
 
-def _memory(holder: object, path: str = "") -> Iterator[tuple[str, object, str]]:
-    """Each array and counter of the environment and its parts: a key, its holder and its name."""
-    for name, value in vars(holder).items():
-        if isinstance(value, Environment | Walkers | Senses | Joints | Servo | DelayLine):
-            yield from _memory(value, f"{path}{name}.")
-        elif (isinstance(value, np.ndarray) and value.dtype.kind in "bif") or name == "_head":
-            yield path + name, holder, name
-
-
 def save(learner: Learner, identity: dict[str, Any], seconds: float, path: Path) -> None:
-    world = {key: getattr(holder, name) for key, holder, name in _memory(learner.environment)}
+    """`identity` is what a training must share with this one to resume it."""
     content = {
         "version": FORMAT_VERSION,
         "identity": identity,
+        "settings": asdict(learner.preset),
         "seconds": seconds,
         **{name: getattr(learner, name) for name in _PROGRESS},
         "networks": learner.ppo.save(),
         "observation": learner.observation.to_dict(),
         "on_terrain": learner.environment.scene.terrain is not None,
-        "world": {key: torch.tensor(each) if isinstance(each, np.ndarray) else each for key, each in world.items()},
+        "world": {name: torch.tensor(array) for name, array in learner.environment.get_state().items()},
         "random": learner.environment.random.bit_generator.state,
         "torch_random": torch.get_rng_state(),
         "cuda_random": torch.cuda.get_rng_state_all() if learner.device == "cuda" else [],
@@ -48,10 +36,37 @@ def save(learner: Learner, identity: dict[str, Any], seconds: float, path: Path)
         torch.save(content, file)
 
 
-def resume(learner: Learner, identity: dict[str, Any], path: Path) -> float:
-    """Returns the seconds that it had trained for."""
+@dataclass(frozen=True)
+class Checkpoint:
+    content: dict[str, Any]
+
+    def settings(self, current: Preset) -> Preset:
+        """Those that it was started with, whatever the preset has become since. A newer setting has today's value."""
+        stored = self.content["settings"]
+        return replace(current, **{name: stored[name] for name in vars(current) if name in stored})
+
+    def restore(self, learner: Learner) -> float:
+        """Returns the seconds that it had trained for."""
+        content = self.content
+        for name in _PROGRESS:
+            setattr(learner, name, content[name])
+        if content["on_terrain"]:
+            learner.enter_stage()
+        learner.ppo.load(content["networks"], None, strict=True)
+        learner.observation.update({name: each.to(learner.device) for name, each in content["observation"].items()})
+        learner.environment.set_state({name: tensor.numpy() for name, tensor in content["world"].items()})
+        learner.environment.random.bit_generator.state = content["random"]
+        torch.set_rng_state(content["torch_random"])
+        if learner.device == "cuda":
+            torch.cuda.set_rng_state_all(content["cuda_random"][: torch.cuda.device_count()])
+        return float(content["seconds"])
+
+
+def load(path: Path, identity: dict[str, Any]) -> Checkpoint:
+    """Refuses the checkpoint of another training."""
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
+        content = from_version_1(content) if content["version"] == 1 else content
         version, made_with = content["version"], dict(content["identity"])
     except Exception as error:  # zip, pickle and torch each fail in many ways of their own
         raise InputError(f"{path} is damaged; delete it to start afresh, or choose another --out") from error
@@ -59,20 +74,4 @@ def resume(learner: Learner, identity: dict[str, Any], path: Path) -> float:
         raise InputError(f"{path} has format version {version}, which this PACE does not read; upgrade PACE")
     if other := [name for name in identity if identity[name] != made_with.get(name)]:
         raise InputError(f"{path.parent} holds a training with another {' and '.join(other)}; choose another --out")
-    for name in _PROGRESS:
-        setattr(learner, name, content[name])
-    if content["on_terrain"]:
-        learner.enter_stage()
-    learner.ppo.load(content["networks"], None, strict=True)
-    learner.observation.update({name: each.to(learner.device) for name, each in content["observation"].items()})
-    for key, holder, name in list(_memory(learner.environment)):
-        saved = content["world"][key]
-        if isinstance(saved, torch.Tensor):
-            getattr(holder, name)[...] = saved.numpy()
-        else:
-            setattr(holder, name, saved)
-    learner.environment.random.bit_generator.state = content["random"]
-    torch.set_rng_state(content["torch_random"])
-    if learner.device == "cuda":
-        torch.cuda.set_rng_state_all(content["cuda_random"][: torch.cuda.device_count()])
-    return float(content["seconds"])
+    return Checkpoint(content)

@@ -1,6 +1,7 @@
 """The walking task. The world is randomised; the identified dynamics are not."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,6 +105,30 @@ class Environment:
             self._grade(np.flatnonzero(ended), fell)
             self._restart(np.flatnonzero(ended))
         return Step(parts, fell, (ended | disturbed) & ~fell, np.linalg.norm(error[:, :2], axis=1), np.abs(error[:, 2]))
+
+    def get_state(self) -> dict[str, NDArray[Any]]:
+        """All that changes as it runs, but for `random`. The keys are part of the checkpoint's format."""
+        return self._own_state() | self.walkers.get_state()
+
+    def set_state(self, state: dict[str, NDArray[Any]]) -> None:
+        for name, array in self._own_state().items():
+            array[...] = state[name]
+        self.walkers.set_state(state)
+
+    def _own_state(self) -> dict[str, NDArray[Any]]:
+        return {
+            "kind": self.kind,
+            "level": self.level,
+            "command": self.command,
+            "action": self.action,
+            "push": self.push,
+            "push_left": self.push_left,
+            "time": self.time,
+            "tracked": self.tracked,
+            "down": self.down,
+            "foot_speeds": self.foot_speeds,
+            "sensor_bias": self.senses.bias,
+        }
 
     def _disturb(self) -> Mask:
         """New commands and pushes come at random, so that no clock could foretell them."""

@@ -79,17 +79,25 @@ def train(
     from pace.train.export import export
     from pace.train.learner import Learner
 
-    learner = Learner(setup, settings, rough, linear_velocity, seed, worker_count(workers))
-    for notice in setup.notices:
-        on_notice(notice)
-    carried = snapshot(setup.robot)
-    choices = {"preset": asdict(settings), "seed": seed, "randomise": randomise, "rough": rough}
-    identity = choices | {
+    identity = {
+        "preset": settings.name,
+        "seed": seed,
+        "randomise": randomise,
+        "rough": rough,
         "robot": _robot_identity(setup.robot),
         "dynamics": [fit.sha256() for fit in dynamics],
         "observation": linear_velocity,
     }
-    seconds = checkpoint.resume(learner, identity, out / CHECKPOINT) if (out / CHECKPOINT).exists() else 0.0
+    earlier = checkpoint.load(out / CHECKPOINT, identity) if (out / CHECKPOINT).exists() else None
+    if earlier:
+        settings = earlier.settings(settings)
+        setup = settle(robot, dynamics, (kp, kd, effort_limit), randomise, settings.exact_physics, force)
+    learner = Learner(setup, settings, rough, linear_velocity, seed, worker_count(workers))
+    seconds = earlier.restore(learner) if earlier else 0.0
+    for notice in setup.notices:
+        on_notice(notice)
+    carried = snapshot(setup.robot)
+    choices = {"preset": asdict(settings), "seed": seed, "randomise": randomise, "rough": rough}
     most_seconds = 60 * minutes if minutes else math.inf
     most_iterations = iterations or (math.inf if minutes else settings.iterations)
     curves: dict[str, float] = {}

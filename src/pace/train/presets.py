@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Preset:
+    name: str  # a checkpoint goes by this, so that it outlives a change of the values
     environments: int
     steps: int  # of each environment in one iteration
     iterations: int
@@ -31,6 +32,7 @@ class Preset:
 
 PRESETS = {
     "laptop": Preset(
+        name="laptop",
         environments=256,
         steps=16,
         iterations=1000,
@@ -54,6 +56,7 @@ PRESETS = {
         scan=(3, 3, 0.25),
     ),
     "paper": Preset(
+        name="paper",
         environments=4096,
         steps=24,
         iterations=30_000,

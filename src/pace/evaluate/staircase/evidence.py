@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from itertools import permutations
 from typing import Literal
 
@@ -9,17 +10,18 @@ Rule = Literal["sequential", "wilson"]
 Outcomes = Mapping[str, Sequence[bool]]  # by policy; the k-th trials of all make up one round
 Beats = set[tuple[str, str]]  # winner, loser
 
-Z = 1.959963984540054
 FALSE_SEPARATIONS = 0.05  # at one level, over all pairs
 # How often the better policy may be the one that succeeds, in the rounds where only one of two does.
 ODDS = (0.7, 0.8, 0.9, 0.97)
 
 
+@cache
 def wilson(successes: int, trials: int) -> tuple[float, float]:
     """The 95 % interval of a success rate."""
-    middle, reach = successes + Z**2 / 2, Z * math.sqrt(successes * (trials - successes) / trials + Z**2 / 4)
-    low, high = ((middle + sign * reach) / (trials + Z**2) for sign in (-1, 1))
-    return low if successes else 0.0, high if successes < trials else 1.0
+    from scipy.stats import binomtest  # slow to import, and most commands never need it
+
+    low, high = binomtest(successes, trials).proportion_ci(method="wilson")
+    return float(low), float(high)
 
 
 def entropy(rate: float) -> float:

@@ -41,8 +41,7 @@ def supervise(controller: str, command: list[str], node: Node) -> int:
     node.spin_until(lambda: node.interrupted or os.getppid() != launch or child.poll() is not None)
     if child.returncode is not None:
         return child.returncode if child.returncode >= 0 else 128 - child.returncode
-    if node.ros.count_publishers(f"{controller}/sample"):
-        damp_until_settled(node, controller, samples)
+    damp_until_settled(node, controller, samples)
     child.send_signal(signal.SIGINT)
     try:
         child.wait(SHUTDOWN_TIME)

@@ -122,7 +122,7 @@ class Excitation:
             raise UnsafeError("confirm is auto, and this robot is not the simulated one; an operator must confirm")
         require_stated_drives(self.robot, real=not self.simulator)
         node.log.info("this robot is SIMULATED: no hardware moves" if self.simulator else "this is a REAL robot")
-        if not self.simulator and self.console.get("keyboard") is False:
+        if self._unstoppable:
             raise UnsafeError(f"refused: {shared.NO_TERMINAL}")
         if self.simulator.get("patience") and (self._lockstep or not self.simulator["lockstep"]):
             node.clock.follow(self.simulator["patience"])
@@ -166,8 +166,14 @@ class Excitation:
     def _lockstep(self) -> bool:
         return bool(self.simulator.get("lockstep")) and isinstance(self.link, PaceLink)
 
+    @property
+    def _unstoppable(self) -> bool:
+        return not self.simulator and self.console.get("keyboard") is False
+
     def _tick(self) -> None:
         assert self.routine is not None
+        if self._unstoppable:  # the console may have announced that only after the start
+            self.routine.stop(Notice("emergency_stop", shared.NO_TERMINAL))
         if self.node.interrupted or self.stopped:
             self.routine.stop(self.stopped or Notice("interrupted", "it was interrupted"))
         if self.confirm == "auto":

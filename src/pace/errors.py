@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from pace.diagnostics import diagnostic
+
 BAD_INPUT, UNSAFE, INTERRUPTED = 2, 3, 130  # exit statuses, of the commands and of the nodes
 
 
@@ -29,7 +31,7 @@ class Notice:
     @property
     def informs(self) -> bool:
         """Whether it only says how an input was read, and calls for no action."""
-        return self.code in ("repair", "topics", "clock", "default_motor", "payload", "dropped")
+        return diagnostic(self.code).severity == "info"
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:

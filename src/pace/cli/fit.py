@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,15 +13,11 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
 from pace.cli.fleet import fit_fleet, folders
-from pace.errors import INTERRUPTED, InputError, Notice, listing
+from pace.errors import INTERRUPTED, InputError
 from pace.files import refuse_overwriting, require_writable_folder
 
 if TYPE_CHECKING:
     from pace.fit import Fit
-    from pace.record import Recording
-    from pace.robot import Robot
-
-DYNAMICS, REPORT, CHECKPOINT = "dynamics.json", "report.html", "checkpoint.sqlite"
 
 
 def fit(
@@ -72,7 +67,9 @@ def fit(
     Ctrl-C keeps the best result so far, and the same command then resumes the search.
     """
     from pace.dynamics import load_dynamics
+    from pace.problem.carried import robot_for, with_payload
     from pace.record import ReadOptions, read_recording
+    from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out
 
     names, out = flag.names(joints), out or (Path("fleet_fit") if each else default_out(recordings[0]))
     reading = ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
@@ -92,12 +89,12 @@ def fit(
     settings |= {"optimizer": optimizer, "population": population, "seed": seed}
     settings["start_from"] = load_dynamics(start_from) if start_from else None
     if each:
-        from pace.fit.job import prepare
+        from pace.fit.job import Options, prepare
         from pace.sim.match import Overrides
 
         require_writable_folder(out)
         tasks = [
-            prepare(model if robot else robot_for(None, one), [one], (), Overrides(**drives), **settings)
+            prepare(model if robot else robot_for(None, one), [one], (), Overrides(**drives), Options(**settings))
             for one in fitted
         ]
         fit_fleet(dict(zip(folders(recordings, out), tasks, strict=True)), workers, ray, json)
@@ -114,66 +111,17 @@ def fit(
         raise typer.Exit(INTERRUPTED)
 
 
-def default_out(recording: Path) -> Path:
-    place = recording.absolute() if recording.name in ("", "..") else recording
-    return place.with_name(f"{place.name if place.is_dir() else place.stem}_fit")
-
-
-def robot_for(source: str | None, recording: "Recording") -> "Robot":
-    """The robot that was named, or else the one that the recording carries."""
-    from pace.robot import load_robot
-    from pace.robot.snapshot import restore
-
-    if source:
-        return load_robot(source)
-    if recording.robot is None:
-        raise InputError(f"{recording.source} does not carry its robot; give a robot file or a model with --robot")
-    return restore(recording.robot)
-
-
-def with_payload(recording: "Recording", robot: "Robot", text: str) -> "Recording":
-    from pace.robot.links import parse_payload, tip
-
-    payload = parse_payload(robot, text)
-    places = (f"{mass:g} kg at {tip(robot.model, body).round(3).tolist()} of {body}" for body, mass in payload.items())
-    notice = Notice("payload", f"{recording.source} is replayed with {listing(places, 4)}")
-    return replace(recording, payload=payload, notices=(*recording.notices, notice))
-
-
 def run_fit(out: Path, *arguments: Any, **settings: Any) -> "Fit":
     """Call `pace.fit.fit` behind a progress bar, and write its files."""
     import pace.fit
+    from pace.report.fit_folder import CHECKPOINT, save_fit
 
     require_writable_folder(out)
     with _progress_bar() as progress:
         result = pace.fit.fit(*arguments, **settings, checkpoint=out / CHECKPOINT, progress=progress)
-    save_fit(result, out)
+    for file in save_fit(result, out):
+        say(f"the earlier fit is kept as {file}", stderr=True)
     return result
-
-
-def save_fit(result: "Fit", out: Path) -> None:
-    from pace.report import write_report
-
-    if not result.dynamics.finished:
-        _set_aside_finished_fit(out)
-    write_report(result, out / REPORT)
-    result.dynamics.save(out / DYNAMICS)
-
-
-def _set_aside_finished_fit(out: Path) -> None:
-    """An unfinished fit must not cost the user a finished one."""
-    from pace.dynamics import load_dynamics
-
-    try:
-        finished = load_dynamics(out / DYNAMICS).finished
-    except InputError:
-        return
-    for file in (out / DYNAMICS, out / REPORT) if finished else ():
-        if file.exists():
-            say(
-                f"the earlier fit is kept as {file.replace(file.with_stem(f'{file.stem}.previous'))}",
-                stderr=True,
-            )
 
 
 @contextmanager
@@ -226,6 +174,8 @@ def _show_parameters(result: "Fit") -> None:
 
 
 def show_outcome(result: "Fit", out: Path) -> None:
+    from pace.report.fit_folder import DYNAMICS, REPORT
+
     verdict = result.dynamics.verdict
     assert verdict is not None
     say()

@@ -25,9 +25,9 @@ def folders(recordings: list[Path], out: Path) -> list[Path]:
 
 def fit_fleet(tasks: Mapping[Path, "Task"], workers: int | None, ray: str | None, json: bool) -> None:
     """`tasks` are by their output folders."""
-    from pace.cli.fit import save_fit
     from pace.fit.cluster import connected
     from pace.fit.fleet import solve_each
+    from pace.report.fit_folder import save_fit
     from pace.sim.replay import worker_count
 
     found: dict[str, Any] = {}

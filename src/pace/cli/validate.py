@@ -7,7 +7,6 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
-from pace.cli.fit import robot_for, with_payload
 from pace.errors import InputError
 from pace.files import refuse_overwriting
 
@@ -49,6 +48,7 @@ def validate(
     """
     import pace.validate
     from pace.dynamics import load_dynamics
+    from pace.problem.carried import robot_for, with_payload
     from pace.record import ReadOptions, read_recording
     from pace.record.bag.deployed import read_deployed
 

@@ -15,12 +15,13 @@ from pace.arrays import Floats
 from pace.dynamics import Dynamics
 from pace.errors import UnsafeError
 from pace.excite import advice
-from pace.excite.plan import Segment, Tone, centre
+from pace.excite.plan import Segment, Tone
 from pace.excite.rehearsal import COLLISION_PERIOD, Motion, Rehearsal
 from pace.excite.schedule import check_segments
 from pace.excite.stability import Stability
 from pace.excite.watch import TRACKING_TIME, tracking_limit
 from pace.robot import Robot
+from pace.robot.centre import centre
 from pace.robot.ros_control import TRACKING_LIMIT
 from pace.signals import ease
 from pace.sim.replay import Drive

@@ -10,12 +10,11 @@ from pace import signals
 from pace.arrays import Floats
 from pace.errors import InputError
 from pace.robot import Robot
+from pace.robot.centre import centre
 
 Signal = Literal["chirp", "steps", "sine", "designed"]
 
 SINE_FREQUENCY = 1.0  # Hz
-# Room kept to each limit, in amplitudes: a joint overshoots its target near resonance.
-HEADROOM = 2.2
 STEP_SIZE = 0.6  # of the amplitude; a step asks for more torque and speed than a sine does
 HOLDOUT_DURATION = 8.0  # s
 HOLDOUT_GAINS = 1.5
@@ -64,15 +63,6 @@ def chosen_joints(robot: Robot, joints: Sequence[str] | None) -> list[str]:
         if robot.joint(name).passive:
             raise InputError(f"joint '{name}' has no drive; leave it out, or set `passive: false` in a robot file")
     return names
-
-
-def centre(robot: Robot, joints: Sequence[str]) -> Floats:
-    """Each joint's posture, moved inward where the swing would come near a limit."""
-    limits = robot.limits(joints)
-    room = HEADROOM * np.abs(robot.column("amplitude", joints)) + limits.band
-    room += robot.column("load", joints) / robot.column("trial_kp", joints)
-    room = np.minimum(room, (limits.upper - limits.lower) / 2)
-    return np.clip(robot.column("posture", joints), limits.lower + room, limits.upper - room)
 
 
 def player(robot: Robot, joints: Sequence[str], segment: Segment, seed: int) -> Callable[[Floats], Floats]:

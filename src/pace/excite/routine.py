@@ -10,10 +10,11 @@ from pace.control import protect
 from pace.errors import Notice
 from pace.excite.collisions import Collisions
 from pace.excite.direction import expected_motion, small_move
-from pace.excite.plan import Segment, centre, player
+from pace.excite.plan import Segment, player
 from pace.excite.trials import TRIAL_SHARES, Comparison, Meter, Prediction, trial
 from pace.excite.watch import Watch
 from pace.robot import Robot
+from pace.robot.centre import centre
 from pace.signals import ease
 
 EASING_SPEED = 0.6  # rad/s on average

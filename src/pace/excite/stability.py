@@ -11,9 +11,10 @@ import numpy as np
 from pace.arrays import Floats, Ints
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import Notice
-from pace.excite.plan import HEADROOM, Segment, centre
+from pace.excite.plan import Segment
 from pace.excite.variants import Variant, variants
 from pace.robot import Robot
+from pace.robot.centre import HEADROOM, centre
 from pace.sim.rig import hang
 from pace.terms import total_delay
 

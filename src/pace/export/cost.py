@@ -9,6 +9,7 @@ from pace import signals
 from pace.arrays import Floats, interpolate
 from pace.dynamics import DelayPosition, Dynamics, Simulation
 from pace.robot import Robot
+from pace.robot.centre import centre
 from pace.sim.replay import Drive, Launch, replay
 from pace.sim.rig import hang
 from pace.terms import TERMS, Values
@@ -37,10 +38,8 @@ class Trial:
     def _play(self, values: Values, position: DelayPosition, simulation: Simulation) -> Floats:
         robot, rig = self._robot, hang(self._robot, self._joints, simulation)
         time, amplitude = np.arange(0, SECONDS, simulation.tick, dtype=float), robot.column("amplitude", self._joints)
-        room = np.minimum(2.5 * np.abs(amplitude), (rig.limits.upper - rig.limits.lower) / 2)
-        middle = robot.column("posture", self._joints).clip(rig.limits.lower + room, rig.limits.upper - room)
         wave = signals.chirp(time, SECONDS, robot.excitation.start_frequency, robot.excitation.end_frequency)
-        target = middle + amplitude * wave[:, None]
+        target = centre(robot, self._joints) + amplitude * wave[:, None]
         drive = Drive(target, *(np.broadcast_to(gain, target.shape) for gain in (self.kp, self.kd)))
         batch = {name: value[None] for name, value in values.items() if TERMS[name].family != "base_tilt"}
         launch = Launch.afresh(np.zeros(1, dtype=int), target[:1], 0 * target[:1])

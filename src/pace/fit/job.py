@@ -59,11 +59,10 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Task:
-    """A fit whose input has been checked. It can be sent to another machine."""
+class Options:
+    """How to search. `fit` describes each."""
 
-    session: Session
-    terms: tuple[str, ...] | None  # None leaves the choice to the data
+    terms: str | Sequence[str]
     fix: Mapping[str, float]
     delay_position: DelayPosition | None
     optimizer: Optimizer
@@ -71,6 +70,25 @@ class Task:
     seed: int
     firmware: str | None
     start_from: Dynamics | None
+
+    def __post_init__(self) -> None:
+        if not 4 <= self.population <= MAX_POPULATION:
+            raise InputError(f"--population is {self.population}; give 4 to {MAX_POPULATION:,}")
+        if self.optimizer not in get_args(Optimizer):
+            raise InputError(f"unknown optimizer '{self.optimizer}'; {suggestion(self.optimizer, get_args(Optimizer))}")
+        if self.delay_position not in (None, *get_args(DelayPosition)):
+            raise InputError(f"unknown delay position '{self.delay_position}'; choose command or torque")
+        if self.seed < 0:
+            raise InputError(f"--seed is {self.seed}; give 0 or more")
+
+
+@dataclass(frozen=True)
+class Task:
+    """A fit whose input has been checked. It can be sent to another machine."""
+
+    session: Session
+    terms: tuple[str, ...] | None  # None leaves the choice to the data
+    options: Options
 
 
 def fit(
@@ -96,41 +114,56 @@ def fit(
     checkpoint: str | Path | None = None,
     progress: Callable[[Progress], None] | None = None,
 ) -> Fit:
-    """Fit the robot's joints to `recordings`, and validate on `holdout`. `docs/python.md` has the arguments.
+    """Fit the robot's joints to recordings of it, suspended.
 
     Ctrl-C ends the search and returns its best result so far, with `dynamics.finished` false.
+
+    Args:
+        robot: From `load_robot`.
+        recordings: To fit. Samples that they mark as held out only validate.
+        holdout: Recordings that only validate.
+        joints: Names for a recording's unnamed columns, in order; or the named joints to fit.
+        kp: N m/rad, for each joint or one for all, where the recordings and the robot do not state it.
+        kd: N m s/rad, likewise.
+        effort_limit: N m, in place of the robot's.
+        servo_rate: Hz, if the PD law ran at exactly this rate. None is a drive with a fast loop of its own.
+        terms: "auto" to let the data choose, "paper", or the terms' names.
+        fix: Values to hold, by term or by "term:joint", in SI units.
+        delay_position: Where the delay acts. None tries both.
+        optimizer: "hybrid", or "cma" for the paper's plain search.
+        population: Of "cma".
+        start_from: An earlier fit to start from.
+        workers: Threads. None is one for each core.
+        ray: The address of a Ray cluster to spread the work over.
+        seed: The same seed gives the same result.
+        firmware: A note of the drives' firmware, in place of the recording's or the robot's.
+        checkpoint: The file from which a stopped search resumes.
+        progress: Called as the search goes on.
+
+    Raises:
+        InputError: An argument cannot be used, or the recordings do not match the robot.
     """
     started, overrides = time.perf_counter(), Overrides(joints, kp, kd, effort_limit, servo_rate)
-    settings = terms, fix, delay_position, optimizer, population, seed, firmware, start_from
-    task = prepare(robot, recordings, holdout, overrides, *settings)
+    options = Options(terms, fix or {}, delay_position, optimizer, population, seed, firmware, start_from)
+    task = prepare(robot, recordings, holdout, overrides, options)
     with connected(ray) as cluster:
         result = solve(task, worker_count(workers), cluster, checkpoint, progress)
     return replace(result, seconds=time.perf_counter() - started)
 
 
 def prepare(
-    robot: Robot,
-    recordings: Sequence[Recording],
-    holdout: Sequence[Recording],
-    overrides: Overrides,
-    terms: str | Sequence[str],
-    fix: Mapping[str, float] | None,
-    delay_position: DelayPosition | None,
-    optimizer: Optimizer,
-    population: int,
-    seed: int,
-    firmware: str | None,
-    start_from: Dynamics | None,
+    robot: Robot, recordings: Sequence[Recording], holdout: Sequence[Recording], overrides: Overrides, options: Options
 ) -> Task:
-    named = _resolve_terms(terms)
-    _check_settings(recordings, delay_position, optimizer, population, seed)
+    terms = _resolve_terms(options.terms)
+    if not recordings:
+        raise InputError("there is no recording to fit; give at least one")
     held_out = [replace(each, holdout=np.ones_like(each.holdout)) for each in holdout]
     with threadpool_limits(1):
         session = match(robot, [*recordings, *held_out], overrides)
     _check_every_joint_is_fitted(session)
-    if start_from:
-        start_from.values(session.rig.joints)
-    return Task(session, named, fix or {}, delay_position, optimizer, population, seed, firmware, start_from)
+    if options.start_from:
+        options.start_from.values(session.rig.joints)
+    return Task(session, terms, options)
 
 
 def solve(
@@ -141,7 +174,8 @@ def solve(
     progress: Callable[[Progress], None] | None = None,
 ) -> Fit:
     started, journal = time.perf_counter(), Journal(Path(checkpoint) if checkpoint else None)
-    stage, search, earlier, position = "making a first guess", None, task.start_from, task.delay_position
+    options = task.options
+    stage, search, earlier, position = "making a first guess", None, options.start_from, options.delay_position
 
     def report(now: str | None = None) -> None:
         nonlocal stage
@@ -156,10 +190,12 @@ def solve(
     # The matrices are small: BLAS threads would only take cores from MuJoCo, and vary the rounding.
     with threadpool_limits(1):
         first = task.terms or members([*PAPER_TERMS, *(earlier.terms if earlier else ())])
-        session, space = _pose_problem(task.session, task.terms or members([*first, *FIRST_TERMS]), task.fix)
+        session, space = _pose_problem(task.session, task.terms or members([*first, *FIRST_TERMS]), options.fix)
         objective = Objective(session, space, threads, journal, report, cluster)
         length = int(np.count_nonzero(objective.windows.block >= 0))
-        search = Search(objective, first, task.optimizer, task.population, np.random.default_rng(task.seed), report)
+        search = Search(
+            objective, first, options.optimizer, options.population, np.random.default_rng(options.seed), report
+        )
         finished = True
         try:
             if earlier:
@@ -183,10 +219,10 @@ def solve(
         if finished:
             journal.discard()
         settings = {
-            "optimizer": task.optimizer,
-            "seed": task.seed,
-            "fixed": dict(task.fix) | ({"delay_position": position} if position else {}),
-            "firmware": task.firmware or session.recordings[0].firmware or session.robot.firmware,
+            "optimizer": options.optimizer,
+            "seed": options.seed,
+            "fixed": dict(options.fix) | ({"delay_position": position} if position else {}),
+            "firmware": options.firmware or session.recordings[0].firmware or session.robot.firmware,
             **({"started_from": earlier.sha256()} if earlier else {}),
         }
         dynamics = describe(session, search, traces, finished, settings)
@@ -221,21 +257,6 @@ def _resolve_terms(terms: str | Sequence[str]) -> tuple[str, ...] | None:
             known = ["paper", *families(TERMS)]
             raise InputError(f"--terms names the unknown term '{name}'; {suggestion(name, known)}")
     return members([*names, *["delay"] * ("joint_delay" in names)])
-
-
-def _check_settings(
-    recordings: Sequence[Recording], delay_position: str | None, optimizer: str, population: int, seed: int
-) -> None:
-    if not 4 <= population <= MAX_POPULATION:
-        raise InputError(f"--population is {population}; give 4 to {MAX_POPULATION:,}")
-    if not recordings:
-        raise InputError("there is no recording to fit; give at least one")
-    if optimizer not in get_args(Optimizer):
-        raise InputError(f"unknown optimizer '{optimizer}'; {suggestion(optimizer, get_args(Optimizer))}")
-    if delay_position is not None and delay_position not in get_args(DelayPosition):
-        raise InputError(f"unknown delay position '{delay_position}'; choose command or torque")
-    if seed < 0:
-        raise InputError(f"--seed is {seed}; give 0 or more")
 
 
 def _check_every_joint_is_fitted(session: Session) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pace.diagnostics import diagnostic
 from pace.dynamics import Dynamics
 from pace.errors import Notice
 from pace.fit import Fit
@@ -17,20 +18,6 @@ from pace.sim.score import rms_by_joint
 from pace.terms import PAPER_TERMS, TERMS
 
 MOST_CHOICES = 10
-
-_KINDS = {
-    "on_bound": "Values on a bound",
-    "at_zero": "Values on their bound of zero",
-    "unobservable": "Values that the data cannot see",
-    "implausible": "Values that are hard to believe",
-    "unusual": "Unusual values",
-    "never_moved": "Joints that never moved",
-    "saturated": "Joints that saturated",
-    "poor_fit": "Joints that the model does not follow",
-    "holdout_gap": "Held-out error far above fitted error",
-    "past_limit": "Readings outside the limits",
-    "repair": "Repairs to the model",
-}
 
 
 def write_report(fit: Fit, path: str | Path) -> None:
@@ -67,7 +54,7 @@ def _grouped(notices: Sequence[Notice]) -> list[tuple[str | None, list[str]]]:
     groups: dict[str, list[str]] = {}
     for notice in notices:
         groups.setdefault(notice.code, []).append(notice.message)
-    return [(_KINDS.get(code) if len(messages) > 2 else None, messages) for code, messages in groups.items()]
+    return [(diagnostic(code).title if len(messages) > 2 else None, messages) for code, messages in groups.items()]
 
 
 def _choices(fit: Fit) -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pace.arrays import Floats
+from pace.diagnostics import diagnostic
 from pace.dynamics import MAX_STEP, DelayPosition, Dynamics, Simulation
 from pace.energy import default_motor_notices
 from pace.errors import InputError, Notice, UnsafeError, listing, suggestion
@@ -110,9 +111,7 @@ def settle(
 
 def _doubts(robot: Robot, fit: Dynamics, force: bool) -> list[Notice]:
     suspect = [
-        each.joint or ""
-        for each in fit.warnings
-        if each.parameter == "bias" and each.code in ("on_bound", "implausible", "unusual")
+        each.joint or "" for each in fit.warnings if each.parameter == "bias" and diagnostic(each.code).doubts_value
     ]
     verdict, refusal = fit.verdict, ""
     if suspect:

@@ -5,12 +5,13 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from pace.cli.fit import CHECKPOINT, DYNAMICS, REPORT, default_out, robot_for, save_fit
 from pace.errors import InputError
 from pace.files import require_writable_folder
 from pace.fit import fit
 from pace.fit.job import Progress
+from pace.problem.carried import robot_for
 from pace.record import read_recording
+from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out, save_fit
 from pace_ros import node as shared
 from pace_ros.node import Node
 
@@ -56,7 +57,8 @@ class Fitting:
             checkpoint=out / CHECKPOINT,
             progress=self._progress,
         )
-        save_fit(result, out)
+        for file in save_fit(result, out):
+            node.log.info(f"the earlier fit is kept as {file}")
         dynamics, files = (
             result.dynamics,
             {"dynamics": str(out.absolute() / DYNAMICS), "report": str(out.absolute() / REPORT)},

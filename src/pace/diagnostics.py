@@ -1,0 +1,104 @@
+"""What each notice's code means for a result. A code that is not listed is a plain warning."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# info says how an input was read, and calls for no action. A caveat limits what a good fit can be trusted for,
+# and a fault makes the verdict bad.
+Severity = Literal["info", "warning", "caveat", "fault"]
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    severity: Severity = "warning"
+    title: str | None = None  # over several such notices in a report
+    reason: str = ""  # in the verdict, with {joints} and {parameters} filled in
+    advice: str = ""
+    doubts_value: bool = False  # the fitted value that it names may be standing in for another error
+
+
+# The verdict lists its reasons in this order.
+DIAGNOSTICS = {
+    "past_limit": Diagnostic(
+        "fault",
+        title="Readings outside the limits",
+        reason="The recording goes outside the model's limits on {joints}.",
+        advice="Check the order of --joints, and that each joint's zero and direction match the model's.",
+    ),
+    "never_moved": Diagnostic(
+        "fault",
+        title="Joints that never moved",
+        reason="Nothing was learnt about {joints}, which never moved.",
+        advice="Record again with every joint moving, or leave the still ones out with --joints.",
+    ),
+    "poor_fit": Diagnostic(
+        "fault",
+        title="Joints that the model does not follow",
+        reason="The model does not follow {joints}.",
+        advice="Check the gains, the joint order and that the base was rigid and the legs touched nothing.",
+    ),
+    "holdout_gap": Diagnostic(
+        "fault",
+        title="Held-out error far above fitted error",
+        reason="On {joints} the error on held-out data is far above the fitted error.",
+        advice="Check the held-out run's gains. If they are right, fit a recording that covers its speeds too.",
+    ),
+    "on_bound": Diagnostic(
+        "fault",
+        title="Values on a bound",
+        reason="The {parameters} ran into a bound on {joints}, probably making up for something that the model lacks.",
+        advice="Fit with --terms auto, and check the link masses, the gains and the angle at which the base hung.",
+        doubts_value=True,
+    ),
+    "implausible": Diagnostic(
+        "fault",
+        title="Values that are hard to believe",
+        reason="The {parameters} found on {joints} is hard to believe, and could mislead a policy on the ground.",
+        advice="Fit with --terms auto, and check the link masses, the gains and the angle at which the base hung.",
+        doubts_value=True,
+    ),
+    "slow_sweep": Diagnostic(
+        "caveat",
+        reason="The motion was slow, so {parameters} rest on little evidence.",
+        advice="For a fast gait, add a chirp that reaches twice its highest frequency.",
+    ),
+    "saturated": Diagnostic(
+        "caveat",
+        title="Joints that saturated",
+        reason="The drives of {joints} saturated, so their values depend on the effort limits.",
+        advice="Confirm the effort limits, or record again at a smaller amplitude.",
+    ),
+    "ambiguous": Diagnostic(
+        "caveat",
+        reason="A model with {parameters} fits as well in the air, and differs on the ground, most on {joints}.",
+        advice="Record again with a known mass on each foot, and fit both: the warning says how.",
+    ),
+    "stopped": Diagnostic(
+        "caveat",
+        reason="A run was stopped early, and its last second may hold the fault that stopped it.",
+        advice="Record a whole run, or trim this one with --end.",
+    ),
+    "gain_mismatch": Diagnostic(
+        "caveat",
+        reason="The recording, the robot file and the flags disagree on {parameters}.",
+        advice="Confirm which gains the robot ran with.",
+    ),
+    "unvalidated": Diagnostic(
+        "caveat",
+        reason="The fit is unvalidated on {joints}: nothing shows that it predicts motion it has not seen.",
+        advice="Record a second run, best with steps and other gains, and pass it as --holdout.",
+    ),
+    "unusual": Diagnostic("warning", title="Unusual values", doubts_value=True),
+    "at_zero": Diagnostic("warning", title="Values on their bound of zero"),
+    "unobservable": Diagnostic("warning", title="Values that the data cannot see"),
+    "repair": Diagnostic("info", title="Repairs to the model"),
+    "topics": Diagnostic("info"),
+    "clock": Diagnostic("info"),
+    "default_motor": Diagnostic("info"),
+    "payload": Diagnostic("info"),
+    "dropped": Diagnostic("info"),
+}
+
+
+def diagnostic(code: str) -> Diagnostic:
+    return DIAGNOSTICS.get(code, Diagnostic())

@@ -19,11 +19,11 @@ from mujoco import rollout
 from mujoco.batch import Batch
 
 from pace.fit import fit
+from pace.problem.match import Overrides, match
 from pace.record import make_recording, read_recording
 from pace.record.columns import name_columns
 from pace.robot import load_robot
-from pace.sim.match import Overrides, match
-from pace.sim.replay import Launch, replay, worker_count
+from pace.sim.replay import InitialState, replay, worker_count
 
 ROUNDS = 5
 
@@ -64,7 +64,7 @@ def go2_accuracy(robot, train, holdout):
 
 
 def against_sysid(robot, train, holdout):
-    flags = int(match(robot, [train], Overrides()).rig.model.opt.disableflags)
+    flags = int(match(robot, [train], Overrides()).mounted.model.opt.disableflags)
     rivals = {
         "with no first guess": list(product(sysid_peer.SETTINGS, sysid_peer.UNINFORMED_STARTS)),
         "started near the answer": list(product(sysid_peer.SETTINGS, [sysid_peer.NEAR_THE_ANSWER])),
@@ -97,29 +97,31 @@ def against_sysid(robot, train, holdout):
 
 def throughput(robot, train):
     """A batch the size of the fit's Jacobian, against MuJoCo stepping that many with no Python in between."""
-    session, cores, rows, ticks = match(robot, [train], Overrides()), worker_count(None), 168, 400
-    rig, tape = session.rig, session.tape
-    values = {name: np.tile(value, (rows, 1)) for name, value in rig.own_values().items()}
-    values["delay"] = np.full((rows, len(rig.joints)), 0.006)
+    problem, cores, rows, ticks = match(robot, [train], Overrides()), worker_count(None), 168, 400
+    mounted, resampled = problem.mounted, problem.resampled
+    values = {name: np.tile(value, (rows, 1)) for name, value in mounted.own_values().items()}
+    values["delay"] = np.full((rows, len(mounted.joints)), 0.006)
     starts = np.arange(rows) // 14 * 350
-    launch = Launch.afresh(starts, tape.measured[starts], np.zeros((rows, len(rig.joints))))
+    initial = InitialState.afresh(starts, resampled.measured[starts], np.zeros((rows, len(mounted.joints))))
 
     def ours(workers):
-        return lambda: replay(rig, tape.drive, values, "command", launch, ticks, workers)
+        return lambda: replay(mounted, resampled.commands, values, "command", initial, ticks, workers)
 
     # The peer's PD law is a position actuator, so that its joints make the same motion.
-    model = sysid_peer.hanging_spec(robot, train, int(rig.model.opt.disableflags)).compile()
+    model = sysid_peer.hanging_spec(robot, train, int(mounted.model.opt.disableflags)).compile()
     model.opt.integrator = mujoco.mjtIntegrator.mjINT_EULER
     model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
     model.dof_armature += train.kd[0] * model.opt.timestep
     mujoco.mj_setConst(model, mujoco.MjData(model))
-    states = np.array([sysid_peer.sysid.create_initial_state(model, position) for position in tape.measured[starts]])
-    controls = np.array([tape.drive.target[start : start + ticks] for start in starts])
+    states = np.array(
+        [sysid_peer.sysid.create_initial_state(model, position) for position in resampled.measured[starts]]
+    )
+    controls = np.array([resampled.commands.target[start : start + ticks] for start in starts])
     workspaces = [mujoco.MjData(model) for _ in range(cores)]
 
     def bare_batch():
-        batch = Batch(rig.model, rows, cores)
-        batch.bind("qpos")[:] = tape.measured[starts]
+        batch = Batch(mounted.model, rows, cores)
+        batch.bind("qpos")[:] = resampled.measured[starts]
         for _ in range(ticks):
             batch.step()
 

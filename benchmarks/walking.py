@@ -96,15 +96,14 @@ def throughput():
     setup = settle(load_robot("demo"), [load_dynamics(DEMO_DYNAMICS)], (None, None, None), "none", False, False)
     for rough in (False, True):
         task = Environment(setup, PRESETS["laptop"], rough, True, 0, worker_count(options.workers))
-        walkers, ours, bare = task.walkers, [], []
-        batch = walkers.simulator._batch
+        batch, ours, bare = task.batch.simulator._batch, [], []
         for action in np.random.default_rng(0).normal(0, 0.3, (150, *task.action.shape)):
             before, started = batch.state.copy(), time.perf_counter()
             task.step(action)
             task.observe()
             ours.append(time.perf_counter() - started)
             after, batch.state[:], started = batch.state.copy(), before, time.perf_counter()
-            batch.step(nstep=walkers.ticks)
+            batch.step(nstep=task.batch.ticks)
             bare.append(time.perf_counter() - started)
             batch.state[:] = after
         ground = "terrain" if rough else "the plane"

@@ -81,7 +81,7 @@ def require_writable_folder(path: Path, flag: str = "--out") -> None:
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, and move it to `path` if the block succeeds."""
     scratch = None
     try:
@@ -101,5 +101,5 @@ def whole(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(text, encoding="utf-8")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from pace.deploy.pilot import Pilot
 from pace.deploy.sensors import Imu, Odometry, Sensors
+from pace.deploy.state_machine import StateMachine
 from pace.robot import load_robot
 from pace.robot.ros_control import controller_parameters
 from pace.train.conditions import settle
@@ -32,12 +32,12 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
     fit = POLICY.metadata.dynamics
     setup = settle(ROBOT, [fit], (None, None, None), "none", True, False)
     task = Environment(setup, replace(PRESETS["laptop"], environments=1), False, True, 0, 1)
-    walkers, ticks, mounting = task.walkers, [], Rotation.from_euler("xyz", (3.0, 0.4, -1.2))
-    monkeypatch.setattr(task.senses, "read", lambda state: state)
+    batch, ticks, mounting = task.batch, [], Rotation.from_euler("xyz", (3.0, 0.4, -1.2))
+    monkeypatch.setattr(task.sensor_noise, "read", lambda state: state)
     # The delays belong to the robot, and not to the law that is compared.
-    monkeypatch.setattr(walkers, "_latency", lambda target: target)
-    monkeypatch.setattr(walkers.simulator.servo, "_target_delay", None)
-    servo = walkers.simulator.servo.torque
+    monkeypatch.setattr(batch, "_latency", lambda target: target)
+    monkeypatch.setattr(batch.simulator.servo, "_target_delay", None)
+    servo = batch.simulator.servo.torque
 
     def spy(protected, position, velocity, *gains):
         ticks.append(
@@ -45,30 +45,30 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
         )
         return ticks[-1][-1][None]
 
-    monkeypatch.setattr(walkers.simulator.servo, "torque", spy)
+    monkeypatch.setattr(batch.simulator.servo, "torque", spy)
     sensors = Sensors(with_ros(imu_rpy=(3.0, 0.4, -1.2), odometry_twist="world"), JOINTS, True)
-    pilot, order = Pilot(POLICY, ROBOT, task.posture), np.random.default_rng(0).permutation(12)
-    pilot.request("stand_up")
-    while pilot.share < 1:
-        pilot.request("walk")
-        pilot.step(replace(walkers.state(), **{k: v[0] for k, v in vars(walkers.state()).items()}), ZERO, True)
-    task.action[0], task.command[0], task.time[0] = pilot._action, (0.6, 0.2, -0.5), 0
+    machine, order = StateMachine(POLICY, ROBOT, task.posture), np.random.default_rng(0).permutation(12)
+    machine.request("stand_up")
+    while machine.share < 1:
+        machine.request("walk")
+        machine.step(replace(batch.state(), **{k: v[0] for k, v in vars(batch.state()).items()}), ZERO, True)
+    task.action[0], task.command[0], task.time[0] = machine._action, (0.6, 0.2, -0.5), 0
     # Drives with gains get the same torque, and need no proof of its sign.
     changed = {"heartbeat_timeout": 5.0, "command_timeout": 5.0, "drive": "gains"}
     law, now = CompiledLaw(controller_parameters(ROBOT) | changed), 1.0
     law.heartbeat(now)
-    law.update(now, walkers.position()[0] + 1e-3, walkers.qvel[0, 6:])
+    law.update(now, batch.position()[0] + 1e-3, batch.qvel[0, 6:])
     law.command(now, JOINTS[0], 0, 25, 0.5)
     for now in (1.01, 1.02, 1.6):  # through the proof of the link, and past the ramp
-        law.update(now, walkers.position()[0] + now * 1e-3, walkers.qvel[0, 6:])
+        law.update(now, batch.position()[0] + now * 1e-3, batch.qvel[0, 6:])
 
     for step in range(1, 101):
-        qpos, qvel = walkers.qpos[0], walkers.qvel[0]
+        qpos, qvel = batch.qpos[0], batch.qvel[0]
         base = Rotation.from_quat(np.roll(qpos[3:7], -1))
-        sensors.hear_joints(now, [JOINTS[at] for at in order], walkers.position()[0, order], qvel[6:][order])
+        sensors.hear_joints(now, [JOINTS[at] for at in order], batch.position()[0, order], qvel[6:][order])
         sensors.hear_imu(now, Imu(step, "any", wxyz(base * mounting), mounting.inv().apply(qvel[3:6].copy()), UP))
         sensors.hear_odometry(now, Odometry(step, BASE, wxyz(base), qvel[:3].copy()))
-        demand = pilot.step(sensors.state(), task.command[0], True)
+        demand = machine.step(sensors.state(), task.command[0], True)
         np.testing.assert_allclose(demand.observation, task.observe()[0][0], atol=1e-6)
         del ticks[:]
         assert not task.step(demand.action[None]).fell

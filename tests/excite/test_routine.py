@@ -10,7 +10,7 @@ from pace.excite.direction import expected_motion
 from pace.excite.plan import scaled, standard_run
 from pace.excite.preview import preview
 from pace.excite.routine import Routine
-from pace.excite.watch import Watch
+from pace.excite.safety_monitor import SafetyMonitor
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
 from pace.sim.live import LiveRobot
@@ -45,27 +45,29 @@ class Run:
 
     def __init__(self, robot, excited=None, hidden=None, fit=None, noise=1e-4, solid=True):
         self.robot, self.tick, excited = robot, 1 / robot.excitation.rate, excited or robot.driven
-        self.live, self.watch = LiveRobot(robot, hidden, noise), Watch(robot, robot.driven)
+        self.live, self.monitor = LiveRobot(robot, hidden, noise), SafetyMonitor(robot, robot.driven)
         self.now, self.phases, self.targets, self.resets, self.recording = 0.0, [], [], 0, True
         self.encoder = self.tachometer = lambda reading: reading
-        self.watch.may_run, self.positions = True, []
-        self.watch.sense(0, 0, *self.live.read())
+        self.monitor.may_run, self.positions = True, []
+        self.monitor.sense(0, 0, *self.live.read())
         segments = standard_run(robot)
         prediction = preview(robot, excited, segments, dynamics=fit).prediction
-        self.routine = Routine(robot, excited, segments, self.watch, self.phases.append, self.reset, prediction, solid)
+        self.routine = Routine(
+            robot, excited, segments, self.monitor, self.phases.append, self.reset, prediction, solid
+        )
 
     def reset(self):
         self.resets += 1
-        self.watch.hear_controller("", "")
+        self.monitor.hear_controller("", "")
 
     def play(self, until="end", seconds=60, answers=("arm", "confirm")):
         unset, end = np.full(len(self.robot.driven), np.nan), self.now + seconds
         while self.routine.phase.name not in (until, "end") and self.now < end:
             self.now += self.tick
             position, velocity = self.live.read()
-            self.watch.sense(self.now, 0, self.encoder(position), self.tachometer(velocity))
+            self.monitor.sense(self.now, 0, self.encoder(position), self.tachometer(velocity))
             if self.recording:
-                self.watch.hear_recorder(self.now, round(self.now / self.tick), "")
+                self.monitor.hear_recorder(self.now, round(self.now / self.tick), "")
             for answer in answers:
                 self.routine.answer(answer)
             demand = self.routine.tick(self.now)
@@ -87,7 +89,7 @@ def test_nothing_is_commanded_until_it_records_and_is_armed_and_each_joint_waits
 
 def test_whole_run_is_smooth_up_to_the_steps_and_ends_where_it_began(tmp_path):
     run = leg_run(tmp_path, joints="{knee: {posture: -1.2}}", excited=["thigh", "knee"], scale=0.3)
-    start = run.watch.position
+    start = run.monitor.position
     assert run.play().reason is None
     played = [
         (each.segment.signal, each.segment.gain_scale, each.segment.holdout) for each in run.phases if each.segment
@@ -101,7 +103,7 @@ def test_whole_run_is_smooth_up_to_the_steps_and_ends_where_it_began(tmp_path):
 
 def test_arming_resets_a_damping_controller(tmp_path):
     run = leg_run(tmp_path)
-    run.watch.hear_controller("timeout", "")
+    run.monitor.hear_controller("timeout", "")
     assert "arming resets" in run.play(seconds=1, answers=[]).text and run.resets == 0
     assert run.play("checking").name == "checking" and run.resets == 1
 
@@ -124,7 +126,7 @@ def test_miswired_joint_stops_it_before_any_signal(tmp_path, encoder, words):
 def test_encoder_that_freezes_stops_even_a_small_signal(tmp_path):
     run = leg_run(tmp_path, scale=0.3)
     run.play("signal")
-    stuck, frozen_at = run.watch.position[2], run.now
+    stuck, frozen_at = run.monitor.position[2], run.now
     run.encoder = lambda position: np.append(position[:2], stuck)
     reason = run.play().reason
     assert (reason.code, reason.joint) == ("frozen", "knee") and run.now - frozen_at < 1.5

@@ -44,7 +44,7 @@ def test_held_out_data_never_reaches_the_fit(leg, tmp_path):
     odd = make_case(tmp_path, dynamics={"torque_offset": 0.5}, seconds=2)
     with_it, without = run(leg, holdout=[read_recording(odd.file)]).dynamics, run(leg).dynamics
     assert with_it.terms == without.terms
-    for name, parameter in without.parameters.items():  # sums over a longer tape round differently
+    for name, parameter in without.parameters.items():  # sums over a longer recording round differently
         assert with_it.parameters[name].value == pytest.approx(parameter.value, rel=1e-7)
 
 

@@ -55,7 +55,8 @@ def test_robot_and_dynamics_replay_as_closely_as_they_did(files, pace, recording
 
 
 def test_robot_file_that_still_has_the_templates_drive_has_not_stated_one(files):
-    assert "drive: effort  # FILL IN" in (text := Path("leg.yaml").read_text())
+    text = Path("leg.yaml").read_text()
+    assert "drive: effort  # FILL IN" in text
     assert load_robot("leg.yaml").ros.drive is None
     Path("leg.yaml").write_text(text.replace("drive: effort  # FILL IN", "drive: effort  # checked"))
     assert load_robot("leg.yaml").ros.drive == "effort"

@@ -24,4 +24,6 @@ def test_robot_comes_back_from_json_without_its_files(tmp_path, text):
     np.testing.assert_allclose(mechanics(back.model, state), mechanics(robot.model, state), rtol=1e-4, atol=1e-5)
     assert (back.base_rpy, back.firmware, back.model_sha256) == ((0, 0.3, 0), "v1", robot.model_sha256)
     for before, after in zip(robot.joints, back.joints, strict=True):
-        assert replace(after, load=0, trial_kp=0, trial_kd=0) == replace(before, load=0, trial_kp=0, trial_kd=0)
+        assert replace(after, load=0, effective_kp=0, effective_kd=0) == replace(
+            before, load=0, effective_kp=0, effective_kd=0
+        )

@@ -6,7 +6,7 @@ import pytest
 
 from pace.dynamics import Simulation
 from pace.robot import load_robot
-from pace.sim.rig import hang
+from pace.sim.model import hang
 from support.urdfs import joint, link, mechanics, random_urdf, urdf
 
 PENDULUM = link("base") + link("arm", 2.0, "0 0 -0.3") + joint("swing", "base", "arm")
@@ -25,9 +25,9 @@ def repairs(robot):
 def test_random_tree_has_the_dynamics_that_mujoco_reads_even_after_fusing(tmp_path, seed):
     text = random_urdf(np.random.default_rng(seed))
     robot, plain = load(tmp_path, text), mujoco.MjModel.from_xml_string(text)
-    rig = hang(robot, robot.joint_names, Simulation(step=0.002))
+    mounted = hang(robot, robot.joint_names, Simulation(step=0.002))
     state = {name: (np.sin(at + 1), np.cos(at)) for at, name in enumerate(robot.joint_names)}
-    for model in (robot.model, rig.model):
+    for model in (robot.model, mounted.model):
         np.testing.assert_allclose(mechanics(model, state), mechanics(plain, state), rtol=1e-5, atol=1e-6)
 
 

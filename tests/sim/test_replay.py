@@ -3,8 +3,8 @@ import pytest
 
 from pace.dynamics import Simulation
 from pace.robot import load_robot
-from pace.sim.replay import Drive, Launch, replay
-from pace.sim.rig import hang
+from pace.sim.model import hang
+from pace.sim.replay import CommandSequence, InitialState, replay
 from support import models, truth
 
 EXACT = Simulation(step=0.0025, servo_rate=400)
@@ -15,9 +15,9 @@ def play(tmp_path, xml, target, kp, kd, rows, position="command", simulation=EXA
     robot = load_robot(tmp_path / "m.xml")
     count, shape = len(rows), target.shape
     values = {name: np.array([np.broadcast_to(row[name], shape[1]) for row in rows], float) for name in rows[0]}
-    launch = Launch.afresh(np.zeros(count, int), np.tile(target[0], (count, 1)), np.zeros((count, shape[1])))
-    drive = Drive(target, np.broadcast_to(kp, shape), np.broadcast_to(kd, shape))
-    return replay(hang(robot, robot.driven, simulation), drive, values, position, launch, len(target), workers)
+    initial = InitialState.afresh(np.zeros(count, int), np.tile(target[0], (count, 1)), np.zeros((count, shape[1])))
+    commands = CommandSequence(target, np.broadcast_to(kp, shape), np.broadcast_to(kd, shape))
+    return replay(hang(robot, robot.driven, simulation), commands, values, position, initial, len(target), workers)
 
 
 @pytest.mark.parametrize("position", ["command", "torque"])

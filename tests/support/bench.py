@@ -90,7 +90,7 @@ class Bench:
     def _node(self, now, cycle):
         deployment, silenced = self.deployment, self.live.silenced
         if "joints" in silenced:
-            deployment.watch(now)
+            deployment.check_guards(now)
         else:
             deployment.hear(now, cycle)
         if deployment.is_due:

@@ -33,7 +33,7 @@ def energy(
     json: flag.Json = False,
 ) -> None:
     """The cost of transport, its parts, range and endurance: from a bag, or from typed figures, which come first."""
-    from pace.evaluate.metered import read_run
+    from pace.evaluate.energy_log import read_run
     from pace.evaluate.transport import WATT_HOUR, Run, transport
     from pace.robot import load_robot
 

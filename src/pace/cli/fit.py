@@ -90,7 +90,7 @@ def fit(
     settings["start_from"] = load_dynamics(start_from) if start_from else None
     if each:
         from pace.fit.job import Options, prepare
-        from pace.sim.match import Overrides
+        from pace.problem.match import Overrides
 
         require_writable_folder(out)
         tasks = [

@@ -10,8 +10,9 @@ from pace.cli.console import say, show_json, show_notices, show_table
 from pace.errors import InputError
 from pace.files import refuse_overwriting
 
+
 if TYPE_CHECKING:
-    from pace.evaluate.retrace import Retrace
+    from pace.evaluate.sim_to_real import SimToReal
 
 _LABELS = {
     "fitted": "with the dynamics",
@@ -53,7 +54,7 @@ def validate(
     from pace.record.bag.deployed import read_deployed
 
     if deployed := read_deployed(recording):
-        from pace.evaluate.retrace import retrace
+        from pace.evaluate.sim_to_real import compare_with_simulation
         from pace.robot import load_robot
 
         if any(
@@ -64,7 +65,9 @@ def validate(
         for output in filter(None, (traces, out)):
             bag = recording.iterdir() if recording.is_dir() else [recording]
             refuse_overwriting(output, [*bag, *(other.files if other else ()), *([dynamics] if dynamics else [])])
-        _show_retrace(retrace(deployed, load_dynamics(dynamics) if dynamics else None, other), traces, out, json)
+        _show_sim_to_real(
+            compare_with_simulation(deployed, load_dynamics(dynamics) if dynamics else None, other), traces, out, json
+        )
         return
     if out:
         raise InputError("--out is the page of a deployment's bag; for this recording, give --traces")
@@ -97,28 +100,28 @@ def validate(
         say(f"{error * 1e3:.2f} mrad RMS {_LABELS[name]}")
 
 
-def _show_retrace(retraced: "Retrace", traces: Path | None, page: Path | None, json: bool) -> None:
-    from pace.report.retrace_page import write_retrace
+def _show_sim_to_real(compared: "SimToReal", traces: Path | None, page: Path | None, json: bool) -> None:
+    from pace.report.sim_to_real_page import write_sim_to_real
 
-    bag = retraced.deployed.source.resolve()
+    bag = compared.deployed.source.resolve()
     page = page or (None if json else Path(f"{bag.name if bag.is_dir() else bag.parent.name}_validation.html"))
     if traces:
-        retraced.save_traces(traces)
+        compared.save_traces(traces)
     if page:
-        write_retrace(retraced, page)
-    show_notices(retraced.warnings)
-    scores = retraced.summary()
+        write_sim_to_real(compared, page)
+    show_notices(compared.warnings)
+    scores = compared.summary()
     if json:
         show_json(scores)
         return
     labels = {"velocity_error": "velocity error, m/s", "yaw_error": "yaw error, rad/s", "torque_rms": "RMS torque, N m"}
     show_table(
-        ["", "deployed (in simulation)" if retraced.deployed.info.simulated else "real robot", "simulated"],
+        ["", "deployed (in simulation)" if compared.deployed.info.simulated else "real robot", "simulated"],
         [
             [label, *(f"{scores[side][key]:.3f}".replace("nan", "-") for side in ("measured", "simulated"))]
             for key, label in labels.items()
         ],
     )
-    say(f"\nlatency: {retraced.latency * 1e3:.1f} ms; trained for {retraced.trained_latency * 1e3:.1f}")
+    say(f"\nlatency: {compared.latency * 1e3:.1f} ms; trained for {compared.trained_latency * 1e3:.1f}")
     say(f"{scores['rms'] * 1e3:.1f} mrad RMS between the two gaits, brought into step", "bold")
     say(f"page: {page}")

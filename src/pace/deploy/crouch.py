@@ -22,13 +22,13 @@ def crouch(robot: Robot, joints: Sequence[str], posture: Floats) -> Floats:
         scene = make_scene(robot, Simulation(step=0.005), free=False)
     except InputError:  # the model does not say where its feet are
         return posture
-    model, limits = scene.rig.model, robot.limits(joints)
+    model, limits = scene.mounted.model, robot.limits(joints)
     data, columns = mujoco.MjData(model), [robot.driven.index(name) for name in joints]
     travel, first = robot.column("travel", joints), 1 + scene.soles.shape[1]
 
     def feet(position: Floats) -> Floats:
         driven = position[np.argsort(columns)][None]
-        data.qpos[:] = scene.rig.place(driven, 0 * driven)[0][0]
+        data.qpos[:] = scene.mounted.place(driven, 0 * driven)[0][0]
         mujoco.mj_forward(model, data)
         return np.asarray(data.sensordata[first : first + scene.feet.size].reshape(-1, 3) / scene.stance)
 

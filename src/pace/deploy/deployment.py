@@ -11,8 +11,8 @@ import numpy as np
 from pace.arrays import Floats
 from pace.deploy import checks
 from pace.deploy.crouch import crouch
-from pace.deploy.pilot import REQUESTS, Demand, Pilot
 from pace.deploy.sensors import Sensors
+from pace.deploy.state_machine import REQUESTS, Demand, StateMachine
 from pace.deploy.steering import Steering
 from pace.deploy.timing import MOST_MISSED, WINDOW, Timing
 from pace.errors import Notice
@@ -68,7 +68,7 @@ class Deployment:
         self.rivals: list[str] = []  # topics with a second publisher
         self.recorder_problem: Notice | None = Notice("recorder", "the recorder is not receiving")
         self._crouch = crouch(robot, about.joints, np.array(about.default_posture))
-        self._pilot: Pilot | None = None
+        self._machine: StateMachine | None = None
         self._cycle: Cycle | None = None
         self._unsent: deque[tuple[int, Step]] = deque()
         self._due = self._reset_at = -math.inf
@@ -78,7 +78,7 @@ class Deployment:
 
     @property
     def mode(self) -> str:
-        return "damping" if self.fault else self._pilot.mode if self._pilot else "passive"
+        return "damping" if self.fault else self._machine.mode if self._machine else "passive"
 
     @property
     def controller_is_damping(self) -> bool:
@@ -132,22 +132,22 @@ class Deployment:
         assert self._cycle is not None
         cycle, sample = self._cycle, self._cycle.sample
         self._due = self._due + self.period if self.clock - self._due < self.period else self.clock + self.period
-        self.watch(now)
+        self.check_guards(now)
         if self.fault or sample.fault or not sample.may_run:
             return None
-        self._pilot = pilot = self._pilot or Pilot(self._policy, self._robot, self._crouch)
+        self._machine = machine = self._machine or StateMachine(self._policy, self._robot, self._crouch)
         if self.steering.let_go(now):
-            pilot.request("hold")
-        if self.recorder_problem and pilot.mode != "passive":  # no reason to drop the robot
-            pilot.request("lie_down")
-        command = self.steering.advance(now, self.period, pilot.steerable)
-        demand = pilot.step(self.sensors.state(), command, sample.state == "following" and any(sample.kp))
+            machine.request("hold")
+        if self.recorder_problem and machine.mode != "passive":  # no reason to drop the robot
+            machine.request("lie_down")
+        command = self.steering.advance(now, self.period, machine.steerable)
+        demand = machine.step(self.sensors.state(), command, sample.state == "following" and any(sample.kp))
         if not np.isfinite(demand.target).all():
             self.damp(Notice("nan", "the policy's action is not a number"))
             return None
         self.timing.answered(cycle.stamp, self._time(cycle))
         measured = self.sensors.planar_velocity(now), self.sensors.position, self.sensors.by_name(sample.effort)
-        step = Step(cycle, pilot.mode, pilot.share == 1, command, *measured, demand)
+        step = Step(cycle, machine.mode, machine.share == 1, command, *measured, demand)
         # A policy that was trained with more latency than this computer has gets what it expects.
         held_back = max(round(self._policy.metadata.policy_latency * sample.rate) - TRANSIT, 0)
         self._unsent.append((sample.sequence + held_back, step))
@@ -157,7 +157,7 @@ class Deployment:
         while self._unsent and self._cycle and self._unsent[0][0] <= self._cycle.sample.sequence:
             publish(self._unsent.popleft()[1])
 
-    def watch(self, now: float) -> None:
+    def check_guards(self, now: float) -> None:
         """The guards. Call it also when no cycles come."""
         if self.mode in ("passive", "damping"):
             return
@@ -171,7 +171,7 @@ class Deployment:
 
     def damp(self, reason: Notice | None) -> None:
         """The first cause is the one that is kept."""
-        self.fault, self._pilot = self.fault or reason, None
+        self.fault, self._machine = self.fault or reason, None
         self._unsent.clear()
         self.timing.pause()
 
@@ -222,7 +222,7 @@ class Deployment:
             return obstacle.message
         if name == "walk" and self.mode == "hold" and not self.steering.is_idle(now):
             return MOVING_COMMAND
-        if not (self._pilot and self._pilot.request(name)):
+        if not (self._machine and self._machine.request(name)):
             return f"{name} follows {' or '.join(REQUESTS[name])}, and the mode is {self.mode}"
         self.starting = False
         return ""

@@ -11,12 +11,12 @@ from pace.dynamics import Dynamics
 from pace.energy import default_motor_notices
 from pace.errors import InputError, Notice, suggestion
 from pace.evaluate.gait import Gait, describe_gait
-from pace.evaluate.walk import make_walkers, standing, walk
+from pace.evaluate.walk import make_batch, standing, walk
 from pace.policy import Policy
 from pace.robot import Robot
 from pace.sim import terrain
 from pace.sim.scene import Scene
-from pace.sim.walkers import Walkers
+from pace.sim.walking import WalkingBatch
 
 DEFAULT_COMMAND = (0.5, 0.0, 0.0)
 STARTING = 1.0  # s that are not scored, in which the robot gets going
@@ -62,17 +62,17 @@ def play(
     about = policy.metadata
     _check(command, seconds, episodes, ground, level, seed)
     dynamics, random = dynamics or about.dynamics, np.random.default_rng(seed)
-    walkers = make_walkers(policy, dynamics, robot, episodes, ground != "flat", about.policy_latency)
-    scene = walkers.scene
+    batch = make_batch(policy, dynamics, robot, episodes, ground != "flat", about.policy_latency)
+    scene = batch.scene
     commands = np.tile(np.array(DEFAULT_COMMAND if command is None else command, dtype=float), (episodes, 1))
     if command is None and episodes > 1:
         commands = random.uniform(-1, 1, (episodes, 3)) * about.command_limits
-    base = standing(walkers)
+    base = standing(batch)
     if scene.terrain:
         base[:, :2] = scene.terrain.centre(np.array([terrain.KINDS.index(ground)]), np.array([level - 1]))
         base[:, 3], base[:, 6] = np.cos(turn := np.pi * np.arange(episodes) / episodes), np.sin(turn)
-    log = walk(policy, walkers, base, [commands] * round(seconds / walkers.period), random)
-    return _score(walkers, commands, log, policy, dynamics)
+    log = walk(policy, batch, base, [commands] * round(seconds / batch.period), random)
+    return _score(batch, commands, log, policy, dynamics)
 
 
 def _check(command: Sequence[float] | None, seconds: float, episodes: int, ground: str, level: int, seed: int) -> None:
@@ -88,8 +88,10 @@ def _check(command: Sequence[float] | None, seconds: float, episodes: int, groun
         raise InputError(f"give a --level of 1 to {terrain.LEVELS}, and a --seed of 0 or more")
 
 
-def _score(walkers: Walkers, commands: Floats, log: dict[str, Any], policy: Policy, dynamics: Dynamics | None) -> Play:
-    scene, period = walkers.scene, walkers.period
+def _score(
+    batch: WalkingBatch, commands: Floats, log: dict[str, Any], policy: Policy, dynamics: Dynamics | None
+) -> Play:
+    scene, period = batch.scene, batch.period
     edge = scene.terrain.tile / 2 - 1.5 * scene.stance if scene.terrain else np.inf
     left = np.logical_or.accumulate(log["away"] > edge, axis=1)
     fallen = np.logical_or.accumulate(log["fallen"] & ~left, axis=1)
@@ -100,7 +102,7 @@ def _score(walkers: Walkers, commands: Floats, log: dict[str, Any], policy: Poli
     velocity, error = log["velocity"][scored], (log["velocity"] - commands[:, None])[scored]
     # Its own sway takes a robot nowhere, so the distance goes by each episode's mean velocity.
     distance = np.linalg.norm(np.where(scored[..., None], log["velocity"][..., :2], 0).sum(axis=1), axis=1).sum()
-    weight = scene.mass * -scene.rig.model.opt.gravity[2]
+    weight = scene.mass * -scene.mounted.model.opt.gravity[2]
     scores = {
         "fell": bool(fallen.any()),
         "falls": float(fallen[:, -1].mean()),

@@ -21,7 +21,7 @@ def show(played: Play) -> None:
     """In real time, over and over, until the window is closed."""
     from mujoco import viewer
 
-    model = played.scene.rig.model
+    model = played.scene.mounted.model
     model.vis.headlight.ambient[:] = 0.45  # the scene has no light of its own
     data = mujoco.MjData(model)
     with viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False) as window:

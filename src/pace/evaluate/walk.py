@@ -15,14 +15,14 @@ from pace.robot.snapshot import restore
 from pace.sim.drives import with_drives
 from pace.sim.replay import worker_count
 from pace.sim.scene import make_scene
-from pace.sim.senses import Senses
+from pace.sim.sensor_noise import SensorNoise
 from pace.sim.terrain import Terrain
-from pace.sim.walkers import Walkers, World
+from pace.sim.walking import WalkingBatch, World
 
 FRICTION = 0.8
 
 
-def make_walkers(
+def make_batch(
     policy: Policy,
     dynamics: Dynamics | None,
     robot: Robot | None,
@@ -31,62 +31,62 @@ def make_walkers(
     latency: float,
     friction: Floats | float = FRICTION,
     payload: Floats | float = 0.0,
-) -> Walkers:
+) -> WalkingBatch:
     """`payload` is a share of the mass."""
     about = policy.metadata
     simulation = dynamics.simulation if dynamics else Simulation.choose(1 / about.policy_rate, None)
     scene = make_scene(_robot(policy, robot), simulation, rough)
-    values = dynamics.values(about.joints) if dynamics else scene.rig.own_values()
-    walkers = Walkers(
+    values = dynamics.values(about.joints) if dynamics else scene.mounted.own_values()
+    batch = WalkingBatch(
         scene,
         {name: np.tile(value, (count, 1)) for name, value in values.items()},
         dynamics.delay_position if dynamics else "command",
         World(*(np.zeros(count) + each for each in (friction, payload * scene.mass, latency))),
         worker_count(None) if count > 8 else 1,
     )
-    if abs(walkers.period * about.policy_rate - 1) > 0.1:
+    if abs(batch.period * about.policy_rate - 1) > 0.1:
         raise InputError(
             f"a servo rate of {simulation.servo_rate:g} Hz does not suit a policy of {about.policy_rate:g} Hz"
         )
-    return walkers
+    return batch
 
 
-def standing(walkers: Walkers) -> Floats:
+def standing(batch: WalkingBatch) -> Floats:
     """Each base's position and quaternion, at the origin."""
-    return np.tile([0, 0, 1.02 * walkers.scene.stance, 1, 0, 0, 0], (len(walkers.qpos), 1))
+    return np.tile([0, 0, 1.02 * batch.scene.stance, 1, 0, 0, 0], (len(batch.qpos), 1))
 
 
 def walk(
     policy: Policy,
-    walkers: Walkers,
+    batch: WalkingBatch,
     base: Floats,
     commands: Iterable[Floats],
     random: np.random.Generator,
     pushes: Iterator[Floats] | None = None,
 ) -> dict[str, Any]:
     """From the posture, one step for each `(robots, 3)` of `commands`. The arrays are `(robots, steps, ...)`."""
-    scene, action = walkers.scene, np.zeros((len(base), len(policy.metadata.joints)))
-    walkers.place(np.arange(len(base)), action + policy.metadata.default_posture, base)
-    senses, rows = Senses(*action.shape, walkers.period, random), []
+    scene, action = batch.scene, np.zeros((len(base), len(policy.metadata.joints)))
+    batch.place(np.arange(len(base)), action + policy.metadata.default_posture, base)
+    sensor_noise, rows = SensorNoise(*action.shape, batch.period, random), []
     for command in commands:
-        action, target = policy.act(senses.read(walkers.state()), command, action)
-        walkers.step(np.nan_to_num(target), next(pushes) if pushes else None)
-        place, velocity = walkers.feet()
+        action, target = policy.act(sensor_noise.read(batch.state()), command, action)
+        batch.step(np.nan_to_num(target), next(pushes) if pushes else None)
+        place, velocity = batch.feet()
         rows.append(
             {
-                "velocity": walkers.planar_velocity(),
-                "fallen": walkers.fallen(),
-                "away": np.abs(walkers.qpos[:, :2] - base[:, :2]).max(axis=1),
-                "forward": walkers.qpos[:, 0].copy(),
-                "power": walkers.copper_power + walkers.mechanical_power,
-                "saturated": walkers.saturated.mean(axis=1),
-                "down": walkers.contacts()[0],
+                "velocity": batch.planar_velocity(),
+                "fallen": batch.fallen(),
+                "away": np.abs(batch.qpos[:, :2] - base[:, :2]).max(axis=1),
+                "forward": batch.qpos[:, 0].copy(),
+                "power": batch.copper_power + batch.mechanical_power,
+                "saturated": batch.saturated.mean(axis=1),
+                "down": batch.contacts()[0],
                 "height": place[..., 2] - scene.ground(place[..., :2]) - (scene.feet[:, 2] + scene.stance),
                 "speed": np.linalg.norm(velocity, axis=2),
                 # Of the first robot only.
-                "qpos": walkers.qpos[:1].copy(),
-                "position": walkers.position()[:1].copy(),
-                "torque": walkers.torque[:1].copy(),
+                "qpos": batch.qpos[:1].copy(),
+                "position": batch.position()[:1].copy(),
+                "torque": batch.torque[:1].copy(),
             }
         )
     return {name: np.stack([row[name] for row in rows], axis=1) for name in rows[0]}

@@ -93,7 +93,7 @@ def _other_gains(robot: Robot, stability: Stability) -> Iterator[tuple[str, Robo
 
 def _with_gains(robot: Robot, joints: Sequence[str], kp_factor: float, kd_factor: float) -> Robot:
     changed = (
-        replace(each, trial_kp=kp_factor * each.trial_kp, trial_kd=kd_factor * each.trial_kd)
+        replace(each, effective_kp=kp_factor * each.effective_kp, effective_kd=kd_factor * each.effective_kd)
         if each.name in joints
         else each
         for each in robot.joints

@@ -17,15 +17,15 @@ from pace.errors import UnsafeError
 from pace.excite import advice
 from pace.excite.plan import Segment, Tone
 from pace.excite.rehearsal import COLLISION_PERIOD, Motion, Rehearsal
+from pace.excite.safety_monitor import TRACKING_TIME, tracking_limit
 from pace.excite.schedule import check_segments
 from pace.excite.stability import Stability
-from pace.excite.watch import TRACKING_TIME, tracking_limit
 from pace.robot import Robot
 from pace.robot.centre import centre
 from pace.robot.ros_control import TRACKING_LIMIT
 from pace.signals import ease
-from pace.sim.replay import Drive
-from pace.sim.rig import Rig
+from pace.sim.model import MountedModel
+from pace.sim.replay import CommandSequence
 from pace.terms import PAPER_TERMS, TERMS
 
 FREQUENCIES, LOWEST = 9, 0.7  # the second in Hz
@@ -63,9 +63,9 @@ class _Designer:
     def __init__(self, robot: Robot, rehearsal: Rehearsal, segment: Segment) -> None:
         self.robot, self.rehearsal, self.segment, joints = robot, rehearsal, segment, list(rehearsal.joints)
         self.estimate = rehearsal.variants[0]
-        self.rig = rehearsal.rig(self.estimate)
+        self.mounted = rehearsal.mounted(self.estimate)
         self.middle, self.amplitude = centre(robot, joints), robot.column("amplitude", joints)
-        self.kp, self.travel = robot.column("trial_kp", joints), robot.column("travel", joints)
+        self.kp, self.travel = robot.column("effective_kp", joints), robot.column("travel", joints)
         twins = [robot.joint(name).mirror for name in joints]
         self.twin = [joints.index(twin) if twin and twin in joints else at for at, twin in enumerate(twins)]
 
@@ -90,26 +90,29 @@ class _Designer:
 
         top = self.segment.frequency or self.robot.excitation.end_frequency
         place = np.zeros(len(self.middle), dtype=int)
-        for limb in self.rig.limbs:
+        for limb in self.mounted.limbs:
             place[limb] = np.arange(len(limb))
         place = np.minimum(place, place[self.twin]) % MOST_PATTERNS
         patterns = hadamard(1 << int(place.max()).bit_length())[:, place].astype(float)
         frequency = np.geomspace(min(LOWEST, top / 4), top, FREQUENCIES)
         return np.repeat(frequency, len(patterns)), np.tile(patterns, (FREQUENCIES, 1))
 
-    def _drives(self, frequency: Floats, shares: Floats, rig: Rig) -> list[Drive]:
-        time = np.arange(0, RISE + TRIAL, rig.simulation.tick)
+    def _drives(self, frequency: Floats, shares: Floats, mounted: MountedModel) -> list[CommandSequence]:
+        time = np.arange(0, RISE + TRIAL, mounted.simulation.tick)
         waves = ease(time / RISE) * np.sin(2 * np.pi * frequency[:, None] * time)
         kp, kd = (
-            np.tile(gain, (len(time), 1)) for gain in (self.kp, self.robot.column("trial_kd", self.rehearsal.joints))
+            np.tile(gain, (len(time), 1))
+            for gain in (self.kp, self.robot.column("effective_kd", self.rehearsal.joints))
         )
         targets = self.middle + waves[..., None] * (shares * self.amplitude)[:, None]
-        return [Drive(target, kp, kd) for target in targets]
+        return [CommandSequence(target, kp, kd) for target in targets]
 
     def _move(self, frequency: Floats, shares: Floats) -> list[list[Motion]]:
         """For each candidate, the motion of each variant."""
         rehearsal = self.rehearsal
-        loops = [rehearsal.move(self._drives(frequency, shares, rehearsal.rig(on[0])), on) for on in rehearsal.loops()]
+        loops = [
+            rehearsal.move(self._drives(frequency, shares, rehearsal.mounted(on[0])), on) for on in rehearsal.loops()
+        ]
         return [list(chain(*motions)) for motions in zip(*loops, strict=True)]
 
     def _usage(self, motions: Sequence[Motion], frequency: float) -> Floats:
@@ -117,7 +120,7 @@ class _Designer:
         return np.asarray(np.max([self._usage_in(motion, frequency) for motion in motions], axis=0))
 
     def _usage_in(self, motion: Motion, frequency: float) -> Floats:
-        limits, joints = self.rig.limits, self.rehearsal.joints
+        limits, joints = self.mounted.limits, self.rehearsal.joints
         swing = np.vstack([motion.target, motion.position]) - self.middle
         room = np.where(swing > 0, limits.upper - self.middle, self.middle - limits.lower) - limits.band
         # A faster joint crosses its target before the guard's time is up.
@@ -153,7 +156,7 @@ class _Designer:
 
     def _information(self, frequency: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """Each candidate's, for one second; and the prior's. Parameters are in units of a size that matters."""
-        rehearsal, rig, count = self.rehearsal, self.rig, len(self.middle)
+        rehearsal, mounted, count = self.rehearsal, self.mounted, len(self.middle)
         sizes = dict(
             zip(
                 PAPER_TERMS,
@@ -164,22 +167,24 @@ class _Designer:
         probes = [
             (name, place)
             for name in PAPER_TERMS
-            for place in range(1 if TERMS[name].shared else max(map(len, rig.limbs)))
+            for place in range(1 if TERMS[name].shared else max(map(len, mounted.limbs)))
         ]
         values = {
             name: np.tile(self.estimate.values.get(name, 0 * self.kp), (1 + len(probes), 1))
             for name in {*self.estimate.values, *sizes}
         }
         for row, (name, place) in enumerate(probes, start=1):
-            columns = slice(None) if TERMS[name].shared else [limb[place] for limb in rig.limbs if place < len(limb)]
+            columns = (
+                slice(None) if TERMS[name].shared else [limb[place] for limb in mounted.limbs if place < len(limb)]
+            )
             values[name][row, columns] += 1e-3 * sizes[name][columns]
         size = (len(PAPER_TERMS) - 1) * count + 1
-        information, drives = np.zeros((len(frequency), size, size)), self._drives(frequency, shares, rig)
-        risen = round(RISE / rig.simulation.tick)
-        for first in range(0, len(drives), 8):
-            positions = rehearsal.positions(drives[first : first + 8], self.estimate, values)[:, :, risen:]
+        information, sequences = np.zeros((len(frequency), size, size)), self._drives(frequency, shares, mounted)
+        risen = round(RISE / mounted.simulation.tick)
+        for first in range(0, len(sequences), 8):
+            positions = rehearsal.positions(sequences[first : first + 8], self.estimate, values)[:, :, risen:]
             slopes = np.nan_to_num(positions[:, 1:] - positions[:, :1]) / (1e-3 * NOISE * self.travel)
-            for limb in rig.limbs:
+            for limb in mounted.limbs:
                 rows = [row for row, (_, place) in enumerate(probes) if place < len(limb)]
                 own = np.array(
                     [min(PAPER_TERMS.index(probes[row][0]) * count + limb[probes[row][1]], size - 1) for row in rows]

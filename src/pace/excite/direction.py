@@ -13,7 +13,7 @@ _WAYS = (("backward", "forward"), ("to the right", "to the left"), ("down", "up"
 def small_move(robot: Robot, name: str, position: float) -> float:
     """A signed distance that keeps away from the nearer limit, and asks for little torque."""
     joint = robot.joint(name)
-    size = min(MOVE * joint.travel, 0.4 * joint.effort_limit / joint.trial_kp, 0.2 * (joint.upper - joint.lower))
+    size = min(MOVE * joint.travel, 0.4 * joint.effort_limit / joint.effective_kp, 0.2 * (joint.upper - joint.lower))
     return size if joint.upper - position >= position - joint.lower else -size
 
 

@@ -14,8 +14,8 @@ from pace.excite.plan import Segment
 from pace.excite.schedule import SETTLING, lay_out
 from pace.excite.variants import Variant, variants
 from pace.robot import Robot
-from pace.sim.replay import Drive, Launch, replay, worker_count
-from pace.sim.rig import Rig, hang
+from pace.sim.model import MountedModel, hang
+from pace.sim.replay import CommandSequence, InitialState, replay, worker_count
 from pace.terms import Values
 
 COLLISION_PERIOD = 0.01  # s between checks
@@ -43,15 +43,15 @@ class Rehearsal:
         if dynamics:
             dynamics.values(joints)  # refuses a joint that was not fitted
         self.robot, self.joints, self.dynamics, self.parked, self.seed = robot, joints, dynamics, parked, seed
-        self.collisions, self._rigs = Collisions(robot, joints, parked), dict[Simulation, Rig]()
+        self.collisions, self._mounted_models = Collisions(robot, joints, parked), dict[Simulation, MountedModel]()
         self.variants = variants(robot, self._hung(Simulation.choose(1 / robot.excitation.rate, None)), dynamics)
 
-    def _hung(self, simulation: Simulation) -> Rig:
-        if simulation not in self._rigs:
-            self._rigs[simulation] = hang(self.robot, self.joints, simulation, parked=self.parked)
-        return self._rigs[simulation]
+    def _hung(self, simulation: Simulation) -> MountedModel:
+        if simulation not in self._mounted_models:
+            self._mounted_models[simulation] = hang(self.robot, self.joints, simulation, parked=self.parked)
+        return self._mounted_models[simulation]
 
-    def rig(self, variant: Variant) -> Rig:
+    def mounted(self, variant: Variant) -> MountedModel:
         simulation, rate = variant.simulation, self.robot.excitation.rate
         if simulation.servo_rate and simulation.servo_rate > max(rate, FASTEST_PLAYED):
             simulation = Simulation.choose(1 / FASTEST_PLAYED, None)
@@ -66,41 +66,47 @@ class Rehearsal:
 
     def play(self, plans: Sequence[tuple[Robot, Sequence[Segment]]], only: Variant | None = None) -> list[list[Motion]]:
         """For each of these plans of one length, the motion of each variant."""
-        kp, kd = (self.robot.column(gain, self.joints) for gain in ("trial_kp", "trial_kd"))
+        kp, kd = (self.robot.column(gain, self.joints) for gain in ("effective_kp", "effective_kd"))
         motions: list[list[Motion]] = [[] for _ in plans]
         for group in [[only]] if only else self.loops():
-            rig = self.rig(group[0])
-            drives = [lay_out(robot, rig, segments, kp, kd, self.seed)[0] for robot, segments in plans]
-            for found, more in zip(motions, self.move(drives, group, SETTLING), strict=True):
+            mounted = self.mounted(group[0])
+            sequences = [lay_out(robot, mounted, segments, kp, kd, self.seed)[0] for robot, segments in plans]
+            for found, more in zip(motions, self.move(sequences, group, SETTLING), strict=True):
                 found += more
         return motions
 
-    def positions(self, drives: Sequence[Drive], loop: Variant, values: Values) -> Floats:
+    def positions(self, sequences: Sequence[CommandSequence], loop: Variant, values: Values) -> Floats:
         """Under that variant's loop, for `values` of `(rows, joints)`, as `(drives, rows, ticks, joints)`."""
-        tape = Drive(*(np.concatenate([getattr(each, key) for each in drives]) for key in ("target", "kp", "kd")))
-        length, rows = len(drives[0].target), max(map(len, values.values()))
-        starts = np.repeat(length * np.arange(len(drives)), rows)
-        batch = {name: np.tile(value, (len(drives), 1)) for name, value in values.items()}
-        launch = Launch.afresh(starts, tape.target[starts], np.zeros((len(starts), len(self.joints))))
-        readings = replay(self.rig(loop), tape, batch, loop.delay_position, launch, length, worker_count(None))
-        return readings.reshape(len(drives), rows, length, -1)
+        resampled = CommandSequence(
+            *(np.concatenate([getattr(each, key) for each in sequences]) for key in ("target", "kp", "kd"))
+        )
+        length, rows = len(sequences[0].target), max(map(len, values.values()))
+        starts = np.repeat(length * np.arange(len(sequences)), rows)
+        batch = {name: np.tile(value, (len(sequences), 1)) for name, value in values.items()}
+        initial = InitialState.afresh(starts, resampled.target[starts], np.zeros((len(starts), len(self.joints))))
+        readings = replay(
+            self.mounted(loop), resampled, batch, loop.delay_position, initial, length, worker_count(None)
+        )
+        return readings.reshape(len(sequences), rows, length, -1)
 
-    def move(self, drives: Sequence[Drive], group: Sequence[Variant], skipped: float = 0) -> list[list[Motion]]:
+    def move(
+        self, sequences: Sequence[CommandSequence], group: Sequence[Variant], skipped: float = 0
+    ) -> list[list[Motion]]:
         """For each drive, the motion of each variant in one of the `loops`, without the first `skipped` seconds."""
-        rig = self.rig(group[0])
-        tick = rig.simulation.tick
+        mounted = self.mounted(group[0])
+        tick = mounted.simulation.tick
         values = {name: np.array([each.values[name] for each in group]) for name in group[0].values}
 
-        def motion(drive: Drive, variant: Variant, position: Floats) -> Motion:
+        def motion(commands: CommandSequence, variant: Variant, position: Floats) -> Motion:
             velocity = np.diff(position, axis=0, prepend=position[:1]) / tick
-            torque = pd_torque(drive.kp, true_kd(variant.values, drive.kd), drive.target, position, velocity)
-            least, most = torque_range(velocity, with_fade(rig.limits, variant.values))
-            arrays = drive.target, position, velocity, torque, np.where(torque < 0, -least, most)
+            torque = pd_torque(commands.kp, true_kd(variant.values, commands.kd), commands.target, position, velocity)
+            least, most = torque_range(velocity, with_fade(mounted.limits, variant.values))
+            arrays = commands.target, position, velocity, torque, np.where(torque < 0, -least, most)
             return Motion(variant, tick, *(array[round(skipped / tick) :] for array in arrays))
 
         return [
-            [motion(drive, *each) for each in zip(group, positions, strict=True)]
-            for drive, positions in zip(drives, self.positions(drives, group[0], values), strict=True)
+            [motion(commands, *each) for each in zip(group, positions, strict=True)]
+            for commands, positions in zip(sequences, self.positions(sequences, group[0], values), strict=True)
         ]
 
     def first_unsafe(self, motions: Sequence[Motion]) -> tuple[Motion, list[Notice]] | None:

@@ -11,8 +11,8 @@ from pace.errors import Notice
 from pace.excite.collisions import Collisions
 from pace.excite.direction import expected_motion, small_move
 from pace.excite.plan import Segment, player
+from pace.excite.safety_monitor import SafetyMonitor
 from pace.excite.trials import TRIAL_SHARES, Comparison, Meter, Prediction, trial
-from pace.excite.watch import Watch
 from pace.robot import Robot
 from pace.robot.centre import centre
 from pace.signals import ease
@@ -62,7 +62,7 @@ class Routine:
         robot: Robot,
         excited: Sequence[str],
         segments: Sequence[Segment],
-        watch: Watch,
+        monitor: SafetyMonitor,
         on_phase: Callable[[Phase], None],
         reset_controller: Callable[[], None],
         prediction: Prediction,
@@ -73,10 +73,10 @@ class Routine:
         A simulated robot is not `solid`: its limp limbs hang through each other, and part with no harm.
         """
         self._solid = solid
-        self._robot, self._excited, self._segments, self._watch = robot, excited, segments, watch
+        self._robot, self._excited, self._segments, self._monitor = robot, excited, segments, monitor
         self._on_phase, self._reset_controller = on_phase, reset_controller
-        self._columns = [watch.joints.index(name) for name in excited]
-        self._limits = robot.limits(watch.joints)
+        self._columns = [monitor.joints.index(name) for name in excited]
+        self._limits = robot.limits(monitor.joints)
         self._players = [player(robot, excited, segment, seed) for seed, segment in enumerate(segments)]
         swept, self._trial = trial(robot, segments[0])
         self._trial_player = player(swept, excited, self._trial, 0)
@@ -84,8 +84,8 @@ class Routine:
         self._longest_gap = max(LONGEST_GAP, 2 / robot.excitation.rate)
         self.share = 0.0  # of the amplitude at which the signal plays; none until the trials have ended
         self._held_back = ""  # why that is less than all, and the way on
-        self._previewed = watch.position
-        self._collisions = Collisions(robot, excited, dict(zip(watch.joints, watch.position.tolist(), strict=True)))
+        self._previewed = monitor.position
+        self._collisions = Collisions(robot, excited, dict(zip(monitor.joints, monitor.position.tolist(), strict=True)))
         self.phase = Phase("waiting", "starting")
         self.demand: Demand | None = None  # the last one
         self._now, self._answered = 0.0, False
@@ -108,7 +108,7 @@ class Routine:
         if self.phase.name == "end":
             return None
         try:
-            if self.demand and (fault := self._watch.fault(now, self.demand.target)):
+            if self.demand and (fault := self._monitor.fault(now, self.demand.target)):
                 raise _StopError(fault)
             next(self._script)
         except _StopError as error:
@@ -119,16 +119,16 @@ class Routine:
 
     def _run(self) -> _Steps:
         yield from self._wait_for_arming()
-        start = self._watch.position
+        start = self._monitor.position
         rest = protect(start, start, self._limits)
         middle = rest.copy()
         middle[self._columns] = centre(self._robot, self._excited)
         self._check_path(start, middle)
-        self._watch.begin(self._now)
+        self._monitor.begin(self._now)
         self.demand = Demand(start)
-        while self._watch.proving:
+        while self._monitor.proving:
             self._enter(Phase("checking", "nudging the joints, to prove the link and the drives"))
-            self._watch.begin(self._now)
+            self._monitor.begin(self._now)
             yield
         self._enter(Phase("checking", "taking hold of the joints"))
         yield from self._move(rest, SETTLING)
@@ -149,38 +149,38 @@ class Routine:
             self._on_phase(phase)
 
     def _wait_for_arming(self) -> _Steps:
-        watch = self._watch
+        monitor = self._monitor
         while True:
-            if failure := watch.recorder_failure:
+            if failure := monitor.recorder_failure:
                 raise _StopError(failure)
-            if obstacle := watch.obstacle(self._now):
+            if obstacle := monitor.obstacle(self._now):
                 self._enter(Phase("waiting", f"waiting: {obstacle.message.partition(' at ')[0]}"))
             elif self._answered:
                 break
             else:
-                notes = [f"{watch.controller_fault.message}, which arming resets"] if watch.controller_fault else []
-                notes += [] if watch.has_imu else ["there is no IMU, so a swinging base would go unnoticed"]
+                notes = [f"{monitor.controller_fault.message}, which arming resets"] if monitor.controller_fault else []
+                notes += [] if monitor.has_imu else ["there is no IMU, so a swinging base would go unnoticed"]
                 self._enter(Phase("waiting", "; ".join(["ready: stand clear, then arm it", *notes]), "arm"))
             yield
         self._enter(Phase("waiting", "armed"))
-        if watch.controller_fault:
+        if monitor.controller_fault:
             self._reset_controller()
         deadline = self._now + RESET_TIME
-        while problem := watch.controller_fault or watch.obstacle(self._now):
+        while problem := monitor.controller_fault or monitor.obstacle(self._now):
             if self._now > deadline:
                 raise _StopError(problem)
             yield
 
     def _check_path(self, start: Floats, middle: Floats) -> None:
-        travel = self._robot.column("travel", self._watch.joints)
+        travel = self._robot.column("travel", self._monitor.joints)
         moved = np.abs(start - self._previewed) > 0.1 * travel
         moved[self._columns] = False
         if moved.any():
-            joint = self._watch.joints[moved.argmax()]
+            joint = self._monitor.joints[moved.argmax()]
             raise _StopError(Notice("unsafe", f"{joint} has moved since the preview; start again", joint=joint))
         beyond = np.maximum(self._limits.lower - start, start - self._limits.upper) / travel
         if beyond.max() > 0.35:
-            joint = self._watch.joints[beyond.argmax()]
+            joint = self._monitor.joints[beyond.argmax()]
             message = f"{joint} reads {start[beyond.argmax()]:.3g}, far outside its limits; check its zero and its unit"
             raise _StopError(Notice("position", message, joint=joint))
         path = np.linspace(start, middle, 50)[:, self._columns]
@@ -191,7 +191,7 @@ class Routine:
     def _move(self, goal: Floats, duration: float | None = None) -> _Steps:
         assert self.demand is not None
         origin, began = self.demand.target, self._now
-        distance = np.abs(goal - origin) / self._robot.column("travel", self._watch.joints)
+        distance = np.abs(goal - origin) / self._robot.column("travel", self._monitor.joints)
         duration = duration or max(float(distance.max()) / EASING_SPEED, SETTLING)
         while self._now - began < duration:
             self.demand = Demand(origin + ease((self._now - began) / duration) * (goal - origin))
@@ -199,15 +199,15 @@ class Routine:
         self.demand = Demand(goal)
 
     def _check_joint(self, column: int, rest: Floats) -> _Steps:
-        watch, name = self._watch, self._watch.joints[column]
+        monitor, name = self._monitor, self._monitor.joints[column]
         move, aside = small_move(self._robot, name, rest[column]), rest.copy()
         aside[column] += move
-        expected = expected_motion(self._robot, name, move, dict(zip(watch.joints, rest.tolist(), strict=True)))
+        expected = expected_motion(self._robot, name, move, dict(zip(monitor.joints, rest.tolist(), strict=True)))
         self._enter(Phase("checking", f"watch {name}: {expected}"))
-        before = watch.position
+        before = monitor.position
         yield from self._move(aside, SMALL_MOVE_TIME)
         yield from self._move(aside, PAUSE)
-        after = watch.position
+        after = monitor.position
         self._check_response(column, move, after - before)
         self._enter(
             Phase("checking", f"{name} moved by {(after - before)[column]:+.2g}; is that what you saw?", "confirm")
@@ -218,11 +218,11 @@ class Routine:
         yield from self._move(rest, SMALL_MOVE_TIME)
         yield from self._move(rest, PAUSE)
         # What the joint loses on reversing is how far its target can move while friction holds it still.
-        lost = abs(move - (after - watch.position)[column])
-        watch.slack[column] = 1.5 * lost + 0.02 * self._robot.joint(name).travel
+        lost = abs(move - (after - monitor.position)[column])
+        monitor.slack[column] = 1.5 * lost + 0.02 * self._robot.joint(name).travel
 
     def _check_response(self, column: int, move: float, moved: Floats) -> None:
-        joints = self._watch.joints
+        joints = self._monitor.joints
         name, travel = joints[column], self._robot.column("travel", joints)
         most = int(np.abs(moved / travel).argmax())
         if most != column and abs(moved[most] / travel[most]) > LEAST_RESPONSE * abs(move / travel[column]):
@@ -263,7 +263,7 @@ class Routine:
             yield from self._measure(at_rest)
         if wild := compare.excess(at_rest.extent, prediction.trials[TRIAL_SHARES[0]]):
             raise _oscillation(f"with its target at rest, {wild.message} for the first trial", wild)
-        slack = self._watch.slack[self._columns]
+        slack = self._monitor.slack[self._columns]
         too_much = compare.excess(meter.extent, prediction.trials[share])
         return too_much or compare.shortfall(meter.extent, prediction.least_swing[share], slack)
 
@@ -307,13 +307,13 @@ class Routine:
         self.demand = Demand(target, gain_scale)
 
     def _start_meter(self) -> Meter:
-        return Meter(self._now, self._watch.position[self._columns])
+        return Meter(self._now, self._monitor.position[self._columns])
 
     def _measure(self, meter: Meter) -> Generator[None, None, float]:
         """Wait for the next tick, and give its reading to the meter. Returns the seconds that passed."""
         before = self._now
         yield
-        meter.add(self._now, self._watch.position[self._columns], self._watch.velocity[self._columns])
+        meter.add(self._now, self._monitor.position[self._columns], self._monitor.velocity[self._columns])
         return self._now - before
 
 

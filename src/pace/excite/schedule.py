@@ -7,10 +7,10 @@ import numpy as np
 from pace.arrays import Floats, Mask
 from pace.errors import InputError
 from pace.excite.plan import Segment, player
+from pace.problem.resample import MAX_TICKS
 from pace.robot import Robot
-from pace.sim.replay import Drive
-from pace.sim.rig import Rig
-from pace.sim.tape import MAX_TICKS
+from pace.sim.model import MountedModel
+from pace.sim.replay import CommandSequence
 
 SETTLING = 1.5  # s at the centre before the signal starts, in which the limbs sag to rest
 
@@ -27,11 +27,11 @@ def check_segments(robot: Robot, segments: Sequence[Segment], seed: int) -> None
 
 
 def lay_out(
-    robot: Robot, rig: Rig, segments: Sequence[Segment], kp: Floats, kd: Floats, seed: int
-) -> tuple[Drive, Mask]:
+    robot: Robot, mounted: MountedModel, segments: Sequence[Segment], kp: Floats, kd: Floats, seed: int
+) -> tuple[CommandSequence, Mask]:
     """The commands at each tick, settling time included, and which ticks are held out."""
     check_segments(robot, segments, seed)
-    tick = rig.simulation.tick
+    tick = mounted.simulation.tick
     counts = [round((segment.duration or robot.excitation.duration) / tick) for segment in segments]
     if sum(counts) > MAX_TICKS:
         raise InputError(f"that is more than {MAX_TICKS:,} steps; lower --duration or --servo-rate")
@@ -41,9 +41,9 @@ def lay_out(
     counts[0] += settling
     target = np.concatenate(
         [
-            player(robot, rig.joints, segment, seed + index)(clock)
+            player(robot, mounted.joints, segment, seed + index)(clock)
             for index, (segment, clock) in enumerate(zip(segments, clocks, strict=True))
         ]
     )
     scale = np.repeat([segment.gain_scale for segment in segments], counts)[:, None]
-    return Drive(target, scale * kp, scale * kd), np.repeat([segment.holdout for segment in segments], counts)
+    return CommandSequence(target, scale * kp, scale * kd), np.repeat([segment.holdout for segment in segments], counts)

@@ -11,14 +11,14 @@ from pace.errors import InputError
 from pace.excite.design import designed
 from pace.excite.plan import Segment, chosen_joints, scaled
 from pace.excite.schedule import SETTLING, lay_out
+from pace.problem.score import explicit_law_is_stable
 from pace.record import Recording, make_recording
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
 from pace.sim.drives import guessed_gains, with_drives
-from pace.sim.replay import Launch, replay
-from pace.sim.rig import hang
-from pace.sim.score import explicit_law_is_stable
+from pace.sim.model import hang
+from pace.sim.replay import InitialState, replay
 
 
 def simulate(
@@ -45,42 +45,42 @@ def simulate(
     robot = with_drives(robot, names, kp, kd, effort_limit)
     segments = designed(robot, names, segments, dynamics)
     robot = scaled(robot, scale)
-    stiffness, damping = robot.column("trial_kp", names), robot.column("trial_kd", names)
+    stiffness, damping = robot.column("effective_kp", names), robot.column("effective_kd", names)
     servo_rate = robot.servo_rate if servo_rate is None and not dynamics else servo_rate
     simulation = Simulation.choose(
         1 / robot.excitation.rate, robot.excitation.rate if servo_rate is None else servo_rate
     )
     if dynamics and servo_rate is None:
         simulation = dynamics.simulation
-    rig = hang(robot, names, simulation)
-    drive, holdout = lay_out(robot, rig, segments, stiffness, damping, seed)
-    values = dynamics.values(names) if dynamics else rig.own_values()
-    gains, postures = (drive.kp.max(axis=0), drive.kd.max(axis=0)), drive.target[:: len(holdout) // 16 + 1]
-    if not dynamics and servo_rate is None and not explicit_law_is_stable(rig, values, *gains, postures):
-        rig = rig.with_fast_servo()
+    mounted = hang(robot, names, simulation)
+    commands, holdout = lay_out(robot, mounted, segments, stiffness, damping, seed)
+    values = dynamics.values(names) if dynamics else mounted.own_values()
+    gains, postures = (commands.kp.max(axis=0), commands.kd.max(axis=0)), commands.target[:: len(holdout) // 16 + 1]
+    if not dynamics and servo_rate is None and not explicit_law_is_stable(mounted, values, *gains, postures):
+        mounted = mounted.with_fast_servo()
 
-    tick = rig.simulation.tick
-    launch = Launch.afresh(np.zeros(1, dtype=int), drive.target[:1], np.zeros((1, len(names))))
+    tick = mounted.simulation.tick
+    initial = InitialState.afresh(np.zeros(1, dtype=int), commands.target[:1], np.zeros((1, len(names))))
     batch = {name: value[None] for name, value in values.items()}
     delay_position = dynamics.delay_position if dynamics else "command"
-    position = replay(rig, drive, batch, delay_position, launch, len(holdout), protected=False)[0]
-    if not np.abs(position - drive.target).max() < 2 * np.pi:
+    position = replay(mounted, commands, batch, delay_position, initial, len(holdout), protected=False)[0]
+    if not np.abs(position - commands.target).max() < 2 * np.pi:
         raise InputError("the simulated robot ran away; check its gains, its effort limits and the dynamics")
     logged = slice(round(SETTLING / tick), None)
     time = tick * np.arange(len(holdout[logged]))
     recording = make_recording(
         time,
-        protect(drive.target, position, rig.limits)[logged],
+        protect(commands.target, position, mounted.limits)[logged],
         position[logged] + noise * np.random.default_rng([seed, 1]).standard_normal((len(time), len(names))),
         names,
-        kp=drive.kp[logged],
-        kd=drive.kd[logged],
+        kp=commands.kp[logged],
+        kd=commands.kd[logged],
         holdout=holdout[logged],
         angle_unit="rad",
     )
     return replace(
         recording,
-        servo_rate=rig.simulation.servo_rate,
+        servo_rate=mounted.simulation.servo_rate,
         firmware=robot.firmware,
         simulated=True,
         payload=robot.payload,

@@ -15,7 +15,7 @@ from pace.excite.plan import Segment
 from pace.excite.variants import Variant, variants
 from pace.robot import Robot
 from pace.robot.centre import HEADROOM, centre
-from pace.sim.rig import hang
+from pace.sim.model import hang
 from pace.terms import total_delay
 
 MOST_DELAY_TICKS = 16  # a longer delay is taken in longer ticks, to keep the matrices small
@@ -55,21 +55,23 @@ class Stability:
         parked: Mapping[str, float],
     ) -> None:
         self._dynamics, self._gain_scales = dynamics, sorted({1.0, *(each.gain_scale for each in segments)})
-        self._rig = rig = hang(robot, robot.driven, Simulation.choose(1 / robot.excitation.rate, None), parked=parked)
-        middle, swing = rig.posture[rig.qpos_index], np.zeros(len(rig.joints))
-        columns = [rig.joints.index(name) for name in excited]
+        self._mounted = mounted = hang(
+            robot, robot.driven, Simulation.choose(1 / robot.excitation.rate, None), parked=parked
+        )
+        middle, swing = mounted.posture[mounted.qpos_index], np.zeros(len(mounted.joints))
+        columns = [mounted.joints.index(name) for name in excited]
         middle[columns], swing[columns] = centre(robot, excited), HEADROOM * robot.column("amplitude", excited)
-        postures = (np.clip(middle + side * swing, rig.limits.lower, rig.limits.upper) for side in (0, -1, 1))
-        self._inertias = [rig.inertia(posture) for posture in postures]
+        postures = (np.clip(middle + side * swing, mounted.limits.lower, mounted.limits.upper) for side in (0, -1, 1))
+        self._inertias = [mounted.inertia(posture) for posture in postures]
 
     def instabilities(self, robot: Robot) -> list[Instability]:
         """At the least gains that show any, the fastest first. `robot` may differ from the first in rate and gains."""
-        sampled = [each for each in variants(robot, self._rig, self._dynamics) if each.simulation.servo_rate]
+        sampled = [each for each in variants(robot, self._mounted, self._dynamics) if each.simulation.servo_rate]
         for scale in self._gain_scales:
             found = [
                 instability
                 for variant in sampled
-                for limb in self._rig.limbs
+                for limb in self._mounted.limbs
                 if (instability := self._of_limb(robot, variant, limb, scale))
             ]
             if found:
@@ -77,11 +79,12 @@ class Stability:
         return []
 
     def _of_limb(self, robot: Robot, variant: Variant, limb: Ints, gain_scale: float) -> Instability | None:
-        names, count = [self._rig.joints[column] for column in limb], len(limb)
+        names, count = [self._mounted.joints[column] for column in limb], len(limb)
         values = {name: value[limb] for name, value in variant.values.items()}
-        damping = (variant.values if self._dynamics else self._rig.own_values())["damping"][limb]
+        damping = (variant.values if self._dynamics else self._mounted.own_values())["damping"][limb]
         kp, kd = (
-            gain_scale * values.get("torque_scale", 1) * robot.column(gain, names) for gain in ("trial_kp", "trial_kd")
+            gain_scale * values.get("torque_scale", 1) * robot.column(gain, names)
+            for gain in ("effective_kp", "effective_kd")
         )
         delay = np.zeros(count) + (total_delay(values) if variant.delay_position == "torque" else 0)
         tick = max(variant.simulation.tick, delay.max() / MOST_DELAY_TICKS)

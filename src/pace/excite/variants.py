@@ -8,7 +8,7 @@ from pace.arrays import Floats
 from pace.dynamics import DelayPosition, Dynamics, Simulation
 from pace.robot import Robot
 from pace.sim.loop import drive_size, law_rate, law_runs_on_computer, plausible_armature
-from pace.sim.rig import Rig
+from pace.sim.model import MountedModel
 from pace.terms import TERMS, Values, total_delay
 
 # Viscous loss that goes with a guessed armature: that of a real Go2, whose gears are low and run freely. Its thigh has
@@ -27,17 +27,17 @@ class Variant:
     simulation: Simulation
 
 
-def variants(robot: Robot, rig: Rig, dynamics: Dynamics | None) -> list[Variant]:
-    """For the joints of `rig`. The first is the best estimate."""
-    found = _fitted(robot, rig, dynamics) if dynamics else _unfitted(robot, rig)
+def variants(robot: Robot, mounted: MountedModel, dynamics: Dynamics | None) -> list[Variant]:
+    """For the joints of `mounted`. The first is the best estimate."""
+    found = _fitted(robot, mounted, dynamics) if dynamics else _unfitted(robot, mounted)
     return [each for at, each in enumerate(found) if not any(_same(each, other) for other in found[:at])]
 
 
-def _unfitted(robot: Robot, rig: Rig) -> list[Variant]:
-    own, (lightest, heaviest) = rig.own_values(), plausible_armature(robot, rig.joints)
+def _unfitted(robot: Robot, mounted: MountedModel) -> list[Variant]:
+    own, (lightest, heaviest) = mounted.own_values(), plausible_armature(robot, mounted.joints)
 
     def geared(armature: Floats) -> Values:
-        loss = np.maximum(LOSS_BY_EFFORT * drive_size(robot, rig.joints), LOSS_BY_ARMATURE * armature)
+        loss = np.maximum(LOSS_BY_EFFORT * drive_size(robot, mounted.joints), LOSS_BY_ARMATURE * armature)
         return own | {"armature": armature, "damping": np.maximum(own["damping"], loss)}
 
     middling, stated = geared(np.sqrt(lightest * heaviest)), own["armature"] > 0
@@ -55,24 +55,24 @@ def _unfitted(robot: Robot, rig: Rig) -> list[Variant]:
     return [*(_on_real_loop(robot, f"with {name}", values, "command") for name, values in guesses.items()), bare]
 
 
-def _fitted(robot: Robot, rig: Rig, dynamics: Dynamics) -> list[Variant]:
+def _fitted(robot: Robot, mounted: MountedModel, dynamics: Dynamics) -> list[Variant]:
     """The values go onto the real loop as they are: converting a delay adds armature, which hides an instability."""
-    values, position = _values(robot, rig, dynamics, "value"), dynamics.delay_position
+    values, position = _values(robot, mounted, dynamics, "value"), dynamics.delay_position
     fitted = Variant("with the dynamics as fitted", values, position, dynamics.simulation)
     real = _on_real_loop(robot, "with the fitted values on the robot's loop", values, position)
     if not law_rate(robot):
         real = fitted
-    lowest = _values(robot, rig, dynamics, "low")["armature"].clip(0)
+    lowest = _values(robot, mounted, dynamics, "low")["armature"].clip(0)
     light = replace(real, label="with the low end of the fitted armature", values=real.values | {"armature": lowest})
     return [fitted, real, light]
 
 
-def _values(robot: Robot, rig: Rig, dynamics: Dynamics, end: str) -> Values:
+def _values(robot: Robot, mounted: MountedModel, dynamics: Dynamics, end: str) -> Values:
     """A joint that the fit left out has the model's own values, and at least the lightest plausible armature."""
-    known = np.isin(rig.joints, dynamics.joints)
-    fitted = dynamics.values([name for name in rig.joints if name in dynamics.joints], end)
-    own = rig.own_values()
-    own["armature"] = np.maximum(own["armature"], plausible_armature(robot, rig.joints)[0])
+    known = np.isin(mounted.joints, dynamics.joints)
+    fitted = dynamics.values([name for name in mounted.joints if name in dynamics.joints], end)
+    own = mounted.own_values()
+    own["armature"] = np.maximum(own["armature"], plausible_armature(robot, mounted.joints)[0])
     values = {}
     for name in (name for name in TERMS if name in own or name in fitted):
         values[name] = own.get(name, np.full(len(known), TERMS[name].neutral))

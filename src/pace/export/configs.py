@@ -23,8 +23,8 @@ def _drives(model: Model) -> dict[str, Floats]:
     """A drive's strength shows in its gains and in its limit."""
     strength = model["torque_scale"]
     return {
-        "stiffness": strength * model.column("trial_kp"),
-        "damping": strength * model["kd_scale"] * model.column("trial_kd"),
+        "stiffness": strength * model.column("effective_kp"),
+        "damping": strength * model["kd_scale"] * model.column("effective_kd"),
         "effort_limit": (strength * model.column("effort_limit")).clip(max=1e9),
         "armature": model["armature"],
     }

@@ -10,8 +10,8 @@ from pace.arrays import Floats, interpolate
 from pace.dynamics import DelayPosition, Dynamics, Simulation
 from pace.robot import Robot
 from pace.robot.centre import centre
-from pace.sim.replay import Drive, Launch, replay
-from pace.sim.rig import hang
+from pace.sim.model import hang
+from pace.sim.replay import CommandSequence, InitialState, replay
 from pace.terms import TERMS, Values
 
 SECONDS = 6.0
@@ -24,10 +24,10 @@ class Loss:
     rms: float  # rad
 
 
-class Trial:
+class ChirpReplay:
     def __init__(self, robot: Robot, joints: Sequence[str], values: Values, dynamics: Dynamics) -> None:
         self._robot, self._joints, self._period = robot, joints, dynamics.simulation.tick
-        self.kp, self.kd = robot.column("trial_kp", joints), robot.column("trial_kd", joints)
+        self.kp, self.kd = robot.column("effective_kp", joints), robot.column("effective_kd", joints)
         self._time = np.arange(0, SECONDS, self._period, dtype=float)
         self._fitted = self._play(values, dynamics.delay_position, dynamics.simulation)
 
@@ -36,11 +36,11 @@ class Trial:
         return float(np.sqrt(np.mean(strayed.clip(-WORST, WORST) ** 2)))
 
     def _play(self, values: Values, position: DelayPosition, simulation: Simulation) -> Floats:
-        robot, rig = self._robot, hang(self._robot, self._joints, simulation)
+        robot, mounted = self._robot, hang(self._robot, self._joints, simulation)
         time, amplitude = np.arange(0, SECONDS, simulation.tick, dtype=float), robot.column("amplitude", self._joints)
         wave = signals.chirp(time, SECONDS, robot.excitation.start_frequency, robot.excitation.end_frequency)
         target = centre(robot, self._joints) + amplitude * wave[:, None]
-        drive = Drive(target, *(np.broadcast_to(gain, target.shape) for gain in (self.kp, self.kd)))
+        commands = CommandSequence(target, *(np.broadcast_to(gain, target.shape) for gain in (self.kp, self.kd)))
         batch = {name: value[None] for name, value in values.items() if TERMS[name].family != "base_tilt"}
-        launch = Launch.afresh(np.zeros(1, dtype=int), target[:1], 0 * target[:1])
-        return interpolate(self._time, time, replay(rig, drive, batch, position, launch, len(time))[0])
+        initial = InitialState.afresh(np.zeros(1, dtype=int), target[:1], 0 * target[:1])
+        return interpolate(self._time, time, replay(mounted, commands, batch, position, initial, len(time))[0])

@@ -11,9 +11,9 @@ from pace import __version__
 from pace.dynamics import MAX_SERVO_RATE, MAX_STEP, Dynamics, Simulation
 from pace.errors import InputError, Notice, suggestion
 from pace.export import configs, mjcf, urdf
-from pace.export.cost import Loss, Trial
+from pace.export.cost import ChirpReplay, Loss
 from pace.export.target import Model, Target
-from pace.files import refuse_overwriting, whole
+from pace.files import atomic_write, refuse_overwriting
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.sim.convert import convert, with_delay_moved
@@ -68,17 +68,17 @@ def export(
     robot = with_drives(as_fitted(robot, dynamics), names, kp, kd, None)
     step = step or dynamics.simulation.step
     theirs = dynamics.simulation.model_copy(update={"step": step, "servo_rate": 1 / step})
-    trial = Trial(robot, names, values, dynamics)
-    expressed, changes = _translate(target, values, dynamics, theirs, trial)
-    lost = [Loss(what, trial.error(*model)) for what, model in changes.items()]
-    rms = trial.error(expressed, target.delay or "command", theirs)
+    chirp = ChirpReplay(robot, names, values, dynamics)
+    expressed, changes = _translate(target, values, dynamics, theirs, chirp)
+    lost = [Loss(what, chirp.error(*model)) for what, model in changes.items()]
+    rms = chirp.error(expressed, target.delay or "command", theirs)
     notes = [
         f"Joint dynamics of {robot.name}, fitted by PACE {__version__}; export format 1.",
         f"They hold for an explicit PD law at every step of {step:g} s.",
         *(f"Not expressed: {each.what}. It costs {each.rms * 1e3:.2f} mrad RMS on a chirp." for each in lost),
     ]
     content, notices = target.write(Model(robot, names, expressed, theirs, notes, out))
-    with whole(out) as draft:
+    with atomic_write(out) as draft:
         draft.write_bytes(content)
     notices += dynamics.model_notices(robot.model_sha256) + guessed_gains(robot, names)
     if dynamics.verdict and dynamics.verdict.status != "good":
@@ -87,16 +87,16 @@ def export(
 
 
 def _translate(
-    target: Target, values: Values, dynamics: Dynamics, theirs: Simulation, trial: Trial
+    target: Target, values: Values, dynamics: Dynamics, theirs: Simulation, chirp: ChirpReplay
 ) -> tuple[Values, dict[str, Any]]:
     """The values for the target; and for each thing that it lacks, the model with only that left out."""
-    position, ours, gains = dynamics.delay_position, dynamics.simulation, (trial.kp, trial.kd)
+    position, ours, gains = dynamics.delay_position, dynamics.simulation, (chirp.kp, chirp.kd)
     kept = members([*target.terms, *["delay"] * bool(target.delay)])
     changes: dict[str, Any] = {}
 
     def lacking(family: str, given: Values) -> Values:
         rest = {name: value for name, value in given.items() if name not in members([family])}
-        return _stand_in(family, given, rest, trial) if target.delay else rest
+        return _stand_in(family, given, rest, chirp) if target.delay else rest
 
     expressed = values
     # The tilt was the stand's, and is no part of the robot.
@@ -122,9 +122,9 @@ def _translate(
     return {name: value for name, value in expressed.items() if name in (*kept, "delay")}, changes
 
 
-def _stand_in(family: str, given: Values, rest: Values, trial: Trial) -> Values:
+def _stand_in(family: str, given: Values, rest: Values, chirp: ChirpReplay) -> Values:
     """What comes nearest to a term, in a target that has the PD law too."""
-    kd = trial.kd * given.get("kd_scale", 1.0) * given.get("torque_scale", 1.0)
+    kd = chirp.kd * given.get("kd_scale", 1.0) * given.get("torque_scale", 1.0)
     nearest: dict[str, Callable[[], Values]] = {
         "joint_delay": lambda: {"delay": np.full_like(kd, total_delay(given).mean())},
         "kd_scale": lambda: {"damping": (given.get("damping", 0.0) + kd - kd / given["kd_scale"].clip(1e-9)).clip(0)},

@@ -13,7 +13,7 @@ from pace.export.target import Model
 from pace.files import printable
 from pace.robot import links, repair, tree
 from pace.robot.model import open_source
-from pace.terms import Link
+from pace.terms import LinkInertia
 
 # A spring this soft, wound this far, is a constant torque. Unlike an actuator, it leaves `ctrl` as it is.
 OFFSET_STIFFNESS = 1e-4
@@ -79,7 +79,7 @@ def _add_mass(spec: mujoco.MjSpec, body: mujoco.MjsBody, own: mujoco.MjModel, ad
     if not added.any():
         return
     for part in (each for each in (body, *body.find_all("body")) if _fixed_to(each, body)):
-        links.weigh(part, Link(np.zeros(()), np.zeros(3), np.zeros((3, 3))))
+        links.weigh(part, LinkInertia(np.zeros(()), np.zeros(3), np.zeros((3, 3))))
     links.weigh(body, whole)
     if spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:
         spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO

@@ -13,7 +13,7 @@ from pace.export.target import Model
 from pace.files import printable
 from pace.robot import Robot, links, tree
 from pace.robot.model import read_model
-from pace.terms import Link
+from pace.terms import LinkInertia
 
 
 def write(model: Model) -> tuple[bytes, list[Notice]]:
@@ -90,7 +90,7 @@ def _fixed_links(root: Element, name: str) -> list[str]:
     return [name, *(each for child in fixed for each in _fixed_links(root, child))]
 
 
-def _set_mass(element: Element, link: Link) -> None:
+def _set_mass(element: Element, link: LinkInertia) -> None:
     inertial = _child(element, "inertial")
     _set_origin(inertial, link.centre, Rotation.identity())
     _child(inertial, "mass").set("value", _text([float(link.mass)]))
@@ -126,7 +126,7 @@ def _from_compiled(robot: Robot) -> Element:
             parent, position, turn, origins[body] = child, np.zeros(3), Rotation.identity(), anchor
         link, own = SubElement(root, "link", name=names[body]), links.of_bodies(model, [body])
         if own.mass[0]:
-            _set_mass(link, Link(own.mass[0], own.centre[0] - origins[body], own.inertia[0]))
+            _set_mass(link, LinkInertia(own.mass[0], own.centre[0] - origins[body], own.inertia[0]))
     return root
 
 

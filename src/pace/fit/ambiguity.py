@@ -9,8 +9,8 @@ from pace.arrays import Floats
 from pace.errors import Notice
 from pace.fit.search import Search
 from pace.fit.selection import optional
+from pace.problem.match import Problem
 from pace.robot import Robot, links, tree
-from pace.sim.match import Session
 from pace.terms import TERMS, Values
 
 ALIKE = 1.1  # times the chosen model's error
@@ -18,7 +18,7 @@ LEAST_DIFFERENCE = 0.05  # of a drive's strength
 PAYLOAD_SHARE = 0.25  # of a limb's mass
 
 
-def ambiguities(session: Session, search: Search) -> Iterator[Notice]:
+def ambiguities(problem: Problem, search: Search) -> Iterator[Notice]:
     """Only a drive's strength matters on the ground, where the load is far above the limb's own."""
     space = search.objective.space
     values, rivals = space.values(search.best.vector), dict[str, Floats]()
@@ -29,17 +29,17 @@ def ambiguities(session: Session, search: Search) -> Iterator[Notice]:
             other = " and ".join(each for each in optional(choice.terms) if each not in optional(chosen.terms))
             if other and np.isfinite(choice.cost):
                 rivals.setdefault(other, _strength(space.values(choice.vector)))
-    if len({tuple(each.payload.items()) for each in session.recordings if not each.holdout.all()}) == 1:
+    if len({tuple(each.payload.items()) for each in problem.recordings if not each.holdout.all()}) == 1:
         # Multiplying a limb's masses and all its torques alike changes no motion.
         for name, other in (("torque_scale", "link_mass"), ("mass_scale", "torque_scale")):
             if (search.free & space.of([name])).any():
                 common = np.ones_like(strength)
-                for limb in session.rig.limbs:
+                for limb in problem.mounted.limbs:
                     common[limb] = np.median(values[name][limb])
                 rivals = {other: strength / common} | rivals
     for other, theirs in rivals.items():
         if np.abs(strength / theirs - 1).max() > LEAST_DIFFERENCE:
-            yield _notice(session, other, strength, theirs, space.scale.kp)
+            yield _notice(problem, other, strength, theirs, space.scale.kp)
             return
 
 
@@ -47,19 +47,19 @@ def _strength(values: Values) -> Floats:
     return values.get("torque_scale", np.full_like(next(iter(values.values())), TERMS["torque_scale"].neutral))
 
 
-def _notice(session: Session, other: str, ours: Floats, theirs: Floats, kp: Floats) -> Notice:
-    rig, ratio = session.rig, theirs / ours - 1
-    sag = np.abs(stance_torque(session.robot, rig.joints) / kp * (1 / theirs - 1 / ours))
+def _notice(problem: Problem, other: str, ours: Floats, theirs: Floats, kp: Floats) -> Notice:
+    mounted, ratio = problem.mounted, theirs / ours - 1
+    sag = np.abs(stance_torque(problem.robot, mounted.joints) / kp * (1 / theirs - 1 / ours))
     at = int(sag.argmax() if sag.any() else np.abs(ratio).argmax())
-    limb = next(each for each in rig.limbs if at in each)
+    limb = next(each for each in mounted.limbs if at in each)
     standing = f", so that standing it would sag by {sag[at] * 1e3:.0f} mrad {'less' if ratio[at] > 0 else 'more'}"
-    mass = float(f"{PAYLOAD_SHARE * rig.links.mass[limb].sum():.1g}")
+    mass = float(f"{PAYLOAD_SHARE * mounted.links.mass[limb].sum():.1g}")
     message = (
-        f"{other} explains the data as well. With it, {rig.joints[at]} would be {abs(ratio[at]):.0%} "
+        f"{other} explains the data as well. With it, {mounted.joints[at]} would be {abs(ratio[at]):.0%} "
         f"{'stronger' if ratio[at] > 0 else 'weaker'}{standing * bool(sag.any())}. To decide, record again with "
         f"about {mass:g} kg fixed to each foot, and add --loaded REC --payload KG"
     )
-    return Notice("ambiguous", message, other, rig.joints[at])
+    return Notice("ambiguous", message, other, mounted.joints[at])
 
 
 def stance_torque(robot: Robot, joints: tuple[str, ...]) -> Floats:

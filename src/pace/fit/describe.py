@@ -13,23 +13,23 @@ from pace.dynamics import Dynamics, Parameter
 from pace.errors import Notice
 from pace.fit.ambiguity import ambiguities
 from pace.fit.diagnose import diagnose, excited_frequency
-from pace.fit.growth import bought
+from pace.fit.forward_selection import bought
 from pace.fit.search import Search
 from pace.fit.verdict import judge
+from pace.problem.match import Problem
+from pace.problem.score import Traces, rms
 from pace.record import Recording
-from pace.sim.match import Session
-from pace.sim.score import Traces, rms
 from pace.terms import TERMS
 
 
 def describe(
-    session: Session, search: Search, traces: Sequence[Traces], finished: bool, settings: Mapping[str, Any]
+    problem: Problem, search: Search, traces: Sequence[Traces], finished: bool, settings: Mapping[str, Any]
 ) -> Dynamics:
     space, best = search.objective.space, search.best
     known = search.linear is not None and finished
     widths = search.linear.half_widths(best.vector, search.free) if search.linear and known else None
-    notices = [*session.robot.notices, *session.notices, *diagnose(session, search, traces, finished)]
-    notices += ambiguities(session, search) if finished else ()
+    notices = [*problem.robot.notices, *problem.notices, *diagnose(problem, search, traces, finished)]
+    notices += ambiguities(problem, search) if finished else ()
     in_use = search.free | (space.fixed & ~space.unknown) | (best.vector != space.neutral)
     terms = [name for name in space.terms if in_use[space.term == name].any()]
     # With no interval, all that is known of a value is its bounds.
@@ -48,7 +48,7 @@ def describe(
         earliest = ends[:, np.flatnonzero(own & search.free)[ends[0, own & search.free].argmin()]].copy()
         ends[:, own], ends[:, shared] = (ends[:, own] - earliest[0]).clip(0), earliest[:, None]
         terms = [name for name in space.terms if name in (*terms, "delay")]
-    sliding = [session.robot.joint(joint).sliding for joint in space.joints]
+    sliding = [problem.robot.joint(joint).sliding for joint in space.joints]
     scores = {
         f"{part}{suffix}": rms(traces, name, held_out)
         for name, suffix in (("fitted", ""), ("unfitted", "_unfitted"), ("model", "_model"))
@@ -60,8 +60,8 @@ def describe(
         terms=terms,
         delay_position=best.delay_position,
         parameters={name: _parameter(name, sliding, *ends[:, space.term == name]) for name in terms},
-        simulation=session.rig.simulation,
-        effort_limit=[float(limit) if np.isfinite(limit) else None for limit in session.rig.limits.effort],
+        simulation=problem.mounted.simulation,
+        effort_limit=[float(limit) if np.isfinite(limit) else None for limit in problem.mounted.limits.effort],
         finished=finished,
         verdict=judge(notices, traces, finished),
         rms=scores,
@@ -69,12 +69,12 @@ def describe(
         made_from={
             "pace": __version__,
             "mujoco": mujoco.__version__,
-            "robot": session.robot.name,
-            "model_sha256": session.robot.model_sha256,
-            "base_rpy": list(session.robot.base_rpy),
+            "robot": problem.robot.name,
+            "model_sha256": problem.robot.model_sha256,
+            "base_rpy": list(problem.robot.base_rpy),
             "excited_up_to_hz": excited_frequency(search.objective),
             "bought": bought(search),
-            "recordings": [_provenance(each) for each in session.recordings],
+            "recordings": [_provenance(each) for each in problem.recordings],
             **settings,
         },
     )

@@ -11,9 +11,9 @@ from pace.fit.objective import Objective
 from pace.fit.search import ENCODER_NOISE, Search
 from pace.fit.space import SHARED
 from pace.fit.stillness import travelled
-from pace.sim.match import STILL, Session
-from pace.sim.score import Traces, rms_by_joint
-from pace.sim.tape import noise_level
+from pace.problem.match import STILL, Problem
+from pace.problem.resample import noise_level
+from pace.problem.score import Traces, rms_by_joint
 from pace.terms import TERMS, total_delay
 
 SLOW = 2.0  # Hz; a gait is faster than this
@@ -24,13 +24,13 @@ MOST_ERROR = 0.015  # rad; too much, however far the joint trails its target
 HOLDOUT_GAP = 3.0
 
 
-def diagnose(session: Session, search: Search, traces: Sequence[Traces], finished: bool) -> list[Notice]:
+def diagnose(problem: Problem, search: Search, traces: Sequence[Traces], finished: bool) -> list[Notice]:
     objective = search.objective
     noise = 8 * np.sqrt(search.best.noise.white)
     still = travelled(objective.measured, objective.weight) < STILL / 2 * objective.space.scale.travel + noise
     notices = [
         Notice("never_moved", f"{joint} never moved, so its values mean nothing", joint=joint)
-        for joint in np.array(session.rig.joints)[still].tolist()
+        for joint in np.array(problem.mounted.joints)[still].tolist()
     ]
     if finished:
         notices += _values(search, still)
@@ -40,7 +40,7 @@ def diagnose(session: Session, search: Search, traces: Sequence[Traces], finishe
         *notices,
         *_slow_sweep(search),
         *_saturation(search),
-        *_errors(traces, set(np.array(session.rig.joints)[still])),
+        *_errors(traces, set(np.array(problem.mounted.joints)[still])),
         *_validation(traces),
     ]
 
@@ -78,7 +78,7 @@ def _values(search: Search, still: Mask) -> Iterator[Notice]:
 
 def excited_frequency(objective: Objective) -> float:
     """The frequency below which 99 % of the fitted commands' power lies, in Hz."""
-    target = objective.tape.drive.target[objective.windows.block >= 0] / objective.space.scale.travel
+    target = objective.resampled.commands.target[objective.windows.block >= 0] / objective.space.scale.travel
     # Followed by its mirror image, the signal has no jump where the transform wraps it round.
     swing = np.concatenate([target, target[::-1]]) - target.mean(axis=0)
     size = 1 << len(swing).bit_length()
@@ -96,15 +96,17 @@ def _slow_sweep(search: Search) -> Iterator[Notice]:
 
 def _saturation(search: Search) -> Iterator[Notice]:
     objective, best = search.objective, search.best
-    drive, ticks = objective.tape.drive, np.arange(len(best.trajectory), dtype=float)
+    commands, ticks = objective.resampled.commands, np.arange(len(best.trajectory), dtype=float)
     values = objective.space.values(best.vector)
     delay = total_delay(values).mean() * (best.delay_position == "command")
     velocity = np.diff(best.trajectory, axis=0, prepend=best.trajectory[:1]) / objective.tick
-    target = interpolate(ticks - delay / objective.tick, ticks, drive.target)
-    asked = pd_torque(drive.kp, true_kd(values, drive.kd), target, best.trajectory, velocity, drive.target_velocity)
-    least, most = torque_range(velocity, objective.rig.limits)
+    target = interpolate(ticks - delay / objective.tick, ticks, commands.target)
+    asked = pd_torque(
+        commands.kp, true_kd(values, commands.kd), target, best.trajectory, velocity, commands.target_velocity
+    )
+    least, most = torque_range(velocity, objective.mounted.limits)
     shares = (((asked < least) | (asked > most)) & objective.weight).sum(axis=0) / objective.weight.sum(axis=0).clip(1)
-    for joint, share in zip(objective.rig.joints, shares, strict=True):
+    for joint, share in zip(objective.mounted.joints, shares, strict=True):
         if share > SATURATED:
             message = f"{joint} was saturated {share:.0%} of the time; its values rest on its effort limit"
             yield Notice("saturated", message, joint=joint)

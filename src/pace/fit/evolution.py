@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pace.arrays import Floats, Mask
-from pace.fit.objective import Objective, Trial
+from pace.fit.objective import Evaluation, Objective
 from pace.fit.space import Space
 
 BASIN_POPULATION = 16
@@ -56,58 +56,58 @@ class _Strategy:
 
 
 def search_limbs(
-    objective: Objective, trial: Trial, free: Mask, limbs: list[int], random: np.random.Generator
-) -> Trial:
+    objective: Objective, evaluation: Evaluation, free: Mask, limbs: list[int], random: np.random.Generator
+) -> Evaluation:
     """Search these limbs side by side on a few windows, with the shared parameters held."""
     space = objective.space
     strategies = {
-        limb: _Strategy(space, trial.vector, which, BASIN_POPULATION, random)
+        limb: _Strategy(space, evaluation.vector, which, BASIN_POPULATION, random)
         for limb in limbs
         if (which := free & (space.limb == limb)).any()
     }
     every = objective.every_window
     windows = np.unique(np.linspace(0, every[-1], 2 * BASIN_WINDOWS + 1).round().astype(int)[1::2])
-    best = trial.vector.copy()
-    lowest = objective.errors(best[None], trial.delay_position, objective.measured, windows)[0]
+    best = evaluation.vector.copy()
+    lowest = objective.errors(best[None], evaluation.delay_position, objective.measured, windows)[0]
     for _ in range(BASIN_GENERATIONS if strategies else 0):
-        vectors = np.tile(trial.vector, (BASIN_POPULATION, 1))
+        vectors = np.tile(evaluation.vector, (BASIN_POPULATION, 1))
         for strategy in strategies.values():
             vectors[:, strategy.which] = strategy.ask()
-        errors = objective.errors(vectors, trial.delay_position, objective.measured, windows)
+        errors = objective.errors(vectors, evaluation.delay_position, objective.measured, windows)
         for limb, strategy in strategies.items():
             strategy.tell(errors[:, limb])
             winner = errors[:, limb].argmin()
             if errors[winner, limb] < lowest[limb]:
                 lowest[limb], best[strategy.which] = errors[winner, limb], vectors[winner, strategy.which]
-    return objective.try_out(best, trial.delay_position, objective.measured)
+    return objective.try_out(best, evaluation.delay_position, objective.measured)
 
 
 def plain_cma(
     objective: Objective,
-    trial: Trial,
+    evaluation: Evaluation,
     free: Mask,
-    on_step: Callable[[Trial], None],
+    on_step: Callable[[Evaluation], None],
     population: int,
     random: np.random.Generator,
-) -> Trial:
+) -> Evaluation:
     """One CMA-ES over every free parameter, on the whole of the fitted data."""
     space = objective.space
     if not free.any():
-        return trial
-    strategy = _Strategy(space, trial.vector, free, population, random)
+        return evaluation
+    strategy = _Strategy(space, evaluation.vector, free, population, random)
     medians = []
     for _ in range(PLAIN_GENERATIONS):
-        vectors = np.tile(trial.vector, (population, 1))
+        vectors = np.tile(evaluation.vector, (population, 1))
         vectors[:, free] = strategy.ask()
-        errors = objective.errors(vectors, trial.delay_position, trial.trajectory, objective.every_window)
-        variance = trial.noise.effective
+        errors = objective.errors(vectors, evaluation.delay_position, evaluation.trajectory, objective.every_window)
+        variance = evaluation.noise.effective
         losses = errors.sum(axis=1) + variance * space.penalty(vectors, free)
         strategy.tell(losses)
-        if losses.min() < trial.error + variance * space.penalty(trial.vector, free):
-            trial = objective.try_out(vectors[losses.argmin()], trial.delay_position, trial.trajectory)
-            on_step(trial)
+        if losses.min() < evaluation.error + variance * space.penalty(evaluation.vector, free):
+            evaluation = objective.try_out(vectors[losses.argmin()], evaluation.delay_position, evaluation.trajectory)
+            on_step(evaluation)
         medians.append(np.median(losses))
         stalled = len(medians) > PATIENCE and abs(medians[-1 - PATIENCE] / medians[-1] - 1) < LEAST_GAIN
         if stalled or strategy.spread < 0.003:
             break
-    return trial
+    return evaluation

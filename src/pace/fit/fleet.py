@@ -22,7 +22,7 @@ def solve_each(tasks: Sequence[Task], threads: int, cluster: Cluster | None) -> 
         return
     # A robot's source cannot be sent, and a fit needs only the compiled model.
     sent = (
-        replace(task, session=replace(task.session, robot=replace(task.session.robot, spec=None))) for task in tasks
+        replace(task, problem=replace(task.problem, robot=replace(task.problem.robot, spec=None))) for task in tasks
     )
     for task, result in zip(tasks, cluster.map(_attempt, 1, sent), strict=True):
-        yield replace(result, robot=task.session.robot) if isinstance(result, Fit) else result
+        yield replace(result, robot=task.problem.robot) if isinstance(result, Fit) else result

@@ -6,7 +6,7 @@ import numpy as np
 
 from pace.arrays import Mask
 from pace.fit.linear import Linear
-from pace.fit.objective import Objective, Trial
+from pace.fit.objective import Evaluation, Objective
 
 MAX_ITERATIONS = 25
 MAX_RETREATS = 7
@@ -16,47 +16,47 @@ SMALL_STEP = 0.003  # in resolutions
 
 def gauss_newton(
     objective: Objective,
-    trial: Trial,
+    evaluation: Evaluation,
     free: Mask,
-    on_step: Callable[[Trial], None],
+    on_step: Callable[[Evaluation], None],
     linear: Linear | None = None,
     to_beat: float = np.inf,
-) -> tuple[Trial, Linear]:
-    """Descend from `trial`; return the best trial and the last linearisation.
+) -> tuple[Evaluation, Linear]:
+    """Descend from `evaluation`; return the best trial and the last linearisation.
 
     `linear` saves the first Jacobian. The search gives up once it cannot expect an error below `to_beat`.
     """
     space = objective.space
-    damping = np.zeros(len(objective.rig.limbs))
+    damping = np.zeros(len(objective.mounted.limbs))
     for iteration in range(MAX_ITERATIONS):
         if iteration or linear is None:
-            linear = objective.linearise(trial, free)
+            linear = objective.linearise(evaluation, free)
         if linear.hopeless(free, to_beat):
             break
         variance = linear.noise.effective
-        cost = linear.error(trial.vector) + variance * space.penalty(trial.vector, free)
+        cost = linear.error(evaluation.vector) + variance * space.penalty(evaluation.vector, free)
         for _ in range(MAX_RETREATS):
             vector = linear.solve(free, np.append(damping, damping.min())[space.limb])
             prior = variance * space.penalty(vector, free)
             expected = cost - linear.error(vector) - prior
             # Each step leaves about a tenth of the distance, so one of two standard errors is the last.
             settled = expected < min(SMALL_GAIN * cost, 4 * free.sum() * variance) or bool(
-                (np.abs(vector - trial.vector) < SMALL_STEP * space.resolution(vector)).all()
+                (np.abs(vector - evaluation.vector) < SMALL_STEP * space.resolution(vector)).all()
             )
             stepped = objective.try_out(
-                space.curved(linear.origin, vector, free), trial.delay_position, trial.trajectory
+                space.curved(linear.origin, vector, free), evaluation.delay_position, evaluation.trajectory
             )
             gained = cost - stepped.error - prior
             if gained > 0 or settled:
                 break
-            worse = stepped.errors > trial.errors
+            worse = stepped.errors > evaluation.errors
             damping = np.where(worse | ~worse.any(), np.maximum(20 * damping, 1e-3), damping)
         if gained <= 0:
             break
-        damping = np.where(stepped.errors > 1.05 * trial.errors, np.maximum(10 * damping, 1e-3), damping / 10)
-        trial = stepped
-        on_step(trial)
+        damping = np.where(stepped.errors > 1.05 * evaluation.errors, np.maximum(10 * damping, 1e-3), damping / 10)
+        evaluation = stepped
+        on_step(evaluation)
         if settled or gained < 0.002 * cost:
             break
     assert linear is not None
-    return trial, linear
+    return evaluation, linear

@@ -14,7 +14,7 @@ from pace.errors import InputError, suggestion
 from pace.fit.cluster import connected
 from pace.fit.describe import describe
 from pace.fit.evolution import PLAIN_POPULATION
-from pace.fit.growth import Growth
+from pace.fit.forward_selection import ForwardSelection
 from pace.fit.journal import Journal
 from pace.fit.objective import Objective
 from pace.fit.replays import Cluster
@@ -22,13 +22,13 @@ from pace.fit.search import Optimizer, Search
 from pace.fit.selection import FIRST_TERMS, Choice
 from pace.fit.space import Space, joint_scale
 from pace.fit.stillness import set_aside_still_limbs
+from pace.problem.match import Overrides, Problem, match
+from pace.problem.score import Traces, trace
 from pace.record import Recording
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.sim.convert import convert
-from pace.sim.match import Overrides, Session, match
 from pace.sim.replay import worker_count
-from pace.sim.score import Traces, trace
 from pace.terms import PAPER_TERMS, TERMS, families, members
 
 MAX_POPULATION = 100_000
@@ -86,7 +86,7 @@ class Options:
 class Task:
     """A fit whose input has been checked. It can be sent to another machine."""
 
-    session: Session
+    problem: Problem
     terms: tuple[str, ...] | None  # None leaves the choice to the data
     options: Options
 
@@ -159,11 +159,11 @@ def prepare(
         raise InputError("there is no recording to fit; give at least one")
     held_out = [replace(each, holdout=np.ones_like(each.holdout)) for each in holdout]
     with threadpool_limits(1):
-        session = match(robot, [*recordings, *held_out], overrides)
-    _check_every_joint_is_fitted(session)
+        problem = match(robot, [*recordings, *held_out], overrides)
+    _check_every_joint_is_fitted(problem)
     if options.start_from:
-        options.start_from.values(session.rig.joints)
-    return Task(session, terms, options)
+        options.start_from.values(problem.mounted.joints)
+    return Task(problem, terms, options)
 
 
 def solve(
@@ -185,13 +185,13 @@ def solve(
             progress(Progress(stage, search.objective.ticks_simulated / length, best))
 
     def traced(search: Search) -> list[Traces]:
-        return trace(session, objective.space.values(search.best.vector), search.best.delay_position, threads)
+        return trace(problem, objective.space.values(search.best.vector), search.best.delay_position, threads)
 
     # The matrices are small: BLAS threads would only take cores from MuJoCo, and vary the rounding.
     with threadpool_limits(1):
         first = task.terms or members([*PAPER_TERMS, *(earlier.terms if earlier else ())])
-        session, space = _pose_problem(task.session, task.terms or members([*first, *FIRST_TERMS]), options.fix)
-        objective = Objective(session, space, threads, journal, report, cluster)
+        problem, space = _pose_problem(task.problem, task.terms or members([*first, *FIRST_TERMS]), options.fix)
+        objective = Objective(problem, space, threads, journal, report, cluster)
         length = int(np.count_nonzero(objective.windows.block >= 0))
         search = Search(
             objective, first, options.optimizer, options.population, np.random.default_rng(options.seed), report
@@ -200,13 +200,13 @@ def solve(
         try:
             if earlier:
                 values, gains = earlier.values(space.joints), (space.scale.kp, space.scale.kd)
-                values = convert(values, earlier.delay_position, *gains, earlier.simulation, session.rig.simulation)
+                values = convert(values, earlier.delay_position, *gains, earlier.simulation, problem.mounted.simulation)
                 search.begin(position, (values, earlier.delay_position))
             else:
                 search.begin(position)
             search.run(choose_terms=task.terms is None, choose_position=position is None)
             if task.terms is None:
-                Growth(search, choose_position=position is None).run()
+                ForwardSelection(search, choose_position=position is None).run()
                 search.drop_invisible()
             report("validating")
             traces = traced(search)
@@ -222,29 +222,29 @@ def solve(
             "optimizer": options.optimizer,
             "seed": options.seed,
             "fixed": dict(options.fix) | ({"delay_position": position} if position else {}),
-            "firmware": options.firmware or session.recordings[0].firmware or session.robot.firmware,
+            "firmware": options.firmware or problem.recordings[0].firmware or problem.robot.firmware,
             **({"started_from": earlier.sha256()} if earlier else {}),
         }
-        dynamics = describe(session, search, traces, finished, settings)
-    scoring = len(traces[0].simulated) * len(session.tape.measured)
+        dynamics = describe(problem, search, traces, finished, settings)
+    scoring = len(traces[0].simulated) * len(problem.resampled.measured)
     return Fit(
         dynamics=dynamics,
         replays=int(np.ceil((objective.ticks_simulated + scoring) / length)),
         seconds=time.perf_counter() - started,
-        robot=session.robot,
+        robot=problem.robot,
         traces=traces,
         convergence=[(ticks / length, error) for ticks, error in search.history],
         choices=search.choices,
     )
 
 
-def _pose_problem(session: Session, terms: Sequence[str], fix: Mapping[str, float]) -> tuple[Session, Space]:
-    space = Space(terms, session.rig.joints, session.rig.limbs, joint_scale(session), fix)
-    session, still = set_aside_still_limbs(session)
-    own = session.rig.own_values()
-    own["armature"] = np.maximum(own["armature"], space.scale.steady_armature(session.rig.simulation.tick))
+def _pose_problem(problem: Problem, terms: Sequence[str], fix: Mapping[str, float]) -> tuple[Problem, Space]:
+    space = Space(terms, problem.mounted.joints, problem.mounted.limbs, joint_scale(problem), fix)
+    problem, still = set_aside_still_limbs(problem)
+    own = problem.mounted.own_values()
+    own["armature"] = np.maximum(own["armature"], space.scale.steady_armature(problem.mounted.simulation.tick))
     space.leave_unknown(still, own)
-    return session, space
+    return problem, space
 
 
 def _resolve_terms(terms: str | Sequence[str]) -> tuple[str, ...] | None:
@@ -259,9 +259,9 @@ def _resolve_terms(terms: str | Sequence[str]) -> tuple[str, ...] | None:
     return members([*names, *["delay"] * ("joint_delay" in names)])
 
 
-def _check_every_joint_is_fitted(session: Session) -> None:
-    if all(each.holdout.all() for each in session.recordings):
+def _check_every_joint_is_fitted(problem: Problem) -> None:
+    if all(each.holdout.all() for each in problem.recordings):
         raise InputError("every sample is marked as held out, so there is nothing to fit; give another recording")
-    for joint in session.rig.joints:
-        if not any(joint in each.joints and not each.holdout.all() for each in session.recordings):
+    for joint in problem.mounted.joints:
+        if not any(joint in each.joints and not each.holdout.all() for each in problem.recordings):
             raise InputError(f"joint '{joint}' is only in held-out data; leave it out with --joints, or fit it too")

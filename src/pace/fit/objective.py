@@ -17,7 +17,7 @@ from pace.fit.linear import Linear, Noise
 from pace.fit.replays import Bench, Cluster, Digest, Job
 from pace.fit.space import SHARED, Space
 from pace.fit.windows import cut_windows, first_reference
-from pace.sim.match import Session
+from pace.problem.match import Problem
 from pace.terms import in_effect, total_delay
 
 # The finite-difference step, in resolutions. At 1e-2 its truncation error stalls a fit with a torque scale.
@@ -28,7 +28,7 @@ TASK_CANDIDATES = 32  # in one task of a cluster
 
 
 @dataclass(frozen=True)
-class Trial:
+class Evaluation:
     """One candidate, replayed."""
 
     vector: Floats
@@ -43,7 +43,7 @@ class Trial:
 
 
 class Objective:
-    """Replays a tape as short windows in one large batch.
+    """Replays the recordings as short windows in one large batch.
 
     Each window starts from the state that the last accepted candidate had there. As the search
     settles the windows join up, and their error becomes that of one open-loop replay.
@@ -51,46 +51,48 @@ class Objective:
 
     def __init__(
         self,
-        session: Session,
+        problem: Problem,
         space: Space,
         workers: int,
         journal: Journal,
         on_progress: Callable[[], None],
         cluster: Cluster | None = None,
     ) -> None:
-        self.rig, self.tape, self.space = session.rig, session.tape, space
-        self.tick = self.rig.simulation.tick
-        self.windows = cut_windows(self.tape, self.tick)
-        self.weight = self.tape.fitted & (self.windows.block >= 0)[:, None]
+        self.mounted, self.resampled, self.space = problem.mounted, problem.resampled, space
+        self.tick = self.mounted.simulation.tick
+        self.windows = cut_windows(self.resampled, self.tick)
+        self.weight = self.resampled.fitted & (self.windows.block >= 0)[:, None]
         self.samples = int(self.weight.sum())
-        self.measured = first_reference(self.tape, self.windows, self.tick)
+        self.measured = first_reference(self.resampled, self.windows, self.tick)
         self.ticks_simulated = 0
         self._journal, self._on_progress, self._cluster = journal, on_progress, cluster
-        rigs = list(dict.fromkeys(session.rigs))
-        self._rig_at = np.zeros(len(self.weight), dtype=int)
-        for piece in self.tape.pieces:
-            self._rig_at[piece.begin : piece.end] = rigs.index(session.rigs[piece.recording])
+        mounted_models = list(dict.fromkeys(problem.mounted_models))
+        self._model_at = np.zeros(len(self.weight), dtype=int)
+        for piece in self.resampled.pieces:
+            self._model_at[piece.begin : piece.end] = mounted_models.index(problem.mounted_models[piece.recording])
         threads = 1 if cluster else workers
-        self._bench = Bench(rigs, self.tape.drive, self.tape.measured, self.weight, self.windows.block, threads)
-        physics = np.zeros(mujoco.mj_sizeModel(self.rig.model), dtype=np.uint8)
-        mujoco.mj_saveModel(self.rig.model, None, physics)
-        data = (
-            *vars(self.tape.drive).values(),
-            *vars(self.rig.limits).values(),
-            self.tape.measured,
-            self.weight,
-            *(rig.model.body_mass for rig in rigs),
+        self._bench = Bench(
+            mounted_models, self.resampled.commands, self.resampled.measured, self.weight, self.windows.block, threads
         )
-        self._identity = fingerprint(__version__, physics, self.rig.simulation, space.terms, space.joints, *data)
+        physics = np.zeros(mujoco.mj_sizeModel(self.mounted.model), dtype=np.uint8)
+        mujoco.mj_saveModel(self.mounted.model, None, physics)
+        data = (
+            *vars(self.resampled.commands).values(),
+            *vars(self.mounted.limits).values(),
+            self.resampled.measured,
+            self.weight,
+            *(mounted.model.body_mass for mounted in mounted_models),
+        )
+        self._identity = fingerprint(__version__, physics, self.mounted.simulation, space.terms, space.joints, *data)
 
     def suit_windows_to(self, vector: Floats) -> None:
         """Lengthen the windows for a robot that is slow to forget the state it started from."""
         values, scale = self.space.values(vector), self.space.scale
         damping = scale.kd + values.get("damping", 0.0) + 1e-3 * scale.kp
         memory = np.max(2 * (scale.inertia + values.get("armature", 0.0)) / damping)
-        self.windows = cut_windows(self.tape, self.tick, float(memory))
+        self.windows = cut_windows(self.resampled, self.tick, float(memory))
 
-    def try_out(self, vector: Floats, delay_position: DelayPosition, reference: Floats) -> Trial:
+    def try_out(self, vector: Floats, delay_position: DelayPosition, reference: Floats) -> Evaluation:
         def compute() -> Floats:
             trajectory = self.measured.copy()
             digest = replays.first_readings
@@ -101,21 +103,21 @@ class Objective:
         trajectory = self._answer("trajectory", vector[None], delay_position, reference, self.every_window, compute)
         residual = self.residual(trajectory)
         errors = self._by_limb((residual**2).sum(axis=0))
-        return Trial(vector, delay_position, trajectory, errors, Noise.of(residual, self.weight, self.tick))
+        return Evaluation(vector, delay_position, trajectory, errors, Noise.of(residual, self.weight, self.tick))
 
     def residual(self, trajectory: Floats) -> Floats:
-        return (trajectory - self.tape.measured) * self.weight
+        return (trajectory - self.resampled.measured) * self.weight
 
     def errors(self, vectors: Floats, delay_position: DelayPosition, reference: Floats, windows: Ints) -> Floats:
         """The squared error of each candidate on each limb, as `(candidates, limbs)`."""
 
         def compute() -> Floats:
             squares = self._replay(vectors, delay_position, reference, windows, replays.squares)
-            return self._by_limb(sum(squares, np.zeros((len(vectors), len(self.rig.joints)))))
+            return self._by_limb(sum(squares, np.zeros((len(vectors), len(self.mounted.joints)))))
 
         return self._answer("errors", vectors, delay_position, reference, windows, compute)
 
-    def linearise(self, at: Trial, free: Mask) -> Linear:
+    def linearise(self, at: Evaluation, free: Mask) -> Linear:
         """Differentiate by the free parameters. Limbs are independent, so one replay probes one of each's."""
         space, size = self.space, len(free)
         steps = np.diag(PROBE * space.resolution(at.vector) * np.where(at.vector > (space.low + space.high) / 2, -1, 1))
@@ -127,7 +129,7 @@ class Objective:
                 steps[index, its] = space.telling[index] * space.mimicked_armature[index]
         shared = np.flatnonzero(free & (space.limb == SHARED))
         columns = [
-            np.append(shared, np.flatnonzero(free & (space.limb == limb))) for limb in range(len(self.rig.limbs))
+            np.append(shared, np.flatnonzero(free & (space.limb == limb))) for limb in range(len(self.mounted.limbs))
         ]
         counts = list(map(len, columns))
         vectors = np.tile(at.vector, (1 + max(counts), 1))
@@ -156,7 +158,7 @@ class Objective:
         return np.arange(len(self.windows.start))
 
     def _by_limb(self, by_joint: Floats) -> Floats:
-        return np.stack([by_joint[..., joints].sum(axis=-1) for joints in self.rig.limbs], axis=-1)
+        return np.stack([by_joint[..., joints].sum(axis=-1) for joints in self.mounted.limbs], axis=-1)
 
     def _answer(
         self,
@@ -177,12 +179,17 @@ class Objective:
 
     def _batches(self, windows: Ints, candidates: int) -> Iterator[tuple[Ints, int]]:
         """Groups of windows of like length that fit in memory together, each with the ticks it needs."""
-        lengths, rigs = (self.windows.end - self.windows.start)[windows], self._rig_at[self.windows.start[windows]]
-        order = np.lexsort((-lengths, rigs))
+        lengths, mounted_models = (
+            (self.windows.end - self.windows.start)[windows],
+            self._model_at[self.windows.start[windows]],
+        )
+        order = np.lexsort((-lengths, mounted_models))
         while len(order):
             longest = int(lengths[order[0]])
-            alike = np.count_nonzero((lengths[order] > 0.7 * longest) & (rigs[order] == rigs[order[0]]))
-            batches = -(-alike * longest * candidates * len(self.rig.joints) // BATCH_ELEMENTS)
+            alike = np.count_nonzero(
+                (lengths[order] > 0.7 * longest) & (mounted_models[order] == mounted_models[order[0]])
+            )
+            batches = -(-alike * longest * candidates * len(self.mounted.joints) // BATCH_ELEMENTS)
             count = -(-alike // batches)
             yield windows[order[:count]], longest
             order = order[count:]
@@ -197,15 +204,30 @@ class Objective:
         history = int(memory / self.tick) + 1 if memory else 0
         # A replay that has strayed far, as a nearly undamped limb's will, is a worse start than the data.
         strayed = np.abs(reference - self.measured)[self.windows.start] > STRAYED * space.scale.travel
-        launch = self.windows.launch(reference, self.tick, history)
+        initial = self.windows.initial(reference, self.tick, history)
         if strayed.any():
-            afresh = self.windows.launch(self.measured, self.tick, history)
-            for joints in self.rig.limbs:
+            afresh = self.windows.initial(self.measured, self.tick, history)
+            for joints in self.mounted.limbs:
                 restart = np.ix_(np.flatnonzero(strayed[:, joints].any(axis=1)), np.arange(history + 1), joints)
-                launch.position[restart], launch.velocity[restart] = afresh.position[restart], afresh.velocity[restart]
-        edges, rigs = np.column_stack([self.windows.begin, self.windows.end]), self._rig_at[self.windows.start]
+                initial.position[restart], initial.velocity[restart] = (
+                    afresh.position[restart],
+                    afresh.velocity[restart],
+                )
+        edges, mounted_models = (
+            np.column_stack([self.windows.begin, self.windows.end]),
+            self._model_at[self.windows.start],
+        )
         jobs = [
-            Job(rigs[group[0]], edges[group], launch.rows(group), length, values, count, delay_position, digest)
+            Job(
+                mounted_models[group[0]],
+                edges[group],
+                initial.rows(group),
+                length,
+                values,
+                count,
+                delay_position,
+                digest,
+            )
             for group, length in self._batches(windows, count)
         ]
         if self._cluster:

@@ -1,4 +1,4 @@
-"""Replays windows of a tape, and boils their readings down where they are made: on this machine, or on a cluster."""
+"""Replays windows of the recordings, and reduces their readings where they are made: here, or on a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +8,8 @@ import numpy as np
 
 from pace.arrays import Floats, Ints, Mask
 from pace.dynamics import DelayPosition
-from pace.sim.replay import Drive, Launch, replay
-from pace.sim.rig import Rig
+from pace.sim.model import MountedModel
+from pace.sim.replay import CommandSequence, InitialState, replay
 from pace.terms import Values
 
 WORST_ERROR = 10.0  # rad; what a diverged sample costs, so that every loss is finite
@@ -24,8 +24,8 @@ class Cluster(Protocol):
 class Bench:
     """What every replay of one fit shares. Arrays are `(ticks, joints)`."""
 
-    rigs: Sequence[Rig]
-    drive: Drive
+    mounted_models: Sequence[MountedModel]
+    commands: CommandSequence
     measured: Floats
     weight: Mask
     block: Ints  # (ticks,)
@@ -39,9 +39,9 @@ Digest = Callable[[Bench, slice, Floats], Any]
 class Job:
     """Every candidate on each of some windows."""
 
-    rig: int
+    mounted: int
     edges: Ints  # (windows, 2) the ticks that are scored
-    launch: Launch  # a row for each window
+    initial: InitialState  # a row for each window
     length: int  # ticks to replay
     values: Values  # (candidates, joints)
     candidates: int
@@ -52,7 +52,7 @@ class Job:
         return replace(
             self,
             edges=self.edges[window : window + 1],
-            launch=self.launch.rows(slice(window, window + 1)),
+            initial=self.initial.rows(slice(window, window + 1)),
             values={name: value[candidates] for name, value in self.values.items()},
             candidates=len(range(self.candidates)[candidates]),
         )
@@ -62,9 +62,11 @@ def run(bench: Bench, job: Job) -> list[Any]:
     """Each window's digest."""
     count, digests = len(job.edges), []
     tiled = {name: np.tile(value, (count, 1)) for name, value in job.values.items()}
-    rows = job.launch.rows(np.repeat(np.arange(count), job.candidates))
-    readings = replay(bench.rigs[job.rig], bench.drive, tiled, job.delay_position, rows, job.length, bench.workers)
-    for start, (begin, end), own in zip(job.launch.tick, job.edges.tolist(), np.split(readings, count), strict=True):
+    rows = job.initial.rows(np.repeat(np.arange(count), job.candidates))
+    readings = replay(
+        bench.mounted_models[job.mounted], bench.commands, tiled, job.delay_position, rows, job.length, bench.workers
+    )
+    for start, (begin, end), own in zip(job.initial.tick, job.edges.tolist(), np.split(readings, count), strict=True):
         scored, measured = own[:, begin - start : end - start], bench.measured[begin:end]
         for row in np.flatnonzero(~(np.abs(scored[:, ::8] - measured[::8]).max(axis=(1, 2)) < WORST_ERROR)):
             scored[row] = np.fmax(np.fmin(scored[row], measured + WORST_ERROR), measured - WORST_ERROR)
@@ -89,7 +91,7 @@ def products(counts: Sequence[int], bench: Bench, ticks: slice, readings: Floats
     blocks, found = bench.block[ticks], []
     for block in range(blocks[0], blocks[-1] + 1):
         part = readings[:, slice(*np.searchsorted(blocks, [block, block + 1]))]
-        for limb, (joints, count) in enumerate(zip(bench.rigs[0].limbs, counts, strict=True)):
+        for limb, (joints, count) in enumerate(zip(bench.mounted_models[0].limbs, counts, strict=True)):
             rows = part[: 1 + count, :, joints].reshape(1 + count, -1)
             found.append((block, limb, rows @ rows.T))
     return found

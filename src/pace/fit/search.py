@@ -11,9 +11,9 @@ from pace.dynamics import DelayPosition
 from pace.fit.evolution import plain_cma, search_limbs
 from pace.fit.gauss_newton import gauss_newton
 from pace.fit.linear import Linear
-from pace.fit.objective import Objective, Trial
+from pace.fit.objective import Evaluation, Objective
 from pace.fit.seed import regress
-from pace.fit.selection import FIRST_TERMS, Choice, Jury, invisible
+from pace.fit.selection import FIRST_TERMS, Choice, CrossValidation, invisible
 from pace.sim.convert import with_delay_moved
 from pace.terms import Values, total_delay
 
@@ -38,7 +38,7 @@ class Search:
     population: int
     random: np.random.Generator
     on_stage: Callable[[str], None]
-    best: Trial = field(init=False)
+    best: Evaluation = field(init=False)
     free: Mask = field(init=False)
     linear: Linear | None = None
     dropped: Mask = field(init=False)
@@ -57,9 +57,9 @@ class Search:
         for values, position in [earlier, *starts] if earlier and delay_position in (None, earlier[1]) else starts:
             if "joint_delay" in self.terms:
                 values = values | {"joint_delay": total_delay(values) + space.scale.full(0)}
-            trial = objective.try_out(space.start(space.vector(values), self.free), position, objective.measured)
-            if not self.history or trial.error < 0.7 * self.best.error:
-                self.keep(trial)
+            evaluation = objective.try_out(space.start(space.vector(values), self.free), position, objective.measured)
+            if not self.history or evaluation.error < 0.7 * self.best.error:
+                self.keep(evaluation)
 
     def run(self, choose_terms: bool, choose_position: bool) -> None:
         self.on_stage("fitting")
@@ -70,45 +70,45 @@ class Search:
         if choose_terms and set(self.terms) <= set(FIRST_TERMS) and self._choose_first_terms() and choose_position:
             self.try_other_delay_position()
 
-    def keep(self, trial: Trial) -> None:
-        self.best = trial
-        self.history.append((self.objective.ticks_simulated, float(np.sqrt(trial.noise.total))))
+    def keep(self, evaluation: Evaluation) -> None:
+        self.best = evaluation
+        self.history.append((self.objective.ticks_simulated, float(np.sqrt(evaluation.noise.total))))
 
     def _optimise(
         self,
-        start: Trial,
+        start: Evaluation,
         free: Mask,
-        on_step: Callable[[Trial], None] = lambda _: None,
+        on_step: Callable[[Evaluation], None] = lambda _: None,
         linear: Linear | None = None,
         to_beat: float = np.inf,
-    ) -> tuple[Trial, Linear]:
+    ) -> tuple[Evaluation, Linear]:
         if self.optimizer == "hybrid":
             return gauss_newton(self.objective, start, free, on_step, linear, to_beat)
         if np.isfinite(to_beat):
             linear = self.objective.linearise(start, free)
             if linear.hopeless(free, to_beat):
                 return start, linear
-        trial = plain_cma(self.objective, start, free, on_step, self.population, self.random)
-        return trial, self.objective.linearise(trial, free)
+        evaluation = plain_cma(self.objective, start, free, on_step, self.population, self.random)
+        return evaluation, self.objective.linearise(evaluation, free)
 
-    def descend(self, start: Trial, free: Mask, linear: Linear | None = None) -> None:
+    def descend(self, start: Evaluation, free: Mask, linear: Linear | None = None) -> None:
         if start is not self.best:
             self.keep(start)
         self.free = free
         self.best, self.linear = self._optimise(start, free, self.keep, linear)
 
-    def moved(self, vector: Floats, free: Mask, position: DelayPosition | None = None) -> Trial:
+    def moved(self, vector: Floats, free: Mask, position: DelayPosition | None = None) -> Evaluation:
         start = self.objective.space.start(vector, free)
         return self.objective.try_out(start, position or self.best.delay_position, self.best.trajectory)
 
     def _escape_wrong_basins(self) -> None:
         """Run CMA-ES on each limb that Gauss-Newton left far from the data."""
-        objective, tape = self.objective, self.objective.tape
-        tracking = ((tape.drive.target - tape.measured) ** 2 * objective.weight).sum(axis=0)
+        objective, resampled = self.objective, self.objective.resampled
+        tracking = ((resampled.commands.target - resampled.measured) ** 2 * objective.weight).sum(axis=0)
         noise = 2 * self.best.noise.white * objective.weight.sum(axis=0)
         stuck = [
             limb
-            for limb, joints in enumerate(objective.rig.limbs)
+            for limb, joints in enumerate(objective.mounted.limbs)
             if self.best.errors[limb] > (STUCK**2 * tracking + noise)[joints].sum()
         ]
         if self.optimizer == "hybrid" and stuck:
@@ -139,7 +139,7 @@ class Search:
         undecided = self.best is best and error < best.error + UNDECIDED * best.noise.effective
         self.other_position = space.values(found - best.vector) if undecided else {}
 
-    def with_other_delay_position(self, free: Mask) -> Trial:
+    def with_other_delay_position(self, free: Mask) -> Evaluation:
         space, position = self.objective.space, self.best.delay_position
         values = {
             name: each
@@ -155,11 +155,11 @@ class Search:
         explicable = (noise.total - noise.white) * self.objective.samples
         return self.best.error - max(CLEAR_MARGIN * noise.effective, share * explicable)
 
-    def _challenge(self, start: Trial, to_beat: float) -> tuple[Floats, float]:
+    def _challenge(self, start: Evaluation, to_beat: float) -> tuple[Floats, float]:
         """Optimise from another start, and keep the result if its error is below `to_beat`. Returns where it leads."""
-        trial, linear = self._optimise(start, self.free, to_beat=to_beat)
-        if trial.error < to_beat:
-            self.keep(trial)
+        evaluation, linear = self._optimise(start, self.free, to_beat=to_beat)
+        if evaluation.error < to_beat:
+            self.keep(evaluation)
             self.linear = linear
         return (vector := linear.solve(self.free)), linear.error(vector)
 
@@ -187,7 +187,7 @@ class Search:
         space, first = self.objective.space, self.best
         for _ in range(MAX_SELECTIONS):
             linear = self.objective.linearise(self.best, space.free(FIRST_TERMS))
-            self.choices = Jury(linear, self.objective.samples).rank_first_terms()
+            self.choices = CrossValidation(linear, self.objective.samples).rank_first_terms()
             free = space.free(self.choices[0].terms)
             stays = np.array_equal(free, self.free)
             if stays:
@@ -208,7 +208,7 @@ class Search:
         if not unseen.any() or linear.error(linear.solve(free)) - linear.error(self.best.vector) > allowed:
             return
         start, limit = self.moved(linear.best(free), free), self.best.error + allowed
-        trial, linear = self._optimise(start, free, linear=linear if start.error < limit else None)
-        if trial.error < limit:
-            self.keep(trial)
+        evaluation, linear = self._optimise(start, free, linear=linear if start.error < limit else None)
+        if evaluation.error < limit:
+            self.keep(evaluation)
             self.free, self.linear, self.dropped = free, linear, unseen

@@ -10,7 +10,7 @@ from pace.arrays import Floats, Ints
 from pace.control import pd_torque, true_kd
 from pace.dynamics import DelayPosition
 from pace.fit.objective import Objective
-from pace.sim.rig import Rig
+from pace.sim.model import MountedModel
 
 SMOOTHING = 0.03  # s; each of three moving averages
 SAMPLES = 1200
@@ -62,7 +62,7 @@ def regress(objective: Objective, fixed_position: DelayPosition | None) -> dict[
         above = min(below + 1, len(lags) - 1)
         values = dict(zip(terms, ((1 - share) * found[..., below] + share * found[..., above]).T, strict=False))
         values["delay"] = space.scale.full(tick * np.interp(best, np.arange(len(lags)), lags))
-        if objective.rig.simulation.servo_rate:
+        if objective.mounted.simulation.servo_rate:
             values["armature"] = np.maximum(values["armature"], space.scale.steady_armature(tick))
         seeds[position] = space.vector(values)
     return seeds
@@ -78,28 +78,28 @@ def _lowest(loss: Floats) -> float:
 
 
 def _equation(objective: Objective, lags: Ints) -> _Equation:
-    rig, drive, tick = objective.rig, objective.tape.drive, objective.tick
-    measured, reach = objective.tape.measured, max(1, round(SMOOTHING / tick / 2))
+    mounted, commands, tick = objective.mounted, objective.resampled.commands, objective.tick
+    measured, reach = objective.resampled.measured, max(1, round(SMOOTHING / tick / 2))
     ticks = _sample_ticks(objective, before=3 * reach + lags[-1] + 1, after=3 * reach + 1)
     backward = np.diff(measured, axis=0, prepend=measured[:1]) / tick
     forward = np.diff(measured, axis=0, append=measured[-1:]) / tick
-    felt = backward if rig.simulation.servo_rate else (backward + forward) / 2
-    kd, still = true_kd(objective.space.values(objective.space.base), drive.kd), np.zeros_like(measured)
-    command = pd_torque(drive.kp, kd, drive.target, still, still, drive.target_velocity)
-    asked = pd_torque(drive.kp, kd, drive.target, measured, felt, drive.target_velocity)
-    torque = _smooth(np.clip(asked, -rig.limits.effort, rig.limits.effort), reach)
-    command = _smooth(command * (np.abs(asked) < rig.limits.effort), reach)
+    felt = backward if mounted.simulation.servo_rate else (backward + forward) / 2
+    kd, still = true_kd(objective.space.values(objective.space.base), commands.kd), np.zeros_like(measured)
+    command = pd_torque(commands.kp, kd, commands.target, still, still, commands.target_velocity)
+    asked = pd_torque(commands.kp, kd, commands.target, measured, felt, commands.target_velocity)
+    torque = _smooth(np.clip(asked, -mounted.limits.effort, mounted.limits.effort), reach)
+    command = _smooth(command * (np.abs(asked) < mounted.limits.effort), reach)
     velocity = _smooth(forward, reach)
     acceleration = (velocity - np.roll(velocity, 1, axis=0))[ticks] / tick
     slipping = _smooth(np.tanh(velocity / (SLIPPING * objective.space.scale.travel)), reach)
     position = _smooth(measured, reach)[ticks]
-    rigid = _rigid_torque(rig, position, velocity[ticks - 1], acceleration)[..., None]
+    rigid = _rigid_torque(mounted, position, velocity[ticks - 1], acceleration)[..., None]
 
     earlier = np.maximum(ticks[:, None] - lags, 0)
     late_command = (torque - command)[ticks, :, None] + command[earlier].transpose(0, 2, 1)
-    margin = 0.2 * rig.limits.band
-    clear = (position > rig.limits.lower + margin) & (position < rig.limits.upper - margin)
-    saturated = _smooth((np.abs(asked) >= rig.limits.effort).astype(float), reach)[ticks] > 0.01
+    margin = 0.2 * mounted.limits.band
+    clear = (position > mounted.limits.lower + margin) & (position < mounted.limits.upper - margin)
+    saturated = _smooth((np.abs(asked) >= mounted.limits.effort).astype(float), reach)[ticks] > 0.01
     return _Equation(
         regressors=np.stack([acceleration, velocity[ticks], slipping[ticks], np.ones_like(position)], axis=-1),
         weight=np.where(saturated, 0.01, 1.0) * objective.weight[ticks] * clear,
@@ -114,16 +114,16 @@ def _sample_ticks(objective: Objective, before: int, after: int) -> Ints:
         inside[first + before : max(windows.end[windows.earliest == first].max() - after, 0)] = True
     sampled = objective.weight.any(axis=1)
     ticks = np.flatnonzero(inside & sampled if (inside & sampled).any() else sampled)
-    most = SAMPLES // 4 if objective.rig.has_passive_joints else SAMPLES
+    most = SAMPLES // 4 if objective.mounted.has_passive_joints else SAMPLES
     return ticks[:: -(-len(ticks) // most)]
 
 
-def _rigid_torque(rig: Rig, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
+def _rigid_torque(mounted: MountedModel, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
     """What the links alone need. In a closed loop this takes the linkage's ratios to be constant."""
-    identity = np.eye(len(rig.joints))
-    ratios = rig.place(np.tile(position.mean(axis=0), (len(identity), 1)), identity)[1]
-    model, data = rig.model, mujoco.MjData(rig.model)
-    qpos, qvel = rig.place(position, velocity)
+    identity = np.eye(len(mounted.joints))
+    ratios = mounted.place(np.tile(position.mean(axis=0), (len(identity), 1)), identity)[1]
+    model, data = mounted.model, mujoco.MjData(mounted.model)
+    qpos, qvel = mounted.place(position, velocity)
     qacc = acceleration @ ratios
     torque = np.empty_like(qacc)
     for row in range(len(qpos)):

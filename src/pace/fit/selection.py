@@ -58,7 +58,7 @@ def ranked(choices: Iterable[Choice], white: float) -> list[Choice]:
     return sorted(costed, key=lambda choice: (choice.cost, choice.rms))
 
 
-class Jury:
+class CrossValidation:
     """Judges any model from one Jacobian."""
 
     def __init__(self, linear: Linear, samples: int) -> None:

@@ -9,7 +9,7 @@ from pace.arrays import Floats, Ints, Mask
 from pace.control import pd_torque
 from pace.errors import InputError, suggestion
 from pace.fit.windows import smoothing_reach
-from pace.sim.match import Session
+from pace.problem.match import Problem
 from pace.terms import MAX_DELAY, TERMS, JointScale, Values, members
 
 SHARED = -1
@@ -18,20 +18,22 @@ SHARED = -1
 PRIOR_WIDTH = 2.0
 
 
-def joint_scale(session: Session) -> JointScale:
-    rig, tape = session.rig, session.tape
-    fitted = tape.fitted.any(axis=1) if tape.fitted.any() else slice(None)
-    kp, travel = tape.drive.kp[fitted].max(axis=0), session.robot.column("travel", rig.joints)
-    kd, limits, links = tape.drive.kd[fitted].max(axis=0), rig.limits, rig.links
-    smooth = uniform_filter1d(tape.measured, smoothing_reach(rig.simulation.tick) | 1, axis=0, mode="nearest")
-    velocity = np.gradient(smooth, rig.simulation.tick, axis=0)
-    for piece in tape.pieces:  # the jump between two is no motion
-        reach = smoothing_reach(rig.simulation.tick) + 1
+def joint_scale(problem: Problem) -> JointScale:
+    mounted, resampled = problem.mounted, problem.resampled
+    fitted = resampled.fitted.any(axis=1) if resampled.fitted.any() else slice(None)
+    kp, travel = resampled.commands.kp[fitted].max(axis=0), problem.robot.column("travel", mounted.joints)
+    kd, limits, links = resampled.commands.kd[fitted].max(axis=0), mounted.limits, mounted.links
+    smooth = uniform_filter1d(resampled.measured, smoothing_reach(mounted.simulation.tick) | 1, axis=0, mode="nearest")
+    velocity = np.gradient(smooth, mounted.simulation.tick, axis=0)
+    for piece in resampled.pieces:  # the jump between two is no motion
+        reach = smoothing_reach(mounted.simulation.tick) + 1
         velocity[piece.begin : piece.begin + reach] = velocity[max(piece.end - reach, 0) : piece.end] = 0
-    asked = pd_torque(tape.drive.kp, tape.drive.kd, tape.drive.target, smooth, velocity)  # no term is known yet
+    asked = pd_torque(
+        resampled.commands.kp, resampled.commands.kd, resampled.commands.target, smooth, velocity
+    )  # no term is known yet
     spare = 1 - (asked.clip(-limits.effort, limits.effort) * np.sign(velocity) / limits.stall_torque).clip(0)
     return JointScale(
-        inertia=np.diag(rig.inertia(np.median(tape.measured[fitted], axis=0))),
+        inertia=np.diag(mounted.inertia(np.median(resampled.measured[fitted], axis=0))),
         kp=kp,
         kd=kd,
         torque=np.minimum(limits.effort, 2 * kp * travel),

@@ -6,8 +6,8 @@ import numpy as np
 
 from pace.arrays import Floats, Mask
 from pace.errors import InputError
-from pace.sim.match import Session
-from pace.sim.tape import noise_level
+from pace.problem.match import Problem
+from pace.problem.resample import noise_level
 
 LEAST_MOTION = 1e-3  # rad
 
@@ -18,19 +18,19 @@ def travelled(signal: Floats, counted: Mask) -> Floats:
     return np.asarray(np.maximum(highest - lowest, 0))
 
 
-def set_aside_still_limbs(session: Session) -> tuple[Session, Mask]:
-    """The session with those limbs' samples left out of the fit, and which joints they are."""
-    tape = session.tape
-    least = LEAST_MOTION * session.robot.column("travel", session.rig.joints)
-    noise = noise_level(tape.measured[tape.fitted.any(axis=1)])
-    moved = (travelled(tape.drive.target, tape.fitted) > least) & (
-        travelled(tape.measured, tape.fitted) > least + 10 * noise
+def set_aside_still_limbs(problem: Problem) -> tuple[Problem, Mask]:
+    """The problem with those limbs' samples left out of the fit, and which joints they are."""
+    resampled = problem.resampled
+    least = LEAST_MOTION * problem.robot.column("travel", problem.mounted.joints)
+    noise = noise_level(resampled.measured[resampled.fitted.any(axis=1)])
+    moved = (travelled(resampled.commands.target, resampled.fitted) > least) & (
+        travelled(resampled.measured, resampled.fitted) > least + 10 * noise
     )
     still = np.zeros_like(moved)
-    for limb in session.rig.limbs:
+    for limb in problem.mounted.limbs:
         still[limb] = not moved[limb].any()
-    if still.all() and tape.fitted.any():
+    if still.all() and resampled.fitted.any():
         raise InputError(
             "no joint ever moved under a changing target, so there is nothing to fit; record an excitation"
         )
-    return replace(session, tape=replace(tape, fitted=tape.fitted & ~still)), still
+    return replace(problem, resampled=replace(resampled, fitted=resampled.fitted & ~still)), still

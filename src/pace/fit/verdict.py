@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pace.diagnostics import DIAGNOSTICS, diagnostic
 from pace.dynamics import Verdict
 from pace.errors import Notice, listing
-from pace.sim.score import Traces, rms
+from pace.problem.score import Traces, rms
 
 _SUMMARIES = {
     "good": "Good enough to train on.",

@@ -1,4 +1,4 @@
-"""Cuts the fitted part of a tape into windows that replay side by side."""
+"""Cuts the fitted part of the resampled recordings into windows that replay side by side."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -7,8 +7,8 @@ import numpy as np
 
 from pace.arrays import Floats, Ints, runs
 from pace.errors import InputError
-from pace.sim.replay import Launch
-from pace.sim.tape import Tape
+from pace.problem.resample import Resampled
+from pace.sim.replay import InitialState
 
 # Seconds replayed before a window and not scored, while its borrowed state becomes its own: at least, at most.
 LEAD_IN = (0.1, 1.0)
@@ -21,7 +21,7 @@ LEAST_SAMPLES = 20
 
 @dataclass(frozen=True)
 class Windows:
-    """Tape ticks, as `(windows,)`. Window w replays from `start[w]` and is scored from `begin[w]` to `end[w]`."""
+    """Ticks, as `(windows,)`. Window w replays from `start[w]` and is scored from `begin[w]` to `end[w]`."""
 
     earliest: Ints  # the first tick of its stretch; nothing before that is looked at
     start: Ints
@@ -29,30 +29,30 @@ class Windows:
     end: Ints
     block: Ints  # (ticks,) the block that each scored tick belongs to, or -1
 
-    def launch(self, reference: Floats, tick: float, history: int) -> Launch:
+    def initial(self, reference: Floats, tick: float, history: int) -> InitialState:
         """Start each window from the state, and the `history` ticks before it, of a reference trajectory."""
         ticks = np.maximum(self.start[:, None] + np.arange(-history, 1), self.earliest[:, None])
         before = np.maximum(ticks - 1, self.earliest[:, None])
-        return Launch(self.start, self.earliest, reference[ticks], (reference[ticks] - reference[before]) / tick)
+        return InitialState(self.start, self.earliest, reference[ticks], (reference[ticks] - reference[before]) / tick)
 
 
-def stretches(tape: Tape, tick: float) -> list[tuple[int, int, bool]]:
+def stretches(resampled: Resampled, tick: float) -> list[tuple[int, int, bool]]:
     """Each unbroken range of fitted ticks, and whether the robot is known to be at rest when it begins."""
     found = []
-    for piece in tape.pieces:
-        ticks = piece.begin + np.flatnonzero(tape.fitted[piece.begin : piece.end].any(axis=1))
+    for piece in resampled.pieces:
+        ticks = piece.begin + np.flatnonzero(resampled.fitted[piece.begin : piece.end].any(axis=1))
         for first, last in runs(np.diff(ticks) * tick < BREAK):
             begin, end = int(ticks[first]), int(ticks[last]) + 1
-            early = tape.measured[begin : begin + max(3, round(0.05 / tick))]
+            early = resampled.measured[begin : begin + max(3, round(0.05 / tick))]
             still = np.ptp(early, axis=0).max() < 0.004
             found.append((begin, end, bool(still or (begin == piece.begin and not piece.velocity.any()))))
     return found
 
 
-def cut_windows(tape: Tape, tick: float, memory: float = 0.0) -> Windows:
+def cut_windows(resampled: Resampled, tick: float, memory: float = 0.0) -> Windows:
     """`memory` is the time constant of the robot's slowest motion. It does not change which ticks are scored."""
     lead, rows = round(np.clip(memory, *LEAD_IN) / tick), []
-    for first, last, at_rest in stretches(tape, tick):
+    for first, last, at_rest in stretches(resampled, tick):
         start = first if at_rest else first + smoothing_reach(tick) + 1
         begin = start if at_rest else start + min(round(SETTLE / tick), (last - start) // 3)
         if last - begin < max(LEAD_IN[0] / tick, 2):
@@ -62,10 +62,10 @@ def cut_windows(tape: Tape, tick: float, memory: float = 0.0) -> Windows:
         edges = np.linspace(start + lead, last, count + 1).astype(int).tolist()
         rows.append((first, start, begin, edges[1]))
         rows += [(first, edge - lead, edge, following) for edge, following in pairwise(edges[1:])]
-    scored = np.zeros(len(tape.fitted), dtype=bool)
+    scored = np.zeros(len(resampled.fitted), dtype=bool)
     for _, _, begin, end in rows:
         scored[begin:end] = True
-    samples = np.count_nonzero(tape.fitted[scored].any(axis=1))
+    samples = np.count_nonzero(resampled.fitted[scored].any(axis=1))
     if samples < LEAST_SAMPLES:
         raise InputError(
             f"only {samples} samples are left to fit once held-out, idle and stale ones are set aside; "
@@ -80,11 +80,11 @@ def smoothing_reach(tick: float) -> int:
     return max(2, round(0.0125 / tick))
 
 
-def first_reference(tape: Tape, windows: Windows, tick: float) -> Floats:
+def first_reference(resampled: Resampled, windows: Windows, tick: float) -> Floats:
     """The measurements with their noise smoothed away by a sliding cubic, to start the first windows from."""
     reach = smoothing_reach(tick)
     kernel = np.linalg.pinv(np.vander(np.arange(-reach, reach + 1.0), 4))[-1]
-    padded = np.pad(tape.measured, ((reach, reach), (0, 0)), mode="edge")
+    padded = np.pad(resampled.measured, ((reach, reach), (0, 0)), mode="edge")
     reference = np.column_stack([np.convolve(column, kernel, mode="valid") for column in padded.T])
-    reference[windows.earliest] = tape.measured[windows.earliest]
+    reference[windows.earliest] = resampled.measured[windows.earliest]
     return reference

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pace.errors import InputError
-from pace.files import whole
+from pace.files import atomic_write
 from pace.record.array_file import FORMAT_VERSION
 from pace.record.recording import Recording
 
@@ -16,7 +16,7 @@ def write_recording(recording: Recording, path: str | Path) -> None:
     path = Path(path)
     suffix = path.suffix.lower()
     if suffix == ".npz":
-        with whole(path) as draft, draft.open("wb") as file:
+        with atomic_write(path) as draft, draft.open("wb") as file:
             np.savez(file, **_arrays(recording))
     elif suffix in (".csv", ".tsv", ".txt", ".pt", ".pth", ".pkl", ".npy", ".db3", ".bag", ".json", ".yaml", ".xlsx"):
         raise InputError(f"PACE does not write {suffix} files; name a .npz file, or a folder for a bag")

@@ -11,10 +11,10 @@ from pace.dynamics import Dynamics
 from pace.errors import Notice
 from pace.fit import Fit
 from pace.fit.selection import optional
+from pace.problem.score import rms_by_joint
 from pace.report.numbers import with_interval
 from pace.report.page import write_page
 from pace.report.plots import recording_plots
-from pace.sim.score import rms_by_joint
 from pace.terms import PAPER_TERMS, TERMS
 
 MOST_CHOICES = 10

@@ -35,7 +35,7 @@ def write_play(played: Play, path: str | Path) -> None:
 
 def _skeleton(played: Play, frames: int) -> tuple[Floats, list[tuple[int, int]], list[int]]:
     """Bodies and feet as `(frames, points, 3)`, the pairs that are linked, and which points are feet."""
-    model = played.scene.rig.model
+    model = played.scene.mounted.model
     data, soles = mujoco.MjData(model), model.sensor_objid[-len(played.scene.feet) :]
     points = []
     for qpos in np.nan_to_num(played.qpos[:frames]):

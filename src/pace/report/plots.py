@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pace.arrays import Floats, Mask, interpolate, runs
-from pace.sim.score import Traces, scored_rows
+from pace.problem.score import Traces, scored_rows
 
 MAX_POINTS = 12_000  # in one trace; longer recordings are thinned
 BANDS = 40

@@ -14,6 +14,6 @@ def centre(robot: Robot, joints: Sequence[str]) -> Floats:
     """Each joint's posture, moved inward where the swing would come near a limit."""
     limits = robot.limits(joints)
     room = HEADROOM * np.abs(robot.column("amplitude", joints)) + limits.band
-    room += robot.column("load", joints) / robot.column("trial_kp", joints)
+    room += robot.column("load", joints) / robot.column("effective_kp", joints)
     room = np.minimum(room, (limits.upper - limits.lower) / 2)
     return np.clip(robot.column("posture", joints), limits.lower + room, limits.upper - room)

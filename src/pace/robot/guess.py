@@ -8,10 +8,10 @@ import numpy as np
 
 from pace.errors import InputError, suggestion
 from pace.robot import drives, symmetry, tree
+from pace.robot.amplitude_limits import safe_shares
 from pace.robot.model import Model
 from pace.robot.robot import Joint
 from pace.robot.settings import JointSettings, RobotSettings
-from pace.robot.swing import safe_shares
 
 AMPLITUDE = 0.25  # rad
 NATURAL_FREQUENCY = 2.5  # Hz under the trial gains, well inside the default chirp
@@ -126,4 +126,4 @@ def _with_trial_motion(joint: Joint, inertia: float, gravity_torque: float) -> J
         0.4 * max(effort - gravity_torque, 0.2 * effort) / kp,
         0.5 * joint.velocity_limit / min(np.sqrt(kp / inertia) / (2 * DAMPING_RATIO), 2 * np.pi * 6),
     )
-    return replace(joint, trial_kp=kp, trial_kd=kd, amplitude=rounded(amplitude), load=gravity_torque)
+    return replace(joint, effective_kp=kp, effective_kd=kd, amplitude=rounded(amplitude), load=gravity_torque)

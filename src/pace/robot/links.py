@@ -12,12 +12,12 @@ from pace.errors import InputError, suggestion
 from pace.robot import tree
 from pace.robot.repair import possible_moments
 from pace.robot.robot import Robot
-from pace.terms import Link, Values, acting
+from pace.terms import LinkInertia, Values, acting
 
 MAX_PAYLOAD = 1000.0  # kg
 
 
-def moments(link: Link) -> Floats:
+def moments(link: LinkInertia) -> Floats:
     """The integral of `[x y z 1]ᵀ·[x y z 1]` over the mass. Unlike inertias, these add."""
     place = np.concatenate([link.centre, np.ones_like(link.centre[..., :1])], axis=-1)
     whole = link.mass[..., None, None] * place[..., :, None] * place[..., None, :]
@@ -25,21 +25,21 @@ def moments(link: Link) -> Floats:
     return np.asarray(whole + np.pad(trace / 2 * np.eye(3) - link.inertia, [(0, 0)] * (trace.ndim - 2) + [(0, 1)] * 2))
 
 
-def from_moments(summed: Floats) -> Link:
+def from_moments(summed: Floats) -> LinkInertia:
     mass = np.maximum(summed[..., 3, 3], 1e-12)
     centre = summed[..., :3, 3] / mass[..., None]
     spread = summed[..., :3, :3] - mass[..., None, None] * centre[..., :, None] * centre[..., None, :]
-    return Link(mass, centre, np.trace(spread, axis1=-2, axis2=-1)[..., None, None] * np.eye(3) - spread)
+    return LinkInertia(mass, centre, np.trace(spread, axis1=-2, axis2=-1)[..., None, None] * np.eye(3) - spread)
 
 
-def of_bodies(model: mujoco.MjModel, bodies: Sequence[int]) -> Link:
+def of_bodies(model: mujoco.MjModel, bodies: Sequence[int]) -> LinkInertia:
     """Each body alone."""
     axes = np.array([tree.rotation(model.body_iquat[body]) for body in bodies])
     inertia = axes * model.body_inertia[bodies][:, None] @ axes.transpose(0, 2, 1)
-    return Link(model.body_mass[bodies], model.body_ipos[bodies], inertia)
+    return LinkInertia(model.body_mass[bodies], model.body_ipos[bodies], inertia)
 
 
-def of_joints(model: mujoco.MjModel, joints: Sequence[str]) -> Link:
+def of_joints(model: mujoco.MjModel, joints: Sequence[str]) -> LinkInertia:
     """Where a body has several joints, the last one has its link."""
     data, summed = tree.posed(model, model.qpos0), np.zeros((len(joints), 4, 4))
     for column, joint in enumerate(map(model.joint, joints)):
@@ -48,12 +48,12 @@ def of_joints(model: mujoco.MjModel, joints: Sequence[str]) -> Link:
             fixed, frame = np.flatnonzero(model.body_weldid == body), data.xmat[body].reshape(3, 3)
             axes = frame.T @ data.ximat[fixed].reshape(-1, 3, 3)
             inertia = axes * model.body_inertia[fixed][:, None] @ axes.transpose(0, 2, 1)
-            parts = Link(model.body_mass[fixed], (data.xipos[fixed] - data.xpos[body]) @ frame, inertia)
+            parts = LinkInertia(model.body_mass[fixed], (data.xipos[fixed] - data.xpos[body]) @ frame, inertia)
             summed[column] = moments(parts).sum(axis=0)
     return from_moments(summed)
 
 
-def change(links: Link, values: Values) -> Floats | None:
+def change(links: LinkInertia, values: Values) -> Floats | None:
     """The moments that the terms add to each link, if they touch the links."""
     shaped = links
     for term, value in acting(values, "shape_link"):
@@ -61,7 +61,7 @@ def change(links: Link, values: Values) -> Floats | None:
     return None if shaped is links else moments(shaped) - moments(links)
 
 
-def principal(link: Link) -> tuple[Floats, Floats]:
+def principal(link: LinkInertia) -> tuple[Floats, Floats]:
     """The principal moments, and the quaternion of their axes."""
     from scipy.spatial.transform import Rotation
 
@@ -71,7 +71,7 @@ def principal(link: Link) -> tuple[Floats, Floats]:
     return np.maximum(sizes, 1e-12), turn.reshape(*sizes.shape[:-1], 4)
 
 
-def weigh(body: mujoco.MjsBody, link: Link) -> None:
+def weigh(body: mujoco.MjsBody, link: LinkInertia) -> None:
     """Give a body of a spec this mass, whatever it had."""
     body.explicitinertial, body.fullinertia, body.ialt.type = (
         True,

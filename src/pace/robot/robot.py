@@ -28,8 +28,8 @@ class Joint:
     posture: float  # the centre of the excitation, and where the joint is held when not recorded
     kp: float | None  # the real drive's gains, where the user stated them
     kd: float | None
-    trial_kp: float = 0.0  # gains to simulate with: the stated ones, or a guess that holds the model up
-    trial_kd: float = 0.0
+    effective_kp: float = 0.0  # gains to simulate with: the stated ones, or a guess that holds the model up
+    effective_kd: float = 0.0
     amplitude: float = 0.0  # of the excitation; its sign is the direction
     load: float = 0.0  # the size of gravity's torque in the posture
     mirror: str | None = None  # the twin on the other side

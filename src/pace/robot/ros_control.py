@@ -42,7 +42,7 @@ def controller_fault(fault: str, joint: str = "", damping: bool = True) -> Notic
 
 def damping_gain(joint: Joint) -> float:
     """kd of a joint that is left limp."""
-    return joint.trial_kd or 0.02 * joint.trial_kp
+    return joint.effective_kd or 0.02 * joint.effective_kp
 
 
 def require_stated_drives(robot: Robot, real: bool) -> None:
@@ -119,8 +119,8 @@ def controller_parameters(robot: Robot) -> dict[str, Any]:
     for joint, inertia in zip(map(robot.joint, robot.driven), least_inertia(robot), strict=True):
         values = {
             "inertia": inertia,
-            "kp": joint.trial_kp,
-            "kd": joint.trial_kd,
+            "kp": joint.effective_kp,
+            "kd": joint.effective_kd,
             "damping": damping_gain(joint),
             "band": robot.protection_band * joint.travel,
             "position_margin": POSITION_MARGIN * joint.travel,

@@ -113,8 +113,8 @@ def _joint(joint: Joint) -> str:
     if joint.passive:
         return f"  {_text(joint.name)}:\n    passive: true  # it follows other joints, or a spring\n"
     lines = [
-        f"kp: null  # FILL IN; until then simulations use {joint.trial_kp:g}",
-        f"kd: null  # FILL IN; until then simulations use {joint.trial_kd:g}",
+        f"kp: null  # FILL IN; until then simulations use {joint.effective_kp:g}",
+        f"kd: null  # FILL IN; until then simulations use {joint.effective_kd:g}",
         *(f"{key}: {_number(getattr(joint, key))}" for key in ("lower", "upper")),
         f"effort_limit: {_number(joint.effort_limit)}" + "  # FILL IN" * math.isinf(joint.effort_limit),
         *(f"{key}: {_number(getattr(joint, key))}" for key in ("velocity_limit", "posture", "amplitude")),

@@ -14,8 +14,8 @@ def with_drives(robot: Robot, joints: Sequence[str], kp: PerJoint, kd: PerJoint,
     """The robot with these values, in the order of `joints`, in place of its own."""
     changes: dict[str, dict[str, Any]] = {name: {} for name in robot.joint_names}
     for flag, given, keys in (
-        ("--kp", kp, ("kp", "trial_kp")),
-        ("--kd", kd, ("kd", "trial_kd")),
+        ("--kp", kp, ("kp", "effective_kp")),
+        ("--kd", kd, ("kd", "effective_kd")),
         ("--effort-limit", effort_limit, ("effort_limit",)),
     ):
         for name, value in by_joint(flag, given, joints).items():

@@ -26,7 +26,7 @@ def parse_impairment(text: str) -> tuple[str, float]:
     raise InputError(f"cannot inject '{text}'; give {forms}, with X from 0 to 1")
 
 
-class Link(Generic[Reading]):
+class LossyLink(Generic[Reading]):
     """Delays readings, and loses readings and commands. Times are the simulation's, in seconds."""
 
     def __init__(self, seed: int = 0) -> None:

@@ -9,7 +9,7 @@ from pace.control import pd_torque
 from pace.dynamics import Dynamics, Simulation
 from pace.robot import Robot, tree
 from pace.sim.loop import law_runs_on_computer, plausible_armature
-from pace.sim.rig import hang
+from pace.sim.model import hang
 from pace.sim.scene import make_scene
 from pace.sim.simulator import Simulator
 
@@ -42,17 +42,17 @@ class LiveRobot:
         self.servo_rate = self.rate if dynamics and dynamics.simulation.servo_rate == self.rate else None
         simulation, self.grounded = Simulation.choose(1 / self.rate, self.servo_rate), grounded
         scene = make_scene(robot, simulation) if grounded else None
-        self._rig = rig = scene.rig if scene else hang(robot, self.joints, simulation)
+        self._mounted = mounted = scene.mounted if scene else hang(robot, self.joints, simulation)
         self._hung_as = tree.quaternion(robot.base_rpy)
-        self._kp, self._kd = robot.column("trial_kp", self.joints), robot.column("trial_kd", self.joints)
-        values = dynamics.values(self.joints) if dynamics else rig.own_values()
+        self._kp, self._kd = robot.column("effective_kp", self.joints), robot.column("effective_kd", self.joints)
+        values = dynamics.values(self.joints) if dynamics else mounted.own_values()
         self._takes_only_torque = not dynamics and law_runs_on_computer(robot)
         if not dynamics:
             values["armature"] = np.maximum(values["armature"], plausible_armature(robot, self.joints)[0])
         if self._takes_only_torque:
             values["delay"] = np.full(len(self.joints), 1 / self.rate)
         batch = {name: value[None] for name, value in values.items()}
-        self.simulator = Simulator(rig, batch, dynamics.delay_position if dynamics else "command", 1)
+        self.simulator = Simulator(mounted, batch, dynamics.delay_position if dynamics else "command", 1)
         posture = robot.column("posture", self.joints)
         self.simulator.place(np.arange(1), posture[None], 0 * posture[None])
         self.qpos, self.qvel = self.simulator.qpos[0], self.simulator.qvel[0]
@@ -68,7 +68,7 @@ class LiveRobot:
         return float(self.simulator.data("time").item())
 
     def body(self) -> Body:
-        qpos, qvel, gravity = self.qpos, self.qvel, self._rig.model.opt.gravity
+        qpos, qvel, gravity = self.qpos, self.qvel, self._mounted.model.opt.gravity
         if not self.grounded:
             return Body(np.zeros(3), self._hung_as, np.zeros(3), np.zeros(3), -gravity)
         to_world = tree.rotation(qpos[3:7])
@@ -96,7 +96,7 @@ class LiveRobot:
         """One control period, in which the drives run a PD law with these gains."""
         simulator, servo, aimed = self.simulator, self.simulator.servo, np.isfinite(target)
         simulator.set_gains(kp, kd)
-        for _ in range(round(1 / (self.rate * self._rig.simulation.tick))):
+        for _ in range(round(1 / (self.rate * self._mounted.simulation.tick))):
             position, velocity = simulator.read()
             # Where the PD law is the controller's, what the model says of kd is added to its torque.
             asked = effort - (effort != 0) * ~aimed * (servo.true_kd(self._kd) - self._kd) * servo.sense(velocity)

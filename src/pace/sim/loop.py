@@ -49,6 +49,6 @@ def drive_size(robot: Robot, joints: Sequence[str]) -> Floats:
 
     A drive with no credible limit is taken to reach it at one radian of error, as most legs' drives do.
     """
-    effort, kp, travel = (robot.column(name, joints) for name in ("effort_limit", "trial_kp", "travel"))
+    effort, kp, travel = (robot.column(name, joints) for name in ("effort_limit", "effective_kp", "travel"))
     # A slide is a hinge with a lever of `travel`: its torque is force · travel, and its mass is inertia / travel².
     return np.where(effort <= PLACEHOLDER_ERROR * kp * travel, effort, kp * travel) / travel

@@ -1,4 +1,4 @@
-"""Replays commands through the `Servo` on many copies of the rig at once."""
+"""Replays commands through the `Servo` on many copies of the robot at once."""
 
 import os
 import threading
@@ -12,7 +12,7 @@ from pace.arrays import Floats, Ints
 from pace.control import protect
 from pace.dynamics import DelayPosition
 from pace.errors import InputError
-from pace.sim.rig import Rig
+from pace.sim.model import MountedModel
 from pace.sim.simulator import Simulator
 from pace.terms import Values
 
@@ -26,7 +26,7 @@ LEAST_LANE_ROWS = 12  # a smaller batch steps so quickly that handing over the l
 
 
 @dataclass(frozen=True)
-class Drive:
+class CommandSequence:
     """What the servo is given at each tick, as `(ticks, joints)`."""
 
     target: Floats
@@ -36,7 +36,7 @@ class Drive:
 
 
 @dataclass(frozen=True)
-class Launch:
+class InitialState:
     """Where and how each row of a batch starts."""
 
     tick: Ints  # (rows,) into the drive
@@ -49,8 +49,8 @@ class Launch:
         """Start with no history, from `(rows, joints)` states."""
         return cls(tick, tick, position[:, None], velocity[:, None])
 
-    def rows(self, rows: slice | Ints) -> "Launch":
-        return Launch(self.tick[rows], self.earliest[rows], self.position[rows], self.velocity[rows])
+    def rows(self, rows: slice | Ints) -> "InitialState":
+        return InitialState(self.tick[rows], self.earliest[rows], self.position[rows], self.velocity[rows])
 
 
 def worker_count(workers: int | None) -> int:
@@ -62,11 +62,11 @@ def worker_count(workers: int | None) -> int:
 
 
 def replay(
-    rig: Rig,
-    drive: Drive,
+    mounted: MountedModel,
+    commands: CommandSequence,
     values: Values,
     delay_position: DelayPosition,
-    launch: Launch,
+    initial: InitialState,
     ticks: int,
     workers: int = 1,
     protected: bool = True,
@@ -77,8 +77,8 @@ def replay(
     depends on another, or on `workers`. Pass `protected=False` for targets that have yet to go
     through joint-limit protection.
     """
-    count = len(launch.tick)
-    readings = np.empty((count, ticks, len(rig.joints)))
+    count = len(initial.tick)
+    readings = np.empty((count, ticks, len(mounted.joints)))
     lanes = max(1, min(workers, MAX_LANES, count // LEAST_LANE_ROWS))
     edges = np.linspace(0, count, lanes + 1).astype(int)
     stop = threading.Event()
@@ -87,7 +87,7 @@ def replay(
         rows = slice(edges[lane], edges[lane + 1])
         own = {name: value[rows] for name, value in values.items()}
         threads = len(range(lane, workers, lanes))
-        _Lane(rig, drive, own, delay_position, launch.rows(rows), threads).run(readings[rows], protected, stop)
+        _Lane(mounted, commands, own, delay_position, initial.rows(rows), threads).run(readings[rows], protected, stop)
 
     with ThreadPoolExecutor(MAX_LANES) as pool:
         try:
@@ -105,39 +105,39 @@ class _Lane:
 
     def __init__(
         self,
-        rig: Rig,
-        drive: Drive,
+        mounted: MountedModel,
+        commands: CommandSequence,
         values: Values,
         delay_position: DelayPosition,
-        launch: Launch,
+        initial: InitialState,
         threads: int,
     ) -> None:
-        self.drive, self.launch, count = drive, launch, len(launch.tick)
-        self.simulator = Simulator(rig, values, delay_position, count, threads)
-        self.simulator.place(np.arange(count), launch.position[:, -1], launch.velocity[:, -1])
+        self.commands, self.initial, count = commands, initial, len(initial.tick)
+        self.simulator = Simulator(mounted, values, delay_position, count, threads)
+        self.simulator.place(np.arange(count), initial.position[:, -1], initial.velocity[:, -1])
 
     def run(self, readings: Floats, protected: bool, stop: threading.Event) -> None:
-        drive, simulator, aim = self.drive, self.simulator, self.drive.target_velocity
-        ticks = np.minimum(self.launch.tick + np.arange(readings.shape[1])[:, None], len(drive.target) - 1)
+        commands, simulator, aim = self.commands, self.simulator, self.commands.target_velocity
+        ticks = np.minimum(self.initial.tick + np.arange(readings.shape[1])[:, None], len(commands.target) - 1)
         gain_changes = self._gain_changes(ticks)
         self._recall_history()
         for k, tick in enumerate(ticks):
             if stop.is_set():
                 return
             if gain_changes[k]:
-                simulator.set_gains(drive.kp[tick], drive.kd[tick])
+                simulator.set_gains(commands.kp[tick], commands.kd[tick])
             position, velocity = simulator.read()
             readings[:, k] = position
             if not np.vdot(velocity, velocity) < MAX_SPEED**2:
                 simulator.qvel[:, simulator.dofs] = np.clip(velocity, -MAX_SPEED, MAX_SPEED, out=velocity)
-            target = drive.target.take(tick, axis=0)
+            target = commands.target.take(tick, axis=0)
             if not protected:
                 target = protect(target, position, simulator.limits)
             simulator.step(target, None if aim is None else aim[tick])
         readings[simulator.diverged] = np.nan
 
     def _gain_changes(self, ticks: Ints) -> list[bool]:
-        kp, kd = self.drive.kp, self.drive.kd
+        kp, kd = self.commands.kp, self.commands.kd
         span = slice(max(ticks.min() - 1, 0), ticks.max() + 1)
         changed = np.zeros(len(kp), dtype=bool)
         changed[span][1:] = (np.diff(kp[span], axis=0) != 0).any(axis=1) | (np.diff(kd[span], axis=0) != 0).any(axis=1)
@@ -145,10 +145,10 @@ class _Lane:
 
     def _recall_history(self) -> None:
         """Fill the servo's delay line and filter."""
-        drive, launch, servo = self.drive, self.launch, self.simulator.servo
-        servo.sensed = launch.velocity[:, 0]
-        for back in range(launch.position.shape[1] - 1, 0, -1):
-            tick = np.maximum(launch.tick - back, launch.earliest)
-            aim = None if drive.target_velocity is None else drive.target_velocity[tick]
-            state = launch.position[:, -1 - back], launch.velocity[:, -1 - back]
-            servo.torque(drive.target[tick], *state, drive.kp[tick], drive.kd[tick], aim)
+        commands, initial, servo = self.commands, self.initial, self.simulator.servo
+        servo.sensed = initial.velocity[:, 0]
+        for back in range(initial.position.shape[1] - 1, 0, -1):
+            tick = np.maximum(initial.tick - back, initial.earliest)
+            aim = None if commands.target_velocity is None else commands.target_velocity[tick]
+            state = initial.position[:, -1 - back], initial.velocity[:, -1 - back]
+            servo.torque(commands.target[tick], *state, commands.kp[tick], commands.kd[tick], aim)

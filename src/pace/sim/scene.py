@@ -10,7 +10,7 @@ from pace.dynamics import Simulation
 from pace.errors import InputError, listing
 from pace.robot import Robot, tree
 from pace.robot.bare import physics_only
-from pace.sim.rig import Rig, compile_rig
+from pace.sim.model import MountedModel, compile_model
 from pace.sim.terrain import Terrain, make_terrain
 
 SOLE = 0.015  # m; shapes of a foot's body that reach within this of its lowest point are the foot
@@ -20,7 +20,7 @@ _GEOM, _OBJ = mujoco.mjtGeom, mujoco.mjtObj
 @dataclass(frozen=True, eq=False)
 class Scene:
     robot: Robot
-    rig: Rig
+    mounted: MountedModel
     terrain: Terrain | None  # None is a plane
     stance: float  # the base's height in the posture
     soles: Floats  # (feet, shapes) 1 where a sole's shape belongs to a foot
@@ -28,7 +28,7 @@ class Scene:
 
     @property
     def mass(self) -> float:
-        return float(self.rig.model.body_mass.sum())
+        return float(self.mounted.model.body_mass.sum())
 
     def ground(self, points: Floats) -> Floats:
         return self.terrain.height(points) if self.terrain else np.zeros(points.shape[:-1])
@@ -65,14 +65,14 @@ def make_scene(robot: Robot, simulation: Simulation, rough: bool | Terrain = Fal
     if free:
         base.add_freejoint(name="free base", align=False)
     posture = {joint.name: joint.posture for joint in robot.joints}
-    rig = compile_rig(robot, spec, robot.driven, simulation, robot.limits(robot.driven), posture)
+    mounted = compile_model(robot, spec, robot.driven, simulation, robot.limits(robot.driven), posture)
     off = mujoco.mjtDisableBit
-    rig.model.opt.disableflags = (
-        rig.model.opt.disableflags & ~int(off.mjDSBL_SENSOR) & ~(int(off.mjDSBL_CONTACT) * free)
+    mounted.model.opt.disableflags = (
+        mounted.model.opt.disableflags & ~int(off.mjDSBL_SENSOR) & ~(int(off.mjDSBL_CONTACT) * free)
     )
-    rig.model.opt.cone, rig.model.opt.impratio = mujoco.mjtCone.mjCONE_PYRAMIDAL, 1
+    mounted.model.opt.cone, mounted.model.opt.impratio = mujoco.mjtCone.mjCONE_PYRAMIDAL, 1
     belongs = np.array([[shape in names for shape in shapes] for names in soles], dtype=float)
-    return Scene(robot, rig, terrain, stance, belongs, feet)
+    return Scene(robot, mounted, terrain, stance, belongs, feet)
 
 
 def _give_shapes(spec: mujoco.MjSpec, robot: Robot) -> None:

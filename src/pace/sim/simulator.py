@@ -13,7 +13,7 @@ from pace.arrays import Floats, Ints, Mask, sliced
 from pace.control import Servo, implicit_damping
 from pace.dynamics import DelayPosition
 from pace.robot import links
-from pace.sim.rig import Rig
+from pace.sim.model import MountedModel
 from pace.terms import TERMS, Values, acting
 
 Field = Callable[[str], Floats]  # a model's array by its name, with a first axis of robots
@@ -29,21 +29,21 @@ class Simulator:
 
     def __init__(
         self,
-        rig: Rig,
+        mounted: MountedModel,
         values: Values,
         delay_position: DelayPosition,
         count: int,
         threads: int = 1,
         edit: Callable[[Field], None] = lambda _: None,
     ) -> None:
-        self.rig, self._values = rig, values
-        self._batch = batch = Batch(rig.model, count, threads)
-        self._angles, self.dofs = sliced(rig.qpos_index), sliced(rig.dof_index)
-        zero = np.zeros((count, len(rig.joints)))
+        self.mounted, self._values = mounted, values
+        self._batch = batch = Batch(mounted.model, count, threads)
+        self._angles, self.dofs = sliced(mounted.qpos_index), sliced(mounted.dof_index)
+        zero = np.zeros((count, len(mounted.joints)))
         self._damping, self._friction = values.get("damping", zero), values.get("friction", zero)
         self._encoder, self._rubbing = acting(values, "read"), acting(values, "added_friction")
-        self.limits = rig.limits.tiled(count)
-        self.servo = Servo(values, delay_position, self.limits, rig.simulation.tick, zero.shape)
+        self.limits = mounted.limits.tiled(count)
+        self.servo = Servo(values, delay_position, self.limits, mounted.simulation.tick, zero.shape)
         self._gain = np.abs(self.servo.shape(zero + 1) - self.servo.shape(zero))
         self._kp = self._kd = self.position = self.velocity = self.implicit = zero
         self._failed = np.zeros(count, dtype=bool)
@@ -53,16 +53,16 @@ class Simulator:
         self.qpos, self.qvel, self.force = (batch.bind(name) for name in ("qpos", "qvel", "qfrc_applied"))
 
     def _edit_models(self) -> None:
-        rig, values, field = self.rig, self._values, self._batch.expand
+        mounted, values, field = self.mounted, self._values, self._batch.expand
         for name, term in TERMS.items():
             if term.model_field:
                 field(term.model_field)[:, self.dofs] = values.get(name, term.neutral)
-        for term, value in acting(values, "shape_gravity") if rig.is_suspended else ():
+        for term, value in acting(values, "shape_gravity") if mounted.is_suspended else ():
             field("opt.gravity")[:] = term.shape_gravity(value, field("opt.gravity"))
-        if (added := links.change(rig.links, values)) is None:
+        if (added := links.change(mounted.links, values)) is None:
             return
-        bodies, owner = np.unique(rig.model.dof_bodyid[rig.dof_index], return_inverse=True)
-        summed = np.repeat(links.moments(links.of_bodies(rig.model, bodies.tolist()))[None], len(added), axis=0)
+        bodies, owner = np.unique(mounted.model.dof_bodyid[mounted.dof_index], return_inverse=True)
+        summed = np.repeat(links.moments(links.of_bodies(mounted.model, bodies.tolist()))[None], len(added), axis=0)
         np.add.at(summed.swapaxes(0, 1), owner, added.swapaxes(0, 1))
         changed = links.from_moments(summed)
         field("body_mass")[:, bodies], field("body_ipos")[:, bodies] = changed.mass, changed.centre
@@ -83,7 +83,7 @@ class Simulator:
 
     def set_gains(self, kp: Floats, kd: Floats) -> None:
         """Part of the PD law goes to MuJoCo's implicit damping, unless the law ran at a stated rate."""
-        self._kp, self._kd, simulation = kp, kd, self.rig.simulation
+        self._kp, self._kd, simulation = kp, kd, self.mounted.simulation
         if not simulation.servo_rate:
             self.implicit = self._gain * implicit_damping(kp, self.servo.true_kd(kd), simulation.step)
             self._batch.expand("dof_damping")[:, self.dofs] = self._damping + self.implicit
@@ -95,7 +95,7 @@ class Simulator:
         self.position[robots], self.servo.sensed[robots], self._failed[robots] = position, velocity, False
         for term, value in reversed(self._encoder):
             position = term.unread(value[robots], position, velocity)
-        self.qpos[robots], self.qvel[robots] = self.rig.place(position, velocity)
+        self.qpos[robots], self.qvel[robots] = self.mounted.place(position, velocity)
 
     def forward(self, robots: Ints) -> None:
         """Bring what MuJoCo derives up to date, after a change of these robots' state."""
@@ -111,7 +111,7 @@ class Simulator:
 
     def step(self, target: Floats, target_velocity: Floats | None = None, effort: Floats | None = None) -> Floats:
         """One tick from the last `read`, toward a protected target. Returns the servo's torque."""
-        simulation, velocity = self.rig.simulation, self.velocity
+        simulation, velocity = self.mounted.simulation, self.velocity
         torque = self.servo.torque(target, self.position, velocity, self._kp, self._kd, target_velocity, effort)
         self.force[:, self.dofs] = torque if simulation.servo_rate else torque + self.implicit * velocity
         if self._rubbing:

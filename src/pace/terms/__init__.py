@@ -9,9 +9,9 @@ from pace.terms.body import BasePitch, BaseRoll, ComX, ComY, ComZ, MassScale
 from pace.terms.drive import JointDelay, KdScale, TorqueFade, TorqueOffset, TorqueScale, VelocityFilter
 from pace.terms.gear import Backlash, LoadFriction, Stiction, StribeckSpeed
 from pace.terms.paper import Armature, Bias, Damping, Delay, Friction
-from pace.terms.term import JointScale, Link, Term, Values
+from pace.terms.term import JointScale, LinkInertia, Term, Values
 
-__all__ = ["MAX_DELAY", "PAPER_TERMS", "TERMS", "JointScale", "Link", "Term", "Values"]
+__all__ = ["MAX_DELAY", "PAPER_TERMS", "TERMS", "JointScale", "LinkInertia", "Term", "Values"]
 
 # Terms act in this order.
 TERMS: dict[str, Term] = {

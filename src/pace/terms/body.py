@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from pace.arrays import Floats
-from pace.terms.term import JointScale, Link, Term
+from pace.terms.term import JointScale, LinkInertia, Term
 
 
 class MassScale(Term):
@@ -21,7 +21,7 @@ class MassScale(Term):
     def believable(self, scale: JointScale) -> Floats:
         return scale.full(0.25)
 
-    def shape_link(self, value: Floats, link: Link) -> Link:
+    def shape_link(self, value: Floats, link: LinkInertia) -> LinkInertia:
         return replace(link, mass=value * link.mass, inertia=value[..., None, None] * link.inertia)
 
 
@@ -38,7 +38,7 @@ class ComX(Term):
     def believable(self, scale: JointScale) -> Floats:
         return 0.005 + 0.1 * scale.reach
 
-    def shape_link(self, value: Floats, link: Link) -> Link:
+    def shape_link(self, value: Floats, link: LinkInertia) -> LinkInertia:
         return replace(link, centre=link.centre + value[..., None] * np.eye(3)[self.axis])
 
 

@@ -33,7 +33,7 @@ class JointScale:
 
 
 @dataclass(frozen=True)
-class Link:
+class LinkInertia:
     """What each joint moves, with all that is fixed to it. Arrays are `(..., joints, ...)`, in the link's frame."""
 
     mass: Floats
@@ -106,7 +106,7 @@ class Term:
     def added_friction(self, values: Values, torque: Floats, velocity: Floats) -> Floats:
         return np.zeros(())
 
-    def shape_link(self, value: Floats, link: Link) -> Link:
+    def shape_link(self, value: Floats, link: LinkInertia) -> LinkInertia:
         return link
 
     def shape_gravity(self, value: Floats, gravity: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from pace.errors import InputError
-from pace.files import whole
+from pace.files import atomic_write
 from pace.train.learner import Learner
 from pace.train.migration import from_version_1
 from pace.train.presets import Preset
@@ -32,7 +32,7 @@ def save(learner: Learner, identity: dict[str, Any], seconds: float, path: Path)
         "torch_random": torch.get_rng_state(),
         "cuda_random": torch.cuda.get_rng_state_all() if learner.device == "cuda" else [],
     }
-    with whole(path) as draft, draft.open("wb") as file:
+    with atomic_write(path) as draft, draft.open("wb") as file:
         torch.save(content, file)
 
 

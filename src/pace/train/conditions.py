@@ -14,7 +14,7 @@ from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.sim.convert import convert
 from pace.sim.drives import as_fitted, guessed_gains, with_drives
-from pace.sim.rig import hang
+from pace.sim.model import hang
 from pace.terms import TERMS, Values
 
 RANDOMISATIONS = ("none", "narrow", "broad")
@@ -45,7 +45,7 @@ class Setup:
 
     def _range(self) -> tuple[Values, Values]:
         robot, joints = self.robot, self.robot.driven
-        kp, kd = robot.column("trial_kp", joints), robot.column("trial_kd", joints)
+        kp, kd = robot.column("effective_kp", joints), robot.column("effective_kd", joints)
         if self.randomise == "broad":
             return _broad(robot, kp, kd)
         ends = ("low", "high") if self.randomise == "narrow" else ("value",)
@@ -132,7 +132,7 @@ def _doubts(robot: Robot, fit: Dynamics, force: bool) -> list[Notice]:
         )
     notices += fit.model_notices(robot.model_sha256)
     for joint in map(robot.joint, robot.driven):
-        recorded, own = np.array(fit.gains_seen(joint.name)), np.array([joint.trial_kp, joint.trial_kd])
+        recorded, own = np.array(fit.gains_seen(joint.name)), np.array([joint.effective_kp, joint.effective_kd])
         if len(recorded) and ((own < 0.99 * recorded.min(axis=0)) | (own > 1.01 * recorded.max(axis=0))).any():
             seen = listing(dict.fromkeys(f"kp {kp:g}, kd {kd:g}" for kp, kd in recorded), 3)
             message = f"training uses kp {own[0]:g}, kd {own[1]:g} on {joint.name}; the fit has only seen {seen}"

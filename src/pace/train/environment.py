@@ -11,8 +11,8 @@ from pace.policy.observation import layout, observe
 from pace.policy.policy import LATENCY_RANGE, MOST_ACTION
 from pace.sim import terrain
 from pace.sim.scene import make_scene
-from pace.sim.senses import Senses
-from pace.sim.walkers import Walkers, World
+from pace.sim.sensor_noise import SensorNoise
+from pace.sim.walking import WalkingBatch, World
 from pace.train import rewards
 from pace.train.conditions import Setup
 from pace.train.presets import Preset
@@ -46,17 +46,17 @@ class Environment:
         self.scene = scene = make_scene(robot, setup.simulation, rough)
         world = World(
             friction=random.uniform(*FRICTION, count),
-            payload=random.uniform(*PAYLOAD, count) * min(scene.mass, 10 * scene.rig.model.body_mass[1]),
+            payload=random.uniform(*PAYLOAD, count) * min(scene.mass, 10 * scene.mounted.model.body_mass[1]),
             latency=random.uniform(*LATENCY_RANGE, count) * robot.policy_latency,
         )
-        self.walkers = Walkers(scene, setup.values(count, random), setup.delay_position, world, threads)
+        self.batch = WalkingBatch(scene, setup.values(count, random), setup.delay_position, world, threads)
         self.posture, self.scale = (
             robot.column("posture", robot.driven),
             ACTION_SCALE * robot.column("travel", robot.driven),
         )
         joints, feet = len(self.posture), len(scene.feet)
         self.layout, self._whole = layout(joints, linear_velocity), layout(joints, True)
-        self.senses = Senses(count, joints, self.walkers.period, random)
+        self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)
         forward, sideways, spacing = preset.scan
         grid = np.meshgrid(*(spacing * (np.arange(n) - (n - 1) / 2) for n in (forward, sideways)), indexing="ij")
         self._scan = (grid[0] + 1j * grid[1]).ravel()
@@ -70,35 +70,35 @@ class Environment:
 
     def observe(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """What the actor senses, and what the critic knows."""
-        walkers, state = self.walkers, self.walkers.state()
-        actor = observe(self.layout, self.senses.read(state), self.command, self.action, self.posture)
-        points = (self._scan * np.exp(1j * walkers.heading())[:, None]).view(float).reshape(len(actor), -1, 2)
-        heights = walkers.qpos[:, 2:3] - self.scene.stance - self.scene.ground(walkers.qpos[:, None, :2] + points)
-        wrench = np.hstack([walkers.to_base(self.push[:, :3]), self.push[:, 3:]]) / self.scene.mass
+        batch, state = self.batch, self.batch.state()
+        actor = observe(self.layout, self.sensor_noise.read(state), self.command, self.action, self.posture)
+        points = (self._scan * np.exp(1j * batch.heading())[:, None]).view(float).reshape(len(actor), -1, 2)
+        heights = batch.qpos[:, 2:3] - self.scene.stance - self.scene.ground(batch.qpos[:, None, :2] + points)
+        wrench = np.hstack([batch.to_base(self.push[:, :3]), self.push[:, 3:]]) / self.scene.mass
         known = observe(self._whole, state, self.command, self.action, self.posture)
-        return actor, np.hstack([known, wrench, walkers.world.friction[:, None], self.down, heights], dtype=np.float32)
+        return actor, np.hstack([known, wrench, batch.world.friction[:, None], self.down, heights], dtype=np.float32)
 
     def step(self, action: Floats) -> Step:
-        walkers, self.action = self.walkers, action.clip(-MOST_ACTION, MOST_ACTION)
-        potential, was_down = walkers.potential_energy(), self.down
-        walkers.step(self.posture + self.scale * self.action, self.push)
-        self.down, body_contact = walkers.contacts()
+        batch, self.action = self.batch, action.clip(-MOST_ACTION, MOST_ACTION)
+        potential, was_down = batch.potential_energy(), self.down
+        batch.step(self.posture + self.scale * self.action, self.push)
+        self.down, body_contact = batch.contacts()
         self.foot_speeds = np.concatenate(
-            [self.foot_speeds[:, 1:], np.linalg.norm(walkers.feet()[1], axis=2)[:, None]], 1
+            [self.foot_speeds[:, 1:], np.linalg.norm(batch.feet()[1], axis=2)[:, None]], 1
         )
-        velocity, fell = walkers.planar_velocity(), walkers.fallen()
-        lifting = (walkers.potential_energy() - potential) / walkers.period
+        velocity, fell = batch.planar_velocity(), batch.fallen()
+        lifting = (batch.potential_energy() - potential) / batch.period
         parts = {
             "tracking": rewards.tracking(velocity, self.command, self._width),
-            "energy": rewards.energy(walkers.copper_power, walkers.mechanical_power, lifting, self.command),
+            "energy": rewards.energy(batch.copper_power, batch.mechanical_power, lifting, self.command),
             "touchdown": rewards.touchdown(was_down, self.down, self.foot_speeds),
-            "collision": rewards.collision(walkers.at_limit(), body_contact),
+            "collision": rewards.collision(batch.at_limit(), body_contact),
         }
         error = np.where(fell[:, None], self.command, velocity - self.command)
         # A robot that diverged has fallen, and its numbers mean nothing.
         parts = {name: np.where(fell, 0, part) for name, part in parts.items()}
-        self.time += walkers.period
-        self.tracked += walkers.period * np.linalg.norm(error[:, :2], axis=1)
+        self.time += batch.period
+        self.tracked += batch.period * np.linalg.norm(error[:, :2], axis=1)
         ended = fell | (self.time >= EPISODE) | self._left_tile()
         disturbed = self._disturb()
         if ended.any():
@@ -108,12 +108,12 @@ class Environment:
 
     def get_state(self) -> dict[str, NDArray[Any]]:
         """All that changes as it runs, but for `random`. The keys are part of the checkpoint's format."""
-        return self._own_state() | self.walkers.get_state()
+        return self._own_state() | self.batch.get_state()
 
     def set_state(self, state: dict[str, NDArray[Any]]) -> None:
         for name, array in self._own_state().items():
             array[...] = state[name]
-        self.walkers.set_state(state)
+        self.batch.set_state(state)
 
     def _own_state(self) -> dict[str, NDArray[Any]]:
         return {
@@ -127,12 +127,12 @@ class Environment:
             "tracked": self.tracked,
             "down": self.down,
             "foot_speeds": self.foot_speeds,
-            "sensor_bias": self.senses.bias,
+            "sensor_bias": self.sensor_noise.bias,
         }
 
     def _disturb(self) -> Mask:
         """New commands and pushes come at random, so that no clock could foretell them."""
-        period, random = self.walkers.period, self.random
+        period, random = self.batch.period, self.random
         commanded, pushed = random.random((2, len(self.time))) < period / np.array([[COMMAND_TIME], [PUSH_INTERVAL]])
         self._command(np.flatnonzero(commanded))
         self.push_left = np.where(pushed, PUSH_TIME, self.push_left - period)
@@ -149,7 +149,7 @@ class Environment:
         ground = self.scene.terrain
         if ground is None:
             return np.zeros(len(self.time), dtype=bool)
-        away = np.abs(self.walkers.qpos[:, :2] - ground.centre(self.kind, self.level)).max(axis=1)
+        away = np.abs(self.batch.qpos[:, :2] - ground.centre(self.kind, self.level)).max(axis=1)
         return np.asarray(away > ground.tile / 2 - 1.5 * self.scene.stance)
 
     def _grade(self, robots: Ints, fell: Mask) -> None:
@@ -160,14 +160,14 @@ class Environment:
             self.level[robots] = (self.level[robots] + change).clip(0, terrain.LEVELS - 1)
 
     def _restart(self, robots: Ints) -> None:
-        random, count, limits = self.random, len(robots), self.scene.rig.limits
+        random, count, limits = self.random, len(robots), self.scene.mounted.limits
         base, half_turn = np.zeros((count, 7)), random.uniform(0, np.pi, count)
         if self.scene.terrain:
             base[:, :2] = self.scene.terrain.centre(self.kind[robots], self.level[robots])
         base[:, 2], base[:, 3], base[:, 6] = 1.06 * self.scene.stance, np.cos(half_turn), np.sin(half_turn)
         position = self.posture + 0.3 * self.scale * random.uniform(-1, 1, (count, len(self.posture)))
         moving = random.uniform(-1, 1, (count, 6)) * [0.4, 0.4, 0, 0.3, 0.3, 0.5]
-        self.walkers.place(robots, position.clip(limits.lower, limits.upper), base, moving)
+        self.batch.place(robots, position.clip(limits.lower, limits.upper), base, moving)
         for array in (self.action, self.push, self.time, self.tracked, self.foot_speeds, self.down):
             array[robots] = 0
         self._command(robots)

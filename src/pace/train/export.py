@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
-from pace.files import whole
+from pace.files import atomic_write
 from pace.policy.policy import INPUT, OUTPUT, Metadata
 
 OPSET, IR_VERSION = 13, 7  # old enough for any runtime that a robot may have
@@ -30,5 +30,5 @@ def export(actor: Any, metadata: Metadata, path: Path) -> None:
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
     helper.set_model_props(model, metadata.entries())
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(model.SerializeToString())

@@ -157,7 +157,16 @@ def _deferred_interrupt() -> Iterator[threading.Event]:
 
 
 def _robot_identity(robot: Robot) -> list[Any]:
-    stated = ("trial_kp", "trial_kd", "posture", "lower", "upper", "effort_limit", "no_load_speed", "stall_torque")
+    stated = (
+        "effective_kp",
+        "effective_kd",
+        "posture",
+        "lower",
+        "upper",
+        "effort_limit",
+        "no_load_speed",
+        "stall_torque",
+    )
     columns = [robot.column(name, robot.driven).tolist() for name in stated]
     return [robot.model_sha256, list(robot.driven), list(robot.feet), robot.policy_latency, *columns]
 
@@ -170,9 +179,9 @@ def _metadata(setup: Setup, learner: "Learner", carried: dict[str, Any] | None, 
         observation=environment.layout,
         default_posture=environment.posture.tolist(),
         action_scale=environment.scale.tolist(),
-        kp=robot.column("trial_kp", joints).tolist(),
-        kd=robot.column("trial_kd", joints).tolist(),
-        policy_rate=1 / environment.walkers.period,
+        kp=robot.column("effective_kp", joints).tolist(),
+        kd=robot.column("effective_kd", joints).tolist(),
+        policy_rate=1 / environment.batch.period,
         servo_rate=fit.simulation.servo_rate if fit else robot.servo_rate,
         limits={
             name: [each if math.isfinite(each) else None for each in robot.column(name, joints).tolist()]

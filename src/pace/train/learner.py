@@ -82,7 +82,7 @@ class Learner:
             logged = {f"reward/{name}": value for name, value in (step.rewards | {"total": reward}).items()}
             logged |= {"tracking/velocity_error": step.velocity_error, "tracking/yaw_error": step.yaw_error}
             for name, value in (
-                logged | {"tracking/falls_per_second": step.fell / self.environment.walkers.period}
+                logged | {"tracking/falls_per_second": step.fell / self.environment.batch.period}
             ).items():
                 sums[name] += float(value.mean()) / self.preset.steps
         return dict(sums)

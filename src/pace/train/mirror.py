@@ -45,7 +45,7 @@ def _of_joints(scene: Scene) -> Mirror | None:
         source.append(robot.driven.index(joint.mirror or name))
         sign.append(turn)
     mirror = Mirror(np.array(source), np.array(sign))
-    posture, kp = robot.column("posture", robot.driven), robot.column("trial_kp", robot.driven)
+    posture, kp = robot.column("posture", robot.driven), robot.column("effective_kp", robot.driven)
     alike = np.allclose(mirror.sign * posture[source], posture, atol=0.02) and np.allclose(kp[source], kp, rtol=0.05)
     return mirror if alike else None
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice
-from pace.files import whole
+from pace.files import atomic_write
+from pace.problem.match import Overrides, match
+from pace.problem.score import Traces, rms, rms_by_joint, trace
 from pace.record import Recording
 from pace.record.gains import PerJoint
 from pace.robot import Robot
-from pace.sim.match import Overrides, match
 from pace.sim.replay import worker_count
-from pace.sim.score import Traces, rms, rms_by_joint, trace
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Validation:
 
     def save_traces(self, path: str | Path) -> None:
         recording = self.traces.recording
-        with whole(Path(path)) as draft, draft.open("wb") as file:
+        with atomic_write(Path(path)) as draft, draft.open("wb") as file:
             np.savez(
                 file,
                 version=1,
@@ -69,9 +69,9 @@ def validate(
         joints = dynamics.joints
         notices.append(Notice("column_order", f"{recording.source} names no joints; took the order of the dynamics"))
     overrides = Overrides(joints, kp, kd, effort_limit, servo_rate)
-    session = match(robot, [recording], overrides, dynamics)
-    values = dynamics.values(session.rig.joints) if dynamics else None
-    traces = trace(session, values, dynamics.delay_position if dynamics else "command", worker_count(None))
+    problem = match(robot, [recording], overrides, dynamics)
+    values = dynamics.values(problem.mounted.joints) if dynamics else None
+    traces = trace(problem, values, dynamics.delay_position if dynamics else "command", worker_count(None))
     scored = "fitted" if dynamics else "unfitted"
     scores = {name: rms(traces, name) for name in traces[0].simulated}
     if not recording.holdout.all():
@@ -83,7 +83,7 @@ def validate(
         found.pop(scored),
         rms_by_joint(traces, scored),
         found,
-        [*session.notices, *notices],
+        [*problem.notices, *notices],
         traces[0],
         scored,
     )

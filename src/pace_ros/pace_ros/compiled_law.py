@@ -17,7 +17,7 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import InputError
-from pace.files import sha256, whole
+from pace.files import atomic_write, sha256
 
 # The members of the header's Output, in order.
 OUTPUTS = ("requested", "target", "kp", "kd", "drive_position", "drive_kp", "drive_kd", "effort")
@@ -61,7 +61,7 @@ def _compiled() -> ctypes.CDLL:
             subprocess.run([os.environ.get("CXX", "c++"), *flags, str(main)], check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             raise InputError("cannot compile the controller's header; install a C++17 compiler, or set CXX") from error
-        with suppress(InputError), whole(kept) as draft:
+        with suppress(InputError), atomic_write(kept) as draft:
             shutil.copy(built, draft)
         return ctypes.CDLL(str(built))
 

@@ -13,9 +13,9 @@ from pace import __version__
 from pace.deploy import checks
 from pace.deploy.deployment import MOVING_COMMAND, Cycle, Deployment, Step
 from pace.deploy.judge import UNFINISHED
-from pace.deploy.pilot import REQUESTS
 from pace.deploy.plan import make_plan
 from pace.deploy.script import Script
+from pace.deploy.state_machine import REQUESTS
 from pace.errors import Notice, UnsafeError
 from pace.record.bag.deployed import STEP_TOPIC, STEP_TYPE
 from pace.record.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
@@ -225,7 +225,7 @@ class Deploy:
         deployment.recorder_problem = Notice("recorder", f"the recorder does not record: {lost}") if lost else None
         self._inputs.read(now)
         self._inputs.follow_twist()
-        deployment.watch(now)
+        deployment.check_guards(now)
         if self.script and self.plan.stage and deployment.mode != "passive":  # a stage counts only if it is recorded
             self._cut_short = self._cut_short or deployment.recorder_problem
         if self._cut_short:

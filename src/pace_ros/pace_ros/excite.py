@@ -14,7 +14,7 @@ from pace.excite.design import designed
 from pace.excite.plan import Segment, Signal, chosen_joints, scaled, standard_run
 from pace.excite.preview import Preview, preview
 from pace.excite.routine import Phase, Routine
-from pace.excite.watch import Watch
+from pace.excite.safety_monitor import SafetyMonitor
 from pace.record.bag.notes import Info, SegmentNote
 from pace.robot import Robot, load_robot
 from pace.robot.links import loaded, parse_payload
@@ -50,6 +50,7 @@ class Excitation:
         self.simulator: dict[str, Any] = {}
         self.routine: Routine | None = None
         self.stopped: Notice | None = None
+        self._ticked_at = 0.0
         self.recorder: dict[str, Any] = {}
         self.console: dict[str, Any] = {}
         self._info, self._note = (
@@ -66,8 +67,8 @@ class Excitation:
         node.serve("pace/stop", self._stop)
 
     def run(self) -> int:
-        node, watch = self.node, self._connect()
-        if watch is None:
+        node, monitor = self.node, self._connect()
+        if monitor is None:
             return shared.INTERRUPTED
         seen = self._preview(self._segments())
         self._info(self._describe(seen.segments).model_dump(mode="json"))
@@ -75,7 +76,7 @@ class Excitation:
             self.planned,
             self.excited,
             seen.segments,
-            watch,
+            monitor,
             self._enter,
             self.link.reset,
             seen.prediction,
@@ -103,11 +104,11 @@ class Excitation:
         return designed(self.robot, self.excited, run, self.dynamics, self._parked())
 
     def _parked(self) -> dict[str, float]:
-        assert self.link.watch is not None
-        found = zip(self.link.watch.joints, self.link.watch.position.tolist(), strict=True)
+        assert self.link.monitor is not None
+        found = zip(self.link.monitor.joints, self.link.monitor.position.tolist(), strict=True)
         return {name: at for name, at in found if name not in self.excited}
 
-    def _connect(self) -> Watch | None:
+    def _connect(self) -> SafetyMonitor | None:
         node, link = self.node, self.link
         require_unclamped_commands(node)
         link.connect()
@@ -131,10 +132,10 @@ class Excitation:
             self.robot = replace(
                 self.robot, excitation=excitation, ros=self.robot.ros.model_copy(update={"drive": link.drive})
             )
-        link.watch = watch = Watch(self.planned, link.joints)
+        link.monitor = monitor = SafetyMonitor(self.planned, link.joints)
         node.log.info(f"waiting for the states of {listing(link.joints, 4)}")
-        node.spin_until(lambda: node.interrupted or not watch.sensor_problem(node.clock()))
-        return None if node.interrupted else watch
+        node.spin_until(lambda: node.interrupted or not monitor.sensor_problem(node.clock()))
+        return None if node.interrupted else monitor
 
     def _preview(self, segments: list[Segment]) -> Preview:
         self.node.log.info("previewing the motion in MuJoCo")
@@ -178,14 +179,16 @@ class Excitation:
             self.routine.stop(self.stopped or Notice("interrupted", "it was interrupted"))
         if self.confirm == "auto":
             self.routine.answer(self.routine.phase.question)
-        if demand := self.routine.tick(self.node.clock()):
+        # A simulation waits for each target. One that answered no new reading would let it run ahead of this node.
+        before, self._ticked_at = self._ticked_at, self.node.clock()
+        if self._ticked_at != before and (demand := self.routine.tick(self._ticked_at)):
             self.link.send(demand)
 
     def _enter(self, phase: Phase) -> None:
         scale = phase.segment.gain_scale if phase.segment else 1
         kp, kd = (
             dict(zip(self.link.joints, scale * self.robot.column(gain, self.link.joints), strict=True))
-            for gain in ("trial_kp", "trial_kd")
+            for gain in ("effective_kp", "effective_kd")
         )
         note = SegmentNote(
             stamp=self.link.stamp(),
@@ -204,21 +207,21 @@ class Excitation:
         self._report()
 
     def _report(self) -> None:
-        assert self.routine is not None and self.link.watch is not None
+        assert self.routine is not None and self.link.monitor is not None
         phase = self.routine.phase
-        self.link.watch.rivals = self.node.rivals(self.link.command_topic, shared.HEARTBEAT)
+        self.link.monitor.rivals = self.node.rivals(self.link.command_topic, shared.HEARTBEAT)
         question = phase.question if self.confirm == "operator" else ""
         self._status({"phase": phase.name, "text": phase.text, "question": question})
 
     def _hear_recorder(self, status: dict[str, Any]) -> None:
         self.recorder = status
-        if self.link.watch:
-            self.link.watch.hear_recorder(self.node.clock(), status["samples"], status["error"])
+        if self.link.monitor:
+            self.link.monitor.hear_recorder(self.node.clock(), status["samples"], status["error"])
 
     def _hear_imu(self, imu: Any) -> None:
-        assert self.link.watch is not None
+        assert self.link.monitor is not None
         vectors = (np.array([each.x, each.y, each.z]) for each in (imu.angular_velocity, imu.linear_acceleration))
-        self.link.watch.hear_imu(self.node.clock(), *vectors)
+        self.link.monitor.hear_imu(self.node.clock(), *vectors)
 
     def _answer(self, question: str) -> tuple[bool, str]:
         if self.routine and self.routine.answer(question):

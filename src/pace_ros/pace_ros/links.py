@@ -11,7 +11,7 @@ from std_msgs.msg import Bool, Float64MultiArray
 from pace.arrays import Floats
 from pace.errors import InputError, Notice
 from pace.excite.routine import Demand
-from pace.excite.watch import Watch
+from pace.excite.safety_monitor import SafetyMonitor
 from pace.record.bag.notes import SAMPLE_TOPIC
 from pace.record.bag.samples import SAMPLE_TYPE
 from pace.record.bag.write import STATE_TOPIC, TARGET_TOPIC
@@ -33,7 +33,7 @@ class Link:
     joints: Sequence[str] = ()
     drive = "position"
     rate: float | None = None
-    watch: Watch | None = None
+    monitor: SafetyMonitor | None = None
     command_topic: str
     sources: dict[str, tuple[str, str]]  # what to record
 
@@ -69,16 +69,16 @@ class PaceLink(Link):
     def connect(self) -> None:
         if sample := self.controller.connect():
             self._hear(sample)
-        self._kp, self._kd = (self.robot.column(gain, self.joints) for gain in ("trial_kp", "trial_kd"))
+        self._kp, self._kd = (self.robot.column(gain, self.joints) for gain in ("effective_kp", "effective_kd"))
 
     def _hear(self, sample: Any) -> None:
         self.joints, self.drive, self.rate = self.joints or sample.name, sample.drive, sample.rate
         self.node.clock.hear(sample.sequence / sample.rate)
-        if self.watch and sample.name == self.joints:
+        if self.monitor and sample.name == self.joints:
             position, velocity = np.array(sample.position), np.array(sample.velocity)
-            self.watch.sense(self.node.clock(), nanoseconds(sample.header.stamp), position, velocity)
-            self.watch.hear_controller(sample.fault, sample.fault_joint)
-            self.watch.may_run, self.watch.proving = sample.may_run, sample.state != "following"
+            self.monitor.sense(self.node.clock(), nanoseconds(sample.header.stamp), position, velocity)
+            self.monitor.hear_controller(sample.fault, sample.fault_joint)
+            self.monitor.may_run, self.monitor.proving = sample.may_run, sample.state != "following"
 
     def send(self, demand: Demand) -> None:
         stamp, scale = to_stamp(self.stamp()), demand.gain_scale
@@ -100,7 +100,7 @@ class TopicLink(Link):
         self.sources = {STATE_TOPIC: (robot.ros.state_topic, kind), TARGET_TOPIC: ("pace/target", kind)}
         self._record = node.ros.create_publisher(JointState, "pace/target", 100)
         self._fresh: dict[str, tuple[float, float]] = {}
-        self._heartbeat, self._sent = -np.inf, 0
+        self._heartbeat = -np.inf
         node.ros.create_subscription(JointState, robot.ros.state_topic, self._hear, best_effort(4))
         node.ros.create_subscription(Bool, HEARTBEAT, self._hear_heartbeat, best_effort(4))
         node.log.warning(LOST_GUARDS)
@@ -116,30 +116,25 @@ class TopicLink(Link):
 
     def _hear_heartbeat(self, run: Any) -> None:
         self._heartbeat = self.node.clock() if run.data else -np.inf
-        if self.watch and not run.data:
-            self.watch.may_run = False
+        if self.monitor and not run.data:
+            self.monitor.may_run = False
 
     def _hear(self, state: Any) -> None:
         """Joints may be split over several publishers. A reading is fresh once all of them have spoken."""
         self.node.clock.hear(nanoseconds(state.header.stamp) / 1e9)
         velocity = state.velocity if len(state.velocity) == len(state.name) else [np.nan] * len(state.name)
         self._fresh |= dict(zip(state.name, zip(state.position, velocity, strict=False), strict=False))
-        if self.watch and all(name in self._fresh for name in self.joints):
+        if self.monitor and all(name in self._fresh for name in self.joints):
             now, (position, velocity) = self.node.clock(), np.array([self._fresh[name] for name in self.joints]).T
-            self.watch.sense(now, nanoseconds(state.header.stamp), position, velocity)
-            self.watch.may_run = now - self._heartbeat <= self.robot.ros.heartbeat_timeout
+            self.monitor.sense(now, nanoseconds(state.header.stamp), position, velocity)
+            self.monitor.may_run = now - self._heartbeat <= self.robot.ros.heartbeat_timeout
             self._fresh.clear()
 
     def stamp(self) -> int:
         """A bag of topics is aligned by its stamps, so under a simulation's clock the targets are on that too."""
-        return self.watch.stamp if self.watch and self.node.clock.is_simulated else steady_stamp()
+        return self.monitor.stamp if self.monitor and self.node.clock.is_simulated else steady_stamp()
 
     def send(self, demand: Demand) -> None:
-        if (stamp := self.stamp()) != self._sent:
-            self._sent = stamp
-            self._publish(demand)
-
-    def _publish(self, demand: Demand) -> None:
         state = JointState(name=self.joints)
         state.header.stamp = to_stamp(self.stamp())
         state.position.extend(demand.target.tolist())
@@ -151,9 +146,9 @@ class TopicLink(Link):
 
     def halt(self, last: Demand, reason: Notice | None) -> None:
         """Stop pushing against what blocks a joint. After any other fault the reading is not to be trusted more."""
-        assert self.watch is not None
+        assert self.monitor is not None
         blocked = reason is not None and reason.code == "tracking"
-        self._publish(Demand(self.watch.position) if blocked else last)
+        self.send(Demand(self.monitor.position) if blocked else last)
 
 
 class ForwardPositionLink(TopicLink):
@@ -187,10 +182,10 @@ class PidLink(TopicLink):
             raise InputError(f"{name} must take [position, velocity] and command effort; configure it so")
         gains = self.node.ask(name, [f"gains.{joint}.{term}" for joint in self.joints for term in "pid"])
         for joint, own in zip(map(self.robot.joint, self.joints), np.reshape(gains, (-1, 3)), strict=True):
-            if not np.allclose(own, [joint.trial_kp, 0, joint.trial_kd]):
+            if not np.allclose(own, [joint.effective_kp, 0, joint.effective_kd]):
                 raise InputError(
                     f"the gains of {joint.name} disagree: {name} has p {own[0]:g}, i {own[1]:g}, d {own[2]:g} | "
-                    f"robot file kp {joint.trial_kp:g}, kd {joint.trial_kd:g}; make them agree, with no integral"
+                    f"robot file kp {joint.effective_kp:g}, kd {joint.effective_kd:g}; match them, with no integral"
                 )
 
     def _command(self, state: Any, target: Floats) -> Any:

@@ -23,7 +23,7 @@ from pace.robot.load import DEMO_DYNAMICS, load_robot
 from pace.robot.ros_control import confined
 from pace.sim.convert import with_delay_moved
 from pace.sim.faults import FaultyRobot
-from pace.sim.link import IMPAIRMENTS, Link
+from pace.sim.link import IMPAIRMENTS, LossyLink
 from pace.sim.live import Body
 from pace_ros import node as shared
 from pace_ros.clock import steady_stamp
@@ -59,7 +59,7 @@ class Simulated:
         dynamics = load_dynamics(hidden) if hidden else self._policy.dynamics if self._policy else None
         if dynamics and self._policy and robot.ros.effective_drive == "effort" and dynamics.delay_position == "command":
             # A drive that takes only torques can delay only those.
-            gains = (robot.column(gain, dynamics.joints) for gain in ("trial_kp", "trial_kd"))
+            gains = (robot.column(gain, dynamics.joints) for gain in ("effective_kp", "effective_kd"))
             moved = with_delay_moved(dynamics.values(dynamics.joints), "command", *gains)
             dynamics = dynamics.with_values(moved, delay_position="torque")
         if dynamics and self.realtime and node.text("interface") == "hardware":
@@ -67,7 +67,7 @@ class Simulated:
         grounded = node.text("ground", str(self._policy is not None)).lower() == "true"
         self.live = FaultyRobot(robot, dynamics, node.number("noise", ENCODER_NOISE), grounded=grounded)
         self.joints, self.unset = list(self.live.joints), np.full(len(self.live.joints), np.nan)
-        self.link, self._cycles, self._round_trips = Link[Reading](), 0, Counter[int]()
+        self.link, self._cycles, self._round_trips = LossyLink[Reading](), 0, Counter[int]()
         self._stamps = deque[int](maxlen=round(LONGEST_TRIP * rate))
         # A suspended robot is given an excitation, even where its joints are those of a policy's fit.
         self._policy_rate = self._policy.policy_rate if self._policy and grounded else None

@@ -15,9 +15,9 @@ from sensor_msgs.msg import JointState
 
 from pace.errors import InputError, suggestion
 from pace_ros import node as shared
+from pace_ros.emulated_controller import EmulatedController
 from pace_ros.node import Node, best_effort, nanoseconds
 from pace_ros.simulated import Reading, Simulated
-from pace_ros.stand_in import StandIn
 
 STATE, COMMAND = "simulator/state", "simulator/command"
 LONGEST_SETTLING = 4.0  # s
@@ -100,7 +100,7 @@ def main(node: Node) -> int:
     robot = Simulated(node)
     interfaces: dict[str, Callable[[Simulated], object]] = {
         "hardware": serve_plugin_in_real_time if robot.realtime else serve_plugin_in_lockstep,
-        "controller": StandIn,
+        "controller": EmulatedController,
         "joint_states": serve_joint_states,
     }
     interface = node.text("interface", "controller" if robot.robot.ros.controller == "pace" else "joint_states")

@@ -17,7 +17,7 @@ Findings = tuple[list[Check], dict[str, Any]]
 def of_walk(
     plan: Plan, bag: Path, reason: Notice | None, walked: bool, rate: float, link: Mapping[str, Any], missed: int
 ) -> Findings:
-    from pace.evaluate.retrace import retrace
+    from pace.evaluate.sim_to_real import compare_with_simulation
     from pace.record.bag.deployed import read_deployed
 
     found = [judge.ending(reason), Check(name="walks", passed=walked, text="it did" if walked else "it never did")]
@@ -32,7 +32,7 @@ def of_walk(
             figures = judge.timing_figures(deployed.latency, link.get("round_trip", []), missed)
             found += judge.timing(figures, plan.policy.metadata, rate)
         if reason is None:
-            scores = retrace(deployed, robot=plan.robot).summary()
+            scores = compare_with_simulation(deployed, robot=plan.robot).summary()
             figures |= {key: scores[key] for key in ("measured", "simulated", "latency")}
             found += judge.tracking(scores["measured"], scores["simulated"])
     except InputError as error:

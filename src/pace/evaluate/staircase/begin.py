@@ -13,7 +13,7 @@ from pace.errors import InputError, explain, suggestion
 from pace.evaluate.staircase.log import NAME, read_log
 from pace.evaluate.staircase.study import Entrant, Level, Study
 from pace.evaluate.staircase.tasks import TASKS, size_of
-from pace.files import sha256, whole
+from pace.files import atomic_write, sha256
 from pace.policy.policy import DEMO_POLICY, policy_file
 
 USUAL_TIMEOUT = 30.0  # s, of a task that the operator names
@@ -113,7 +113,7 @@ def begin(study: Study, folder: Path) -> None:
         return
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise InputError(f"{folder} exists, and is no comparison; choose another --out")
-    with whole(folder) as draft:
+    with atomic_write(folder) as draft:
         draft.mkdir()
         (draft / NAME).write_text(study.model_dump_json() + "\n", encoding="utf-8")
         # In the order of their labels, so that the files' times tell nothing.

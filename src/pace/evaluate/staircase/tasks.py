@@ -13,7 +13,7 @@ from pace.dynamics import load_dynamics
 from pace.errors import InputError
 from pace.evaluate.staircase.plan import Turn
 from pace.evaluate.staircase.study import Level, Study
-from pace.evaluate.walk import make_walkers, standing, walk
+from pace.evaluate.walk import make_batch, standing, walk
 from pace.files import sha256
 from pace.policy import load_policy
 from pace.robot.snapshot import restore
@@ -67,7 +67,7 @@ class Simulator:
         self._robot = restore(first.robot) if first.robot else None
         self._batch = cache(self._run)
         for policy in self._policies.values():
-            make_walkers(policy, self._dynamics, self._robot, 1, False, 0)
+            make_batch(policy, self._dynamics, self._robot, 1, False, 0)
 
     def __call__(self, turn: Turn) -> bool:
         number, place = divmod(turn.round - 1, BATCH)
@@ -79,23 +79,23 @@ class Simulator:
         random = np.random.default_rng([study.seed, study.levels.index(level), number])
         friction, payload = random.uniform(*FRICTION, BATCH), random.uniform(*PAYLOAD, BATCH)
         ground, latency = make_step(size) if task == "step" else False, policy.metadata.policy_latency
-        walkers = make_walkers(policy, self._dynamics, self._robot, BATCH, ground, latency, friction, payload)
-        base, steps = standing(walkers), max(round(level.timeout / walkers.period), 2)
-        if walkers.scene.terrain:
-            edge = walkers.scene.terrain.tile / 2
+        batch = make_batch(policy, self._dynamics, self._robot, BATCH, ground, latency, friction, payload)
+        base, steps = standing(batch), max(round(level.timeout / batch.period), 2)
+        if batch.scene.terrain:
+            edge = batch.scene.terrain.tile / 2
             base[:, 0], base[:, 1] = edge - random.uniform(*RUN_UP, BATCH), edge
         turn, moment = random.uniform(0, 2 * math.pi, BATCH), random.uniform(0.3, 0.45, BATCH) * level.timeout
-        force = np.pad(np.column_stack([np.cos(turn), np.sin(turn)]), ((0, 0), (0, 4))) * walkers.mass[:, None]
+        force = np.pad(np.column_stack([np.cos(turn), np.sin(turn)]), ((0, 0), (0, 4))) * batch.mass[:, None]
 
         def pushes() -> Iterator[Floats]:
-            count = max(round(PUSH_TIME / walkers.period), 1)
-            for since in np.arange(steps)[:, None] - np.round(moment / walkers.period):
-                yield force * ((since >= 0) & (since < count))[:, None] * size / (count * walkers.period)
+            count = max(round(PUSH_TIME / batch.period), 1)
+            for since in np.arange(steps)[:, None] - np.round(moment / batch.period):
+                yield force * ((since >= 0) & (since < count))[:, None] * size / (count * batch.period)
 
         command = np.tile([size if task == "speed" else CRUISE, 0, 0], (BATCH, 1))
-        log = walk(policy, walkers, base, [command] * steps, random, pushes() if task == "push" else None)
+        log = walk(policy, batch, base, [command] * steps, random, pushes() if task == "push" else None)
         upright = ~np.logical_or.accumulate(log["fallen"], axis=1)
         if task == "step":
             return np.asarray((upright & (log["forward"] > edge + BEYOND)).any(axis=1))
-        speed = log["velocity"][:, min(round(1 / walkers.period), steps // 2) :, 0].mean(axis=1)
+        speed = log["velocity"][:, min(round(1 / batch.period), steps // 2) :, 0].mean(axis=1)
         return np.asarray(upright[:, -1] & ((speed >= LEAST_SHARE * size) | (task == "push")))

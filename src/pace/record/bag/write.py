@@ -9,7 +9,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from pace import __version__
 from pace.arrays import Floats, latest
 from pace.errors import InputError
-from pace.files import whole
+from pace.files import atomic_write
 from pace.record.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
 from pace.record.bag.decode import standard_types
 from pace.record.bag.notes import Info, SegmentNote
@@ -28,7 +28,7 @@ def refuse_existing(path: Path) -> None:
 def write_bag(recording: Recording, path: Path) -> None:
     """Write a bag folder or, if the name ends in .mcap, only its one file."""
     refuse_existing(path)
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         folder = draft.with_name("bag") if path.suffix == ".mcap" else draft
         _write(recording, folder)
         if folder != draft:

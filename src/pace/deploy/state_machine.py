@@ -40,7 +40,7 @@ class Demand:
     action: Floats
 
 
-class Pilot:
+class StateMachine:
     """Call `step` once in each of the policy's periods. It starts passive, with no stiffness."""
 
     def __init__(self, policy: Policy, robot: Robot, crouch: Floats) -> None:

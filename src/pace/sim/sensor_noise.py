@@ -16,7 +16,7 @@ ERRORS = {
 DRIFT_TIME = 10.0  # s over which a bias forgets itself
 
 
-class Senses:
+class SensorNoise:
     def __init__(self, count: int, joints: int, period: float, random: np.random.Generator) -> None:
         sizes = [3, 3, 3, joints, joints]
         self._noise, self._spread = np.repeat(list(ERRORS.values()), sizes, axis=0).T

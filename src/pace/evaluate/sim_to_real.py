@@ -1,4 +1,4 @@
-"""`retrace`: walks a deployment's commands again in simulation, to set the two side by side."""
+"""`compare_with_simulation`: walks a deployment's commands again in simulation, to set the two side by side."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -10,8 +10,8 @@ import numpy as np
 from pace.arrays import Floats, Mask, runs
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice
-from pace.evaluate.walk import make_walkers, standing, walk
-from pace.files import whole
+from pace.evaluate.walk import make_batch, standing, walk
+from pace.files import atomic_write
 from pace.policy.policy import parse_policy
 from pace.record.bag.deployed import Deployed
 from pace.robot import Robot
@@ -39,7 +39,7 @@ class Motion:
 
 
 @dataclass(frozen=True)
-class Retrace:
+class SimToReal:
     """Over the steps in which the policy was in control."""
 
     deployed: Deployed
@@ -83,11 +83,13 @@ class Retrace:
         arrays |= {
             f"{name}_{key}": getattr(side, key) for name, side in sides.items() for key in ("velocity", "torque")
         }
-        with whole(Path(path)) as draft, draft.open("wb") as file:
+        with atomic_write(Path(path)) as draft, draft.open("wb") as file:
             np.savez(file, version=1, joints=np.array(self.joints), time=self.time, command=self.command, **arrays)
 
 
-def retrace(deployed: Deployed, dynamics: Dynamics | None = None, robot: Robot | None = None) -> Retrace:
+def compare_with_simulation(
+    deployed: Deployed, dynamics: Dynamics | None = None, robot: Robot | None = None
+) -> SimToReal:
     """With the policy that the bag carries, and by default on the robot and the dynamics that it was trained on."""
     policy = parse_policy(deployed.policy, deployed.source)
     about, period = policy.metadata, 1 / policy.metadata.policy_rate
@@ -100,12 +102,12 @@ def retrace(deployed: Deployed, dynamics: Dynamics | None = None, robot: Robot |
         raise InputError(f"{deployed.source}: the robot never walked for a second, so there is nothing to compare")
     known = deployed.latency[deployed.walking & np.isfinite(deployed.latency)]
     latency = float(np.median(known).clip(0, 1)) if len(known) else about.policy_latency
-    walkers, logs, rows = make_walkers(policy, dynamics or about.dynamics, robot, 1, False, latency), [], []
+    batch, logs, rows = make_batch(policy, dynamics or about.dynamics, robot, 1, False, latency), [], []
     for steps in walks:  # a step that was skipped or lost repeats the one before
         time = deployed.time[steps]
         rows.append(steps[np.searchsorted(time, np.arange(time[0], time[-1], period) + period / 2) - 1])
         commands = np.nan_to_num(deployed.command[rows[-1], None])
-        logs.append(walk(policy, walkers, standing(walkers), commands, np.random.default_rng(0)))
+        logs.append(walk(policy, batch, standing(batch), commands, np.random.default_rng(0)))
     log, at = {name: np.concatenate([each[name][0] for each in logs]) for name in logs[0]}, np.concatenate(rows)
     # What the simulation logs after a step, the robot reads at the next one.
     after = np.minimum(at + 1, len(deployed.time) - 1)
@@ -118,7 +120,7 @@ def retrace(deployed: Deployed, dynamics: Dynamics | None = None, robot: Robot |
             Notice("fell", f"the simulated robot falls at {deployed.time[at[log['fallen'].argmax()]]:.1f} s")
         )
     simulated = Motion(log["velocity"], log["position"], log["torque"])
-    return Retrace(
+    return SimToReal(
         deployed,
         about.joints,
         period,

@@ -21,11 +21,13 @@ UNKNOWN_SLACK = 0.15  # rad that a target may move before its joint does, until 
 
 def tracking_limit(robot: Robot, joints: Sequence[str]) -> Floats:
     """How far from its target a joint may stay."""
-    travel, amplitude, load, kp = (robot.column(name, joints) for name in ("travel", "amplitude", "load", "trial_kp"))
+    travel, amplitude, load, kp = (
+        robot.column(name, joints) for name in ("travel", "amplitude", "load", "effective_kp")
+    )
     return np.asarray(np.maximum(LEAST_TRACKING_LIMIT * travel, 3 * np.abs(amplitude)) + load / kp)
 
 
-class Watch:
+class SafetyMonitor:
     """Hears what the robot and the other nodes report, and names the first thing that is wrong."""
 
     def __init__(self, robot: Robot, joints: Sequence[str]) -> None:

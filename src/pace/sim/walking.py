@@ -1,4 +1,4 @@
-"""`Walkers`: many free robots, stepped one policy period at a time through the fit's `Servo`."""
+"""`WalkingBatch`: many free robots, stepped one policy period at a time through the fit's `Servo`."""
 
 from dataclasses import dataclass
 
@@ -28,25 +28,27 @@ class World:
     latency: Floats  # s from sensor through policy to controller
 
 
-class Walkers:
+class WalkingBatch:
     """`values` are `(robots, joints)`. After `step`, the attributes describe the period just past."""
 
     def __init__(self, scene: Scene, values: Values, delay_position: DelayPosition, world: World, threads: int) -> None:
         self.scene, self.world = scene, world
-        rig, robot, count = scene.rig, scene.robot, len(world.friction)
-        self.ticks = max(1, round(1 / (POLICY_RATE * rig.simulation.tick)))
-        self.period = self.ticks * rig.simulation.tick
-        zero = np.zeros((count, len(rig.joints)))
+        mounted, robot, count = scene.mounted, scene.robot, len(world.friction)
+        self.ticks = max(1, round(1 / (POLICY_RATE * mounted.simulation.tick)))
+        self.period = self.ticks * mounted.simulation.tick
+        zero = np.zeros((count, len(mounted.joints)))
         self._copper = copper_coefficients(robot)
-        self._latency = DelayLine(zero + world.latency[:, None] / rig.simulation.tick)
+        self._latency = DelayLine(zero + world.latency[:, None] / mounted.simulation.tick)
 
         def edit(field: Field) -> None:
-            field("geom_friction")[:, rig.model.geom("ground").id, 0] = world.friction
-            if not rig.is_suspended:
+            field("geom_friction")[:, mounted.model.geom("ground").id, 0] = world.friction
+            if not mounted.is_suspended:
                 field("body_mass")[:, 1] += world.payload
 
-        self.simulator = simulator = Simulator(rig, values, delay_position, count, threads, edit)
-        simulator.set_gains(zero + robot.column("trial_kp", rig.joints), zero + robot.column("trial_kd", rig.joints))
+        self.simulator = simulator = Simulator(mounted, values, delay_position, count, threads, edit)
+        simulator.set_gains(
+            zero + robot.column("effective_kp", mounted.joints), zero + robot.column("effective_kd", mounted.joints)
+        )
         self.mass, self.qpos, self.qvel = simulator.mass, simulator.qpos, simulator.qvel
         self._sensors, self._centres = simulator.data("sensordata"), simulator.data("subtree_com")
         self.copper_power, self.mechanical_power, self.saturated = np.zeros(count), np.zeros(count), zero.copy()
@@ -117,7 +119,7 @@ class Walkers:
         return np.asarray(np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)))
 
     def potential_energy(self) -> Floats:
-        return np.asarray(self.mass * -self.scene.rig.model.opt.gravity[2] * self._height)
+        return np.asarray(self.mass * -self.scene.mounted.model.opt.gravity[2] * self._height)
 
     def contacts(self) -> tuple[Mask, Mask]:
         """Which feet are down, and whether anything else touches the ground."""
@@ -130,7 +132,7 @@ class Walkers:
         return both[:, 0].copy(), both[:, 1].copy()
 
     def at_limit(self) -> Mask:
-        angle, limits = self.qpos[:, self.scene.rig.qpos_index], self.simulator.limits
+        angle, limits = self.qpos[:, self.scene.mounted.qpos_index], self.simulator.limits
         return np.asarray(((angle <= limits.lower) | (angle >= limits.upper)).any(axis=1))
 
     def fallen(self) -> Mask:

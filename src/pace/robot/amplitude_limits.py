@@ -25,7 +25,7 @@ def safe_shares(
         dofs = model.jnt_dofadr[driven]
         kp, kd, amplitude, effort, speed, travel = (
             np.array([getattr(joints[index], name) for index in driven])
-            for name in ("trial_kp", "trial_kd", "amplitude", "effort_limit", "velocity_limit", "travel")
+            for name in ("effective_kp", "effective_kd", "amplitude", "effort_limit", "velocity_limit", "travel")
         )
         drive = (kp + s * (kd + model.dof_damping[dofs]))[:, None] * np.eye(len(driven))
         impedance = drive + s[..., None] ** 2 * inertia[np.ix_(dofs, dofs)]

@@ -8,11 +8,11 @@ import numpy as np
 
 from pace.arrays import Floats, Mask, interpolate
 from pace.dynamics import DelayPosition
+from pace.problem.match import Problem
+from pace.problem.resample import Piece
 from pace.record.recording import Recording
-from pace.sim.match import Session
-from pace.sim.replay import Launch, replay
-from pace.sim.rig import Rig
-from pace.sim.tape import Piece
+from pace.sim.model import MountedModel
+from pace.sim.replay import InitialState, replay
 from pace.terms import TERMS, Values, in_effect
 
 
@@ -24,49 +24,49 @@ class Traces:
     simulated: Mapping[str, Floats]  # by the name of the dynamics
 
 
-def baselines(rig: Rig) -> dict[str, Values]:
+def baselines(mounted: MountedModel) -> dict[str, Values]:
     """No joint dynamics at all, and the model's own where it has any."""
-    own = rig.own_values()
+    own = mounted.own_values()
     return {"unfitted": {}} | ({"model": own} if any(value.any() for value in own.values()) else {})
 
 
-def explicit_law_is_stable(rig: Rig, values: Values, kp: Floats, kd: Floats, postures: Floats) -> bool:
+def explicit_law_is_stable(mounted: MountedModel, values: Values, kp: Floats, kd: Floats, postures: Floats) -> bool:
     """Whether a PD law evaluated once a tick is clear of chatter, in each of these postures."""
-    tick = rig.simulation.tick
+    tick = mounted.simulation.tick
     needed = 1.25 * (kd * tick / 2 + kp * tick**2 / 4)
     spare = np.diag(values.get("armature", 0.0) + values.get("damping", 0.0) * tick / 2 - needed)
-    return all(np.linalg.eigvalsh(rig.inertia(posture) + spare)[0] > 0 for posture in postures)
+    return all(np.linalg.eigvalsh(mounted.inertia(posture) + spare)[0] > 0 for posture in postures)
 
 
 def trace(
-    session: Session,
+    problem: Problem,
     values: Values | None,
     delay_position: DelayPosition,
     workers: int,
 ) -> list[Traces]:
     """Replay every recording with the `baselines` and, if given, with `values` under the name "fitted"."""
-    rig, tape = session.rig, session.tape
+    mounted, resampled = problem.mounted, problem.resampled
     exact: dict[str, Values] = {} if values is None else {"fitted": in_effect(values)}
     smooth: dict[str, Values] = {}
-    gains = tape.drive.kp.max(axis=0), tape.drive.kd.max(axis=0)
-    postures = tape.measured[:: len(tape.measured) // 8 + 1]
-    for name, baseline in baselines(rig).items():
+    gains = resampled.commands.kp.max(axis=0), resampled.commands.kd.max(axis=0)
+    postures = resampled.measured[:: len(resampled.measured) // 8 + 1]
+    for name, baseline in baselines(mounted).items():
         # Without its armature a joint may chatter under a slow servo, and any fit would look good beside that.
-        stable = not rig.simulation.servo_rate or explicit_law_is_stable(rig, baseline, *gains, postures)
+        stable = not mounted.simulation.servo_rate or explicit_law_is_stable(mounted, baseline, *gains, postures)
         (exact if stable else smooth)[name] = baseline
 
-    results = [{name: each.position.copy() for name in exact | smooth} for each in session.recordings]
-    for variants, hung in product((exact, smooth), dict.fromkeys(session.rigs)):
-        own = [piece for piece in tape.pieces if session.rigs[piece.recording] is hung]
+    results = [{name: each.position.copy() for name in exact | smooth} for each in problem.recordings]
+    for variants, hung in product((exact, smooth), dict.fromkeys(problem.mounted_models)):
+        own = [piece for piece in resampled.pieces if problem.mounted_models[piece.recording] is hung]
         for pieces in _of_like_length(own) if variants else []:
             on = hung if variants is exact else hung.with_fast_servo()
-            readings = _replay_pieces(session, on, pieces, list(variants.values()), delay_position, workers)
+            readings = _replay_pieces(problem, on, pieces, list(variants.values()), delay_position, workers)
             for piece, per_variant in zip(pieces, readings, strict=True):
                 ticks = np.arange(per_variant.shape[1], dtype=float)
                 for name, reading in zip(variants, per_variant, strict=True):
                     sampled = interpolate(piece.sample_ticks, ticks, reading[:, piece.columns])
                     results[piece.recording][name][piece.rows] = sampled
-    return [Traces(*pair) for pair in zip(session.recordings, results, strict=True)]
+    return [Traces(*pair) for pair in zip(problem.recordings, results, strict=True)]
 
 
 def _of_like_length(pieces: Sequence[Piece]) -> list[list[Piece]]:
@@ -80,24 +80,24 @@ def _of_like_length(pieces: Sequence[Piece]) -> list[list[Piece]]:
 
 
 def _replay_pieces(
-    session: Session,
-    rig: Rig,
+    problem: Problem,
+    mounted: MountedModel,
     pieces: Sequence[Piece],
     variants: Sequence[Values],
     delay_position: DelayPosition,
     workers: int,
 ) -> Floats:
     """Readings as `(pieces, variants, ticks, joints)`."""
-    count = len(rig.joints)
+    count = len(mounted.joints)
     values = {
         name: np.array([each.get(name, np.full(count, TERMS[name].neutral)) for _ in pieces for each in variants])
         for name in set().union(*variants)
     }
     ticks = np.array([piece.begin for piece in pieces for _ in variants])
     velocity = np.array([piece.velocity for piece in pieces for _ in variants])
-    launch = Launch.afresh(ticks, session.tape.measured[ticks], velocity)
+    initial = InitialState.afresh(ticks, problem.resampled.measured[ticks], velocity)
     length = pieces[0].end - pieces[0].begin
-    readings = replay(rig, session.tape.drive, values, delay_position, launch, length, workers)
+    readings = replay(mounted, problem.resampled.commands, values, delay_position, initial, length, workers)
     return readings.reshape(len(pieces), len(variants), length, count)
 
 

@@ -1,4 +1,4 @@
-"""`Tape`: recordings laid end to end on the servo's clock, ready to replay."""
+"""`Resampled`: recordings laid end to end on the servo's clock, ready to replay."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 from pace.arrays import Floats, Ints, Mask, latest
 from pace.errors import InputError
 from pace.record.recording import Commands, Recording
-from pace.sim.replay import Drive
+from pace.sim.replay import CommandSequence
 
 MAX_TICKS = 5_000_000
 
@@ -20,24 +20,24 @@ class Piece:
 
     recording: int
     rows: slice  # of the recording
-    columns: Ints  # for each of the recording's columns, the tape's
-    begin: int  # ticks on the tape
+    columns: Ints  # for each of the recording's columns, the resampled one
+    begin: int  # ticks
     end: int
     sample_ticks: Floats  # when each row was read, in ticks after `begin`
     velocity: Floats  # (joints,) at the first row; zero unless the robot was already moving
 
 
 @dataclass(frozen=True)
-class Tape:
+class Resampled:
     """Arrays are `(ticks, joints)`."""
 
-    drive: Drive
+    commands: CommandSequence
     measured: Floats
     fitted: Mask  # where there is a trusted sample that is not held out
     pieces: tuple[Piece, ...]
 
 
-def make_tape(recordings: Sequence[Recording], joints: Sequence[str], posture: Floats, tick: float) -> Tape:
+def resample(recordings: Sequence[Recording], joints: Sequence[str], posture: Floats, tick: float) -> Resampled:
     """Lay out recordings that have gains. One that lacks some of `joints` holds those at `posture`."""
     spans = [
         (index, slice(first, last))
@@ -61,9 +61,9 @@ def make_tape(recordings: Sequence[Recording], joints: Sequence[str], posture: F
         assert recording.kp is not None and recording.kd is not None
         columns = np.array([joints.index(joint) for joint in recording.joints])
         here, held = np.s_[begin:end, columns], latest(ticks + 0.5, clock)
-        commands = recording.commands or Commands(recording.time[rows], recording.target[rows])
+        sent = recording.commands or Commands(recording.time[rows], recording.target[rows])
         target[here] = _mean_over_ticks(
-            _on_clock(commands.time, recording.time[rows], clock, tick), commands.target, len(ticks)
+            _on_clock(sent.time, recording.time[rows], clock, tick), sent.target, len(ticks)
         )
         kp[here], kd[here] = recording.kp[rows][held], recording.kd[rows][held]
         if aim is not None and recording.target_velocity is not None:
@@ -79,7 +79,7 @@ def make_tape(recordings: Sequence[Recording], joints: Sequence[str], posture: F
             velocity[columns] = _first_velocity(clock[sound] * tick, recording.position[rows][sound], rows.start > 0)
         pieces.append(Piece(index, rows, columns, begin, end, clock, velocity))
     kp, kd = (np.where(np.isnan(gain), np.nanmax(gain, axis=0), gain) for gain in (kp, kd))
-    return Tape(Drive(target, kp, kd, aim), measured, fitted, tuple(pieces))
+    return Resampled(CommandSequence(target, kp, kd, aim), measured, fitted, tuple(pieces))
 
 
 def _sample_ticks(recording: Recording, rows: slice, tick: float) -> Floats:

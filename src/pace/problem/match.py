@@ -8,12 +8,12 @@ import numpy as np
 from pace.control import Limits
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
+from pace.problem.resample import Resampled, resample
 from pace.record.columns import SKIP, name_columns, respell, spelled_as
 from pace.record.gains import PerJoint, by_joint, settle_gains
 from pace.record.recording import Recording
 from pace.robot import Robot, links, tree
-from pace.sim.rig import Rig, hang, held_joints
-from pace.sim.tape import Tape, make_tape
+from pace.sim.model import MountedModel, hang, held_joints
 
 STILL = 0.02  # rad; a joint that stays within this range did not move
 PAST_LIMIT = 0.1  # rad; more than a soft stop or an encoder's bias explains
@@ -36,24 +36,24 @@ class Overrides:
 
 
 @dataclass(frozen=True)
-class Session:
-    """Recordings, the rig that replays them, and what was noticed in putting the two together."""
+class Problem:
+    """Recordings, the model that replays them, and what was noticed in putting the two together."""
 
     robot: Robot
     recordings: tuple[Recording, ...]  # with the model's joint names, and gains
-    rigs: tuple[Rig, ...]  # one for each recording; they differ only in their payloads
-    tape: Tape
+    mounted_models: tuple[MountedModel, ...]  # one for each recording; they differ only in their payloads
+    resampled: Resampled
     notices: tuple[Notice, ...]
 
     @property
-    def rig(self) -> Rig:
+    def mounted(self) -> MountedModel:
         """The lightest."""
-        return min(self.rigs, key=lambda rig: rig.model.body_mass.sum())
+        return min(self.mounted_models, key=lambda mounted: mounted.model.body_mass.sum())
 
 
 def match(
     robot: Robot, recordings: Sequence[Recording], overrides: Overrides, dynamics: Dynamics | None = None
-) -> Session:
+) -> Problem:
     """Integrate and saturate as `dynamics` were fitted, unless a flag says otherwise."""
     notices = [notice for recording in recordings for notice in recording.notices]
     if overrides.joints is not None:
@@ -84,9 +84,11 @@ def match(
         rate = next((rate for rate in rates if rate is not None), None)
         simulation = Simulation.choose(min(each.period for each in named), rate)
     payloads = [tuple(sorted(each.payload.items())) for each in named]
-    rigs = {each: hang(links.loaded(robot, dict(each)), joints, simulation, limits, parked) for each in set(payloads)}
-    tape = make_tape(named, joints, robot.column("posture", joints), simulation.tick)
-    return Session(robot, tuple(named), tuple(rigs[each] for each in payloads), tape, tuple(notices))
+    mounted_models = {
+        each: hang(links.loaded(robot, dict(each)), joints, simulation, limits, parked) for each in set(payloads)
+    }
+    resampled = resample(named, joints, robot.column("posture", joints), simulation.tick)
+    return Problem(robot, tuple(named), tuple(mounted_models[each] for each in payloads), resampled, tuple(notices))
 
 
 def _named(robot: Robot, recording: Recording, names: Sequence[str] | None, notices: list[Notice]) -> Recording:

@@ -8,10 +8,10 @@ from pace.dynamics import Simulation, load_dynamics
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
 from pace.sim.convert import convert
-from pace.sim.replay import Drive, Launch, replay
-from pace.sim.rig import hang
+from pace.sim.model import hang
+from pace.sim.replay import CommandSequence, InitialState, replay
 from pace.sim.scene import make_scene
-from pace.sim.walkers import Walkers, World
+from pace.sim.walking import WalkingBatch, World
 from support import truth
 
 ROBOT = load_robot("demo")
@@ -23,9 +23,11 @@ VALUES = load_dynamics(DEMO_DYNAMICS).values(ROBOT.driven) | {
 EXPLICIT, IMPLICIT = Simulation(step=0.0025, servo_rate=400), Simulation(step=0.005)
 
 
-def walkers(simulation, values=VALUES, position="command", latency=0.0, robot=ROBOT, **scene):
+def batch(simulation, values=VALUES, position="command", latency=0.0, robot=ROBOT, **scene):
     world = World(np.array([0.8]), np.zeros(1), np.array([latency]))
-    return Walkers(make_scene(robot, simulation, **scene), {k: v[None] for k, v in values.items()}, position, world, 1)
+    return WalkingBatch(
+        make_scene(robot, simulation, **scene), {k: v[None] for k, v in values.items()}, position, world, 1
+    )
 
 
 def hung(robots, targets):
@@ -40,7 +42,10 @@ def hung(robots, targets):
 def replayed(simulation, targets, position="command", robot=ROBOT, values=VALUES):
     ticks = round(0.02 / simulation.tick)
     held = np.repeat(targets, ticks, axis=0)
-    drive, launch = Drive(held, 25 + 0 * held, 0.5 + 0 * held), Launch.afresh(np.array([0]), held[:1], 0 * held[:1])
+    drive, launch = (
+        CommandSequence(held, 25 + 0 * held, 0.5 + 0 * held),
+        InitialState.afresh(np.array([0]), held[:1], 0 * held[:1]),
+    )
     values = {name: value[None] for name, value in values.items()}
     return replay(hang(robot, robot.driven, simulation), drive, values, position, launch, len(held), protected=False)[
         0, ::ticks
@@ -54,7 +59,7 @@ def targets(amplitude):
 @pytest.mark.parametrize("position", ["command", "torque"])
 @pytest.mark.parametrize("simulation", [EXPLICIT, IMPLICIT], ids=["explicit", "implicit"])
 def test_hung_up_it_matches_the_fits_replay_through_protection_and_saturation(simulation, position):
-    robots = walkers(simulation, position=position, free=False)
+    robots = batch(simulation, position=position, free=False)
     np.testing.assert_allclose(hung(robots, targets(1.1)), replayed(simulation, targets(1.1), position), atol=1e-7)
 
 
@@ -67,26 +72,26 @@ def test_hung_up_it_honours_each_further_term(family):
     played = targets(0.6)[-50:]
     expected = replayed(EXPLICIT, played, values=values)
     assert np.abs(expected - replayed(EXPLICIT, played)).max() > 1e-3
-    np.testing.assert_allclose(hung(walkers(EXPLICIT, values, free=False), played), expected, atol=1e-6)
+    np.testing.assert_allclose(hung(batch(EXPLICIT, values, free=False), played), expected, atol=1e-6)
 
 
 def test_converted_to_a_longer_step_it_stays_close_to_the_fit():
     exact, kp, kd = replayed(EXPLICIT, targets(0.25)), np.full(12, 25), np.full(12, 0.5)
     errors = [
-        np.sqrt(np.mean((hung(walkers(IMPLICIT, values, free=False), targets(0.25)) - exact) ** 2))
+        np.sqrt(np.mean((hung(batch(IMPLICIT, values, free=False), targets(0.25)) - exact) ** 2))
         for values in (convert(VALUES, "command", kp, kd, EXPLICIT, IMPLICIT), VALUES)
     ]
     assert errors[0] < 1e-3 and errors[0] < errors[1] / 3
 
 
 def test_policy_latency_delays_the_targets_once():
-    late = hung(walkers(EXPLICIT, latency=0.02, free=False), targets(0.25))
+    late = hung(batch(EXPLICIT, latency=0.02, free=False), targets(0.25))
     np.testing.assert_allclose(late, replayed(EXPLICIT, targets(0.25)[[0, *range(149)]]), atol=1e-7)
 
 
 def test_bounce_earns_nothing():
     """Thrown up at 2 m/s, it gains potential energy at m·g·v, and pays it all back on the way down."""
-    robots = walkers(IMPLICIT)
+    robots = batch(IMPLICIT)
     robots.place(np.array([0]), POSTURE[None], np.array([[0, 0, 2.0, 1, 0, 0, 0]]), np.array([[0, 0, 2.0, 0, 0, 0]]))
     lifting = []
     for _ in range(20):  # up and down again takes 0.408 s
@@ -98,7 +103,7 @@ def test_bounce_earns_nothing():
 
 
 def test_it_senses_its_own_frame_its_feet_and_a_fall():
-    robots, turned = walkers(IMPLICIT), [np.sqrt(0.5), 0, 0, np.sqrt(0.5)]
+    robots, turned = batch(IMPLICIT), [np.sqrt(0.5), 0, 0, np.sqrt(0.5)]
     robots.place(np.array([0]), POSTURE[None], np.array([[0, 0, 0.327, *turned]]), np.array([[0, 0.3, 0, 0, 0, 0.1]]))
     assert robots.planar_velocity()[0] == pytest.approx([0.3, 0, 0.1])
     for _ in range(15):
@@ -110,7 +115,7 @@ def test_it_senses_its_own_frame_its_feet_and_a_fall():
 
 def test_heights_that_the_critic_sees_are_those_that_mujoco_has():
     scene = make_scene(ROBOT, IMPLICIT, rough=True)
-    model, ground = scene.rig.model, scene.terrain
+    model, ground = scene.mounted.model, scene.terrain
     points = ground.cell * (np.random.default_rng(0).integers(10, 590, (200, 2)) + np.array([1e-6, 2e-6]))
     data = mujoco.MjData(model)
     mujoco.mj_forward(model, data)

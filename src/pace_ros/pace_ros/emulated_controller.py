@@ -21,7 +21,7 @@ from pace_ros.node import best_effort, nanoseconds
 from pace_ros.simulated import Reading, Simulated
 
 
-class StandIn:
+class EmulatedController:
     def __init__(self, simulated: Simulated) -> None:
         robot, node = simulated.robot, simulated.node
         require_stated_drives(robot, real=False)

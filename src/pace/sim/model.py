@@ -1,4 +1,4 @@
-"""`Rig`: the robot on its stand, stripped to what a replay needs."""
+"""`MountedModel`: the robot on its stand, stripped to what a replay needs."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from pace.control import Limits
 from pace.dynamics import Simulation
 from pace.robot import Robot, links, tree
 from pace.robot.bare import physics_only
-from pace.terms import TERMS, Link, Values
+from pace.terms import TERMS, LinkInertia, Values
 
 _OFF = mujoco.mjtDisableBit
 # Islands and warm starts cost more than they save on a few friction rows, and change no result.
@@ -26,7 +26,7 @@ _DISABLED = (
 
 
 @dataclass(frozen=True, eq=False)
-class Rig:
+class MountedModel:
     """A fixed base, no contacts, and only `joints` driven. Arrays are in the order of `joints`."""
 
     model: mujoco.MjModel
@@ -37,7 +37,7 @@ class Rig:
     dof_index: Ints
     limbs: tuple[Ints, ...]  # columns of `joints` that move independently of all others
     posture: Floats  # the model's whole qpos
-    links: Link  # as the robot's model has them: with no payload, and nothing held
+    links: LinkInertia  # as the robot's model has them: with no payload, and nothing held
 
     @property
     def is_suspended(self) -> bool:
@@ -47,8 +47,8 @@ class Rig:
     def has_passive_joints(self) -> bool:
         return bool(self.model.nv > len(self.joints))
 
-    def with_fast_servo(self) -> "Rig":
-        """The same rig and tick, under a drive much faster than the tick, which cannot chatter."""
+    def with_fast_servo(self) -> "MountedModel":
+        """The same model and tick, under a drive much faster than the tick, which cannot chatter."""
         model = copy.copy(self.model)
         model.opt.timestep = self.simulation.tick
         simulation = self.simulation.model_copy(update={"servo_rate": None, "step": self.simulation.tick})
@@ -106,13 +106,13 @@ def hang(
     simulation: Simulation,
     limits: Limits | None = None,
     parked: Mapping[str, float] | None = None,
-) -> Rig:
+) -> MountedModel:
     """Suspend the robot. Joints other than `joints` are held where `parked` or their posture says."""
     limits = limits or robot.limits(joints)
     posture = {joint.name: joint.posture for joint in robot.joints} | dict(parked or {})
     spec = physics_only(robot)
     for name, mass in robot.payload.items():  # MuJoCo 3.14 crashes in freeing a spec that fused an added body
-        point = Link(np.array(mass), links.tip(robot.model, name), 1e-9 * mass * np.eye(3))
+        point = LinkInertia(np.array(mass), links.tip(robot.model, name), 1e-9 * mass * np.eye(3))
         own = links.moments(links.of_bodies(robot.model, [robot.model.body(name).id]))[0]
         links.weigh(spec.body(name), links.from_moments(own + links.moments(point)))
     looped = tree.loop_joints(robot.model)
@@ -121,19 +121,19 @@ def hang(
             _pin(spec, robot.model, name, posture[name])
         else:
             _weld(spec, robot.model, name, posture.get(name))
-    rig = compile_rig(robot, spec, joints, simulation, limits, posture)
-    rig.model.opt.gravity = tree.rotation(tree.quaternion(robot.base_rpy)).T @ robot.model.opt.gravity
-    return rig
+    mounted = compile_model(robot, spec, joints, simulation, limits, posture)
+    mounted.model.opt.gravity = tree.rotation(tree.quaternion(robot.base_rpy)).T @ robot.model.opt.gravity
+    return mounted
 
 
-def compile_rig(
+def compile_model(
     robot: Robot,
     spec: mujoco.MjSpec,
     joints: Sequence[str],
     simulation: Simulation,
     limits: Limits,
     posture: Mapping[str, float],
-) -> Rig:
+) -> MountedModel:
     """Give `joints` their limits, and the model the settings that fitted values hold for."""
     for name, lower, upper in zip(joints, limits.lower, limits.upper, strict=True):
         joint = spec.joint(name)
@@ -156,7 +156,7 @@ def compile_rig(
     for joint in tree.scalar_joints(model):
         qpos[model.jnt_qposadr[joint]] = posture[model.joint(joint).name]
     limbs = (np.flatnonzero(np.isin(ids, limb)) for limb in tree.limbs(model))
-    return Rig(
+    return MountedModel(
         model=model,
         joints=tuple(joints),
         simulation=simulation,

@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from pace.arrays import Floats
-from pace.evaluate.retrace import Retrace
+from pace.evaluate.sim_to_real import SimToReal
 from pace.report.page import write_page
 from pace.report.plots import packed
 
 MAX_STEPS = 30_000  # ten minutes; thinning would alias the gait
 
 
-def write_retrace(retraced: Retrace, path: str | Path) -> None:
-    time = retraced.time[:MAX_STEPS]
+def write_sim_to_real(compared: SimToReal, path: str | Path) -> None:
+    time = compared.time[:MAX_STEPS]
     gaps = np.flatnonzero(np.diff(time) > 0.5) + 1
 
     def columns(values: Floats) -> list[str]:
@@ -21,12 +21,12 @@ def write_retrace(retraced: Retrace, path: str | Path) -> None:
 
     plots = {
         "time": packed(np.insert(time, gaps, time[gaps])),
-        "joints": list(retraced.joints),
-        "command": columns(retraced.command),
+        "joints": list(compared.joints),
+        "command": columns(compared.command),
         "sides": [
             {name: columns(each) for name, each in vars(side).items()}
-            for side in (retraced.measured, retraced.simulated)
+            for side in (compared.measured, compared.simulated)
         ],
     }
-    cut = len(retraced.time) > MAX_STEPS
-    write_page("retrace.html", path, retraced=retraced, scores=retraced.summary(), plots=plots, cut=cut)
+    cut = len(compared.time) > MAX_STEPS
+    write_page("sim_to_real.html", path, compared=compared, scores=compared.summary(), plots=plots, cut=cut)

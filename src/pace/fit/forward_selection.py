@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from pace.arrays import Floats
-from pace.fit.objective import Trial
+from pace.fit.objective import Evaluation
 from pace.fit.search import ENCODER_NOISE, PROMISING, Search
-from pace.fit.selection import FIRST_TERMS, Choice, Jury, Model, optional, ranked, without
+from pace.fit.selection import FIRST_TERMS, Choice, CrossValidation, Model, optional, ranked, without
 from pace.terms import PAPER_TERMS, members
 
 # Error that is not worth explaining: a share of the white noise's variance, and an RMS in rad.
@@ -17,7 +17,7 @@ LOOKALIKE = 1.25  # times the chosen model's error
 HEARINGS = 2  # real fits that may lose, before no further term is tried
 
 
-class Growth:
+class ForwardSelection:
     def __init__(self, search: Search, choose_position: bool) -> None:
         self._search, self._objective, self._choose_position = search, search.objective, choose_position
         self._known: dict[Model, Choice] = {}
@@ -72,9 +72,9 @@ class Growth:
     def _promising(self) -> list[Choice]:
         """Predictions far from the present values are too gloomy, so a far lower error excuses odd values."""
         search, objective = self._search, self._objective
-        jury = Jury(objective.linearise(search.best, ~objective.space.fixed), objective.samples)
-        near = jury.rank([search.terms, *(each.terms for each in jury.rank_near(search.terms))])
-        self._learn(jury)
+        validation = CrossValidation(objective.linearise(search.best, ~objective.space.fixed), objective.samples)
+        near = validation.rank([search.terms, *(each.terms for each in validation.rank_near(search.terms))])
+        self._learn(validation)
         present = next(each for each in near if each.terms == search.terms)
         return [each for each in near if each.cost < present.cost or each.rms < PROMISING * present.rms]
 
@@ -109,13 +109,13 @@ class Growth:
         if hidden and not self._at_noise_floor() and not space.fixed[space.of(["velocity_filter"])].any():
             self._challenge(terms, search.with_other_delay_position(space.free(terms)))
 
-    def _start(self, candidate: Choice) -> Trial:
+    def _start(self, candidate: Choice) -> Evaluation:
         search, free = self._search, self._objective.space.free(candidate.terms)
         start = search.moved(candidate.vector, free)
         reached_too_far = start.error > search.best.error and not (search.free & ~free).any()
         return search.best if reached_too_far else start
 
-    def _challenge(self, terms: Model, start: Trial) -> bool:
+    def _challenge(self, terms: Model, start: Evaluation) -> bool:
         """Fit this model, and keep it if it beats the present one."""
         search = self._search
         before, known = (search.best, search.free, search.linear, search.terms), self._incumbent
@@ -128,7 +128,7 @@ class Growth:
         self._known[known.terms] = known
         return False
 
-    def _hear(self, terms: Model, start: Trial) -> Choice:
+    def _hear(self, terms: Model, start: Evaluation) -> Choice:
         """Fit this model, and then whatever is left of it once the terms that gain too little are dropped."""
         search, objective, space = self._search, self._objective, self._objective.space
         if start is not search.best or terms != search.terms:
@@ -137,17 +137,19 @@ class Growth:
         search.terms = terms = tuple(name for name in terms if name not in idle)
         search.free = space.free(terms)
         search.linear = objective.linearise(search.best, space.of(terms) & ~space.fixed)
-        jury = Jury(search.linear, objective.samples)
-        kept = jury.pruned(terms)
-        self._learn(jury)
-        self._known[terms] = replace(jury.judge(terms), fitted=True)
+        validation = CrossValidation(search.linear, objective.samples)
+        kept = validation.pruned(terms)
+        self._learn(validation)
+        self._known[terms] = replace(validation.judge(terms), fitted=True)
         if kept.terms == terms:
             return self._known[terms]
         return self._hear(kept.terms, search.moved(kept.vector, space.free(kept.terms)))
 
-    def _learn(self, jury: Jury) -> None:
+    def _learn(self, validation: CrossValidation) -> None:
         """A real fit's score outranks a prediction."""
-        self._known = self._known | jury.choices | {terms: each for terms, each in self._known.items() if each.fitted}
+        self._known = (
+            self._known | validation.choices | {terms: each for terms, each in self._known.items() if each.fitted}
+        )
 
 
 def bought(search: Search) -> dict[str, float]:

@@ -31,7 +31,7 @@ from launch_ros.actions import Node
 # Apart from any real robot on the network, which a simulated run must never reach.
 SIMULATION = "/pace_sim"
 
-SETTLING_TIME = 30  # s after Ctrl-C that a supervised process gets, before the launch would terminate it
+SETTLING_TIME = 30  # s after Ctrl-C that PACE's processes get, before the launch would terminate it
 
 Arguments = Mapping[str, str]
 
@@ -103,7 +103,8 @@ def node(package: str, executable: str, namespace: str, parameters: Mapping[str,
 
 def pace_node(executable: str, namespace: str, **parameters: str) -> Any:
     environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "{severity}: {message}"}
-    return node("pace", executable, namespace, {k: v for k, v in parameters.items() if v}, additional_env=environment)
+    given = {name: value for name, value in parameters.items() if value}
+    return node("pace", executable, namespace, given, additional_env=environment, sigterm_timeout=str(SETTLING_TIME))
 
 
 def on_exit(action: Any, then: Callable[[int], Sequence[Any]]) -> Any:

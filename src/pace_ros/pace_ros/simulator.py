@@ -20,7 +20,7 @@ from pace_ros.node import Node, best_effort, nanoseconds
 from pace_ros.simulated import Reading, Simulated
 
 STATE, COMMAND = "simulator/state", "simulator/command"
-LONGEST_SETTLING = 4.0  # s
+LONGEST_SETTLING = 20.0  # s
 
 
 def publish_state(robot: Simulated, publisher: Any, reading: Reading, stamp: Any) -> None:
@@ -115,7 +115,8 @@ def main(node: Node) -> int:
     node.spin_until(lambda: node.interrupted)
     # On Ctrl-C the controller manager goes on until the robot has settled.
     robot.turns.stop_waiting()
-    node.spin_until(lambda: not node.ros.count_publishers(COMMAND), LONGEST_SETTLING)
+    patience = 1 if robot.realtime else LONGEST_SETTLING  # in real time the manager may be another launch's
+    node.spin_until(lambda: not node.ros.count_publishers(COMMAND), patience)
     return 0
 
 

@@ -10,7 +10,6 @@ from pace.cli.console import say, show_json, show_notices, show_table
 from pace.errors import InputError
 from pace.files import refuse_overwriting
 
-
 if TYPE_CHECKING:
     from pace.evaluate.sim_to_real import SimToReal
 

@@ -14,7 +14,7 @@ HIDDEN = load_dynamics(DEMO_DYNAMICS)
 
 
 class Hanging:
-    """With no dynamics the joints have no friction and light rotors. `count` is a noiseless encoder's, in rad."""
+    """With no dynamics the joints have the least friction and inertia. `count` is a noiseless encoder's, in rad."""
 
     def __init__(self, drive="effort", dynamics=HIDDEN, count=None):
         self.live, self.count = FaultyRobot(ROBOT, dynamics, 0 if count else 2e-4), count
@@ -44,7 +44,7 @@ class Hanging:
         return self.run(30, 0, lambda it: it.law.status[0] == "damping" or it.out["kp"].min() == 25)
 
 
-@pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "frictionless"])
+@pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "lightest"])
 @pytest.mark.parametrize("joint", ["FL_hip", "FL_thigh", "FR_knee"])
 def test_reversed_torque_sign_moves_nothing_before_arming_and_is_then_named(joint, dynamics):
     robot = Hanging(dynamics=dynamics)
@@ -58,7 +58,7 @@ def test_reversed_torque_sign_moves_nothing_before_arming_and_is_then_named(join
         robot.law.reset()
 
 
-@pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "frictionless"])
+@pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "lightest"])
 @pytest.mark.parametrize(("drive", "count"), [("effort", None), ("effort", 0.003), ("gains", 0.003)])
 def test_right_wiring_is_proved_with_little_motion_even_through_coarse_encoders(drive, count, dynamics):
     robot = Hanging(drive, dynamics, count)
@@ -66,6 +66,16 @@ def test_right_wiring_is_proved_with_little_motion_even_through_coarse_encoders(
     assert robot.arm()[0] < 0.15
     robot.run(3, 0)
     assert robot.law.status == ("following", "", "")
+
+
+@pytest.mark.parametrize("fault", ["none", "reverse:FL_hip"])
+@pytest.mark.parametrize("speed", [0.5, 2, 5])
+def test_limbs_that_swing_by_themselves_never_give_the_wrong_sign(speed, fault):
+    robot = Hanging(dynamics=HIDDEN.with_values({"armature": np.full(12, 0.003)}))
+    robot.live.inject(fault)
+    robot.live.qvel[:] = speed
+    robot.arm()
+    assert robot.law.status[1] in (("", "stuck") if fault == "none" else ("direction", "stuck"))
 
 
 def test_joint_that_speeds_up_under_damping_gets_zero_torque():
@@ -78,7 +88,7 @@ def test_joint_that_speeds_up_under_damping_gets_zero_torque():
     assert robot.out["effort"][1] == 0 and robot.run(1)[1] < 0.1
 
 
-@pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "frictionless"])
+@pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "lightest"])
 @pytest.mark.parametrize(("drive", "count"), [("effort", None), ("effort", 0.003), ("gains", 0.003)])
 def test_link_dead_at_rest_before_arming_never_gets_stiffness(drive, count, dynamics):
     robot = Hanging(drive, dynamics, count)
@@ -87,7 +97,7 @@ def test_link_dead_at_rest_before_arming_never_gets_stiffness(drive, count, dyna
 
 
 @pytest.mark.parametrize("fault", ["freeze", "freeze:RL_knee"])
-@pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "frictionless"])
+@pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "lightest"])
 def test_link_dead_at_rest_as_a_small_move_begins_is_caught_and_outlasts_a_reset(fault, dynamics):
     robot = Hanging(dynamics=dynamics)
     robot.arm()

@@ -167,9 +167,9 @@ def test_simulated_robot_without_dynamics_chatters_as_light_rotors_do(tmp_path, 
         position, velocity = live.read()
         speeds.append(np.abs(velocity).max())
         if commanded == "torque":
-            live.step(unset, unset, unset, 25 * (0.02 - position) - 0.5 * velocity)
+            live.step(unset, unset, unset, 25 * (0.2 - position) - 0.5 * velocity)
         else:
-            live.step(np.full(3, 0.02), unset, unset, unset)
+            live.step(np.full(3, 0.2), unset, unset, unset)
     assert max(speeds[rate:]) > 10 if chatters else max(speeds[rate:]) < 0.1
 
 

@@ -93,12 +93,17 @@ def imu_topic(robot: Robot) -> str:
 
 
 def least_inertia(robot: Robot) -> Floats:
-    """What each driven joint feels in the posture when all others hang free, with no armature but the model's."""
+    """For each driven joint: its torque over the acceleration that this gives to whichever joint it moves most.
+
+    That is in the posture, with all joints free, and with no armature but the model's.
+    """
     model, qpos = robot.model, robot.model.qpos0.copy()
     for joint in robot.joints:
         qpos[model.joint(joint.name).qposadr] = joint.posture
     mass = tree.link_inertia(model, tree.posed(model, qpos)) + np.diag(model.dof_armature)
-    return np.asarray(1 / np.linalg.inv(mass).diagonal()[[model.joint(name).dofadr[0] for name in robot.driven]])
+    dofs, travel = [model.joint(name).dofadr[0] for name in robot.driven], robot.column("travel", robot.driven)
+    mobility = np.abs(np.linalg.inv(mass)[np.ix_(dofs, dofs)]) * travel / travel[:, None]
+    return np.asarray(1 / mobility.max(axis=0))
 
 
 def controller_parameters(robot: Robot) -> dict[str, Any]:

@@ -8,12 +8,14 @@ from pace.arrays import Floats
 from pace.control import pd_torque
 from pace.dynamics import Dynamics, Simulation
 from pace.robot import Robot, tree
-from pace.sim.loop import law_runs_on_computer, plausible_armature
+from pace.sim.loop import drive_size, law_runs_on_computer, plausible_armature
 from pace.sim.model import hang
 from pace.sim.scene import make_scene
 from pace.sim.simulator import Simulator
 
 HANGING = 4.0  # s of limp settling before anyone sees it
+LONGEST_HANGING, REST = 30.0, 0.02  # s more that a slow limb gets, to fall below this many rad/s
+LEAST_FRICTION = 0.005  # of the effort limit; with none, a limp limb would swing for ever
 SINKING = 2.0  # s of those, on the ground, in which its joints lose their stiffness
 
 
@@ -32,7 +34,7 @@ class LiveRobot:
     """Its drives take a position, gains and a torque. It is suspended or, if `grounded`, lies on the ground.
 
     Without `dynamics` it is the robot that chatters soonest: it has the model's own values, at least the lightest
-    plausible armature and, where the computer runs the PD law, a torque that acts one cycle late.
+    plausible armature and friction and, where the computer runs the PD law, a torque that acts one cycle late.
     """
 
     def __init__(
@@ -49,6 +51,8 @@ class LiveRobot:
         self._takes_only_torque = not dynamics and law_runs_on_computer(robot)
         if not dynamics:
             values["armature"] = np.maximum(values["armature"], plausible_armature(robot, self.joints)[0])
+            effort = drive_size(robot, self.joints) * robot.column("travel", self.joints)
+            values["friction"] = np.maximum(values["friction"], LEAST_FRICTION * effort)
         if self._takes_only_torque:
             values["delay"] = np.full(len(self.joints), 1 / self.rate)
         batch = {name: value[None] for name, value in values.items()}
@@ -62,6 +66,8 @@ class LiveRobot:
         self.effort = np.zeros(len(self.joints))
         for time in np.arange(0, HANGING, 1 / self.rate):
             self._advance(posture, grounded * max(1 - time / SINKING, 0) * self._kp, self._kd, 0 * self._kp)
+        while not grounded and self.time < HANGING + LONGEST_HANGING and np.abs(self.qvel).max() > REST:
+            self._advance(posture, 0 * self._kp, self._kd, 0 * self._kp)
 
     @property
     def time(self) -> float:

@@ -25,7 +25,7 @@ class Taps {
 
  private:
   static constexpr std::array kShares{0.02, 0.04, 0.08, 0.16, 0.32};  // of the effort limit
-  static constexpr double kReach = 0.03, kSpeed = 3;                  // rad and rad/s
+  static constexpr double kReach = 0.02, kSpeed = 2;                  // rad and rad/s
   static constexpr double kLongestQuarter = 0.05, kPause = 0.1;       // s
 
   void plan(const JointSettings& own, double period, Drive drive) {
@@ -43,8 +43,8 @@ class Taps {
   double torque_ = 0;
 };
 
-// Pushes a joint with a torque that grows until the joint just moves, one way and then the other. A joint that drifts
-// or swings by itself votes both ways, so it takes a lead of two votes to decide.
+// Pushes a joint with a torque that grows until the joint just moves, one way and then the other. It takes a lead of
+// two votes to decide. Each push starts from rest, since a limb that swings by itself could vote either way.
 class SignProof {
  public:
   enum class Verdict { open, right, reversed, stuck };
@@ -60,10 +60,12 @@ class SignProof {
   Verdict verdict() const { return verdict_; }
 
  private:
-  static constexpr double kMove = 0.02, kStill = 0.004;  // rad
+  static constexpr double kMove = 0.02, kStill = 0.008;  // rad
   // Shares of the effort limit. The last is only for a joint that is blocked both ways, as under a robot that lies down.
   static constexpr double kFirstShare = 0.01, kUsualShare = 0.1, kMostShare = 0.5;
-  static constexpr double kDoubling = 0.05, kStillTime = 0.05, kLongestSettling = 0.5;  // s
+  static constexpr double kDoubling = 0.05, kLongestSettling = 4;  // s
+  // s of stillness. A swing is still at its ends, so it takes longer where no earlier push has shown the right sign.
+  static constexpr double kStillIfRight = 0.06, kStillAtFirst = 0.2, kStillIfReversed = 0.35;
   // A heavy joint that is under way when the torque reaches its ceiling gets six doublings' time more.
   static constexpr double kSlow = 0.03, kOvertime = 64;  // rad/s, the first
   static constexpr int kLead = 2, kMostPushes = 12;
@@ -89,10 +91,11 @@ class SignProof {
   double settle(double now, const JointSettings& own, const Reading& reading) {
     if (std::abs(reading.position - origin_) > kStill * own.radian()) since_ = now, origin_ = reading.position;
     if (std::abs(reading.velocity) > fastest_) vote_ = 0;
-    if (now - since_ < kStillTime && now - began_ < kLongestSettling) return -vote_ * own.damping * reading.velocity;
+    const bool still = now - since_ >= (lead_ > 0 ? kStillIfRight : lead_ < 0 ? kStillIfReversed : kStillAtFirst);
+    if (!still && now - began_ < kLongestSettling) return -vote_ * own.damping * reading.velocity;
     if (std::abs(lead_) == kLead) {
       verdict_ = lead_ > 0 ? Verdict::right : Verdict::reversed;
-    } else if (blocked_ == 2 || pushes_ == kMostPushes) {
+    } else if (!still || blocked_ == 2 || pushes_ == kMostPushes) {
       verdict_ = Verdict::stuck;
     }
     pushing_ = true, began_ = now, origin_ = reading.position;

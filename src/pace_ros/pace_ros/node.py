@@ -4,7 +4,6 @@ import gc
 import json
 import os
 import signal
-import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -27,6 +26,7 @@ from pace.errors import BAD_INPUT, InputError, Notice, UnsafeError
 from pace.errors import INTERRUPTED as INTERRUPTED
 from pace.errors import UNSAFE as UNSAFE
 from pace_ros.clock import Clock
+from pace_ros.deadline import exit_after
 
 TEARDOWN_TIME = 5  # s
 DISCOVERY_TIME = 30  # s that a busy computer may take to deliver what a node announced
@@ -195,8 +195,7 @@ def run(name: str, job: Callable[[Node], int]) -> NoReturn:
         node.log.error(str(error))
         status = UNSAFE if isinstance(error, UnsafeError) else BAD_INPUT
     # The job is done and its files are closed. The middleware's teardown can hang, and a launch would wait for ever.
-    threading.Timer(TEARDOWN_TIME, os._exit, [status]).start()
-    signal.alarm(3 * TEARDOWN_TIME)  # for a hang that holds the interpreter's lock
+    exit_after(TEARDOWN_TIME, status)
     node.ros.destroy_node()
     rclpy.try_shutdown()
     os._exit(status)

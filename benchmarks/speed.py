@@ -19,9 +19,10 @@ from mujoco import rollout
 from mujoco.batch import Batch
 
 from pace.fit import fit
-from pace.problem.match import Overrides, match
+from pace.problem.match import match
 from pace.record import make_recording, read_recording
 from pace.record.columns import name_columns
+from pace.record.gains import Overrides
 from pace.robot import load_robot
 from pace.sim.replay import InitialState, replay, worker_count
 

@@ -1,6 +1,7 @@
 """Measures whether a fit can be trusted, each figure beside its target: `make bench-trust`. It takes about 20 minutes.
 
-Parts: terms, restraint, coverage, real and design. Simulated data comes from the tests' plain MuJoCo loop.
+Parts: terms, restraint, coverage, real and design. `terms:20` and `restraint:20` record 20 s, and not 6.
+Simulated data comes from the tests' plain MuJoCo loop.
 """
 
 import sys
@@ -55,20 +56,22 @@ NOISES = {
 }
 
 
-def trial(seed, noise, more=None, kd=0.6):
-    """The true values, and six seconds of a three-joint leg."""
-    random, (time, target) = np.random.default_rng(seed), truth.chirp(3)
+def trial(seed, noise, more=None, kd=0.6, seconds=6):
+    """The true values, and a recording of a three-joint leg."""
+    random, (time, target) = np.random.default_rng(seed), truth.chirp(3, int(seconds))
     true, position = truth.random_dynamics(random, 3) | (more or {}), ("command", "torque")[seed % 2]
     moved = truth.simulate(LEG, NAMES, target, 25, kd, true, delay_position=position)
     return true, make_recording(time, target, NOISES[noise](moved, random), NAMES, kp=25, kd=kd * np.ones_like(target))
 
 
-def terms():
+def terms(seconds=6):
     robot, found, count = leg(), 0, 0
     for seed in range(1, 4):
         for family, hidden in truth.further_terms(np.random.default_rng(seed), 3).items():
-            kd = np.where(np.arange(2400) % 1200 < 600, 0.4, 0.9)[:, None] if family == "kd_scale" else 0.6
-            result = fit(robot, [trial(seed, "white", hidden, kd)[1]], servo_rate=400).dynamics
+            kd = (
+                np.where(np.arange(400 * int(seconds)) % 1200 < 600, 0.4, 0.9)[:, None] if family == "kd_scale" else 0.6
+            )
+            result = fit(robot, [trial(seed, "white", hidden, kd, seconds)[1]], servo_rate=400).dynamics
             extras = sorted(set(families(result.terms)) - set(PAPER_TERMS))
             found, count = found + (extras == [family]), count + 1
             if extras != [family]:
@@ -78,10 +81,10 @@ def terms():
     report(f"Further terms found alone, of {count}", found)
 
 
-def restraint():
+def restraint(seconds=6):
     robot = leg()
     for noise in NOISES:
-        fits = (fit(robot, [trial(seed, noise)[1]], servo_rate=400).dynamics for seed in range(20))
+        fits = (fit(robot, [trial(seed, noise, seconds=seconds)[1]], servo_rate=400).dynamics for seed in range(20))
         report(
             f"{noise}: seeds of 20 in which auto adds nothing",
             sum(set(each.terms) <= set(PAPER_TERMS) for each in fits),

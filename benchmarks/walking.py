@@ -97,7 +97,7 @@ def throughput():
     for rough in (False, True):
         task = Environment(setup, PRESETS["laptop"], rough, True, 0, worker_count(options.workers))
         batch, ours, bare = task.batch.simulator._batch, [], []
-        for action in np.random.default_rng(0).normal(0, 0.3, (150, *task.action.shape)):
+        for action in np.random.default_rng(0).normal(0, 0.3, (150, *task.runner.last_action.shape)):
             before, started = batch.state.copy(), time.perf_counter()
             task.step(action)
             task.observe()
@@ -107,7 +107,7 @@ def throughput():
             bare.append(time.perf_counter() - started)
             batch.state[:] = after
         ground = "terrain" if rough else "the plane"
-        report(f"On {ground}: thousand samples a second", len(task.action) / np.array(ours) / 1e3)
+        report(f"On {ground}: thousand samples a second", len(task.runner.last_action) / np.array(ours) / 1e3)
         report(f"On {ground}: rate over bare MuJoCo's", np.divide(bare, ours), 0.8, at_most=False)
 
 

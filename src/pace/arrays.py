@@ -26,6 +26,12 @@ def interpolate(at: Floats, time: Floats, values: Floats) -> Floats:
     return np.column_stack([np.interp(at, time, column) for column in values.T])
 
 
+def moving_average(values: Floats, reach: int) -> Floats:
+    """The mean of each row with the `reach` rows on either side. The first and last rows repeat beyond the ends."""
+    sums = np.pad(values, ((reach + 1, reach), (0, 0)), mode="edge").cumsum(axis=0)
+    return np.asarray((sums[2 * reach + 1 :] - sums[: len(values)]) / (2 * reach + 1))
+
+
 def latest(at: Floats, time: Floats) -> Ints:
     """For each instant, the index of the last sample at or before it; the first where there is none."""
     return np.maximum(np.searchsorted(time, at, side="right") - 1, 0)

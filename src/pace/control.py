@@ -11,7 +11,7 @@ import numpy as np
 
 from pace.arrays import Floats, Mask
 from pace.dynamics import DelayPosition
-from pace.terms import Values, acting, total_delay
+from pace.terms import Values, acting, strength, total_delay
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,11 @@ def true_kd(values: Values, kd: Floats) -> Floats:
     for term, value in acting(values, "shape_kd"):
         kd = term.shape_kd(value, kd)
     return kd
+
+
+def acting_gains(values: Values, kp: Floats, kd: Floats) -> tuple[Floats, Floats]:
+    """The stiffness and damping that the joint feels from a drive with these terms and gains."""
+    return strength(values) * kp, strength(values) * true_kd(values, kd)
 
 
 def torque_range(velocity: Floats, limits: Limits) -> tuple[Floats, Floats]:

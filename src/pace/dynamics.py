@@ -200,7 +200,14 @@ class Dynamics(_Frozen):
 
 
 def load_dynamics(path: str | Path) -> Dynamics:
-    """Read a `dynamics.json`, or the one in a fit's output folder."""
+    """Read fitted dynamics.
+
+    Args:
+        path: A `dynamics.json`, or the output folder of a fit.
+
+    Raises:
+        InputError: The file is missing, damaged, or of a newer format.
+    """
     path = Path(path)
     if path.is_dir():
         path = path / "dynamics.json"

@@ -19,7 +19,11 @@ def copper_coefficients(robot: Robot) -> Floats:
 
 def default_motor_notices(robot: Robot, user: str) -> list[Notice]:
     message = f"no copper_loss is stated, so {user} uses a default scaled from the effort limits"
-    return [Notice("default_motor", message)] * any(robot.joint(name).copper_loss is None for name in robot.driven)
+    return (
+        [Notice("default_motor", message)]
+        if any(robot.joint(name).copper_loss is None for name in robot.driven)
+        else []
+    )
 
 
 def copper_power(torque: Floats, coefficients: Floats) -> Floats:

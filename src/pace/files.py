@@ -1,6 +1,5 @@
 """Reading and writing files so that inputs never change and outputs appear whole."""
 
-import codecs
 import hashlib
 import os
 import re
@@ -38,14 +37,10 @@ def require_file(path: Path, most_bytes: int) -> None:
 
 def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
     """A text file in any encoding that editors and spreadsheets save."""
+    from bs4.dammit import UnicodeDammit
+
     require_file(path, most_bytes)
-    data = path.read_bytes()
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def refuse_newer_format(path: Path, content: object, newest: int) -> None:

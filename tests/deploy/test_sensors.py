@@ -47,12 +47,12 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
 
     monkeypatch.setattr(batch.simulator.servo, "torque", spy)
     sensors = Sensors(with_ros(imu_rpy=(3.0, 0.4, -1.2), odometry_twist="world"), JOINTS, True)
-    machine, order = StateMachine(POLICY, ROBOT, task.posture), np.random.default_rng(0).permutation(12)
+    machine, order = StateMachine(POLICY, ROBOT, task.spec.posture), np.random.default_rng(0).permutation(12)
     machine.request("stand_up")
     while machine.share < 1:
         machine.request("walk")
         machine.step(replace(batch.state(), **{k: v[0] for k, v in vars(batch.state()).items()}), ZERO, True)
-    task.action[0], task.command[0], task.time[0] = machine._action, (0.6, 0.2, -0.5), 0
+    task.runner.last_action[0], task.command[0], task.time[0] = machine.runner.last_action, (0.6, 0.2, -0.5), 0
     # Drives with gains get the same torque, and need no proof of its sign.
     changed = {"heartbeat_timeout": 5.0, "command_timeout": 5.0, "drive": "gains"}
     law, now = CompiledLaw(controller_parameters(ROBOT) | changed), 1.0

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pace.fit import fit, search
+from pace.fit import seed as seeding
 from pace.record import read_recording
 from pace.robot import load_robot
 from pace.terms import PAPER_TERMS
@@ -97,7 +98,7 @@ def test_limb_left_in_a_bad_basin_is_rescued_by_cma(quick_leg, monkeypatch):
         return trial, objective.linearise(trial, free)
 
     monkeypatch.setattr(search, "gauss_newton", stall_once)
-    monkeypatch.setattr(search, "regress", lambda objective, _: {"command": 0.5 * objective.space.high})
+    monkeypatch.setattr(seeding, "_regress", lambda objective, _: {"command": 0.5 * objective.space.high})
     robot, recording = load_robot(quick_leg.model), read_recording(quick_leg.file)
     result = fit(robot, [recording], servo_rate=quick_leg.rate, terms="paper", delay_position="command")
     assert_recovered(result.summary()["parameters"], quick_leg.truth)

@@ -102,3 +102,22 @@ def test_bad_flag_is_named(pace, leg, flags, words):
     pace("fit", leg.file, *leg.flags, "--out", "out", *(leg.file if each == "RUN" else each for each in flags)).refused(
         words
     )
+
+
+@pytest.mark.parametrize("family", [None, "torque_offset", "load_friction"])
+def test_long_recording_is_screened_on_a_sketch_and_fitted_on_all_of_it(pace, tmp_path, family):
+    """Each joint moves for only a third of the time, so a sketch of any one stretch would miss two."""
+    _, chirp = truth.chirp(3, seconds=6, rate=200)
+    eased = np.sin(np.linspace(0, np.pi, len(chirp)))[:, None] ** 0.5 * (chirp - chirp[0])
+    target = np.vstack([chirp[0] + eased * moving for moving in np.eye(3)])
+    case = make_case(tmp_path, dynamics=FURTHER.get(family), target=target)
+    chosen = fit(pace, case)
+    assert set(families(chosen["terms"])) - set(PAPER_TERMS) == {family} - {None}
+    assert_found(chosen, FURTHER.get(family, {}))
+    named = fit(pace, case, "--terms", ",".join(chosen["terms"]))
+    for name in ("armature", "damping", "friction"):
+        (low, high), on_all = (
+            [np.array(each["parameters"][name][end]) for end in ("low", "high")] for each in (chosen, named)
+        )
+        assert ((low <= case.truth[name]) & (case.truth[name] <= high)).all(), name
+        assert (high - low < 1.2 * (on_all[1] - on_all[0])).all(), name  # a sketch's would be √3 times as wide

@@ -19,6 +19,7 @@ from pace.dynamics import Dynamics, load_dynamics
 from pace.errors import UnsafeError
 from pace.evaluate.staircase.log import read_log
 from pace.policy import load_policy
+from pace.policy.runner import Runner
 from pace.record import read_recording
 from pace.robot import load_robot
 from pace.train import presets, train
@@ -74,7 +75,8 @@ def test_dynamics_keep_the_hash_of_their_file_even_after_a_field_is_added(name):
 
 
 def test_policy_acts_as_it_did():
-    _, targets = load_policy(FILES / "walk").decide(np.full((1, 48), 0.1, np.float32))
+    policy = load_policy(FILES / "walk")
+    targets = Runner(policy.spec).act(policy.decide(np.full((1, 48), 0.1, np.float32)))
     assert targets[0, :3] == pytest.approx([-0.69032645, 1.3269878, -1.76928654], 1e-5)
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from pace.dynamics import Simulation
 from pace.robot import load_robot
-from pace.sim.model import hang
+from pace.sim.clamped import Clamped
+from pace.sim.model import build
 from support import models
 from support.cases import GO2_JOINTS
 from support.urdfs import mechanics
@@ -57,7 +58,7 @@ def test_includes_defaults_actuators_and_keyframes_are_understood(files, name):
     "recorded", [("hip", "twist", "knee"), ("hip", "knee"), ("twist", "knee"), ("knee",), ("hip",)]
 )
 def test_repairs_fusing_and_holding_joints_keep_the_dynamics(files, recorded):
-    mounted = hang(load_robot(files[0]), recorded, Simulation(step=0.002))
+    mounted = build(load_robot(files[0]), Clamped(), recorded, Simulation(step=0.002))
     state, posture = dict.fromkeys(recorded, (0.4, 1.5)), {"hip": 0.3, "twist": 0.1, "knee": -0.6}
     assert mounted.model.nv == len(recorded)
     np.testing.assert_allclose(mechanics(mounted.model, state), mechanics(files[1], state, posture), rtol=1e-6)
@@ -79,7 +80,7 @@ def test_missing_or_circular_include_is_refused(pace, files):
 def test_closed_loop_is_one_limb_with_two_drives(tmp_path):
     (tmp_path / "loop.xml").write_text(models.linkage())
     robot = load_robot(tmp_path / "loop.xml")
-    mounted = hang(robot, robot.driven, Simulation(step=0.002))
+    mounted = build(robot, Clamped(), robot.driven, Simulation(step=0.002))
     assert robot.driven == ("knee", "crank") and len(mounted.limbs) == 1
     qpos, _ = mounted.place(np.array([[0.2, 0.7]]), np.zeros((1, 2)))
     assert qpos[0, mounted.model.joint("ankle").qposadr[0]] == pytest.approx(0.7)  # a parallelogram

@@ -6,7 +6,8 @@ import pytest
 
 from pace.dynamics import Simulation
 from pace.robot import load_robot
-from pace.sim.model import hang
+from pace.sim.clamped import Clamped
+from pace.sim.model import build
 from support.urdfs import joint, link, mechanics, random_urdf, urdf
 
 PENDULUM = link("base") + link("arm", 2.0, "0 0 -0.3") + joint("swing", "base", "arm")
@@ -25,7 +26,7 @@ def repairs(robot):
 def test_random_tree_has_the_dynamics_that_mujoco_reads_even_after_fusing(tmp_path, seed):
     text = random_urdf(np.random.default_rng(seed))
     robot, plain = load(tmp_path, text), mujoco.MjModel.from_xml_string(text)
-    mounted = hang(robot, robot.joint_names, Simulation(step=0.002))
+    mounted = build(robot, Clamped(), robot.joint_names, Simulation(step=0.002))
     state = {name: (np.sin(at + 1), np.cos(at)) for at, name in enumerate(robot.joint_names)}
     for model in (robot.model, mounted.model):
         np.testing.assert_allclose(mechanics(model, state), mechanics(plain, state), rtol=1e-5, atol=1e-6)
@@ -72,7 +73,7 @@ def test_mimic_joint_follows_its_leader_and_has_no_drive(pace, tmp_path, finger)
     mimic = '<mimic joint="swing" multiplier="-2" offset="0.1"/>'
     robot = load(tmp_path, urdf(PENDULUM + finger + joint("follow", "base", "finger", more=mimic)))
     assert robot.driven == ("swing",)
-    qpos, qvel = hang(robot, ["swing"], Simulation(step=0.002)).place(np.array([[0.3]]), np.array([[1.0]]))
+    qpos, qvel = build(robot, Clamped(), ["swing"], Simulation(step=0.002)).place(np.array([[0.3]]), np.array([[1.0]]))
     np.testing.assert_allclose([qpos[0], qvel[0]], [[0.3, -0.5], [1, -2]], atol=1e-8)
     assert pace("excite", "--robot", "robot.urdf", "--sim", "--duration", 3, "--out", "run.npz").status == 0
     assert pace("validate", "run.npz", "--robot", "robot.urdf", "--json").json["rms"] < 1e-3

@@ -3,7 +3,8 @@ import pytest
 
 from pace.dynamics import Simulation
 from pace.robot import load_robot
-from pace.sim.model import hang
+from pace.sim.clamped import Clamped
+from pace.sim.model import build
 from pace.sim.replay import CommandSequence, InitialState, replay
 from support import models, truth
 
@@ -17,7 +18,9 @@ def play(tmp_path, xml, target, kp, kd, rows, position="command", simulation=EXA
     values = {name: np.array([np.broadcast_to(row[name], shape[1]) for row in rows], float) for name in rows[0]}
     initial = InitialState.afresh(np.zeros(count, int), np.tile(target[0], (count, 1)), np.zeros((count, shape[1])))
     commands = CommandSequence(target, np.broadcast_to(kp, shape), np.broadcast_to(kd, shape))
-    return replay(hang(robot, robot.driven, simulation), commands, values, position, initial, len(target), workers)
+    return replay(
+        build(robot, Clamped(), robot.driven, simulation), commands, values, position, initial, len(target), workers
+    )
 
 
 @pytest.mark.parametrize("position", ["command", "torque"])

@@ -7,8 +7,9 @@ import pytest
 from pace.dynamics import Simulation, load_dynamics
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
+from pace.sim.clamped import Clamped
 from pace.sim.convert import convert
-from pace.sim.model import hang
+from pace.sim.model import build
 from pace.sim.replay import CommandSequence, InitialState, replay
 from pace.sim.scene import make_scene
 from pace.sim.walking import WalkingBatch, World
@@ -47,9 +48,9 @@ def replayed(simulation, targets, position="command", robot=ROBOT, values=VALUES
         InitialState.afresh(np.array([0]), held[:1], 0 * held[:1]),
     )
     values = {name: value[None] for name, value in values.items()}
-    return replay(hang(robot, robot.driven, simulation), drive, values, position, launch, len(held), protected=False)[
-        0, ::ticks
-    ]
+    return replay(
+        build(robot, Clamped(), robot.driven, simulation), drive, values, position, launch, len(held), protected=False
+    )[0, ::ticks]
 
 
 def targets(amplitude):

@@ -113,13 +113,13 @@ def test_paper_preset_has_the_papers_observations():
 
 def test_mirrored_actions_give_the_mirrored_observation():
     environment = Environment(setup(fits=[]), replace(TINY, environments=2), False, True, 0, 1)
-    images, batch = mirrors(environment.scene, environment.layout, (3, 3)), environment.batch
+    images, batch = mirrors(environment.scene, environment.spec.layout, (3, 3)), environment.batch
     batch.__init__(environment.scene, {}, "command", type(batch.world)(*np.outer([0.8, 0, 0], [1, 1])), 1)
-    batch.place(np.arange(2), np.tile(environment.posture, (2, 1)), np.array([[0, 0, 0.34, 1, 0, 0, 0]] * 2))
+    batch.place(np.arange(2), np.tile(environment.spec.posture, (2, 1)), np.array([[0, 0, 0.34, 1, 0, 0, 0]] * 2))
     environment.command = np.array([[0.5, 0.2, 0.3], [0.5, -0.2, -0.3]])
     for action in np.random.default_rng(0).normal(0, 0.7, (12, 12)):
-        environment.action = np.array([action, images["action"].sign * action[images["action"].source]])
-        batch.step(environment.posture + environment.scale * environment.action)
+        environment.runner.last_action = np.array([action, images["action"].sign * action[images["action"].source]])
+        batch.step(environment.spec.posture + environment.spec.action_scale * environment.runner.last_action)
     environment.down = batch.contacts()[0]
     one, other = environment.observe()[1]
     np.testing.assert_allclose(other, images["critic"].sign * one[images["critic"].source], atol=1e-4)

@@ -81,7 +81,7 @@ def _share_used(charge: str, capacity: float | None) -> float:
 def _show(found: "Transport") -> None:
     run, cost = found.run, found.cost_of_transport
     took = f" in {run.seconds / 60:.3g} minutes" if run.seconds else ""
-    say(f"{run.mass:.4g} kg over {run.distance:.5g} m{took}{', in simulation' * run.simulated}\n")
+    say(f"{run.mass:.4g} kg over {run.distance:.5g} m{took}{', in simulation' if run.simulated else ''}\n")
     rows = [("battery", cost, found.power)] if cost else []
     rows += [
         (f"  {name.replace('_', ' ')}", part, part / cost * found.power)

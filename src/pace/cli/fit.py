@@ -13,14 +13,18 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
 from pace.cli.fleet import fit_fleet, folders
+from pace.cli.reading import with_reading_flags
 from pace.errors import INTERRUPTED, InputError
 from pace.files import refuse_overwriting, require_writable_folder
 
 if TYPE_CHECKING:
     from pace.fit import Fit
+    from pace.record import ReadOptions
 
 
+@with_reading_flags
 def fit(
+    reading: "ReadOptions",
     recordings: Annotated[list[Path], typer.Argument(metavar="REC...", help="Bags, CSV, .npz or .pt files.")],
     robot: flag.CarriedRobotFlag = None,
     out: Annotated[
@@ -48,18 +52,10 @@ def fit(
     firmware: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Your note of firmware and filter settings.")
     ] = None,
-    joints: flag.Joints = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
     effort_limit: flag.EffortLimit = None,
     servo_rate: flag.ServoRate = None,
-    start: flag.Start = None,
-    end: flag.End = None,
-    time_unit: flag.TimeUnit = None,
-    angle_unit: flag.AngleUnit = None,
-    target: flag.Target = None,
-    position: flag.Position = None,
-    msg_path: flag.MsgPath = None,
     json: flag.Json = False,
 ) -> None:
     """Fit the joints to recordings of the suspended robot.
@@ -68,11 +64,10 @@ def fit(
     """
     from pace.dynamics import load_dynamics
     from pace.problem.carried import robot_for, with_payload
-    from pace.record import ReadOptions, read_recording
+    from pace.record import read_recording
     from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out
 
-    names, out = flag.names(joints), out or (Path("fleet_fit") if each else default_out(recordings[0]))
-    reading = ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
+    out = out or (Path("fleet_fit") if each else default_out(recordings[0]))
     fixed, delay_position = _parse_fix(fix or [])
     if bool(loaded) != bool(payload):
         raise InputError("--loaded and --payload go together: a recording, and the kg that each foot carried in it")
@@ -84,13 +79,13 @@ def fit(
     for folder, name in product(folders(recordings, out) if each else [out], (DYNAMICS, REPORT, CHECKPOINT)):
         earlier = [start_from, start_from / DYNAMICS] if start_from else []
         refuse_overwriting(folder / name, [*recordings, *(holdout or []), *(loaded or []), *model.files, *earlier])
-    drives: dict[str, Any] = {"joints": names, **flag.drive_settings(kp, kd, effort_limit, servo_rate)}
+    drives: dict[str, Any] = {"joints": reading.joints, **flag.drive_settings(kp, kd, effort_limit, servo_rate)}
     settings: dict[str, Any] = {"terms": terms, "fix": fixed, "delay_position": delay_position, "firmware": firmware}
     settings |= {"optimizer": optimizer, "population": population, "seed": seed}
     settings["start_from"] = load_dynamics(start_from) if start_from else None
     if each:
         from pace.fit.job import Options, prepare
-        from pace.problem.match import Overrides
+        from pace.record.gains import Overrides
 
         require_writable_folder(out)
         tasks = [

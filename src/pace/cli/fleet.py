@@ -10,7 +10,7 @@ from pace.cli.console import say, show_error, show_json, show_table
 from pace.errors import BAD_INPUT, InputError
 
 if TYPE_CHECKING:
-    from pace.fit.job import Task
+    from pace.fit.job import FitTask
 
 
 def folders(recordings: list[Path], out: Path) -> list[Path]:
@@ -23,7 +23,7 @@ def folders(recordings: list[Path], out: Path) -> list[Path]:
     raise InputError("two recordings have the same name; give each once, or rename one")
 
 
-def fit_fleet(tasks: Mapping[Path, "Task"], workers: int | None, ray: str | None, json: bool) -> None:
+def fit_fleet(tasks: Mapping[Path, "FitTask"], workers: int | None, ray: str | None, json: bool) -> None:
     """`tasks` are by their output folders."""
     from pace.fit.cluster import connected
     from pace.fit.fleet import solve_each

@@ -11,7 +11,7 @@ import typer
 from pace.cli.console import say
 from pace.errors import InputError
 from pace.evaluate.staircase.begin import blind_copy
-from pace.evaluate.staircase.log import Log
+from pace.evaluate.staircase.log import TrialLog
 from pace.evaluate.staircase.plan import Staircase, Turn
 from pace.evaluate.staircase.study import Trial
 
@@ -33,7 +33,7 @@ def read_key(allowed: str) -> str:
             return key.lower()
 
 
-def conduct(log: Log, folder: Path) -> None:
+def conduct(log: TrialLog, folder: Path) -> None:
     """Until the comparison ends, or the operator quits."""
     study, shown = log.study, None
     while not log.ended:
@@ -62,7 +62,7 @@ def _confirmed() -> bool:
     return read_key("yn") == "y"
 
 
-def _trial(log: Log, turn: Turn, folder: Path) -> str:
+def _trial(log: TrialLog, turn: Turn, folder: Path) -> str:
     study, number = log.study, len(log.trials) + 1
     copy = blind_copy(folder, study, study.policies[study.names.index(turn.policy)])
     what = f"trial {number}: policy {study.labels[turn.policy]}" + (f" ({copy})" if copy else "")

@@ -29,17 +29,6 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing 
 
 Start = Annotated[float | None, Option(metavar="S", help="Leave out what comes before this many seconds.")]
 End = Annotated[float | None, Option(metavar="S", help="Leave out what comes after this many seconds.")]
-TimeUnit = Annotated[str | None, Option(metavar="s|ms|us|ns", help="Of a table's or an array's time.")]
-AngleUnit = Annotated[str | None, Option(metavar="rad|deg", help="Of the targets and positions.")]
-Target = Annotated[
-    list[str] | None,
-    Option(metavar="TOPIC[.FIELD]", help="A bag's commands, such as '/lowcmd.motor_cmd[:12].q'. May be repeated."),
-]
-Position = Annotated[list[str] | None, Option(metavar="TOPIC[.FIELD]", help="A bag's states. May be repeated.")]
-MsgPath = Annotated[
-    list[Path] | None,
-    Option(metavar="DIR", help="A package with .msg files, for a bag that holds no definitions."),
-]
 
 
 def names(text: str | None) -> list[str] | None:

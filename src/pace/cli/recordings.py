@@ -2,41 +2,36 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
+from pace.cli.reading import with_reading_flags
 from pace.errors import InputError, Notice
 from pace.files import refuse_overwriting
+
+if TYPE_CHECKING:
+    from pace.record import ReadOptions
 
 Source = Annotated[Path, typer.Argument(metavar="REC", help="A bag, CSV, .npz or .pt file.")]
 
 
+@with_reading_flags
 def inspect(
+    reading: "ReadOptions",
     recording: Source,
-    joints: flag.Joints = None,
-    start: flag.Start = None,
-    end: flag.End = None,
-    time_unit: flag.TimeUnit = None,
-    angle_unit: flag.AngleUnit = None,
-    target: flag.Target = None,
-    position: flag.Position = None,
-    msg_path: flag.MsgPath = None,
     json: flag.Json = False,
 ) -> None:
     """Say what a recording holds, and what is wrong with it or missing from it."""
     import numpy as np
 
     from pace.record.columns import name_columns
-    from pace.record.read import ReadOptions, survey
+    from pace.record.read import survey
 
-    names = flag.names(joints)
-    found = survey(
-        recording,
-        ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ()),
-    )
+    names = reading.joints
+    found = survey(recording, reading)
     usable = found.recording and (name_columns(found.recording, names) if names else found.recording)
     notices = list(found.notices)
     if usable is None:
@@ -88,37 +83,27 @@ def inspect(
     show_notices(notices)
 
 
+@with_reading_flags
 def convert(
+    reading: "ReadOptions",
     recording: Source,
     out: Annotated[Path, typer.Argument(metavar="OUT", help="A .npz file, or a bag folder to make.")],
-    joints: flag.Joints = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
-    start: flag.Start = None,
-    end: flag.End = None,
-    time_unit: flag.TimeUnit = None,
-    angle_unit: flag.AngleUnit = None,
-    target: flag.Target = None,
-    position: flag.Position = None,
-    msg_path: flag.MsgPath = None,
 ) -> None:
     """Write a recording as .npz or as a bag, in seconds and radians, with commands beside states."""
-    from pace.record import ReadOptions, read_recording, write_recording
+    from pace.record import read_recording, write_recording
     from pace.record.columns import name_columns
-    from pace.record.gains import by_joint, settle_gains
+    from pace.record.gains import Overrides, settle_gains
 
     refuse_overwriting(out, [recording])
     if out.suffix.lower() == ".mcap" and recording.is_dir() and recording.resolve() == out.resolve().parent:
         raise InputError(f"{out} would become a part of the bag that it is made from; write it to another folder")
-    names = flag.names(joints)
-    reading = ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
+    names = reading.joints
     result = read_recording(recording, reading)
     result = name_columns(result, names) if names else result
-    flags = {
-        name: by_joint(f"--{name}", flag.numbers(f"--{name}", text), names or result.joints)
-        for name, text in (("kp", kp), ("kd", kd))
-    }
-    (result,), disagreements = settle_gains([result], {name: {f"--{name}": gains} for name, gains in flags.items()})
+    overrides = Overrides(names, flag.numbers("--kp", kp), flag.numbers("--kd", kd))
+    (result,), disagreements = settle_gains([result], overrides)
     write_recording(result, out)
     show_notices([*result.notices, *disagreements])
     say(f"{len(result.time)} samples of {len(result.joints)} joints: {out}")

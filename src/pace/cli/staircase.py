@@ -45,7 +45,7 @@ def run(
 ) -> None:
     """Run a comparison: blind on hardware, or in simulation. The same command resumes it."""
     from pace.evaluate.staircase.begin import begin, make_study
-    from pace.evaluate.staircase.tasks import Simulator
+    from pace.evaluate.staircase.tasks import SimulatedTrials
 
     settings = {"simulated": sim, "budget": budget, "rule": rule, "dynamics": dynamics and str(dynamics.resolve())}
     timeouts = flag.numbers("--timeout", timeout) or []
@@ -53,7 +53,7 @@ def run(
         policies, task, flag.names(levels) or [], success or [], timeouts, start, launch, seed, **settings
     )
     if sim:
-        Simulator(study)  # it refuses policies of different robots before anything is written
+        SimulatedTrials(study)  # it refuses policies of different robots before anything is written
     begin(study, out)
     resume(out, json)
 
@@ -66,14 +66,14 @@ def resume(folder: Annotated[Path, typer.Argument(metavar="DIR")], json: flag.Js
     from pace.evaluate.staircase.log import appending, log_file
     from pace.evaluate.staircase.plan import Staircase
     from pace.evaluate.staircase.study import Trial
-    from pace.evaluate.staircase.tasks import Simulator
+    from pace.evaluate.staircase.tasks import SimulatedTrials
 
     file = log_file(folder)
     with appending(file) as log, redirect_stdout(sys.stderr):
         if not log.study.simulated:
             conduct(log, file.parent)
         elif not log.ended:
-            plan, simulate = Staircase(log.study, log.trials), Simulator(log.study)
+            plan, simulate = Staircase(log.study, log.trials), SimulatedTrials(log.study)
             while turn := plan.turn:
                 if not log.trials or log.trials[-1].level != turn.level.name:
                     say(f"simulating {log.study.task} {turn.level.name} ({turn.why}) ...")

@@ -7,11 +7,13 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
+from pace.cli.reading import with_reading_flags
 from pace.errors import InputError
 from pace.files import refuse_overwriting
 
 if TYPE_CHECKING:
     from pace.evaluate.sim_to_real import SimToReal
+    from pace.record import ReadOptions
 
 _LABELS = {
     "fitted": "with the dynamics",
@@ -21,25 +23,19 @@ _LABELS = {
 }
 
 
+@with_reading_flags
 def validate(
+    reading: "ReadOptions",
     recording: Annotated[Path, typer.Argument(metavar="REC", help="A bag, CSV, .npz or .pt file.")],
     robot: flag.CarriedRobotFlag = None,
     dynamics: flag.DynamicsFlag = None,
     traces: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Write time, measured and simulated.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="The page of a deployment's bag.")] = None,
     payload: flag.Payload = None,
-    joints: flag.Joints = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
     effort_limit: flag.EffortLimit = None,
     servo_rate: flag.ServoRate = None,
-    start: flag.Start = None,
-    end: flag.End = None,
-    time_unit: flag.TimeUnit = None,
-    angle_unit: flag.AngleUnit = None,
-    target: flag.Target = None,
-    position: flag.Position = None,
-    msg_path: flag.MsgPath = None,
     json: flag.Json = False,
 ) -> None:
     """Replay a recording with fitted dynamics or, without --dynamics, with none.
@@ -49,16 +45,14 @@ def validate(
     import pace.validate
     from pace.dynamics import load_dynamics
     from pace.problem.carried import robot_for, with_payload
-    from pace.record import ReadOptions, read_recording
+    from pace.record import read_recording
     from pace.record.bag.deployed import read_deployed
 
     if deployed := read_deployed(recording):
         from pace.evaluate.sim_to_real import compare_with_simulation
         from pace.robot import load_robot
 
-        if any(
-            (payload, joints, kp, kd, effort_limit, servo_rate, start, end, time_unit, angle_unit, target, position)
-        ):
+        if any((payload, kp, kd, effort_limit, servo_rate, *vars(reading).values())):
             raise InputError("a deployment's bag takes only --robot, --dynamics, --traces, --out and --json")
         other = load_robot(robot) if robot else None
         for output in filter(None, (traces, out)):
@@ -70,8 +64,6 @@ def validate(
         return
     if out:
         raise InputError("--out is the page of a deployment's bag; for this recording, give --traces")
-    names = flag.names(joints)
-    reading = ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
     recorded = read_recording(recording, reading)
     model = robot_for(robot, recorded)
     recorded = with_payload(recorded, model, payload) if payload else recorded
@@ -81,7 +73,7 @@ def validate(
         model,
         recorded,
         load_dynamics(dynamics) if dynamics else None,
-        joints=names,
+        joints=reading.joints,
         **flag.drive_settings(kp, kd, effort_limit, servo_rate),
     )
     if traces:

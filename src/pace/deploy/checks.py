@@ -62,7 +62,7 @@ def against_controller(policy: Metadata, parameters: Mapping[str, Any], side: st
         if wrong := [each for each in zip(policy.joints, trained, live, strict=True) if not _same(*each[1:])]:
             joint, *values = wrong[0]
             here, there = ("none" if value is None else f"{value:g}" for value in values)
-            more = f" and {len(wrong) - 1} more" * (len(wrong) > 1)
+            more = f" and {len(wrong) - 1} more" if len(wrong) > 1 else ""
             message = f"{key} of {joint}{more}: policy {here} | {side} {there}; train with this robot file"
             found.append(Notice("gains" if key in ("kp", "kd") else "limits", message, joint=joint))
     return found

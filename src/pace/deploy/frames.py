@@ -9,16 +9,16 @@ from pace.robot import Robot, tree
 
 
 @dataclass(frozen=True)
-class Mount:
+class SensorFrame:
     rotation: Floats  # takes a vector from the sensor's frame to the base's
     position: Floats  # in the base's frame
 
 
-def turned(rpy: tuple[float, float, float]) -> Mount:
-    return Mount(tree.rotation(tree.quaternion(rpy)), np.zeros(3))
+def turned(rpy: tuple[float, float, float]) -> SensorFrame:
+    return SensorFrame(tree.rotation(tree.quaternion(rpy)), np.zeros(3))
 
 
-def base_mounts(robot: Robot) -> dict[str, Mount]:
+def base_mounts(robot: Robot) -> dict[str, SensorFrame]:
     """Every link and site that is fixed to the base, by name. The base is the model's root link, as in training."""
     model = robot.model
     data, base = tree.posed(model, model.qpos0), robot.base
@@ -29,7 +29,7 @@ def base_mounts(robot: Robot) -> dict[str, Mount]:
         *((model.body(at).name, data.body(at)) for at in fixed),
     ]
     return {
-        name: Mount(to_base @ frame.xmat.reshape(3, 3), to_base @ (frame.xpos - data.xpos[base]))
+        name: SensorFrame(to_base @ frame.xmat.reshape(3, 3), to_base @ (frame.xpos - data.xpos[base]))
         for name, frame in frames
         if name
     }

@@ -91,7 +91,7 @@ class Ladder:
         return record
 
     def path(self, stage: str, simulated: bool) -> Path:
-        return self.folder / (stage + "_rehearsal" * (simulated and stage in STAGES[2:]) + ".json")
+        return self.folder / (f"{stage}_rehearsal.json" if simulated and stage in STAGES[2:] else f"{stage}.json")
 
     def _lack(self, stage: str, simulated: bool) -> str:
         if not (path := self.path(stage, simulated)).exists():

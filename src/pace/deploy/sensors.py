@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pace.arrays import Floats
-from pace.deploy.frames import Mount, base_mounts, turned
+from pace.deploy.frames import SensorFrame, base_mounts, turned
 from pace.errors import Notice, listing
-from pace.policy.observation import State
+from pace.policy.spec import State
 from pace.robot import Robot, tree
 from pace.robot.liveness import Liveness
 
@@ -43,7 +43,9 @@ class Sensors:
 
     def __init__(self, robot: Robot, joints: Sequence[str], needs_odometry: bool) -> None:
         self._ros, self._joints, self._mounts = robot.ros, list(joints), base_mounts(robot)
-        self._heard_at = dict.fromkeys(["joint states", "the IMU", *["odometry"] * needs_odometry], -math.inf)
+        self._heard_at = dict.fromkeys(
+            ["joint states", "the IMU", *(["odometry"] if needs_odometry else [])], -math.inf
+        )
         self._odometry_at = -math.inf
         self._stamps: dict[str, int] = {}
         self._unusable: dict[str, Notice | None] = {}
@@ -164,11 +166,11 @@ class Sensors:
         before, self._stamps[sensor] = self._stamps.get(sensor), stamp
         return stamp != before or not stamp
 
-    def _mount(self, frame: str) -> Mount | None:
+    def _mount(self, frame: str) -> SensorFrame | None:
         """A frame may carry a robot's prefix."""
         return self._mounts.get(frame) or self._mounts.get(frame.rpartition("/")[2])
 
-    def _imu_problem(self, imu: Imu, mount: Mount | None) -> Notice | None:
+    def _imu_problem(self, imu: Imu, mount: SensorFrame | None) -> Notice | None:
         if mount is None:
             return self._unknown("the IMU", imu.frame, "imu_rpy")
         if imu.orientation is None or abs(imu.orientation @ imu.orientation - 1) > 0.1:

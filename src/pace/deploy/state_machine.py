@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from pace.arrays import Floats
 from pace.policy import Policy
-from pace.policy.observation import State
+from pace.policy.runner import Runner
+from pace.policy.spec import State
 from pace.robot import Robot
 from pace.robot.ros_control import damping_gain
 from pace.signals import ease
@@ -53,7 +54,7 @@ class StateMachine:
         self.mode = self._goal = "passive"
         self.share = 0.0  # of the targets that is the policy's
         self._base = self._position = crouch  # the targets, apart from the policy's
-        self._stiffness, self._action = 0.0, np.zeros(len(crouch))
+        self._stiffness, self.runner = 0.0, Runner(policy.spec)
         self._controller_is_stiff = False
         self._script = self._run()
 
@@ -72,12 +73,11 @@ class StateMachine:
         """The policy runs in every mode, so that the latency is known before it matters."""
         self._position, self._controller_is_stiff = state.position, controller_is_stiff
         next(self._script)
-        observation = self._policy.observe(state, command, self._action)
-        action, target = (each[0] for each in self._policy.decide(observation[None]))
-        self._action = self.share * action
-        target = (
-            target if self.share == 1 else self._base + self.share * (target - self._base) if self.share else self._base
-        )
+        observation = self.runner.observe(state, command)
+        action = self._policy.decide(observation[None])[0]
+        target = self.runner.act(action, self.share)
+        if self.share < 1:
+            target = self._base + self.share * (target - self._base) if self.share else self._base
         kd = self._limp_kd + self._stiffness * (self._kd - self._limp_kd)
         return Demand(target, self._stiffness * self._kp, kd, observation, action)
 

@@ -30,7 +30,7 @@ class Timing:
 
     def hear_cycle(self, target_stamp: int, time: float) -> None:
         if target_stamp in self._pending:
-            self.newest = time - self._pending.pop(target_stamp)
+            self.newest = round(time - self._pending.pop(target_stamp), 9)  # the clock counts whole ns
             self._latencies.append(self.newest)
             self._count(self.newest > self._deadline)
         if self._pending and time - self._pending[oldest := next(iter(self._pending))] > 2 * self._deadline:

@@ -58,7 +58,22 @@ def play(
     level: int = 3,
     seed: int = 0,
 ) -> Play:
-    """By default on the robot and the dynamics that it was trained on. Several episodes get random commands."""
+    """Walk a policy in simulation, with sensor noise and latency, and score it.
+
+    Args:
+        policy: From `load_policy`.
+        dynamics: Of the simulated joints. By default those that it was trained on.
+        robot: By default the one that the policy carries.
+        command: vx and vy in m/s, and wz in rad/s. By default 0.5 m/s forward; in several episodes, random.
+        seconds: Of each episode.
+        episodes: How many robots walk.
+        ground: "flat", "rough", "slope", "boxes" or "stairs".
+        level: How hard that ground is, from 1 to 6.
+        seed: Of the noise and of the commands.
+
+    Raises:
+        InputError: An argument cannot be used, or the robot is not the policy's.
+    """
     about = policy.metadata
     _check(command, seconds, episodes, ground, level, seed)
     dynamics, random = dynamics or about.dynamics, np.random.default_rng(seed)

@@ -21,7 +21,7 @@ WINDOW, MOST_SHIFT = 1.0, 0.3  # s; see `Retrace.rms_by_joint`
 
 
 @dataclass(frozen=True)
-class Motion:
+class WalkLog:
     """Arrays are `(steps, ...)`."""
 
     velocity: Floats  # vx, vy and wz
@@ -47,8 +47,8 @@ class SimToReal:
     period: float
     time: Floats
     command: Floats
-    measured: Motion
-    simulated: Motion
+    measured: WalkLog
+    simulated: WalkLog
     fallen: Mask  # in simulation
     latency: float  # as measured, and as simulated
     trained_latency: float
@@ -111,7 +111,7 @@ def compare_with_simulation(
     log, at = {name: np.concatenate([each[name][0] for each in logs]) for name in logs[0]}, np.concatenate(rows)
     # What the simulation logs after a step, the robot reads at the next one.
     after = np.minimum(at + 1, len(deployed.time) - 1)
-    measured = Motion(deployed.base_velocity[after], deployed.position[after], deployed.effort[after])
+    measured = WalkLog(deployed.base_velocity[after], deployed.position[after], deployed.effort[after])
     warnings = list(deployed.notices)
     if not np.isfinite(measured.velocity[:, :2]).any():
         warnings.append(Notice("no_odometry", "there was no odometry, so the base's speed is not compared"))
@@ -119,7 +119,7 @@ def compare_with_simulation(
         warnings.append(
             Notice("fell", f"the simulated robot falls at {deployed.time[at[log['fallen'].argmax()]]:.1f} s")
         )
-    simulated = Motion(log["velocity"], log["position"], log["torque"])
+    simulated = WalkLog(log["velocity"], log["position"], log["torque"])
     return SimToReal(
         deployed,
         about.joints,

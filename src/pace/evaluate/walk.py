@@ -10,6 +10,7 @@ from pace.arrays import Floats
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import InputError
 from pace.policy import Policy
+from pace.policy.runner import Runner
 from pace.robot import Robot
 from pace.robot.snapshot import restore
 from pace.sim.drives import with_drives
@@ -36,11 +37,11 @@ def make_batch(
     about = policy.metadata
     simulation = dynamics.simulation if dynamics else Simulation.choose(1 / about.policy_rate, None)
     scene = make_scene(_robot(policy, robot), simulation, rough)
-    values = dynamics.values(about.joints) if dynamics else scene.mounted.own_values()
+    values, delay_position = scene.mounted.values_of(dynamics)
     batch = WalkingBatch(
         scene,
         {name: np.tile(value, (count, 1)) for name, value in values.items()},
-        dynamics.delay_position if dynamics else "command",
+        delay_position,
         World(*(np.zeros(count) + each for each in (friction, payload * scene.mass, latency))),
         worker_count(None) if count > 8 else 1,
     )
@@ -65,11 +66,11 @@ def walk(
     pushes: Iterator[Floats] | None = None,
 ) -> dict[str, Any]:
     """From the posture, one step for each `(robots, 3)` of `commands`. The arrays are `(robots, steps, ...)`."""
-    scene, action = batch.scene, np.zeros((len(base), len(policy.metadata.joints)))
-    batch.place(np.arange(len(base)), action + policy.metadata.default_posture, base)
-    sensor_noise, rows = SensorNoise(*action.shape, batch.period, random), []
+    scene, runner, count = batch.scene, Runner(policy.spec, (len(base),)), len(base)
+    batch.place(np.arange(count), np.tile(runner.spec.posture, (count, 1)), base)
+    sensor_noise, rows = SensorNoise(count, len(runner.spec.posture), batch.period, random), []
     for command in commands:
-        action, target = policy.act(sensor_noise.read(batch.state()), command, action)
+        target = runner.act(policy.decide(runner.observe(sensor_noise.read(batch.state()), command)))
         batch.step(np.nan_to_num(target), next(pushes) if pushes else None)
         place, velocity = batch.feet()
         rows.append(

@@ -25,7 +25,7 @@ from pace.robot.centre import centre
 from pace.robot.ros_control import TRACKING_LIMIT
 from pace.signals import ease
 from pace.sim.model import MountedModel
-from pace.sim.replay import CommandSequence
+from pace.sim.replay import CommandSequence, play
 from pace.terms import PAPER_TERMS, TERMS
 
 FREQUENCIES, LOWEST = 9, 0.7  # the second in Hz
@@ -156,7 +156,7 @@ class _Designer:
 
     def _information(self, frequency: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """Each candidate's, for one second; and the prior's. Parameters are in units of a size that matters."""
-        rehearsal, mounted, count = self.rehearsal, self.mounted, len(self.middle)
+        mounted, count = self.mounted, len(self.middle)
         sizes = dict(
             zip(
                 PAPER_TERMS,
@@ -169,20 +169,18 @@ class _Designer:
             for name in PAPER_TERMS
             for place in range(1 if TERMS[name].shared else max(map(len, mounted.limbs)))
         ]
-        values = {
-            name: np.tile(self.estimate.values.get(name, 0 * self.kp), (1 + len(probes), 1))
-            for name in {*self.estimate.values, *sizes}
-        }
-        for row, (name, place) in enumerate(probes, start=1):
-            columns = (
-                slice(None) if TERMS[name].shared else [limb[place] for limb in mounted.limbs if place < len(limb)]
-            )
-            values[name][row, columns] += 1e-3 * sizes[name][columns]
+        variants = [self.estimate.values]
+        for name, place in probes:
+            probed = np.isin(np.arange(count), [limb[place] for limb in mounted.limbs if place < len(limb)])
+            step = 1e-3 * sizes[name] * (probed | TERMS[name].shared)
+            variants.append(variants[0] | {name: variants[0].get(name, 0.0) + step})
         size = (len(PAPER_TERMS) - 1) * count + 1
         information, sequences = np.zeros((len(frequency), size, size)), self._drives(frequency, shares, mounted)
         risen = round(RISE / mounted.simulation.tick)
         for first in range(0, len(sequences), 8):
-            positions = rehearsal.positions(sequences[first : first + 8], self.estimate, values)[:, :, risen:]
+            positions = play(mounted, sequences[first : first + 8], variants, self.estimate.delay_position)[
+                :, :, risen:
+            ]
             slopes = np.nan_to_num(positions[:, 1:] - positions[:, :1]) / (1e-3 * NOISE * self.travel)
             for limb in mounted.limbs:
                 rows = [row for row, (_, place) in enumerate(probes) if place < len(limb)]

@@ -33,10 +33,10 @@ class Segment:
     """One signal at one setting of the gains. What is None comes from the robot file."""
 
     signal: Signal = "chirp"
-    duration: float | None = None
+    duration: float | None = None  # s
     frequency: float | None = None  # Hz of a sine, at the end of a chirp, or at most in a design
-    gain_scale: float = 1.0
-    holdout: bool = False
+    gain_scale: float = 1.0  # multiplies kp and kd
+    holdout: bool = False  # its samples only validate
     tones: tuple[Tone, ...] = ()  # of a designed signal: see `design.py`
     share: float = 1.0  # of the amplitude, about the same centre
 

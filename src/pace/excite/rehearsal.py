@@ -14,9 +14,9 @@ from pace.excite.plan import Segment
 from pace.excite.schedule import SETTLING, lay_out
 from pace.excite.variants import Variant, variants
 from pace.robot import Robot
-from pace.sim.model import MountedModel, hang
-from pace.sim.replay import CommandSequence, InitialState, replay, worker_count
-from pace.terms import Values
+from pace.sim.clamped import Clamped
+from pace.sim.model import MountedModel, build
+from pace.sim.replay import CommandSequence, play
 
 COLLISION_PERIOD = 0.01  # s between checks
 # Hz. A drive's faster law moves the joints as a continuous one does, if it is stable, which `Stability` checks.
@@ -48,7 +48,7 @@ class Rehearsal:
 
     def _hung(self, simulation: Simulation) -> MountedModel:
         if simulation not in self._mounted_models:
-            self._mounted_models[simulation] = hang(self.robot, self.joints, simulation, parked=self.parked)
+            self._mounted_models[simulation] = build(self.robot, Clamped(self.parked), self.joints, simulation)
         return self._mounted_models[simulation]
 
     def mounted(self, variant: Variant) -> MountedModel:
@@ -75,27 +75,13 @@ class Rehearsal:
                 found += more
         return motions
 
-    def positions(self, sequences: Sequence[CommandSequence], loop: Variant, values: Values) -> Floats:
-        """Under that variant's loop, for `values` of `(rows, joints)`, as `(drives, rows, ticks, joints)`."""
-        resampled = CommandSequence(
-            *(np.concatenate([getattr(each, key) for each in sequences]) for key in ("target", "kp", "kd"))
-        )
-        length, rows = len(sequences[0].target), max(map(len, values.values()))
-        starts = np.repeat(length * np.arange(len(sequences)), rows)
-        batch = {name: np.tile(value, (len(sequences), 1)) for name, value in values.items()}
-        initial = InitialState.afresh(starts, resampled.target[starts], np.zeros((len(starts), len(self.joints))))
-        readings = replay(
-            self.mounted(loop), resampled, batch, loop.delay_position, initial, length, worker_count(None)
-        )
-        return readings.reshape(len(sequences), rows, length, -1)
-
     def move(
         self, sequences: Sequence[CommandSequence], group: Sequence[Variant], skipped: float = 0
     ) -> list[list[Motion]]:
-        """For each drive, the motion of each variant in one of the `loops`, without the first `skipped` seconds."""
+        """For each sequence, the motion of each variant in one of the `loops`, without the first `skipped` seconds."""
         mounted = self.mounted(group[0])
         tick = mounted.simulation.tick
-        values = {name: np.array([each.values[name] for each in group]) for name in group[0].values}
+        readings = play(mounted, sequences, [each.values for each in group], group[0].delay_position)
 
         def motion(commands: CommandSequence, variant: Variant, position: Floats) -> Motion:
             velocity = np.diff(position, axis=0, prepend=position[:1]) / tick
@@ -106,7 +92,7 @@ class Rehearsal:
 
         return [
             [motion(commands, *each) for each in zip(group, positions, strict=True)]
-            for commands, positions in zip(sequences, self.positions(sequences, group[0], values), strict=True)
+            for commands, positions in zip(sequences, readings, strict=True)
         ]
 
     def first_unsafe(self, motions: Sequence[Motion]) -> tuple[Motion, list[Notice]] | None:

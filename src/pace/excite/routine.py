@@ -12,7 +12,7 @@ from pace.excite.collisions import Collisions
 from pace.excite.direction import expected_motion, small_move
 from pace.excite.plan import Segment, player
 from pace.excite.safety_monitor import SafetyMonitor
-from pace.excite.trials import TRIAL_SHARES, Comparison, Meter, Prediction, trial
+from pace.excite.trials import TRIAL_SHARES, Meter, Prediction, PredictionCheck, trial
 from pace.robot import Robot
 from pace.robot.centre import centre
 from pace.signals import ease
@@ -33,7 +33,7 @@ _Steps = Generator[None, None, None]
 
 
 @dataclass(frozen=True)
-class Demand:
+class Setpoint:
     target: Floats
     gain_scale: float = 1.0
 
@@ -80,14 +80,14 @@ class Routine:
         self._players = [player(robot, excited, segment, seed) for seed, segment in enumerate(segments)]
         swept, self._trial = trial(robot, segments[0])
         self._trial_player = player(swept, excited, self._trial, 0)
-        self._prediction, self._comparison = prediction, Comparison(robot, excited)
+        self._prediction, self._comparison = prediction, PredictionCheck(robot, excited)
         self._longest_gap = max(LONGEST_GAP, 2 / robot.excitation.rate)
         self.share = 0.0  # of the amplitude at which the signal plays; none until the trials have ended
         self._held_back = ""  # why that is less than all, and the way on
         self._previewed = monitor.position
         self._collisions = Collisions(robot, excited, dict(zip(monitor.joints, monitor.position.tolist(), strict=True)))
         self.phase = Phase("waiting", "starting")
-        self.demand: Demand | None = None  # the last one
+        self.demand: Setpoint | None = None  # the last one
         self._now, self._answered = 0.0, False
         self._script = self._run()
 
@@ -102,7 +102,7 @@ class Routine:
             text = f"stopped: {reason.message}" if reason else f"finished{self._held_back}"
             self._enter(Phase("end", text, reason=reason))
 
-    def tick(self, now: float) -> Demand | None:
+    def tick(self, now: float) -> Setpoint | None:
         """What to command now; None before the operator arms it, and after the end."""
         self._now = now
         if self.phase.name == "end":
@@ -125,7 +125,7 @@ class Routine:
         middle[self._columns] = centre(self._robot, self._excited)
         self._check_path(start, middle)
         self._monitor.begin(self._now)
-        self.demand = Demand(start)
+        self.demand = Setpoint(start)
         while self._monitor.proving:
             self._enter(Phase("checking", "nudging the joints, to prove the link and the drives"))
             self._monitor.begin(self._now)
@@ -194,9 +194,9 @@ class Routine:
         distance = np.abs(goal - origin) / self._robot.column("travel", self._monitor.joints)
         duration = duration or max(float(distance.max()) / EASING_SPEED, SETTLING)
         while self._now - began < duration:
-            self.demand = Demand(origin + ease((self._now - began) / duration) * (goal - origin))
+            self.demand = Setpoint(origin + ease((self._now - began) / duration) * (goal - origin))
             yield
-        self.demand = Demand(goal)
+        self.demand = Setpoint(goal)
 
     def _check_joint(self, column: int, rest: Floats) -> _Steps:
         monitor, name = self._monitor, self._monitor.joints[column]
@@ -304,7 +304,7 @@ class Routine:
     ) -> None:
         target = middle.copy()
         target[self._columns] += share * (play(np.array([time]))[0] - middle[self._columns])
-        self.demand = Demand(target, gain_scale)
+        self.demand = Setpoint(target, gain_scale)
 
     def _start_meter(self) -> Meter:
         return Meter(self._now, self._monitor.position[self._columns])

@@ -14,7 +14,7 @@ from pace.robot.ros_control import POSITION_MARGIN, controller_fault
 PEER_TIMEOUT = 1.0  # s of silence from the recorder or an IMU
 SWING_MEMORY = 0.3  # s over which the base's speed is averaged
 LEAST_TRACKING_LIMIT = 0.35  # rad
-TRACKING_TIME = 0.3  # s
+TRACKING_TIME = 0.3  # s; shorter than the controller's, so that a run stops itself before the controller must
 SPEED_TIME = 0.01  # s
 UNKNOWN_SLACK = 0.15  # rad that a target may move before its joint does, until the joint has been tried
 

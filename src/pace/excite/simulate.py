@@ -16,9 +16,10 @@ from pace.record import Recording, make_recording
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
+from pace.sim.clamped import Clamped
 from pace.sim.drives import guessed_gains, with_drives
-from pace.sim.model import hang
-from pace.sim.replay import InitialState, replay
+from pace.sim.model import build
+from pace.sim.replay import play
 
 
 def simulate(
@@ -35,9 +36,24 @@ def simulate(
     seed: int = 0,
     scale: float = 1.0,
 ) -> Recording:
-    """Record the segments one after another. With no `dynamics`, the joints have the model's own values.
+    """Record the segments one after another, on a simulated robot that is suspended.
 
-    `noise` is the standard deviation added to the logged encoder readings, in rad.
+    Args:
+        robot: From `load_robot`. Its excitation settings give the rate and the amplitudes.
+        segments: The signals to play.
+        dynamics: Of the simulated joints. With none, they have the model's own values.
+        joints: Those to excite. By default the fit's, or else every driven one.
+        kp: N m/rad, for each joint or one for all, in place of the robot's.
+        kd: N m s/rad, likewise.
+        effort_limit: N m, likewise.
+        servo_rate: Hz of the PD law. By default the fit's, the robot's, or else the excitation's rate.
+        noise: The standard deviation added to the logged encoder readings, in rad.
+        seed: Of the noise and of the steps.
+        scale: Multiplies every amplitude.
+
+    Raises:
+        InputError: An argument cannot be used, or the simulated robot ran away.
+        UnsafeError: No designed signal stays within the limits.
     """
     if not 0 <= noise <= 0.1:
         raise InputError(f"--noise is {noise:g}; give 0 to 0.1, in radians")
@@ -52,18 +68,15 @@ def simulate(
     )
     if dynamics and servo_rate is None:
         simulation = dynamics.simulation
-    mounted = hang(robot, names, simulation)
+    mounted = build(robot, Clamped(), names, simulation)
     commands, holdout = lay_out(robot, mounted, segments, stiffness, damping, seed)
-    values = dynamics.values(names) if dynamics else mounted.own_values()
+    values, delay_position = mounted.values_of(dynamics)
     gains, postures = (commands.kp.max(axis=0), commands.kd.max(axis=0)), commands.target[:: len(holdout) // 16 + 1]
     if not dynamics and servo_rate is None and not explicit_law_is_stable(mounted, values, *gains, postures):
         mounted = mounted.with_fast_servo()
 
     tick = mounted.simulation.tick
-    initial = InitialState.afresh(np.zeros(1, dtype=int), commands.target[:1], np.zeros((1, len(names))))
-    batch = {name: value[None] for name, value in values.items()}
-    delay_position = dynamics.delay_position if dynamics else "command"
-    position = replay(mounted, commands, batch, delay_position, initial, len(holdout), protected=False)[0]
+    position = play(mounted, [commands], [values], delay_position, protected=False)[0, 0]
     if not np.abs(position - commands.target).max() < 2 * np.pi:
         raise InputError("the simulated robot ran away; check its gains, its effort limits and the dynamics")
     logged = slice(round(SETTLING / tick), None)

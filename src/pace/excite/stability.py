@@ -9,14 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from pace.arrays import Floats, Ints
+from pace.control import acting_gains
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import Notice
 from pace.excite.plan import Segment
 from pace.excite.variants import Variant, variants
 from pace.robot import Robot
 from pace.robot.centre import HEADROOM, centre
-from pace.sim.model import hang
-from pace.terms import total_delay
+from pace.sim.clamped import Clamped
+from pace.sim.model import build
+from pace.terms import total_delay, velocity_lag
 
 MOST_DELAY_TICKS = 16  # a longer delay is taken in longer ticks, to keep the matrices small
 LEAST_GROWTH = 1e-3  # 1/s; an undamped joint has none, but for rounding
@@ -55,8 +57,8 @@ class Stability:
         parked: Mapping[str, float],
     ) -> None:
         self._dynamics, self._gain_scales = dynamics, sorted({1.0, *(each.gain_scale for each in segments)})
-        self._mounted = mounted = hang(
-            robot, robot.driven, Simulation.choose(1 / robot.excitation.rate, None), parked=parked
+        self._mounted = mounted = build(
+            robot, Clamped(parked), robot.driven, Simulation.choose(1 / robot.excitation.rate, None)
         )
         middle, swing = mounted.posture[mounted.qpos_index], np.zeros(len(mounted.joints))
         columns = [mounted.joints.index(name) for name in excited]
@@ -82,13 +84,11 @@ class Stability:
         names, count = [self._mounted.joints[column] for column in limb], len(limb)
         values = {name: value[limb] for name, value in variant.values.items()}
         damping = (variant.values if self._dynamics else self._mounted.own_values())["damping"][limb]
-        kp, kd = (
-            gain_scale * values.get("torque_scale", 1) * robot.column(gain, names)
-            for gain in ("effective_kp", "effective_kd")
-        )
+        gains = (gain_scale * robot.column(gain, names) for gain in ("effective_kp", "effective_kd"))
+        kp, kd = acting_gains(values, *gains)
         delay = np.zeros(count) + (total_delay(values) if variant.delay_position == "torque" else 0)
         tick = max(variant.simulation.tick, delay.max() / MOST_DELAY_TICKS)
-        law = _Law(tick, kp, values.get("kd_scale", 1) * kd, delay, values.get("velocity_filter", np.zeros(count)))
+        law = _Law(tick, kp, kd, delay, np.zeros(count) + velocity_lag(values))
         inertias = [each[np.ix_(limb, limb)] + np.diag(values["armature"]) for each in self._inertias]
         loops = [law.closed_loop(each, damping, variant.simulation.substeps) for each in inertias]
         radii = np.abs(np.linalg.eigvals(loops)).max(axis=1)

@@ -68,7 +68,7 @@ class Meter:
         return Extent((self._highest - self._lowest) / 2, self._fastest)
 
 
-class Comparison:
+class PredictionCheck:
     """Names the joint that is furthest from a prediction, with both figures."""
 
     def __init__(self, robot: Robot, joints: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from pace.dynamics import DelayPosition, Dynamics, Simulation
 from pace.robot import Robot
 from pace.sim.loop import drive_size, law_rate, law_runs_on_computer, plausible_armature
 from pace.sim.model import MountedModel
-from pace.terms import TERMS, Values, total_delay
+from pace.terms import TERMS, Values, total_delay, with_delay
 
 # Viscous loss that goes with a guessed armature: that of a real Go2, whose gears are low and run freely. Its thigh has
 # 0.10 N m s/rad at 24 N m, and its calf 0.25 at 0.027 kg m². Its dry friction is left out, as a margin.
@@ -88,8 +88,7 @@ def _on_real_loop(robot: Robot, label: str, values: Values, delay_position: Dela
     if not law_runs_on_computer(robot):
         return Variant(label, values, delay_position, simulation)
     delay = np.maximum(total_delay(values), period) + np.zeros_like(values["armature"])
-    undelayed = {name: value for name, value in values.items() if name != "joint_delay"}
-    return Variant(label, undelayed | {"delay": delay}, "torque", simulation)
+    return Variant(label, with_delay(values, delay), "torque", simulation)
 
 
 def _same(one: Variant, other: Variant) -> bool:

@@ -11,35 +11,36 @@ from collections.abc import Sequence
 import numpy as np
 
 from pace.arrays import Floats
-from pace.control import with_fade
+from pace.control import acting_gains, with_fade
 from pace.errors import InputError, Notice
-from pace.export.target import Model
+from pace.export.target import ExportedModel
 from pace.files import printable
+from pace.terms import strength
 
 ISAAC_FRICTION = "friction is a torque, as from Isaac Sim 5.0 on; 4.5 takes it for a coefficient, and has no damping"
 
 
-def _drives(model: Model) -> dict[str, Floats]:
+def _drives(model: ExportedModel) -> dict[str, Floats]:
     """A drive's strength shows in its gains and in its limit."""
-    strength = model["torque_scale"]
+    kp, kd = acting_gains(model.values, model.column("effective_kp"), model.column("effective_kd"))
     return {
-        "stiffness": strength * model.column("effective_kp"),
-        "damping": strength * model["kd_scale"] * model.column("effective_kd"),
-        "effort_limit": (strength * model.column("effort_limit")).clip(max=1e9),
+        "stiffness": kp,
+        "damping": kd,
+        "effort_limit": (strength(model.values) * model.column("effort_limit")).clip(max=1e9),
         "armature": model["armature"],
     }
 
 
-def _steps(model: Model) -> list[int]:
+def _steps(model: ExportedModel) -> list[int]:
     return [round(delay / model.simulation.step) for delay in model["delay"].tolist()]
 
 
-def _module(model: Model, advice: Sequence[str], imports: str, body: Sequence[str]) -> bytes:
+def _module(model: ExportedModel, advice: Sequence[str], imports: str, body: Sequence[str]) -> bytes:
     head = [f"# {' '.join(printable(line).split())}" for line in (*model.notes, *advice)]
     return "\n".join([*head, "", imports, "", f"SIM_DT = {model.simulation.step!r}", "", *body, ""]).encode()
 
 
-def isaac_lab(model: Model) -> tuple[bytes, list[Notice]]:
+def isaac_lab(model: ExportedModel) -> tuple[bytes, list[Notice]]:
     """One group for each delay. Names are regular expressions there."""
     friction = {
         "friction": model["friction"],
@@ -66,13 +67,13 @@ def isaac_lab(model: Model) -> tuple[bytes, list[Notice]]:
     return _module(model, advice, "from isaaclab.actuators import DelayedPDActuatorCfg", [*body, "}"]), notices
 
 
-def mjlab(model: Model) -> tuple[bytes, list[Notice]]:
+def mjlab(model: ExportedModel) -> tuple[bytes, list[Notice]]:
     """One actuator for each joint. mjlab's encoder reads the angle plus its bias, so the sign turns."""
     columns = _drives(model) | {"frictionloss": model["friction"], "viscous_damping": model["damping"]}
     limits, body, kinds = with_fade(model.robot.limits(model.joints), model.values), ["ACTUATORS = ("], set()
     for at, (name, delay) in enumerate(zip(model.joints, _steps(model), strict=True)):
         line = {
-            "saturation_effort": model["torque_scale"] * limits.stall_torque,
+            "saturation_effort": strength(model.values) * limits.stall_torque,
             "velocity_limit": limits.no_load_speed,
         }
         lined = all(math.isfinite(each[at]) for each in line.values())
@@ -89,7 +90,7 @@ def mjlab(model: Model) -> tuple[bytes, list[Notice]]:
     return _module(model, advice, imports, [*body, ")", "", "ENCODER_BIAS = {", *biases, "}"]), []
 
 
-def pace_sim2real(model: Model) -> tuple[bytes, list[Notice]]:
+def pace_sim2real(model: ExportedModel) -> tuple[bytes, list[Notice]]:
     """Each term over all joints in turn, and then the torque's delay in steps."""
     vector = np.concatenate([*(model[name] for name in ("armature", "damping", "friction", "bias")), _steps(model)[:1]])
     order = Notice("joint_order", f"the values are in this order, which --joints changes: {', '.join(model.joints)}")

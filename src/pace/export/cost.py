@@ -10,8 +10,9 @@ from pace.arrays import Floats, interpolate
 from pace.dynamics import DelayPosition, Dynamics, Simulation
 from pace.robot import Robot
 from pace.robot.centre import centre
-from pace.sim.model import hang
-from pace.sim.replay import CommandSequence, InitialState, replay
+from pace.sim.clamped import Clamped
+from pace.sim.model import build
+from pace.sim.replay import CommandSequence, play
 from pace.terms import TERMS, Values
 
 SECONDS = 6.0
@@ -36,11 +37,10 @@ class ChirpReplay:
         return float(np.sqrt(np.mean(strayed.clip(-WORST, WORST) ** 2)))
 
     def _play(self, values: Values, position: DelayPosition, simulation: Simulation) -> Floats:
-        robot, mounted = self._robot, hang(self._robot, self._joints, simulation)
+        robot, mounted = self._robot, build(self._robot, Clamped(), self._joints, simulation)
         time, amplitude = np.arange(0, SECONDS, simulation.tick, dtype=float), robot.column("amplitude", self._joints)
         wave = signals.chirp(time, SECONDS, robot.excitation.start_frequency, robot.excitation.end_frequency)
         target = centre(robot, self._joints) + amplitude * wave[:, None]
         commands = CommandSequence(target, *(np.broadcast_to(gain, target.shape) for gain in (self.kp, self.kd)))
-        batch = {name: value[None] for name, value in values.items() if TERMS[name].family != "base_tilt"}
-        initial = InitialState.afresh(np.zeros(1, dtype=int), target[:1], 0 * target[:1])
-        return interpolate(self._time, time, replay(mounted, commands, batch, position, initial, len(time))[0])
+        own = {name: value for name, value in values.items() if not TERMS[name].of_the_stand}
+        return interpolate(self._time, time, play(mounted, [commands], [own], position)[0, 0])

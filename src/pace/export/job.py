@@ -1,6 +1,6 @@
 """`export`: dynamics in another simulator's terms, and the error of what that cannot express."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 
 from pace import __version__
+from pace.control import acting_gains
 from pace.dynamics import MAX_SERVO_RATE, MAX_STEP, Dynamics, Simulation
 from pace.errors import InputError, Notice, suggestion
 from pace.export import configs, mjcf, urdf
 from pace.export.cost import ChirpReplay, Loss
-from pace.export.target import Model, Target
+from pace.export.target import ExportedModel, Target
 from pace.files import atomic_write, refuse_overwriting
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.sim.convert import convert, with_delay_moved
 from pace.sim.drives import as_fitted, guessed_gains, with_drives
-from pace.terms import TERMS, Values, families, in_effect, members, total_delay
+from pace.terms import TERMS, Values, families, in_effect, members, total_delay, with_delay
 
 _JOINT, _LINKS, _GAINS = ("armature", "damping", "friction"), ("link_mass", "link_com"), ("torque_scale", "kd_scale")
 TARGETS = {
@@ -53,7 +54,21 @@ def export(
     kd: PerJoint = None,
     step: float | None = None,
 ) -> Export:
-    """`joints` picks the joints and their order. `step` is the other simulator's, by default the fit's own."""
+    """Write the dynamics for another simulator, and measure what it cannot express.
+
+    Args:
+        dynamics: A fit.
+        robot: The one that was fitted.
+        to: "mjcf", "urdf", "isaaclab", "mjlab" or "pace".
+        out: The file to write.
+        joints: Those to export, in order. By default the fit's.
+        kp: N m/rad, for each joint or one for all, in place of the robot's and the recording's.
+        kd: N m s/rad, likewise.
+        step: The other simulator's, in s. By default the fit's own.
+
+    Raises:
+        InputError: An argument cannot be used, or `out` is one of the robot's own files.
+    """
     if to not in TARGETS:
         raise InputError(f"unknown --to '{to}'; {suggestion(to, TARGETS)}")
     if step is not None and not 1 / MAX_SERVO_RATE <= step <= MAX_STEP:
@@ -77,7 +92,7 @@ def export(
         f"They hold for an explicit PD law at every step of {step:g} s.",
         *(f"Not expressed: {each.what}. It costs {each.rms * 1e3:.2f} mrad RMS on a chirp." for each in lost),
     ]
-    content, notices = target.write(Model(robot, names, expressed, theirs, notes, out))
+    content, notices = target.write(ExportedModel(robot, names, expressed, theirs, notes, out))
     with atomic_write(out) as draft:
         draft.write_bytes(content)
     notices += dynamics.model_notices(robot.model_sha256) + guessed_gains(robot, names)
@@ -91,16 +106,18 @@ def _translate(
 ) -> tuple[Values, dict[str, Any]]:
     """The values for the target; and for each thing that it lacks, the model with only that left out."""
     position, ours, gains = dynamics.delay_position, dynamics.simulation, (chirp.kp, chirp.kd)
-    kept = members([*target.terms, *["delay"] * bool(target.delay)])
+    kept = members([*target.terms, "delay"] if target.delay else target.terms)
     changes: dict[str, Any] = {}
 
     def lacking(family: str, given: Values) -> Values:
         rest = {name: value for name, value in given.items() if name not in members([family])}
-        return _stand_in(family, given, rest, chirp) if target.delay else rest
+        if target.delay:  # only a target with a delay has the PD law that a substitute counts on
+            for name in members([family]):
+                rest |= TERMS[name].substitute(given, acting_gains(given, *gains)[1])
+        return rest
 
     expressed = values
-    # The tilt was the stand's, and is no part of the robot.
-    for family in families(name for name in values if name not in kept and TERMS[name].family != "base_tilt"):
+    for family in families(name for name in values if name not in kept and not TERMS[name].of_the_stand):
         changes[family], expressed = (lacking(family, values), position, ours), lacking(family, expressed)
     expressed = {name: value for name, value in expressed.items() if name in kept}
     if target.delay and target.delay != position and total_delay(values).any():
@@ -115,19 +132,8 @@ def _translate(
         changes["the fit's integrator"] = convert(values, position, *gains, ours, theirs), position, theirs
     if (delay := total_delay(expressed)).any():
         whole_steps = np.round(delay / theirs.step) * theirs.step
-        expressed = {name: value for name, value in expressed.items() if name != "joint_delay"} | {"delay": whole_steps}
+        expressed = with_delay(expressed, whole_steps)
         if np.abs(whole_steps - delay).max() > 1e-3 * theirs.step:
             rounded = (values.get("delay", 0) + whole_steps - delay).clip(0)
             changes["the delay's fraction of a step"] = values | {"delay": rounded}, position, ours
     return {name: value for name, value in expressed.items() if name in (*kept, "delay")}, changes
-
-
-def _stand_in(family: str, given: Values, rest: Values, chirp: ChirpReplay) -> Values:
-    """What comes nearest to a term, in a target that has the PD law too."""
-    kd = chirp.kd * given.get("kd_scale", 1.0) * given.get("torque_scale", 1.0)
-    nearest: dict[str, Callable[[], Values]] = {
-        "joint_delay": lambda: {"delay": np.full_like(kd, total_delay(given).mean())},
-        "kd_scale": lambda: {"damping": (given.get("damping", 0.0) + kd - kd / given["kd_scale"].clip(1e-9)).clip(0)},
-        "velocity_filter": lambda: {"armature": (given.get("armature", 0.0) - kd * given["velocity_filter"]).clip(0)},
-    }
-    return rest | nearest[family]() if family in nearest else rest

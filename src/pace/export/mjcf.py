@@ -9,7 +9,7 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import InputError, Notice
-from pace.export.target import Model
+from pace.export.target import ExportedModel
 from pace.files import printable
 from pace.robot import links, repair, tree
 from pace.robot.model import open_source
@@ -19,7 +19,7 @@ from pace.terms import LinkInertia
 OFFSET_STIFFNESS = 1e-4
 
 
-def write(model: Model) -> tuple[bytes, list[Notice]]:
+def write(model: ExportedModel) -> tuple[bytes, list[Notice]]:
     spec, notices = _source(model)
     simulation, own = model.simulation, model.robot.model
     added = links.change(links.of_joints(own, model.joints), model.values)
@@ -48,7 +48,7 @@ def write(model: Model) -> tuple[bytes, list[Notice]]:
     return f"<!--\n  {comment}\n-->\n{_beside(spec, model.out)}".encode(), notices
 
 
-def _source(model: Model) -> tuple[mujoco.MjSpec, list[Notice]]:
+def _source(model: ExportedModel) -> tuple[mujoco.MjSpec, list[Notice]]:
     """With its base, sensors and actuators as they are, and its meshes if they are all there."""
     robot = model.robot
     if not robot.files:
@@ -67,7 +67,9 @@ def _source(model: Model) -> tuple[mujoco.MjSpec, list[Notice]]:
             spec.compile()
         except ValueError:
             continue
-        return spec, [Notice("meshes", "the model's meshes or textures are missing, so they are left out")] * strip
+        return spec, [
+            Notice("meshes", "the model's meshes or textures are missing, so they are left out")
+        ] if strip else []
     return robot.spec.copy(), [
         Notice("bare", "MuJoCo cannot load the whole model, so this is its bare, fixed-base one")
     ]

@@ -14,7 +14,7 @@ from pace.terms import TERMS, Values
 
 
 @dataclass(frozen=True)
-class Model:
+class ExportedModel:
     robot: Robot
     joints: Sequence[str]
     values: Values  # only what the target can express; `delay` is each joint's, in whole steps
@@ -31,6 +31,6 @@ class Model:
 
 @dataclass(frozen=True)
 class Target:
-    write: Callable[[Model], tuple[bytes, list[Notice]]]
+    write: Callable[[ExportedModel], tuple[bytes, list[Notice]]]
     terms: tuple[str, ...]  # or families
     delay: DelayPosition | None = None

@@ -9,14 +9,14 @@ from scipy.spatial.transform import Rotation
 
 from pace.arrays import Floats
 from pace.errors import InputError, Notice
-from pace.export.target import Model
+from pace.export.target import ExportedModel
 from pace.files import printable
 from pace.robot import Robot, links, tree
 from pace.robot.model import read_model
 from pace.terms import LinkInertia
 
 
-def write(model: Model) -> tuple[bytes, list[Notice]]:
+def write(model: ExportedModel) -> tuple[bytes, list[Notice]]:
     robot, notices = model.robot, []
     root = read_model(robot.files[0], robot.xacro_arguments)[0] if robot.files else Element("mujoco")
     if root.tag != "robot":

@@ -1,4 +1,4 @@
-"""Fits joint dynamics to recordings. `search.py` holds the method."""
+"""Fits joint dynamics to recordings. `method.py` holds the method."""
 
 from pace.fit.job import Fit, fit
 

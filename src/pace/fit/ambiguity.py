@@ -7,44 +7,40 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import Notice
-from pace.fit.search import Search
+from pace.fit.estimate import Estimate
 from pace.fit.selection import optional
+from pace.fit.space import Space
 from pace.problem.match import Problem
 from pace.robot import Robot, links, tree
-from pace.terms import TERMS, Values
+from pace.terms import TERMS, strength
 
 ALIKE = 1.1  # times the chosen model's error
 LEAST_DIFFERENCE = 0.05  # of a drive's strength
 PAYLOAD_SHARE = 0.25  # of a limb's mass
 
 
-def ambiguities(problem: Problem, search: Search) -> Iterator[Notice]:
+def ambiguities(problem: Problem, space: Space, estimate: Estimate) -> Iterator[Notice]:
     """Only a drive's strength matters on the ground, where the load is far above the limb's own."""
-    space = search.objective.space
-    values, rivals = space.values(search.best.vector), dict[str, Floats]()
-    strength = _strength(values)
-    chosen = search.choices[0] if search.choices else None
-    for choice in search.choices[1:]:
-        if chosen and choice.rms < ALIKE * chosen.rms and not set(chosen.terms) <= set(choice.terms):
+    values, rivals, ones = space.values(estimate.best.vector), dict[str, Floats](), space.scale.full(1)
+    ours = ones * strength(values)
+    for choice in estimate.choices[1:]:
+        chosen = estimate.choices[0]
+        if choice.rms < ALIKE * chosen.rms and not set(chosen.terms) <= set(choice.terms):
             other = " and ".join(each for each in optional(choice.terms) if each not in optional(chosen.terms))
             if other and np.isfinite(choice.cost):
-                rivals.setdefault(other, _strength(space.values(choice.vector)))
+                rivals.setdefault(other, ones * strength(space.values(choice.vector)))
     if len({tuple(each.payload.items()) for each in problem.recordings if not each.holdout.all()}) == 1:
         # Multiplying a limb's masses and all its torques alike changes no motion.
-        for name, other in (("torque_scale", "link_mass"), ("mass_scale", "torque_scale")):
-            if (search.free & space.of([name])).any():
-                common = np.ones_like(strength)
+        for name, term in TERMS.items():
+            if term.lookalike and (estimate.free & space.of([name])).any():
+                common = np.ones_like(ours)
                 for limb in problem.mounted.limbs:
                     common[limb] = np.median(values[name][limb])
-                rivals = {other: strength / common} | rivals
+                rivals = {term.lookalike: ours / common} | rivals
     for other, theirs in rivals.items():
-        if np.abs(strength / theirs - 1).max() > LEAST_DIFFERENCE:
-            yield _notice(problem, other, strength, theirs, space.scale.kp)
+        if np.abs(ours / theirs - 1).max() > LEAST_DIFFERENCE:
+            yield _notice(problem, other, ours, theirs, space.scale.kp)
             return
-
-
-def _strength(values: Values) -> Floats:
-    return values.get("torque_scale", np.full_like(next(iter(values.values())), TERMS["torque_scale"].neutral))
 
 
 def _notice(problem: Problem, other: str, ours: Floats, theirs: Floats, kp: Floats) -> Notice:
@@ -52,11 +48,13 @@ def _notice(problem: Problem, other: str, ours: Floats, theirs: Floats, kp: Floa
     sag = np.abs(stance_torque(problem.robot, mounted.joints) / kp * (1 / theirs - 1 / ours))
     at = int(sag.argmax() if sag.any() else np.abs(ratio).argmax())
     limb = next(each for each in mounted.limbs if at in each)
-    standing = f", so that standing it would sag by {sag[at] * 1e3:.0f} mrad {'less' if ratio[at] > 0 else 'more'}"
+    standing = ""
+    if sag.any():
+        standing = f", so that standing it would sag by {sag[at] * 1e3:.0f} mrad {'less' if ratio[at] > 0 else 'more'}"
     mass = float(f"{PAYLOAD_SHARE * mounted.links.mass[limb].sum():.1g}")
     message = (
         f"{other} explains the data as well. With it, {mounted.joints[at]} would be {abs(ratio[at]):.0%} "
-        f"{'stronger' if ratio[at] > 0 else 'weaker'}{standing * bool(sag.any())}. To decide, record again with "
+        f"{'stronger' if ratio[at] > 0 else 'weaker'}{standing}. To decide, record again with "
         f"about {mass:g} kg fixed to each foot, and add --loaded REC --payload KG"
     )
     return Notice("ambiguous", message, other, mounted.joints[at])

@@ -13,41 +13,46 @@ from pace.dynamics import Dynamics, Parameter
 from pace.errors import Notice
 from pace.fit.ambiguity import ambiguities
 from pace.fit.diagnose import diagnose, excited_frequency
+from pace.fit.estimate import Estimate
 from pace.fit.forward_selection import bought
-from pace.fit.search import Search
+from pace.fit.objective import Objective
+from pace.fit.space import Space
 from pace.fit.verdict import judge
 from pace.problem.match import Problem
 from pace.problem.score import Traces, rms
 from pace.record import Recording
 from pace.terms import TERMS
 
+_SHIFTED = ("armature", "damping", "delay")  # the values that depend on the delay's position
+
 
 def describe(
-    problem: Problem, search: Search, traces: Sequence[Traces], finished: bool, settings: Mapping[str, Any]
+    problem: Problem,
+    objective: Objective,
+    estimate: Estimate,
+    traces: Sequence[Traces],
+    finished: bool,
+    settings: Mapping[str, Any],
 ) -> Dynamics:
-    space, best = search.objective.space, search.best
-    known = search.linear is not None and finished
-    widths = search.linear.half_widths(best.vector, search.free) if search.linear and known else None
-    notices = [*problem.robot.notices, *problem.notices, *diagnose(problem, search, traces, finished)]
-    notices += ambiguities(problem, search) if finished else ()
-    in_use = search.free | (space.fixed & ~space.unknown) | (best.vector != space.neutral)
-    terms = [name for name in space.terms if in_use[space.term == name].any()]
-    # With no interval, all that is known of a value is its bounds.
-    reach = np.where(search.dropped, space.believable, np.where(search.free, np.inf, 0) if widths is None else widths)
-    reach[space.unknown] = np.inf
-    shifts = {name: each for name, each in search.other_position.items() if name in ("armature", "damping", "delay")}
-    shift = space.vector(shifts) * space.of(shifts) * search.free
+    space, best = objective.space, estimate.best
+    notices = [*problem.robot.notices, *problem.notices, *diagnose(problem, objective, estimate, traces, finished)]
+    notices += ambiguities(problem, space, estimate) if finished else ()
+    shift = (
+        space.vector(estimate.other_position) * space.of(_SHIFTED if estimate.other_position else ()) * estimate.free
+    )
     if shift.any():
         message = "the data cannot tell which side of the PD law the delay is on; the intervals cover both"
         notices.append(Notice("delay_position", message, "delay"))
-    low = np.minimum(best.vector, np.maximum(best.vector + shift.clip(max=0) - reach, space.low))
-    high = np.maximum(best.vector, np.minimum(best.vector + shift.clip(0) + reach, space.high))
-    ends, own, shared = np.array([best.vector, low, high]), space.of(["joint_delay"]), space.of(["delay"])
-    if (own & search.free).any() and shared.any() and not (shared & space.fixed).any():
-        # Each joint's whole delay was fitted. The earliest one becomes the shared delay.
-        earliest = ends[:, np.flatnonzero(own & search.free)[ends[0, own & search.free].argmin()]].copy()
-        ends[:, own], ends[:, shared] = (ends[:, own] - earliest[0]).clip(0), earliest[:, None]
-        terms = [name for name in space.terms if name in (*terms, "delay")]
+    ends = _intervals(space, estimate, shift, finished)
+    in_use = estimate.free | (space.fixed & ~space.unknown) | (best.vector != space.neutral)
+    for name in set(space.term[space.refining & estimate.free]):
+        own, shared = space.of([name]), space.of([TERMS[name].refines])
+        if shared.any() and not (shared & space.fixed).any():
+            # Each joint's sum was fitted. The least one becomes the shared value.
+            least = ends[:, np.flatnonzero(own & estimate.free)[ends[0, own & estimate.free].argmin()]].copy()
+            ends[:, own], ends[:, shared] = (ends[:, own] - least[0]).clip(0), least[:, None]
+            in_use |= shared
+    terms = [name for name in space.terms if in_use[space.term == name].any()]
     sliding = [problem.robot.joint(joint).sliding for joint in space.joints]
     scores = {
         f"{part}{suffix}": rms(traces, name, held_out)
@@ -72,12 +77,23 @@ def describe(
             "robot": problem.robot.name,
             "model_sha256": problem.robot.model_sha256,
             "base_rpy": list(problem.robot.base_rpy),
-            "excited_up_to_hz": excited_frequency(search.objective),
-            "bought": bought(search),
+            "excited_up_to_hz": excited_frequency(objective),
+            "bought": bought(estimate),
             "recordings": [_provenance(each) for each in problem.recordings],
             **settings,
         },
     )
+
+
+def _intervals(space: Space, estimate: Estimate, shift: Floats, finished: bool) -> Floats:
+    """Each parameter's value, low end and high end. With no interval, all that is known of a value is its bounds."""
+    vector, reach = estimate.best.vector, np.where(estimate.free, np.inf, 0)
+    if finished and estimate.linear:
+        reach = estimate.linear.half_widths(vector, estimate.free)
+    reach = np.where(space.unknown, np.inf, np.where(estimate.dropped, space.believable, reach))
+    low = np.minimum(vector, np.maximum(vector + shift.clip(max=0) - reach, space.low))
+    high = np.maximum(vector, np.minimum(vector + shift.clip(0) + reach, space.high))
+    return np.array([vector, low, high])
 
 
 def _parameter(name: str, sliding: Sequence[bool], value: Floats, low: Floats, high: Floats) -> Parameter:

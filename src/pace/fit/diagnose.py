@@ -7,8 +7,8 @@ import numpy as np
 from pace.arrays import Mask, interpolate
 from pace.control import pd_torque, torque_range, true_kd
 from pace.errors import Notice
+from pace.fit.estimate import ENCODER_NOISE, Estimate
 from pace.fit.objective import Objective
-from pace.fit.search import ENCODER_NOISE, Search
 from pace.fit.space import SHARED
 from pace.fit.stillness import travelled
 from pace.problem.match import STILL, Problem
@@ -24,34 +24,35 @@ MOST_ERROR = 0.015  # rad; too much, however far the joint trails its target
 HOLDOUT_GAP = 3.0
 
 
-def diagnose(problem: Problem, search: Search, traces: Sequence[Traces], finished: bool) -> list[Notice]:
-    objective = search.objective
-    noise = 8 * np.sqrt(search.best.noise.white)
+def diagnose(
+    problem: Problem, objective: Objective, estimate: Estimate, traces: Sequence[Traces], finished: bool
+) -> list[Notice]:
+    noise = 8 * np.sqrt(estimate.best.noise.white)
     still = travelled(objective.measured, objective.weight) < STILL / 2 * objective.space.scale.travel + noise
     notices = [
         Notice("never_moved", f"{joint} never moved, so its values mean nothing", joint=joint)
         for joint in np.array(problem.mounted.joints)[still].tolist()
     ]
     if finished:
-        notices += _values(search, still)
+        notices += _values(objective, estimate, still)
     else:
         notices.append(Notice("unfinished", "the search was stopped early; run the same command to resume it"))
     return [
         *notices,
-        *_slow_sweep(search),
-        *_saturation(search),
+        *_slow_sweep(objective, estimate),
+        *_saturation(objective, estimate),
         *_errors(traces, set(np.array(problem.mounted.joints)[still])),
         *_validation(traces),
     ]
 
 
-def _values(search: Search, still: Mask) -> Iterator[Notice]:
-    assert search.linear is not None
-    space, vector = search.objective.space, search.best.vector
-    widths = search.linear.half_widths(vector, search.free, ENCODER_NOISE)
+def _values(objective: Objective, estimate: Estimate, still: Mask) -> Iterator[Notice]:
+    assert estimate.linear is not None
+    space, vector = objective.space, estimate.best.vector
+    widths = estimate.linear.half_widths(vector, estimate.free, ENCODER_NOISE)
     resolution, margin = space.resolution(vector), 1e-3 * space.resolution(vector)
-    at_noise_floor = search.best.noise.total < 1.5 * search.best.noise.white + ENCODER_NOISE**2 / 25
-    for index in np.flatnonzero(search.free | search.dropped):
+    at_noise_floor = estimate.best.noise.total < 1.5 * estimate.best.noise.white + ENCODER_NOISE**2 / 25
+    for index in np.flatnonzero(estimate.free | estimate.dropped):
         name, column, value = str(space.term[index]), space.joint[index], vector[index]
         joint = None if column == SHARED else space.joints[column]
         if joint and still[column]:
@@ -60,7 +61,7 @@ def _values(search: Search, still: Mask) -> Iterator[Notice]:
         slides = joint is not None and space.scale.travel[column] != 1
         unit = "" if term.unit == "1" else " " + (term.slide_unit if slides else term.unit)
         subject = f"{name} of {joint}" if joint else name
-        if search.dropped[index]:
+        if estimate.dropped[index]:
             yield Notice("unobservable", f"the data cannot see {subject}, so it is left at {value:g}", name, joint)
         elif min(value - space.low[index], space.high[index] - value) < margin[index]:
             if value - term.least < margin[index]:
@@ -86,16 +87,16 @@ def excited_frequency(objective: Objective) -> float:
     return round(float(np.fft.rfftfreq(size, objective.tick)[np.searchsorted(power, 0.99 * power[-1])]), 2)
 
 
-def _slow_sweep(search: Search) -> Iterator[Notice]:
-    top = excited_frequency(search.objective)
+def _slow_sweep(objective: Objective, estimate: Estimate) -> Iterator[Notice]:
+    top = excited_frequency(objective)
     for name in ("delay", "armature"):
-        if top < SLOW and (search.free & search.objective.space.of([name])).any():
+        if top < SLOW and (estimate.free & objective.space.of([name])).any():
             message = f"the motion stays below {top:.2g} Hz, and a sweep this slow can hardly see {name}"
             yield Notice("slow_sweep", message, name)
 
 
-def _saturation(search: Search) -> Iterator[Notice]:
-    objective, best = search.objective, search.best
+def _saturation(objective: Objective, estimate: Estimate) -> Iterator[Notice]:
+    best = estimate.best
     commands, ticks = objective.resampled.commands, np.arange(len(best.trajectory), dtype=float)
     values = objective.space.values(best.vector)
     delay = total_delay(values).mean() * (best.delay_position == "command")

@@ -65,8 +65,8 @@ def search_limbs(
         for limb in limbs
         if (which := free & (space.limb == limb)).any()
     }
-    every = objective.every_window
-    windows = np.unique(np.linspace(0, every[-1], 2 * BASIN_WINDOWS + 1).round().astype(int)[1::2])
+    spread = np.linspace(0, len(objective.windows) - 1, 2 * BASIN_WINDOWS + 1).round().astype(int)[1::2]
+    windows = objective.windows.some(np.unique(spread))
     best = evaluation.vector.copy()
     lowest = objective.errors(best[None], evaluation.delay_position, objective.measured, windows)[0]
     for _ in range(BASIN_GENERATIONS if strategies else 0):
@@ -99,7 +99,7 @@ def plain_cma(
     for _ in range(PLAIN_GENERATIONS):
         vectors = np.tile(evaluation.vector, (population, 1))
         vectors[:, free] = strategy.ask()
-        errors = objective.errors(vectors, evaluation.delay_position, evaluation.trajectory, objective.every_window)
+        errors = objective.errors(vectors, evaluation.delay_position, evaluation.trajectory, objective.windows)
         variance = evaluation.noise.effective
         losses = errors.sum(axis=1) + variance * space.penalty(vectors, free)
         strategy.tell(losses)

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pace.errors import InputError
-from pace.fit.job import Fit, Task, solve
+from pace.fit.job import Fit, FitTask, solve
 from pace.fit.replays import Cluster
 
 
-def _attempt(threads: int, task: Task) -> Fit | InputError:
+def _attempt(threads: int, task: FitTask) -> Fit | InputError:
     try:
         return solve(task, threads)
     except InputError as error:
         return error
 
 
-def solve_each(tasks: Sequence[Task], threads: int, cluster: Cluster | None) -> Iterator[Fit | InputError]:
+def solve_each(tasks: Sequence[FitTask], threads: int, cluster: Cluster | None) -> Iterator[Fit | InputError]:
     """In order. One that fails does not stop the others."""
     if cluster is None:
         yield from (_attempt(threads, task) for task in tasks)

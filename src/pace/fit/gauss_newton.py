@@ -11,6 +11,7 @@ from pace.fit.objective import Evaluation, Objective
 MAX_ITERATIONS = 25
 MAX_RETREATS = 7
 SMALL_GAIN = 0.03  # of the cost
+FORESEEN, FORESEEN_GAIN = 0.02, 0.1  # a gain that was predicted this closely is small up to this share of the cost
 SMALL_STEP = 0.003  # in resolutions
 
 
@@ -21,16 +22,18 @@ def gauss_newton(
     on_step: Callable[[Evaluation], None],
     linear: Linear | None = None,
     to_beat: float = np.inf,
+    sketch: bool = False,
 ) -> tuple[Evaluation, Linear]:
-    """Descend from `evaluation`; return the best trial and the last linearisation.
+    """Descend from `evaluation`; return the best candidate and the last linearisation.
 
     `linear` saves the first Jacobian. The search gives up once it cannot expect an error below `to_beat`.
+    With `sketch` the Jacobians come from a sketch of the data, for as long as their steps lower the whole error.
     """
     space = objective.space
     damping = np.zeros(len(objective.mounted.limbs))
     for iteration in range(MAX_ITERATIONS):
         if iteration or linear is None:
-            linear = objective.linearise(evaluation, free)
+            linear = objective.linearise(evaluation, free, sketch)
         if linear.hopeless(free, to_beat):
             break
         variance = linear.noise.effective
@@ -39,18 +42,22 @@ def gauss_newton(
             vector = linear.solve(free, np.append(damping, damping.min())[space.limb])
             prior = variance * space.penalty(vector, free)
             expected = cost - linear.error(vector) - prior
-            # Each step leaves about a tenth of the distance, so one of two standard errors is the last.
-            settled = expected < min(SMALL_GAIN * cost, 4 * free.sum() * variance) or bool(
-                (np.abs(vector - evaluation.vector) < SMALL_STEP * space.resolution(vector)).all()
-            )
             stepped = objective.try_out(
                 space.curved(linear.origin, vector, free), evaluation.delay_position, evaluation.trajectory
             )
             gained = cost - stepped.error - prior
-            if gained > 0 or settled:
+            # Each step leaves about a tenth of the distance, so one of two standard errors is the last.
+            share = FORESEEN_GAIN if abs(gained - expected) < FORESEEN * expected else SMALL_GAIN
+            settled = expected < min(share * cost, 4 * free.sum() * variance) or bool(
+                (np.abs(vector - evaluation.vector) < SMALL_STEP * space.resolution(vector)).all()
+            )
+            if gained > 0 or settled or linear.sketched:
                 break
             worse = stepped.errors > evaluation.errors
             damping = np.where(worse | ~worse.any(), np.maximum(20 * damping, 1e-3), damping)
+        if gained <= 0 and linear.sketched and not settled:
+            sketch = False
+            continue
         if gained <= 0:
             break
         damping = np.where(stepped.errors > 1.05 * evaluation.errors, np.maximum(10 * damping, 1e-3), damping / 10)

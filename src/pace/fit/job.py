@@ -1,5 +1,6 @@
 """`fit`: from recordings to scored, explained dynamics."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,32 +14,27 @@ from pace.dynamics import DelayPosition, Dynamics
 from pace.errors import InputError, suggestion
 from pace.fit.cluster import connected
 from pace.fit.describe import describe
+from pace.fit.estimate import Estimate
 from pace.fit.evolution import PLAIN_POPULATION
-from pace.fit.forward_selection import ForwardSelection
 from pace.fit.journal import Journal
+from pace.fit.method import identify
 from pace.fit.objective import Objective
+from pace.fit.progress import Progress, SearchLog
 from pace.fit.replays import Cluster
 from pace.fit.search import Optimizer, Search
-from pace.fit.selection import FIRST_TERMS, Choice
+from pace.fit.selection import Choice
 from pace.fit.space import Space, joint_scale
 from pace.fit.stillness import set_aside_still_limbs
-from pace.problem.match import Overrides, Problem, match
+from pace.problem.match import Problem, match
 from pace.problem.score import Traces, trace
 from pace.record import Recording
-from pace.record.gains import PerJoint
+from pace.record.gains import Overrides, PerJoint
 from pace.robot import Robot
 from pace.sim.convert import convert
 from pace.sim.replay import worker_count
-from pace.terms import PAPER_TERMS, TERMS, families, members
+from pace.terms import PAPER_TERMS, TERMS, Values, families, members
 
 MAX_POPULATION = 100_000
-
-
-@dataclass(frozen=True)
-class Progress:
-    stage: str
-    replays: float
-    rms: float | None  # of the best candidate so far
 
 
 @dataclass(frozen=True)
@@ -83,7 +79,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Task:
+class FitTask:
     """A fit whose input has been checked. It can be sent to another machine."""
 
     problem: Problem
@@ -153,7 +149,7 @@ def fit(
 
 def prepare(
     robot: Robot, recordings: Sequence[Recording], holdout: Sequence[Recording], overrides: Overrides, options: Options
-) -> Task:
+) -> FitTask:
     terms = _resolve_terms(options.terms)
     if not recordings:
         raise InputError("there is no recording to fit; give at least one")
@@ -163,79 +159,62 @@ def prepare(
     _check_every_joint_is_fitted(problem)
     if options.start_from:
         options.start_from.values(problem.mounted.joints)
-    return Task(problem, terms, options)
+    return FitTask(problem, terms, options)
 
 
 def solve(
-    task: Task,
+    task: FitTask,
     threads: int,
     cluster: Cluster | None = None,
     checkpoint: str | Path | None = None,
     progress: Callable[[Progress], None] | None = None,
 ) -> Fit:
+    """Search, then validate. `fit` describes the arguments."""
     started, journal = time.perf_counter(), Journal(Path(checkpoint) if checkpoint else None)
-    options = task.options
-    stage, search, earlier, position = "making a first guess", None, options.start_from, options.delay_position
-
-    def report(now: str | None = None) -> None:
-        nonlocal stage
-        stage = now or stage
-        if progress and search:
-            best = search.history[-1][1] if search.history else None
-            progress(Progress(stage, search.objective.ticks_simulated / length, best))
-
-    def traced(search: Search) -> list[Traces]:
-        return trace(problem, objective.space.values(search.best.vector), search.best.delay_position, threads)
-
+    options, earlier = task.options, task.options.start_from
     # The matrices are small: BLAS threads would only take cores from MuJoCo, and vary the rounding.
     with threadpool_limits(1):
-        first = task.terms or members([*PAPER_TERMS, *(earlier.terms if earlier else ())])
-        problem, space = _pose_problem(task.problem, task.terms or members([*first, *FIRST_TERMS]), options.fix)
-        objective = Objective(problem, space, threads, journal, report, cluster)
-        length = int(np.count_nonzero(objective.windows.block >= 0))
-        search = Search(
-            objective, first, options.optimizer, options.population, np.random.default_rng(options.seed), report
-        )
-        finished = True
+        problem, space = _pose_problem(task.problem, task.terms or tuple(TERMS), options.fix)
+        log = SearchLog(progress)
+        objective = Objective(problem, space, threads, journal, log.on_replays, cluster)
+        random = np.random.default_rng(options.seed)
+        search = Search(objective, options.optimizer, options.population, random, log.on_stage, log.on_estimate)
+        terms = task.terms or members([*PAPER_TERMS, *(earlier.terms if earlier else ())])
+
+        def validate(estimate: Estimate) -> list[Traces]:
+            return trace(problem, space.values(estimate.best.vector), estimate.best.delay_position, threads)
+
         try:
-            if earlier:
-                values, gains = earlier.values(space.joints), (space.scale.kp, space.scale.kd)
-                values = convert(values, earlier.delay_position, *gains, earlier.simulation, problem.mounted.simulation)
-                search.begin(position, (values, earlier.delay_position))
-            else:
-                search.begin(position)
-            search.run(choose_terms=task.terms is None, choose_position=position is None)
-            if task.terms is None:
-                ForwardSelection(search, choose_position=position is None).run()
-                search.drop_invisible()
-            report("validating")
-            traces = traced(search)
-        except KeyboardInterrupt:
-            if not search.history:
-                raise
-            finished = False
-            journal.flush()
-            traces = traced(search)
-        if finished:
+            start = _carried_over(earlier, problem, space) if earlier else None
+            estimate = identify(search, terms, task.terms is None, options.delay_position, start)
+            log.on_stage("validating")
+            traces, finished = validate(estimate), True
             journal.discard()
-        settings = {
-            "optimizer": options.optimizer,
-            "seed": options.seed,
-            "fixed": dict(options.fix) | ({"delay_position": position} if position else {}),
-            "firmware": options.firmware or problem.recordings[0].firmware or problem.robot.firmware,
-            **({"started_from": earlier.sha256()} if earlier else {}),
-        }
-        dynamics = describe(problem, search, traces, finished, settings)
-    scoring = len(traces[0].simulated) * len(problem.resampled.measured)
-    return Fit(
-        dynamics=dynamics,
-        replays=int(np.ceil((objective.ticks_simulated + scoring) / length)),
-        seconds=time.perf_counter() - started,
-        robot=problem.robot,
-        traces=traces,
-        convergence=[(ticks / length, error) for ticks, error in search.history],
-        choices=search.choices,
-    )
+        except KeyboardInterrupt:
+            if log.latest is None:
+                raise
+            journal.flush()
+            estimate, traces, finished = log.latest, validate(log.latest), False
+        dynamics = describe(problem, objective, estimate, traces, finished, _settings(problem, options))
+    validation = len(traces[0].simulated) * len(problem.resampled.measured) / objective.length
+    seconds, replays = time.perf_counter() - started, math.ceil(log.replays + validation)
+    return Fit(dynamics, replays, seconds, problem.robot, traces, log.convergence, estimate.choices)
+
+
+def _carried_over(earlier: Dynamics, problem: Problem, space: Space) -> tuple[Values, DelayPosition]:
+    values, position, scale = earlier.values(space.joints), earlier.delay_position, space.scale
+    return convert(values, position, scale.kp, scale.kd, earlier.simulation, problem.mounted.simulation), position
+
+
+def _settings(problem: Problem, options: Options) -> dict[str, Any]:
+    position = {"delay_position": options.delay_position} if options.delay_position else {}
+    return {
+        "optimizer": options.optimizer,
+        "seed": options.seed,
+        "fixed": {**options.fix, **position},
+        "firmware": options.firmware or problem.recordings[0].firmware or problem.robot.firmware,
+        **({"started_from": options.start_from.sha256()} if options.start_from else {}),
+    }
 
 
 def _pose_problem(problem: Problem, terms: Sequence[str], fix: Mapping[str, float]) -> tuple[Problem, Space]:
@@ -256,7 +235,7 @@ def _resolve_terms(terms: str | Sequence[str]) -> tuple[str, ...] | None:
         if name not in TERMS and name not in families(TERMS):
             known = ["paper", *families(TERMS)]
             raise InputError(f"--terms names the unknown term '{name}'; {suggestion(name, known)}")
-    return members([*names, *["delay"] * ("joint_delay" in names)])
+    return members([*names, *(TERMS[name].refines for name in members(names) if TERMS[name].refines)])
 
 
 def _check_every_joint_is_fitted(problem: Problem) -> None:

@@ -5,15 +5,19 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.optimize import lsq_linear
-from scipy.special import stdtrit
 
-from pace.arrays import Floats, Mask
+from pace.arrays import Floats, Ints, Mask
+from pace.fit.bounded import minimise_quadratic
 from pace.fit.space import Space
 
 FOLDS = 4
 CORRELATION_TIME = 0.25  # s over which errors are summed, to see how much they fail to cancel
 LEAST_NOISE = 1e-5  # rad; keeps the priors alive on noise-free data
+
+
+def student_95(degrees: int) -> float:
+    """Student's t for a 95 % interval, by its series in 1 / degrees. Importing scipy takes a tenth of a fit's time."""
+    return float(np.polyval([1.5895, 2.5558, 2.8225, 2.3723, 1.95996], 1 / degrees))
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,17 @@ class Noise:
 
 @dataclass(frozen=True)
 class Linear:
-    """The residual `r + J·(vector − origin)`, kept as the Gram matrix of `[J r]` for each block of time."""
+    """The residual `r + J·(vector − origin)`, kept as the Gram matrix of `[J r]` for each block of time.
+
+    J has a column for each `probed` parameter, and only those can be free.
+    """
 
     space: Space
     origin: Floats
-    grams: Floats  # (blocks, parameters + 1, parameters + 1)
+    probed: Mask
+    grams: Floats  # (blocks, probed + 1, probed + 1)
     noise: Noise
+    sketched: bool = False  # from a sketch of the data: good for a prediction, and not for a result
 
     @cached_property
     def _whole(self) -> Floats:
@@ -66,7 +75,7 @@ class Linear:
 
     def block_errors(self, vector: Floats) -> Floats:
         """The predicted sum of squared errors in each block."""
-        step = np.append(vector - self.origin, 1)
+        step = self._step(vector)
         return np.asarray(np.maximum(self.grams @ step @ step, 0))
 
     def error(self, vector: Floats) -> float:
@@ -79,15 +88,11 @@ class Linear:
         if not free.any():
             return vector
         hessian, gradient = self._normal_equations(gram, vector, free)
-        hessian += np.diag((damping * np.diag(gram)[:-1])[free])
+        hessian += np.diag(np.broadcast_to(damping, free.shape)[free] * np.diag(gram)[self._columns(free)])
         unit = np.diag(hessian) ** -0.5
-        root = np.linalg.cholesky(hessian * unit * unit[:, None] + 1e-12 * np.eye(len(unit)))
-        bounds = (space.low - vector)[free] / unit, (space.high - vector)[free] / unit
-        wanted = -np.linalg.solve(root, gradient * unit)
-        step = np.linalg.solve(root.T, wanted)
-        if (step < bounds[0]).any() or (step > bounds[1]).any():
-            step = lsq_linear(root.T, wanted, bounds, method="bvls", tol=1e-14).x
-        vector[free] += unit * step
+        scaled = hessian * unit * unit[:, None] + 1e-12 * np.eye(len(unit))
+        low, high = ((bound - vector)[free] / unit for bound in (space.low, space.high))
+        vector[free] += unit * minimise_quadratic(scaled, gradient * unit, low, high)
         return space.start(vector, free)
 
     def best(self, free: Mask) -> Floats:
@@ -114,8 +119,8 @@ class Linear:
         if not free.any():
             return widths
         moves = [np.linalg.solve(*self._normal_equations(whole - gram, vector, free)) for gram in self.grams]
-        jackknife = (count - 1) * np.var(moves, axis=0) * stdtrit(count - 1, 0.975) ** 2
-        information, precision = whole[:-1, :-1][np.ix_(free, free)], self.space.precision[free]
+        jackknife = (count - 1) * np.var(moves, axis=0) * student_95(count - 1) ** 2
+        information, precision = whole[np.ix_(*[self._columns(free)] * 2)], self.space.precision[free]
         inverse = np.linalg.inv(self._normal_equations(whole, vector, free)[0])
         left_to_prior = self.noise.effective**2 * inverse**2 @ precision
         white = max(self.noise.total, least_noise**2, LEAST_NOISE**2)
@@ -125,6 +130,14 @@ class Linear:
 
     def _normal_equations(self, gram: Floats, vector: Floats, free: Mask) -> tuple[Floats, Floats]:
         """Half the Hessian and half the gradient at `vector`, of the squared error plus the prior."""
-        prior = self.noise.effective * self.space.precision
-        gradient = gram[:-1] @ np.append(vector - self.origin, 1) + prior * (vector - self.space.neutral)
-        return (gram[:-1, :-1] + np.diag(prior))[np.ix_(free, free)], gradient[free]
+        columns, prior = self._columns(free), self.noise.effective * self.space.precision[free]
+        rows = gram[columns]
+        return rows[:, columns] + np.diag(prior), rows @ self._step(vector) + prior * (vector - self.space.neutral)[
+            free
+        ]
+
+    def _step(self, vector: Floats) -> Floats:
+        return np.append((vector - self.origin)[self.probed], 1)
+
+    def _columns(self, free: Mask) -> Ints:
+        return np.flatnonzero(free[self.probed])

@@ -16,9 +16,9 @@ from pace.fit.journal import Journal, fingerprint
 from pace.fit.linear import Linear, Noise
 from pace.fit.replays import Bench, Cluster, Digest, Job
 from pace.fit.space import SHARED, Space
-from pace.fit.windows import cut_windows, first_reference
+from pace.fit.windows import Windows, cut_windows, first_reference
 from pace.problem.match import Problem
-from pace.terms import in_effect, total_delay
+from pace.terms import in_effect, total_delay, velocity_lag
 
 # The finite-difference step, in resolutions. At 1e-2 its truncation error stalls a fit with a torque scale.
 PROBE = 1e-4
@@ -55,7 +55,7 @@ class Objective:
         space: Space,
         workers: int,
         journal: Journal,
-        on_progress: Callable[[], None],
+        on_replays: Callable[[float], None],
         cluster: Cluster | None = None,
     ) -> None:
         self.mounted, self.resampled, self.space = problem.mounted, problem.resampled, space
@@ -64,8 +64,8 @@ class Objective:
         self.weight = self.resampled.fitted & (self.windows.block >= 0)[:, None]
         self.samples = int(self.weight.sum())
         self.measured = first_reference(self.resampled, self.windows, self.tick)
-        self.ticks_simulated = 0
-        self._journal, self._on_progress, self._cluster = journal, on_progress, cluster
+        self.length = int(np.count_nonzero(self.windows.block >= 0))  # ticks in one replay
+        self._journal, self._on_replays, self._cluster = journal, on_replays, cluster
         mounted_models = list(dict.fromkeys(problem.mounted_models))
         self._model_at = np.zeros(len(self.weight), dtype=int)
         for piece in self.resampled.pieces:
@@ -96,11 +96,11 @@ class Objective:
         def compute() -> Floats:
             trajectory = self.measured.copy()
             digest = replays.first_readings
-            for ticks, readings in self._replay(vector[None], delay_position, reference, self.every_window, digest):
+            for ticks, readings in self._replay(vector[None], delay_position, reference, self.windows, digest):
                 trajectory[ticks] = readings
             return trajectory
 
-        trajectory = self._answer("trajectory", vector[None], delay_position, reference, self.every_window, compute)
+        trajectory = self._answer("trajectory", vector[None], delay_position, reference, self.windows, compute)
         residual = self.residual(trajectory)
         errors = self._by_limb((residual**2).sum(axis=0))
         return Evaluation(vector, delay_position, trajectory, errors, Noise.of(residual, self.weight, self.tick))
@@ -108,7 +108,7 @@ class Objective:
     def residual(self, trajectory: Floats) -> Floats:
         return (trajectory - self.resampled.measured) * self.weight
 
-    def errors(self, vectors: Floats, delay_position: DelayPosition, reference: Floats, windows: Ints) -> Floats:
+    def errors(self, vectors: Floats, delay_position: DelayPosition, reference: Floats, windows: Windows) -> Floats:
         """The squared error of each candidate on each limb, as `(candidates, limbs)`."""
 
         def compute() -> Floats:
@@ -117,9 +117,13 @@ class Objective:
 
         return self._answer("errors", vectors, delay_position, reference, windows, compute)
 
-    def linearise(self, at: Evaluation, free: Mask) -> Linear:
-        """Differentiate by the free parameters. Limbs are independent, so one replay probes one of each's."""
-        space, size = self.space, len(free)
+    def linearise(self, at: Evaluation, free: Mask, sketch: bool = False) -> Linear:
+        """Differentiate by the free parameters. Limbs are independent, so one replay probes one of each's.
+
+        With `sketch`, only a part of a long recording is replayed, and stands for the whole.
+        """
+        space, windows = self.space, self.windows.sketch() if sketch else self.windows
+        sketched = windows is not self.windows
         steps = np.diag(PROBE * space.resolution(at.vector) * np.where(at.vector > (space.low + space.high) / 2, -1, 1))
         # A term that shows only at a finite size is tried at that size, with the armature that it mimics put back.
         armature = np.flatnonzero(space.of(["armature"]))
@@ -140,22 +144,21 @@ class Objective:
         def compute() -> Floats:
             found = np.zeros((self.windows.block.max() + 1, len(columns), len(vectors), len(vectors)))
             digest = partial(replays.products, counts)
-            for window in self._replay(vectors, at.delay_position, at.trajectory, self.every_window, digest):
+            for window in self._replay(vectors, at.delay_position, at.trajectory, windows, digest):
                 for block, limb, gram in window:
-                    found[block, limb, : len(gram), : len(gram)] += gram
+                    found[window[0][0] if sketched else block, limb, : len(gram), : len(gram)] += gram
             return found
 
-        by_limb = self._answer("products", vectors, at.delay_position, at.trajectory, self.every_window, compute)
-        grams = np.zeros((len(by_limb), size + 1, size + 1))
+        by_limb = self._answer("products", vectors, at.delay_position, at.trajectory, windows, compute)
+        size = int(free.sum())
+        grams, column_of = np.zeros((len(by_limb), size + 1, size + 1)), np.cumsum(free) - 1
         for limb, probed in enumerate(columns):
-            per_unit, place = np.eye(1 + len(probed)), np.append(size, probed)
+            per_unit, place = np.eye(1 + len(probed)), np.append(size, column_of[probed])
             per_unit[1:, 1:] = np.linalg.inv(steps[np.ix_(probed, probed)])
             grams[:, place[:, None], place] += per_unit @ by_limb[:, limb, : len(place), : len(place)] @ per_unit.T
-        return Linear(space, at.vector, grams, at.noise).with_final_noise(free, self.samples)
-
-    @property
-    def every_window(self) -> Ints:
-        return np.arange(len(self.windows.start))
+        if sketched:
+            grams = grams[grams.any(axis=(1, 2))] * at.error / grams[:, -1, -1].sum()
+        return Linear(space, at.vector, free, grams, at.noise, sketched).with_final_noise(free, self.samples)
 
     def _by_limb(self, by_joint: Floats) -> Floats:
         return np.stack([by_joint[..., joints].sum(axis=-1) for joints in self.mounted.limbs], axis=-1)
@@ -166,23 +169,18 @@ class Objective:
         vectors: Floats,
         delay_position: DelayPosition,
         reference: Floats,
-        windows: Ints,
+        windows: Windows,
         compute: Callable[[], Floats],
     ) -> Floats:
-        question = self._identity, self.space.terms, kind, vectors, delay_position, reference, windows
+        question = self._identity, kind, vectors, delay_position, reference, windows.start, windows.end
         answer = self._journal.recall(lambda: fingerprint(*question), compute)
-        self.ticks_simulated += len(vectors) * sum(
-            len(group) * ticks for group, ticks in self._batches(windows, len(vectors))
-        )
-        self._on_progress()
+        ticks = sum(len(group) * length for group, length in self._batches(windows, len(vectors)))
+        self._on_replays(len(vectors) * ticks / self.length)
         return answer
 
-    def _batches(self, windows: Ints, candidates: int) -> Iterator[tuple[Ints, int]]:
+    def _batches(self, windows: Windows, candidates: int) -> Iterator[tuple[Ints, int]]:
         """Groups of windows of like length that fit in memory together, each with the ticks it needs."""
-        lengths, mounted_models = (
-            (self.windows.end - self.windows.start)[windows],
-            self._model_at[self.windows.start[windows]],
-        )
+        lengths, mounted_models = windows.end - windows.start, self._model_at[windows.start]
         order = np.lexsort((-lengths, mounted_models))
         while len(order):
             longest = int(lengths[order[0]])
@@ -191,32 +189,29 @@ class Objective:
             )
             batches = -(-alike * longest * candidates * len(self.mounted.joints) // BATCH_ELEMENTS)
             count = -(-alike // batches)
-            yield windows[order[:count]], longest
+            yield order[:count], longest
             order = order[count:]
 
     def _replay(
-        self, vectors: Floats, delay_position: DelayPosition, reference: Floats, windows: Ints, digest: Digest
+        self, vectors: Floats, delay_position: DelayPosition, reference: Floats, windows: Windows, digest: Digest
     ) -> Iterator[Any]:
         """Each window's digest."""
         space, count = self.space, len(vectors)
         values = in_effect(space.values(vectors))
-        memory = total_delay(values).max() + 4 * np.max(values.get("velocity_filter", 0))
+        memory = total_delay(values).max() + 4 * velocity_lag(values).max()
         history = int(memory / self.tick) + 1 if memory else 0
         # A replay that has strayed far, as a nearly undamped limb's will, is a worse start than the data.
-        strayed = np.abs(reference - self.measured)[self.windows.start] > STRAYED * space.scale.travel
-        initial = self.windows.initial(reference, self.tick, history)
+        strayed = np.abs(reference - self.measured)[windows.start] > STRAYED * space.scale.travel
+        initial = windows.initial(reference, self.tick, history)
         if strayed.any():
-            afresh = self.windows.initial(self.measured, self.tick, history)
+            afresh = windows.initial(self.measured, self.tick, history)
             for joints in self.mounted.limbs:
                 restart = np.ix_(np.flatnonzero(strayed[:, joints].any(axis=1)), np.arange(history + 1), joints)
                 initial.position[restart], initial.velocity[restart] = (
                     afresh.position[restart],
                     afresh.velocity[restart],
                 )
-        edges, mounted_models = (
-            np.column_stack([self.windows.begin, self.windows.end]),
-            self._model_at[self.windows.start],
-        )
+        edges, mounted_models = np.column_stack([windows.begin, windows.end]), self._model_at[windows.start]
         jobs = [
             Job(
                 mounted_models[group[0]],

@@ -4,22 +4,26 @@ from dataclasses import dataclass
 
 import mujoco
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
-from pace.arrays import Floats, Ints
+from pace.arrays import Floats, Ints, moving_average
 from pace.control import pd_torque, true_kd
 from pace.dynamics import DelayPosition
+from pace.fit.estimate import Estimate
 from pace.fit.objective import Objective
+from pace.fit.search import Search
+from pace.fit.selection import Terms
 from pace.sim.model import MountedModel
+from pace.terms import TERMS, Values, total_delay
 
 SMOOTHING = 0.03  # s; each of three moving averages
 SAMPLES = 1200
+FAR_BETTER = 0.7  # of another start's squared error
 SLIPPING = 0.03  # rad/s at which friction has mostly built up
 
 
 def _smooth(signal: Floats, reach: int) -> Floats:
     for _ in range(3):
-        signal = uniform_filter1d(signal, 2 * reach + 1, axis=0, mode="nearest")
+        signal = moving_average(signal, reach)
     return signal
 
 
@@ -32,7 +36,27 @@ class _Equation:
     unexplained: dict[DelayPosition, Floats]  # the left side, as (samples, joints, delays)
 
 
-def regress(objective: Objective, fixed_position: DelayPosition | None) -> dict[DelayPosition, Floats]:
+def first_guess(
+    search: Search, terms: Terms, position: DelayPosition | None, earlier: tuple[Values, DelayPosition] | None
+) -> Estimate:
+    """An earlier fit, unless the regression is far better."""
+    objective, space, free = search.objective, search.space, search.space.free(terms)
+    seeds = _regress(objective, position)
+    objective.suit_windows_to(next(iter(seeds.values())))
+    starts = [(space.values(seed), each) for each, seed in seeds.items()]
+    if earlier and position in (None, earlier[1]):
+        starts.insert(0, earlier)
+    guess = None
+    for values, each in starts:
+        sums = {name: total_delay(values) + space.scale.full(0) for name in terms if TERMS[name].refines}
+        tried = objective.try_out(space.start(space.vector(values | sums), free), each, objective.measured)
+        if guess is None or tried.error < FAR_BETTER * guess.best.error:
+            guess = search.accept(Estimate(tried, terms, free, dropped=np.zeros_like(free)))
+    assert guess is not None
+    return guess
+
+
+def _regress(objective: Objective, fixed_position: DelayPosition | None) -> dict[DelayPosition, Floats]:
     """A parameter vector for the delay on the command, then one for the torque if that explains more."""
     space, tick = objective.space, objective.tick
     delay = space.of(["delay"])

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
-from pace.arrays import Floats, Ints, Mask
+from pace.arrays import Floats, Ints, Mask, moving_average, sliced
 from pace.control import pd_torque
 from pace.errors import InputError, suggestion
 from pace.fit.windows import smoothing_reach
@@ -23,14 +22,13 @@ def joint_scale(problem: Problem) -> JointScale:
     fitted = resampled.fitted.any(axis=1) if resampled.fitted.any() else slice(None)
     kp, travel = resampled.commands.kp[fitted].max(axis=0), problem.robot.column("travel", mounted.joints)
     kd, limits, links = resampled.commands.kd[fitted].max(axis=0), mounted.limits, mounted.links
-    smooth = uniform_filter1d(resampled.measured, smoothing_reach(mounted.simulation.tick) | 1, axis=0, mode="nearest")
+    smooth = moving_average(resampled.measured, smoothing_reach(mounted.simulation.tick) // 2)
     velocity = np.gradient(smooth, mounted.simulation.tick, axis=0)
     for piece in resampled.pieces:  # the jump between two is no motion
         reach = smoothing_reach(mounted.simulation.tick) + 1
         velocity[piece.begin : piece.begin + reach] = velocity[max(piece.end - reach, 0) : piece.end] = 0
-    asked = pd_torque(
-        resampled.commands.kp, resampled.commands.kd, resampled.commands.target, smooth, velocity
-    )  # no term is known yet
+    commands = resampled.commands
+    asked = pd_torque(commands.kp, commands.kd, commands.target, smooth, velocity)  # no term is known yet
     spare = 1 - (asked.clip(-limits.effort, limits.effort) * np.sign(velocity) / limits.stall_torque).clip(0)
     return JointScale(
         inertia=np.diag(mounted.inertia(np.median(resampled.measured[fitted], axis=0))),
@@ -57,13 +55,16 @@ class Space:
     ) -> None:
         wanted = {*terms, *(key.partition(":")[0] for key in fix)}
         self.terms = tuple(name for name in TERMS if name in wanted)
-        self.joints, self.scale, self._limbs, self._fix = tuple(joints), scale, limbs, fix
-        self._left_unknown: tuple[Mask, Values] = np.zeros(len(joints), dtype=bool), {}
+        self.joints, self.scale = tuple(joints), scale
         entries = [
             (name, joint) for name in self.terms for joint in ([SHARED] if TERMS[name].shared else range(len(joints)))
         ]
         self.term = np.array([name for name, _ in entries])
         self.joint = np.array([joint for _, joint in entries])
+        self._span = {name: sliced(np.flatnonzero(self.term == name)) for name in self.terms}
+        self.refining = self.of(name for name in self.terms if TERMS[name].refines)
+        self.scaling = self.of(name for name in self.terms if TERMS[name].scales_torque)
+        self.lagging = self.of(name for name in self.terms if TERMS[name].lags_velocity)
         limb_of = {int(joint): number for number, limb in enumerate(limbs) for joint in limb}
         self.limb = np.array([limb_of.get(joint, SHARED) for _, joint in entries])
         self.neutral = np.array([TERMS[name].neutral for name, _ in entries])
@@ -84,19 +85,14 @@ class Space:
 
     def leave_unknown(self, joints: Mask, values: Values) -> None:
         """Fit nothing on these joints, and give them `values` where they are not fixed."""
-        self._left_unknown = joints, values
         self.unknown = ~self.fixed & (self.joint != SHARED) & joints[self.joint]
         self.fixed |= self.unknown
         self.base[self.unknown] = self.vector(values)[self.unknown]
 
-    def with_every_term(self) -> "Space":
-        wider = Space(TERMS, self.joints, self._limbs, self.scale, self._fix)
-        wider.leave_unknown(*self._left_unknown)
-        return wider
-
     def free(self, terms: Sequence[str]) -> Mask:
-        """What a model of these terms fits. While it is fitted, `joint_delay` is each joint's whole delay."""
-        return self.of(name for name in terms if name != "delay" or "joint_delay" not in terms) & ~self.fixed
+        """What a model of these terms fits. While it is fitted, a term that refines another holds the sum of both."""
+        refined = {TERMS[name].refines for name in terms}
+        return self.of(name for name in terms if name not in refined) & ~self.fixed
 
     def is_idle(self, vector: Floats, family: str) -> bool:
         own = self.of(members([family])) & ~self.fixed
@@ -123,18 +119,21 @@ class Space:
 
     def of(self, terms: Iterable[str]) -> Mask:
         """The parameters that belong to these terms."""
-        return np.isin(self.term, list(terms))
+        mask = np.zeros(len(self.term), dtype=bool)
+        for name in set(terms) & set(self._span):
+            mask[self._span[name]] = True
+        return mask
 
     def vector(self, values: Values) -> Floats:
         vector = self.neutral.copy()
         for name in set(values) & set(self.terms):
-            vector[self.term == name] = values[name][self.joint[self.term == name]]
+            vector[self._span[name]] = values[name][self.joint[self._span[name]]]
         return vector
 
     def values(self, vectors: Floats) -> Values:
         """`(..., parameters)` as each term's `(..., joints)`."""
         shape = (*vectors.shape[:-1], len(self.joints))
-        return {name: np.broadcast_to(vectors[..., self.term == name], shape) for name in self.terms}
+        return {name: np.broadcast_to(vectors[..., span], shape) for name, span in self._span.items()}
 
     def resolution(self, vector: Floats) -> Floats:
         values = self.values(vector)
@@ -150,7 +149,7 @@ class Space:
         The equation of motion is linear in 1 / scale and in torque / scale, so the step is taken in those.
         """
         vector = self._woken(origin, vector, free)
-        scale = self.of(["torque_scale"])
+        scale = self.scaling
         if not (free & scale).any():
             return vector
         change = (vector - origin)[scale] / np.maximum(origin[scale], 1e-9)

@@ -1,6 +1,6 @@
 """Cuts the fitted part of the resampled recordings into windows that replay side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +17,8 @@ SETTLE = 0.75  # s not scored where the only state to start from is a noisy, mov
 BREAK = 0.25  # s without a fitted sample that end a stretch
 BLOCKS = 24  # the fitted time is cut into about this many blocks, for intervals and cross-validation
 LEAST_SAMPLES = 20
+SKETCH_SHARE = 1 / 3  # of each window
+LEAST_SKETCHED = 8  # windows; with fewer, a sketch would leave too few blocks to cross-validate on
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,18 @@ class Windows:
     begin: Ints
     end: Ints
     block: Ints  # (ticks,) the block that each scored tick belongs to, or -1
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def some(self, which: Ints) -> "Windows":
+        return Windows(self.earliest[which], self.start[which], self.begin[which], self.end[which], self.block)
+
+    def sketch(self) -> "Windows":
+        """The start of every window, so that each frequency, gain and recording is still there."""
+        if len(self) < LEAST_SKETCHED:
+            return self
+        return replace(self, end=self.begin + np.ceil(SKETCH_SHARE * (self.end - self.begin)).astype(int))
 
     def initial(self, reference: Floats, tick: float, history: int) -> InitialState:
         """Start each window from the state, and the `history` ticks before it, of a reference trajectory."""

@@ -14,13 +14,12 @@ from pace.arrays import Floats
 from pace.dynamics import Dynamics
 from pace.errors import InputError, explain
 from pace.files import refuse_newer_format, require_file
-from pace.policy.observation import State, layout, observe
+from pace.policy.spec import Spec, layout
 
 FORMAT_VERSION: Final = 1
 MAX_BYTES = 256 * 2**20
 INPUT, OUTPUT = "observation", "action"
 LIMITS = ("lower", "upper", "effort_limit", "velocity_limit")
-MOST_ACTION = 10.0
 LATENCY_RANGE = (0.5, 1.5)  # of `policy_latency`, in training
 DEMO_POLICY = Path(__file__).parent / "bundled" / "demo.onnx"
 
@@ -80,21 +79,25 @@ class Policy:
     def sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
-    def act(self, state: State, command: Floats, last_action: Floats) -> tuple[Floats, Floats]:
-        """The action and the joint targets, for arrays of `(robots, ...)`."""
-        return self.decide(self.observe(state, command, last_action))
-
-    def observe(self, state: State, command: Floats, last_action: Floats) -> NDArray[np.float32]:
-        return observe(self.metadata.observation, state, command, last_action, np.array(self.metadata.default_posture))
-
-    def decide(self, observation: NDArray[np.float32]) -> tuple[Floats, Floats]:
+    @property
+    def spec(self) -> Spec:
         about = self.metadata
-        action = self.session.run([OUTPUT], {INPUT: observation})[0].astype(float).clip(-MOST_ACTION, MOST_ACTION)
-        return action, about.default_posture + action * about.action_scale
+        return Spec(about.observation, np.array(about.default_posture), np.array(about.action_scale))
+
+    def decide(self, observation: NDArray[np.float32]) -> Floats:
+        """The network's action, for an observation of `(robots, observations)`."""
+        return np.asarray(self.session.run([OUTPUT], {INPUT: observation})[0], dtype=float)
 
 
 def load_policy(path: str | Path = DEMO_POLICY) -> Policy:
-    """Read a `policy.onnx`, or the one in a training's folder. By default, the bundled robot's."""
+    """Read a policy.
+
+    Args:
+        path: A `policy.onnx`, or the folder of a training. By default, the bundled robot's policy.
+
+    Raises:
+        InputError: The file is missing, damaged, of a newer format, or lacks PACE's metadata.
+    """
     path = policy_file(path)
     require_file(path, MAX_BYTES)
     return parse_policy(path.read_bytes(), path)

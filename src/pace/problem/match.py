@@ -10,29 +10,14 @@ from pace.dynamics import Dynamics, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
 from pace.problem.resample import Resampled, resample
 from pace.record.columns import SKIP, name_columns, respell, spelled_as
-from pace.record.gains import PerJoint, by_joint, settle_gains
+from pace.record.gains import Overrides, settle_gains
 from pace.record.recording import Recording
 from pace.robot import Robot, links, tree
-from pace.sim.model import MountedModel, hang, held_joints
+from pace.sim.clamped import Clamped, held_joints
+from pace.sim.model import MountedModel, build
 
 STILL = 0.02  # rad; a joint that stays within this range did not move
 PAST_LIMIT = 0.1  # rad; more than a soft stop or an encoder's bias explains
-
-
-@dataclass(frozen=True)
-class Overrides:
-    """What the files lack. Lists follow `joints`, or else the recording's columns; one number serves all."""
-
-    joints: Sequence[str] | None = None
-    kp: PerJoint = None
-    kd: PerJoint = None
-    effort_limit: PerJoint = None
-    servo_rate: float | None = None
-
-    def by_joint(self, name: str, joints: Sequence[str]) -> dict[str, float]:
-        given = getattr(self, name)
-        order = self.joints if self.joints and np.size(given) > 1 else joints
-        return by_joint("--" + name.replace("_", "-"), given, order)
 
 
 @dataclass(frozen=True)
@@ -61,13 +46,10 @@ def match(
     named = [_named(robot, respell(each, robot.joint_names), overrides.joints, notices) for each in recordings]
     joints = list(dict.fromkeys(joint for recording in named for joint in recording.joints))
     stated = {
-        name: {
-            f"--{name}": overrides.by_joint(name, joints),
-            "robot file": {each.name: getattr(each, name) for each in robot.joints if getattr(each, name) is not None},
-        }
+        name: {each.name: getattr(each, name) for each in robot.joints if getattr(each, name) is not None}
         for name in ("kp", "kd")
     }
-    named, disagreements = settle_gains(named, stated)
+    named, disagreements = settle_gains(named, overrides, stated)
     notices += disagreements
     for recording in named:
         _require_gains(recording)
@@ -85,7 +67,8 @@ def match(
         simulation = Simulation.choose(min(each.period for each in named), rate)
     payloads = [tuple(sorted(each.payload.items())) for each in named]
     mounted_models = {
-        each: hang(links.loaded(robot, dict(each)), joints, simulation, limits, parked) for each in set(payloads)
+        each: build(links.loaded(robot, dict(each)), Clamped(parked), joints, simulation, limits)
+        for each in set(payloads)
     }
     resampled = resample(named, joints, robot.column("posture", joints), simulation.tick)
     return Problem(robot, tuple(named), tuple(mounted_models[each] for each in payloads), resampled, tuple(notices))

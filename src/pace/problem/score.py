@@ -13,7 +13,7 @@ from pace.problem.resample import Piece
 from pace.record.recording import Recording
 from pace.sim.model import MountedModel
 from pace.sim.replay import InitialState, replay
-from pace.terms import TERMS, Values, in_effect
+from pace.terms import Values, in_effect, stacked
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,7 @@ def _replay_pieces(
 ) -> Floats:
     """Readings as `(pieces, variants, ticks, joints)`."""
     count = len(mounted.joints)
-    values = {
-        name: np.array([each.get(name, np.full(count, TERMS[name].neutral)) for _ in pieces for each in variants])
-        for name in set().union(*variants)
-    }
+    values = stacked([*variants] * len(pieces), count)
     ticks = np.array([piece.begin for piece in pieces for _ in variants])
     velocity = np.array([piece.velocity for piece in pieces for _ in variants])
     initial = InitialState.afresh(ticks, problem.resampled.measured[ticks], velocity)

@@ -55,7 +55,22 @@ def make_recording(
     holdout: ArrayLike | None = None,
     angle_unit: str | None = None,
 ) -> Recording:
-    """A recording from arrays of `(samples, joints)`. A gain may also be one number, or one for each joint."""
+    """Check arrays as a file's would be checked, and make a recording of them.
+
+    Args:
+        time: `(samples,)`, in s.
+        target: `(samples, joints)`, the positions that the drives were given.
+        position: `(samples, joints)`, the encoder readings.
+        joints: The columns' names. With none, `fit` and `validate` need theirs.
+        kp: N m/rad: one number, one for each joint, or `(samples, joints)`.
+        kd: N m s/rad, likewise.
+        target_velocity: `(samples, joints)`, if the drives were given one.
+        holdout: `(samples,)`, true where a sample only validates.
+        angle_unit: "rad" or "deg". With none, values that look like degrees are refused.
+
+    Raises:
+        InputError: The arrays do not fit together, or hold too little.
+    """
     return check(Log(time, target, position, joints, kp, kd, target_velocity, holdout, angle_unit=angle_unit))
 
 

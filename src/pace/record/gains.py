@@ -1,7 +1,7 @@
 """Settles which gains a recording ran with, and shows sources that disagree side by side."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,13 +31,34 @@ def by_joint(flag: str, given: PerJoint, joints: Sequence[str]) -> dict[str, flo
     return {joint: named[joint] for joint in used}
 
 
+@dataclass(frozen=True)
+class Overrides:
+    """What the files lack. Lists follow `joints`, or else the recording's columns; one number serves all."""
+
+    joints: Sequence[str] | None = None
+    kp: PerJoint = None
+    kd: PerJoint = None
+    effort_limit: PerJoint = None
+    servo_rate: float | None = None
+
+    def by_joint(self, name: str, joints: Sequence[str]) -> dict[str, float]:
+        given = getattr(self, name)
+        order = self.joints if self.joints and np.size(given) > 1 else joints
+        return by_joint("--" + name.replace("_", "-"), given, order)
+
+
 def settle_gains(
-    recordings: Sequence[Recording], stated: Mapping[str, Sources]
+    recordings: Sequence[Recording], overrides: Overrides, robot_file: Sources | None = None
 ) -> tuple[list[Recording], list[Notice]]:
     """Fill in "kp" and "kd" from the first source that states them, with NaN where none does.
 
-    A recording's own gains come first, since they were written down at the time.
+    A recording's own gains come first, since they were written down at the time. `robot_file` goes by those two names.
     """
+    joints = list(dict.fromkeys(joint for recording in recordings for joint in recording.joints))
+    stated = {
+        name: {f"--{name}": overrides.by_joint(name, joints), "robot file": (robot_file or {}).get(name, {})}
+        for name in ("kp", "kd")
+    }
     notices = [notice for name, sources in stated.items() for notice in _disagreements(recordings, name, sources)]
     settled = [
         replace(each, kp=_gain(each, "kp", stated["kp"]), kd=_gain(each, "kd", stated["kd"])) for each in recordings

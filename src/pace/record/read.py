@@ -9,12 +9,12 @@ import numpy as np
 
 from pace.errors import InputError, Notice
 from pace.files import sha256
-from pace.record.array_file import read_arrays
 from pace.record.bag.folder import is_bag
 from pace.record.bag.series import Role
 from pace.record.check import Log, check
+from pace.record.formats.array_file import read_arrays
+from pace.record.formats.table import read_table
 from pace.record.recording import Recording
-from pace.record.table import read_table
 
 _ARRAY_SUFFIXES = (".npz", ".pt", ".pth", ".pkl")
 
@@ -48,7 +48,15 @@ class Survey:
 
 
 def read_recording(path: str | Path, options: ReadOptions | None = None) -> Recording:
-    """Read a bag, a CSV, a .npz or a .pt file."""
+    """Read a recording, in seconds and radians. Its `notices` say what was repaired or lost.
+
+    Args:
+        path: A bag's folder or file, a table, a .npz file or a .pt file.
+        options: What the file does not say itself.
+
+    Raises:
+        InputError: The file cannot be read, or holds no targets beside positions.
+    """
     found = survey(path, options)
     if found.recording is None:
         lost = "".join(f". Also, {notice.message}" for notice in found.notices)

@@ -7,12 +7,20 @@ import numpy as np
 
 from pace.errors import InputError
 from pace.files import atomic_write
-from pace.record.array_file import FORMAT_VERSION
+from pace.record.formats.array_file import FORMAT_VERSION
 from pace.record.recording import Recording
 
 
 def write_recording(recording: Recording, path: str | Path) -> None:
-    """Write a .npz file or, for a name with no extension, a rosbag2 MCAP bag. A bag is never overwritten."""
+    """Write a recording.
+
+    Args:
+        recording: From `read_recording`, `make_recording` or `simulate`.
+        path: A .npz file or, with no extension, the folder of a rosbag2 MCAP bag.
+
+    Raises:
+        InputError: The path cannot be written, or is a bag already.
+    """
     path = Path(path)
     suffix = path.suffix.lower()
     if suffix == ".npz":

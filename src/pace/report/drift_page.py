@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pace.report.numbers import plain
 from pace.report.page import write_page
+from pace.terms import TERMS
 from pace.validate.compare import Comparison
 
 
@@ -12,7 +13,7 @@ def rows(found: Comparison) -> list[list[str]]:
     table = []
     for each in found.drifted:
         before, after = each.before[0], each.after[0]
-        relative = before > 0 and each.unit not in ("rad", "m") and each.parameter != "torque_offset"
+        relative = before > 0 and TERMS[each.parameter].least >= 0 and each.unit not in ("rad", "m")
         change = f"{after / before - 1:+.0%}" if relative else f"{after - before:+.2g}"
         table.append(
             [

@@ -21,7 +21,15 @@ MOST_CHOICES = 10
 
 
 def write_report(fit: Fit, path: str | Path) -> None:
-    """Write the fit's report: one HTML file that needs no network."""
+    """Write a fit's report: one HTML file that needs no network.
+
+    Args:
+        fit: From `pace.fit.fit`.
+        path: The file to write.
+
+    Raises:
+        InputError: The path cannot be written.
+    """
     dynamics = fit.dynamics
     errors = {part: rms_by_joint(fit.traces, "fitted", held) for part, held in (("train", False), ("holdout", True))}
     judged = errors["holdout"] or errors["train"]

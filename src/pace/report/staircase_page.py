@@ -9,7 +9,7 @@ from pace.report.page import write_page
 def headline(results: Results) -> str:
     if (hardest := results.hardest_informative) is None:
         return "No level tells the policies apart."
-    best, where = hardest.tiers[0], " in simulation" * bool(results.simulated)
+    best, where = hardest.tiers[0], " in simulation" if results.simulated else ""
     lead = f"{best[0]} is the best" if len(best) == 1 else f"{' and '.join(best)} are tied for the best"
     return f"The hardest informative level is {hardest.level}. There {lead}{where}."
 
@@ -28,7 +28,7 @@ def table(results: Results) -> tuple[list[str], list[list[str]]]:
                 [*head, name, str(tier), *counted(score), f"{score.entropy:.2f}", *counted(score.simulated) * both]
             )
     headings = ["level", "finding", "policy", "tier", "successes", "95 % interval", "entropy, bits"]
-    return [*headings, *["simulated", "its interval"] * both], rows
+    return [*headings, "simulated", "its interval"] if both else headings, rows
 
 
 def write_staircase(results: Results, path: str | Path) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from pace.errors import InputError, suggestion
 from pace.robot import drives, symmetry, tree
 from pace.robot.amplitude_limits import safe_shares
-from pace.robot.model import Model
+from pace.robot.model import ModelFile
 from pace.robot.robot import Joint
 from pace.robot.settings import JointSettings, RobotSettings
 
@@ -29,7 +29,7 @@ def rounded(value: float, digits: int = 2) -> float:
     return float(f"{value:.{digits}g}")
 
 
-def describe_joints(source: Model, settings: RobotSettings) -> tuple[Joint, ...]:
+def describe_joints(source: ModelFile, settings: RobotSettings) -> tuple[Joint, ...]:
     model = source.compiled
     ids = {model.joint(joint).name: joint for joint in tree.scalar_joints(model)}
     stated = {name: joint or JointSettings() for name, joint in settings.joints.items()}
@@ -80,7 +80,7 @@ def _mirror(name: str, stated: Mapping[str, JointSettings], guess: str | None) -
     return next((other for other, joint in stated.items() if joint.mirror == name), guess)
 
 
-def _from_model(source: Model, index: int, stated: JointSettings, passive: bool) -> Joint:
+def _from_model(source: ModelFile, index: int, stated: JointSettings, passive: bool) -> Joint:
     model = source.compiled
     name = model.joint(index).name
     lower, upper = model.jnt_range[index].tolist() if model.jnt_limited[index] else (-np.inf, np.inf)

@@ -63,12 +63,12 @@ def change(links: LinkInertia, values: Values) -> Floats | None:
 
 def principal(link: LinkInertia) -> tuple[Floats, Floats]:
     """The principal moments, and the quaternion of their axes."""
-    from scipy.spatial.transform import Rotation
-
     sizes, axes = np.linalg.eigh(link.inertia)
     axes[..., 2] *= np.sign(np.linalg.det(axes))[..., None]
-    turn = Rotation.from_matrix(axes.reshape(-1, 3, 3)).as_quat()[:, [3, 0, 1, 2]]
-    return np.maximum(sizes, 1e-12), turn.reshape(*sizes.shape[:-1], 4)
+    turns = np.empty((*sizes.shape[:-1], 4))
+    for turn, matrix in zip(turns.reshape(-1, 4), axes.reshape(-1, 9), strict=True):
+        mujoco.mju_mat2Quat(turn, matrix)
+    return np.maximum(sizes, 1e-12), turns
 
 
 def weigh(body: mujoco.MjsBody, link: LinkInertia) -> None:

@@ -18,7 +18,14 @@ DEMO_DYNAMICS = BUNDLED / "demo_hidden.json"
 
 
 def load_robot(source: str | Path) -> Robot:
-    """Load `"demo"` (the bundled quadruped), a robot file, or a bare URDF, xacro or MJCF."""
+    """Load a robot, and guess the settings that nothing states.
+
+    Args:
+        source: "demo" for the bundled quadruped, or the path of a robot file, a URDF, a xacro file or an MJCF.
+
+    Raises:
+        InputError: The file, or the model that it names, cannot be used.
+    """
     path = DEMO_ROBOT if source == "demo" else Path(source)
     if path.suffix.lower() in ROBOT_FILE_SUFFIXES:
         settings = read_settings(path)

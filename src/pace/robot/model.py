@@ -19,7 +19,7 @@ _POSTURE_KEYS = ("home", "stand", "standing", "default", "init")
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelFile:
     spec: mujoco.MjSpec
     compiled: mujoco.MjModel
     files: tuple[Path, ...]
@@ -51,7 +51,7 @@ def open_source(path: Path, xacro_args: Mapping[str, str]) -> Source:
     return Source(spec, files, {}, ())
 
 
-def open_model(path: Path, xacro_args: Mapping[str, str]) -> Model:
+def open_model(path: Path, xacro_args: Mapping[str, str]) -> ModelFile:
     # Otherwise MuJoCo writes MUJOCO_LOG.TXT where the user stands, and prints about discarded candidates.
     logging = mujoco.MjLogConfig.get()
     logging.logto_file = logging.logto_console = False
@@ -75,7 +75,7 @@ def open_model(path: Path, xacro_args: Mapping[str, str]) -> Model:
         raise InputError(str(error) if path.name in str(error) else f"{path}: {error}") from error
     except (ValueError, mujoco.FatalError) as error:
         raise InputError(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}; correct the model") from error
-    return Model(spec, compiled, source.files, _keyframe_posture(free), source.velocity_limits, tuple(notices))
+    return ModelFile(spec, compiled, source.files, _keyframe_posture(free), source.velocity_limits, tuple(notices))
 
 
 def read_model(path: Path, xacro_args: Mapping[str, str]) -> tuple[ElementTree.Element, tuple[Path, ...], bool]:

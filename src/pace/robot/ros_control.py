@@ -36,7 +36,11 @@ _FAULTS = {
 
 def controller_fault(fault: str, joint: str = "", damping: bool = True) -> Notice:
     """A fault of pace_controller, in words."""
-    message = "the controller is damping: " * damping + _FAULTS.get(fault, fault) + f" ({joint})" * bool(joint)
+    message = _FAULTS.get(fault, fault)
+    if damping:
+        message = f"the controller is damping: {message}"
+    if joint:
+        message += f" ({joint})"
     return Notice(fault, message, joint=joint or None)
 
 

@@ -10,6 +10,7 @@ from pace.robot import tree
 from pace.robot.robot import Joint, Robot
 from pace.robot.settings import FORMAT_VERSION
 
+_REPAIRED = "#\n# REPAIRED in memory on each load; the model file is never changed:\n"
 _HEAD = """\
 # PACE robot file. Units are SI: rad, N m and rad/s; on a sliding joint m, N and m/s.
 #
@@ -90,8 +91,7 @@ def robot_file(robot: Robot, model: str, xacro_args: Mapping[str, str]) -> str:
     text = _HEAD.format(
         to_fill_in=_bullets(to_fill_in(robot)),
         guessed=_bullets(guessed(robot)),
-        repairs=f"#\n# REPAIRED in memory on each load; the model file is never changed:\n{_bullets(repairs)}\n"
-        * bool(repairs),
+        repairs=f"{_REPAIRED}{_bullets(repairs)}\n" if repairs else "",
         version=FORMAT_VERSION,
         name=_text(robot.name),
         model=_text(model),
@@ -116,11 +116,13 @@ def _joint(joint: Joint) -> str:
         f"kp: null  # FILL IN; until then simulations use {joint.effective_kp:g}",
         f"kd: null  # FILL IN; until then simulations use {joint.effective_kd:g}",
         *(f"{key}: {_number(getattr(joint, key))}" for key in ("lower", "upper")),
-        f"effort_limit: {_number(joint.effort_limit)}" + "  # FILL IN" * math.isinf(joint.effort_limit),
+        f"effort_limit: {_number(joint.effort_limit)}" + ("  # FILL IN" if math.isinf(joint.effort_limit) else ""),
         *(f"{key}: {_number(getattr(joint, key))}" for key in ("velocity_limit", "posture", "amplitude")),
         f"mirror: {_text(joint.mirror) if joint.mirror else 'null'}",
     ]
-    return f"  {_text(joint.name)}:{'  # slides' * joint.sliding}\n" + "".join(f"    {line}\n" for line in lines)
+    return f"  {_text(joint.name)}:{'  # slides' if joint.sliding else ''}\n" + "".join(
+        f"    {line}\n" for line in lines
+    )
 
 
 def _bullets(lines: list[str]) -> str:

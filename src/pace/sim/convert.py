@@ -1,21 +1,22 @@
 """Carries fitted values over to another integrator, or to the delay's other position."""
 
 from pace.arrays import Floats
+from pace.control import acting_gains
 from pace.dynamics import DelayPosition, Simulation
-from pace.terms import Values, total_delay
+from pace.terms import TERMS, Values, total_delay
 
 
 def convert(
     values: Values, position: DelayPosition, kp: Floats, kd: Floats, old: Simulation, new: Simulation
 ) -> Values:
     """The values with which `new` moves as `old` does, to first order in the step."""
-    scale, kd = values.get("torque_scale", 1.0), values.get("kd_scale", 1.0) * kd
+    kp, kd = acting_gains(values, kp, kd)
 
     def false_inertia(simulation: Simulation) -> Floats:
         """Implicit damping acts as inertia, and damping from the last step's speed as its lack."""
         step = simulation.step
         own = -kd * step / 2 if simulation.servo_rate else kp * step**2 / 2
-        return values.get("damping", 0.0) * step / 2 + scale * own
+        return values.get("damping", 0.0) * step / 2 + own
 
     if old == new:
         return values
@@ -32,11 +33,11 @@ def with_delay_moved(values: Values, position: DelayPosition, kp: Floats, kd: Fl
     To second order, delaying the feedback as well only takes away damping and inertia, or lengthens a filter.
     """
     sign, delay = (1 if position == "command" else -1), total_delay(values)
-    kp, kd = (values.get("torque_scale", 1.0) * gain for gain in (kp, values.get("kd_scale", 1.0) * kd))
+    kp, kd = acting_gains(values, kp, kd)
     moved = {"damping": values.get("damping", 0.0) + sign * kp * delay}
     lag = -sign * delay  # that the velocity is left with
-    if "velocity_filter" in values:
-        moved["velocity_filter"] = (values["velocity_filter"] + lag).clip(0)
-        lag = lag + values["velocity_filter"] - moved["velocity_filter"]
+    for name in (name for name in values if TERMS[name].lags_velocity):
+        moved[name] = (values[name] + lag).clip(0)
+        lag = lag + values[name] - moved[name]
     moved["armature"] = values.get("armature", 0.0) - kd * lag - sign * kp * delay**2 / 2
     return values | {name: value.clip(0) for name, value in moved.items()}

@@ -8,10 +8,12 @@ from pace.arrays import Floats
 from pace.control import pd_torque
 from pace.dynamics import Dynamics, Simulation
 from pace.robot import Robot, tree
+from pace.sim.clamped import Clamped
 from pace.sim.loop import drive_size, law_runs_on_computer, plausible_armature
-from pace.sim.model import hang
+from pace.sim.model import build
 from pace.sim.scene import make_scene
 from pace.sim.simulator import Simulator
+from pace.terms import stacked
 
 HANGING = 4.0  # s of limp settling before anyone sees it
 LONGEST_HANGING, REST = 30.0, 0.02  # s more that a slow limb gets, to fall below this many rad/s
@@ -44,10 +46,10 @@ class LiveRobot:
         self.servo_rate = self.rate if dynamics and dynamics.simulation.servo_rate == self.rate else None
         simulation, self.grounded = Simulation.choose(1 / self.rate, self.servo_rate), grounded
         scene = make_scene(robot, simulation) if grounded else None
-        self._mounted = mounted = scene.mounted if scene else hang(robot, self.joints, simulation)
+        self._mounted = mounted = scene.mounted if scene else build(robot, Clamped(), self.joints, simulation)
         self._hung_as = tree.quaternion(robot.base_rpy)
         self._kp, self._kd = robot.column("effective_kp", self.joints), robot.column("effective_kd", self.joints)
-        values = dynamics.values(self.joints) if dynamics else mounted.own_values()
+        values, delay_position = mounted.values_of(dynamics)
         self._takes_only_torque = not dynamics and law_runs_on_computer(robot)
         if not dynamics:
             values["armature"] = np.maximum(values["armature"], plausible_armature(robot, self.joints)[0])
@@ -55,8 +57,7 @@ class LiveRobot:
             values["friction"] = np.maximum(values["friction"], LEAST_FRICTION * effort)
         if self._takes_only_torque:
             values["delay"] = np.full(len(self.joints), 1 / self.rate)
-        batch = {name: value[None] for name, value in values.items()}
-        self.simulator = Simulator(mounted, batch, dynamics.delay_position if dynamics else "command", 1)
+        self.simulator = Simulator(mounted, stacked([values], len(self.joints)), delay_position, 1)
         posture = robot.column("posture", self.joints)
         self.simulator.place(np.arange(1), posture[None], 0 * posture[None])
         self.qpos, self.qvel = self.simulator.qpos[0], self.simulator.qvel[0]

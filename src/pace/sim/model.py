@@ -1,17 +1,17 @@
-"""`MountedModel`: the robot on its stand, stripped to what a replay needs."""
+"""`MountedModel`: the robot on its mount, stripped to what a simulation needs."""
 
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import mujoco
 import numpy as np
 
 from pace.arrays import Floats, Ints
 from pace.control import Limits
-from pace.dynamics import Simulation
+from pace.dynamics import DelayPosition, Dynamics, Simulation
 from pace.robot import Robot, links, tree
-from pace.robot.bare import physics_only
 from pace.terms import TERMS, LinkInertia, Values
 
 _OFF = mujoco.mjtDisableBit
@@ -27,7 +27,7 @@ _DISABLED = (
 
 @dataclass(frozen=True, eq=False)
 class MountedModel:
-    """A fixed base, no contacts, and only `joints` driven. Arrays are in the order of `joints`."""
+    """Only `joints` are driven. Arrays are in the order of `joints`."""
 
     model: mujoco.MjModel
     joints: tuple[str, ...]
@@ -61,6 +61,10 @@ class MountedModel:
             for name, term in TERMS.items()
             if term.model_field
         }
+
+    def values_of(self, dynamics: Dynamics | None) -> tuple[Values, DelayPosition]:
+        """What to simulate: the fit's values or, with no fit, the model file's own."""
+        return (dynamics.values(self.joints), dynamics.delay_position) if dynamics else (self.own_values(), "command")
 
     def inertia(self, position: Floats) -> Floats:
         """The links' mass matrix as the driven joints feel it, at a position `(joints,)`."""
@@ -100,41 +104,26 @@ class MountedModel:
         return jacobian
 
 
-def hang(
-    robot: Robot,
-    joints: Sequence[str],
-    simulation: Simulation,
-    limits: Limits | None = None,
-    parked: Mapping[str, float] | None = None,
-) -> MountedModel:
-    """Suspend the robot. Joints other than `joints` are held where `parked` or their posture says."""
-    limits = limits or robot.limits(joints)
-    posture = {joint.name: joint.posture for joint in robot.joints} | dict(parked or {})
-    spec = physics_only(robot)
-    for name, mass in robot.payload.items():  # MuJoCo 3.14 crashes in freeing a spec that fused an added body
-        point = LinkInertia(np.array(mass), links.tip(robot.model, name), 1e-9 * mass * np.eye(3))
-        own = links.moments(links.of_bodies(robot.model, [robot.model.body(name).id]))[0]
-        links.weigh(spec.body(name), links.from_moments(own + links.moments(point)))
-    looped = tree.loop_joints(robot.model)
-    for name in held_joints(robot, joints):
-        if robot.model.joint(name).id in looped:
-            _pin(spec, robot.model, name, posture[name])
-        else:
-            _weld(spec, robot.model, name, posture.get(name))
-    mounted = compile_model(robot, spec, joints, simulation, limits, posture)
-    mounted.model.opt.gravity = tree.rotation(tree.quaternion(robot.base_rpy)).T @ robot.model.opt.gravity
-    return mounted
+class Mount(Protocol):
+    """What holds the robot's base."""
+
+    @property
+    def parked(self) -> Mapping[str, float]:
+        """Where joints stand, if not in their posture."""
+
+    def attach(self, robot: Robot, joints: Sequence[str]) -> mujoco.MjSpec:
+        """The robot on this mount, with `joints` left to be driven."""
+
+    def configure(self, robot: Robot, model: mujoco.MjModel) -> None:
+        """Set the compiled model's options."""
 
 
-def compile_model(
-    robot: Robot,
-    spec: mujoco.MjSpec,
-    joints: Sequence[str],
-    simulation: Simulation,
-    limits: Limits,
-    posture: Mapping[str, float],
+def build(
+    robot: Robot, mount: Mount, joints: Sequence[str], simulation: Simulation, limits: Limits | None = None
 ) -> MountedModel:
-    """Give `joints` their limits, and the model the settings that fitted values hold for."""
+    """The model of every simulation, with the settings that fitted values hold for. `limits` replace the robot's."""
+    limits, spec = limits or robot.limits(joints), mount.attach(robot, joints)
+    posture = {joint.name: joint.posture for joint in robot.joints} | dict(mount.parked)
     for name, lower, upper in zip(joints, limits.lower, limits.upper, strict=True):
         joint = spec.joint(name)
         joint.limited = mujoco.mjtLimited.mjLIMITED_TRUE
@@ -152,6 +141,7 @@ def compile_model(
     model.dof_dampingpoly[dofs] = 0
     model.opt.timestep, model.opt.integrator = simulation.step, mujoco.mjtIntegrator.mjINT_EULER
     model.opt.disableflags = sum(int(flag) for flag in _DISABLED)
+    mount.configure(robot, model)
     qpos = model.qpos0.copy()
     for joint in tree.scalar_joints(model):
         qpos[model.jnt_qposadr[joint]] = posture[model.joint(joint).name]
@@ -169,56 +159,10 @@ def compile_model(
     )
 
 
-def held_joints(robot: Robot, joints: Sequence[str]) -> list[str]:
-    """The joints that are neither in `joints` nor free to follow them."""
-    model = robot.model
-    looped = tree.loop_joints(model)
-    passive = {joint.name for joint in robot.joints if joint.passive}
-    others = [joint for joint in range(model.njnt) if model.joint(joint).name not in {*joints, *passive}]
-    drives_in_loops = [joint for joint in others if joint in looped and model.joint(joint).name in robot.driven]
-    pinned = tree.still_free(model, drives_in_loops, given=[model.joint(name).id for name in joints])
-    return [model.joint(joint).name for joint in others if joint not in looped or joint in pinned]
-
-
-def _weld(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str, position: float | None) -> None:
-    """Remove a joint, leaving its body where `position` puts it. A ball joint has no position."""
-    joint = spec.joint(name)
-    body = joint.parent
-    if position is not None:
-        move = position - model.qpos0[model.joint(name).qposadr[0]]
-        turn, shift = np.array([1.0, 0, 0, 0]), joint.axis * move
-        if int(joint.type) == tree.HINGE:
-            mujoco.mju_axisAngle2Quat(turn, joint.axis, move)
-            shift = joint.pos - tree.rotation(turn) @ joint.pos
-        # The body's earlier joints stay where they were, so in its moved frame they move back.
-        for earlier in body.joints[: [each.name for each in body.joints].index(name)]:
-            earlier.pos, earlier.axis = (
-                tree.rotation(turn).T @ (earlier.pos - shift),
-                tree.rotation(turn).T @ earlier.axis,
-            )
-        body.pos = body.pos + tree.rotation(body.quat) @ shift
-        mujoco.mju_mulQuat(body.quat, body.quat.copy(), turn)
-    for tendon in spec.tendons:
-        if model.joint(name).id in tree.tendon_joints(
-            model, model.tendon(tendon.name).id if tendon.name else tendon.id
-        ):
-            spec.delete(tendon)
-    spec.delete(joint)
-
-
-def _pin(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str, position: float) -> None:
-    """Hold a joint of a closed loop with a constraint. Welding it would move the loop's anchors."""
-    pin = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, objtype=mujoco.mjtObj.mjOBJ_JOINT, name1=name)
-    pin.data[:5] = position - model.qpos0[model.joint(name).qposadr[0]], 0, 0, 0, 0
-    pin.solref, pin.solimp = tree.RIGID_SOLREF, tree.RIGID_SOLIMP
-
-
 def _compile_fused(spec: mujoco.MjSpec) -> mujoco.MjModel:
     """Merge bodies that are fixed to each other, which steps faster, unless that changes the dynamics."""
     plain = spec.compile()
-    # MuJoCo 3.14 can crash in freeing a spec with sensors whose shapes it has fused into the world.
-    senses_fixed_base = plain.nsensor and plain.jnt_type[0] != int(mujoco.mjtJoint.mjJNT_FREE)
-    if plain.neq or plain.ntendon or plain.body_gravcomp.any() or senses_fixed_base:
+    if plain.neq or plain.ntendon or plain.body_gravcomp.any():
         return plain
     spec.compiler.fusestatic = True
     fused = spec.compile()

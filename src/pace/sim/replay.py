@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
@@ -14,7 +15,7 @@ from pace.dynamics import DelayPosition
 from pace.errors import InputError
 from pace.sim.model import MountedModel
 from pace.sim.simulator import Simulator
-from pace.terms import Values
+from pace.terms import Values, stacked
 
 # Far above any real joint, and far below the point where MuJoCo resets a whole robot. A limb that
 # diverges scores badly, and its neighbours never notice.
@@ -86,7 +87,7 @@ def replay(
     def run(lane: int) -> None:
         rows = slice(edges[lane], edges[lane + 1])
         own = {name: value[rows] for name, value in values.items()}
-        threads = len(range(lane, workers, lanes))
+        threads = min(len(range(lane, workers, lanes)), count)
         _Lane(mounted, commands, own, delay_position, initial.rows(rows), threads).run(readings[rows], protected, stop)
 
     with ThreadPoolExecutor(MAX_LANES) as pool:
@@ -98,6 +99,28 @@ def replay(
         finally:
             stop.set()
     return readings
+
+
+def play(
+    mounted: MountedModel,
+    sequences: Sequence[CommandSequence],
+    variants: Sequence[Values],
+    delay_position: DelayPosition,
+    protected: bool = True,
+) -> Floats:
+    """Replay each sequence, from rest at its first target, as `(sequences, variants, ticks, joints)`.
+
+    The sequences have one length, and each variant's values are `(joints,)`.
+    """
+    commands = CommandSequence(
+        *(np.vstack([getattr(each, key) for each in sequences]) for key in ("target", "kp", "kd"))
+    )
+    length, joints = sequences[0].target.shape
+    starts = np.repeat(length * np.arange(len(sequences)), len(variants))
+    initial = InitialState.afresh(starts, commands.target[starts], np.zeros((len(starts), joints)))
+    values = stacked([*variants] * len(sequences), joints)
+    readings = replay(mounted, commands, values, delay_position, initial, length, worker_count(None), protected)
+    return readings.reshape(len(sequences), len(variants), length, joints)
 
 
 class _Lane:

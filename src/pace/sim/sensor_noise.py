@@ -3,7 +3,7 @@
 import numpy as np
 
 from pace.arrays import Floats
-from pace.policy.observation import State
+from pace.policy.spec import State, layout
 
 # Standard deviations of the noise and of the bias. An encoder's bias is fitted, and so is not here.
 ERRORS = {
@@ -18,7 +18,7 @@ DRIFT_TIME = 10.0  # s over which a bias forgets itself
 
 class SensorNoise:
     def __init__(self, count: int, joints: int, period: float, random: np.random.Generator) -> None:
-        sizes = [3, 3, 3, joints, joints]
+        sizes = [size for name, size in layout(joints) if name in ERRORS]
         self._noise, self._spread = np.repeat(list(ERRORS.values()), sizes, axis=0).T
         self._edges, self._random = np.cumsum(sizes)[:-1].tolist(), random
         self._memory = float(np.exp(-period / DRIFT_TIME))

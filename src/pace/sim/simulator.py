@@ -3,6 +3,7 @@
 The fit, the preview, training and the simulated robot all step through it, and nothing else uses `mujoco.batch`.
 """
 
+import ctypes
 from collections.abc import Callable
 
 import mujoco
@@ -19,6 +20,11 @@ from pace.terms import TERMS, Values, acting
 Field = Callable[[str], Floats]  # a model's array by its name, with a first axis of robots
 
 _DIVERGED = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{quantity}")) for quantity in ("QPOS", "QVEL", "QACC")]
+
+# MuJoCo's profiler reads the clock dozens of times a step, which is a fifth of a suspended robot's. It cannot be
+# turned off, so it gets a C function that returns a constant. `MjData.timer` then reads zero in this process.
+if mujoco.get_mjcb_time() is None:
+    mujoco.set_mjcb_time(ctypes.pythonapi.PyFloat_GetMin)
 
 
 class Simulator:

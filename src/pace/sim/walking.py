@@ -8,7 +8,7 @@ from pace.arrays import Floats, Ints, Mask
 from pace.control import DelayLine, protect
 from pace.dynamics import DelayPosition
 from pace.energy import copper_coefficients, copper_power, mechanical_power
-from pace.policy.observation import State
+from pace.policy.spec import State
 from pace.sim.scene import Scene
 from pace.sim.simulator import Field, Simulator
 from pace.terms import Values

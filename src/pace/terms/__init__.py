@@ -1,6 +1,7 @@
 """The terms of the joint model. A new term is one class, added to `TERMS`."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from pace.terms.gear import Backlash, LoadFriction, Stiction, StribeckSpeed
 from pace.terms.paper import Armature, Bias, Damping, Delay, Friction
 from pace.terms.term import JointScale, LinkInertia, Term, Values
 
-__all__ = ["MAX_DELAY", "PAPER_TERMS", "TERMS", "JointScale", "LinkInertia", "Term", "Values"]
+__all__ = ["MAX_DELAY", "PAPER_TERMS", "TERMS", "USUAL_TERMS", "JointScale", "LinkInertia", "Term", "Values"]
 
 # Terms act in this order.
 TERMS: dict[str, Term] = {
@@ -25,8 +26,9 @@ TERMS: dict[str, Term] = {
     for kind in kinds
 }
 PAPER_TERMS = ("armature", "damping", "friction", "bias", "delay")
+USUAL_TERMS = (*PAPER_TERMS, *(name for name, term in TERMS.items() if term.usual and name not in PAPER_TERMS))
 
-MAX_DELAY = 1.0  # s; the longest that a file or `--fix` may state
+MAX_DELAY = 1.0  # s; the longest that a file or an argument may state
 
 
 def families(names: Iterable[str]) -> tuple[str, ...]:
@@ -45,6 +47,15 @@ def in_effect(values: Values) -> Values:
     return {name: value for name, value in values.items() if (value != TERMS[name].neutral).any()}
 
 
+def stacked(variants: Sequence[Values], joints: int) -> Values:
+    """Values of `(joints,)` as one of `(variants, joints)`. A term is neutral in a variant that lacks it."""
+    return {
+        name: np.array([each.get(name, np.full(joints, term.neutral)) for each in variants])
+        for name, term in TERMS.items()
+        if any(name in each for each in variants)
+    }
+
+
 def acting(values: Values, method: str) -> list[tuple[Term, Floats]]:
     """Those of `values` whose term overrides this method."""
     return [
@@ -55,4 +66,20 @@ def acting(values: Values, method: str) -> list[tuple[Term, Floats]]:
 
 
 def total_delay(values: Values) -> Floats:
-    return np.asarray(values.get("delay", 0.0) + values.get("joint_delay", 0.0))
+    """Each joint's, in s."""
+    return np.asarray(values.get(Delay.name, 0.0) + values.get(JointDelay.name, 0.0))
+
+
+def with_delay(values: Values, delay: Floats) -> Values:
+    """With `delay` as each joint's total."""
+    return {name: value for name, value in values.items() if name != JointDelay.name} | {Delay.name: delay}
+
+
+def strength(values: Values) -> Floats:
+    """The torque that a drive gives for each N m that it means to give."""
+    return np.asarray(math.prod(value for name, value in values.items() if TERMS[name].scales_torque), dtype=float)
+
+
+def velocity_lag(values: Values) -> Floats:
+    """The time by which the velocity that a drive goes by trails the true one, in s."""
+    return np.asarray(sum(value for name, value in values.items() if TERMS[name].lags_velocity), dtype=float)

@@ -13,7 +13,7 @@ class MassScale(Term):
     """The link has this multiple of the model's mass and inertia."""
 
     name, family, unit, slide_unit = "mass_scale", "link_mass", "1", "1"
-    neutral, least, optional = 1.0, 0.01, True
+    neutral, least, optional, lookalike = 1.0, 0.01, True, "torque_scale"
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0.4), scale.full(2.5)
@@ -54,7 +54,7 @@ class BaseRoll(Term):
     """How far the base was turned about its own x, beyond the robot file's `base_rpy`. On the ground it is nothing."""
 
     name, family, unit, slide_unit = "base_roll", "base_tilt", "rad", "rad"
-    shared = optional = True
+    shared = optional = of_the_stand = True
     plane: ClassVar[tuple[int, int]] = (1, 2)
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:

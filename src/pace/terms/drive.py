@@ -4,14 +4,15 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.terms.paper import Delay
-from pace.terms.term import JointScale, Term
+from pace.terms.term import JointScale, Term, Values
 
 
 class TorqueScale(Term):
     """The drive gives this multiple of the torque it is asked for."""
 
     name, unit, slide_unit = "torque_scale", "1", "1"
-    neutral, least, optional = 1.0, 0.0, True
+    neutral, least, lookalike = 1.0, 0.0, "link_mass"
+    optional = usual = scales_torque = True
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0.5), scale.full(2.0)
@@ -27,7 +28,7 @@ class TorqueOffset(Term):
     """A constant torque on the joint: a current sensor's zero, or a cable's pull."""
 
     name, unit, slide_unit = "torque_offset", "N m", "N"
-    optional = is_torque = True
+    optional = usual = is_torque = True
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return -0.1 * scale.torque, 0.1 * scale.torque
@@ -43,7 +44,7 @@ class VelocityFilter(Term):
     """The time constant of a first-order low-pass filter on the velocity."""
 
     name, unit, slide_unit = "velocity_filter", "s", "s"
-    least, optional = 0.0, True
+    least, optional, lags_velocity = 0.0, True, True
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), scale.full(0.08)
@@ -63,6 +64,9 @@ class VelocityFilter(Term):
     def mimicked_armature(self, scale: JointScale) -> Floats:
         return scale.kd
 
+    def substitute(self, values: Values, kd: Floats) -> Values:
+        return {"armature": (values.get("armature", 0.0) - kd * values[self.name]).clip(0)}
+
     def sense_velocity(self, value: Floats, velocity: Floats, last: Floats, tick: float) -> Floats:
         return velocity + value / (value + tick) * (last - velocity)
 
@@ -78,6 +82,9 @@ class KdScale(Term):
 
     def believable(self, scale: JointScale) -> Floats:
         return scale.full(0.5)
+
+    def substitute(self, values: Values, kd: Floats) -> Values:
+        return {"damping": (values.get("damping", 0.0) + kd - kd / values[self.name].clip(1e-9)).clip(0)}
 
     def shape_kd(self, value: Floats, kd: Floats) -> Floats:
         return value * kd
@@ -113,4 +120,7 @@ class TorqueFade(Term):
 class JointDelay(Delay):
     """How much later than `delay` each joint is."""
 
-    name, shared, optional = "joint_delay", False, True
+    name, shared, optional, refines = "joint_delay", False, True, "delay"
+
+    def substitute(self, values: Values, kd: Floats) -> Values:
+        return {"delay": np.full_like(kd, np.mean(values.get("delay", 0.0) + values[self.name]))}

@@ -44,7 +44,7 @@ class Bias(Term):
     """The true angle is the encoder reading plus the bias."""
 
     name, unit, slide_unit = "bias", "rad", "m"
-    optional = True
+    optional = usual = True
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return -0.1 * scale.travel, 0.1 * scale.travel

@@ -54,8 +54,14 @@ class Term:
     neutral: ClassVar[float] = 0.0  # the value at which the term does nothing
     least: ClassVar[float] = -np.inf  # below this the value has no physical meaning
     shared: ClassVar[bool] = False  # one value for all joints
-    optional: ClassVar[bool] = False  # `--terms auto` may leave it out
+    optional: ClassVar[bool] = False  # `auto` may leave it out
+    usual: ClassVar[bool] = False  # `auto` tries every combination of these, and adds the others one at a time
     is_torque: ClassVar[bool] = False  # the joint feels a torque in proportion to the value
+    scales_torque: ClassVar[bool] = False  # the drive's torque is in proportion to the value
+    lags_velocity: ClassVar[bool] = False  # the value is the time by which the sensed velocity trails the true one
+    refines: ClassVar[str] = ""  # the shared term to which it adds, joint by joint
+    lookalike: ClassVar[str] = ""  # the family that makes the same motion in the air, with the reciprocal value
+    of_the_stand: ClassVar[bool] = False  # it describes how the robot hung, and is never exported
     model_field: ClassVar[str | None] = None  # the MuJoCo model array that the value replaces
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
@@ -80,6 +86,10 @@ class Term:
     def mimicked_armature(self, scale: JointScale) -> Floats:
         """The armature that one unit of it takes away, to first order."""
         return scale.full(0)
+
+    def substitute(self, values: Values, kd: Floats) -> Values:
+        """Other terms' values that come nearest to it, for an export that lacks it. `kd` is the one that acts."""
+        return {}
 
     def read(self, value: Floats, angle: Floats, last: Floats) -> Floats:
         """What the encoder says of `angle`, when it last said `last`."""

@@ -12,10 +12,11 @@ from pace.energy import default_motor_notices
 from pace.errors import InputError, Notice, UnsafeError, listing, suggestion
 from pace.record.gains import PerJoint
 from pace.robot import Robot
+from pace.sim.clamped import Clamped
 from pace.sim.convert import convert
 from pace.sim.drives import as_fitted, guessed_gains, with_drives
-from pace.sim.model import hang
-from pace.terms import TERMS, Values
+from pace.sim.model import build
+from pace.terms import TERMS, Values, stacked
 
 RANDOMISATIONS = ("none", "narrow", "broad")
 COARSE = Simulation(step=0.005)
@@ -53,15 +54,9 @@ class Setup:
             convert(fit.values(joints, end), fit.delay_position, kp, kd, fit.simulation, self.simulation)
             for fit in self.fits
             for end in ends
-        ] or [hang(robot, joints, self.simulation).own_values()]
-        stacked = {
-            name: np.array([corner.get(name, 0 * kp + term.neutral) for corner in corners])
-            for name, term in TERMS.items()
-            if any(name in corner for corner in corners)
-        }
-        return {name: each.min(axis=0) for name, each in stacked.items()}, {
-            name: each.max(axis=0) for name, each in stacked.items()
-        }
+        ] or [build(robot, Clamped(), joints, self.simulation).own_values()]
+        spans = stacked(corners, len(joints)).items()
+        return {name: each.min(axis=0) for name, each in spans}, {name: each.max(axis=0) for name, each in spans}
 
 
 def _broad(robot: Robot, kp: Floats, kd: Floats) -> tuple[Values, Values]:

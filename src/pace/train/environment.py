@@ -1,14 +1,15 @@
 """The walking task. The world is randomised; the identified dynamics are not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pace.arrays import Floats, Ints, Mask
-from pace.policy.observation import layout, observe
-from pace.policy.policy import LATENCY_RANGE, MOST_ACTION
+from pace.policy.policy import LATENCY_RANGE
+from pace.policy.runner import Runner
+from pace.policy.spec import Spec, layout
 from pace.sim import terrain
 from pace.sim.scene import make_scene
 from pace.sim.sensor_noise import SensorNoise
@@ -27,7 +28,7 @@ FLAT_SHARE = 0.4  # of the robots stay on flat tiles
 
 
 @dataclass(frozen=True)
-class Step:
+class Transition:
     """Arrays are `(robots,)`."""
 
     rewards: dict[str, Floats]
@@ -50,19 +51,17 @@ class Environment:
             latency=random.uniform(*LATENCY_RANGE, count) * robot.policy_latency,
         )
         self.batch = WalkingBatch(scene, setup.values(count, random), setup.delay_position, world, threads)
-        self.posture, self.scale = (
-            robot.column("posture", robot.driven),
-            ACTION_SCALE * robot.column("travel", robot.driven),
-        )
-        joints, feet = len(self.posture), len(scene.feet)
-        self.layout, self._whole = layout(joints, linear_velocity), layout(joints, True)
+        joints, feet = len(robot.driven), len(scene.feet)
+        posture, travel = (robot.column(name, robot.driven) for name in ("posture", "travel"))
+        self.spec = Spec(layout(joints, linear_velocity), posture, ACTION_SCALE * travel)
+        self.runner, self._critic_spec = Runner(self.spec, (count,)), replace(self.spec, layout=layout(joints))
         self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)
         forward, sideways, spacing = preset.scan
         grid = np.meshgrid(*(spacing * (np.arange(n) - (n - 1) / 2) for n in (forward, sideways)), indexing="ij")
         self._scan = (grid[0] + 1j * grid[1]).ravel()
         uneven = random.integers(1, len(terrain.KINDS), count)
         self.kind, self.level = np.where(random.random(count) < FLAT_SHARE, 0, uneven), np.zeros(count, dtype=int)
-        self.command, self.action, self.push = np.zeros((count, 3)), np.zeros((count, joints)), np.zeros((count, 6))
+        self.command, self.push = np.zeros((count, 3)), np.zeros((count, 6))
         self.time, self.push_left, self.tracked = np.zeros(count), np.zeros(count), np.zeros(count)
         self.down, self.foot_speeds = np.zeros((count, feet), dtype=bool), np.zeros((count, 3, feet))
         self._restart(np.arange(count))
@@ -71,17 +70,17 @@ class Environment:
     def observe(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """What the actor senses, and what the critic knows."""
         batch, state = self.batch, self.batch.state()
-        actor = observe(self.layout, self.sensor_noise.read(state), self.command, self.action, self.posture)
+        actor = self.runner.observe(self.sensor_noise.read(state), self.command)
         points = (self._scan * np.exp(1j * batch.heading())[:, None]).view(float).reshape(len(actor), -1, 2)
         heights = batch.qpos[:, 2:3] - self.scene.stance - self.scene.ground(batch.qpos[:, None, :2] + points)
         wrench = np.hstack([batch.to_base(self.push[:, :3]), self.push[:, 3:]]) / self.scene.mass
-        known = observe(self._whole, state, self.command, self.action, self.posture)
+        known = self._critic_spec.observe(state, self.command, self.runner.last_action)
         return actor, np.hstack([known, wrench, batch.world.friction[:, None], self.down, heights], dtype=np.float32)
 
-    def step(self, action: Floats) -> Step:
-        batch, self.action = self.batch, action.clip(-MOST_ACTION, MOST_ACTION)
+    def step(self, action: Floats) -> Transition:
+        batch = self.batch
         potential, was_down = batch.potential_energy(), self.down
-        batch.step(self.posture + self.scale * self.action, self.push)
+        batch.step(self.runner.act(action), self.push)
         self.down, body_contact = batch.contacts()
         self.foot_speeds = np.concatenate(
             [self.foot_speeds[:, 1:], np.linalg.norm(batch.feet()[1], axis=2)[:, None]], 1
@@ -104,7 +103,9 @@ class Environment:
         if ended.any():
             self._grade(np.flatnonzero(ended), fell)
             self._restart(np.flatnonzero(ended))
-        return Step(parts, fell, (ended | disturbed) & ~fell, np.linalg.norm(error[:, :2], axis=1), np.abs(error[:, 2]))
+        return Transition(
+            parts, fell, (ended | disturbed) & ~fell, np.linalg.norm(error[:, :2], axis=1), np.abs(error[:, 2])
+        )
 
     def get_state(self) -> dict[str, NDArray[Any]]:
         """All that changes as it runs, but for `random`. The keys are part of the checkpoint's format."""
@@ -120,7 +121,7 @@ class Environment:
             "kind": self.kind,
             "level": self.level,
             "command": self.command,
-            "action": self.action,
+            "action": self.runner.last_action,
             "push": self.push,
             "push_left": self.push_left,
             "time": self.time,
@@ -160,14 +161,15 @@ class Environment:
             self.level[robots] = (self.level[robots] + change).clip(0, terrain.LEVELS - 1)
 
     def _restart(self, robots: Ints) -> None:
-        random, count, limits = self.random, len(robots), self.scene.mounted.limits
+        random, count, limits, spec = self.random, len(robots), self.scene.mounted.limits, self.spec
         base, half_turn = np.zeros((count, 7)), random.uniform(0, np.pi, count)
         if self.scene.terrain:
             base[:, :2] = self.scene.terrain.centre(self.kind[robots], self.level[robots])
         base[:, 2], base[:, 3], base[:, 6] = 1.06 * self.scene.stance, np.cos(half_turn), np.sin(half_turn)
-        position = self.posture + 0.3 * self.scale * random.uniform(-1, 1, (count, len(self.posture)))
+        position = spec.posture + 0.3 * spec.action_scale * random.uniform(-1, 1, (count, len(spec.posture)))
         moving = random.uniform(-1, 1, (count, 6)) * [0.4, 0.4, 0, 0.3, 0.3, 0.5]
         self.batch.place(robots, position.clip(limits.lower, limits.upper), base, moving)
-        for array in (self.action, self.push, self.time, self.tracked, self.foot_speeds, self.down):
+        self.runner.reset(robots)
+        for array in (self.push, self.time, self.tracked, self.foot_speeds, self.down):
             array[robots] = 0
         self._command(robots)

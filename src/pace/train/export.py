@@ -19,7 +19,9 @@ def export(actor: Any, metadata: Metadata, path: Path) -> None:
     steps = [("Sub", ["mean"]), ("Div", ["std"])]
     for number, layer in enumerate(each for each in actor.mlp if isinstance(each, torch.nn.Linear)):
         weights |= {f"weight_{number}": layer.weight.T, f"bias_{number}": layer.bias}
-        steps += [("Elu", [])] * bool(number) + [("Gemm", [f"weight_{number}", f"bias_{number}"])]
+        if number:
+            steps.append(("Elu", []))
+        steps.append(("Gemm", [f"weight_{number}", f"bias_{number}"]))
     names = [INPUT, *(f"value_{number}" for number in range(len(steps) - 1)), OUTPUT]
     graph = helper.make_graph(
         [helper.make_node(kind, [names[at], *more], [names[at + 1]]) for at, (kind, more) in enumerate(steps)],

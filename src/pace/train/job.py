@@ -65,7 +65,31 @@ def train(
     on_notice: Callable[[Notice], None] = lambda _: None,
     progress: Callable[[Training], None] = lambda _: None,
 ) -> Training:
-    """Train to `minutes` or `iterations` in all, resuming whatever `out` holds. Ctrl-C saves and returns."""
+    """Train a walking policy, resuming whatever `out` holds. Ctrl-C saves and returns.
+
+    Args:
+        robot: From `load_robot`.
+        dynamics: One fit, or none for the model's own values. Several span a "narrow" range.
+        out: The folder for policy.onnx, the checkpoint and the curves.
+        preset: "laptop", or "paper", whose sizes need a GPU.
+        minutes: Train this long in all, earlier runs included.
+        iterations: Or this many iterations in all.
+        seed: The same seed gives the same policy after as many iterations.
+        randomise: The joint dynamics: "none", "narrow" for the fit's intervals, or "broad" for a range with no fit.
+        rough: Whether there is a curriculum of rough ground.
+        linear_velocity: Whether the policy observes the base's linear velocity.
+        kp: N m/rad, for each joint or one for all, in place of the robot's.
+        kd: N m s/rad, likewise.
+        effort_limit: N m, likewise.
+        force: Train on a fit that is not to be trusted.
+        workers: Threads for the physics. None is one for each core.
+        on_notice: Called with each warning.
+        progress: Called after each iteration.
+
+    Raises:
+        InputError: An argument cannot be used, the robot cannot stand, or `out` holds another training.
+        UnsafeError: The fit is not to be trusted.
+    """
     out, settings = Path(out), _preset(preset, minutes, iterations, seed)
     setup = settle(robot, dynamics, (kp, kd, effort_limit), randomise, settings.exact_physics, force)
     require_writable_folder(out)
@@ -176,9 +200,9 @@ def _metadata(setup: Setup, learner: "Learner", carried: dict[str, Any] | None, 
     joints = robot.driven
     return Metadata(
         joints=list(joints),
-        observation=environment.layout,
-        default_posture=environment.posture.tolist(),
-        action_scale=environment.scale.tolist(),
+        observation=environment.spec.layout,
+        default_posture=environment.spec.posture.tolist(),
+        action_scale=environment.spec.action_scale.tolist(),
         kp=robot.column("effective_kp", joints).tolist(),
         kd=robot.column("effective_kd", joints).tolist(),
         policy_rate=1 / environment.batch.period,

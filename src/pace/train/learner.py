@@ -95,13 +95,13 @@ class Learner:
         return TensorDict({"actor": actor, "critic": critic}, batch_size=[len(actor)])
 
     def _build(self) -> Any:
-        preset, observation, joints = self.preset, self.observation, len(self.environment.posture)
+        preset, observation, joints = self.preset, self.observation, len(self.environment.spec.posture)
         groups, shape = (
             {"actor": ["actor"], "critic": ["critic"]},
             {"hidden_dims": preset.hidden, "obs_normalization": True},
         )
         noise = {"class_name": "GaussianDistribution", "init_std": preset.initial_std, "std_type": "log"}
-        images = mirrors(self.environment.scene, self.environment.layout, preset.scan[:2])
+        images = mirrors(self.environment.scene, self.environment.spec.layout, preset.scan[:2])
         doubling = {"env": None, "data_augmentation_func": self._doubler(images or {}), "use_data_augmentation": True}
         ppo = PPO(
             MLPModel(observation, groups, "actor", joints, distribution_cfg=noise, **shape),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pace.arrays import Floats, Ints
+from pace.policy.spec import PARTS
 from pace.robot import symmetry, tree
 from pace.sim.scene import Scene
 
@@ -56,12 +57,7 @@ def mirrors(scene: Scene, layout: Sequence[tuple[str, int]], scan: tuple[int, in
     distances = np.linalg.norm(scene.feet[:, None] * _VECTOR - scene.feet, axis=2)
     if joints is None or distances.min(axis=1).max() > 0.1 * scene.stance:
         return None
-    parts = {
-        "linear_velocity": _in_place(*_VECTOR),
-        "angular_velocity": _in_place(*_ROTATION),
-        "gravity": _in_place(*_VECTOR),
-        "command": _in_place(1, -1, -1),
-    } | dict.fromkeys(("position", "velocity", "last_action"), joints)
+    parts = {name: _in_place(*signs) if signs else joints for name, signs in PARTS.items()}
     feet = Mirror(distances.argmin(axis=1), np.ones(len(distances)))
     heights = np.arange(scan[0] * scan[1]).reshape(scan)[:, ::-1].ravel()
     privileged = [_in_place(*_VECTOR, *_ROTATION, 1), feet, Mirror(heights, np.ones(len(heights)))]

@@ -54,6 +54,15 @@ class Comparison:
 
 
 def compare(before: Dynamics, after: Dynamics) -> Comparison:
+    """Find the values that differ between two fits by more than their intervals allow.
+
+    Args:
+        before: An earlier fit.
+        after: A later fit of the same robot. Only the joints that both have are compared.
+
+    Raises:
+        InputError: The fits share no joint.
+    """
     joints = [name for name in before.joints if name in after.joints]
     if not joints:
         raise InputError(

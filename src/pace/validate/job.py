@@ -10,10 +10,10 @@ import numpy as np
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice
 from pace.files import atomic_write
-from pace.problem.match import Overrides, match
+from pace.problem.match import match
 from pace.problem.score import Traces, rms, rms_by_joint, trace
 from pace.record import Recording
-from pace.record.gains import PerJoint
+from pace.record.gains import Overrides, PerJoint
 from pace.robot import Robot
 from pace.sim.replay import worker_count
 
@@ -61,7 +61,21 @@ def validate(
     effort_limit: PerJoint = None,
     servo_rate: float | None = None,
 ) -> Validation:
-    """Replay the whole recording once, open loop. With no `dynamics`, the joints are left unfitted."""
+    """Replay the whole recording once, open loop, and score the replay.
+
+    Args:
+        robot: From `load_robot`.
+        recording: Of that robot, suspended.
+        dynamics: A fit. With none, the joints have no armature, damping or friction.
+        joints: Names for the recording's unnamed columns, in order; or the named joints to replay.
+        kp: N m/rad, for each joint or one for all, where the recording does not state it.
+        kd: N m s/rad, likewise.
+        effort_limit: N m, in place of the fit's and the robot's.
+        servo_rate: Hz of the PD law, in place of the fit's.
+
+    Raises:
+        InputError: The recording, the robot and the dynamics do not match.
+    """
     notices = _provenance_notices(robot, recording, dynamics) if dynamics else []
     if dynamics and servo_rate not in (None, dynamics.simulation.servo_rate):
         notices.append(Notice("other_integrator", "the dynamics were fitted at another servo rate, and belong to that"))

@@ -221,7 +221,9 @@ class Deploy:
     def _report(self) -> None:
         now, deployment = self.node.clock(), self.deployment
         deployment.rivals = self.node.rivals(self.controller.target_topic, shared.HEARTBEAT)
-        lost = self.recorder.get("error") or "it is not receiving" * (now - self._recorded_at > RECORDER_TIMEOUT)
+        lost = self.recorder.get("error") or (
+            "it is not receiving" if now - self._recorded_at > RECORDER_TIMEOUT else ""
+        )
         deployment.recorder_problem = Notice("recorder", f"the recorder does not record: {lost}") if lost else None
         self._inputs.read(now)
         self._inputs.follow_twist()

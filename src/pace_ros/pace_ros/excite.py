@@ -28,7 +28,7 @@ from pace_ros.node import Node, best_effort
 STATUS_PERIOD = 0.1  # s
 
 
-class Excitation:
+class ExcitationNode:
     def __init__(self, node: Node, robot: Robot | None = None) -> None:
         self.node, self.scale = node, node.number("scale", 1)
         self.robot = robot or load_robot(node.text("robot", "demo"))
@@ -235,4 +235,4 @@ class Excitation:
 
 
 if __name__ == "__main__":
-    shared.run("pace_excite", lambda node: Excitation(node).run())
+    shared.run("pace_excite", lambda node: ExcitationNode(node).run())

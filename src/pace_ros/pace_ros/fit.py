@@ -8,7 +8,7 @@ from pathlib import Path
 from pace.errors import InputError
 from pace.files import require_writable_folder
 from pace.fit import fit
-from pace.fit.job import Progress
+from pace.fit.progress import Progress
 from pace.problem.carried import robot_for
 from pace.record import read_recording
 from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out, save_fit

@@ -13,7 +13,7 @@ PERIOD = 1.0  # s; a change of level or mode is published at once
 
 class Health:
     def __init__(self, node: Node, plan: Plan) -> None:
-        self._node, self._hardware = node, plan.robot.name + " (simulated)" * plan.simulated
+        self._node, self._hardware = node, f"{plan.robot.name} (simulated)" if plan.simulated else plan.robot.name
         self._publisher = node.ros.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._last, self._last_at = (b"", ""), -math.inf
 

@@ -183,7 +183,7 @@ def spawn_controller(robot: Mapping[str, Any], manager: str, unload: bool) -> li
         manager,
         "--param-file",
         parameters,
-        *["--unload-on-kill"] * unload,
+        *(["--unload-on-kill"] if unload else []),
     ]
     # A spawner that unloads takes the damping with it when it ends.
     more = _supervised(robot, f"/{manager.strip('/')}".rpartition("/")[0]) if unload else {}

@@ -10,7 +10,7 @@ from std_msgs.msg import Bool, Float64MultiArray
 
 from pace.arrays import Floats
 from pace.errors import InputError, Notice
-from pace.excite.routine import Demand
+from pace.excite.routine import Setpoint
 from pace.excite.safety_monitor import SafetyMonitor
 from pace.record.bag.notes import SAMPLE_TOPIC
 from pace.record.bag.samples import SAMPLE_TYPE
@@ -43,7 +43,7 @@ class Link:
     def connect(self) -> None:
         raise NotImplementedError
 
-    def send(self, demand: Demand) -> None:
+    def send(self, demand: Setpoint) -> None:
         raise NotImplementedError
 
     def stamp(self) -> int:
@@ -53,7 +53,7 @@ class Link:
     def reset(self) -> None:
         """Clear the controller's fault."""
 
-    def halt(self, last: Demand, reason: Notice | None) -> None:
+    def halt(self, last: Setpoint, reason: Notice | None) -> None:
         """Leave the robot in the safest state there is."""
         raise NotImplementedError
 
@@ -80,14 +80,14 @@ class PaceLink(Link):
             self.monitor.hear_controller(sample.fault, sample.fault_joint)
             self.monitor.may_run, self.monitor.proving = sample.may_run, sample.state != "following"
 
-    def send(self, demand: Demand) -> None:
+    def send(self, demand: Setpoint) -> None:
         stamp, scale = to_stamp(self.stamp()), demand.gain_scale
         self.controller.send(stamp, self.joints, demand.target, scale * self._kp, scale * self._kd)
 
     def reset(self) -> None:
         self.controller.reset()
 
-    def halt(self, last: Demand, reason: Notice | None) -> None:
+    def halt(self, last: Setpoint, reason: Notice | None) -> None:
         self.controller.halt()
 
 
@@ -134,7 +134,7 @@ class TopicLink(Link):
         """A bag of topics is aligned by its stamps, so under a simulation's clock the targets are on that too."""
         return self.monitor.stamp if self.monitor and self.node.clock.is_simulated else steady_stamp()
 
-    def send(self, demand: Demand) -> None:
+    def send(self, demand: Setpoint) -> None:
         state = JointState(name=self.joints)
         state.header.stamp = to_stamp(self.stamp())
         state.position.extend(demand.target.tolist())
@@ -144,11 +144,11 @@ class TopicLink(Link):
     def _command(self, state: Any, target: Floats) -> Any:
         return state
 
-    def halt(self, last: Demand, reason: Notice | None) -> None:
+    def halt(self, last: Setpoint, reason: Notice | None) -> None:
         """Stop pushing against what blocks a joint. After any other fault the reading is not to be trusted more."""
         assert self.monitor is not None
         blocked = reason is not None and reason.code == "tracking"
-        self.send(Demand(self.monitor.position) if blocked else last)
+        self.send(Setpoint(self.monitor.position) if blocked else last)
 
 
 class ForwardPositionLink(TopicLink):

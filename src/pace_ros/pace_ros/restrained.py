@@ -10,7 +10,7 @@ from pace.excite.plan import Segment, scaled
 from pace.excite.preview import Preview
 from pace_ros import node as shared
 from pace_ros import verdict
-from pace_ros.excite import Excitation
+from pace_ros.excite import ExcitationNode
 from pace_ros.links import PaceLink
 from pace_ros.node import Node
 
@@ -18,7 +18,7 @@ CHIRP_TIME = 6.0  # s
 SCALES = (0.5, 0.35, 0.25, 0.15)  # of the excitation's amplitudes: the first that the reduced torque allows
 
 
-class Restrained(Excitation):
+class Restrained(ExcitationNode):
     def __init__(self, node: Node) -> None:
         self.plan = plan = make_plan(node.texts())
         super().__init__(node, plan.controlled)

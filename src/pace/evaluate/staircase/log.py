@@ -20,7 +20,7 @@ NAME = "trials.jsonl"
 
 
 @dataclass
-class Log:
+class TrialLog:
     study: Study
     trials: list[Trial]
     ended: bool = False
@@ -68,12 +68,12 @@ def is_log(path: Path) -> bool:
     return path.is_dir() or read_text(path).lstrip().startswith("{")
 
 
-def read_log(path: Path) -> Log:
+def read_log(path: Path) -> TrialLog:
     path = log_file(path)
     head, *lines = read_text(path).split("\n")
     try:
         refuse_newer_format(path, content := json.loads(head), FORMAT_VERSION)
-        log = Log(Study.model_validate(content), [])
+        log = TrialLog(Study.model_validate(content), [])
     except (json.JSONDecodeError, RecursionError, ValidationError) as error:
         cause = explain(error) if isinstance(error, ValidationError) else "it is not JSON"
         raise InputError(f"line 1 of {path} is not a study ({cause}); give the log of `pace staircase run`") from error
@@ -89,7 +89,7 @@ def read_log(path: Path) -> Log:
 
 
 @contextmanager
-def appending(path: Path) -> Iterator[Log]:
+def appending(path: Path) -> Iterator[TrialLog]:
     path = log_file(path)
     read_log(path)
     with path.open("rb+") as file:

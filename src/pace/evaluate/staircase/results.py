@@ -102,7 +102,7 @@ def _from_log(path: Path) -> Results:
     study, blind = log.study, not (log.ended or log.study.simulated)
     shown = study.labels if blind else {name: name for name in study.names}
     trials = sorted((replace(each, policy=shown[each.policy]) for each in log.trials), key=lambda each: each.policy)
-    warnings = [Notice("lost_data", "the log's last line is cut off, and is left out")] * log.cut_off
+    warnings = [Notice("lost_data", "the log's last line is cut off, and is left out")] if log.cut_off else []
     try:
         turn = None if log.ended else Staircase(study, log.trials).turn
     except InputError:

@@ -1,15 +1,15 @@
 """Reads trials from a spreadsheet's CSV: one row for each, with the columns level, policy and success."""
 
 import csv
-import io
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pace.errors import InputError
 from pace.evaluate.staircase.study import Trial
 from pace.files import read_text
+from pace.record.formats.table_cells import DELIMITERS, possible_headers
 
 HEADINGS = {
     "level": ("level", "difficulty"),
@@ -19,7 +19,6 @@ HEADINGS = {
 SUCCESS = ("1", "yes", "y", "pass", "passed", "true", "success", "ok", "✓", "✔")
 FAILURE = ("0", "no", "n", "fail", "failed", "false", "failure", "timeout", "✗", "✘")
 OUTCOMES = dict.fromkeys(SUCCESS, True) | dict.fromkeys(FAILURE, False)
-MAX_TITLE_ROWS = 50
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)"
 
 
@@ -37,7 +36,7 @@ def read_sheet(path: Path) -> tuple[list[str], list[Trial]]:
     trials, levels, policies = [], dict[object, str](), dict[str, str]()
     for line, cells in rows:
         level, policy, outcome = (cells[at] if at < len(cells) else "" for at in columns)
-        if cells == headings or not (level or policy or outcome):
+        if cells[1:] == headings[1:] or not (level or policy or outcome):
             continue
         if cells[0].startswith("#") and not any(cells[1:]):
             continue
@@ -60,27 +59,27 @@ def read_sheet(path: Path) -> tuple[list[str], list[Trial]]:
 def _open(path: Path) -> tuple[Iterator[tuple[int, list[str]]], list[int], list[str]]:
     """The rows below the header, the three columns' places, and the header."""
     text = read_text(path).replace("\0", "")
-    for delimiter in ",;\t|: ":
-        rows = _rows(path, text, delimiter)
-        for _, (_, cells) in zip(range(MAX_TITLE_ROWS), rows, strict=False):
-            words = [re.sub(r"\s*[(\[?].*|^#\s*", "", cell.casefold()) for cell in cells]
-            places = [next((words.index(each) for each in names if each in words), -1) for names in HEADINGS.values()]
-            if min(places) >= 0:
-                if twice := [words[at] for at in places if words.count(words[at]) > 1]:
-                    raise InputError(f"{path} has two columns headed '{twice[0]}'; rename or delete one")
-                return rows, places, cells
+    lines = re.split(r"\r\n?|\n", text)
+    for index, delimiter, cells in possible_headers(lines, f"{DELIMITERS}:"):
+        words = [re.sub(r"\s*[(\[?].*|^#\s*", "", _tidy(cell).casefold()) for cell in cells]
+        places = [next((words.index(each) for each in names if each in words), -1) for names in HEADINGS.values()]
+        if min(places) >= 0:
+            if twice := [words[at] for at in places if words.count(words[at]) > 1]:
+                raise InputError(f"{path} has two columns headed '{twice[0]}'; rename or delete one")
+            return _rows(path, lines, delimiter, index + 1), places, list(map(_tidy, cells))
     lacking = [name for name, names in HEADINGS.items() if not any(each in text[:5000].casefold() for each in names)]
     cause = f"no {' or '.join(lacking)} column" if lacking else "no header row that PACE can split"
     raise InputError(f"{path} has {cause}; head its columns level, policy, success")
 
 
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+def _rows(path: Path, lines: Sequence[str], delimiter: str, first: int) -> Iterator[tuple[int, list[str]]]:
+    """From index `first` on, each with its number in a spreadsheet."""
+    reader = csv.reader((f"{line}\n" for line in lines[first:]), delimiter=delimiter, skipinitialspace=True)
     try:
-        for number, cells in enumerate(reader, start=1):
+        for number, cells in enumerate(reader, start=first + 1):
             yield number, [_tidy(cell) for cell in cells]
     except csv.Error as error:
-        raise InputError(f"{path}: line {reader.line_num} is not valid CSV ({error}); correct it") from error
+        raise InputError(f"{path}: line {first + reader.line_num} is not valid CSV ({error}); correct it") from error
 
 
 def _tidy(cell: str) -> str:

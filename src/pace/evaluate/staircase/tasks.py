@@ -54,7 +54,7 @@ def size_of(task: str, level: str) -> float:
     )
 
 
-class Simulator:
+class SimulatedTrials:
     """Every policy meets the same robot, and in each round the same ground, payload and push."""
 
     def __init__(self, study: Study) -> None:

@@ -4,18 +4,18 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pace.errors import InputError, Notice, suggestion
-from pace.record.bag.decode import FieldPath, decoder
-from pace.record.bag.folder import Bag
-from pace.record.bag.overlap import without_overlap
+from pace.record.bag.decode import FieldPath
 from pace.record.bag.samples import SAMPLE_TYPE, ControllerSamples
 from pace.record.bag.series import NO_STAMP, Role, Series
-from pace.record.bag.storage import Scan, Topic
+from pace.record.bag.topics import Handler, read_topics
+from pace.record.formats.storage import Topic
 
 INFO_TOPIC, SEGMENT_TOPIC = "/pace/info", "/pace/segment"
 
@@ -28,10 +28,10 @@ _NOT_POSITIONS = re.compile(r"effort|torque|velocit|gain|(?<![a-z])(kp|kd|vel|ta
 
 @dataclass
 class Contents:
-    files: Sequence[Path]
-    counts: dict[str, int]
-    types: dict[str, str]
-    chosen_targets: Sequence[str]  # the topics that --target names
+    chosen_targets: Sequence[str]  # the topics that the user named as commands
+    files: Sequence[Path] = ()
+    counts: dict[str, int] = field(default_factory=dict)
+    types: dict[str, str] = field(default_factory=dict)
     series: dict[str, Series] = field(default_factory=dict)  # by label, and by whether a flag named it
     notes: list[tuple[str, Any]] = field(default_factory=list)  # PACE's own JSON messages, with their topics
     samples: dict[str, ControllerSamples] = field(default_factory=dict)  # by topic
@@ -190,55 +190,23 @@ def collect(path: Path, chosen: dict[Role, Sequence[str]], message_paths: Sequen
         for label in labels:
             if "." in label:
                 by_path.setdefault(topic_of(label), []).append(_ByPath(label.partition(".")[2], role))
-    plans: dict[tuple[str, str], list[_Extract]] = {}
+    contents = Contents([topic_of(label) for label in chosen["target"]])
 
-    def plan(topic: Topic) -> list[_Extract]:
-        if (topic.name, topic.type) not in plans:
-            package, kind = topic.type.partition("/")[0], topic.type.rpartition("/")[2]
-            usual = _BY_TYPE.get(kind) if package in _PACKAGES else None
-            usual = _note if topic.name in (INFO_TOPIC, SEGMENT_TOPIC) else usual
-            usual = _sample if topic.type == SAMPLE_TYPE else usual
-            name = topic_of(topic.name)
-            by_name = any(topic_of(label) == name and "." not in label for each in chosen.values() for label in each)
-            paired = usual in (_trajectory_state, _dof_state)  # a path to one side leaves the other to be found
-            use_usual = usual is _note or by_name or (not all(chosen.values()) and (paired or name not in by_path))
-            plans[topic.name, topic.type] = by_path.get(name, []) + ([usual] if usual and use_usual else [])
-        return plans[topic.name, topic.type]
+    def handlers(topic: Topic) -> list[Handler]:
+        package, kind = topic.type.partition("/")[0], topic.type.rpartition("/")[2]
+        usual = _BY_TYPE.get(kind) if package in _PACKAGES else None
+        usual = _note if topic.name in (INFO_TOPIC, SEGMENT_TOPIC) else usual
+        usual = _sample if topic.type == SAMPLE_TYPE else usual
+        name = topic_of(topic.name)
+        by_name = any(topic_of(label) == name and "." not in label for each in chosen.values() for label in each)
+        paired = usual in (_trajectory_state, _dof_state)  # a path to one side leaves the other to be found
+        use_usual = usual is _note or by_name or (not all(chosen.values()) and (paired or name not in by_path))
+        return [partial(each, contents) for each in by_path.get(name, []) + ([usual] if usual and use_usual else [])]
 
-    bag, scan = Bag(path), Scan(wants=lambda topic: bool(plan(topic)))
-    contents = Contents(bag.files, scan.counts, scan.types, [topic_of(label) for label in chosen["target"]])
-    decoders: dict[Topic, Callable[[bytes], Any] | None] = {}
-    damaged: dict[str, int] = {}
-    for topic, arrival, data in without_overlap(bag.messages(scan), contents.notices):
-        if topic not in decoders:
-            decoders[topic] = _decoder(topic, message_paths, topic_of(topic.name) in by_path, contents)
-        if decode := decoders[topic]:
-            try:
-                message = decode(data)
-                for extract in plan(topic):
-                    extract(contents, topic, arrival, message)
-            except InputError as error:
-                raise InputError(f"{topic.name}: {error}") from error
-            except Exception:  # a damaged message fails in whichever way its bytes happen to lead
-                damaged[topic.name] = damaged.get(topic.name, 0) + 1
-    contents.notices += bag.notices
-    contents.notices += [
-        Notice("lost_data", f"{count} damaged messages on {name} are lost") for name, count in damaged.items()
-    ]
+    bag = read_topics(path, handlers, message_paths, needed=lambda topic: topic_of(topic.name) in by_path)
+    contents.files, contents.counts, contents.types, contents.notices = bag.files, bag.counts, bag.types, bag.notices
     contents.series = {label: series for label, series in contents.series.items() if series.joints}
     for label in (label for labels in chosen.values() for label in labels):
-        if topic_of(label) not in map(topic_of, scan.counts):
-            raise InputError(f"it has no topic {topic_of(label)}; {suggestion(topic_of(label), scan.counts)}")
+        if topic_of(label) not in map(topic_of, bag.counts):
+            raise InputError(f"it has no topic {topic_of(label)}; {suggestion(topic_of(label), bag.counts)}")
     return contents
-
-
-def _decoder(
-    topic: Topic, message_paths: Sequence[Path], needed: bool, into: Contents
-) -> Callable[[bytes], Any] | None:
-    try:
-        return decoder(topic, message_paths)
-    except InputError as error:
-        if needed:
-            raise
-        into.notices.append(Notice("unread_topic", str(error)))
-        return None

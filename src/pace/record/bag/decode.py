@@ -14,7 +14,7 @@ from rosbags.typesys.store import Typestore
 
 from pace.errors import InputError, suggestion
 from pace.files import read_text
-from pace.record.bag.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Topic, unpack
+from pace.record.formats.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Topic, unpack
 
 MAX_SEQUENCE = 1_000_000  # entries of one array
 MAX_FIELDS = 20_000  # of one message type, with those of the types inside it

@@ -3,8 +3,7 @@
 import base64
 import binascii
 import json
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,10 @@ import numpy as np
 from pace.arrays import Floats, Mask
 from pace.errors import InputError, Notice
 from pace.record.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
-from pace.record.bag.decode import decoder
-from pace.record.bag.folder import Bag, is_bag
+from pace.record.bag.folder import is_bag
 from pace.record.bag.notes import Info, read_notes
-from pace.record.bag.storage import Scan
+from pace.record.bag.topics import Handler, first_topics, read_topics
+from pace.record.formats.storage import Topic
 
 STEP_TOPIC, STEP_TYPE = "/pace/step", "pace_msgs/msg/PolicyStep"
 _ARRAYS = ("command", "base_velocity", "position", "effort")
@@ -69,16 +68,14 @@ def read_deployed(path: Path) -> Deployed | None:
 
 def _decode(path: Path) -> tuple[list[tuple[str, Any]], list[Any], list[Notice]]:
     """PACE's bags begin with their info, so any other is left at its first message."""
-    bag, scan = Bag(path), Scan(wants=lambda _: True)
-    notes, steps, decoders = [], [], dict[str, Callable[[bytes], Any]]()
-    for topic, _, data in bag.messages(scan):
-        if INFO_TOPIC not in scan.types:
-            break
-        if topic.name in (INFO_TOPIC, SEGMENT_TOPIC, STEP_TOPIC):
-            decode = decoders.get(topic.name) or decoders.setdefault(topic.name, decoder(topic, ()))
-            with suppress(Exception):  # a damaged message fails in whichever way its bytes happen to lead
-                if topic.name == STEP_TOPIC:
-                    steps.append(decode(data))
-                else:
-                    notes.append((topic.name, json.loads(decode(data).data)))
-    return notes, steps, bag.notices
+    notes: list[tuple[str, Any]] = []
+    steps: list[Any] = []
+    if INFO_TOPIC not in first_topics(path):
+        return notes, steps, []
+
+    def handlers(topic: Topic) -> list[Handler]:
+        if topic.name in (INFO_TOPIC, SEGMENT_TOPIC):
+            return [lambda topic, _, message: notes.append((topic.name, json.loads(message.data)))]
+        return [lambda _, __, message: steps.append(message)] if topic.name == STEP_TOPIC else []
+
+    return notes, steps, read_topics(path, handlers).notices

@@ -9,8 +9,8 @@ import yaml
 
 from pace.errors import InputError, Notice, listing
 from pace.files import read_text
-from pace.record.bag import mcap_file, ros1_file, sqlite_file
-from pace.record.bag.storage import ZSTD_MAGIC, DamageError, Messages, Scan, Topic, take, unpacking, written_part
+from pace.record.formats import mcap_file, ros1_file, sqlite_file
+from pace.record.formats.storage import ZSTD_MAGIC, DamageError, Messages, Scan, Topic, take, unpacking, written_part
 
 SUFFIXES = (".mcap", ".db3", ".zstd", ".zst", ".bag", ".active")
 _MAGICS = (mcap_file.MAGIC, ros1_file.MAGIC, sqlite_file.MAGIC, ZSTD_MAGIC)

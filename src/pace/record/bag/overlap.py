@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from pace.errors import Notice
-from pace.record.bag.storage import Topic
+from pace.record.formats.storage import Topic
 
 _STEP = 50_000_000  # ns; threads and queues reorder a topic's messages by less
 _MARGIN = 200_000_000  # ns more, which leave a gap where a replay starts afresh

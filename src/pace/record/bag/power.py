@@ -5,7 +5,6 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +13,10 @@ import numpy as np
 from pace.arrays import Floats
 from pace.errors import InputError, Notice, listing, suggestion
 from pace.record.bag.collect import INFO_TOPIC
-from pace.record.bag.decode import decoder
-from pace.record.bag.folder import Bag, is_bag
+from pace.record.bag.folder import is_bag
 from pace.record.bag.notes import Info, read_notes
-from pace.record.bag.storage import Scan
+from pace.record.bag.topics import read_topics
+from pace.record.formats.storage import Topic
 
 _ROLES = {"BatteryState": "battery", "Odometry": "odometry", "Sample": "joints", "JointState": "joints"}
 # Takes PACE's info if the bag has one, and a message's names, torques and velocities. Gives two powers, or None.
@@ -47,30 +46,31 @@ def read_power(path: Path, battery: str | None, odometry: str | None, power: Joi
 
 
 def _read(path: Path, chosen: dict[str, str | None], power: JointPower) -> PowerLog:
-    bag, scan = Bag(path), Scan(wants=lambda topic: topic.name == INFO_TOPIC or bool(_role(topic.type)))
-    rows, decode = defaultdict[str, "array[float]"](lambda: array("d")), cache(lambda topic: decoder(topic, ()))
-    info, origin, damaged = None, None, 0
-    for topic, arrival, data in bag.messages(scan):
-        read, origin = decode(topic), arrival if origin is None else origin
-        try:
-            message = read(data)
-            note = json.loads(message.data) if topic.name == INFO_TOPIC else None
-        except Exception:  # a damaged message fails in whichever way its bytes happen to lead
-            damaged += 1
-            continue
-        if note is not None:
-            info = notes.info if (notes := read_notes([(INFO_TOPIC, note)])) else None
-        elif values := _values(_role(topic.type), message, info, power):
+    rows = defaultdict[str, "array[float]"](lambda: array("d"))
+    info: Info | None = None
+    origin: int | None = None
+
+    def hear_info(topic: Topic, _: int, message: Any) -> None:
+        nonlocal info
+        info = notes.info if (notes := read_notes([(topic.name, json.loads(message.data))])) else None
+
+    def hear(topic: Topic, arrival: int, message: Any) -> None:
+        nonlocal origin
+        origin = arrival if origin is None else origin
+        if values := _values(_role(topic.type), message, info, power):
             stamp = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
             rows[topic.name].extend(((arrival - origin) / 1e9, (stamp - origin) / 1e9, *values))
+
+    bag = read_topics(
+        path, lambda topic: [hear_info] if topic.name == INFO_TOPIC else [hear] if _role(topic.type) else []
+    )
     widths = {"battery": 6, "odometry": 4, "joints": 5}
-    names = {role: _topic(role, chosen.get(role), rows, scan) for role in widths}
+    names = {role: _topic(role, chosen.get(role), rows, bag.types) for role in widths}
     tables = {role: np.frombuffer(rows[name]).reshape(-1, widths[role]) for role, name in names.items() if name}
     timed = _on_one_clock(tables, info)
     notices = [
         Notice("topics", f"the {role} is from {name}") for role, name in names.items() if name and role in chosen
     ]
-    notices += [Notice("lost_data", f"{damaged} messages are damaged, and left out")] * bool(damaged)
     return PowerLog(timed.get("battery"), timed.get("odometry"), timed.get("joints"), info, [*bag.notices, *notices])
 
 
@@ -91,16 +91,15 @@ def _values(role: str, message: Any, info: Info | None, power: JointPower) -> tu
     return powers and (*powers, getattr(message, "sequence", 0))
 
 
-def _topic(role: str, chosen: str | None, rows: dict[str, Any], scan: Scan) -> str | None:
-    offered = [name for name in rows if _role(scan.types[name]) == role]
-    if chosen and (chosen := f"/{chosen.lstrip('/')}") not in (
-        named := {f"/{each.lstrip('/')}": each for each in offered}
-    ):
-        raise InputError(
-            f"it has no {role} on {chosen}; {suggestion(chosen, offered) if offered else 'nor on any topic'}"
-        )
+def _topic(role: str, chosen: str | None, rows: dict[str, Any], types: dict[str, str]) -> str | None:
+    offered = [name for name in rows if _role(types[name]) == role]
     if chosen:
-        return named[chosen]
+        for name in offered:
+            if name.lstrip("/") == chosen.lstrip("/"):
+                return name
+        chosen = f"/{chosen.lstrip('/')}"
+        hint = suggestion(chosen, offered) if offered else "nor on any topic"
+        raise InputError(f"it has no {role} on {chosen}; {hint}")
     if len(offered) > 1 and role != "joints":
         raise InputError(f"it has the {role} on {listing(offered)}; choose one with --{role}")
     return max(offered, key=lambda name: len(rows[name]), default=None)

@@ -10,8 +10,8 @@ import numpy as np
 from pace.errors import InputError, listing
 from pace.files import require_file
 from pace.record.check import Log
+from pace.record.formats.torch_file import read_pickled_array, read_torch
 from pace.record.recording import Commands
-from pace.record.torch_file import read_pickled_array, read_torch
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2 * 2**30  # packed or unpacked

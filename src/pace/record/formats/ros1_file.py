@@ -4,7 +4,7 @@ import io
 import struct
 from typing import IO
 
-from pace.record.bag.storage import DamageError, Messages, Scan, Topic, take, unpack, unpacking
+from pace.record.formats.storage import DamageError, Messages, Scan, Topic, take, unpack, unpacking
 
 MAGIC = b"#ROSBAG V2.0\n"
 _MESSAGE, _BAG_HEADER, _CHUNK, _CHUNK_INFO, _CONNECTION = b"\x02", b"\x03", b"\x05", b"\x06", b"\x07"

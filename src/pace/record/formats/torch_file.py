@@ -16,7 +16,7 @@ import numpy as np
 
 from pace.errors import InputError
 from pace.record.check import MAX_VALUES
-from pace.record.pickle_limits import check_pickle
+from pace.record.formats.pickle_limits import check_pickle
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGES = {

@@ -11,7 +11,7 @@ from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 from mcap.records import Channel, Schema
 
-from pace.record.bag.storage import DamageError, Messages, Scan, Topic, take, unpack
+from pace.record.formats.storage import DamageError, Messages, Scan, Topic, take, unpack
 
 MAGIC = b"\x89MCAP0\r\n"
 _FRAME = struct.Struct("<BQ")

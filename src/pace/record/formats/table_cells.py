@@ -4,6 +4,7 @@ import csv
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -11,44 +12,38 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import InputError
-from pace.record.table_header import Column, read_heading
+from pace.record.formats.table_header import Column, read_heading
 
 MAX_TITLE_LINES = 200
 MAX_COLUMNS = 5000
-_DELIMITERS = ",;\t| "
+MAX_HEADER_LINES = 8
+DELIMITERS = ",;\t| "
 _COMMENT = re.compile(r"\s*#(?!(N/A|[A-Z/0]+[!?]|#{2,})[,;\t|])")  # a spreadsheet's error in the first cell is none
-_TIDY = str.maketrans(
-    {
-        "−": "-",
-        "–": "-",
-        "\u00a0": None,
-        "\u202f": None,
-        " ": None,
-        "'": None,
-        "’": None,
-        "=": None,
-        '"': None,
-    }
-)
+_TIDY = str.maketrans("−–", "--", "\u00a0\u202f '’=\"")
 
 Row = tuple[int, list[str]]  # a line's number, and its cells
 
 
+def possible_headers(lines: Sequence[str], delimiters: str = DELIMITERS) -> Iterator[tuple[int, str, list[str]]]:
+    """Each way to split one of the first rows in three or more: its last line's index, the delimiter, and the cells."""
+    for first in range(min(len(lines), MAX_TITLE_LINES)):
+        ends = range(first, min(first + MAX_HEADER_LINES, len(lines)))  # a quoted heading may hold line breaks
+        last = next((end for end in ends if "".join(lines[first : end + 1]).count('"') % 2 == 0), first)
+        row = "\n".join(lines[first : last + 1]).removeprefix("#")
+        for delimiter in sorted(delimiters, key=lambda each: (each == " ", -row.count(each))):
+            if 2 <= row.count(delimiter) < MAX_COLUMNS:
+                with suppress(InputError):
+                    yield from ((last, delimiter, cells) for _, cells in rows([row], delimiter, 0))
+
+
 def find_header(lines: Sequence[str]) -> tuple[int, str, list[str], list[Column]]:
     """The header's index among the lines, the delimiter, the headings, and what they mean."""
-    for index, line in enumerate(islice(lines, MAX_TITLE_LINES)):
-        for delimiter in sorted(_DELIMITERS, key=lambda each: (each == " ", -line.count(each))):
-            if not 2 <= line.count(delimiter) < MAX_COLUMNS:
-                continue
-            for _, cells in rows([line.removeprefix("#")], delimiter, 0):
-                columns = [read_heading(cell) for cell in cells]
-                roles = {column.role for column in columns}
-                if (
-                    "time" in roles
-                    and roles & {"target", "position"}
-                    and not (delimiter == " " and _is_prose(lines, index, cells))
-                ):
-                    return index, delimiter, cells, columns
+    for index, delimiter, cells in possible_headers(lines):
+        columns = [read_heading(cell) for cell in cells]
+        roles = {column.role for column in columns}
+        prose = delimiter == " " and _is_prose(lines, index, cells)
+        if "time" in roles and roles & {"target", "position"} and not prose:
+            return index, delimiter, cells, columns
     raise InputError(
         "it is no bag, .npz or .pt file, and as a table it has no header row with a time column and joint columns "
         f"(in the first {MAX_TITLE_LINES} lines, with under {MAX_COLUMNS} columns); "

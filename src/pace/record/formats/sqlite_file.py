@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from pace.errors import InputError
-from pace.record.bag.sqlite_pages import carve_messages, is_cut, stated_size
-from pace.record.bag.storage import DamageError, Messages, Scan, Topic, take
+from pace.record.formats.sqlite_pages import carve_messages, is_cut, stated_size
+from pace.record.formats.storage import DamageError, Messages, Scan, Topic, take
 
 MAGIC = b"SQLite format 3\x00"
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from pace.record.bag.storage import MAX_RECORD_BYTES
+from pace.record.formats.storage import MAX_RECORD_BYTES
 
 _TABLE_LEAF = 13
 _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 8: 0, 9: 0}  # by serial type; 8 and 9 are 0 and 1

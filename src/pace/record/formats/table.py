@@ -14,9 +14,9 @@ from pace.errors import InputError, Notice, listing
 from pace.files import read_text
 from pace.record.check import MAX_JOINTS, Log
 from pace.record.columns import folded
-from pace.record.table_cells import Row, decimal_mark, find_header, numbers, rows
-from pace.record.table_header import MAX_HEADING, Column, unit_in
-from pace.record.table_streams import merge_streams
+from pace.record.formats.table_cells import Row, decimal_mark, find_header, numbers, rows
+from pace.record.formats.table_header import MAX_HEADING, Column, unit_in
+from pace.record.formats.table_streams import merge_streams
 
 MAX_BYTES = 512 * 2**20
 _BATCH = 20_000  # rows held as text at once

@@ -1,0 +1,49 @@
+"""The flags that say how to read a recording, declared once for every command that reads one."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from pace.cli import options as flag
+
+if TYPE_CHECKING:
+    from pace.record import ReadOptions
+
+_COMMANDS = "A bag's commands, such as '/lowcmd.motor_cmd[:12].q'. May be repeated."
+_MESSAGES = "A package with .msg files, for a bag that holds no definitions."
+
+
+def _read_options(
+    joints: flag.Joints = None,
+    start: flag.Start = None,
+    end: flag.End = None,
+    time_unit: Annotated[str | None, Option(metavar="s|ms|us|ns", help="Of a table's or an array's time.")] = None,
+    angle_unit: Annotated[str | None, Option(metavar="rad|deg", help="Of the targets and positions.")] = None,
+    target: Annotated[list[str] | None, Option(metavar="TOPIC[.FIELD]", help=_COMMANDS)] = None,
+    position: Annotated[
+        list[str] | None, Option(metavar="TOPIC[.FIELD]", help="A bag's states. May be repeated.")
+    ] = None,
+    msg_path: Annotated[list[Path] | None, Option(metavar="DIR", help=_MESSAGES)] = None,
+) -> "ReadOptions":
+    from pace.record import ReadOptions
+
+    names = flag.names(joints)
+    return ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
+
+
+def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command those flags in place of its first parameter, which receives them as `ReadOptions`."""
+    flags, (_, *own) = inspect.signature(_read_options).parameters, inspect.signature(command).parameters.values()
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        reading = _read_options(**{name: given.pop(name) for name in flags})
+        command(reading, **given)
+
+    run.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in (*own, *flags.values())}
+    return run

@@ -1,0 +1,51 @@
+"""Whether the delay lies ahead of the PD law, on the command, or behind it, on the torque."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pace.fit.estimate import Estimate
+from pace.fit.search import Search
+from pace.fit.selection import Terms
+from pace.sim.convert import with_delay_moved
+from pace.terms import total_delay
+
+UNDECIDED = 4.0  # effective noise variances, within which the other position cannot be ruled out
+
+
+def choose_delay_position(search: Search, estimate: Estimate) -> Estimate:
+    """Move the delay if the other position is clearly better, and note it if it is as good."""
+    objective, best = search.objective, estimate.best
+    values = search.space.values(best.vector)
+    if not total_delay(values).any():
+        return estimate
+    search.on_stage("trying the other delay position")
+    rival = with_other_delay_position(search, estimate, estimate.terms)
+    # Damping that would go below zero is how a torque delay looks from the command's side.
+    suspect = "damping" in values and np.mean(values["damping"] == 0) > 0.25
+    to_beat = search.clearly_below(estimate, share=0) if suspect else search.clearly_below(estimate)
+    # Where the two hardly differ, a refit cannot gain more than the change along the present
+    # residual allows. That often saves the rival's Jacobian.
+    residual = objective.residual(best.trajectory)
+    change = objective.residual(rival.best.trajectory) - residual
+    hopeless = np.vdot(change, change) < 0.1 * best.error and best.error + 2 * np.vdot(residual, change) >= to_beat
+    vector, error = rival.best.vector, rival.best.error
+    if suspect or not hopeless:
+        rival = search.fit_rival(rival, to_beat)
+        if rival.best.error < to_beat:
+            return search.accept(replace(rival, other_position={}))
+        assert rival.linear is not None
+        vector = rival.linear.solve(rival.free)
+        error = rival.linear.error(vector)
+    undecided = error < best.error + UNDECIDED * best.noise.effective
+    return replace(estimate, other_position=search.space.values(vector - best.vector) if undecided else {})
+
+
+def with_other_delay_position(search: Search, estimate: Estimate, terms: Terms) -> Estimate:
+    """The values of `terms` that move most like the estimate, with the delay on the other side."""
+    space, position = search.space, estimate.best.delay_position
+    # A velocity filter takes up a part of the change only where it is fitted.
+    idle = set(space.term[space.lagging]) - set(space.term[space.free(terms)])
+    values = {name: each for name, each in space.values(estimate.best.vector).items() if name not in idle}
+    vector = space.vector(with_delay_moved(values, position, space.scale.kp, space.scale.kd))
+    return search.moved(estimate, vector, terms, "torque" if position == "command" else "command")

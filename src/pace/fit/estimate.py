@@ -1,0 +1,22 @@
+"""`Estimate`: what a search believes at one moment. Each step of the method makes a new one."""
+
+from dataclasses import dataclass, field
+
+from pace.arrays import Mask
+from pace.fit.linear import Linear
+from pace.fit.objective import Evaluation
+from pace.fit.selection import Choice, Terms
+from pace.terms import Values
+
+ENCODER_NOISE = 5e-4  # rad; what a value must show above, to count as seen on noise-free data
+
+
+@dataclass(frozen=True)
+class Estimate:
+    best: Evaluation
+    terms: Terms
+    free: Mask  # the parameters that were fitted
+    dropped: Mask  # those that the data cannot see, and that were reset to neutral
+    linear: Linear | None = None  # at `best`, or one small step before it
+    choices: tuple[Choice, ...] = ()  # the models that were compared, the chosen one first
+    other_position: Values = field(default_factory=dict)  # how the values would change, if that delay fits as well

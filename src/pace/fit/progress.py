@@ -1,0 +1,35 @@
+"""How far a search has come."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pace.fit.estimate import Estimate
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    replays: float  # all simulated steps, in lengths of the fitted data
+    rms: float | None  # of the best candidate so far
+
+
+class SearchLog:
+    """Keeps the latest estimate, for a search that is stopped, and tells the caller of each change."""
+
+    def __init__(self, tell: Callable[[Progress], None] | None) -> None:
+        self.latest: Estimate | None = None
+        self.replays, self._stage, self._tell = 0.0, "making a first guess", tell
+        self.convergence: list[tuple[float, float]] = []  # replays, RMS
+
+    def on_estimate(self, estimate: Estimate) -> None:
+        self.latest = estimate
+        self.convergence.append((self.replays, estimate.best.noise.total**0.5))
+
+    def on_stage(self, stage: str) -> None:
+        self._stage = stage
+        self.on_replays(0)
+
+    def on_replays(self, more: float) -> None:
+        self.replays += more
+        if self._tell:
+            self._tell(Progress(self._stage, self.replays, self.convergence[-1][1] if self.convergence else None))

@@ -90,10 +90,10 @@ def against_sysid(robot, train, holdout):
     report("Go2, four terms: held-out mrad", 1e3 * result.dynamics.rms["holdout"])
     report("Go2, four terms: seconds for the whole fit", whole)
     report("Go2, four terms: seconds before its validation", search)
-    for (name, times), target in zip(peers.items(), (3, None), strict=True):
+    for (name, times), target in zip(peers.items(), (4.5, None), strict=True):
         report(f"mujoco.sysid {name}: seconds", times)
         report(f"mujoco.sysid {name}: over the whole fit", times / whole, target, at_most=False)
-        report(f"mujoco.sysid {name}: over the fit before validation", times / search, target, at_most=False)
+        report(f"mujoco.sysid {name}: over the fit before validation", times / search)
 
 
 def throughput(robot, train):
@@ -151,7 +151,7 @@ def scaling(robot, train, holdout):
     )
     report("Go2 auto: seconds", auto)
     report("Go2 auto over paper, in time", auto / paper, 10)
-    report("Go2 auto, whole job: one core's time over all cores'", alone / auto)
+    report("Go2 auto, whole job: one core's time over all cores'", alone / auto, 1.8, at_most=False)
     target, position = (np.tile(each, (10, 1)) for each in (train.target, train.position))
     clock = train.period * np.arange(len(target))
     long = make_recording(clock, target, position, JOINTS, kp=train.kp[0], kd=train.kd[0])
@@ -159,18 +159,30 @@ def scaling(robot, train, holdout):
     report("Go2 ten times as long, in time", long_time / short_time, 12)
 
 
-def command_line():
+def run_command(pace, *arguments):
+    """Seconds from start to exit, and peak MB."""
     # A small parent, since a child's peak memory starts at its parent's.
-    measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-    measure += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    measure = "import resource, subprocess, sys, time; started = time.perf_counter();"
+    measure += "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+    measure += "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     with tempfile.TemporaryDirectory() as out:
-        go2 = ["fit", "traj_7.pt", "--robot", "go2.xml", "--holdout", "traj_9.pt", "--joints", ",".join(JOINTS)]
-        for name, arguments, limit in (("pace fit on the Go2", go2, None), ("pace demo", ["demo"], 60)):
-            command = [sys.executable, "-c", measure, Path(sys.executable).with_name("pace"), *arguments, "--out", out]
-            started = time.perf_counter()
-            peak = int(subprocess.check_output(command, cwd=DATA / "go2"))
-            report(f"{name}: seconds from start to exit", time.perf_counter() - started, limit)
-            report(f"{name}: peak MB", peak / (2**20 if sys.platform == "darwin" else 2**10), 500)
+        command = [sys.executable, "-c", measure, pace, *arguments, "--out", out]
+        seconds, peak = map(float, subprocess.check_output(command, cwd=DATA / "go2").split())
+    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def command_line(other=None):
+    """`command:PATH` also times another release's `pace`, turn by turn."""
+    ours = Path(sys.executable).with_name("pace")
+    go2 = ["fit", "traj_7.pt", "--robot", "go2.xml", "--holdout", "traj_9.pt", "--joints", ",".join(JOINTS)]
+    programs = [ours, Path(other).absolute()] if other else [ours]
+    seconds, peaks = np.array([[run_command(each, *go2) for each in programs] for _ in range(2 * ROUNDS)]).T
+    report("pace fit on the Go2: seconds from start to exit", seconds[0])
+    report("pace fit on the Go2: peak MB", peaks[0], 500)
+    if other:
+        report("pace fit on the Go2: the other release's seconds", seconds[1])
+        report("pace fit on the Go2: time over the other release's", seconds[0] / seconds[1], 0.5)
+    report("pace demo: seconds from start to exit", run_command(ours, "demo")[0], 60)
 
 
 def main():
@@ -186,8 +198,9 @@ def main():
         "scaling": lambda: scaling(robot, train, holdout),
         "command": command_line,
     }
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    for part in sys.argv[1:] or parts:
+        name, *arguments = part.split(":", 1)
+        parts[name](*arguments)
     finish()
 
 

@@ -121,3 +121,10 @@ def test_long_recording_is_screened_on_a_sketch_and_fitted_on_all_of_it(pace, tm
         )
         assert ((low <= case.truth[name]) & (case.truth[name] <= high)).all(), name
         assert (high - low < 1.2 * (on_all[1] - on_all[0])).all(), name  # a sketch's would be √3 times as wide
+
+
+def test_term_that_shows_only_in_the_last_seconds_of_a_long_chirp_is_found(pace, tmp_path):
+    hidden = truth.further_terms(np.random.default_rng(1), 3)["torque_fade"]
+    case = make_case(tmp_path, seed=1, dynamics=hidden, delay_position="torque", seconds=20, rate=400, noise=5e-4)
+    result = fit(pace, case)
+    assert "torque_fade" in result["terms"] and result["rms"]["train"] < 5.2e-4

@@ -122,8 +122,11 @@ class Objective:
 
         With `sketch`, only a part of a long recording is replayed, and stands for the whole.
         """
-        space, windows = self.space, self.windows.sketch() if sketch else self.windows
+        space, windows = self.space, self.windows
+        if sketch:
+            windows = windows.sketch(self._by_limb(self.residual(at.trajectory) ** 2))
         sketched = windows is not self.windows
+        stands_for = (self.windows.end - windows.begin) / (windows.end - windows.begin)
         steps = np.diag(PROBE * space.resolution(at.vector) * np.where(at.vector > (space.low + space.high) / 2, -1, 1))
         # A term that shows only at a finite size is tried at that size, with the armature that it mimics put back.
         armature = np.flatnonzero(space.of(["armature"]))
@@ -144,9 +147,11 @@ class Objective:
         def compute() -> Floats:
             found = np.zeros((self.windows.block.max() + 1, len(columns), len(vectors), len(vectors)))
             digest = partial(replays.products, counts)
-            for window in self._replay(vectors, at.delay_position, at.trajectory, windows, digest):
-                for block, limb, gram in window:
-                    found[window[0][0] if sketched else block, limb, : len(gram), : len(gram)] += gram
+            for begin, products in self._replay(vectors, at.delay_position, at.trajectory, windows, digest):
+                weight = stands_for[np.searchsorted(windows.begin, begin)]
+                for block, limb, gram in products:
+                    place = block if weight == 1 else windows.block[begin]  # a sliver would be a poor block
+                    found[place, limb, : len(gram), : len(gram)] += weight * gram
             return found
 
         by_limb = self._answer("products", vectors, at.delay_position, at.trajectory, windows, compute)

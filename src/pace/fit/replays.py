@@ -83,8 +83,10 @@ def squares(bench: Bench, ticks: slice, readings: Floats) -> Floats:
     return np.asarray((((readings - bench.measured[ticks]) * bench.weight[ticks]) ** 2).sum(axis=1))
 
 
-def products(counts: Sequence[int], bench: Bench, ticks: slice, readings: Floats) -> list[tuple[int, int, Floats]]:
-    """For each block and limb, the Gram matrix of the first candidate's error and the next `counts` ones' changes."""
+def products(
+    counts: Sequence[int], bench: Bench, ticks: slice, readings: Floats
+) -> tuple[int, list[tuple[int, int, Floats]]]:
+    """The first tick, and for each block and limb a Gram matrix of one candidate's error and `counts` ones' changes."""
     readings[1:] -= readings[0]
     readings[0] -= bench.measured[ticks]
     readings *= bench.weight[ticks]
@@ -94,4 +96,4 @@ def products(counts: Sequence[int], bench: Bench, ticks: slice, readings: Floats
         for limb, (joints, count) in enumerate(zip(bench.mounted_models[0].limbs, counts, strict=True)):
             rows = part[: 1 + count, :, joints].reshape(1 + count, -1)
             found.append((block, limb, rows @ rows.T))
-    return found
+    return ticks.start, found

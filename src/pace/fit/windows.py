@@ -18,6 +18,7 @@ BREAK = 0.25  # s without a fitted sample that end a stretch
 BLOCKS = 24  # the fitted time is cut into about this many blocks, for intervals and cross-validation
 LEAST_SAMPLES = 20
 SKETCH_SHARE = 1 / 3  # of each window
+STANDS_OUT = 2.0  # times the mean squared error
 LEAST_SKETCHED = 8  # windows; with fewer, a sketch would leave too few blocks to cross-validate on
 
 
@@ -37,11 +38,18 @@ class Windows:
     def some(self, which: Ints) -> "Windows":
         return Windows(self.earliest[which], self.start[which], self.begin[which], self.end[which], self.block)
 
-    def sketch(self) -> "Windows":
-        """The start of every window, so that each frequency, gain and recording is still there."""
-        if len(self) < LEAST_SKETCHED:
+    def sketch(self, squares: Floats) -> "Windows":
+        """The start of every window, so that each frequency, gain and recording is still there.
+
+        `squares` is each limb's squared error, as `(ticks, limbs)`. A window in which it stands out stays whole,
+        since what causes it may show nowhere else.
+        """
+        errors = np.array([squares[begin:end].mean(axis=0) for begin, end in zip(self.begin, self.end, strict=True)])
+        whole = (errors > STANDS_OUT * errors.mean(axis=0)).any(axis=1)
+        if len(self) < LEAST_SKETCHED or whole.all():
             return self
-        return replace(self, end=self.begin + np.ceil(SKETCH_SHARE * (self.end - self.begin)).astype(int))
+        lengths = np.ceil(np.where(whole, 1, SKETCH_SHARE) * (self.end - self.begin))
+        return replace(self, end=self.begin + lengths.astype(int))
 
     def initial(self, reference: Floats, tick: float, history: int) -> InitialState:
         """Start each window from the state, and the `history` ticks before it, of a reference trajectory."""

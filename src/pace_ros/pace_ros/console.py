@@ -14,6 +14,7 @@ from pace_ros.terminal import Terminal, open_terminal
 
 PERIOD = 0.025  # s
 HINT_TIME = 2.0  # s that a run waits for the heartbeat before the operator is told why
+PARTING_TIME = 1.0  # s of false heartbeats before it ends: DDS drops the unread messages of a node that has gone
 KEY_REPEAT = 0.75  # s; an Enter this soon after another may be a key that is held down
 QUESTIONS = ("arm", "confirm", "stand_up", "walk", "lie_down", "reset")
 UNANSWERED = (
@@ -48,7 +49,9 @@ class Console:
         self.node.spin_until(lambda: self.node.interrupted)
         # Long enough for the run to give its own reason for a Ctrl-C, and for the terminal's last answer to arrive.
         self.node.spin_until(lambda: False, 2 * PERIOD)
-        self._heartbeat.publish(Bool(data=False))
+        self._pressed = True
+        self._beat()
+        self.node.spin_until(lambda: False, PARTING_TIME)
         return 0
 
     def _hear(self, status: dict[str, Any]) -> None:

@@ -1,5 +1,7 @@
 """The `pace` command. Each command imports its stage when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -35,6 +37,7 @@ def _root(version: bool = typer.Option(False, "--version", help="Print the versi
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # collecting all that was imported would take a tenth of a fit's time
     try:
         app(arguments, prog_name="pace")
     except InputError as error:

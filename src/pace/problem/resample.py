@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask, latest
+from pace.arrays import Floats, Ints, Mask, interpolate, latest
 from pace.errors import InputError
 from pace.record.recording import Commands, Recording
 from pace.sim.replay import CommandSequence
@@ -111,8 +111,10 @@ def _mean_over_ticks(at: Floats, held: Floats, ticks: int) -> Floats:
 
 
 def _resample(ticks: Floats, at: Floats, values: Floats) -> Floats:
-    if len(at) < 4 or np.array_equal(at, ticks):
+    if len(at) < 4:
         return values[latest(ticks, at)]
+    if not (at % 1).any() and np.median(np.diff(at)) == 1:  # a sample on every tick, but for holes that are not scored
+        return interpolate(ticks, at, values)
     # A straight line between samples would shave the peaks off a fast chirp.
     from scipy.interpolate import CubicSpline
 

@@ -51,6 +51,15 @@ def test_excite_record_and_fit_recover_the_hidden_dynamics(stage, drive):
     ]
 
 
+def test_drive_that_takes_only_a_position_is_excited_at_one_setting_of_its_gains(stage):
+    write_robot(stage.folder, duration=3, rate=100, drive="position")
+    run = start_run(stage, joints="knee", world={"speed": 3})
+    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
+    recording = read_recording(stage.folder / "bag")
+    knee = recording.joints.index("knee")
+    assert set(recording.kp[:, knee]) == {25} and np.ptp(recording.position[:, knee]) > 0.3
+
+
 def test_robot_with_plain_topics_is_driven_and_told_which_guards_it_loses(stage, pace):
     write_robot(stage.folder, rate=100, controller="joint_states")
     run = start_run(stage, scale=0.8, world={"speed": 3})

@@ -45,7 +45,7 @@ class EmulatedController:
         )
         node.serve(f"{name}/reset", self._reset)
         node.ros.create_service(GetParameters, f"{name}/get_parameters", self._tell)
-        node.ros.create_subscription(Targets, f"{name}/targets", self._hear, best_effort(16))
+        self._targets = node.ros.create_subscription(Targets, f"{name}/targets", self._hear, best_effort(16))
         simulated.turns.controller_is_damping = lambda: self._law.status[0] == "damping"
         simulated.every_period(self._step)
 
@@ -65,6 +65,13 @@ class EmulatedController:
         return response
 
     def _hear(self, targets: Any) -> None:
+        """All that wait are taken before the simulation goes on. One by one, they would act ever later."""
+        self._obey(targets)
+        while newer := shared.take(self._targets):
+            self._obey(targets := newer)
+        self._simulated.turns.hear_targets(targets)
+
+    def _obey(self, targets: Any) -> None:
         names, now, stamp = targets.name, self._now, nanoseconds(targets.header.stamp)
         sizes = {len(set(names)), len(names), len(targets.position), len(targets.kp or names), len(targets.kd or names)}
         if targets.stop or not names or len(sizes) > 1 or not set(names) <= set(self._law.joints):
@@ -77,7 +84,6 @@ class EmulatedController:
             for values in zip(names, targets.position, kp, kd, strict=True):
                 self._law.command(now, *values)
         self._last_stamp = self._last_stamp if targets.stop else stamp
-        self._simulated.turns.hear_targets(targets)
 
     def _step(self, stamp: Any) -> None:
         simulated, now = self._simulated, self._now

@@ -108,3 +108,25 @@ def pace(capsys, tmp_path, monkeypatch):
         return Ran(exit_info.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def roped():
+    """The arrays of a two-legged robot on one rope, from plain MuJoCo, and its true values."""
+    from support import rigs
+
+    return rigs.on_ropes([[0, 0, 0.12]])
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Writes a recording and its model, and gives the arguments that name them. An array that is None is left out."""
+    import numpy as np
+
+    def save(arrays, xml, robot=""):
+        np.savez(tmp_path / "run.npz", **{name: each for name, each in arrays.items() if each is not None})
+        (tmp_path / "model.xml").write_text(xml)
+        (tmp_path / "robot.yaml").write_text(f"model: model.xml\n{robot}")
+        return [tmp_path / "run.npz", "--robot", tmp_path / "robot.yaml"]
+
+    return save

@@ -32,6 +32,20 @@ def moving_average(values: Floats, reach: int) -> Floats:
     return np.asarray((sums[2 * reach + 1 :] - sums[: len(values)]) / (2 * reach + 1))
 
 
+def smoothed(values: Floats, reach: int) -> Floats:
+    """Three moving averages, which are nearly a Gaussian."""
+    for _ in range(3):
+        values = moving_average(values, reach)
+    return values
+
+
+def noise_level(values: Floats) -> Floats:
+    """Each column's white noise, as a standard deviation, from differences that cancel smooth motion."""
+    if len(values) < 8:
+        return np.zeros(values.shape[1])
+    return np.asarray(1.4826 * np.median(np.abs(np.diff(values, n=4, axis=0)), axis=0) / np.sqrt(70))
+
+
 def latest(at: Floats, time: Floats) -> Ints:
     """For each instant, the index of the last sample at or before it; the first where there is none."""
     return np.maximum(np.searchsorted(time, at, side="right") - 1, 0)

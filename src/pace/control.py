@@ -1,6 +1,6 @@
 """The actuator that every stage shares.
 
-    target ─► protect ─► [command delay] ─► PD ─► saturate ─► [torque delay] ─► terms ─► joint
+    target ─► protect ─► slew, filter ─► [command delay] ─► PD ─► saturate ─► [torque delay] ─► terms ─► joint
 
 Positions here are encoder readings. Only the physics sees the bias.
 """
@@ -12,6 +12,9 @@ import numpy as np
 from pace.arrays import Floats, Mask
 from pace.dynamics import DelayPosition
 from pace.terms import Values, acting, strength, total_delay
+
+# Of kp · step², the inertia that steadies a fast drive: with and without `midpoint`. A quarter is the least that does.
+STEADYING = {True: 0.3, False: 0.5}
 
 
 @dataclass(frozen=True)
@@ -78,15 +81,6 @@ def with_fade(limits: Limits, values: Values) -> Limits:
     return limits
 
 
-def implicit_damping(kp: Floats, kd: Floats, step: float) -> Floats:
-    """The damping to integrate implicitly, and cancel explicitly, for a drive far faster than `step`.
-
-    Half of kd makes the PD's damping trapezoidal, so that it adds no false inertia. The kp part
-    keeps the loop stable as the joint's inertia goes to zero.
-    """
-    return 0.5 * (kd + kp * step)
-
-
 class DelayLine:
     """Delays each element of a signal by its own number of ticks, linear between ticks.
 
@@ -132,23 +126,38 @@ class Servo:
     """From protected target to joint torque, for a batch of robots. Call `torque` once a tick.
 
     `values` are `(..., joints)`, and every array passed to `torque` broadcasts to that shape.
+
+    With `midpoint` it stands for a drive that runs all the time. The physics takes a tick's torque for the mean from
+    half a tick before it to half a tick after, and gives a velocity that is half a tick old. So the commands are half
+    a tick later, and a delayed velocity half a tick sooner.
     """
 
     def __init__(
-        self, values: Values, delay_position: DelayPosition, limits: Limits, tick: float, shape: tuple[int, ...] = ()
+        self,
+        values: Values,
+        delay_position: DelayPosition,
+        limits: Limits,
+        tick: float,
+        shape: tuple[int, ...] = (),
+        midpoint: bool = False,
     ) -> None:
         self._limits = limits = with_fade(limits, values)
-        self._least, self._tick = -limits.effort, tick
+        self._least, self._tick, self._midpoint = -limits.effort, tick, midpoint
         self._speed_limited = bool(np.isfinite(limits.no_load_speed).any())
-        self._shaping = acting(values, "shape_torque")
+        self._shaping, self._smoothing = acting(values, "shape_torque"), acting(values, "shape_target")
+        self._smoothed: dict[str, Floats] = {}  # by term: its last input and output
         self._kd_terms = {term.name: value for term, value in acting(values, "shape_kd")}
         self._sensing, self.sensed = acting(values, "sense_velocity"), np.zeros(shape)
-        self._target_delay = self._velocity_delay = self._effort_delay = self._torque_delay = None
-        if (ticks := total_delay(values) / tick).any():
-            if delay_position == "command":
-                self._target_delay, self._velocity_delay, self._effort_delay = (DelayLine(ticks) for _ in range(3))
-            else:
-                self._torque_delay = DelayLine(ticks)
+        ticks = total_delay(values) / tick + np.zeros(shape)
+        feedback = ticks * (midpoint and delay_position == "torque")
+        command = ticks + 0.5 if midpoint else ticks * (delay_position == "command")
+        delays = dict.fromkeys(("delayed_target", "delayed_velocity", "delayed_effort"), command) | {
+            "delayed_torque": ticks * (not midpoint and delay_position == "torque"),
+            "delayed_position": feedback,
+            "delayed_sensed": (feedback - 0.5).clip(0),
+        }
+        self._lines = {name: DelayLine(each) for name, each in delays.items() if each.any()}
+        self._stale = (0.5 - feedback).clip(0)  # ticks by which the velocity that it goes by is too old
 
     def torque(
         self,
@@ -161,42 +170,50 @@ class Servo:
         effort: Floats | None = None,
     ) -> Floats:
         """`effort` is a torque that is commanded beside the target, or in its place."""
-        if self._target_delay:
-            target = self._target_delay(target)
-        if target_velocity is not None and self._velocity_delay:
-            target_velocity = self._velocity_delay(target_velocity)
+        late = self._delayed
+        for term, value in self._smoothing:
+            before, last = self._smoothed.get(term.name, (target, target))
+            given, target = target, term.shape_target(value, target, before, last, self._tick)
+            self._smoothed[term.name] = np.stack(np.broadcast_arrays(given, target))
+            if self._midpoint:
+                target = term.held_target(value, target, last, self._tick)
+        target = late("delayed_target", target)
+        if target_velocity is not None:
+            target_velocity = late("delayed_velocity", target_velocity)
         self.sensed = self.sense(velocity)
-        torque = pd_torque(kp, self.true_kd(kd), target, position, self.sensed, target_velocity)
+        feedback = late("delayed_position", position), late("delayed_sensed", self.sensed)
+        torque = pd_torque(kp, self.true_kd(kd), target, *feedback, target_velocity)
         if effort is not None:
-            torque += self._effort_delay(effort) if self._effort_delay else effort
+            torque += late("delayed_effort", effort)
         if self._speed_limited:
             least, most = torque_range(velocity, self._limits)
         else:
             least, most = self._least, self._limits.effort
         np.minimum(np.maximum(torque, least, out=torque), most, out=torque)
         self._last = torque, least, most
-        if self._torque_delay:
-            torque = self._torque_delay(torque)
-        return self.shape(torque)
+        return self.shape(late("delayed_torque", torque))
+
+    def _delayed(self, name: str, signal: Floats) -> Floats:
+        return line(signal) if (line := self._lines.get(name)) else signal
+
+    def implicit_damping(self, kp: Floats, kd: Floats) -> Floats:
+        """The damping to integrate implicitly, and cancel explicitly, for a drive far faster than the tick.
+
+        The kd part makes the PD's damping trapezoidal, so that it adds no false inertia. The kp part
+        keeps the loop stable as the joint's inertia goes to zero.
+        """
+        return np.asarray(self._stale * self.true_kd(kd) + STEADYING[self._midpoint] * kp * self._tick)
 
     def get_state(self) -> dict[str, Floats]:
         """What it remembers from tick to tick. The keys are part of the checkpoint's format."""
-        held = {name: line.history for name, line in self._delay_lines().items()}
-        return {"sensed_velocity": self.sensed} | {name: each for name, each in held.items() if each is not None}
+        held = {name: each for name, line in self._lines.items() if (each := line.history) is not None}
+        return {"sensed_velocity": self.sensed} | held | self._smoothed
 
     def set_state(self, state: dict[str, Floats]) -> None:
         self.sensed = state["sensed_velocity"]
-        for name, line in self._delay_lines().items():
+        self._smoothed = {term.name: state[term.name] for term, _ in self._smoothing if term.name in state}
+        for name, line in self._lines.items():
             line.history = state.get(name)
-
-    def _delay_lines(self) -> dict[str, DelayLine]:
-        lines = {
-            "delayed_target": self._target_delay,
-            "delayed_velocity": self._velocity_delay,
-            "delayed_effort": self._effort_delay,
-            "delayed_torque": self._torque_delay,
-        }
-        return {name: line for name, line in lines.items() if line}
 
     def sense(self, velocity: Floats) -> Floats:
         """The velocity that the drive would go by, and report, in the next tick."""

@@ -92,6 +92,7 @@ DIAGNOSTICS = {
     "at_zero": Diagnostic("warning", title="Values on their bound of zero"),
     "unobservable": Diagnostic("warning", title="Values that the data cannot see"),
     "repair": Diagnostic("info", title="Repairs to the model"),
+    "moving_base": Diagnostic("info"),
     "topics": Diagnostic("info"),
     "clock": Diagnostic("info"),
     "default_motor": Diagnostic("info"),

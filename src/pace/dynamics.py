@@ -27,6 +27,7 @@ MAX_STEP = 0.00525  # s; a little over 200 Hz's, since loggers' clocks run slow
 MAX_SERVO_RATE = 50_000.0
 
 DelayPosition = Literal["command", "torque"]
+Integrator = Literal["euler", "midpoint"]
 
 # Of the file and its sections, as the first release wrote them. Never add to these.
 _FIRST_KEYS = frozenset(
@@ -56,17 +57,32 @@ class Simulation(_Frozen):
     step: float = Field(ge=1 / MAX_SERVO_RATE, le=MAX_STEP)  # of the physics, s
     # Hz of an explicit PD law. None stands for a drive much faster than the step: see `Servo`.
     servo_rate: float | None = Field(default=None, ge=1, le=MAX_SERVO_RATE)
-    integrator: Literal["euler"] = "euler"
+    # With midpoint, such a drive's law and the joints' losses act as in continuous time, to second order in the step.
+    integrator: Integrator = "euler"
     friction_solref: tuple[float, float] = (0.02, 1.0)
     friction_solimp: tuple[float, float, float, float, float] = (0.9, 0.95, 0.001, 0.5, 2.0)
 
     @classmethod
-    def choose(cls, sample_period: float, servo_rate: float | None) -> Self:
-        """The longest safe step that divides the servo period or, if there is none, the sample period."""
+    def choose(cls, sample_period: float, servo_rate: float | None, fast: Integrator = "midpoint") -> Self:
+        """The longest safe step that divides the servo period or, if there is none, the sample period.
+
+        `fast` is the integrator for the second case.
+        """
         if servo_rate is not None and not 1 <= servo_rate <= MAX_SERVO_RATE:
             raise InputError(f"a servo rate of {servo_rate:g} Hz is outside 1 to {MAX_SERVO_RATE:g}; give it in Hz")
         period = 1 / servo_rate if servo_rate else max(sample_period, 1e-4)
-        return cls(step=period / np.ceil(period / MAX_STEP), servo_rate=servo_rate)
+        step = period / np.ceil(period / MAX_STEP)
+        return cls(step=step, servo_rate=servo_rate, integrator="euler" if servo_rate else fast)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.servo_rate and self.is_midpoint:
+            raise ValueError("a PD law with a servo_rate needs the integrator euler")
+        return self
+
+    @property
+    def is_midpoint(self) -> bool:
+        return self.integrator == "midpoint"
 
     @property
     def substeps(self) -> int:
@@ -92,6 +108,25 @@ class Parameter(_Frozen):
         return self.value if stated is None else stated
 
 
+class SharedMotors(_Frozen):
+    """Joints that motors drive together. Motor i turns by `motors[i] · joint angles`, and has joint i's values."""
+
+    joints: tuple[str, ...] = Field(min_length=2, max_length=6)
+    motors: tuple[tuple[float, ...], ...] = ((1.0, 1.0), (1.0, -1.0))
+    guessed: bool = False  # nothing states it, so it acts only by the term `motor_sharing`
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        count = len(self.joints)
+        if len(set(self.joints)) < count:
+            raise ValueError("joints names a joint twice")
+        if [len(row) for row in self.motors] != [count] * count:
+            raise ValueError(f"motors needs {count} rows of {count} ratios: a row for each motor")
+        if not np.linalg.cond(self.motors) < 1e3:
+            raise ValueError("these motors cannot move each joint by itself; check the ratios' signs")
+        return self
+
+
 class Verdict(_Frozen):
     """Whether to train on a fit, why, and what to do next."""
 
@@ -111,6 +146,7 @@ class Dynamics(_Frozen):
     parameters: dict[str, Parameter]
     simulation: Simulation
     effort_limit: list[Annotated[float, Field(gt=0)] | None] = []
+    shared_motors: list[SharedMotors] = []
     finished: bool = True
     verdict: Verdict | None = None
     rms: dict[str, float | None] = {}
@@ -123,6 +159,9 @@ class Dynamics(_Frozen):
             raise ValueError("joints names a joint twice")
         if len(self.effort_limit) not in (0, len(self.joints)):
             raise ValueError("effort_limit needs one entry for each joint")
+        sharing = [name for each in self.shared_motors for name in each.joints]
+        if len(set(sharing) & set(self.joints)) < len(sharing):
+            raise ValueError("shared_motors must name joints of this file, each at most once")
         if set(self.terms) != set(self.parameters):
             raise ValueError("terms and parameters must name the same terms")
         for name, parameter in self.parameters.items():
@@ -138,6 +177,8 @@ class Dynamics(_Frozen):
                 raise ValueError(f"{name} must be in {term.unit}; convert it, and correct its unit")
             if np.any(np.asarray(parameter.value) < term.least):
                 raise ValueError(f"{name} cannot be below {term.least:g}")
+            if np.any(np.asarray(parameter.value) > term.most):
+                raise ValueError(f"{name} cannot be above {term.most:g}")
             if term.unit == "s" and np.max(parameter.value) > MAX_DELAY:
                 raise ValueError(f"{name} is in seconds and cannot pass {MAX_DELAY:g}")
         return self

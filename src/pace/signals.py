@@ -37,6 +37,13 @@ def chirp(time: Floats, duration: float, start: float, end: float, sweep: Sweep 
     return wave
 
 
+def chirp_frequency(time: Floats, duration: float, start: float, end: float, sweep: Sweep = "linear") -> Floats:
+    """Where a `chirp` is at these times, in Hz."""
+    return np.asarray(
+        start * (end / start) ** (time / duration) if sweep == "log" else start + (end - start) * time / duration
+    )
+
+
 def tones(time: Floats, seconds: Floats, frequencies: Floats) -> Floats:
     """Sines that take turns, as `(time, tones)`. Their envelopes never add up to more than 1."""
     edges, crossing = np.append(0, np.cumsum(seconds)), min(CROSSING, seconds.min() / 2)

@@ -34,6 +34,8 @@ def assert_good_go2(result):
     assert result["rms"]["holdout"] <= 2.3e-3 and result["verdict"]["status"] == "good"
     assert np.all(np.abs(values.get("bias", 0)) <= 0.03)
     assert np.all((values.get("torque_scale", 1) >= 0.8) & (values.get("torque_scale", 1) <= 1.25))
+    same_motor = values["armature"][np.arange(12) % 3 < 2]
+    assert same_motor.max() < 1.5 * same_motor.min()
     assert result["rms"]["holdout_unfitted"] == pytest.approx(0.021, rel=0.06)
     assert result["rms"]["holdout_model"] == pytest.approx(0.0077, rel=0.04)
 
@@ -58,3 +60,33 @@ def test_anymal_comes_back_within_150_replays(pace, data, terms, name, relative,
     tolerances = [{"rtol": relative}, {"rtol": relative}, {"atol": friction}, {"atol": bias}, {"atol": delay}]
     for term, tolerance in zip(PAPER_TERMS, tolerances, strict=True):
         np.testing.assert_allclose(result["parameters"][term]["value"], true[term], **tolerance)
+
+
+FIRMWARE = {
+    "target_filter": (
+        30,
+        1,
+        {"armature": 0.03, "damping": 0.1, "friction": 0.2, "delay": 0.005, "target_filter": 0.025},
+    ),
+    "target_rate_limit": (
+        17.8,
+        0,
+        {"armature": 0.028, "damping": 0.6, "friction": 0.05, "delay": 0.005, "target_slew": 1 / 3},
+    ),
+    "torque_delay_fast_drive": (40, 1, {"armature": 0.03, "damping": 0.1, "friction": 0.2, "delay": 0.012}),
+}
+
+
+@pytest.mark.parametrize("case", FIRMWARE)
+def test_firmware_gives_the_true_values_and_the_true_term_alone(pace, data, case):
+    folder, (kp, kd, true) = data / "faults" / case, FIRMWARE[case]
+    files = [folder / "run.csv", "--holdout", folder / "held.csv", "--robot", folder / "model.xml"]
+    result = pace("fit", *files, "--kp", kp, "--kd", kd, "--out", "out", "--json").json
+    assert {name: np.sum(each["value"]) for name, each in result["parameters"].items()} == pytest.approx(true, rel=0.1)
+    assert result["verdict"]["status"] == "good"
+
+
+def test_clean_run_of_a_drive_at_an_unstated_rate_gets_no_term(pace, data):
+    folder = data / "mistakes/none"
+    files = [folder / "run.npz", "--holdout", folder / "holdout.npz", "--robot", folder / "model.xml"]
+    assert pace("fit", *files, "--out", "out", "--json").json["terms"] == ["armature", "damping", "friction", "delay"]

@@ -24,6 +24,8 @@ DEFINITIONS = {
     "control_msgs/msg/MultiDOFCommand": "string[] dof_names\nfloat64[] values\nfloat64[] values_dot",
     "vendor/msg/MotorState": "uint8 mode\nfloat32 q\nfloat32 dq",
     "vendor/msg/LowState": "uint32 tick\nMotorState[5] motor_state",
+    "vendor/msg/ImuState": "float32[3] gyroscope\nfloat32[3] accelerometer",
+    "vendor/msg/BodyState": "ImuState imu_state\nMotorState[5] motor_state",
     "vendor/msg/MotorCmd": "uint8 mode\nfloat32 q\nfloat32 dq\nfloat32 tau\nfloat32 kp\nfloat32 kd",
     "vendor/msg/LowCmd": "MotorCmd[5] motor_cmd\nuint32 crc",
 }

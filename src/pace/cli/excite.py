@@ -103,6 +103,7 @@ def _dry_run(
     page: Path,
 ) -> None:
     from pace.dynamics import load_dynamics
+    from pace.excite.clearance import with_safe_guesses
     from pace.excite.design import designed
     from pace.excite.plan import chosen_joints, standard_run
     from pace.excite.preview import preview
@@ -119,6 +120,7 @@ def _dry_run(
     takes_gains = robot.ros.controller == "pace" and robot.ros.drive != "position"
     steps = standard_run(robot, other_gains=takes_gains)[1:] if then_steps else []
     fit = load_dynamics(dynamics) if dynamics else None
+    robot = with_safe_guesses(robot, names, fit)
     seen = preview(robot, names, designed(robot, names, [segment, *steps], fit), scale, fit, seed=seed)
     write_preview(seen, page)
     show_notices([*robot.notices, *seen.notices])
@@ -127,6 +129,8 @@ def _dry_run(
         ["joint", *(heading for kind in kinds for heading in (f"  {kind}", "limit"))],
         [[row["name"], *(cell for kind in kinds for cell in row[kind])] for row in limit_rows(seen)],
     )
+    if seen.swing:
+        say(f"\nOn its ropes the base tilts by up to {seen.swing[0]:.2f} rad, at up to {seen.swing[1]:.1f} rad/s.")
     say(f"\npreview: {page}")
     seen.require_safe()
     say("Within every limit, in simulation.", "bold green")

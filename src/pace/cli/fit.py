@@ -164,6 +164,8 @@ def _show_parameters(result: "Fit") -> None:
     show_table(["joint", *terms], [["", *units], *rows])
     for name in (each for each in dynamics.terms if TERMS[each].shared and each != "delay"):
         say(f"{name}: {plain(values[name][0])} {TERMS[name].unit}")
+    for group in dynamics.shared_motors:
+        say(f"{' and '.join(group.joints)} share their motors{', by the data alone' if group.guessed else ''}")
     if "delay" in values:
         say(f"delay: {values['delay'][0] * 1e3:.2f} ms, on the {dynamics.delay_position}")
 

@@ -18,6 +18,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace a robot file that exists.")] = False,
 ) -> None:
     """Write a commented robot file for a model, and say what to check and fill in."""
+    from pace.excite.clearance import with_safe_guesses
     from pace.robot import template
     from pace.robot.load import ROBOT_FILE_SUFFIXES, build_robot
     from pace.robot.settings import RobotSettings
@@ -32,6 +33,7 @@ def init(
     refuse_overwriting(out, robot.files)
     if out.suffix.lower() not in ROBOT_FILE_SUFFIXES:
         raise InputError(f"--out is {out}; a robot file's name ends in .yaml")
+    robot = with_safe_guesses(robot, robot.driven)
     text = template.robot_file(robot, _path_from(out.parent, model), arguments)
     if out.is_file() and not force and out.read_bytes() != text.encode():
         raise InputError(f"{out} exists, and may hold your edits; choose another --out, or add --force")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pace.record import ReadOptions
 
 _COMMANDS = "A bag's commands, such as '/lowcmd.motor_cmd[:12].q'. May be repeated."
+_IMU = "A bag's IMU, where it has several. With none, the base is taken to be clamped."
 _MESSAGES = "A package with .msg files, for a bag that holds no definitions."
 
 
@@ -28,11 +29,12 @@ def _read_options(
         list[str] | None, Option(metavar="TOPIC[.FIELD]", help="A bag's states. May be repeated.")
     ] = None,
     msg_path: Annotated[list[Path] | None, Option(metavar="DIR", help=_MESSAGES)] = None,
+    imu: Annotated[str | None, Option(metavar="TOPIC[.FIELD]|none", help=_IMU)] = None,
 ) -> "ReadOptions":
     from pace.record import ReadOptions
 
     names = flag.names(joints)
-    return ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or ())
+    return ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or (), imu)
 
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:

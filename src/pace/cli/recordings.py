@@ -28,6 +28,7 @@ def inspect(
     import numpy as np
 
     from pace.record.columns import name_columns
+    from pace.record.imu import shows_motion
     from pace.record.read import survey
 
     names = reading.joints
@@ -78,6 +79,9 @@ def inspect(
         held = f", {usable.holdout.mean():.0%} held out" if usable.holdout.any() else ""
         origin = ", simulated" if usable.simulated else ""
         say(f"\n{found.samples} samples in {found.duration:.2f} s, at {1 / usable.period:.1f} Hz{held}{origin}")
+        if imu := usable.imu:
+            motion = "moved" if shows_motion(imu.time, imu.gyro, imu.accel) else "stood still"
+            say(f"an IMU at {1 / np.median(np.diff(imu.time)):.0f} Hz, by which the base {motion}")
     elif found.joints:
         say(f"{found.samples} states in {found.duration:.2f} s, of: {', '.join(found.joints)}")
     show_notices(notices)

@@ -89,6 +89,8 @@ def validate(
     say(f"\n{result.rms * 1e3:.2f} mrad RMS {_LABELS[result.scored]}", "bold")
     for name, error in result.others.items():
         say(f"{error * 1e3:.2f} mrad RMS {_LABELS[name]}")
+    if base := result.summary().get("base"):
+        say(f"The base moved by its IMU: {base['angular_speed']:.2g} rad/s and {base['acceleration']:.2g} m/s² RMS.")
 
 
 def _show_sim_to_real(compared: "SimToReal", traces: Path | None, page: Path | None, json: bool) -> None:

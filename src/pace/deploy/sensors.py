@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pace.arrays import Floats
-from pace.deploy.frames import SensorFrame, base_mounts, turned
 from pace.errors import Notice, listing
 from pace.policy.spec import State
 from pace.robot import Robot, tree
+from pace.robot.frames import SensorFrame, base_mounts, turned
 from pace.robot.liveness import Liveness
 
 GRAVITY = 9.81

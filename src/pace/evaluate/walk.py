@@ -13,7 +13,7 @@ from pace.policy import Policy
 from pace.policy.runner import Runner
 from pace.robot import Robot
 from pace.robot.snapshot import restore
-from pace.sim.drives import with_drives
+from pace.sim.drives import with_drives, with_motors_of
 from pace.sim.replay import worker_count
 from pace.sim.scene import make_scene
 from pace.sim.sensor_noise import SensorNoise
@@ -35,8 +35,8 @@ def make_batch(
 ) -> WalkingBatch:
     """`payload` is a share of the mass."""
     about = policy.metadata
-    simulation = dynamics.simulation if dynamics else Simulation.choose(1 / about.policy_rate, None)
-    scene = make_scene(_robot(policy, robot), simulation, rough)
+    simulation = dynamics.simulation if dynamics else Simulation.choose(1 / about.policy_rate, None, "euler")
+    scene = make_scene(with_motors_of(_robot(policy, robot), dynamics), simulation, rough)
     values, delay_position = scene.mounted.values_of(dynamics)
     batch = WalkingBatch(
         scene,

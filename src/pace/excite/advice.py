@@ -7,6 +7,7 @@ from itertools import islice, product
 import numpy as np
 
 from pace.errors import listing
+from pace.excite.clearance import kept_apart
 from pace.excite.plan import SINE_FREQUENCY, Segment, scaled
 from pace.excite.rehearsal import Rehearsal
 from pace.excite.stability import Stability
@@ -44,6 +45,20 @@ def for_signal(rehearsal: Rehearsal, unsafe: Variant, scale: float, segments: Se
     if slower := next((each for at, each in enumerate(frequencies, len(scales)) if each and passes(at)), None):
         advice.append(f"The present amplitude would pass with a top frequency of {slower:g} Hz.")
     return advice or ["No smaller or slower signal passes; change the posture or the gains in the robot file."]
+
+
+def for_collision(rehearsal: Rehearsal, scale: float, segments: Sequence[Segment]) -> list[str]:
+    """Changes to only the joints at fault."""
+    robot, parted = rehearsal.robot, kept_apart(rehearsal, segments, scale, rehearsal.joints)
+    if parted is None or rehearsal.first_unsafe(rehearsal.play([(scaled(parted, scale), segments)])[0]):
+        return []
+    changes = [
+        f"{key} {getattr(after, key):g} on {after.name}"
+        for before, after in zip(robot.joints, parted.joints, strict=True)
+        for key in ("centre", "amplitude")
+        if getattr(before, key) != getattr(after, key)
+    ]
+    return [f"It would pass with this in the robot file: {listing(changes, len(changes))}."] if changes else []
 
 
 def for_loop(rehearsal: Rehearsal, stability: Stability, scale: float, segments: Sequence[Segment]) -> list[str]:

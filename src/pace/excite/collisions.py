@@ -9,6 +9,7 @@ from pace.arrays import Floats
 from pace.robot import Robot, tree
 
 THICKNESS = 0.07  # the radius of a stand-in shape, in lengths of its link
+TOUCH = 0.002  # m of overlap that a mere touch counts as
 Pair = tuple[int, int]
 
 
@@ -41,6 +42,15 @@ class Collisions:
             for pair in sorted(self._touching(position) - allowed):
                 return row, " and ".join(self._model.body(body).name or f"body {body}" for body in pair)
         return None
+
+    def overlap(self, position: Floats) -> tuple[float, set[str]]:
+        """How deep the links are in each other, in m and in all, and the joints between those that are."""
+        pairs, model, contacts = self._touching(position), self._model, self._data.contact
+        if not pairs:
+            return 0.0, set()
+        counted = [(min(pair), max(pair)) in pairs for pair in model.geom_bodyid[contacts.geom].tolist()]
+        between = set().union(*(self._chains[one] ^ self._chains[other] for one, other in pairs))
+        return float(np.sum(TOUCH - contacts.dist[counted])), {model.joint(joint).name for joint in between}
 
     def _touching(self, position: Floats) -> set[Pair]:
         model, data = self._model, self._data

@@ -15,6 +15,7 @@ from pace.arrays import Floats
 from pace.dynamics import Dynamics
 from pace.errors import UnsafeError
 from pace.excite import advice
+from pace.excite.pendulum import quiet_shares
 from pace.excite.plan import Segment, Tone
 from pace.excite.rehearsal import COLLISION_PERIOD, Motion, Rehearsal
 from pace.excite.safety_monitor import TRACKING_TIME, tracking_limit
@@ -24,12 +25,14 @@ from pace.robot import Robot
 from pace.robot.centre import centre
 from pace.robot.ros_control import TRACKING_LIMIT
 from pace.signals import ease
-from pace.sim.model import MountedModel
+from pace.sim.clamped import Clamped
+from pace.sim.model import MountedModel, build
 from pace.sim.replay import CommandSequence, play
 from pace.terms import PAPER_TERMS, TERMS
 
 FREQUENCIES, LOWEST = 9, 0.7  # the second in Hz
 MOST_PATTERNS = 8
+CLEAR_OF_SWING = 0.8  # of the amplitude that ropes must bear at a frequency
 QUIET = 0.3  # of the largest amplitudes: friction and damping differ in how they scale
 RISE, TRIAL = 0.5, 1.5  # s in which a candidate starts up, and for which it is then measured
 USED = 0.9  # of each limit
@@ -63,7 +66,10 @@ class _Designer:
     def __init__(self, robot: Robot, rehearsal: Rehearsal, segment: Segment) -> None:
         self.robot, self.rehearsal, self.segment, joints = robot, rehearsal, segment, list(rehearsal.joints)
         self.estimate = rehearsal.variants[0]
-        self.mounted = rehearsal.mounted(self.estimate)
+        # A fit moves the base as it was measured, so the limbs are as independent as on a clamp.
+        self.mounted = build(
+            rehearsal.robot, Clamped(rehearsal.parked), joints, rehearsal.mounted(self.estimate).simulation
+        )
         self.middle, self.amplitude = centre(robot, joints), robot.column("amplitude", joints)
         self.kp, self.travel = robot.column("effective_kp", joints), robot.column("travel", joints)
         twins = [robot.joint(name).mirror for name in joints]
@@ -95,7 +101,9 @@ class _Designer:
         place = np.minimum(place, place[self.twin]) % MOST_PATTERNS
         patterns = hadamard(1 << int(place.max()).bit_length())[:, place].astype(float)
         frequency = np.geomspace(min(LOWEST, top / 4), top, FREQUENCIES)
-        return np.repeat(frequency, len(patterns)), np.tile(patterns, (FREQUENCIES, 1))
+        quiet = quiet_shares(self.robot, self.rehearsal.joints)(frequency)
+        frequency = frequency[quiet >= min(CLEAR_OF_SWING, quiet.max())]
+        return np.repeat(frequency, len(patterns)), np.tile(patterns, (len(frequency), 1))
 
     def _drives(self, frequency: Floats, shares: Floats, mounted: MountedModel) -> list[CommandSequence]:
         time = np.arange(0, RISE + TRIAL, mounted.simulation.tick)

@@ -9,8 +9,10 @@ import numpy as np
 from pace import signals
 from pace.arrays import Floats
 from pace.errors import InputError
+from pace.excite.pendulum import quiet_shares
 from pace.robot import Robot
 from pace.robot.centre import centre
+from pace.robot.ropes import carrying_joints
 
 Signal = Literal["chirp", "steps", "sine", "designed"]
 
@@ -55,8 +57,8 @@ def scaled(robot: Robot, scale: float) -> Robot:
 
 
 def chosen_joints(robot: Robot, joints: Sequence[str] | None) -> list[str]:
-    """The joints to excite: by default, every driven one."""
-    names = list(joints or robot.driven)
+    """The joints to excite: by default, every driven one that a fit can use."""
+    names = list(joints or (name for name in robot.driven if name not in carrying_joints(robot)))
     if not names or len(set(names)) < len(names):
         raise InputError("name each joint to excite once, with --joints or in the robot file")
     for name in names:
@@ -72,6 +74,8 @@ def player(robot: Robot, joints: Sequence[str], segment: Segment, seed: int) -> 
     # Twins step together, so that their sideways forces cancel.
     _, channel = np.unique([min(name, robot.joint(name).mirror or name) for name in joints], return_inverse=True)
 
+    quiet = np.ones_like if segment.signal in ("steps", "designed") else quiet_shares(robot, joints)
+
     def wave(time: Floats) -> Floats:
         if segment.signal == "steps":
             return STEP_SIZE * signals.steps(time, duration, len(joints), seed)[:, channel]
@@ -80,8 +84,9 @@ def player(robot: Robot, joints: Sequence[str], segment: Segment, seed: int) -> 
             return np.asarray(signals.tones(time, seconds, frequencies) @ shares)
         if segment.signal == "sine":
             frequency = segment.frequency or SINE_FREQUENCY
-            return signals.chirp(time, duration, frequency, frequency)[:, None]
-        end = segment.frequency or settings.end_frequency
-        return signals.chirp(time, duration, settings.start_frequency, end, settings.sweep)[:, None]
+            sweep = duration, frequency, frequency, settings.sweep
+        else:
+            sweep = duration, settings.start_frequency, segment.frequency or settings.end_frequency, settings.sweep
+        return (quiet(signals.chirp_frequency(time, *sweep)) * signals.chirp(time, *sweep))[:, None]
 
     return lambda time: middle + segment.share * amplitude * wave(time)

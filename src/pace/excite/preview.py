@@ -27,6 +27,7 @@ class Preview:
     problems: Sequence[Notice]
     notices: Sequence[Notice]
     advice: Sequence[str]  # what would pass
+    swing: tuple[float, float] | None = None  # on ropes: the base's largest tilt in rad, and angular speed in rad/s
 
     def require_safe(self) -> None:
         if self.problems:
@@ -69,6 +70,8 @@ def preview(
     elif unsafe := rehearsal.first_unsafe([*motions, *trials[-1]]):
         shown, problems = unsafe
         fixes = advice.for_signal(rehearsal, shown.variant, scale, segments)
+        if all(each.code == "collision" for each in problems):
+            fixes = [*advice.for_collision(rehearsal, scale, segments), *fixes]
     else:
         shown, problems, fixes = motions[0], [], []
 
@@ -77,7 +80,9 @@ def preview(
         message = f"{listing(guessed, 4)} have no simple collision shapes, so thin capsules stand in; look for yourself"
         notices.append(Notice("guessed_shapes", message))
     prediction = _predict(motions, dict(zip(TRIAL_SHARES, trials, strict=True)))
-    return Preview(planned, tuple(joints), tuple(segments), motions, shown, prediction, problems, notices, fixes)
+    tilts, speeds, _ = zip(*map(rehearsal.swing, motions), strict=True)
+    swing = (max(tilts), max(speeds)) if robot.mount == "ropes" else None
+    return Preview(planned, tuple(joints), tuple(segments), motions, shown, prediction, problems, notices, fixes, swing)
 
 
 def _predict(run: Sequence[Motion], trials: Mapping[float, Sequence[Motion]]) -> Prediction:

@@ -12,15 +12,18 @@ from pace.errors import Notice
 from pace.excite.collisions import Collisions
 from pace.excite.plan import Segment
 from pace.excite.schedule import SETTLING, lay_out
+from pace.excite.swing import SwingGuard
 from pace.excite.variants import Variant, variants
 from pace.robot import Robot
-from pace.sim.clamped import Clamped
+from pace.sim.drives import with_motors_of
 from pace.sim.model import MountedModel, build
 from pace.sim.replay import CommandSequence, play
+from pace.sim.ropes import hanging_mount
 
 COLLISION_PERIOD = 0.01  # s between checks
 # Hz. A drive's faster law moves the joints as a continuous one does, if it is stable, which `Stability` checks.
 FASTEST_PLAYED = 1000.0
+SWING_MARGIN = 1.25  # real ropes differ from these
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Motion:
     velocity: Floats
     torque: Floats
     available: Floats  # the most torque that the drive has in that direction
+    imu: Floats | None = None  # (ticks, 6) the gyro and the accelerometer of a base on ropes
 
 
 class Rehearsal:
@@ -42,13 +46,16 @@ class Rehearsal:
     ) -> None:
         if dynamics:
             dynamics.values(joints)  # refuses a joint that was not fitted
+        robot = with_motors_of(robot, dynamics)
         self.robot, self.joints, self.dynamics, self.parked, self.seed = robot, joints, dynamics, parked, seed
         self.collisions, self._mounted_models = Collisions(robot, joints, parked), dict[Simulation, MountedModel]()
         self.variants = variants(robot, self._hung(Simulation.choose(1 / robot.excitation.rate, None)), dynamics)
 
     def _hung(self, simulation: Simulation) -> MountedModel:
         if simulation not in self._mounted_models:
-            self._mounted_models[simulation] = build(self.robot, Clamped(self.parked), self.joints, simulation)
+            self._mounted_models[simulation] = build(
+                self.robot, hanging_mount(self.robot, self.parked), self.joints, simulation
+            )
         return self._mounted_models[simulation]
 
     def mounted(self, variant: Variant) -> MountedModel:
@@ -81,19 +88,19 @@ class Rehearsal:
         """For each sequence, the motion of each variant in one of the `loops`, without the first `skipped` seconds."""
         mounted = self.mounted(group[0])
         tick = mounted.simulation.tick
-        readings = play(mounted, sequences, [each.values for each in group], group[0].delay_position)
+        imus = np.zeros((len(sequences), len(group), len(sequences[0].target), 6)) if mounted.base_dofs else None
+        readings = play(mounted, sequences, [each.values for each in group], group[0].delay_position, base=imus)
 
-        def motion(commands: CommandSequence, variant: Variant, position: Floats) -> Motion:
+        def motion(sequence: int, number: int) -> Motion:
+            commands, variant, position = sequences[sequence], group[number], readings[sequence, number]
             velocity = np.diff(position, axis=0, prepend=position[:1]) / tick
             torque = pd_torque(commands.kp, true_kd(variant.values, commands.kd), commands.target, position, velocity)
             least, most = torque_range(velocity, with_fade(mounted.limits, variant.values))
             arrays = commands.target, position, velocity, torque, np.where(torque < 0, -least, most)
-            return Motion(variant, tick, *(array[round(skipped / tick) :] for array in arrays))
+            imu = () if imus is None else (imus[sequence, number],)
+            return Motion(variant, tick, *(array[round(skipped / tick) :] for array in (*arrays, *imu)))
 
-        return [
-            [motion(commands, *each) for each in zip(group, positions, strict=True)]
-            for commands, positions in zip(sequences, readings, strict=True)
-        ]
+        return [[motion(sequence, number) for number in range(len(group))] for sequence in range(len(sequences))]
 
     def first_unsafe(self, motions: Sequence[Motion]) -> tuple[Motion, list[Notice]] | None:
         return next(((each, found) for each in motions if (found := self.problems(each))), None)
@@ -116,7 +123,20 @@ class Rehearsal:
                 row, joint = excess[:, column].argmax(), self.joints[column]
                 message = f"{joint} {verb} {value[row, column]:.3g} {unit} at {row * motion.tick:.1f} s"
                 found.append(Notice(code, f"{message}, past its limit of {limit[row, column]:.3g}", joint=joint))
+        return found + list(filter(None, [self.collision(motion), self.swing(motion)[2]]))
+
+    def collision(self, motion: Motion) -> Notice | None:
         stride = max(1, round(COLLISION_PERIOD / motion.tick))
-        if touch := self.collisions.first(motion.position[::stride]):
-            found.append(Notice("collision", f"{touch[1]} collide at {touch[0] * stride * motion.tick:.1f} s"))
-        return found
+        touch = self.collisions.first(motion.position[::stride])
+        return touch and Notice("collision", f"{touch[1]} collide at {touch[0] * stride * motion.tick:.1f} s")
+
+    def swing(self, motion: Motion) -> tuple[float, float, Notice | None]:
+        """The base's largest tilt and angular speed, and what would stop the run."""
+        guard, tilt, speed, problem = SwingGuard(self.robot, SWING_MARGIN), 0.0, 0.0, None
+        stride = max(1, round(COLLISION_PERIOD / motion.tick))
+        for row, reading in enumerate(() if motion.imu is None else motion.imu[::stride]):
+            guard.hear(time := row * stride * motion.tick, reading[:3], reading[3:])
+            tilt, speed = max(tilt, guard.tilt), max(speed, guard.speed)
+            if not problem and (found := guard.problem()):
+                problem = Notice(found.code, f"{found.message.partition(';')[0]} at {time:.1f} s, too near its limit")
+        return tilt, speed, problem

@@ -7,12 +7,12 @@ import numpy as np
 
 from pace.arrays import Floats, Mask
 from pace.errors import Notice
+from pace.excite.swing import SwingGuard
 from pace.robot import Robot
 from pace.robot.liveness import Liveness
 from pace.robot.ros_control import POSITION_MARGIN, controller_fault
 
 PEER_TIMEOUT = 1.0  # s of silence from the recorder or an IMU
-SWING_MEMORY = 0.3  # s over which the base's speed is averaged
 LEAST_TRACKING_LIMIT = 0.35  # rad
 TRACKING_TIME = 0.3  # s; shorter than the controller's, so that a run stops itself before the controller must
 SPEED_TIME = 0.01  # s
@@ -45,7 +45,7 @@ class SafetyMonitor:
         self._furthest = tracking_limit(robot, joints)
         self._liveness = Liveness(joints, robot.ros.sensor_timeout)
         self._sensed_at = self._recorded_at = -math.inf
-        self._imu_at, self._swing = math.nan, 0.0
+        self._swing, self._needs_imu = SwingGuard(robot), robot.mount != "clamped"
         self._recorded, self._recorder_error = 0, ""
 
     def sense(self, now: float, stamp: int, position: Floats, velocity: Floats) -> None:
@@ -61,10 +61,7 @@ class SafetyMonitor:
 
     def hear_imu(self, now: float, angular_velocity: Floats, acceleration: Floats) -> None:
         self._liveness.hear_imu(now, np.concatenate([angular_velocity, acceleration]))
-        angular_speed = math.hypot(*angular_velocity)
-        share = min((now - self._imu_at) / SWING_MEMORY, 1) if not math.isnan(self._imu_at) else 0
-        self._swing += share * (min(angular_speed, 100) ** 2 - self._swing) if math.isfinite(angular_speed) else 0
-        self._imu_at = now
+        self._swing.hear(now, angular_velocity, acceleration)
 
     def hear_recorder(self, now: float, samples: int, error: str) -> None:
         if samples > self._recorded:
@@ -73,7 +70,7 @@ class SafetyMonitor:
 
     @property
     def has_imu(self) -> bool:
-        return not math.isnan(self._imu_at)
+        return not math.isnan(self._swing.heard_at)
 
     @property
     def recorder_failure(self) -> Notice | None:
@@ -94,11 +91,11 @@ class SafetyMonitor:
             return Notice("second_publisher", f"another node also publishes {self.rivals[0]}")
         if now - self._recorded_at > PEER_TIMEOUT + self._ros.sensor_timeout:
             return Notice("recorder", "the recorder is not receiving")
-        if now - self._imu_at > PEER_TIMEOUT + self._ros.sensor_timeout:
+        if self._needs_imu and not self.has_imu:
+            return Notice("stale", "no IMU is heard, and a base that is not clamped needs one; check ros.imu_topic")
+        if now - self._swing.heard_at > PEER_TIMEOUT + self._ros.sensor_timeout:
             return Notice("stale", "the IMU fell silent")
-        if self._swing > self._ros.swing_limit**2:
-            return Notice("swinging", f"the base swings at {math.sqrt(self._swing):.2g} rad/s; mount it rigidly")
-        return None
+        return self._swing.problem()
 
     def begin(self, now: float) -> None:
         """Call as motion starts. A joint that starts past a limit may stay there."""

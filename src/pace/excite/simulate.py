@@ -14,12 +14,14 @@ from pace.excite.schedule import SETTLING, lay_out
 from pace.problem.score import explicit_law_is_stable
 from pace.record import Recording, make_recording
 from pace.record.gains import PerJoint
-from pace.robot import Robot
+from pace.robot import Robot, tree
 from pace.robot.snapshot import snapshot
-from pace.sim.clamped import Clamped
-from pace.sim.drives import guessed_gains, with_drives
+from pace.sim.drives import guessed_gains, with_drives, with_motors_of
 from pace.sim.model import build
 from pace.sim.replay import play
+from pace.sim.ropes import hanging_mount
+
+IMU_NOISE = (0.005, 0.05)  # rad/s and m/s², in each reading
 
 
 def simulate(
@@ -36,7 +38,7 @@ def simulate(
     seed: int = 0,
     scale: float = 1.0,
 ) -> Recording:
-    """Record the segments one after another, on a simulated robot that is suspended.
+    """Record the segments one after another, on a simulated robot that hangs as its robot file says.
 
     Args:
         robot: From `load_robot`. Its excitation settings give the rate and the amplitudes.
@@ -58,7 +60,7 @@ def simulate(
     if not 0 <= noise <= 0.1:
         raise InputError(f"--noise is {noise:g}; give 0 to 0.1, in radians")
     names = chosen_joints(robot, joints or (dynamics.joints if dynamics else None))
-    robot = with_drives(robot, names, kp, kd, effort_limit)
+    robot = with_drives(with_motors_of(robot, dynamics), names, kp, kd, effort_limit)
     segments = designed(robot, names, segments, dynamics)
     robot = scaled(robot, scale)
     stiffness, damping = robot.column("effective_kp", names), robot.column("effective_kd", names)
@@ -68,7 +70,7 @@ def simulate(
     )
     if dynamics and servo_rate is None:
         simulation = dynamics.simulation
-    mounted = build(robot, Clamped(), names, simulation)
+    mounted = build(robot, hanging_mount(robot), names, simulation)
     commands, holdout = lay_out(robot, mounted, segments, stiffness, damping, seed)
     values, delay_position = mounted.values_of(dynamics)
     gains, postures = (commands.kp.max(axis=0), commands.kd.max(axis=0)), commands.target[:: len(holdout) // 16 + 1]
@@ -76,11 +78,19 @@ def simulate(
         mounted = mounted.with_fast_servo()
 
     tick = mounted.simulation.tick
-    position = play(mounted, [commands], [values], delay_position, protected=False)[0, 0]
+    imu = np.zeros((1, 1, len(holdout), 6))
+    if robot.mount == "held":
+        imu[..., 3:] = -mounted.model.opt.gravity
+    position = play(mounted, [commands], [values], delay_position, False, imu if mounted.base_dofs else None)[0, 0]
     if not np.abs(position - commands.target).max() < 2 * np.pi:
         raise InputError("the simulated robot ran away; check its gains, its effort limits and the dynamics")
     logged = slice(round(SETTLING / tick), None)
     time = tick * np.arange(len(holdout[logged]))
+    sensed = imu[0, 0, logged] + np.repeat(IMU_NOISE, 3) * np.random.default_rng([seed, 2]).standard_normal(
+        (len(time), 6)
+    )
+    to_base = tree.rotation(tree.quaternion(robot.ros.imu_rpy or (0, 0, 0)))
+    gyro, accel = (None if robot.mount == "clamped" else each @ to_base for each in np.hsplit(sensed, 2))
     recording = make_recording(
         time,
         protect(commands.target, position, mounted.limits)[logged],
@@ -90,10 +100,14 @@ def simulate(
         kd=commands.kd[logged],
         holdout=holdout[logged],
         angle_unit="rad",
+        imu_gyro=gyro,
+        imu_accel=accel,
+        imu_pos=np.zeros(3),
     )
     return replace(
         recording,
         servo_rate=mounted.simulation.servo_rate,
+        integrator=mounted.simulation.integrator,
         firmware=robot.firmware,
         simulated=True,
         payload=robot.payload,

@@ -1,7 +1,7 @@
 """How far a changed model strays from the fit, on the robot file's chirp."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,20 +27,23 @@ class Loss:
 
 class ChirpReplay:
     def __init__(self, robot: Robot, joints: Sequence[str], values: Values, dynamics: Dynamics) -> None:
-        self._robot, self._joints, self._period = robot, joints, dynamics.simulation.tick
+        self._robot, self.joints, self._period = robot, joints, dynamics.simulation.tick
+        self.shared_motors = [group for group in robot.shared_motors if set(group.joints) <= set(joints)]
         self.kp, self.kd = robot.column("effective_kp", joints), robot.column("effective_kd", joints)
         self._time = np.arange(0, SECONDS, self._period, dtype=float)
         self._fitted = self._play(values, dynamics.delay_position, dynamics.simulation)
 
-    def error(self, values: Values, position: DelayPosition, simulation: Simulation) -> float:
-        strayed = np.nan_to_num(self._play(values, position, simulation) - self._fitted, nan=WORST)
+    def error(self, values: Values, position: DelayPosition, simulation: Simulation, shared: bool = True) -> float:
+        """Unless `shared`, no joints share motors."""
+        strayed = np.nan_to_num(self._play(values, position, simulation, shared) - self._fitted, nan=WORST)
         return float(np.sqrt(np.mean(strayed.clip(-WORST, WORST) ** 2)))
 
-    def _play(self, values: Values, position: DelayPosition, simulation: Simulation) -> Floats:
-        robot, mounted = self._robot, build(self._robot, Clamped(), self._joints, simulation)
-        time, amplitude = np.arange(0, SECONDS, simulation.tick, dtype=float), robot.column("amplitude", self._joints)
+    def _play(self, values: Values, position: DelayPosition, simulation: Simulation, shared: bool = True) -> Floats:
+        robot = self._robot if shared else replace(self._robot, shared_motors=())
+        mounted = build(robot, Clamped(), self.joints, simulation)
+        time, amplitude = np.arange(0, SECONDS, simulation.tick, dtype=float), robot.column("amplitude", self.joints)
         wave = signals.chirp(time, SECONDS, robot.excitation.start_frequency, robot.excitation.end_frequency)
-        target = centre(robot, self._joints) + amplitude * wave[:, None]
+        target = centre(robot, self.joints) + amplitude * wave[:, None]
         commands = CommandSequence(target, *(np.broadcast_to(gain, target.shape) for gain in (self.kp, self.kd)))
         own = {name: value for name, value in values.items() if not TERMS[name].of_the_stand}
         return interpolate(self._time, time, play(mounted, [commands], [own], position)[0, 0])

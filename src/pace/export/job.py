@@ -19,6 +19,7 @@ from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.sim.convert import convert, with_delay_moved
 from pace.sim.drives import as_fitted, guessed_gains, with_drives
+from pace.sim.transmission import felt_alone
 from pace.terms import TERMS, Values, families, in_effect, members, total_delay, with_delay
 
 _JOINT, _LINKS, _GAINS = ("armature", "damping", "friction"), ("link_mass", "link_com"), ("torque_scale", "kd_scale")
@@ -82,11 +83,11 @@ def export(
     values = in_effect(dynamics.values([robot.joint(name).name for name in names]))
     robot = with_drives(as_fitted(robot, dynamics), names, kp, kd, None)
     step = step or dynamics.simulation.step
-    theirs = dynamics.simulation.model_copy(update={"step": step, "servo_rate": 1 / step})
+    theirs = dynamics.simulation.model_copy(update={"step": step, "servo_rate": 1 / step, "integrator": "euler"})
     chirp = ChirpReplay(robot, names, values, dynamics)
     expressed, changes = _translate(target, values, dynamics, theirs, chirp)
     lost = [Loss(what, chirp.error(*model)) for what, model in changes.items()]
-    rms = chirp.error(expressed, target.delay or "command", theirs)
+    rms = chirp.error(expressed, target.delay or "command", theirs, shared=False)
     notes = [
         f"Joint dynamics of {robot.name}, fitted by PACE {__version__}; export format 1.",
         f"They hold for an explicit PD law at every step of {step:g} s.",
@@ -117,7 +118,9 @@ def _translate(
         return rest
 
     expressed = values
-    for family in families(name for name in values if name not in kept and not TERMS[name].of_the_stand):
+    if (unshared := felt_alone(values, chirp.joints, chirp.shared_motors)) is not None:
+        changes["the motors that joints share"], expressed = (unshared, position, ours, False), unshared
+    for family in families(name for name in expressed if name not in kept and not TERMS[name].of_the_stand):
         changes[family], expressed = (lacking(family, values), position, ours), lacking(family, expressed)
     expressed = {name: value for name, value in expressed.items() if name in kept}
     if target.delay and target.delay != position and total_delay(values).any():

@@ -9,21 +9,24 @@ import numpy as np
 
 from pace import __version__
 from pace.arrays import Floats
-from pace.dynamics import Dynamics, Parameter
+from pace.dynamics import MAX_SERVO_RATE, Dynamics, Parameter, Simulation
 from pace.errors import Notice
 from pace.fit.ambiguity import ambiguities
 from pace.fit.diagnose import diagnose, excited_frequency
 from pace.fit.estimate import Estimate
 from pace.fit.forward_selection import bought
 from pace.fit.objective import Objective
-from pace.fit.space import Space
 from pace.fit.verdict import judge
+from pace.problem.imu import base_summary
 from pace.problem.match import Problem
 from pace.problem.score import Traces, rms
 from pace.record import Recording
+from pace.sim.convert import convert
+from pace.sim.transmission import motor_sharing
 from pace.terms import TERMS
 
 _SHIFTED = ("armature", "damping", "delay")  # the values that depend on the delay's position
+SLOWEST_DRIVE = 800.0  # Hz
 
 
 def describe(
@@ -43,8 +46,8 @@ def describe(
     if shift.any():
         message = "the data cannot tell which side of the PD law the delay is on; the intervals cover both"
         notices.append(Notice("delay_position", message, "delay"))
-    ends = _intervals(space, estimate, shift, finished)
-    in_use = estimate.free | (space.fixed & ~space.unknown) | (best.vector != space.neutral)
+    ends = _intervals(objective, estimate, shift, finished)
+    in_use = estimate.free | (space.fixed & ~space.unknown & ~space.absent) | (best.vector != space.neutral)
     for name in set(space.term[space.refining & estimate.free]):
         own, shared = space.of([name]), space.of([TERMS[name].refines])
         if shared.any() and not (shared & space.fixed).any():
@@ -54,6 +57,8 @@ def describe(
             in_use |= shared
     terms = [name for name in space.terms if in_use[space.term == name].any()]
     sliding = [problem.robot.joint(joint).sliding for joint in space.joints]
+    shares = motor_sharing(space.values(best.vector), space.joints, problem.mounted.shared_motors, 1)
+    sharing = set(np.compress(shares.ravel() > 0, space.joints))
     scores = {
         f"{part}{suffix}": rms(traces, name, held_out)
         for name, suffix in (("fitted", ""), ("unfitted", "_unfitted"), ("model", "_model"))
@@ -67,6 +72,7 @@ def describe(
         parameters={name: _parameter(name, sliding, *ends[:, space.term == name]) for name in terms},
         simulation=problem.mounted.simulation,
         effort_limit=[float(limit) if np.isfinite(limit) else None for limit in problem.mounted.limits.effort],
+        shared_motors=[each for each in problem.mounted.shared_motors if sharing & set(each.joints)],
         finished=finished,
         verdict=judge(notices, traces, finished),
         rms=scores,
@@ -79,21 +85,32 @@ def describe(
             "base_rpy": list(problem.robot.base_rpy),
             "excited_up_to_hz": excited_frequency(objective),
             "bought": bought(estimate),
-            "recordings": [_provenance(each) for each in problem.recordings],
+            "recordings": [_provenance(each.recording) | _base(each) for each in traces],
             **settings,
         },
     )
 
 
-def _intervals(space: Space, estimate: Estimate, shift: Floats, finished: bool) -> Floats:
+def _intervals(objective: Objective, estimate: Estimate, shift: Floats, finished: bool) -> Floats:
     """Each parameter's value, low end and high end. With no interval, all that is known of a value is its bounds."""
-    vector, reach = estimate.best.vector, np.where(estimate.free, np.inf, 0)
+    space, vector, free = objective.space, estimate.best.vector, estimate.free
+    reach, shifts = np.where(free, np.inf, 0), np.array([shift, _for_slow_drive(objective, estimate)])
     if finished and estimate.linear:
-        reach = estimate.linear.half_widths(vector, estimate.free)
+        reach = estimate.linear.half_widths(vector, free)
     reach = np.where(space.unknown, np.inf, np.where(estimate.dropped, space.believable, reach))
-    low = np.minimum(vector, np.maximum(vector + shift.clip(max=0) - reach, space.low))
-    high = np.maximum(vector, np.minimum(vector + shift.clip(0) + reach, space.high))
+    low = np.minimum(vector, np.maximum(vector + shifts.clip(max=0).sum(axis=0) - reach, space.low))
+    high = np.maximum(vector, np.minimum(vector + shifts.clip(0).sum(axis=0) + reach, space.high))
     return np.array([vector, low, high])
+
+
+def _for_slow_drive(objective: Objective, estimate: Estimate) -> Floats:
+    """How the values would change, if a drive whose rate is not stated ran no faster than `SLOWEST_DRIVE`."""
+    space, best, simulation = objective.space, estimate.best, objective.mounted.simulation
+    if not simulation.is_midpoint:
+        return 0 * best.vector
+    fast, slow = (Simulation.choose(1 / MAX_SERVO_RATE, rate) for rate in (None, SLOWEST_DRIVE))
+    values = convert(space.values(best.vector), best.delay_position, space.scale.kp, space.scale.kd, fast, slow)
+    return np.asarray((space.vector(values) - best.vector) * estimate.free)
 
 
 def _parameter(name: str, sliding: Sequence[bool], value: Floats, low: Floats, high: Floats) -> Parameter:
@@ -101,6 +118,10 @@ def _parameter(name: str, sliding: Sequence[bool], value: Floats, low: Floats, h
     units = [term.slide_unit if slides else term.unit for slides in sliding]
     plain = [array.item() if term.shared else array.tolist() for array in (value, low, high)]
     return Parameter(unit=units[0] if len(set(units)) == 1 else units, value=plain[0], low=plain[1], high=plain[2])
+
+
+def _base(traces: Traces) -> dict[str, Any]:
+    return {} if traces.base is None else {"base": base_summary(traces.recording)}
 
 
 def _provenance(recording: Recording) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pace.arrays import Mask, interpolate
+from pace.arrays import Mask, interpolate, noise_level
 from pace.control import pd_torque, torque_range, true_kd
 from pace.errors import Notice
 from pace.fit.estimate import ENCODER_NOISE, Estimate
@@ -12,7 +12,6 @@ from pace.fit.objective import Objective
 from pace.fit.space import SHARED
 from pace.fit.stillness import travelled
 from pace.problem.match import STILL, Problem
-from pace.problem.resample import noise_level
 from pace.problem.score import Traces, rms_by_joint
 from pace.terms import TERMS, total_delay
 
@@ -51,19 +50,24 @@ def _values(objective: Objective, estimate: Estimate, still: Mask) -> Iterator[N
     space, vector = objective.space, estimate.best.vector
     widths = estimate.linear.half_widths(vector, estimate.free, ENCODER_NOISE)
     resolution, margin = space.resolution(vector), 1e-3 * space.resolution(vector)
-    at_noise_floor = estimate.best.noise.total < 1.5 * estimate.best.noise.white + ENCODER_NOISE**2 / 25
+    noise = estimate.best.noise
+    at_noise_floor = noise.total < 1.5 * noise.white + noise.unresolved + ENCODER_NOISE**2 / 25
     for index in np.flatnonzero(estimate.free | estimate.dropped):
         name, column, value = str(space.term[index]), space.joint[index], vector[index]
         joint = None if column == SHARED else space.joints[column]
         if joint and still[column]:
             continue
         term = TERMS[name]
+        on_bound = min(value - space.low[index], space.high[index] - value) < margin[index]
+        # What does not show in the joints' motion does not matter of an IMU.
+        if (term.of_the_imu and not on_bound) or term.most - value < margin[index]:
+            continue
         slides = joint is not None and space.scale.travel[column] != 1
         unit = "" if term.unit == "1" else " " + (term.slide_unit if slides else term.unit)
         subject = f"{name} of {joint}" if joint else name
         if estimate.dropped[index]:
             yield Notice("unobservable", f"the data cannot see {subject}, so it is left at {value:g}", name, joint)
-        elif min(value - space.low[index], space.high[index] - value) < margin[index]:
+        elif on_bound:
             if value - term.least < margin[index]:
                 yield Notice("at_zero", f"{subject} is on its bound of zero: it is too small to see", name, joint)
             else:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pace.fit.delay_position import choose_delay_position, with_other_delay_position
 from pace.fit.estimate import ENCODER_NOISE, Estimate
 from pace.fit.search import Search
-from pace.fit.selection import PROMISING, Choice, CrossValidation, Terms, optional, ranked, without
-from pace.terms import PAPER_TERMS, USUAL_TERMS, members
+from pace.fit.selection import LATER_TERM_COST, PROMISING, Choice, CrossValidation, Terms, optional, ranked, without
+from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, members
 
 # Error that is not worth explaining: a share of the white noise's variance, and an RMS in rad.
 FLOOR_SHARE, FLOOR_ERROR = 0.05, 0.1 * ENCODER_NOISE
@@ -22,7 +22,7 @@ def add_further_terms(search: Search, estimate: Estimate, choose_position: bool)
     search.on_stage("trying further terms")
     models = _Models(search, estimate.choices)
     estimate = models.adopt(estimate)
-    tried, losses = {estimate.terms}, 0
+    tried, losses, placed_for = {estimate.terms}, 0, estimate.terms
     for _ in range(MAX_ROUNDS):
         if choose_position:
             estimate = models.try_filter_for_torque_delay(estimate)
@@ -39,11 +39,14 @@ def add_further_terms(search: Search, estimate: Estimate, choose_position: bool)
             losses += 1
         else:
             break
-        estimate = models.try_without_each(estimate)
+        estimate = models.try_without_each(estimate, before)
         if choose_position and not _at_noise_floor(estimate):
+            placed_for = estimate.terms
             estimate = models.adopt(choose_delay_position(search, estimate))
     estimate = models.try_lookalike(estimate, tried)
-    every = ranked(models.known.values(), estimate.best.noise.white)
+    if choose_position and estimate.best.delay_position == "torque" and estimate.terms != placed_for:
+        estimate = models.adopt(choose_delay_position(search, estimate))
+    every = ranked(models.known.values(), estimate.best.noise)
     return replace(estimate, choices=tuple(sorted(every, key=lambda each: each.terms != estimate.terms)))
 
 
@@ -55,7 +58,7 @@ def _is_settled(estimate: Estimate) -> bool:
 
 def _at_noise_floor(estimate: Estimate) -> bool:
     noise = estimate.best.noise
-    return noise.total - noise.white < FLOOR_SHARE * noise.white + FLOOR_ERROR**2
+    return noise.total - noise.white < FLOOR_SHARE * noise.white + FLOOR_ERROR**2 + noise.unresolved
 
 
 class _Models:
@@ -76,30 +79,38 @@ class _Models:
         near = validation.rank([terms, *(each.terms for each in validation.rank_near(terms))])
         self._learn(validation)
         present = next(each for each in near if each.terms == terms)
-        return [each for each in near if each.cost < present.cost or each.rms < PROMISING * present.rms]
+        better = [each for each in near if each.cost < present.cost or each.rms < PROMISING * present.rms]
+        # A term that was tried at a guessed size is predicted to gain only a part of what it would.
+        guessed = set(self._space.term[self._space.asleep(estimate.best.vector)])
+        every = validation.rank(list(validation.choices))
+        limit = next(each.cost for each in every if each.terms == terms) + LATER_TERM_COST / 2
+        return better or [each for each in every if each.cost < limit and guessed & (set(each.terms) - set(terms))][:1]
 
     def start(self, estimate: Estimate, candidate: Choice) -> Estimate:
         """At the candidate's predicted values, or at the present ones where that step reaches too far."""
         start = self._search.moved(estimate, candidate.vector, candidate.terms)
         too_far = start.best.error > estimate.best.error and not (estimate.free & ~start.free).any()
-        return replace(start, best=estimate.best) if too_far else start
+        leaps = any(TERMS[name].all_or_nothing for name in set(candidate.terms) - set(estimate.terms))
+        return replace(start, best=estimate.best) if too_far and not leaps else start
 
     def challenge(self, estimate: Estimate, start: Estimate) -> Estimate:
         """Fit a rival from `start`, and return the better of the two."""
         score = self.known[estimate.terms]
         rival = self._scored(self._search.fit_rival(start))
         rival_score = self.known[rival.terms]
-        if ranked([score, rival_score], rival.best.noise.white)[0].vector is rival_score.vector:
+        if ranked([score, rival_score], rival.best.noise)[0].vector is rival_score.vector:
             return self._search.accept(rival)
         self.known[estimate.terms] = score
         return estimate
 
-    def try_without_each(self, estimate: Estimate) -> Estimate:
-        """A term that stood in for the newest one may be predicted to matter still, by a little."""
+    def try_without_each(self, estimate: Estimate, before: Terms) -> Estimate:
+        """A term that stood in for the newest one may be predicted to matter still: a usual one by a little."""
+        stand_ins = set(optional(before)) - set(USUAL_TERMS)
         for family in optional(estimate.terms):
             lesser = self.known.get(without(estimate.terms, family))
-            close = lesser and not lesser.fitted and PROMISING * lesser.rms < self.known[estimate.terms].rms
-            if lesser and close and family not in PAPER_TERMS:
+            if not lesser or lesser.fitted or family in PAPER_TERMS:
+                continue
+            if family in stand_ins or PROMISING * lesser.rms < self.known[estimate.terms].rms:
                 estimate = self.challenge(estimate, self.start(estimate, lesser))
         return estimate
 

@@ -218,6 +218,10 @@ def _settings(problem: Problem, options: Options) -> dict[str, Any]:
 
 
 def _pose_problem(problem: Problem, terms: Sequence[str], fix: Mapping[str, float]) -> tuple[Problem, Space]:
+    moved = [each.base_dofs > 0 for each in problem.mounted_models]
+    needed = [name for name, term in TERMS.items() if term.of_the_imu and not term.optional]
+    terms = [name for name in (*terms, *needed) if TERMS[name].applies(moved)]
+    fix = {**problem.imu_stated, **fix}
     space = Space(terms, problem.mounted.joints, problem.mounted.limbs, joint_scale(problem), fix)
     problem, still = set_aside_still_limbs(problem)
     own = problem.mounted.own_values()

@@ -12,6 +12,8 @@ from pace.fit.space import Space
 
 FOLDS = 4
 CORRELATION_TIME = 0.25  # s over which errors are summed, to see how much they fail to cancel
+ALIGNED = 0.36  # the standard deviation of the share of a limb's systematic error that looks like any one value
+POOR_IMU = 2.0  # times the usual errors of an IMU, which the intervals allow for
 LEAST_NOISE = 1e-5  # rad; keeps the priors alive on noise-free data
 
 
@@ -27,21 +29,40 @@ class Noise:
     total: float
     white: float  # the part that changes from sample to sample, and that no model could explain
     effective: float  # white noise that would blur the parameters as much as this residual does
+    unresolved: float  # what the simulation's own approximations may leave, and no term should be asked to explain
+    from_imu: float  # the part of that which the IMU's noise and tolerance make
 
     @classmethod
-    def of(cls, residual: Floats, weight: Mask, tick: float) -> Self:
+    def of(cls, residual: Floats, weight: Mask, tick: float, of_step: float, from_imu: float) -> Self:
         sampled = residual[weight.any(axis=1)]
         count = weight.sum()
         total = float((sampled**2).sum() / count)
         white = min(total, float((np.diff(sampled, axis=0) ** 2).sum() / (2 * count)))
         sums = np.add.reduceat(residual, np.arange(0, len(residual), round(CORRELATION_TIME / tick) + 1))
-        return cls(total, white, max(float((sums**2).sum() / count), total, LEAST_NOISE**2))
+        return cls(
+            total, white, max(float((sums**2).sum() / count), total, LEAST_NOISE**2), of_step + from_imu, from_imu
+        )
+
+    @property
+    def systematic(self) -> float:
+        """The error that may be the same in every block of time, so that no jackknife sees it."""
+        of_step = self.unresolved - self.from_imu
+        return self.from_imu + min(of_step, max(self.total - self.white, of_step / 10))
 
     def reduced_to(self, total: float) -> "Noise":
         """What is left once a fit has explained all but `total` of it."""
         share = np.clip((total - self.white) / max(self.total - self.white, 1e-300), 0, 1)
         total = self.white + share * (self.total - self.white)
-        return Noise(total, self.white, max(self.white + share * (self.effective - self.white), LEAST_NOISE**2))
+        effective = max(self.white + share * (self.effective - self.white), LEAST_NOISE**2)
+        return replace(self, total=total, effective=effective)
+
+
+@dataclass(frozen=True)
+class Ties:
+    """A prior that holds parameters near each other. It adds `variance · vectorᵀ·precision·vector` to the error."""
+
+    precision: Floats  # (parameters, parameters)
+    variance: float
 
 
 @dataclass(frozen=True)
@@ -57,6 +78,8 @@ class Linear:
     grams: Floats  # (blocks, probed + 1, probed + 1)
     noise: Noise
     sketched: bool = False  # from a sketch of the data: good for a prediction, and not for a result
+    hidden_variance: float = 0.0  # white noise that would blur the parameters as much as the systematic error may
+    ties: Ties | None = None
 
     @cached_property
     def _whole(self) -> Floats:
@@ -71,7 +94,8 @@ class Linear:
         linear = self
         for _ in range(2):
             linear = replace(self, noise=self.noise.reduced_to(self.error(linear.solve(free)) / samples))
-        return linear
+        limbs = self.space.limb.max(initial=0) + 1
+        return replace(linear, hidden_variance=ALIGNED**2 * linear.noise.systematic * samples / limbs)
 
     def block_errors(self, vector: Floats) -> Floats:
         """The predicted sum of squared errors in each block."""
@@ -123,18 +147,33 @@ class Linear:
         information, precision = whole[np.ix_(*[self._columns(free)] * 2)], self.space.precision[free]
         inverse = np.linalg.inv(self._normal_equations(whole, vector, free)[0])
         left_to_prior = self.noise.effective**2 * inverse**2 @ precision
+        tied = self.ties.precision[np.ix_(free, free)] if self.ties else 0
+        if self.ties:
+            left_to_prior = left_to_prior + self.ties.variance**2 * np.diag(inverse @ tied @ inverse)
         white = max(self.noise.total, least_noise**2, LEAST_NOISE**2)
-        textbook = np.diag(np.linalg.inv(information / white + np.diag(precision)))
-        widths[free] = np.sqrt(np.maximum(jackknife + 1.96**2 * left_to_prior, 1.96**2 * textbook))
+        textbook = np.diag(np.linalg.inv(information / white + np.diag(precision) + tied))
+        hidden = (
+            self.hidden_variance
+            * (POOR_IMU**2 if self.noise.from_imu else 1)
+            * np.diag(inverse @ information @ inverse)
+        )
+        widths[free] = np.sqrt(np.maximum(jackknife + 1.96**2 * left_to_prior, 1.96**2 * textbook) + 1.96**2 * hidden)
         return widths
+
+    def spread(self, free: Mask) -> Floats:
+        """The free parameters' covariance, for white noise of unit variance."""
+        return np.asarray(np.linalg.inv(self._normal_equations(self._whole, self.origin, free)[0]))
 
     def _normal_equations(self, gram: Floats, vector: Floats, free: Mask) -> tuple[Floats, Floats]:
         """Half the Hessian and half the gradient at `vector`, of the squared error plus the prior."""
         columns, prior = self._columns(free), self.noise.effective * self.space.precision[free]
         rows = gram[columns]
-        return rows[:, columns] + np.diag(prior), rows @ self._step(vector) + prior * (vector - self.space.neutral)[
-            free
-        ]
+        hessian = rows[:, columns] + np.diag(prior)
+        gradient = rows @ self._step(vector) + prior * (vector - self.space.neutral)[free]
+        if self.ties:
+            tied = self.ties.variance * self.ties.precision[free]
+            return hessian + tied[:, free], gradient + tied @ vector
+        return hessian, gradient
 
     def _step(self, vector: Floats) -> Floats:
         return np.append((vector - self.origin)[self.probed], 1)

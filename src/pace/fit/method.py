@@ -7,6 +7,7 @@ from pace.fit.basins import escape_wrong_basins
 from pace.fit.delay_position import choose_delay_position
 from pace.fit.estimate import Estimate
 from pace.fit.forward_selection import add_further_terms
+from pace.fit.pooling import pool
 from pace.fit.search import Search
 from pace.fit.seed import first_guess
 from pace.fit.selection import Terms
@@ -40,4 +41,4 @@ def identify(
     if choose_terms:
         estimate = add_further_terms(search, estimate, choose_position=position is None)
         estimate = reset_unobservable(search, estimate)
-    return estimate
+    return pool(search, estimate)

@@ -1,7 +1,7 @@
 """`Objective`: the squared position error of candidate parameters, and its derivatives."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,14 +14,16 @@ from pace.dynamics import DelayPosition
 from pace.fit import replays
 from pace.fit.journal import Journal, fingerprint
 from pace.fit.linear import Linear, Noise
+from pace.fit.probes import plan_probes
 from pace.fit.replays import Bench, Cluster, Digest, Job
-from pace.fit.space import SHARED, Space
+from pace.fit.space import Space
 from pace.fit.windows import Windows, cut_windows, first_reference
 from pace.problem.match import Problem
-from pace.terms import in_effect, total_delay, velocity_lag
+from pace.problem.step_error import step_error
+from pace.sim.replay import history_ticks
+from pace.terms import acting, gear, in_effect
 
-# The finite-difference step, in resolutions. At 1e-2 its truncation error stalls a fit with a torque scale.
-PROBE = 1e-4
+RINGING = 0.6  # s in which a spring forgets the state that a window gave it, since no encoder shows that
 STRAYED = 0.05  # rad
 BATCH_ELEMENTS = 4_000_000  # readings held at once
 TASK_CANDIDATES = 32  # in one task of a cluster
@@ -59,11 +61,13 @@ class Objective:
         cluster: Cluster | None = None,
     ) -> None:
         self.mounted, self.resampled, self.space = problem.mounted, problem.resampled, space
-        self.tick = self.mounted.simulation.tick
+        self.problem, self.tick = problem, self.mounted.simulation.tick
         self.windows = cut_windows(self.resampled, self.tick)
         self.weight = self.resampled.fitted & (self.windows.block >= 0)[:, None]
         self.samples = int(self.weight.sum())
         self.measured = first_reference(self.resampled, self.windows, self.tick)
+        self._second_order = step_error(problem.recordings, self.mounted.simulation.step) ** 2
+        self._from_imu = 0.0
         self.length = int(np.count_nonzero(self.windows.block >= 0))  # ticks in one replay
         self._journal, self._on_replays, self._cluster = journal, on_replays, cluster
         mounted_models = list(dict.fromkeys(problem.mounted_models))
@@ -89,8 +93,19 @@ class Objective:
         """Lengthen the windows for a robot that is slow to forget the state it started from."""
         values, scale = self.space.values(vector), self.space.scale
         damping = scale.kd + values.get("damping", 0.0) + 1e-3 * scale.kp
-        memory = np.max(2 * (scale.inertia + values.get("armature", 0.0)) / damping)
-        self.windows = cut_windows(self.resampled, self.tick, float(memory))
+        settling = np.max(2 * (scale.inertia + values.get("armature", 0.0)) / damping)
+        self.windows = cut_windows(self.resampled, self.tick, float(settling))
+
+    def weigh_imu_errors(self, vector: Floats, delay_position: DelayPosition) -> None:
+        """Find how far the errors that the IMU may have would move a robot with these values."""
+        if (imu := self.resampled.commands.imu) is None:
+            return
+        sketch, found = self.windows.sketch(np.ones((len(imu), 1))), []
+        for error in (0 * imu, *self.problem.imu_errors):
+            bench = replace(self._bench, commands=replace(self._bench.commands, imu=imu + error))
+            replayed = self._replay(vector[None], delay_position, self.measured, sketch, replays.first_readings, bench)
+            found.append(np.concatenate([readings[self.weight[ticks]] for ticks, readings in replayed]))
+        self._from_imu = float(((np.array(found[1:]) - found[0]) ** 2).mean(axis=1).sum())
 
     def try_out(self, vector: Floats, delay_position: DelayPosition, reference: Floats) -> Evaluation:
         def compute() -> Floats:
@@ -103,7 +118,14 @@ class Objective:
         trajectory = self._answer("trajectory", vector[None], delay_position, reference, self.windows, compute)
         residual = self.residual(trajectory)
         errors = self._by_limb((residual**2).sum(axis=0))
-        return Evaluation(vector, delay_position, trajectory, errors, Noise.of(residual, self.weight, self.tick))
+        noise = Noise.of(residual, self.weight, self.tick, self._error_of_step(vector), self._from_imu)
+        return Evaluation(vector, delay_position, trajectory, errors, noise)
+
+    def _error_of_step(self, vector: Floats) -> float:
+        """A stated PD law on rigid, clamped joints is simulated as it is. All else is right to second order."""
+        geared = any(value.any() for term, value in acting(self.space.values(vector), "shape_gear") if not term.shared)
+        exact = self.mounted.simulation.servo_rate and not geared and self.resampled.commands.imu is None
+        return 0.0 if exact else self._second_order
 
     def residual(self, trajectory: Floats) -> Floats:
         return (trajectory - self.resampled.measured) * self.weight
@@ -118,7 +140,7 @@ class Objective:
         return self._answer("errors", vectors, delay_position, reference, windows, compute)
 
     def linearise(self, at: Evaluation, free: Mask, sketch: bool = False) -> Linear:
-        """Differentiate by the free parameters. Limbs are independent, so one replay probes one of each's.
+        """Differentiate by the free parameters.
 
         With `sketch`, only a part of a long recording is replayed, and stands for the whole.
         """
@@ -127,26 +149,12 @@ class Objective:
             windows = windows.sketch(self._by_limb(self.residual(at.trajectory) ** 2))
         sketched = windows is not self.windows
         stands_for = (self.windows.end - windows.begin) / (windows.end - windows.begin)
-        steps = np.diag(PROBE * space.resolution(at.vector) * np.where(at.vector > (space.low + space.high) / 2, -1, 1))
-        # A term that shows only at a finite size is tried at that size, with the armature that it mimics put back.
-        armature = np.flatnonzero(space.of(["armature"]))
-        for index in np.flatnonzero(free & space.asleep(at.vector)):
-            steps[index, index] = space.telling[index]
-            if len(armature) and free[its := armature[space.joint[index]]]:
-                steps[index, its] = space.telling[index] * space.mimicked_armature[index]
-        shared = np.flatnonzero(free & (space.limb == SHARED))
-        columns = [
-            np.append(shared, np.flatnonzero(free & (space.limb == limb))) for limb in range(len(self.mounted.limbs))
-        ]
-        counts = list(map(len, columns))
-        vectors = np.tile(at.vector, (1 + max(counts), 1))
-        vectors[1 : 1 + len(shared)] += steps[shared]
-        for probed in columns:
-            vectors[1 + len(shared) : 1 + len(probed)] += steps[probed[len(shared) :]]
+        probes = plan_probes(space, self.mounted.limbs, at.vector, free, screening=sketch)
+        vectors, columns = probes.vectors, [each.parameters for each in probes.limbs]
 
         def compute() -> Floats:
-            found = np.zeros((self.windows.block.max() + 1, len(columns), len(vectors), len(vectors)))
-            digest = partial(replays.products, counts)
+            found = np.zeros((self.windows.block.max() + 1, len(columns), *[1 + max(map(len, columns))] * 2))
+            digest = partial(replays.products, probes.limbs)
             for begin, products in self._replay(vectors, at.delay_position, at.trajectory, windows, digest):
                 weight = stands_for[np.searchsorted(windows.begin, begin)]
                 for block, limb, gram in products:
@@ -159,7 +167,7 @@ class Objective:
         grams, column_of = np.zeros((len(by_limb), size + 1, size + 1)), np.cumsum(free) - 1
         for limb, probed in enumerate(columns):
             per_unit, place = np.eye(1 + len(probed)), np.append(size, column_of[probed])
-            per_unit[1:, 1:] = np.linalg.inv(steps[np.ix_(probed, probed)])
+            per_unit[1:, 1:] = np.linalg.inv(probes.steps[np.ix_(probed, probed)])
             grams[:, place[:, None], place] += per_unit @ by_limb[:, limb, : len(place), : len(place)] @ per_unit.T
         if sketched:
             grams = grams[grams.any(axis=(1, 2))] * at.error / grams[:, -1, -1].sum()
@@ -198,13 +206,20 @@ class Objective:
             order = order[count:]
 
     def _replay(
-        self, vectors: Floats, delay_position: DelayPosition, reference: Floats, windows: Windows, digest: Digest
+        self,
+        vectors: Floats,
+        delay_position: DelayPosition,
+        reference: Floats,
+        windows: Windows,
+        digest: Digest,
+        bench: Bench | None = None,
     ) -> Iterator[Any]:
         """Each window's digest."""
         space, count = self.space, len(vectors)
         values = in_effect(space.values(vectors))
-        memory = total_delay(values).max() + 4 * velocity_lag(values).max()
-        history = int(memory / self.tick) + 1 if memory else 0
+        history = history_ticks(values, self.mounted.simulation)
+        if gear(space.values(vectors[0]), (len(space.joints),)).compliance.any():
+            windows = windows.with_lead_in(round(RINGING / self.tick))
         # A replay that has strayed far, as a nearly undamped limb's will, is a worse start than the data.
         strayed = np.abs(reference - self.measured)[windows.start] > STRAYED * space.scale.travel
         initial = windows.initial(reference, self.tick, history)
@@ -230,9 +245,9 @@ class Objective:
             )
             for group, length in self._batches(windows, count)
         ]
-        if self._cluster:
+        if self._cluster and not bench:
             return self._spread(self._cluster, jobs)
-        return (each for job in jobs for each in replays.run(self._bench, job))
+        return (each for job in jobs for each in replays.run(bench or self._bench, job))
 
     def _spread(self, cluster: Cluster, jobs: list[Job]) -> Iterator[Any]:
         """A task for each window and, where candidates are scored apart, for each few of them."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from pace.arrays import Floats, Ints, Mask
 from pace.dynamics import DelayPosition
+from pace.fit.probes import LimbProbes
 from pace.sim.model import MountedModel
 from pace.sim.replay import CommandSequence, InitialState, replay
 from pace.terms import Values
@@ -84,16 +85,18 @@ def squares(bench: Bench, ticks: slice, readings: Floats) -> Floats:
 
 
 def products(
-    counts: Sequence[int], bench: Bench, ticks: slice, readings: Floats
+    probes: Sequence[LimbProbes], bench: Bench, ticks: slice, readings: Floats
 ) -> tuple[int, list[tuple[int, int, Floats]]]:
-    """The first tick, and for each block and limb a Gram matrix of one candidate's error and `counts` ones' changes."""
+    """The first tick, and for each block and limb a Gram matrix of the origin's error and the probes' changes."""
     readings[1:] -= readings[0]
     readings[0] -= bench.measured[ticks]
     readings *= bench.weight[ticks]
     blocks, found = bench.block[ticks], []
     for block in range(blocks[0], blocks[-1] + 1):
         part = readings[:, slice(*np.searchsorted(blocks, [block, block + 1]))]
-        for limb, (joints, count) in enumerate(zip(bench.mounted_models[0].limbs, counts, strict=True)):
-            rows = part[: 1 + count, :, joints].reshape(1 + count, -1)
+        for limb, (joints, own) in enumerate(zip(bench.mounted_models[0].limbs, probes, strict=True)):
+            rows = part[..., joints][np.append(0, own.candidates)]
+            rows[1:] *= own.seen_on[:, None]
+            rows = rows.reshape(len(rows), -1)
             found.append((block, limb, rows @ rows.T))
     return ticks.start, found

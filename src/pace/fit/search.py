@@ -68,7 +68,7 @@ class Search:
     def clearly_below(self, estimate: Estimate, share: float = CLEAR_SHARE) -> float:
         """The error below which another solution is clearly better than this one."""
         noise = estimate.best.noise
-        explicable = (noise.total - noise.white) * self.objective.samples
+        explicable = (noise.total - noise.white + noise.unresolved) * self.objective.samples
         return estimate.best.error - max(CLEAR_MARGIN * noise.effective, share * explicable)
 
     def _optimise(self, start: Estimate, on_step: Callable[[Evaluation], None], to_beat: float) -> Estimate:

@@ -2,29 +2,21 @@
 
 from dataclasses import dataclass
 
-import mujoco
 import numpy as np
 
-from pace.arrays import Floats, Ints, moving_average
+from pace.arrays import Floats, Ints, smoothed
 from pace.control import pd_torque, true_kd
 from pace.dynamics import DelayPosition
 from pace.fit.estimate import Estimate
 from pace.fit.objective import Objective
 from pace.fit.search import Search
 from pace.fit.selection import Terms
-from pace.sim.model import MountedModel
 from pace.terms import TERMS, Values, total_delay
 
 SMOOTHING = 0.03  # s; each of three moving averages
 SAMPLES = 1200
 FAR_BETTER = 0.7  # of another start's squared error
 SLIPPING = 0.03  # rad/s at which friction has mostly built up
-
-
-def _smooth(signal: Floats, reach: int) -> Floats:
-    for _ in range(3):
-        signal = moving_average(signal, reach)
-    return signal
 
 
 @dataclass(frozen=True)
@@ -43,13 +35,17 @@ def first_guess(
     objective, space, free = search.objective, search.space, search.space.free(terms)
     seeds = _regress(objective, position)
     objective.suit_windows_to(next(iter(seeds.values())))
+    likeliest = next(iter(seeds))
+    objective.weigh_imu_errors(space.start(seeds[likeliest], free), likeliest)
     starts = [(space.values(seed), each) for each, seed in seeds.items()]
     if earlier and position in (None, earlier[1]):
         starts.insert(0, earlier)
     guess = None
     for values, each in starts:
         sums = {name: total_delay(values) + space.scale.full(0) for name in terms if TERMS[name].refines}
-        tried = objective.try_out(space.start(space.vector(values | sums), free), each, objective.measured)
+        tried = objective.try_out(
+            space.start(space.vector(objective.problem.imu_guess | values | sums), free), each, objective.measured
+        )
         if guess is None or tried.error < FAR_BETTER * guess.best.error:
             guess = search.accept(Estimate(tried, terms, free, dropped=np.zeros_like(free)))
     assert guess is not None
@@ -88,7 +84,9 @@ def _regress(objective: Objective, fixed_position: DelayPosition | None) -> dict
         values["delay"] = space.scale.full(tick * np.interp(best, np.arange(len(lags)), lags))
         if objective.mounted.simulation.servo_rate:
             values["armature"] = np.maximum(values["armature"], space.scale.steady_armature(tick))
-        seeds[position] = space.vector(values)
+        if objective.mounted.simulation.is_midpoint:  # its own step holds the target back by half a tick
+            values["delay"] = (values["delay"] - tick / 2 * (position == "command")).clip(0)
+        seeds[position] = space.vector(objective.problem.imu_guess | values)
     return seeds
 
 
@@ -111,19 +109,19 @@ def _equation(objective: Objective, lags: Ints) -> _Equation:
     kd, still = true_kd(objective.space.values(objective.space.base), commands.kd), np.zeros_like(measured)
     command = pd_torque(commands.kp, kd, commands.target, still, still, commands.target_velocity)
     asked = pd_torque(commands.kp, kd, commands.target, measured, felt, commands.target_velocity)
-    torque = _smooth(np.clip(asked, -mounted.limits.effort, mounted.limits.effort), reach)
-    command = _smooth(command * (np.abs(asked) < mounted.limits.effort), reach)
-    velocity = _smooth(forward, reach)
+    torque = smoothed(np.clip(asked, -mounted.limits.effort, mounted.limits.effort), reach)
+    command = smoothed(command * (np.abs(asked) < mounted.limits.effort), reach)
+    velocity = smoothed(forward, reach)
     acceleration = (velocity - np.roll(velocity, 1, axis=0))[ticks] / tick
-    slipping = _smooth(np.tanh(velocity / (SLIPPING * objective.space.scale.travel)), reach)
-    position = _smooth(measured, reach)[ticks]
-    rigid = _rigid_torque(mounted, position, velocity[ticks - 1], acceleration)[..., None]
+    slipping = smoothed(np.tanh(velocity / (SLIPPING * objective.space.scale.travel)), reach)
+    position = smoothed(measured, reach)[ticks]
+    rigid = objective.problem.link_torque(ticks, position, velocity[ticks - 1], acceleration, reach)[..., None]
 
     earlier = np.maximum(ticks[:, None] - lags, 0)
     late_command = (torque - command)[ticks, :, None] + command[earlier].transpose(0, 2, 1)
     margin = 0.2 * mounted.limits.band
     clear = (position > mounted.limits.lower + margin) & (position < mounted.limits.upper - margin)
-    saturated = _smooth((np.abs(asked) >= mounted.limits.effort).astype(float), reach)[ticks] > 0.01
+    saturated = smoothed((np.abs(asked) >= mounted.limits.effort).astype(float), reach)[ticks] > 0.01
     return _Equation(
         regressors=np.stack([acceleration, velocity[ticks], slipping[ticks], np.ones_like(position)], axis=-1),
         weight=np.where(saturated, 0.01, 1.0) * objective.weight[ticks] * clear,
@@ -140,20 +138,3 @@ def _sample_ticks(objective: Objective, before: int, after: int) -> Ints:
     ticks = np.flatnonzero(inside & sampled if (inside & sampled).any() else sampled)
     most = SAMPLES // 4 if objective.mounted.has_passive_joints else SAMPLES
     return ticks[:: -(-len(ticks) // most)]
-
-
-def _rigid_torque(mounted: MountedModel, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
-    """What the links alone need. In a closed loop this takes the linkage's ratios to be constant."""
-    identity = np.eye(len(mounted.joints))
-    ratios = mounted.place(np.tile(position.mean(axis=0), (len(identity), 1)), identity)[1]
-    model, data = mounted.model, mujoco.MjData(mounted.model)
-    qpos, qvel = mounted.place(position, velocity)
-    qacc = acceleration @ ratios
-    torque = np.empty_like(qacc)
-    for row in range(len(qpos)):
-        data.qpos, data.qvel, data.qacc = qpos[row], qvel[row], qacc[row]
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_comPos(model, data)
-        mujoco.mj_comVel(model, data)
-        mujoco.mj_rne(model, data, 1, torque[row])
-    return np.asarray(torque @ ratios.T)

@@ -8,13 +8,13 @@ from itertools import combinations
 import numpy as np
 
 from pace.arrays import Floats
-from pace.fit.linear import LEAST_NOISE, Linear
+from pace.fit.linear import LEAST_NOISE, Linear, Noise
 from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, families, members
 
 # Costs are in the natural logarithm of the error that a model could explain: 0.3 asks for 26 % less.
 EXTRA_TERM_COST = 0.3
 LATER_TERM_COST = 0.35  # so that the usual term wins a tie
-PAPER_TERM_COST = -0.02
+PAPER_TERM_COST = 0.05
 DISBELIEF_COST = 1.0  # for a term whose values all lie on the edge of the believable
 MOST_DISBELIEF = 1.5  # so that data which insists on an odd value gets it, with a warning
 CLEAR = 2.0  # standard errors by which an extra term must gain, over the blocks of time
@@ -48,10 +48,10 @@ def without(terms: Terms, family: str) -> Terms:
     return tuple(name for name in terms if name not in members([family]))
 
 
-def ranked(choices: Iterable[Choice], white: float) -> list[Choice]:
-    """With their costs, best first. `white` is the variance that no model could explain."""
-    choices = list(choices)
-    floor = min(white, *(choice.rms**2 for choice in choices)) - CHANCE * white - LEAST_NOISE**2
+def ranked(choices: Iterable[Choice], noise: Noise) -> list[Choice]:
+    """With their costs, best first."""
+    choices, white = list(choices), noise.white
+    floor = min(white, *(choice.rms**2 for choice in choices)) - CHANCE * white - noise.unresolved - LEAST_NOISE**2
     costed = (replace(each, cost=float(np.log(each.rms**2 - floor)) + each.penalty) for each in choices)
     return sorted(costed, key=lambda choice: (choice.cost, choice.rms))
 
@@ -112,7 +112,7 @@ class CrossValidation:
         return best if best.terms == terms else self.pruned(best.terms)
 
     def rank(self, models: Iterable[Terms]) -> list[Choice]:
-        return ranked(map(self.judge, models), self.linear.noise.white)
+        return ranked(map(self.judge, models), self.linear.noise)
 
 
 def _term_cost(family: str, oddness: Floats) -> float:

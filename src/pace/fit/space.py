@@ -24,12 +24,18 @@ def joint_scale(problem: Problem) -> JointScale:
     kd, limits, links = resampled.commands.kd[fitted].max(axis=0), mounted.limits, mounted.links
     smooth = moving_average(resampled.measured, smoothing_reach(mounted.simulation.tick) // 2)
     velocity = np.gradient(smooth, mounted.simulation.tick, axis=0)
+    aimed = np.gradient(resampled.commands.target, mounted.simulation.tick, axis=0)
+    aimed = moving_average(aimed, smoothing_reach(mounted.simulation.tick) // 2)
     for piece in resampled.pieces:  # the jump between two is no motion
         reach = smoothing_reach(mounted.simulation.tick) + 1
-        velocity[piece.begin : piece.begin + reach] = velocity[max(piece.end - reach, 0) : piece.end] = 0
+        for each in (velocity, aimed):
+            each[piece.begin : piece.begin + reach] = each[max(piece.end - reach, 0) : piece.end] = 0
     commands = resampled.commands
     asked = pd_torque(commands.kp, commands.kd, commands.target, smooth, velocity)  # no term is known yet
     spare = 1 - (asked.clip(-limits.effort, limits.effort) * np.sign(velocity) / limits.stall_torque).clip(0)
+    pair = np.zeros(len(mounted.joints))
+    for number, group in enumerate(mounted.shared_motors, start=1):
+        pair[np.isin(mounted.joints, group.joints)] = number * group.guessed
     return JointScale(
         inertia=np.diag(mounted.inertia(np.median(resampled.measured[fitted], axis=0))),
         kp=kp,
@@ -39,6 +45,8 @@ def joint_scale(problem: Problem) -> JointScale:
         reach=np.sqrt(np.trace(links.inertia, axis1=1, axis2=2) / 2 / links.mass + (links.centre**2).sum(axis=1)),
         idle_fade=(spare / np.maximum(np.abs(velocity), 1e-3))[fitted].min(axis=0).clip(0),
         speed=np.abs(velocity[fitted]).max(axis=0).clip(1e-3),
+        target_speed=np.abs(aimed[fitted]).max(axis=0).clip(1e-3),
+        pair=pair,
     )
 
 
@@ -75,13 +83,15 @@ class Space:
         self.precision = (PRIOR_WIDTH * self.believable) ** -2.0
         self.telling = self.vector({name: x for name in self.terms if (x := TERMS[name].telling(scale)) is not None})
         self.mimicked_armature = self.vector({name: TERMS[name].mimicked_armature(scale) for name in self.terms})
-        self.fixed = np.zeros(len(entries), dtype=bool)
+        self.absent = self.low == self.high  # the term cannot act on this joint
+        self.fixed = self.absent.copy()
+        self.always = self.of(name for name in self.terms if TERMS[name].of_the_imu and not TERMS[name].optional)
         self.unknown = np.zeros_like(self.fixed)
         self.base = self.neutral.copy()  # where a parameter rests while it is not being fitted
         for key, value in sorted(fix.items(), key=lambda item: ":" in item[0]):
             which = self._addressed(key, value)
             self.fixed |= which
-            self.base[which] = value
+            self.base[which & ~self.absent] = value
 
     def leave_unknown(self, joints: Mask, values: Values) -> None:
         """Fit nothing on these joints, and give them `values` where they are not fixed."""
@@ -92,11 +102,19 @@ class Space:
     def free(self, terms: Sequence[str]) -> Mask:
         """What a model of these terms fits. While it is fitted, a term that refines another holds the sum of both."""
         refined = {TERMS[name].refines for name in terms}
-        return self.of(name for name in terms if name not in refined) & ~self.fixed
+        return np.asarray((self.of(name for name in terms if name not in refined) | self.always) & ~self.fixed)
 
     def is_idle(self, vector: Floats, family: str) -> bool:
         own = self.of(members([family])) & ~self.fixed
         return bool(own.any() and (vector == self.neutral)[own].all())
+
+    def idle(self, vector: Floats) -> Mask:
+        """The shared parameters that only shape a family's other terms, while those are all neutral."""
+        shaping = [
+            name for name in self.terms if TERMS[name].shared and TERMS[name].family and not TERMS[name].of_the_stand
+        ]
+        acting = {TERMS[name].family for name in self.term[(vector != self.neutral) & (self.joint != SHARED)]}
+        return self.of(name for name in shaping if TERMS[name].family not in acting)
 
     def asleep(self, vector: Floats) -> Mask:
         """The parameters that must be tried at their `telling` value."""
@@ -106,7 +124,11 @@ class Space:
         name, _, joint = key.partition(":")
         if name not in TERMS:
             raise InputError(f"--fix names the unknown term '{name}'; {suggestion(name, [*TERMS, 'delay_position'])}")
-        if not np.isfinite(value) or value < TERMS[name].least or (TERMS[name].unit == "s" and value > MAX_DELAY):
+        if (
+            not np.isfinite(value)
+            or not TERMS[name].least <= value <= TERMS[name].most
+            or (TERMS[name].unit == "s" and value > MAX_DELAY)
+        ):
             raise InputError(f"--fix {key}={value:g} is not a possible value; give it in {TERMS[name].unit}")
         if not joint:
             return self.of([name])
@@ -170,7 +192,9 @@ class Space:
         found = {name: TERMS[name].from_share(self.scale, shares[name]) for name in set(self.term[waking])}
         woken = np.where(waking, self.start(self.vector(found), free), vector)
         lost = np.bincount(self.joint[waking], ((woken - vector) * self.mimicked_armature)[waking], len(self.joints))
-        return self.start(woken + self.of(["armature"]) * lost[self.joint], free)
+        lagging = waking & self.of(name for name in self.terms if TERMS[name].lags_target)
+        later = (woken - vector)[lagging].sum() / len(self.joints)
+        return self.start(woken + self.of(["armature"]) * lost[self.joint] - self.of(["delay"]) * later, free)
 
     def penalty(self, vectors: Floats, free: Mask) -> Floats:
         """The prior's cost, in units of the noise variance."""

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pace.arrays import Floats, Mask
+from pace.arrays import Floats, Mask, noise_level
 from pace.errors import InputError
 from pace.problem.match import Problem
-from pace.problem.resample import noise_level
 
 LEAST_MOTION = 1e-3  # rad
 

@@ -38,6 +38,11 @@ class Windows:
     def some(self, which: Ints) -> "Windows":
         return Windows(self.earliest[which], self.start[which], self.begin[which], self.end[which], self.block)
 
+    def with_lead_in(self, ticks: int) -> "Windows":
+        """At least this long, where the stretch allows."""
+        first = np.array([self.start[self.earliest == each].min() for each in self.earliest])
+        return replace(self, start=np.minimum(self.start, np.maximum(self.begin - ticks, first)))
+
     def sketch(self, squares: Floats) -> "Windows":
         """The start of every window, so that each frequency, gain and recording is still there.
 

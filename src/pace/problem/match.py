@@ -1,20 +1,28 @@
 """Matches recordings to a robot: names their columns, and settles gains and limits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pace.arrays import Floats, Ints, smoothed
 from pace.control import Limits
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
+from pace.problem.imu import base_moved, for_moving_base
+from pace.problem.moving_base import MovingBase, move_base
 from pace.problem.resample import Resampled, resample
+from pace.problem.step_error import fine_enough
 from pace.record.columns import SKIP, name_columns, respell, spelled_as
 from pace.record.gains import Overrides, settle_gains
 from pace.record.recording import Recording
 from pace.robot import Robot, links, tree
 from pace.sim.clamped import Clamped, held_joints
+from pace.sim.drives import with_motors_of
 from pace.sim.model import MountedModel, build
+from pace.sim.moved import MovedByImu
+from pace.terms import Values, stacked
+from pace.terms.imu import base_motion
 
 STILL = 0.02  # rad; a joint that stays within this range did not move
 PAST_LIMIT = 0.1  # rad; more than a soft stop or an encoder's bias explains
@@ -26,14 +34,28 @@ class Problem:
 
     robot: Robot
     recordings: tuple[Recording, ...]  # with the model's joint names, and gains
-    mounted_models: tuple[MountedModel, ...]  # one for each recording; they differ only in their payloads
+    mounted_models: tuple[MountedModel, ...]  # one for each recording; they differ in payload and mount
     resampled: Resampled
     notices: tuple[Notice, ...]
+    imu_guess: Values = field(default_factory=dict)  # the IMU's terms, by regression, where it moves the base
+    imu_stated: Mapping[str, float] = field(default_factory=dict)
+    imu_errors: tuple[Floats, ...] = ()  # that the resampled IMU may have, and no fit takes out
 
     @property
     def mounted(self) -> MountedModel:
         """The lightest."""
         return min(self.mounted_models, key=lambda mounted: mounted.model.body_mass.sum())
+
+    def link_torque(self, ticks: Ints, position: Floats, velocity: Floats, acceleration: Floats, reach: int) -> Floats:
+        """What the links alone need at these ticks, for a motion that is `smoothed` by `reach`."""
+        if (imu := self.resampled.commands.imu) is None:
+            return self.mounted.link_torque(position, velocity, acceleration)
+        moved, guess = (
+            max(self.mounted_models, key=lambda each: each.base_dofs),
+            stacked([self.imu_guess], position.shape[1]),
+        )
+        base = base_motion(smoothed(imu, reach), ticks[:, None], guess, moved.simulation.tick)[:, 0]
+        return moved.link_torque(position, velocity, acceleration, base)
 
 
 def match(
@@ -44,17 +66,19 @@ def match(
     if overrides.joints is not None:
         overrides = replace(overrides, joints=spelled_as(overrides.joints, robot.joint_names))
     named = [_named(robot, respell(each, robot.joint_names), overrides.joints, notices) for each in recordings]
-    joints = list(dict.fromkeys(joint for recording in named for joint in recording.joints))
     stated = {
         name: {each.name: getattr(each, name) for each in robot.joints if getattr(each, name) is not None}
         for name in ("kp", "kd")
     }
     named, disagreements = settle_gains(named, overrides, stated)
     notices += disagreements
+    effort = overrides.by_joint("effort_limit", _joints(named))
+    robot, moved = with_motors_of(robot, dynamics), [base_moved(robot, each) for each in named]
+    named = [for_moving_base(robot, each, notices) if its else each for each, its in zip(named, moved, strict=True)]
     for recording in named:
         _require_gains(recording)
 
-    effort = overrides.by_joint("effort_limit", joints)
+    joints = _joints(named)
     limits = _limits(robot, joints, named, (dynamics.effort_limits() if dynamics else {}) | effort, notices)
     stood = {name: at for each in reversed(named) for name, at in each.parked.items() if name in robot.driven}
     parked = {name: at for name, at in stood.items() if name not in joints}
@@ -64,14 +88,34 @@ def match(
     else:
         rates = [overrides.servo_rate, named[0].servo_rate, robot.servo_rate]
         rate = next((rate for rate in rates if rate is not None), None)
-        simulation = Simulation.choose(min(each.period for each in named), rate)
-    payloads = [tuple(sorted(each.payload.items())) for each in named]
-    mounted_models = {
-        each: build(links.loaded(robot, dict(each)), Clamped(parked), joints, simulation, limits)
-        for each in set(payloads)
+        simulation = Simulation.choose(min(each.period for each in named), rate, named[0].integrator or "midpoint")
+        simulation = fine_enough(simulation, named)
+    hung = [
+        (tuple(sorted(each.payload.items())), MovedByImu if its else Clamped)
+        for each, its in zip(named, moved, strict=True)
+    ]
+    built = {
+        (payload, mount): build(links.loaded(robot, dict(payload)), mount(parked), joints, simulation, limits)
+        for payload, mount in set(hung)
     }
+    mounted_models = tuple(built[each] for each in hung)
     resampled = resample(named, joints, robot.column("posture", joints), simulation.tick)
-    return Problem(robot, tuple(named), tuple(mounted_models[each] for each in payloads), resampled, tuple(notices))
+    moving = {number: (named[number], mounted_models[number]) for number in np.flatnonzero(moved).tolist()}
+    base = move_base(robot, resampled, moving) if moving else MovingBase(resampled)
+    return Problem(
+        robot,
+        tuple(named),
+        mounted_models,
+        base.resampled,
+        (*notices, *base.notices),
+        base.guess,
+        base.stated,
+        base.errors,
+    )
+
+
+def _joints(recordings: Sequence[Recording]) -> list[str]:
+    return list(dict.fromkeys(joint for recording in recordings for joint in recording.joints))
 
 
 def _named(robot: Robot, recording: Recording, names: Sequence[str] | None, notices: list[Notice]) -> Recording:

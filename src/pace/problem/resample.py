@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask, interpolate, latest
+from pace.arrays import Floats, Ints, Mask, interpolate, latest, noise_level
 from pace.errors import InputError
 from pace.record.recording import Commands, Recording
 from pace.sim.replay import CommandSequence
@@ -119,13 +119,6 @@ def _resample(ticks: Floats, at: Floats, values: Floats) -> Floats:
     from scipy.interpolate import CubicSpline
 
     return np.asarray(CubicSpline(at, values)(np.clip(ticks, at[0], at[-1])))
-
-
-def noise_level(position: Floats) -> Floats:
-    """Each column's white noise, as a standard deviation, from differences that cancel smooth motion."""
-    if len(position) < 8:
-        return np.zeros(position.shape[1])
-    return np.asarray(1.4826 * np.median(np.abs(np.diff(position, n=4, axis=0)), axis=0) / np.sqrt(70))
 
 
 def _first_velocity(time: Floats, position: Floats, resumed: bool) -> Floats:

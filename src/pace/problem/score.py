@@ -13,7 +13,8 @@ from pace.problem.resample import Piece
 from pace.record.recording import Recording
 from pace.sim.model import MountedModel
 from pace.sim.replay import InitialState, replay
-from pace.terms import Values, in_effect, stacked
+from pace.terms import TERMS, Values, in_effect, stacked
+from pace.terms.imu import ACCEL, GYRO
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Traces:
 
     recording: Recording
     simulated: Mapping[str, Floats]  # by the name of the dynamics
+    base: Floats | None = None  # (samples, 6) the gyro and the accelerometer in the base's axes, if they moved it
 
 
 def baselines(mounted: MountedModel) -> dict[str, Values]:
@@ -46,14 +48,15 @@ def trace(
 ) -> list[Traces]:
     """Replay every recording with the `baselines` and, if given, with `values` under the name "fitted"."""
     mounted, resampled = problem.mounted, problem.resampled
-    exact: dict[str, Values] = {} if values is None else {"fitted": in_effect(values)}
+    imu = {name: value for name, value in (values or {}).items() if TERMS[name].of_the_imu} or problem.imu_guess
+    exact: dict[str, Values] = {} if values is None else {"fitted": in_effect(values | imu)}
     smooth: dict[str, Values] = {}
     gains = resampled.commands.kp.max(axis=0), resampled.commands.kd.max(axis=0)
     postures = resampled.measured[:: len(resampled.measured) // 8 + 1]
     for name, baseline in baselines(mounted).items():
         # Without its armature a joint may chatter under a slow servo, and any fit would look good beside that.
         stable = not mounted.simulation.servo_rate or explicit_law_is_stable(mounted, baseline, *gains, postures)
-        (exact if stable else smooth)[name] = baseline
+        (exact if stable else smooth)[name] = baseline | imu
 
     results = [{name: each.position.copy() for name in exact | smooth} for each in problem.recordings]
     for variants, hung in product((exact, smooth), dict.fromkeys(problem.mounted_models)):
@@ -66,7 +69,15 @@ def trace(
                 for name, reading in zip(variants, per_variant, strict=True):
                     sampled = interpolate(piece.sample_ticks, ticks, reading[:, piece.columns])
                     results[piece.recording][name][piece.rows] = sampled
-    return [Traces(*pair) for pair in zip(problem.recordings, results, strict=True)]
+    return [Traces(each, results[number], _base(problem, number)) for number, each in enumerate(problem.recordings)]
+
+
+def _base(problem: Problem, number: int) -> Floats | None:
+    if (imu := problem.resampled.commands.imu) is None or not problem.mounted_models[number].base_dofs:
+        return None
+    pieces = (each for each in problem.resampled.pieces if each.recording == number)
+    ticks = np.concatenate([each.begin + np.round(each.sample_ticks).astype(int) for each in pieces])
+    return np.hstack([imu[ticks, GYRO], imu[ticks, ACCEL]])
 
 
 def _of_like_length(pieces: Sequence[Piece]) -> list[list[Piece]]:

@@ -2,21 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pace.arrays import Floats, Ints, latest
+from pace.dynamics import Integrator
 from pace.errors import InputError, Notice
 from pace.record.clock import mend_order, steady_clock, steady_commands
 from pace.record.faults import mark_faults
+from pace.record.imu import ImuLog, check_imu
 from pace.record.recording import Commands, Recording, sample_period
 from pace.record.units import ANGLE_UNITS, TIME_UNITS, require_one_unit, require_radians, require_seconds, unit_scale
 
 MAX_JOINTS = 500
 MAX_VALUES = 50_000_000  # samples × joints
 LEAST_SAMPLES = 10
+IMU_MARGIN = 0.5  # s before and after the samples, from which an IMU's readings are kept
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Log:
     parked: Mapping[str, float] = field(default_factory=dict)
     payload: Mapping[str, float] = field(default_factory=dict)
     servo_rate: Any = None
+    integrator: Any = None
+    imu: ImuLog | None = None
     firmware: str = ""
     simulated: bool = False
     robot: Mapping[str, Any] | None = None
@@ -54,6 +59,10 @@ def make_recording(
     target_velocity: ArrayLike | None = None,
     holdout: ArrayLike | None = None,
     angle_unit: str | None = None,
+    imu_gyro: ArrayLike | None = None,
+    imu_accel: ArrayLike | None = None,
+    imu_time: ArrayLike | None = None,
+    imu_pos: ArrayLike | None = None,
 ) -> Recording:
     """Check arrays as a file's would be checked, and make a recording of them.
 
@@ -67,11 +76,16 @@ def make_recording(
         target_velocity: `(samples, joints)`, if the drives were given one.
         holdout: `(samples,)`, true where a sample only validates.
         angle_unit: "rad" or "deg". With none, values that look like degrees are refused.
+        imu_gyro: `(readings, 3)` in rad/s, from an IMU on the base.
+        imu_accel: `(readings, 3)` in m/s², with gravity left in.
+        imu_time: `(readings,)` on the clock of `time`. With none, there is a reading for each sample.
+        imu_pos: The IMU's place in the base's frame, in m. With none it is fitted.
 
     Raises:
         InputError: The arrays do not fit together, or hold too little.
     """
-    return check(Log(time, target, position, joints, kp, kd, target_velocity, holdout, angle_unit=angle_unit))
+    imu = None if imu_gyro is None and imu_accel is None else ImuLog(imu_gyro, imu_accel, imu_time, position=imu_pos)
+    return check(Log(time, target, position, joints, kp, kd, target_velocity, holdout, imu=imu, angle_unit=angle_unit))
 
 
 def check(log: Log, start: float | None = None, end: float | None = None) -> Recording:
@@ -103,7 +117,8 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
     )
     # A date's digits would crowd out the fraction. The first stamp may be unset.
     origin = next((stamp for stamp in time[:2] if abs(stamp * to_seconds) > 1e6), 0.0)
-    rows, time, notices = mend_order((time - origin) * to_seconds, position)
+    stamps = (time - origin) * to_seconds
+    rows, time, notices = mend_order(stamps, position)
     _require_samples(len(rows), "with distinct times it holds")
     require_seconds(sample_period(time), to_seconds)
     kept = _trim(time, start, end)
@@ -120,6 +135,16 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
     time, jitter = steady_clock(time, arrays["position"])
     commands = _commands(log.commands, origin, to_seconds, to_radians, joints, time)
     commands, uneven = steady_commands(commands) if commands else (None, [])
+
+    imu = None
+    if log.imu and log.imu.time is None:
+        by_row = np.full(len(stamps), np.nan)
+        by_row[rows] = time
+        imu = check_imu(log.imu, by_row)
+    elif log.imu:
+        imu = check_imu(
+            log.imu, _mended((_numbers("imu_time", log.imu.time).ravel() - origin) * to_seconds, stamps[rows], time)
+        )
 
     everything, aim = np.ones(len(time), dtype=bool), arrays.get("target_velocity")
     recording = Recording(
@@ -138,6 +163,8 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
         parked={name: at * to_radians for name, at in log.parked.items()},
         payload=log.payload,
         servo_rate=_servo_rate(log.servo_rate),
+        integrator=log.integrator if log.integrator in get_args(Integrator) else None,
+        imu=imu,
         firmware=log.firmware,
         simulated=log.simulated,
         robot=log.robot,
@@ -251,6 +278,18 @@ def _commands(
     rows = np.arange(first, last + 1)
     _require_finite("command_target", target[rows], rows, joints)
     return Commands(time[rows], target[rows] * to_radians)
+
+
+def _mended(own: Floats, stamps: Floats, time: Floats) -> Floats:
+    """Another stream's stamps on the clock that made `time` of the samples' `stamps`. Those far outside it are NaN."""
+    moved = own + np.median(time - stamps)
+    inside = (moved > time[0] - IMU_MARGIN) & (moved < time[-1] + IMU_MARGIN)
+    if not inside.any() and np.isfinite(own).any():
+        raise InputError(
+            f"the IMU's times, {np.nanmin(own):.6g} to {np.nanmax(own):.6g} s, lie outside the joints', "
+            f"{stamps.min():.6g} to {stamps.max():.6g} s; give both on one clock and in one unit"
+        )
+    return np.where(inside, moved, np.nan)
 
 
 def _servo_rate(value: Any) -> float | None:

@@ -14,6 +14,7 @@ from pace.record.bag.series import Role
 from pace.record.check import Log, check
 from pace.record.formats.array_file import read_arrays
 from pace.record.formats.table import read_table
+from pace.record.imu import NO_IMU
 from pace.record.recording import Recording
 
 _ARRAY_SUFFIXES = (".npz", ".pt", ".pth", ".pkl")
@@ -31,6 +32,7 @@ class ReadOptions:
     position: Sequence[str] = ()
     joints: Sequence[str] | None = None  # the order of a bag's topic that names none
     msg_path: Sequence[Path] = ()  # folders of .msg files, for a bag that holds no definitions
+    imu: str | None = None  # a bag's topic, with a field path if it needs one; or "none", to read no IMU from any file
 
 
 @dataclass
@@ -77,7 +79,11 @@ def survey(path: str | Path, options: ReadOptions | None = None) -> Survey:
             packed = file.read(2).startswith((b"PK", b"\x80"))
         if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise InputError("it is a workbook; save the sheet as CSV")
-        log = read_arrays(path) if packed or path.suffix.lower() in _ARRAY_SUFFIXES else read_table(path)
+        log = (
+            read_arrays(path)
+            if packed or path.suffix.lower() in _ARRAY_SUFFIXES
+            else read_table(path, options.imu != NO_IMU)
+        )
         return _with_recording(Survey(), log, path, [path], options)
 
 
@@ -100,7 +106,7 @@ def _survey_bag(path: Path, options: ReadOptions) -> Survey:
     from pace.record.bag.read import bag_log
 
     chosen: dict[Role, Sequence[str]] = {"target": options.target, "position": options.position}
-    contents = collect(path, chosen, options.msg_path)
+    contents = collect(path, chosen, options.msg_path, options.imu)
     found = Survey(topics=contents.counts, types=contents.types, notices=contents.notices)
     try:
         return _with_recording(found, bag_log(contents, chosen, options.joints), path, contents.files, options)
@@ -127,7 +133,7 @@ def _with_recording(found: Survey, log: Log, path: Path, files: Sequence[Path], 
     ]
     angle_unit = options.angle_unit or log.angle_unit
     log = replace(log, time_unit=time_unit, angle_unit=angle_unit, notices=[*log.notices, *overruled])
-    recording = check(log, options.start, options.end)
+    recording = check(replace(log, imu=None) if options.imu == NO_IMU else log, options.start, options.end)
     notices = tuple(replace(notice, message=f"{path.name}: {notice.message}") for notice in recording.notices)
     recording = replace(recording, source=str(path), sha256=sha256(files), notices=notices)
     return replace(

@@ -7,7 +7,20 @@ from typing import Any, Self
 import numpy as np
 
 from pace.arrays import Floats, Mask
+from pace.dynamics import Integrator
 from pace.errors import Notice
+
+
+@dataclass(frozen=True, eq=False)
+class Imu:
+    """What an IMU on the base read, as `(readings, ...)` in its own axes. A sensor that is lacking reads zero."""
+
+    time: Floats  # rising, on the recording's clock
+    gyro: Floats  # rad/s
+    accel: Floats  # m/s², with gravity left in
+    orientation: Floats | None = None  # w, x, y and z; it serves only to name a mistake
+    frame: str = ""  # the link or site that it is said to sit on
+    position: Floats | None = None  # (3,) in the base's frame, if the file says
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,8 @@ class Recording:
     parked: Mapping[str, float] = field(default_factory=dict)  # where joints with no command stood
     payload: Mapping[str, float] = field(default_factory=dict)  # kg that were fixed to these bodies
     servo_rate: float | None = None  # Hz, if the PD law is known to have run at exactly this rate
+    integrator: Integrator | None = None  # of the simulation that made it, if PACE's did
+    imu: Imu | None = None
     firmware: str = ""
     simulated: bool = False
     robot: Mapping[str, Any] | None = None  # the robot that it was made on: see `pace.robot.snapshot`

@@ -58,7 +58,12 @@ def _arrays(recording: Recording) -> dict[str, Any]:
         }
     if recording.payload:
         arrays |= {"payload_bodies": list(recording.payload), "payload_mass": list(recording.payload.values())}
+    if imu := recording.imu:
+        named = {"time": imu.time, "gyro": imu.gyro, "accel": imu.accel, "quat": imu.orientation, "pos": imu.position}
+        arrays |= {f"imu_{name}": array for name, array in named.items() if array is not None}
     notes = {
+        "imu_frame": recording.imu and recording.imu.frame,
+        "integrator": recording.integrator,
         "servo_rate": recording.servo_rate,
         "firmware": recording.firmware,
         "simulated": recording.simulated,

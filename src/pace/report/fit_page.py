@@ -42,7 +42,10 @@ def write_report(fit: Fit, path: str | Path) -> None:
         warnings=_grouped([each for each in dynamics.warnings if not each.informs]),
         notes=_grouped([each for each in dynamics.warnings if each.informs]),
         terms=[name for name in dynamics.terms if not TERMS[name].shared],
-        shared=[name for name in dynamics.terms if TERMS[name].shared and name != "delay"],
+        shared=[
+            name for name in dynamics.terms if TERMS[name].shared and name != "delay" and not TERMS[name].of_the_imu
+        ],
+        of_the_imu=[name for name in dynamics.terms if TERMS[name].of_the_imu],
         choices=_choices(fit),
         pairs=_pairs(fit),
         cells=_cells(dynamics),

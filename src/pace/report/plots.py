@@ -45,6 +45,7 @@ def recording_plots(traces: Traces) -> dict[str, Any]:
         "time": packed(time[thin]),
         "heldOutSpans": [] if recording.holdout.all() else _spans(time, recording.holdout, 0),
         "unusedSpans": _spans(time, ~recording.trusted, 0.05),
+        "base": None if traces.base is None else [packed(column[thin]) for column in traces.base.T],
         "frequency": frequency.tolist(),
         "joints": [
             {

@@ -16,6 +16,7 @@ from pace.robot.settings import JointSettings, RobotSettings
 AMPLITUDE = 0.25  # rad
 NATURAL_FREQUENCY = 2.5  # Hz under the trial gains, well inside the default chirp
 DAMPING_RATIO = 0.4
+LEAST_MOTOR_SWING = 0.25  # of the largest among motors that joints share
 SAG = 0.1  # rad that gravity may pull a joint from its target under the trial gains
 
 T = TypeVar("T")
@@ -64,10 +65,17 @@ def describe_joints(source: ModelFile, settings: RobotSettings) -> tuple[Joint, 
     shares = safe_shares(model, data, swinging, settings.excitation.end_frequency)
     for index, share in shares.items():
         sizes[index] = rounded(sizes[index] * min(share, shares.get(pairs.get(index, (index, 1))[0], share)))
+    for group in (each for each in settings.shared_motors if all(ids.get(name) in sizes for name in each.joints)):
+        swing = np.abs(np.array(group.motors) @ [directions[ids[name]] * sizes[ids[name]] for name in group.joints])
+        if swing.min() < LEAST_MOTOR_SWING * swing.max():  # the joints' swings cancel in one motor
+            last = ids[group.joints[-1]]
+            sizes[last] = rounded(sizes[last] * LEAST_MOTOR_SWING * 1.5)
     return tuple(
         replace(
             joint,
             amplitude=_stated(stated[joint.name].amplitude, directions.get(index, 0) * sizes.get(index, 0)),
+            centre=stated[joint.name].centre,
+            swing_is_guessed=stated[joint.name].amplitude is None and stated[joint.name].centre is None,
             mirror=_mirror(joint.name, stated, joints[pairs[index][0]].name if index in pairs else None),
         )
         for index, joint in joints.items()
@@ -95,6 +103,10 @@ def _from_model(source: ModelFile, index: int, stated: JointSettings, passive: b
                 "correct one of them (angles are in radians)"
             )
         posture = rounded((lower + upper) / 2, 3) if np.isfinite(upper - lower) else min(max(posture, lower), upper)
+    if stated.centre is not None and not lower <= stated.centre <= upper:
+        raise InputError(
+            f"joint '{name}' has centre {stated.centre:g}, outside its limits {lower:g} to {upper:g}; correct it"
+        )
     return Joint(
         name=name,
         sliding=bool(model.jnt_type[index] == tree.SLIDE),

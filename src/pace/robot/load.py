@@ -7,6 +7,7 @@ from pace.files import sha256
 from pace.robot import symmetry, tree
 from pace.robot.guess import describe_joints
 from pace.robot.model import open_model
+from pace.robot.motors import shared_motors
 from pace.robot.robot import Robot
 from pace.robot.settings import RobotSettings, read_settings
 from pace.robot.xacro_process import find_package
@@ -54,6 +55,9 @@ def build_robot(model_path: Path, settings: RobotSettings, robot_file: Path | No
     for foot in settings.feet or []:
         if foot not in bodies:
             raise InputError(f"foot '{foot}' is in the robot file but not in the model; {suggestion(foot, bodies)}")
+    for name in filter(None, (rope.body for rope in settings.ropes)):
+        if name not in bodies:
+            raise InputError(f"a rope is tied to '{name}', which is not in the model; {suggestion(name, bodies)}")
     qpos = model.qpos0.copy()
     qpos[model.jnt_qposadr[tree.scalar_joints(model)]] = [joint.posture for joint in joints]
     return Robot(
@@ -74,4 +78,7 @@ def build_robot(model_path: Path, settings: RobotSettings, robot_file: Path | No
         firmware=settings.firmware or "",
         notices=source.notices,
         xacro_arguments=settings.xacro_arguments,
+        shared_motors=shared_motors(model, joints, settings.shared_motors),
+        mount=settings.mount,
+        ropes=tuple(settings.ropes),
     )

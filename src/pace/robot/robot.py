@@ -9,9 +9,10 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.control import Limits
+from pace.dynamics import SharedMotors
 from pace.errors import InputError, Notice, suggestion
 from pace.robot import tree
-from pace.robot.settings import Excitation, Ros
+from pace.robot.settings import Excitation, MountKind, Rope, Ros
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,14 @@ class Joint:
     upper: float
     effort_limit: float
     velocity_limit: float
-    posture: float  # the centre of the excitation, and where the joint is held when not recorded
+    posture: float  # the stance, and where the joint is held when not recorded
     kp: float | None  # the real drive's gains, where the user stated them
     kd: float | None
     effective_kp: float = 0.0  # gains to simulate with: the stated ones, or a guess that holds the model up
     effective_kd: float = 0.0
     amplitude: float = 0.0  # of the excitation; its sign is the direction
+    centre: float | None = None  # of the excitation, where that is not the posture
+    swing_is_guessed: bool = False  # neither of those two is stated
     load: float = 0.0  # the size of gravity's torque in the posture
     mirror: str | None = None  # the twin on the other side
     no_load_speed: float = np.inf
@@ -64,6 +67,9 @@ class Robot:
     firmware: str
     notices: tuple[Notice, ...]  # each repair made to the model
     xacro_arguments: Mapping[str, str] = field(default_factory=dict)
+    shared_motors: tuple[SharedMotors, ...] = ()
+    mount: MountKind = "clamped"
+    ropes: tuple[Rope, ...] = ()  # those that are stated
     payload: Mapping[str, float] = field(default_factory=dict)  # see `links.loaded`
 
     @property
@@ -78,6 +84,15 @@ class Robot:
     def base(self) -> int:
         """The id of the root link, which carries the limbs."""
         return int(self.model.body_rootid[self.model.joint(self.driven[0]).bodyid[0]])
+
+    @property
+    def posture(self) -> Floats:
+        """As the model's `qpos`."""
+        qpos = self.model.qpos0.copy()
+        qpos[[self.model.joint(joint.name).qposadr[0] for joint in self.joints]] = [
+            each.posture for each in self.joints
+        ]
+        return np.asarray(qpos)
 
     def joint(self, name: str) -> Joint:
         for joint in self.joints:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Final, Literal, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from pace.dynamics import MAX_SERVO_RATE
+from pace.dynamics import MAX_SERVO_RATE, SharedMotors
 from pace.errors import InputError, explain
 from pace.files import read_text, refuse_newer_format
 from pace.signals import Sweep
@@ -20,6 +20,8 @@ _PLACEHOLDER_DRIVE = re.compile(r"^([ \t]+drive:[ \t]+)effort(?=[ \t]+#[ \t]*FIL
 Positive = Annotated[float, Field(gt=0)]
 Index = Annotated[int, Field(ge=0)]
 Angle = Annotated[float, Field(ge=-6.3, le=6.3)]  # rad
+Length = Annotated[float, Field(ge=-3, le=3)]  # m
+MountKind = Literal["clamped", "held", "ropes"]
 RosName = Annotated[str, Field(pattern=r"^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$")]
 
 
@@ -39,6 +41,7 @@ class JointSettings(_Section):
     copper_loss: Annotated[float, Field(ge=0)] | None = None
     posture: float | None = None
     amplitude: float | None = None
+    centre: float | None = None
     mirror: str | None = None
     passive: bool | None = None
 
@@ -55,6 +58,12 @@ class Excitation(_Section):
         if max(self.start_frequency, self.end_frequency) > self.rate / 4:
             raise ValueError(f"at a rate of {self.rate:g} Hz no frequency may pass {self.rate / 4:g} Hz")
         return self
+
+
+class Rope(_Section):
+    at: tuple[Length, Length, Length]  # where it is tied, in its body's frame
+    body: str | None = None  # by default the base
+    length: float = Field(default=1.0, ge=0.05, le=20)  # m, straight up
 
 
 class Interfaces(_Section):
@@ -96,10 +105,11 @@ class Ros(_Section):
     command_timeout: float = Field(default=0.1, gt=0, le=5)  # s
     heartbeat_timeout: float = Field(default=0.25, ge=0.1, le=5)
     sensor_timeout: float = Field(default=0.1, gt=0, le=5)
-    swing_limit: Positive = 0.3  # rad/s RMS of the base
-    # The rest serves deployment.
+    swing_limit: Positive | None = None  # rad/s RMS of the base; by default it goes by the mount
     imu_sensor: str | None = None  # the ros2_control sensor whose state interfaces are the IMU
     imu_rpy: tuple[Angle, Angle, Angle] | None = None  # its mounting on the base; by default from its frame's name
+    imu_xyz: tuple[Length, Length, Length] | None = None  # its place on the base; by default it is fitted
+    # The rest serves deployment.
     odometry_topic: RosName = "odom"
     odometry_twist: Literal["child", "world"] | None = None  # the frame of its velocity, in place of going by names
     twist_topic: RosName = "/cmd_vel"
@@ -122,6 +132,9 @@ class RobotSettings(_Section):
     firmware: str | None = None
     servo_rate: float | None = Field(default=None, ge=1, le=MAX_SERVO_RATE)
     base_rpy: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    mount: MountKind = "clamped"
+    ropes: list[Rope] = Field(default=[], max_length=8)
+    shared_motors: list[SharedMotors] = []
     protection_band: float = Field(default=0.05, gt=0, le=0.5)
     policy_latency: float = Field(default=0.005, ge=0, le=0.1)
     regeneration: float = Field(default=0.0, ge=0, le=1)
@@ -134,6 +147,8 @@ class RobotSettings(_Section):
     def _check(self) -> Self:
         if max(abs(angle) for angle in self.base_rpy) > 6.3:
             raise ValueError("base_rpy is in radians; multiply degrees by 0.01745")
+        if self.ropes and self.mount != "ropes":
+            raise ValueError(f"it lists ropes, but its mount is {self.mount}; set `mount: ropes`, or delete them")
         return self
 
     @property

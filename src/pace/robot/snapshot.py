@@ -34,6 +34,9 @@ def snapshot(robot: Robot) -> dict[str, Any] | None:
         },
         **{key: getattr(robot, key) for key in ("name", "firmware", "servo_rate", "base_rpy", "protection_band")},
         **{key: getattr(robot, key) for key in ("feet", "excitation", "ros", "policy_latency", "regeneration")},
+        "mount": robot.mount,
+        "ropes": robot.ropes,
+        "shared_motors": [each for each in robot.shared_motors if not each.guessed],
     }
     try:
         spec = physics_only(robot, solid=True)

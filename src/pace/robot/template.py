@@ -33,6 +33,13 @@ servo_rate: null
 # How the base hangs: roll, pitch and yaw from its pose in the model.
 base_rpy: [0, 0, 0]
 
+# What holds it: clamped, held (by hand, or in straps) or ropes. The last two need an IMU on the base.
+mount: clamped
+# ropes: [{{at: [0, 0, 0.2], length: 1.0}}]  # each knot in the base's frame, or in that of its `body`
+
+# Joints that motors drive together, as in a parallel ankle. Each row of `motors` is one motor's turn for each joint's.
+# shared_motors: [{{joints: [ankle_pitch, ankle_roll], motors: [[1, 1], [1, -1]]}}]
+
 # Joint-limit protection begins this far inside each limit.
 protection_band: {band}
 
@@ -53,7 +60,7 @@ ros:
   controller: pace  # or one of the robot's own: forward_position, pid, joint_states
   drive: null  # effort, gains (it takes a position, kp and kd) or position; until then simulations use effort
 
-# posture is the centre of the excitation, and where a joint is held if a recording lacks it.
+# posture is the stance, and where a joint is held if a recording lacks it. The excitation swings about it, or centre.
 # The sign of amplitude is the direction: twins mirror each other, and the pairs cancel each other's push.
 # A drive that loses torque with speed also takes no_load_speed and stall_torque.
 # For the energy reward, copper_loss is R / (ratio * k_t)^2; without it, a default is scaled from the effort limit.
@@ -69,6 +76,7 @@ def to_fill_in(robot: Robot) -> list[str]:
         *([f"effort_limit of {unlimited} joints, for which the model gives none"] if unlimited else []),
         "ros.drive: what the hardware plugin takes for each joint",
         "firmware: your note of firmware and filter settings",
+        "mount, unless the base is clamped",
         "base_rpy, unless the robot hangs as the model stands",
     ]
 
@@ -82,7 +90,7 @@ def guessed(robot: Robot) -> list[str]:
         *([f"passive joints ({passive}), from its constraints and actuators"] if passive else []),
         "the posture, from its keyframe or else its zero",
         *([f"the posture loads {listing(weak, 4)} to the effort limit; let those hang lower"] if weak else []),
-        "amplitudes inside each joint's limits; `pace excite --dry-run` checks them, and checks for collisions",
+        "amplitudes inside each joint's limits, and centres that keep the links apart; `pace excite --dry-run` checks them",
     ]
 
 
@@ -118,6 +126,7 @@ def _joint(joint: Joint) -> str:
         *(f"{key}: {_number(getattr(joint, key))}" for key in ("lower", "upper")),
         f"effort_limit: {_number(joint.effort_limit)}" + ("  # FILL IN" if math.isinf(joint.effort_limit) else ""),
         *(f"{key}: {_number(getattr(joint, key))}" for key in ("velocity_limit", "posture", "amplitude")),
+        *([] if joint.centre is None else [f"centre: {_number(joint.centre)}  # keeps the links apart"]),
         f"mirror: {_text(joint.mirror) if joint.mirror else 'null'}",
     ]
     return f"  {_text(joint.name)}:{'  # slides' if joint.sliding else ''}\n" + "".join(

@@ -26,6 +26,14 @@ def rotation(turn: Floats) -> Floats:
     return matrix.reshape(3, 3)
 
 
+def roll_pitch_yaw(matrix: Floats) -> Floats:
+    """The reverse of `quaternion` and `rotation`."""
+    pitch = np.arctan2(-matrix[2, 0], np.hypot(matrix[0, 0], matrix[1, 0]))
+    if abs(matrix[2, 0]) > 1 - 1e-9:  # roll and yaw turn about one axis
+        return np.array([0, pitch, np.arctan2(-matrix[0, 1], matrix[1, 1])])
+    return np.array([np.arctan2(matrix[2, 1], matrix[2, 2]), pitch, np.arctan2(matrix[1, 0], matrix[0, 0])])
+
+
 def scalar_joints(model: mujoco.MjModel) -> list[int]:
     """The ids of the hinges and slides."""
     return [joint for joint in range(model.njnt) if model.jnt_type[joint] in (SLIDE, HINGE)]
@@ -71,13 +79,14 @@ def loop_joints(model: mujoco.MjModel) -> set[int]:
     return set().union(*(equality_joints(model, equality) for equality in np.flatnonzero(model.eq_active0).tolist()))
 
 
-def limbs(model: mujoco.MjModel) -> list[list[int]]:
-    """Groups of joint ids whose motion, on a fixed base, does not affect any other group."""
+def limbs(model: mujoco.MjModel, base: Iterable[int] = ()) -> list[list[int]]:
+    """Groups of joint ids whose motion does not affect any other group, given that of the `base` joints."""
+    given = set(base)
     ties = [chain(model, body) for body in range(model.nbody)]
     ties += [equality_joints(model, equality) for equality in np.flatnonzero(model.eq_active0).tolist()]
     ties += [tendon_joints(model, tendon) for tendon in range(model.ntendon)]
     groups: list[set[int]] = []
-    for tie in filter(None, ties):
+    for tie in filter(None, (each - given for each in ties)):
         touching = [group for group in groups if group & tie]
         groups = [group for group in groups if not group & tie] + [tie.union(*touching)]
     return sorted(sorted(group) for group in groups)

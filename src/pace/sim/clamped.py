@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import mujoco
 import numpy as np
 
+from pace.errors import InputError
 from pace.robot import Robot, links, tree
 from pace.robot.bare import physics_only
+from pace.robot.repair import LEAST_INERTIA, LEAST_MASS
 from pace.terms import LinkInertia
 
 
@@ -33,6 +35,20 @@ class Clamped:
 
     def configure(self, robot: Robot, model: mujoco.MjModel) -> None:
         model.opt.gravity = tree.rotation(tree.quaternion(robot.base_rpy)).T @ robot.model.opt.gravity
+
+
+def only_base(spec: mujoco.MjSpec, robot: Robot) -> mujoco.MjsBody:
+    """The base, moved to the origin so that its axes are the world's. Scenery is deleted."""
+    model = robot.model
+    if set(model.body_rootid[model.jnt_bodyid].tolist()) != {robot.base} or model.body_jntnum[robot.base]:
+        raise InputError("the model has no base that carries every limb, so its base cannot move; give the whole robot")
+    base = spec.bodies[robot.base]
+    base.pos, base.quat = [0, 0, 0], [1, 0, 0, 0]
+    if not model.body_mass[robot.base]:
+        base.mass, base.inertia = LEAST_MASS, [LEAST_INERTIA] * 3
+    for other in [body for body in spec.worldbody.bodies if body is not base]:
+        spec.delete(other)
+    return base
 
 
 def held_joints(robot: Robot, joints: Sequence[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Carries fitted values over to another integrator, or to the delay's other position."""
 
 from pace.arrays import Floats
-from pace.control import acting_gains
+from pace.control import STEADYING, acting_gains
 from pace.dynamics import DelayPosition, Simulation
 from pace.terms import TERMS, Values, total_delay
 
@@ -15,15 +15,23 @@ def convert(
     def false_inertia(simulation: Simulation) -> Floats:
         """Implicit damping acts as inertia, and damping from the last step's speed as its lack."""
         step = simulation.step
-        own = -kd * step / 2 if simulation.servo_rate else kp * step**2 / 2
-        return values.get("damping", 0.0) * step / 2 + own
+        own = -kd * step / 2 if simulation.servo_rate else STEADYING[simulation.is_midpoint] * kp * step**2
+        return own if simulation.is_midpoint else own + values.get("damping", 0.0) * step / 2
+
+    def earliness(simulation: Simulation) -> float:
+        """With Euler's method, a target that changes at a tick is felt half a step early."""
+        return 0 if simulation.is_midpoint else simulation.step / 2
 
     if old == new:
         return values
     converted = {"armature": (values.get("armature", 0.0) + false_inertia(old) - false_inertia(new)).clip(0)}
-    if "delay" in values and position == "command":
-        # A target that changes at a tick is felt half a step early.
-        converted["delay"] = (values["delay"] + (new.step - old.step) / 2).clip(0)
+    sooner = earliness(new) - earliness(old)
+    if position == "command" and ("delay" in values or old.is_midpoint):
+        converted["delay"] = (values.get("delay", 0 * kp) + sooner).clip(0)
+    elif position == "torque" and old.is_midpoint != new.is_midpoint:
+        # The target alone cannot be held back there, and damping slows the joint's response alike.
+        converted["damping"] = (values.get("damping", 0.0) + kp * sooner).clip(0)
+        converted["armature"] = (converted["armature"] + (kd + values.get("damping", 0.0)) * sooner).clip(0)
     return values | converted
 
 

@@ -30,9 +30,17 @@ def guessed_gains(robot: Robot, joints: Sequence[str]) -> list[Notice]:
 
 
 def as_fitted(robot: Robot, fit: Dynamics) -> Robot:
-    """The fit's effort limits, and its recording's gains where the robot file states none."""
+    """The fit's effort limits and shared motors, and its recording's gains where the robot file states none."""
     for name in (each for each in robot.driven if each in fit.joints):
         joint, (kp, kd) = robot.joint(name), next(iter(fit.gains_seen(name)), (None, None))
         stated = kp if joint.kp is None else None, kd if joint.kd is None else None
         robot = with_drives(robot, [name], *stated, fit.effort_limits().get(name))
-    return robot
+    return with_motors_of(robot, fit)
+
+
+def with_motors_of(robot: Robot, fit: Dynamics | None) -> Robot:
+    """Joints that shared motors in the fit do so in every simulation of it, whatever the robot file says."""
+    fitted = fit.shared_motors if fit else []
+    taken = {name for group in fitted for name in group.joints}
+    others = (group for group in robot.shared_motors if taken.isdisjoint(group.joints))
+    return replace(robot, shared_motors=(*fitted, *others))

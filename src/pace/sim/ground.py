@@ -9,6 +9,7 @@ from pace.arrays import Floats
 from pace.errors import InputError, listing
 from pace.robot import Robot, tree
 from pace.robot.bare import physics_only
+from pace.sim.model import BASE_JOINT
 from pace.sim.terrain import Terrain, make_terrain
 
 SOLE = 0.015  # m; shapes of a foot's body that reach within this of its lowest point are the foot
@@ -24,7 +25,7 @@ class Ground:
     def __init__(self, robot: Robot, rough: bool | Terrain, free: bool) -> None:
         self.parked: Mapping[str, float] = {}
         self._spec, self._free = physics_only(robot, solid=True), free
-        self._base = base = self._spec.bodies[_base_of_walker(robot)]
+        base = self._spec.bodies[_base_of_walker(robot)]
         base.pos, base.quat = [0, 0, 0], [1, 0, 0, 0]
         for other in [body for body in self._spec.worldbody.bodies if body is not base]:
             self._spec.delete(other)
@@ -35,7 +36,7 @@ class Ground:
         self.terrain = rough if isinstance(rough, Terrain) else make_terrain(self.stance) if rough else None
 
     def attach(self, robot: Robot, joints: Sequence[str]) -> mujoco.MjSpec:
-        spec, sensors = self._spec, mujoco.mjtSensor
+        spec, sensors = self._spec.copy(), mujoco.mjtSensor
         for geom in spec.geoms:
             geom.contype, geom.conaffinity, geom.priority, geom.margin = 0, 1, 0, 0
         _add_ground(spec, self.terrain)
@@ -45,7 +46,7 @@ class Ground:
             for names in self._by_foot:
                 spec.add_sensor(type=kind, objtype=_OBJ.mjOBJ_GEOM, objname=names[0])
         if self._free:
-            self._base.add_freejoint(name="free base", align=False)
+            spec.worldbody.first_body().add_freejoint(name=BASE_JOINT, align=False)
         return spec
 
     def configure(self, robot: Robot, model: mujoco.MjModel) -> None:

@@ -8,9 +8,10 @@ from pace.arrays import Floats
 from pace.control import pd_torque
 from pace.dynamics import Dynamics, Simulation
 from pace.robot import Robot, tree
-from pace.sim.clamped import Clamped
+from pace.sim.drives import with_motors_of
 from pace.sim.loop import drive_size, law_runs_on_computer, plausible_armature
 from pace.sim.model import build
+from pace.sim.ropes import hanging_mount
 from pace.sim.scene import make_scene
 from pace.sim.simulator import Simulator
 from pace.terms import stacked
@@ -18,6 +19,7 @@ from pace.terms import stacked
 HANGING = 4.0  # s of limp settling before anyone sees it
 LONGEST_HANGING, REST = 30.0, 0.02  # s more that a slow limb gets, to fall below this many rad/s
 LEAST_FRICTION = 0.005  # of the effort limit; with none, a limp limb would swing for ever
+STEADYING = 6.0  # 1/s
 SINKING = 2.0  # s of those, on the ground, in which its joints lose their stiffness
 
 
@@ -33,7 +35,7 @@ class Body:
 
 
 class LiveRobot:
-    """Its drives take a position, gains and a torque. It is suspended or, if `grounded`, lies on the ground.
+    """Its drives take a position, gains and a torque. It hangs as its file says or, if `grounded`, lies down.
 
     Without `dynamics` it is the robot that chatters soonest: it has the model's own values, at least the lightest
     plausible armature and friction and, where the computer runs the PD law, a torque that acts one cycle late.
@@ -44,9 +46,13 @@ class LiveRobot:
     ) -> None:
         self.joints, self.rate = robot.driven, robot.excitation.rate
         self.servo_rate = self.rate if dynamics and dynamics.simulation.servo_rate == self.rate else None
-        simulation, self.grounded = Simulation.choose(1 / self.rate, self.servo_rate), grounded
+        self.integrator = dynamics.simulation.integrator if dynamics else "euler"
+        simulation, self.grounded = Simulation.choose(1 / self.rate, self.servo_rate, self.integrator), grounded
+        robot = with_motors_of(robot, dynamics)
         scene = make_scene(robot, simulation) if grounded else None
-        self._mounted = mounted = scene.mounted if scene else build(robot, Clamped(), self.joints, simulation)
+        self._mounted = mounted = (
+            scene.mounted if scene else build(robot, hanging_mount(robot), self.joints, simulation)
+        )
         self._hung_as = tree.quaternion(robot.base_rpy)
         self._kp, self._kd = robot.column("effective_kp", self.joints), robot.column("effective_kd", self.joints)
         values, delay_position = mounted.values_of(dynamics)
@@ -62,11 +68,15 @@ class LiveRobot:
         self.simulator.place(np.arange(1), posture[None], 0 * posture[None])
         self.qpos, self.qvel = self.simulator.qpos[0], self.simulator.qvel[0]
         if scene:
-            self.qpos[2], self._acceleration = scene.stance, self.simulator.data("qacc")[0]
+            self.qpos[2] = scene.stance
+        if mounted.base_dofs:
+            self._acceleration = self.simulator.data("qacc")[0]
         self._noise, self._random = noise * robot.column("travel", self.joints), np.random.default_rng(seed)
         self.effort = np.zeros(len(self.joints))
         for time in np.arange(0, HANGING, 1 / self.rate):
             self._advance(posture, grounded * max(1 - time / SINKING, 0) * self._kp, self._kd, 0 * self._kp)
+            if not grounded and time < SINKING + 1:  # whoever hangs it up steadies it
+                self.qvel[: mounted.base_dofs] *= 1 - STEADYING / self.rate
         while not grounded and self.time < HANGING + LONGEST_HANGING and np.abs(self.qvel).max() > REST:
             self._advance(posture, 0 * self._kp, self._kd, 0 * self._kp)
 
@@ -76,7 +86,7 @@ class LiveRobot:
 
     def body(self) -> Body:
         qpos, qvel, gravity = self.qpos, self.qvel, self._mounted.model.opt.gravity
-        if not self.grounded:
+        if not self._mounted.base_dofs:
             return Body(np.zeros(3), self._hung_as, np.zeros(3), np.zeros(3), -gravity)
         to_world = tree.rotation(qpos[3:7])
         linear, acceleration = qvel[:3] @ to_world, (self._acceleration[:3] - gravity) @ to_world

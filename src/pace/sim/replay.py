@@ -2,20 +2,24 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from pace.arrays import Floats, Ints
+from pace.arrays import Floats, Ints, sliced
 from pace.control import protect
-from pace.dynamics import DelayPosition
+from pace.dynamics import DelayPosition, Simulation
 from pace.errors import InputError
 from pace.sim.model import MountedModel
+from pace.sim.moved import MOVED_DOFS
 from pace.sim.simulator import Simulator
-from pace.terms import Values, stacked
+from pace.sim.transmission import Transmission
+from pace.terms import Values, acting, in_effect, memory, stacked
+from pace.terms.imu import base_motion
 
 # Far above any real joint, and far below the point where MuJoCo resets a whole robot. A limb that
 # diverges scores badly, and its neighbours never notice.
@@ -34,6 +38,7 @@ class CommandSequence:
     kp: Floats
     kd: Floats
     target_velocity: Floats | None = None
+    imu: Floats | None = None  # (ticks, 9) for a base that it moves: see `pace.terms.imu`
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,12 @@ class InitialState:
         return InitialState(self.tick[rows], self.earliest[rows], self.position[rows], self.velocity[rows])
 
 
+def history_ticks(values: Values, simulation: Simulation) -> int:
+    """How many past ticks bear on a drive's torque."""
+    seconds = memory(values) + simulation.tick / 2 * simulation.is_midpoint
+    return int(seconds / simulation.tick) + 1 if seconds else 0
+
+
 def worker_count(workers: int | None) -> int:
     """The number of threads to use: by default, one for each core that this process may run on."""
     if workers is not None and workers < 1:
@@ -71,15 +82,45 @@ def replay(
     ticks: int,
     workers: int = 1,
     protected: bool = True,
+    base: Floats | None = None,
 ) -> Floats:
     """Encoder readings as `(rows, ticks, joints)`, for `values` of `(rows, joints)`.
 
     Reading k is taken before target k acts. A row in which MuJoCo gave up is all NaN. No row
     depends on another, or on `workers`. Pass `protected=False` for targets that have yet to go
-    through joint-limit protection.
+    through joint-limit protection. `base` is filled with a free base's `Simulator.imu`.
     """
     count = len(initial.tick)
     readings = np.empty((count, ticks, len(mounted.joints)))
+    # Rotors make a step twice as slow, and a shaped target needs a long history, so only rows that need them get them.
+    shaped: Floats = sum((value.any(axis=1) for _, value in acting(values, "shape_target")), np.zeros(count))
+    needs = list(
+        zip(Transmission.each_of(values, mounted.joints, mounted.shared_motors, count), shaped > 0, strict=True)
+    )
+    for need in dict.fromkeys(needs):
+        mounted.model_with(need[0])
+        rows = sliced(np.flatnonzero([each == need for each in needs]))
+        own, filled = in_effect({name: value[rows] for name, value in values.items()}), readings[rows]
+        felt = None if base is None else base[rows]
+        lane = partial(_Lane, mounted, commands, delay_position)
+        _run_lanes(lane, own, initial.rows(rows), filled, felt, protected, workers)
+        if not isinstance(rows, slice):  # they were copies
+            readings[rows] = filled
+            if base is not None:
+                base[rows] = felt
+    return readings
+
+
+def _run_lanes(
+    make: Callable[[Values, InitialState, int], "_Lane"],
+    values: Values,
+    initial: InitialState,
+    readings: Floats,
+    base: Floats | None,
+    protected: bool,
+    workers: int,
+) -> None:
+    count = len(initial.tick)
     lanes = max(1, min(workers, MAX_LANES, count // LEAST_LANE_ROWS))
     edges = np.linspace(0, count, lanes + 1).astype(int)
     stop = threading.Event()
@@ -88,7 +129,9 @@ def replay(
         rows = slice(edges[lane], edges[lane + 1])
         own = {name: value[rows] for name, value in values.items()}
         threads = min(len(range(lane, workers, lanes)), count)
-        _Lane(mounted, commands, own, delay_position, initial.rows(rows), threads).run(readings[rows], protected, stop)
+        make(own, initial.rows(rows), threads).run(
+            readings[rows], None if base is None else base[rows], protected, stop
+        )
 
     with ThreadPoolExecutor(MAX_LANES) as pool:
         try:
@@ -98,7 +141,6 @@ def replay(
                 other.result()
         finally:
             stop.set()
-    return readings
 
 
 def play(
@@ -107,10 +149,11 @@ def play(
     variants: Sequence[Values],
     delay_position: DelayPosition,
     protected: bool = True,
+    base: Floats | None = None,
 ) -> Floats:
     """Replay each sequence, from rest at its first target, as `(sequences, variants, ticks, joints)`.
 
-    The sequences have one length, and each variant's values are `(joints,)`.
+    The sequences have one length, and each variant's values are `(joints,)`. `base` is as for `replay`, in that shape.
     """
     commands = CommandSequence(
         *(np.vstack([getattr(each, key) for each in sequences]) for key in ("target", "kp", "kd"))
@@ -119,7 +162,8 @@ def play(
     starts = np.repeat(length * np.arange(len(sequences)), len(variants))
     initial = InitialState.afresh(starts, commands.target[starts], np.zeros((len(starts), joints)))
     values = stacked([*variants] * len(sequences), joints)
-    readings = replay(mounted, commands, values, delay_position, initial, length, worker_count(None), protected)
+    by_row = None if base is None else base.reshape(len(starts), length, -1)
+    readings = replay(mounted, commands, values, delay_position, initial, length, worker_count(None), protected, by_row)
     return readings.reshape(len(sequences), len(variants), length, joints)
 
 
@@ -130,34 +174,47 @@ class _Lane:
         self,
         mounted: MountedModel,
         commands: CommandSequence,
-        values: Values,
         delay_position: DelayPosition,
+        values: Values,
         initial: InitialState,
         threads: int,
     ) -> None:
         self.commands, self.initial, count = commands, initial, len(initial.tick)
         self.simulator = Simulator(mounted, values, delay_position, count, threads)
+        self.values = values
+        if mounted.base_dofs == MOVED_DOFS:
+            self.simulator.move_base(next(self._base_motions(initial.tick[None])))
         self.simulator.place(np.arange(count), initial.position[:, -1], initial.velocity[:, -1])
 
-    def run(self, readings: Floats, protected: bool, stop: threading.Event) -> None:
+    def run(self, readings: Floats, base: Floats | None, protected: bool, stop: threading.Event) -> None:
         commands, simulator, aim = self.commands, self.simulator, self.commands.target_velocity
         ticks = np.minimum(self.initial.tick + np.arange(readings.shape[1])[:, None], len(commands.target) - 1)
         gain_changes = self._gain_changes(ticks)
+        motions = self._base_motions(ticks) if simulator.mounted.base_dofs == MOVED_DOFS else None
         self._recall_history()
         for k, tick in enumerate(ticks):
             if stop.is_set():
                 return
             if gain_changes[k]:
                 simulator.set_gains(commands.kp[tick], commands.kd[tick])
+            if motions:
+                simulator.move_base(next(motions))
             position, velocity = simulator.read()
             readings[:, k] = position
             if not np.vdot(velocity, velocity) < MAX_SPEED**2:
-                simulator.qvel[:, simulator.dofs] = np.clip(velocity, -MAX_SPEED, MAX_SPEED, out=velocity)
+                simulator.slow_to(MAX_SPEED)
             target = commands.target.take(tick, axis=0)
             if not protected:
                 target = protect(target, position, simulator.limits)
             simulator.step(target, None if aim is None else aim[tick])
+            if base is not None:
+                base[:, k] = simulator.imu()
         readings[simulator.diverged] = np.nan
+
+    def _base_motions(self, ticks: Ints) -> Iterator[Floats]:
+        assert self.commands.imu is not None
+        for some in np.array_split(ticks, len(ticks) // 128 + 1):
+            yield from base_motion(self.commands.imu, some, self.values, self.simulator.mounted.simulation.tick)
 
     def _gain_changes(self, ticks: Ints) -> list[bool]:
         kp, kd = self.commands.kp, self.commands.kd
@@ -169,8 +226,9 @@ class _Lane:
     def _recall_history(self) -> None:
         """Fill the servo's delay line and filter."""
         commands, initial, servo = self.commands, self.initial, self.simulator.servo
-        servo.sensed = initial.velocity[:, 0]
-        for back in range(initial.position.shape[1] - 1, 0, -1):
+        ticks = min(initial.position.shape[1] - 1, history_ticks(self.values, self.simulator.mounted.simulation))
+        servo.sensed = initial.velocity[:, -1 - ticks]
+        for back in range(ticks, 0, -1):
             tick = np.maximum(initial.tick - back, initial.earliest)
             aim = None if commands.target_velocity is None else commands.target_velocity[tick]
             state = initial.position[:, -1 - back], initial.velocity[:, -1 - back]

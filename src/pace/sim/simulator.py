@@ -5,20 +5,24 @@ The fit, the preview, training and the simulated robot all step through it, and 
 
 import ctypes
 from collections.abc import Callable
+from functools import reduce
+from operator import or_
 
 import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from pace.arrays import Floats, Ints, Mask, sliced
-from pace.control import Servo, implicit_damping
+from pace.control import Servo
 from pace.dynamics import DelayPosition
 from pace.robot import links
 from pace.sim.model import MountedModel
-from pace.terms import TERMS, Values, acting
+from pace.sim.moved import MOVED_DOFS
+from pace.sim.transmission import ON_MOTORS, Field, Transmission, motor_sharing, set_gears
+from pace.terms import TERMS, Values, acting, gear
+from pace.terms.imu import ACCEL, ANGULAR_ACCELERATION, GYRO
 
-Field = Callable[[str], Floats]  # a model's array by its name, with a first axis of robots
-
+_UPRIGHT = np.array([1.0, 0, 0, 0])
 _DIVERGED = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{quantity}")) for quantity in ("QPOS", "QVEL", "QACC")]
 
 # MuJoCo's profiler reads the clock dozens of times a step, which is a fifth of a suspended robot's. It cannot be
@@ -42,28 +46,43 @@ class Simulator:
         threads: int = 1,
         edit: Callable[[Field], None] = lambda _: None,
     ) -> None:
-        self.mounted, self._values = mounted, values
-        self._batch = batch = Batch(mounted.model, count, threads)
-        self._angles, self.dofs = sliced(mounted.qpos_index), sliced(mounted.dof_index)
-        zero = np.zeros((count, len(mounted.joints)))
-        self._damping, self._friction = values.get("damping", zero), values.get("friction", zero)
+        self.mounted, self._values, joints = mounted, values, mounted.joints
+        self._transmission = reduce(or_, set(Transmission.each_of(values, joints, mounted.shared_motors, count)))
+        self._model = model = mounted.model_with(self._transmission)
+        self._batch = batch = Batch(model, count, threads)
+        drives = self._transmission.drive_dofs(model, joints)
+        self._angles, self._dofs = sliced(model.jnt_qposadr[model.dof_jntid[drives]]), sliced(drives)
+        zero, simulation = np.zeros((count, len(joints))), mounted.simulation
+        self._gear = gear(values, zero.shape)
+        self._on_link = self._gear.encoder_on_link if self._gear.encoder_on_link.any() else None
+        self._lead = 0.5 if simulation.is_midpoint else 1.0  # steps by which damping looks ahead
+        sharing = motor_sharing(values, joints, mounted.shared_motors, count)
+        self._armature, self._damping, self._friction = ((1 - sharing) * values.get(name, zero) for name in ON_MOTORS)
         self._encoder, self._rubbing = acting(values, "read"), acting(values, "added_friction")
         self.limits = mounted.limits.tiled(count)
-        self.servo = Servo(values, delay_position, self.limits, mounted.simulation.tick, zero.shape)
+        self.servo = Servo(values, delay_position, self.limits, simulation.tick, zero.shape, simulation.is_midpoint)
         self._gain = np.abs(self.servo.shape(zero + 1) - self.servo.shape(zero))
-        self._kp = self._kd = self.position = self.velocity = self.implicit = zero
+        self._kp = self._kd = self.position = self.velocity = self._drive_velocity = self.implicit = zero
         self._failed = np.zeros(count, dtype=bool)
         self._edit_models()
+        self._transmission.share_out(model, batch.expand, joints, values, sharing, self._lead * simulation.step)
         edit(batch.expand)
         batch.set_const()
-        self.qpos, self.qvel, self.force = (batch.bind(name) for name in ("qpos", "qvel", "qfrc_applied"))
+        if self._transmission.rotors:
+            self._set_gears()
+        self._qpos, self._qvel, self.force = (batch.bind(name) for name in ("qpos", "qvel", "qfrc_applied"))
+        self.qpos, self.qvel = self._qpos[:, : mounted.model.nq], self._qvel[:, : mounted.model.nv]  # without rotors
+        self._set_damping()
+        if mounted.base_dofs > MOVED_DOFS and mounted.model.ntendon:
+            batch.bind("qacc")  # for `imu`: MuJoCo hands back only what is bound before a step
 
     def _edit_models(self) -> None:
         mounted, values, field = self.mounted, self._values, self._batch.expand
         for name, term in TERMS.items():
             if term.model_field:
-                field(term.model_field)[:, self.dofs] = values.get(name, term.neutral)
-        for term, value in acting(values, "shape_gravity") if mounted.is_suspended else ():
+                field(term.model_field)[:, self._dofs] = values.get(name, term.neutral)
+        field("dof_armature")[:, self._dofs], field("dof_frictionloss")[:, self._dofs] = self._armature, self._friction
+        for term, value in acting(values, "shape_gravity") if not mounted.base_dofs else ():
             field("opt.gravity")[:] = term.shape_gravity(value, field("opt.gravity"))
         if (added := links.change(mounted.links, values)) is None:
             return
@@ -73,6 +92,21 @@ class Simulator:
         changed = links.from_moments(summed)
         field("body_mass")[:, bodies], field("body_ipos")[:, bodies] = changed.mass, changed.centre
         field("body_inertia")[:, bodies], field("body_iquat")[:, bodies] = links.principal(changed)
+
+    def _set_gears(self) -> None:
+        field = self._batch.expand
+        link, rotor = (1 / field("dof_invweight0")[:, dofs] for dofs in (self.mounted.dof_index, self._dofs))
+        set_gears(self._model, field, self.mounted.joints, self._gear, link)
+        field("dof_invweight0")[:, self._dofs] = 1 / (link + rotor)  # friction creeps as it does on a rigid joint
+
+    def _set_damping(self) -> None:
+        """What MuJoCo integrates implicitly beyond the joints' damping, each step cancels by a force."""
+        field, implicit = self._batch.expand, self.implicit + self._lead * self._damping
+        if self._transmission.rotors:
+            field("dof_armature")[:, self._dofs] = self._armature + self.mounted.simulation.step * implicit
+            implicit = self._damping
+        field("dof_damping")[:, self._dofs] = implicit
+        self._cancelled = implicit - self._damping if (implicit != self._damping).any() else None
 
     def data(self, name: str) -> Floats:
         """A live array of MjData, with a first axis of robots. One that MuJoCo derives is from before the last step."""
@@ -89,10 +123,16 @@ class Simulator:
 
     def set_gains(self, kp: Floats, kd: Floats) -> None:
         """Part of the PD law goes to MuJoCo's implicit damping, unless the law ran at a stated rate."""
-        self._kp, self._kd, simulation = kp, kd, self.mounted.simulation
-        if not simulation.servo_rate:
-            self.implicit = self._gain * implicit_damping(kp, self.servo.true_kd(kd), simulation.step)
-            self._batch.expand("dof_damping")[:, self.dofs] = self._damping + self.implicit
+        self._kp, self._kd = kp, kd
+        if not self.mounted.simulation.servo_rate:
+            self.implicit = self._gain * self.servo.implicit_damping(kp, kd)
+            self._set_damping()
+
+    def move_base(self, motion: Floats) -> None:
+        """For the next tick of a base that an IMU moves: see `pace.terms.imu`, and `pace.sim.moved`."""
+        self._qpos[:, :4], self._qvel[:, :3] = _UPRIGHT, motion[:, GYRO]
+        self.force[:, :3] = self._model.dof_armature[0] * motion[:, ANGULAR_ACCELERATION]
+        np.negative(motion[:, ACCEL], out=self._batch.expand("opt.gravity"))
 
     def place(self, robots: Ints, position: Floats, velocity: Floats) -> None:
         """Start these robots afresh, so that they read so. `robots` must be in rising order."""
@@ -102,6 +142,34 @@ class Simulator:
         for term, value in reversed(self._encoder):
             position = term.unread(value[robots], position, velocity)
         self.qpos[robots], self.qvel[robots] = self.mounted.place(position, velocity)
+        if self._transmission.rotors:
+            self._wind_gears(robots, position, velocity)
+
+    def _wind_gears(self, robots: Ints, position: Floats, velocity: Floats) -> None:
+        """Each gear carries its link's weight."""
+        weight, made = self.data("qfrc_bias"), self._gear
+        self.forward(robots)
+        load = weight[robots][:, self.mounted.dof_index]
+        twist = made.compliance[robots] * load + made.play[robots] / 2 * np.sign(load)
+        link = position - twist * ~made.encoder_on_link[robots]
+        qpos, qvel = self._qpos[robots], self._qvel[robots]
+        qpos[:, self.mounted.qpos_index], qpos[:, self._angles], qvel[:, self._dofs] = link, link + twist, velocity
+        self._qpos[robots], self._qvel[robots] = qpos, qvel
+
+    def slow_to(self, speed: float) -> None:
+        """Between `read` and `step`."""
+        for velocity in (self._qvel, self.velocity, self._drive_velocity):
+            np.clip(velocity, -speed, speed, out=velocity)
+
+    def imu(self) -> Floats:
+        """What a perfect one at a free base's origin read as the last step began: its gyro, then its accelerometer."""
+        qacc, (w, axis) = self.data("qacc"), np.hsplit(self.qpos[:, 3:7], [1])
+        step, force_w = self.mounted.simulation.step, qacc[:, :3] - self._model.opt.gravity
+        turned = 2 * np.cross(force_w, axis)
+        force = force_w + w * turned + np.cross(turned, axis)
+        return np.hstack(
+            [self.qvel[:, 3:6] - step / 2 * qacc[:, 3:6], force + step * np.cross(self.qvel[:, 3:6], force)]
+        )
 
     def forward(self, robots: Ints) -> None:
         """Bring what MuJoCo derives up to date, after a change of these robots' state."""
@@ -109,20 +177,24 @@ class Simulator:
 
     def read(self) -> tuple[Floats, Floats]:
         """What the encoders say, and the joints' true velocity."""
-        angle = self.qpos[:, self._angles]
+        angle = self._qpos[:, self._angles]
+        self.velocity = self._drive_velocity = self._qvel[:, self._dofs].copy()
+        if self._on_link is not None:
+            angle = np.where(self._on_link, self._qpos[:, self.mounted.qpos_index], angle)
+            self.velocity = np.where(self._on_link, self._qvel[:, self.mounted.dof_index], self.velocity)
         for term, value in self._encoder:
             angle = term.read(value, angle, self.position)
-        self.position, self.velocity = angle if self._encoder else angle.copy(), self.qvel[:, self.dofs].copy()
+        self.position = angle if self._encoder else angle.copy()
         return self.position, self.velocity
 
     def step(self, target: Floats, target_velocity: Floats | None = None, effort: Floats | None = None) -> Floats:
         """One tick from the last `read`, toward a protected target. Returns the servo's torque."""
-        simulation, velocity = self.mounted.simulation, self.velocity
-        torque = self.servo.torque(target, self.position, velocity, self._kp, self._kd, target_velocity, effort)
-        self.force[:, self.dofs] = torque if simulation.servo_rate else torque + self.implicit * velocity
+        simulation, velocity = self.mounted.simulation, self._drive_velocity
+        torque = self.servo.torque(target, self.position, self.velocity, self._kp, self._kd, target_velocity, effort)
+        self.force[:, self._dofs] = torque if self._cancelled is None else torque + self._cancelled * velocity
         if self._rubbing:
             added = sum(term.added_friction(self._values, torque, velocity) for term, _ in self._rubbing)
-            self._batch.expand("dof_frictionloss")[:, self.dofs] = self._friction + added
+            self._batch.expand("dof_frictionloss")[:, self._dofs] = self._friction + added
         self._guarded(self._batch.step, None, simulation.substeps)
         return torque
 

@@ -10,7 +10,8 @@ from pace.dynamics import DelayPosition
 from pace.energy import copper_coefficients, copper_power, mechanical_power
 from pace.policy.spec import State
 from pace.sim.scene import Scene
-from pace.sim.simulator import Field, Simulator
+from pace.sim.simulator import Simulator
+from pace.sim.transmission import Field
 from pace.terms import Values
 
 POLICY_RATE = 50.0  # Hz
@@ -42,7 +43,7 @@ class WalkingBatch:
 
         def edit(field: Field) -> None:
             field("geom_friction")[:, mounted.model.geom("ground").id, 0] = world.friction
-            if not mounted.is_suspended:
+            if mounted.base_dofs:
                 field("body_mass")[:, 1] += world.payload
 
         self.simulator = simulator = Simulator(mounted, values, delay_position, count, threads, edit)

@@ -6,22 +6,43 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from pace.arrays import Floats
+from pace.terms import imu
 from pace.terms.body import BasePitch, BaseRoll, ComX, ComY, ComZ, MassScale
-from pace.terms.drive import JointDelay, KdScale, TorqueFade, TorqueOffset, TorqueScale, VelocityFilter
+from pace.terms.drive import (
+    JointDelay,
+    KdScale,
+    TargetFilter,
+    TargetSlew,
+    TorqueFade,
+    TorqueOffset,
+    TorqueScale,
+    VelocityFilter,
+)
 from pace.terms.gear import Backlash, LoadFriction, Stiction, StribeckSpeed
 from pace.terms.paper import Armature, Bias, Damping, Delay, Friction
-from pace.terms.term import JointScale, LinkInertia, Term, Values
+from pace.terms.term import Gear, JointScale, LinkInertia, Term, Values
+from pace.terms.transmission import (
+    Compliance,
+    ComplianceToEncoder,
+    MotorSharing,
+    Play,
+    PlayToEncoder,
+    SpringDamping,
+    SpringDampingToEncoder,
+)
 
-__all__ = ["MAX_DELAY", "PAPER_TERMS", "TERMS", "USUAL_TERMS", "JointScale", "LinkInertia", "Term", "Values"]
+__all__ = ["MAX_DELAY", "PAPER_TERMS", "TERMS", "USUAL_TERMS", "Gear", "JointScale", "LinkInertia", "Term", "Values"]
 
 # Terms act in this order.
 TERMS: dict[str, Term] = {
     kind.name: kind()
     for kinds in (
         (Armature, Damping, Friction, Bias, Delay),
-        (TorqueScale, TorqueOffset, VelocityFilter, KdScale, TorqueFade, JointDelay),
+        (TorqueScale, TorqueOffset, VelocityFilter, KdScale, TorqueFade, JointDelay, TargetSlew, TargetFilter),
         (LoadFriction, Stiction, StribeckSpeed, Backlash),
+        (Play, PlayToEncoder, Compliance, SpringDamping, ComplianceToEncoder, SpringDampingToEncoder, MotorSharing),
         (MassScale, ComX, ComY, ComZ, BaseRoll, BasePitch),
+        (*imu.LAGS, *imu.PLACE, *imu.BIAS, *imu.TILT, *imu.SMOOTHING),
     )
     for kind in kinds
 }
@@ -83,3 +104,17 @@ def strength(values: Values) -> Floats:
 def velocity_lag(values: Values) -> Floats:
     """The time by which the velocity that a drive goes by trails the true one, in s."""
     return np.asarray(sum(value for name, value in values.items() if TERMS[name].lags_velocity), dtype=float)
+
+
+def memory(values: Values) -> float:
+    """For how long, in s, a drive's past inputs bear on its torque."""
+    return float(np.max(sum(term.memory(value) for term, value in acting(values, "memory"))))
+
+
+def gear(values: Values, shape: tuple[int, ...]) -> Gear:
+    """The gear that these terms make of a rigid one."""
+    zero = np.zeros(shape)
+    made = Gear(zero, zero, zero + SpringDamping.neutral, zero > 0)
+    for term, value in acting(values, "shape_gear"):
+        made = term.shape_gear(value, made)
+    return made

@@ -14,6 +14,7 @@ class MassScale(Term):
 
     name, family, unit, slide_unit = "mass_scale", "link_mass", "1", "1"
     neutral, least, optional, lookalike = 1.0, 0.01, True, "torque_scale"
+    of_the_link = True
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0.4), scale.full(2.5)
@@ -29,7 +30,7 @@ class ComX(Term):
     """How far the link's centre of mass lies from the model's, along an axis of its frame."""
 
     name, family, unit, slide_unit = "com_x", "link_com", "m", "m"
-    optional = True
+    optional = of_the_link = True
     axis: ClassVar[int] = 0
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
@@ -37,6 +38,9 @@ class ComX(Term):
 
     def believable(self, scale: JointScale) -> Floats:
         return 0.005 + 0.1 * scale.reach
+
+    def mirrored(self, axes: Floats) -> Floats:
+        return axes[:, self.axis]
 
     def shape_link(self, value: Floats, link: LinkInertia) -> LinkInertia:
         return replace(link, centre=link.centre + value[..., None] * np.eye(3)[self.axis])

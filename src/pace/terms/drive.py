@@ -67,8 +67,79 @@ class VelocityFilter(Term):
     def substitute(self, values: Values, kd: Floats) -> Values:
         return {"armature": (values.get("armature", 0.0) - kd * values[self.name]).clip(0)}
 
+    def memory(self, value: Floats) -> Floats:
+        return 4 * value
+
     def sense_velocity(self, value: Floats, velocity: Floats, last: Floats, tick: float) -> Floats:
         return velocity + value / (value + tick) * (last - velocity)
+
+
+class TargetFilter(Term):
+    """The time constant of a first-order low-pass filter on the target."""
+
+    name, unit, slide_unit = "target_filter", "s", "s"
+    least, optional, lags_target = 0.0, True, True
+    screened_at_once = True
+
+    def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
+        return scale.full(0), scale.full(0.25)
+
+    def believable(self, scale: JointScale) -> Floats:
+        return scale.full(0.12)
+
+    def resolution(self, scale: JointScale, value: Floats) -> Floats:
+        return 0.003 + 0.3 * value
+
+    def telling(self, scale: JointScale) -> Floats:
+        return scale.full(0.02)
+
+    def from_share(self, scale: JointScale, share: Floats) -> Floats:
+        return np.sqrt(share) * self.telling(scale)
+
+    def substitute(self, values: Values, kd: Floats) -> Values:
+        return {"delay": np.full_like(kd, np.mean(values.get("delay", 0.0) + values[self.name]))}
+
+    def memory(self, value: Floats) -> Floats:
+        return 6 * value
+
+    def shape_target(self, value: Floats, target: Floats, before: Floats, last: Floats, tick: float) -> Floats:
+        """Exact for a target that moves evenly within the tick, so that the value does not depend on the tick."""
+        ticks = np.maximum(value / tick, 1e-9)
+        kept = np.exp(-1 / ticks)
+        return np.asarray(target + kept * (last - before) - ticks * (1 - kept) * (target - before))
+
+
+class TargetSlew(Term):
+    """One over the top speed at which the drive lets its target move."""
+
+    name, unit, slide_unit = "target_slew", "s/rad", "s/m"
+    least, optional, screened_at_once = 0.0, True, True
+
+    def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
+        return scale.full(0), np.maximum(4 / scale.travel, 2 * self.telling(scale))
+
+    def believable(self, scale: JointScale) -> Floats:
+        return 2 / scale.travel
+
+    def resolution(self, scale: JointScale, value: Floats) -> Floats:
+        return 0.01 / scale.travel + 0.2 * value
+
+    def telling(self, scale: JointScale) -> Floats:
+        """A limit acts only below the target's top speed, and a joint goes little faster than the limit."""
+        return np.minimum(1.25 / np.minimum(scale.speed, scale.target_speed), 20 / scale.travel)
+
+    def from_share(self, scale: JointScale, share: Floats) -> Floats:
+        return np.asarray((0.8 + 0.2 * np.sqrt(share.clip(max=4))) * (share > 0.01) * self.telling(scale))
+
+    def memory(self, value: Floats) -> Floats:
+        return np.asarray(value > 0, dtype=float)
+
+    def shape_target(self, value: Floats, target: Floats, before: Floats, last: Floats, tick: float) -> Floats:
+        reach = tick / np.maximum(value, 1e-12)
+        return np.asarray(np.minimum(np.maximum(target, last - reach), last + reach))
+
+    def held_target(self, value: Floats, shaped: Floats, last: Floats, tick: float) -> Floats:
+        return np.asarray(shaped - (shaped - last) * np.abs(shaped - last) * value / (2 * tick))
 
 
 class KdScale(Term):

@@ -9,6 +9,7 @@ from pace.terms.term import JointScale, Term
 class Armature(Term):
     name, unit, slide_unit = "armature", "kg m^2", "kg"
     least, is_torque, model_field = 0.0, True, "dof_armature"
+    motor_spread = 0.1
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         # At kp / 10 the joint would resonate at 0.5 Hz, too slow for any gait.
@@ -21,6 +22,7 @@ class Armature(Term):
 class Damping(Term):
     name, unit, slide_unit = "damping", "N m s/rad", "N s/m"
     least, is_torque, model_field = 0.0, True, "dof_damping"
+    motor_spread = 0.2
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), np.maximum(0.5 * scale.kp, 3 * scale.kd)
@@ -32,6 +34,7 @@ class Damping(Term):
 class Friction(Term):
     name, unit, slide_unit = "friction", "N m", "N"
     least, is_torque, model_field = 0.0, True, "dof_frictionloss"
+    motor_spread = 0.2
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), 0.4 * scale.torque
@@ -73,3 +76,6 @@ class Delay(Term):
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
         return scale.full(0.0025)
+
+    def memory(self, value: Floats) -> Floats:
+        return value

@@ -1,11 +1,12 @@
 """What a term of the model is, and where it may act."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.arrays import Floats, Mask
 
 # Term name to `(..., joints)`. A term that is left out is neutral.
 Values = dict[str, Floats]
@@ -23,6 +24,8 @@ class JointScale:
     reach: Floats  # how far the link's mass spreads from its frame, m
     idle_fade: Floats  # a `torque_fade` up to this would have cut none of the recorded torques
     speed: Floats  # the top one recorded
+    target_speed: Floats
+    pair: Floats  # from 1 on, the number of a pair of joints that may share motors though nothing says so; else 0
 
     def steady_armature(self, tick: float) -> Floats:
         """With this much, a PD law that runs once a tick cannot chatter."""
@@ -41,6 +44,16 @@ class LinkInertia:
     inertia: Floats  # about the centre
 
 
+@dataclass(frozen=True)
+class Gear:
+    """What lies between each rotor and its link. Arrays are `(..., joints)`."""
+
+    play: Floats  # from one stop to the other, rad
+    compliance: Floats  # rad / (N m)
+    damping_time: Floats  # the spring's damping over its stiffness, s
+    encoder_on_link: Mask
+
+
 class Term:
     """One named quantity of the model, with a value on each joint or one for the robot.
 
@@ -53,16 +66,27 @@ class Term:
     slide_unit: ClassVar[str]
     neutral: ClassVar[float] = 0.0  # the value at which the term does nothing
     least: ClassVar[float] = -np.inf  # below this the value has no physical meaning
+    most: ClassVar[float] = np.inf  # nor above this
     shared: ClassVar[bool] = False  # one value for all joints
     optional: ClassVar[bool] = False  # `auto` may leave it out
     usual: ClassVar[bool] = False  # `auto` tries every combination of these, and adds the others one at a time
     is_torque: ClassVar[bool] = False  # the joint feels a torque in proportion to the value
     scales_torque: ClassVar[bool] = False  # the drive's torque is in proportion to the value
     lags_velocity: ClassVar[bool] = False  # the value is the time by which the sensed velocity trails the true one
+    lags_target: ClassVar[bool] = False  # the value is a time by which the target trails, beyond the delay
+    motor_spread: ClassVar[float] = 0.0  # the share by which it differs between drives of one make, if it is theirs
+    screened_at_once: ClassVar[bool] = False  # it shows mostly on its own joint, so one replay tries it on all
+    all_or_nothing: ClassVar[bool] = False  # a fit that starts from a part of its effect finds no way to the rest
     refines: ClassVar[str] = ""  # the shared term to which it adds, joint by joint
     lookalike: ClassVar[str] = ""  # the family that makes the same motion in the air, with the reciprocal value
+    of_the_link: ClassVar[bool] = False  # it corrects the link, and so is the same on identical links
     of_the_stand: ClassVar[bool] = False  # it describes how the robot hung, and is never exported
+    of_the_imu: ClassVar[bool] = False  # it corrects the IMU, and exists only where that moves the base
     model_field: ClassVar[str | None] = None  # the MuJoCo model array that the value replaces
+
+    def applies(self, moved: Sequence[bool]) -> bool:
+        """Whether it acts in any recording, given which ones have a base that an IMU moves."""
+        return any(moved) if self.of_the_imu else not (self.of_the_stand and all(moved))
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         raise NotImplementedError
@@ -91,6 +115,14 @@ class Term:
         """Other terms' values that come nearest to it, for an export that lacks it. `kd` is the one that acts."""
         return {}
 
+    def mirrored(self, axes: Floats) -> Floats:
+        """Its sign on links whose frames mirror each other, with −1 in `(links, 3)` along each mirrored axis."""
+        return np.ones(len(axes))
+
+    def memory(self, value: Floats) -> Floats:
+        """For how long, in s, the drive's past inputs bear on its torque through this term."""
+        return 0 * value
+
     def read(self, value: Floats, angle: Floats, last: Floats) -> Floats:
         """What the encoder says of `angle`, when it last said `last`."""
         return angle
@@ -102,6 +134,14 @@ class Term:
     def sense_velocity(self, value: Floats, velocity: Floats, last: Floats, tick: float) -> Floats:
         """What the drive takes the velocity to be, when a tick ago it took it to be `last`."""
         return velocity
+
+    def shape_target(self, value: Floats, target: Floats, before: Floats, last: Floats, tick: float) -> Floats:
+        """What the PD law gets for `target`, when a tick ago it got `last` for the target `before`."""
+        return target
+
+    def held_target(self, value: Floats, shaped: Floats, last: Floats, tick: float) -> Floats:
+        """The mean over a tick in which a fast drive takes its target from `last` to `shaped`."""
+        return shaped
 
     def shape_kd(self, value: Floats, kd: Floats) -> Floats:
         return kd
@@ -115,6 +155,9 @@ class Term:
 
     def added_friction(self, values: Values, torque: Floats, velocity: Floats) -> Floats:
         return np.zeros(())
+
+    def shape_gear(self, value: Floats, gear: Gear) -> Gear:
+        return gear
 
     def shape_link(self, value: Floats, link: LinkInertia) -> LinkInertia:
         return link

@@ -101,7 +101,8 @@ def settle(
     notices += default_motor_notices(robot, "the energy reward")
     own = fits[0].simulation if fits else COARSE
     keep = exact_physics or own.tick > 0.75 * MAX_STEP
-    return Setup(robot, fits, randomise, own if keep else COARSE, list(dict.fromkeys(notices)))
+    coarse = COARSE.model_copy(update={"integrator": own.integrator})
+    return Setup(robot, fits, randomise, own if keep else coarse, list(dict.fromkeys(notices)))
 
 
 def _doubts(robot: Robot, fit: Dynamics, force: bool) -> list[Notice]:

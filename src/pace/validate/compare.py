@@ -68,7 +68,7 @@ def compare(before: Dynamics, after: Dynamics) -> Comparison:
         raise InputError(
             f"the fits share no joint: {listing(before.joints, 3)} | {listing(after.joints, 3)}; give two of one robot"
         )
-    names = [name for name in TERMS if name in before.terms or name in after.terms]
+    names = [name for name in TERMS if name in (*before.terms, *after.terms) and not TERMS[name].of_the_imu]
     first, second = (_ends(each, joints, names, before) for each in (before, after))
     count = sum(1 if TERMS[name].shared else len(joints) for name in names)
     widening = ndtri(1 - FALSE_ALARMS / 2 / max(count, 1)) / ndtri(0.975)

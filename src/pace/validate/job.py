@@ -10,12 +10,14 @@ import numpy as np
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice
 from pace.files import atomic_write
+from pace.problem.imu import base_summary
 from pace.problem.match import match
 from pace.problem.score import Traces, rms, rms_by_joint, trace
 from pace.record import Recording
 from pace.record.gains import Overrides, PerJoint
 from pace.robot import Robot
 from pace.sim.replay import worker_count
+from pace.terms import TERMS
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,13 @@ class Validation:
             "rms": self.rms,
             "rms_by_joint": self.rms_by_joint,
             **{f"rms_{name}": value for name, value in self.others.items()},
+            **({} if self.traces.base is None else {"base": base_summary(self.traces.recording)}),
             "warnings": [asdict(notice) for notice in self.warnings],
         }
 
     def save_traces(self, path: str | Path) -> None:
-        recording = self.traces.recording
+        recording, base = self.traces.recording, self.traces.base
+        moved: dict[str, Any] = {} if base is None else {"base_gyro": base[:, :3], "base_accel": base[:, 3:]}
         with atomic_write(Path(path)) as draft, draft.open("wb") as file:
             np.savez(
                 file,
@@ -47,6 +51,7 @@ class Validation:
                 measured=recording.position,
                 simulated=self.traces.simulated[self.scored],
                 scored=recording.scored,
+                **moved,
             )
 
 
@@ -85,6 +90,9 @@ def validate(
     overrides = Overrides(joints, kp, kd, effort_limit, servo_rate)
     problem = match(robot, [recording], overrides, dynamics)
     values = dynamics.values(problem.mounted.joints) if dynamics else None
+    if problem.imu_guess and not any(TERMS[name].of_the_imu for name in values or ()):
+        message = "no fit gives the IMU's lag and place, so they are rough guesses, and a part of the error is theirs"
+        notices.append(Notice("guessed_imu", message))
     traces = trace(problem, values, dynamics.delay_position if dynamics else "command", worker_count(None))
     scored = "fitted" if dynamics else "unfitted"
     scores = {name: rms(traces, name) for name in traces[0].simulated}

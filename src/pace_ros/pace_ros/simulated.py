@@ -31,7 +31,7 @@ from pace_ros.node import Node, nanoseconds, to_stamp
 from pace_ros.turns import Turns
 
 ENCODER_NOISE = 2e-4  # rad
-BODY_RATE = {True: 200.0, False: 50.0}  # Hz of the IMU and odometry: on the ground, and suspended
+BODY_RATE = {True: 200.0, False: 50.0}  # Hz of the IMU and odometry: for a base that moves, and for a clamped one
 MOST_CATCHING_UP = 0.05  # s; after a longer stall the simulated time falls behind instead
 LONGEST_BURST = 0.02  # s of catching up at a time, in which no heartbeat is heard
 LONGEST_TRIP = 2.0  # s that a round trip is measured up to
@@ -72,7 +72,7 @@ class Simulated:
         # A suspended robot is given an excitation, even where its joints are those of a policy's fit.
         self._policy_rate = self._policy.policy_rate if self._policy and grounded else None
         self.turns = Turns(node, robot, self._policy_rate)
-        self._body_period = max(round(rate / BODY_RATE[grounded]), 1)
+        self._body_period = max(round(rate / BODY_RATE[grounded or robot.mount == "ropes"]), 1)
         self._mounting = tree.quaternion(robot.ros.imu_rpy or (0, 0, 0))
         self._imu, self._odometry = Imu(), Odometry()
         self._imu.header.frame_id = self._odometry.child_frame_id = robot.model.body(robot.base).name

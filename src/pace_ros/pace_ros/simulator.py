@@ -109,7 +109,7 @@ def main(node: Node) -> int:
     interfaces[interface](robot)
     lockstep = interface != "joint_states" and not robot.realtime
     about = {"servo_rate": robot.live.servo_rate, "lockstep": lockstep, "patience": robot.turns.patience}
-    node.announcer(shared.SIMULATOR_INFO, shared.LATCHED)(about)
+    node.announcer(shared.SIMULATOR_INFO, shared.LATCHED)(about | {"integrator": robot.live.integrator})
     where = "on the ground" if robot.live.grounded else "suspended"
     node.log.info(f"simulating {robot.robot.name}, {where}; this is not a real robot")
     node.spin_until(lambda: node.interrupted)

@@ -1,6 +1,6 @@
 """Lays each joint's commands and states on the states' timeline."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -12,6 +12,7 @@ from pace.record.bag.clocks import choose_clock
 from pace.record.bag.series import Samples
 from pace.record.check import LEAST_SAMPLES, Log
 from pace.record.clock import longest_dropout
+from pace.record.imu import ImuLog
 from pace.record.recording import Commands
 
 SAME_INSTANT = 1e-6  # s
@@ -37,8 +38,16 @@ class _Signal:
         return np.asarray(in_gap & (at - self.time[before] > usual))
 
 
-def align(targets: Mapping[str, Samples], positions: Mapping[str, Samples], named: bool) -> tuple[Log, float]:
-    """The joints that have both commands and states, and the time from which the log's times count."""
+def align(
+    targets: Mapping[str, Samples],
+    positions: Mapping[str, Samples],
+    named: bool,
+    imu: Callable[[Floats, Floats, Floats], ImuLog] | None,
+) -> tuple[Log, float]:
+    """The joints that have both commands and states, and the time from which the log's times count.
+
+    `imu` gives the IMU on the clock of states that have these arrivals, stamps and times.
+    """
     targets = {name: each for name, each in targets.items() if _is_set(each).any()}
     joints = [name for name in positions if name in targets]
     if not joints:
@@ -81,6 +90,7 @@ def align(targets: Mapping[str, Samples], positions: Mapping[str, Samples], name
     ordered = np.sort(time)
     on_samples = (np.abs(sent - ordered[latest(sent + SAME_INSTANT, ordered)]) < SAME_INSTANT).all()
     stream = None if on_samples else held("value", sent)
+    leader = max((positions[name] for name in joints), key=lambda each: len(each.arrival))
     log = Log(
         time=time - origin,
         target=held("value"),
@@ -91,6 +101,7 @@ def align(targets: Mapping[str, Samples], positions: Mapping[str, Samples], name
         target_velocity=None if (velocity := held("velocity")) is None else np.nan_to_num(velocity),
         commands=None if stream is None else Commands(sent - origin, stream),
         parked={name: float(np.median(values)) for name, values in _uncommanded(targets, positions).items()},
+        imu=imu(leader.arrival, leader.stamp, read_at(leader) - origin) if imu else None,
         notices=notices,
     )
     return log, float(origin)

@@ -12,10 +12,12 @@ import numpy as np
 
 from pace.errors import InputError, Notice, suggestion
 from pace.record.bag.decode import FieldPath
+from pace.record.bag.imus import ImuStream, imu_field
 from pace.record.bag.samples import SAMPLE_TYPE, ControllerSamples
 from pace.record.bag.series import NO_STAMP, Role, Series
 from pace.record.bag.topics import Handler, read_topics
 from pace.record.formats.storage import Topic
+from pace.record.imu import NO_IMU
 
 INFO_TOPIC, SEGMENT_TOPIC = "/pace/info", "/pace/segment"
 
@@ -35,6 +37,7 @@ class Contents:
     series: dict[str, Series] = field(default_factory=dict)  # by label, and by whether a flag named it
     notes: list[tuple[str, Any]] = field(default_factory=list)  # PACE's own JSON messages, with their topics
     samples: dict[str, ControllerSamples] = field(default_factory=dict)  # by topic
+    imus: dict[str, ImuStream | None] = field(default_factory=dict)  # by topic; None where its messages hold none
     notices: list[Notice] = field(default_factory=list)
 
     def of(self, topic: Topic, path: str, roles: frozenset[Role], by_flag: bool = False) -> Series:
@@ -111,9 +114,19 @@ def _dof_command(into: Contents, topic: Topic, arrival: int, message: Any) -> No
     into.of(topic, "", _TARGET).add(arrival, NO_STAMP, message.dof_names, value=message.values)
 
 
-def _sample(into: Contents, topic: Topic, _: int, message: Any) -> None:
+def _sample(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
     samples = into.samples.get(topic.name) or into.samples.setdefault(topic.name, ControllerSamples(topic.name))
-    samples.add(message, _stamp(message), _nanoseconds(message.target_stamp))
+    samples.add(message, arrival, _stamp(message), _nanoseconds(message.target_stamp))
+
+
+def _imu(path: str, into: Contents, topic: Topic, arrival: int, message: Any) -> None:
+    """With no `path`, the IMU is looked for in the topic's first message."""
+    if topic.name not in into.imus:
+        steps = FieldPath.parse(path).steps if path else imu_field(message)
+        label = ".".join([topic.name, *([path] if path else map(str, steps or ()))])
+        into.imus[topic.name] = None if steps is None else ImuStream(label, FieldPath(steps))
+    if (stream := into.imus[topic.name]) is not None:
+        stream.add(arrival, _stamp(message), message)
 
 
 def _note(into: Contents, topic: Topic, _: int, message: Any) -> None:
@@ -183,14 +196,18 @@ def topic_of(label: str) -> str:
     return "/" + label.partition(".")[0].strip().lstrip("/")
 
 
-def collect(path: Path, chosen: dict[Role, Sequence[str]], message_paths: Sequence[Path]) -> Contents:
-    """`chosen` holds what the user passed as --target and --position."""
+def collect(
+    path: Path, chosen: dict[Role, Sequence[str]], message_paths: Sequence[Path], imu: str | None = None
+) -> Contents:
+    """`chosen` holds what the user passed as --target and --position, and `imu` as --imu."""
     by_path: dict[str, list[_Extract]] = {}
     for role, labels in chosen.items():
         for label in labels:
             if "." in label:
                 by_path.setdefault(topic_of(label), []).append(_ByPath(label.partition(".")[2], role))
     contents = Contents([topic_of(label) for label in chosen["target"]])
+
+    imu_topic = None if imu in (None, NO_IMU) else topic_of(imu or "")
 
     def handlers(topic: Topic) -> list[Handler]:
         package, kind = topic.type.partition("/")[0], topic.type.rpartition("/")[2]
@@ -201,12 +218,19 @@ def collect(path: Path, chosen: dict[Role, Sequence[str]], message_paths: Sequen
         by_name = any(topic_of(label) == name and "." not in label for each in chosen.values() for label in each)
         paired = usual in (_trajectory_state, _dof_state)  # a path to one side leaves the other to be found
         use_usual = usual is _note or by_name or (not all(chosen.values()) and (paired or name not in by_path))
-        return [partial(each, contents) for each in by_path.get(name, []) + ([usual] if usual and use_usual else [])]
+        extracts = by_path.get(name, []) + ([usual] if usual and use_usual else [])
+        if imu_topic == name if imu else name in by_path or (package, kind) == ("sensor_msgs", "Imu"):
+            extracts.append(partial(_imu, (imu or "").partition(".")[2]))
+        return [partial(each, contents) for each in extracts]
 
-    bag = read_topics(path, handlers, message_paths, needed=lambda topic: topic_of(topic.name) in by_path)
+    bag = read_topics(path, handlers, message_paths, needed=lambda topic: topic_of(topic.name) in (*by_path, imu_topic))
     contents.files, contents.counts, contents.types, contents.notices = bag.files, bag.counts, bag.types, bag.notices
     contents.series = {label: series for label, series in contents.series.items() if series.joints}
-    for label in (label for labels in chosen.values() for label in labels):
+    for label in (*(label for labels in chosen.values() for label in labels), *filter(None, [imu_topic])):
         if topic_of(label) not in map(topic_of, bag.counts):
             raise InputError(f"it has no topic {topic_of(label)}; {suggestion(topic_of(label), bag.counts)}")
+    if imu_topic and not any(contents.imus.values()):
+        raise InputError(
+            f"{imu} holds no gyro and accelerometer; give the path to them, as in --imu /lowstate.imu_state"
+        )
     return contents

@@ -25,6 +25,7 @@ class Info(BaseModel):
     simulated: bool = False
     firmware: str = ""
     servo_rate: float | None = None
+    integrator: str | None = None  # of the simulation that made it
     robot: dict[str, Any] | None = None  # see `pace.robot.snapshot`
     payload: dict[str, float] = {}
     # The rest is from a live run.
@@ -91,6 +92,7 @@ def with_notes(log: Log, notes: Notes, origin: int, sent: Floats) -> Log:
         simulated=info.simulated,
         firmware=info.firmware,
         servo_rate=info.servo_rate,
+        integrator=info.integrator,
         robot=info.robot,
         payload=info.payload,
         angle_unit="rad",

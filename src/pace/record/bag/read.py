@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from pace.errors import Notice, listing
 from pace.record.bag.align import align
 from pace.record.bag.choose import by_joint, choose
 from pace.record.bag.collect import Contents
+from pace.record.bag.imus import ImuStream, choose_imu
 from pace.record.bag.notes import read_notes, with_notes
 from pace.record.bag.series import Role, Series
 from pace.record.check import Log
@@ -15,25 +17,27 @@ from pace.record.check import Log
 def bag_log(contents: Contents, chosen: dict[Role, Sequence[str]], joints: Sequence[str] | None) -> Log:
     notes = read_notes(contents.notes)
     contents.notices += notes.notices if notes else []
+    imu = choose_imu(filter(None, contents.imus.values()))
     if len(contents.samples) == 1 and not any(chosen.values()):
         (samples,) = contents.samples.values()
-        log, origin, sent = samples.log(lockstep=notes is not None and notes.info.lockstep)
+        log, origin, sent = samples.log(notes is not None and notes.info.lockstep, imu)
     else:
-        log, origin = _from_topics(contents, chosen, joints)
+        log, origin = _from_topics(contents, chosen, joints, imu)
         sent = log.time
     log = replace(log, notices=[*contents.notices, *log.notices])
     return with_notes(log, notes, origin, sent) if notes else log
 
 
 def _from_topics(
-    contents: Contents, chosen: dict[Role, Sequence[str]], joints: Sequence[str] | None
+    contents: Contents, chosen: dict[Role, Sequence[str]], joints: Sequence[str] | None, imu: ImuStream | None
 ) -> tuple[Log, int]:
     """The log, and the time in ns from which its times count."""
     targets, positions = choose(contents, chosen)
     origin = min(series.first_arrival for series in (*targets, *positions))
-    log, start = align(*by_joint(targets, positions, origin, joints))
+    log, start = align(*by_joint(targets, positions, origin, joints), partial(imu.log, origin) if imu else None)
     sources = [listing(series.label for series in side) for side in (targets, positions)]
-    notices = [Notice("topics", f"targets are from {sources[0]}, positions from {sources[1]}")]
+    also = f", the IMU from {imu.label}" if imu else ""
+    notices = [Notice("topics", f"targets are from {sources[0]}, positions from {sources[1]}{also}")]
     notices += _doubts(targets, bool(chosen["target"]))
     return replace(log, notices=[*notices, *log.notices]), origin + round(start * 1e9)
 

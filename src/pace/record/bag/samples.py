@@ -1,12 +1,14 @@
 """The samples of pace_controller. Each holds one cycle's reading, target and gains, so none needs aligning."""
 
 from array import array
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import InputError, Notice
+from pace.record.bag.imus import ImuStream
 from pace.record.check import MAX_JOINTS, MAX_VALUES, Log
 
 SAMPLE_TYPE = "pace_msgs/msg/Sample"
@@ -21,7 +23,7 @@ class ControllerSamples:
         self._rate, self._drive = 0.0, ""
         self._counters, self._values = array("q"), array("d")
 
-    def add(self, sample: Any, stamp: int, target_stamp: int) -> None:
+    def add(self, sample: Any, arrival: int, stamp: int, target_stamp: int) -> None:
         """Raises ValueError for a damaged sample."""
         values = np.array([getattr(sample, name) for name in _FIELDS], dtype=float)
         names = list(sample.name)
@@ -31,14 +33,14 @@ class ControllerSamples:
             raise InputError(f"it is past the limits of {MAX_JOINTS} joints and {MAX_VALUES:,} values; split the bag")
         self.joints, self._rate, self._drive = names, sample.rate, sample.drive
         if sample.state == "following":
-            self._counters += array("q", (sample.sequence, stamp, target_stamp))
+            self._counters += array("q", (sample.sequence, arrival, stamp, target_stamp))
             self._values.frombytes(values.tobytes())
 
-    def log(self, lockstep: bool) -> tuple[Log, int, Floats]:
+    def log(self, lockstep: bool, imu: ImuStream | None) -> tuple[Log, int, Floats]:
         """The log, an origin in ns, and how long after it each row's target was stamped."""
         if not self._counters:
             raise InputError("its controller never followed a target, so there is nothing to fit; record again")
-        sequence, stamp, sent = np.frombuffer(self._counters, np.int64).reshape(-1, 3).T
+        sequence, arrival, stamp, sent = np.frombuffer(self._counters, np.int64).reshape(-1, 4).T
         target, position, kp, kd = np.frombuffer(self._values).reshape(len(stamp), len(_FIELDS), -1).transpose(1, 0, 2)
         clock = "cycles of a simulation in lockstep" if lockstep else "the controller's stamps"
         notices = [
@@ -50,4 +52,6 @@ class ControllerSamples:
         time = (sequence - sequence[0]) / self._rate if lockstep else (stamp - stamp[0]) / 1e9
         servo_rate = self._rate if self._drive == "effort" else None
         log = Log(time, target, position, self.joints, kp, kd, servo_rate=servo_rate, angle_unit="rad", notices=notices)
+        if imu:
+            log = replace(log, imu=imu.log(int(stamp[0]), (arrival - stamp[0]) / 1e9, (stamp - stamp[0]) / 1e9, time))
         return log, int(sent[0]), (sent - sent[0]) / 1e9

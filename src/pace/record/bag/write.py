@@ -15,7 +15,7 @@ from pace.record.bag.decode import standard_types
 from pace.record.bag.notes import Info, SegmentNote
 from pace.record.recording import Commands, Recording
 
-STATE_TOPIC, TARGET_TOPIC = "/joint_states", "/pace/target"
+STATE_TOPIC, TARGET_TOPIC, IMU_TOPIC = "/joint_states", "/pace/target", "/imu"
 _JOINT_STATE, _STRING = "sensor_msgs/msg/JointState", "std_msgs/msg/String"
 _FIRST_STAMP = 10**9  # ns; a stamp of zero means "none" in ROS
 
@@ -39,20 +39,25 @@ def _write(recording: Recording, folder: Path) -> None:
     store, none = standard_types(), np.zeros(0)
     types: Any = store.types
     commands = recording.commands or Commands(recording.time, recording.target)
-    origin = min(recording.time[0], commands.time[0])
+    origin = min(each.time[0] for each in (recording, commands, recording.imu) if each)
 
     def stamps(time: Floats) -> list[int]:
         return [_FIRST_STAMP + round(seconds * 1e9) for seconds in (time - origin).tolist()]
 
+    def header(stamp: int, frame: str = "") -> Any:
+        return types["std_msgs/msg/Header"](types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9)), frame)
+
     def joint_state(stamp: int, names: list[str], position: Floats, velocity: Floats = none) -> Any:
-        header = types["std_msgs/msg/Header"](types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9)), "")
-        return types[_JOINT_STATE](header, names, np.ascontiguousarray(position), np.ascontiguousarray(velocity), none)
+        return types[_JOINT_STATE](
+            header(stamp), names, np.ascontiguousarray(position), np.ascontiguousarray(velocity), none
+        )
 
     info = Info(
         pace=__version__,
         simulated=recording.simulated,
         firmware=recording.firmware,
         servo_rate=recording.servo_rate,
+        integrator=recording.integrator,
         payload=dict(recording.payload),
         robot=dict(recording.robot) if recording.robot else None,
     )
@@ -70,6 +75,12 @@ def _write(recording: Recording, folder: Path) -> None:
     aim, rows = recording.target_velocity, latest(commands.time, recording.time)
     for stamp, target, row in zip(stamps(commands.time), commands.target, rows, strict=True):
         messages.append((stamp, TARGET_TOPIC, joint_state(stamp, joints, target, none if aim is None else aim[row])))
+    if imu := recording.imu:
+        vector, unknown = types["geometry_msgs/msg/Vector3"], np.zeros(9)
+        no_orientation = types["geometry_msgs/msg/Quaternion"](0.0, 0.0, 0.0, 0.0), np.append(-1.0, np.zeros(8))
+        for stamp, gyro, accel in zip(stamps(imu.time), imu.gyro.tolist(), imu.accel.tolist(), strict=True):
+            fields = header(stamp, imu.frame), *no_orientation, vector(*gyro), unknown, vector(*accel), unknown
+            messages.append((stamp, IMU_TOPIC, types["sensor_msgs/msg/Imu"](*fields)))
 
     with Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
         kinds = {topic: message.__msgtype__ for _, topic, message in messages}

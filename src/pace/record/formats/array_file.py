@@ -11,6 +11,7 @@ from pace.errors import InputError, listing
 from pace.files import require_file
 from pace.record.check import Log
 from pace.record.formats.torch_file import read_pickled_array, read_torch
+from pace.record.imu import ImuLog
 from pace.record.recording import Commands
 
 FORMAT_VERSION = 1
@@ -34,6 +35,21 @@ _KEYS = {
     "target_velocity": ("target_velocity", "des_dof_vel"),
     "holdout": ("holdout",),
     "servo_rate": ("servo_rate",),
+}
+_IMU_KEYS = {
+    "gyro": ("imu_gyro", "gyro", "gyroscope", "imu_gyroscope", "imu_angular_velocity", "imu_ang_vel"),
+    "accel": (
+        "imu_accel",
+        "imu_acc",
+        "accel",
+        "accelerometer",
+        "imu_accelerometer",
+        "imu_linear_acceleration",
+        "imu_lin_acc",
+    ),
+    "time": ("imu_time", "imu_times", "imu_timestamp", "imu_timestamps", "imu_t"),
+    "orientation": ("imu_quat",),
+    "position": ("imu_pos",),
 }
 
 
@@ -77,9 +93,12 @@ def _read_npy(archive: zipfile.ZipFile, name: str) -> Any:
 
 
 def _log(arrays: Mapping[str, Any]) -> Log:
-    found: dict[str, Any] = {
-        name: next((arrays[key] for key in keys if arrays.get(key) is not None), None) for name, keys in _KEYS.items()
-    }
+    found: dict[str, Any]
+    found, imu = (
+        {name: next((arrays[key] for key in keys if arrays.get(key) is not None), None) for name, keys in table.items()}
+        for table in (_KEYS, _IMU_KEYS)
+    )
+    has_imu = imu["gyro"] is not None or imu["accel"] is not None
     for name in ("time", "target", "position"):
         if found[name] is None:
             raise InputError(
@@ -94,6 +113,8 @@ def _log(arrays: Mapping[str, Any]) -> Log:
         commands=None if command_time is None else Commands(command_time, arrays.get("command_target", ())),
         parked=_by_name(arrays, "parked_joints", "parked_position"),
         payload=_by_name(arrays, "payload_bodies", "payload_mass"),
+        integrator=str(arrays.get("integrator")),
+        imu=ImuLog(**imu, frame=str(arrays.get("imu_frame", ""))) if has_imu else None,
         firmware=str(arrays.get("firmware", "")),
         simulated=str(arrays.get("simulated")) == "True",
         angle_unit="rad" if "pace_version" in arrays else None,

@@ -16,15 +16,18 @@ from pace.record.check import MAX_JOINTS, Log
 from pace.record.columns import folded
 from pace.record.formats.table_cells import Row, decimal_mark, find_header, numbers, rows
 from pace.record.formats.table_header import MAX_HEADING, Column, unit_in
+from pace.record.formats.table_imu import imu_columns
 from pace.record.formats.table_streams import merge_streams
+from pace.record.imu import ImuLog
 
 MAX_BYTES = 512 * 2**20
 _BATCH = 20_000  # rows held as text at once
 _OPTIONAL = ("kp", "kd", "target_velocity", "holdout")  # an empty column of these counts as absent
+_OF_IMU = ("gyro", "accel", "imu_time")
 _PER_JOINT = ("target", "position", "kp", "kd", "target_velocity")
 
 
-def read_table(path: Path) -> Log:
+def read_table(path: Path, with_imu: bool = True) -> Log:
     text = read_text(path, MAX_BYTES)
     lines, ends_whole = re.split(r"\r\n?|\n", text), text.endswith(("\n", "\r"))
     del text
@@ -37,6 +40,7 @@ def read_table(path: Path) -> Log:
                 [replace(each, unit=each.unit or unit) for each, unit in zip(columns, units, strict=False)],
                 number - 1,
             )
+    columns = [each if with_imu or each.role not in _OF_IMU else Column("unused") for each in columns]
     places = _places(columns, headings)
     if not ends_whole and _is_cut(lines, delimiter, max(places.values())):
         notices.append(Notice("lost_data", f"line {len(lines)}, the last, is cut off and left out"))
@@ -64,7 +68,11 @@ def read_table(path: Path) -> Log:
     data = {key: cells for key, cells in data.items() if key[0] not in _OPTIONAL or not np.isnan(cells).all()}
     if ("holdout", "") in data:
         data["holdout", ""] = np.nan_to_num(data["holdout", ""])
-    log = _from_long(data) if ("joint", "") in data else merge_streams(_from_wide(data, columns, places))
+    imu = imu_columns(data, {key: columns[at] for key, at in places.items()})
+    if ("joint", "") in data:
+        log = _from_long(data, imu)
+    else:
+        log = merge_streams(replace(_from_wide(data, columns, places), imu=imu))
     return replace(
         log,
         time_unit=columns[places["time", ""]].unit,
@@ -156,7 +164,7 @@ def _typical(readings: Floats) -> float:
     return float(np.median(known)) if len(known := readings[~np.isnan(readings)]) else np.nan
 
 
-def _from_long(data: dict[tuple[str, str], Any]) -> Log:
+def _from_long(data: dict[tuple[str, str], Any], imu: ImuLog | None) -> Log:
     names, time = data["joint", ""], data["time", ""]
     first_spelling: dict[str, str] = {}
     spelling = {name: first_spelling.setdefault(folded(name), name) for name in dict.fromkeys(names.tolist())}
@@ -182,4 +190,5 @@ def _from_long(data: dict[tuple[str, str], Any]) -> Log:
         arrays.get("kd"),
         arrays.get("target_velocity"),
         holdout,
+        imu=imu and imu.rows(own[0]),
     )

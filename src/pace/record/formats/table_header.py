@@ -30,19 +30,28 @@ _UNITS = {
 _UNIT = {word: unit for unit, words in _UNITS.items() for word in words.split()}
 _TIME = re.compile(r"[_%]*(t|time|times|timestamp|time[ _]stamp|stamp|elapsed|elapsed[ _]time|sim[ _]time)")
 _SINGLES = {"joint": "joint", "name": "joint", "joint_name": "joint", "holdout": "holdout"}
+_SENSORS = {
+    "gyro": "gyro|gyr|gyroscope|angular_?velocity|ang_?vel|(?<=imu_)(?:omega|w)|(?<![a-z_])g|(?<=imu_)g",
+    "accel": "accel|acc|accelerometer|(?:linear_?)?acceleration|lin_?acc|(?<![a-z_])a|(?<=imu_)a",
+}
+_SENSOR_UNITS = {"deg/s": "deg/s", "°/s": "deg/s", "dps": "deg/s", "g": "g"}
 MAX_HEADING = 300
 
 
 @dataclass(frozen=True)
 class Column:
-    # time, joint, holdout, target, position, target_velocity, kp, kd, "bare" for a name alone, or "unused"
+    # time, joint, holdout, target, position, target_velocity, kp, kd, "bare" for a name alone, or "unused";
+    # imu_time, or gyro or accel with the axis in place of a joint
     role: str
     joint: str = ""
     unit: str | None = None
 
 
 def read_heading(heading: str) -> Column:
-    text, unit = _split_unit(heading.strip().lstrip("#").strip()[:MAX_HEADING])
+    heading = heading.strip().lstrip("#").strip()[:MAX_HEADING]
+    if of_imu := _imu_column(heading):
+        return of_imu
+    text, unit = _split_unit(heading)
     if _TIME.fullmatch(text.lower()):
         return Column("time", unit=unit)
     if text.lower().replace(" ", "_") in _SINGLES:
@@ -60,6 +69,22 @@ def read_heading(heading: str) -> Column:
         role = next((kind for kind in ("kp", "kd", "target", "position") if kind in kinds), "")
         role = role or ("position" if "measured" in kinds else "bare")
     return Column(role, joint, unit)
+
+
+def _imu_column(heading: str) -> Column | None:
+    """Such as imu_gyro_x, `accel z [g]`, /imu/angular_velocity/x or imu_state.gyroscope[0]."""
+    text, unit = heading.lower(), ""
+    if stated := re.fullmatch(r"(.*?)(?:\s*[(\[]([^()\[\]]*[a-w][^()\[\]]*)[)\]]|_(dps|g))", text):
+        text, unit = stated[1], stated[2] or stated[3]
+    text = re.sub(_GAP, "_", text).strip("_")
+    if re.fullmatch(r"imu_(t|time|timestamp|stamp)(_(s|ms|us|ns))?", text):
+        return Column("imu_time", unit=_UNIT.get(unit or text.rpartition("_")[2]))
+    # A number after "acc" is as likely a joint's.
+    axes = "xyz012" if re.search("imu|gyro|accelerometer", text) else "xyz"
+    for role, words in _SENSORS.items():
+        if found := re.search(rf"(?<![a-z])(?:{words})_?([{axes}])$", text):
+            return Column(role, "xyz"[axes.index(found[1]) % 3], _SENSOR_UNITS.get(unit))
+    return None
 
 
 def _split_unit(heading: str) -> tuple[str, str | None]:

@@ -36,6 +36,7 @@ def merge_streams(log: Log) -> Log:
         target_velocity=on_samples(log.target_velocity),
         holdout=None if log.holdout is None else log.holdout[rows],
         commands=Commands(log.time[sent], log.target[sent]),
+        imu=log.imu and replace(log.imu, time=log.time if log.imu.time is None else log.imu.time),
         notices=[Notice("clock", message)],
     )
 

@@ -53,7 +53,25 @@ function drawJoint() {
   });
 }
 
+function drawBase() {
+  const recording = plots.recordings[recordingPicker.selectedIndex];
+  const plot = document.getElementById("base");
+  if (!plot) return;
+  plot.hidden = !recording.base;
+  const time = unpack(recording.time);
+  const traces = (recording.base ?? []).map((values, index) => ({
+    x: time, y: unpack(values), name: "xyz"[index % 3], legendgroup: "xyz"[index % 3], showlegend: index < 3,
+    yaxis: index < 3 ? "y" : "y2", line: { color: ["#e69f00", "#2b9be0", "#1c2530"][index % 3], width: 1 },
+  }));
+  draw("base", traces, {
+    xaxis: axis("time, s", { anchor: "y2" }),
+    yaxis: axis("gyro, rad/s", { domain: [0.54, 1] }),
+    yaxis2: axis("accelerometer, m/s²", { domain: [0, 0.46] }),
+  });
+}
+
 function showRecording() {
+  drawBase();
   const names = plots.recordings[recordingPicker.selectedIndex].joints.map((joint) => joint.name);
   const shown = jointPicker.value || plots.worstJoint;
   jointPicker.replaceChildren(...names.map((name) => new Option(name, name)));

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pace.arrays import Floats
-from pace.robot import Robot, tree
+from pace.robot import tree
+from pace.robot.robot import Robot
 
 
 @dataclass(frozen=True)

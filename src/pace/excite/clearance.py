@@ -1,0 +1,122 @@
+"""Keeps an excitation's links apart: by moving the centre of the joints at fault, or else by shrinking their swing."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pace.arrays import Floats
+from pace.dynamics import Dynamics
+from pace.excite.collisions import Collisions
+from pace.excite.plan import Segment, scaled, standard_run
+from pace.excite.rehearsal import Motion, Rehearsal
+from pace.robot import Robot
+from pace.robot.centre import HEADROOM, centre
+from pace.robot.guess import rounded
+from pace.robot.symmetry import mirror_pairs
+
+MARGIN = 1.2  # times the rehearsed swing that must stay clear
+SHIFTS = (0.05, 0.1, 0.2, 0.3)  # rad
+MOST_SHIFT = 0.5
+SHRINKING = 0.7
+SHIFT_COST, SHRINKING_COST = 1.0, 0.5  # for a radian and for one step, in shares of the overlap that is removed
+PERIOD = 0.04  # s between the postures that are looked at
+WORST = 16  # postures on which a change is judged
+MOST_CHANGES, MOST_REHEARSALS = 30, 4
+
+
+def with_safe_guesses(
+    robot: Robot, joints: Sequence[str], dynamics: Dynamics | None = None, parked: Mapping[str, float] | None = None
+) -> Robot:
+    """With guessed amplitudes and centres at which the standard run has no collision. What is stated stays."""
+    guessed = [name for name in joints if robot.joint(name).swing_is_guessed]
+    if not guessed:
+        return robot
+    collisions, amplitude = Collisions(robot, joints, parked or {}), robot.column("amplitude", joints)
+    corners = np.random.default_rng(0).choice([-HEADROOM, 0, HEADROOM], (256, len(joints)))
+    if not collisions.first(centre(robot, joints) + corners * amplitude):
+        return robot
+    run = standard_run(robot, other_gains=robot.ros.controller == "pace" and robot.ros.drive != "position")
+    return kept_apart(Rehearsal(robot, joints, dynamics, parked or {}, 0), run, 1, guessed) or robot
+
+
+def kept_apart(rehearsal: Rehearsal, segments: Sequence[Segment], scale: float, free: Collection[str]) -> Robot | None:
+    """The robot with the `free` joints changed so that no links collide, if that can be done."""
+    robot = rehearsal.robot
+    for _ in range(MOST_REHEARSALS):
+        (motions,) = rehearsal.play([(scaled(robot, scale), segments)])
+        if not all(np.isfinite(each.position).all() for each in motions):
+            return None
+        if not any(map(rehearsal.collision, motions)):
+            return robot
+        before, robot = robot, _Parting(robot, rehearsal, motions, scale, free).solve()
+        if robot.joints == before.joints:
+            break
+    return None
+
+
+class _Parting:
+    """Changes the rehearsed motion by kinematics alone, one joint and its twin at a time."""
+
+    def __init__(
+        self, robot: Robot, rehearsal: Rehearsal, motions: Sequence[Motion], scale: float, free: Collection[str]
+    ) -> None:
+        self._robot, self._joints, self._collisions, self._free = (
+            robot,
+            list(rehearsal.joints),
+            rehearsal.collisions,
+            free,
+        )
+        self._mirrors = mirror_pairs(robot.model)
+        self._middle = centre(scaled(robot, scale), self._joints)
+        self._swings = MARGIN * (
+            np.vstack([each.position[:: round(PERIOD / each.tick)] for each in motions]) - self._middle
+        )
+
+    def solve(self) -> Robot:
+        middle, share, worst = self._middle, np.ones(len(self._joints)), self._swings[:0]
+        for _ in range(MOST_CHANGES):
+            depth, at_fault = self._overlap(middle + share * worst)
+            if not depth:
+                depths = np.array([self._collisions.overlap(each)[0] for each in middle + share * self._swings])
+                hits = np.argsort(-depths)[: np.count_nonzero(depths)]
+                worst = self._swings[hits[:: len(hits) // WORST + 1]]
+                depth, at_fault = self._overlap(middle + share * worst)
+            changes = [
+                (self._overlap(moved + shrunk * worst)[0] / depth, cost, moved, shrunk)
+                for cost, moved, shrunk in self._changes(middle, share, at_fault)
+            ]
+            if not (helping := [each for each in changes if each[0] < 0.95]):
+                break
+            _, _, middle, share = max(helping, key=lambda each: (1 - each[0]) / (0.1 + each[1]))
+        return self._changed(middle, share)
+
+    def _overlap(self, positions: Floats) -> tuple[float, set[str]]:
+        found = [self._collisions.overlap(each) for each in positions]
+        return sum(depth for depth, _ in found), set().union(*(joints for _, joints in found))
+
+    def _changes(self, middle: Floats, share: Floats, at_fault: set[str]) -> Iterator[tuple[float, Floats, Floats]]:
+        """Each with its cost."""
+        robot, joints = self._robot, self._joints
+        limits, travel, posture = robot.limits(joints), robot.column("travel", joints), robot.column("posture", joints)
+        room = limits.band + np.abs(self._swings).max(axis=0) * share
+        for name in (each for each in joints if each in at_fault and each in self._free):
+            own, twin = (np.array(joints) == each for each in (name, robot.joint(name).mirror))
+            twin &= np.isin(joints, list(self._free))
+            yield SHRINKING_COST, middle, np.where(own | twin, SHRINKING * share, share)
+            mirrored = self._mirrors.get(robot.model.joint(name).id, (0, 1.0))[1]
+            for way in (side * (own + mirrored * twin) for side in (1, -1)):
+                for shift in SHIFTS:
+                    moved = middle + shift * way * travel
+                    inside = (moved > limits.lower + room) & (moved < limits.upper - room)
+                    if (inside & (np.abs(moved - posture) <= MOST_SHIFT * travel))[own | twin].all():
+                        yield SHIFT_COST * shift, moved, share
+
+    def _changed(self, middle: Floats, share: Floats) -> Robot:
+        changed = {each.name: each for each in self._robot.joints}
+        for name, before, after, part in zip(self._joints, self._middle, middle, share, strict=True):
+            if after != before:
+                changed[name] = replace(changed[name], centre=round(float(after), 3))
+            if part != 1:
+                changed[name] = replace(changed[name], amplitude=rounded(part * changed[name].amplitude))
+        return replace(self._robot, joints=tuple(changed.values()))

@@ -93,6 +93,7 @@ DIAGNOSTICS = {
     "unobservable": Diagnostic("warning", title="Values that the data cannot see"),
     "repair": Diagnostic("info", title="Repairs to the model"),
     "moving_base": Diagnostic("info"),
+    "kept_apart": Diagnostic("info"),
     "topics": Diagnostic("info"),
     "clock": Diagnostic("info"),
     "default_motor": Diagnostic("info"),

@@ -9,7 +9,6 @@ import pytest
 import yaml
 
 from pace.excite import Segment, simulate
-from pace.excite.clearance import with_safe_guesses
 from pace.excite.pendulum import steady_swing
 from pace.excite.plan import standard_run
 from pace.excite.preview import preview
@@ -63,7 +62,7 @@ def test_simulated_run_on_ropes_replays_by_its_own_imu(pace, tmp_path):
 
 
 def test_preview_swings_and_refuses_a_swing_that_the_guard_would_stop(tmp_path):
-    robot = with_safe_guesses(robot := robot_with(tmp_path, ROPE), robot.driven)
+    robot = robot_with(tmp_path, ROPE)
     seen = preview(robot, robot.driven, [Segment(duration=4)])
     assert not seen.problems and seen.swing[1] > 0.1
     strict = replace(robot, ros=robot.ros.model_copy(update={"swing_limit": seen.swing[1]}))
@@ -121,17 +120,20 @@ def test_impossible_robot_file_is_refused(pace, tmp_path, settings, words):
 NARROW = rigs.with_trunk(models.leg("left_", 0.035) + models.leg("right_", -0.035))
 
 
-def test_guesses_spread_legs_that_would_collide_and_leave_the_other_joints_alone(tmp_path):
+def test_guesses_spread_legs_that_would_collide_and_leave_the_other_joints_alone(pace, tmp_path):
     robot = robot_with(tmp_path, "", NARROW)
-    safe = with_safe_guesses(robot, robot.driven)
-    assert not preview(safe, safe.driven, standard_run(safe)).problems
+    assert pace("init", "model.xml", "--out", "guessed.yaml").status == 0
+    assert load_robot(tmp_path / "guessed.yaml").joint("left_hip").centre > 0
+    seen = preview(robot, robot.driven, standard_run(robot))
+    assert not seen.problems and (safe := seen.robot)
     assert safe.joint("left_hip").centre == -safe.joint("right_hip").centre > 0
-    assert safe.joint("left_knee") == robot.joint("left_knee") and safe.joint("left_hip").posture == 0
+    assert (
+        safe.joint("left_knee").amplitude == robot.joint("left_knee").amplitude and safe.joint("left_hip").posture == 0
+    )
 
 
 def test_stated_amplitudes_stay_and_the_advice_names_the_joints_at_fault(tmp_path):
     robot = robot_with(tmp_path, "joints: {left_hip: {amplitude: 0.2}, right_hip: {amplitude: -0.2}}", NARROW)
-    assert with_safe_guesses(robot, robot.driven).joint("left_hip") == robot.joint("left_hip")
     seen = preview(robot, robot.driven, [Segment(duration=3)])
     assert seen.problems[0].code == "collision" and "centre" in seen.advice[0] and "knee" not in seen.advice[0]
 

@@ -103,7 +103,6 @@ def _dry_run(
     page: Path,
 ) -> None:
     from pace.dynamics import load_dynamics
-    from pace.excite.clearance import with_safe_guesses
     from pace.excite.design import designed
     from pace.excite.plan import chosen_joints, standard_run
     from pace.excite.preview import preview
@@ -120,7 +119,6 @@ def _dry_run(
     takes_gains = robot.ros.controller == "pace" and robot.ros.drive != "position"
     steps = standard_run(robot, other_gains=takes_gains)[1:] if then_steps else []
     fit = load_dynamics(dynamics) if dynamics else None
-    robot = with_safe_guesses(robot, names, fit)
     seen = preview(robot, names, designed(robot, names, [segment, *steps], fit), scale, fit, seed=seed)
     write_preview(seen, page)
     show_notices([*robot.notices, *seen.notices])

@@ -33,7 +33,7 @@ def init(
     refuse_overwriting(out, robot.files)
     if out.suffix.lower() not in ROBOT_FILE_SUFFIXES:
         raise InputError(f"--out is {out}; a robot file's name ends in .yaml")
-    robot = with_safe_guesses(robot, robot.driven)
+    robot = with_safe_guesses(robot)
     text = template.robot_file(robot, _path_from(out.parent, model), arguments)
     if out.is_file() and not force and out.read_bytes() != text.encode():
         raise InputError(f"{out} exists, and may hold your edits; choose another --out, or add --force")

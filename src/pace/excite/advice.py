@@ -7,7 +7,7 @@ from itertools import islice, product
 import numpy as np
 
 from pace.errors import listing
-from pace.excite.clearance import kept_apart
+from pace.excite.clearance import changes, kept_apart
 from pace.excite.plan import SINE_FREQUENCY, Segment, scaled
 from pace.excite.rehearsal import Rehearsal
 from pace.excite.stability import Stability
@@ -52,13 +52,7 @@ def for_collision(rehearsal: Rehearsal, scale: float, segments: Sequence[Segment
     robot, parted = rehearsal.robot, kept_apart(rehearsal, segments, scale, rehearsal.joints)
     if parted is None or rehearsal.first_unsafe(rehearsal.play([(scaled(parted, scale), segments)])[0]):
         return []
-    changes = [
-        f"{key} {getattr(after, key):g} on {after.name}"
-        for before, after in zip(robot.joints, parted.joints, strict=True)
-        for key in ("centre", "amplitude")
-        if getattr(before, key) != getattr(after, key)
-    ]
-    return [f"It would pass with this in the robot file: {listing(changes, len(changes))}."] if changes else []
+    return [f"It would pass with this in the robot file: {found}."] if (found := changes(robot, parted)) else []
 
 
 def for_loop(rehearsal: Rehearsal, stability: Stability, scale: float, segments: Sequence[Segment]) -> list[str]:
@@ -74,8 +68,8 @@ def for_loop(rehearsal: Rehearsal, stability: Stability, scale: float, segments:
         return not other.first_unsafe(other.play([(scaled(changed, scale), segments)])[0])
 
     advice = []
-    for changes in (_faster_loops(robot), _other_gains(robot, stability)):
-        stable = list(islice(((words, changed) for words, changed in changes if is_stable(changed)), MOST_PLAYED))
+    for options in (_faster_loops(robot), _other_gains(robot, stability)):
+        stable = list(islice(((words, changed) for words, changed in options if is_stable(changed)), MOST_PLAYED))
         if passing := next((words for words, changed in stable if passes(changed)), None):
             advice.append(f"It would pass with {passing}.")
         elif stable:

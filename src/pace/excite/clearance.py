@@ -1,12 +1,11 @@
 """Keeps an excitation's links apart: by moving the centre of the joints at fault, or else by shrinking their swing."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from pace.arrays import Floats
-from pace.dynamics import Dynamics
 from pace.excite.collisions import Collisions
 from pace.excite.plan import Segment, scaled, standard_run
 from pace.excite.rehearsal import Motion, Rehearsal
@@ -25,19 +24,29 @@ WORST = 16  # postures on which a change is judged
 MOST_CHANGES, MOST_REHEARSALS = 30, 4
 
 
-def with_safe_guesses(
-    robot: Robot, joints: Sequence[str], dynamics: Dynamics | None = None, parked: Mapping[str, float] | None = None
-) -> Robot:
+def with_safe_guesses(robot: Robot) -> Robot:
     """With guessed amplitudes and centres at which the standard run has no collision. What is stated stays."""
-    guessed = [name for name in joints if robot.joint(name).swing_is_guessed]
-    if not guessed:
-        return robot
-    collisions, amplitude = Collisions(robot, joints, parked or {}), robot.column("amplitude", joints)
+    joints = robot.driven
     corners = np.random.default_rng(0).choice([-HEADROOM, 0, HEADROOM], (256, len(joints)))
-    if not collisions.first(centre(robot, joints) + corners * amplitude):
+    if not joints or not Collisions(robot, joints, {}).first(
+        centre(robot, joints) + corners * robot.column("amplitude", joints)
+    ):
         return robot
-    run = standard_run(robot, other_gains=robot.ros.controller == "pace" and robot.ros.drive != "position")
-    return kept_apart(Rehearsal(robot, joints, dynamics, parked or {}, 0), run, 1, guessed) or robot
+    return kept_apart(Rehearsal(robot, joints, None, {}, 0), standard_run(robot), 1, guessed_swings(robot)) or robot
+
+
+def guessed_swings(robot: Robot) -> list[str]:
+    return [joint.name for joint in robot.joints if joint.swing_is_guessed]
+
+
+def changes(before: Robot, after: Robot) -> str:
+    """As the robot file would state them."""
+    return ", ".join(
+        f"{key} {getattr(new, key):g} on {new.name}"
+        for old, new in zip(before.joints, after.joints, strict=True)
+        for key in ("centre", "amplitude")
+        if getattr(old, key) != getattr(new, key)
+    )
 
 
 def kept_apart(rehearsal: Rehearsal, segments: Sequence[Segment], scale: float, free: Collection[str]) -> Robot | None:
@@ -82,11 +91,11 @@ class _Parting:
                 hits = np.argsort(-depths)[: np.count_nonzero(depths)]
                 worst = self._swings[hits[:: len(hits) // WORST + 1]]
                 depth, at_fault = self._overlap(middle + share * worst)
-            changes = [
+            tried = [
                 (self._overlap(moved + shrunk * worst)[0] / depth, cost, moved, shrunk)
                 for cost, moved, shrunk in self._changes(middle, share, at_fault)
             ]
-            if not (helping := [each for each in changes if each[0] < 0.95]):
+            if not (helping := [each for each in tried if each[0] < 0.95]):
                 break
             _, _, middle, share = max(helping, key=lambda each: (1 - each[0]) / (0.1 + each[1]))
         return self._changed(middle, share)

@@ -8,6 +8,7 @@ import numpy as np
 from pace.dynamics import Dynamics
 from pace.errors import Notice, UnsafeError, listing
 from pace.excite import advice
+from pace.excite.clearance import changes, guessed_swings, kept_apart
 from pace.excite.plan import Segment, scaled
 from pace.excite.rehearsal import Motion, Rehearsal
 from pace.excite.stability import Stability
@@ -50,7 +51,10 @@ def preview(
     parked: Mapping[str, float] | None = None,
     seed: int = 0,
 ) -> Preview:
-    """It is safe only if it is so on every variant: see `variants.py`. The robot file says how fast the loop is."""
+    """It is safe only if it is so on every variant: see `variants.py`. The robot file says how fast the loop is.
+
+    Guessed amplitudes and centres give way where links would collide, so play the robot that it returns.
+    """
     planned, parked = scaled(robot, scale), parked or {}
     rehearsal = Rehearsal(robot, joints, dynamics, parked, seed)
     stability = Stability(planned, joints, segments, dynamics, parked)
@@ -69,6 +73,12 @@ def preview(
         fixes = advice.for_loop(rehearsal, stability, scale, segments)
     elif unsafe := rehearsal.first_unsafe([*motions, *trials[-1]]):
         shown, problems = unsafe
+        collides, guessed = any(each.code == "collision" for each in problems), guessed_swings(robot)
+        if collides and guessed and scale <= 1 and (parted := kept_apart(rehearsal, segments, scale, guessed)):
+            settled = replace(parted, joints=tuple(replace(each, swing_is_guessed=False) for each in parted.joints))
+            seen, moved = preview(settled, joints, segments, scale, dynamics, parked, seed), changes(robot, parted)
+            notice = Notice("kept_apart", f"the guessed swing would make links collide, so it has {moved}")
+            return replace(seen, notices=[*seen.notices, notice])
         fixes = advice.for_signal(rehearsal, shown.variant, scale, segments)
         if all(each.code == "collision" for each in problems):
             fixes = [*advice.for_collision(rehearsal, scale, segments), *fixes]

@@ -18,7 +18,7 @@ from pace.robot import Robot
 from pace.sim.drives import with_motors_of
 from pace.sim.model import MountedModel, build
 from pace.sim.replay import CommandSequence, play
-from pace.sim.ropes import hanging_mount
+from pace.sim.ropes import BASE_STATE, hanging_mount, imu_readings
 
 COLLISION_PERIOD = 0.01  # s between checks
 # Hz. A drive's faster law moves the joints as a continuous one does, if it is stable, which `Stability` checks.
@@ -88,8 +88,10 @@ class Rehearsal:
         """For each sequence, the motion of each variant in one of the `loops`, without the first `skipped` seconds."""
         mounted = self.mounted(group[0])
         tick = mounted.simulation.tick
-        imus = np.zeros((len(sequences), len(group), len(sequences[0].target), 6)) if mounted.base_dofs else None
-        readings = play(mounted, sequences, [each.values for each in group], group[0].delay_position, base=imus)
+        shape = len(sequences), len(group), len(sequences[0].target), BASE_STATE
+        base = np.zeros(shape) if mounted.base_dofs else None
+        readings = play(mounted, sequences, [each.values for each in group], group[0].delay_position, base=base)
+        imus = None if base is None else imu_readings(mounted, base)
 
         def motion(sequence: int, number: int) -> Motion:
             commands, variant, position = sequences[sequence], group[number], readings[sequence, number]

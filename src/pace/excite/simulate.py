@@ -19,7 +19,7 @@ from pace.robot.snapshot import snapshot
 from pace.sim.drives import guessed_gains, with_drives, with_motors_of
 from pace.sim.model import build
 from pace.sim.replay import play
-from pace.sim.ropes import hanging_mount
+from pace.sim.ropes import BASE_STATE, hanging_mount, imu_readings
 
 IMU_NOISE = (0.005, 0.05)  # rad/s and m/s², in each reading
 
@@ -78,17 +78,15 @@ def simulate(
         mounted = mounted.with_fast_servo()
 
     tick = mounted.simulation.tick
-    imu = np.zeros((1, 1, len(holdout), 6))
-    if robot.mount == "held":
-        imu[..., 3:] = -mounted.model.opt.gravity
-    position = play(mounted, [commands], [values], delay_position, False, imu if mounted.base_dofs else None)[0, 0]
+    base = np.zeros((len(holdout), BASE_STATE))
+    position = play(mounted, [commands], [values], delay_position, False, base if mounted.base_dofs else None)[0, 0]
     if not np.abs(position - commands.target).max() < 2 * np.pi:
         raise InputError("the simulated robot ran away; check its gains, its effort limits and the dynamics")
     logged = slice(round(SETTLING / tick), None)
     time = tick * np.arange(len(holdout[logged]))
-    sensed = imu[0, 0, logged] + np.repeat(IMU_NOISE, 3) * np.random.default_rng([seed, 2]).standard_normal(
-        (len(time), 6)
-    )
+    sensed = imu_readings(mounted, base[logged]) + np.repeat(IMU_NOISE, 3) * np.random.default_rng(
+        [seed, 2]
+    ).standard_normal((len(time), 6))
     to_base = tree.rotation(tree.quaternion(robot.ros.imu_rpy or (0, 0, 0)))
     gyro, accel = (None if robot.mount == "clamped" else each @ to_base for each in np.hsplit(sensed, 2))
     recording = make_recording(

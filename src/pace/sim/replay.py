@@ -88,7 +88,7 @@ def replay(
 
     Reading k is taken before target k acts. A row in which MuJoCo gave up is all NaN. No row
     depends on another, or on `workers`. Pass `protected=False` for targets that have yet to go
-    through joint-limit protection. `base` is filled with a free base's `Simulator.imu`.
+    through joint-limit protection. `base` is filled with a free base's `Simulator.base_state` after each tick.
     """
     count = len(initial.tick)
     readings = np.empty((count, ticks, len(mounted.joints)))
@@ -208,7 +208,7 @@ class _Lane:
                 target = protect(target, position, simulator.limits)
             simulator.step(target, None if aim is None else aim[tick])
             if base is not None:
-                base[:, k] = simulator.imu()
+                base[:, k] = simulator.base_state()
         readings[simulator.diverged] = np.nan
 
     def _base_motions(self, ticks: Ints) -> Iterator[Floats]:

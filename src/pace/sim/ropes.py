@@ -13,8 +13,9 @@ from pace.robot.bare import plain_defaults
 from pace.robot.centre import centre
 from pace.robot.ropes import ropes
 from pace.sim.clamped import Clamped, only_base
-from pace.sim.model import BASE_JOINT
+from pace.sim.model import BASE_JOINT, MountedModel
 
+BASE_STATE = 13  # numbers in a `Simulator.base_state`
 BOUNCE, BOUNCE_DAMPING = 8.0, 0.3  # Hz and share of the critical, of the robot on the ropes' stretch
 SWING_DECAY = 0.15  # 1/s; knots and air take this much of a swing's amplitude
 
@@ -57,6 +58,14 @@ class OnRopes(Clamped):
 def hanging_mount(robot: Robot, parked: Mapping[str, float] | None = None) -> Clamped:
     """As the robot file says. Nothing is known of a hand, so a base that is held is taken to stay put."""
     return (OnRopes if robot.mount == "ropes" else Clamped)(parked or {})
+
+
+def imu_readings(mounted: MountedModel, states: Floats) -> Floats:
+    """The gyro and the accelerometer at the base's origin as each step began, from `Simulator.base_state` after it."""
+    w, axis, angular_velocity, linear_w, angular = np.split(states, [1, 4, 7, 10], axis=-1)
+    step, force_w = mounted.simulation.step, linear_w - mounted.model.opt.gravity
+    force = force_w + 2 * np.cross(w * force_w + np.cross(force_w, axis), axis)
+    return np.concatenate([angular_velocity - step / 2 * angular, force + step * np.cross(angular_velocity, force)], -1)
 
 
 def _hanging(knots: Floats, stated: Floats) -> tuple[Floats, Floats]:

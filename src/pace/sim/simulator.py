@@ -74,7 +74,7 @@ class Simulator:
         self.qpos, self.qvel = self._qpos[:, : mounted.model.nq], self._qvel[:, : mounted.model.nv]  # without rotors
         self._set_damping()
         if mounted.base_dofs > MOVED_DOFS and mounted.model.ntendon:
-            batch.bind("qacc")  # for `imu`: MuJoCo hands back only what is bound before a step
+            batch.bind("qacc")  # for `base_state`: MuJoCo hands back only what is bound before a step
 
     def _edit_models(self) -> None:
         mounted, values, field = self.mounted, self._values, self._batch.expand
@@ -161,15 +161,9 @@ class Simulator:
         for velocity in (self._qvel, self.velocity, self._drive_velocity):
             np.clip(velocity, -speed, speed, out=velocity)
 
-    def imu(self) -> Floats:
-        """What a perfect one at a free base's origin read as the last step began: its gyro, then its accelerometer."""
-        qacc, (w, axis) = self.data("qacc"), np.hsplit(self.qpos[:, 3:7], [1])
-        step, force_w = self.mounted.simulation.step, qacc[:, :3] - self._model.opt.gravity
-        turned = 2 * np.cross(force_w, axis)
-        force = force_w + w * turned + np.cross(turned, axis)
-        return np.hstack(
-            [self.qvel[:, 3:6] - step / 2 * qacc[:, 3:6], force + step * np.cross(self.qvel[:, 3:6], force)]
-        )
+    def base_state(self) -> Floats:
+        """A free base's orientation, angular velocity and both accelerations, for `pace.sim.ropes.imu_readings`."""
+        return np.concatenate([self.qpos[:, 3:7], self.qvel[:, 3:6], self.data("qacc")[:, :6]], axis=1)
 
     def forward(self, robots: Ints) -> None:
         """Bring what MuJoCo derives up to date, after a change of these robots' state."""

@@ -10,7 +10,6 @@ from sensor_msgs.msg import Imu
 from pace import __version__
 from pace.dynamics import load_dynamics
 from pace.errors import InputError, Notice, UnsafeError, listing
-from pace.excite.clearance import with_safe_guesses
 from pace.excite.design import designed
 from pace.excite.plan import Segment, Signal, chosen_joints, scaled, standard_run
 from pace.excite.preview import Preview, preview
@@ -71,12 +70,10 @@ class ExcitationNode:
         node, monitor = self.node, self._connect()
         if monitor is None:
             return shared.INTERRUPTED
-        self.robot = with_safe_guesses(self.robot, self.excited, self.dynamics, self._parked())
-        self.planned = scaled(self.robot, self.scale)
         seen = self._preview(self._segments())
         self._info(self._describe(seen.segments).model_dump(mode="json"))
         self.routine = routine = Routine(
-            self.planned,
+            seen.robot,
             self.excited,
             seen.segments,
             monitor,

@@ -26,7 +26,11 @@ from support.cases import LEG
 
 HANGING, FOLDER = DATA / "hanging", tempfile.TemporaryDirectory()
 TRUTH = json.loads((HANGING / "truth.json").read_text())
-ROPES = {"go2_ropes": DATA / "go2/go2.xml", "go2_ropes_gentle": DATA / "go2/go2.xml", "g1_ropes": HANGING / "g1_legs.urdf"}
+ROPES = {
+    "go2_ropes": DATA / "go2/go2.xml",
+    "go2_ropes_gentle": DATA / "go2/go2.xml",
+    "g1_ropes": HANGING / "g1_legs.urdf",
+}
 ANKLE = "shared_motors: [{joints: [left_ankle_pitch_joint, left_ankle_roll_joint]}]"
 covered = []
 
@@ -62,7 +66,9 @@ def ropes(*names, slow=False):
         humanoid = name.startswith("g1")
         report("  median error, %", np.median(errors), looser * (5 if humanoid else 2))
         report("  worst error, %", errors.max(), None if humanoid else looser * 5)
-        report("  worst that its interval does not cover, %", (errors * ~inside).max(), looser * 20 if humanoid else None)
+        report(
+            "  worst that its interval does not cover, %", (errors * ~inside).max(), looser * 20 if humanoid else None
+        )
         late = abs(result.dynamics.parameters["delay"].value - TRUTH[name]["delay"])
         report("  the delay's error, ms", 1e3 * late, looser * 0.5)
         report("  held-out RMS, mrad", 1e3 * result.dynamics.rms["holdout"])
@@ -122,7 +128,9 @@ def drawn(seeds=3):
             ("torque delay", LEG, rigs.firmware(LEG, 4000, seed, rate=400, delay_position="torque")),
         ):
             result = fit(robot(model), [recording(arrays)])
-            report("  worst error, %", scored(f"{name}, seed {seed}", result, truth)[0].max(), 5 if "rope" in name else 10)
+            report(
+                "  worst error, %", scored(f"{name}, seed {seed}", result, truth)[0].max(), 5 if "rope" in name else 10
+            )
 
 
 def pooling():

@@ -12,6 +12,7 @@ from std_msgs.msg import String
 
 from pace.record import read_recording
 from pace_ros.node import LATCHED
+from support import models, rigs
 from support.ros import (
     JOINTS,
     assert_damped,
@@ -49,6 +50,19 @@ def test_excite_record_and_fit_recover_the_hidden_dynamics(stage, drive):
     assert (found["verdict"]["status"], found["made_from"]["firmware"]) == ("good", "test drives") and recorded[
         "simulated"
     ]
+
+
+def test_run_on_a_rope_is_fitted_by_the_imu_in_its_bag(stage, pace):
+    write_robot(stage.folder, duration=5, rate=200, joint={"amplitude": 0.12}, drive="gains")
+    (stage.folder / "leg.xml").write_text(rigs.with_trunk(models.leg()))
+    with (stage.folder / "robot.yaml").open("a") as settings:
+        settings.write("mount: ropes\n")
+    run = start_run(stage, world={"speed": 3})
+    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
+    stage.close_processes()
+    found = pace("fit", "bag", "--json").json
+    assert_hidden_dynamics(found)
+    assert found["verdict"]["status"] == "good" and "gyro_lag" in found["terms"]
 
 
 def test_drive_that_takes_only_a_position_is_excited_at_one_setting_of_its_gains(stage):

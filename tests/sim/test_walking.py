@@ -1,10 +1,14 @@
 """The training robot against the fit's replay, and against plain physics."""
 
+import copy
+import itertools
+from dataclasses import replace
+
 import mujoco
 import numpy as np
 import pytest
 
-from pace.dynamics import Simulation, load_dynamics
+from pace.dynamics import SharedMotors, Simulation, load_dynamics
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
 from pace.sim.clamped import Clamped
@@ -74,6 +78,44 @@ def test_hung_up_it_honours_each_further_term(family):
     expected = replayed(EXPLICIT, played, values=values)
     assert np.abs(expected - replayed(EXPLICIT, played)).max() > 1e-3
     np.testing.assert_allclose(hung(batch(EXPLICIT, values, free=False), played), expected, atol=1e-6)
+
+
+RIGS = {
+    "play": {"play": 0.02},
+    "play_to_encoder": {"play_to_encoder": 0.02},
+    "spring": {"compliance": 0.01},
+    "spring_to_encoder": {"compliance_to_encoder": 0.01},
+    "target_filter": {"target_filter": 0.03},
+    "target_slew": {"target_slew": 0.3},
+    "shared_motors": {},
+}
+
+
+def with_rig(name):
+    motors = (SharedMotors(joints=ROBOT.driven[1:3]),) if name == "shared_motors" else ()
+    values = VALUES | {term: np.full(12, value) for term, value in RIGS[name].items()}
+    return {"values": values, "robot": replace(ROBOT, shared_motors=motors)}
+
+
+@pytest.mark.parametrize("name", RIGS)
+def test_hung_up_it_honours_gears_firmware_and_shared_motors(name):
+    played = targets(0.6)[-50:]
+    expected = replayed(EXPLICIT, played, **with_rig(name))
+    assert np.abs(expected - replayed(EXPLICIT, played)).max() > 1e-3
+    np.testing.assert_allclose(hung(batch(EXPLICIT, free=False, **with_rig(name)), played), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", RIGS)
+def test_with_those_it_stands_and_goes_on_from_its_saved_state(name):
+    robots, resumed = (batch(IMPLICIT, **with_rig(name)) for _ in range(2))
+    robots.place(np.array([0]), POSTURE[None], np.array([[0, 0, robots.scene.stance, 1, 0, 0, 0]]))
+    for target in targets(0.05)[:40]:
+        robots.step(target[None])
+    resumed.set_state(copy.deepcopy(robots.get_state()))
+    for each, target in itertools.product((robots, resumed), targets(0.05)[40:50]):
+        each.step(target[None])
+    assert robots.contacts()[0].all() and not robots.contacts()[1] and not robots.fallen()
+    np.testing.assert_allclose(resumed.qpos, robots.qpos, atol=1e-9)
 
 
 def test_converted_to_a_longer_step_it_stays_close_to_the_fit():

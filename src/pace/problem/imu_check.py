@@ -104,7 +104,7 @@ def settle_mounting(
         raise InputError(f"by the joints' torques, {mistake}")
     if losses([_Reading(rotation, 0, 0)])[0] < FAR_BETTER * loss:
         raise InputError(
-            "the joints' torques contradict the IMU; check its units, its axes and its clock, and that it is on the base"
+            "the joints' torques contradict the IMU; check its units, axes and clock, and that it is on the base"
         )
     felt = rotation @ regression.mean_accel(imu)
     if felt @ up < np.cos(UPSIDE) * np.linalg.norm(felt):

@@ -90,7 +90,7 @@ def guessed(robot: Robot) -> list[str]:
         *([f"passive joints ({passive}), from its constraints and actuators"] if passive else []),
         "the posture, from its keyframe or else its zero",
         *([f"the posture loads {listing(weak, 4)} to the effort limit; let those hang lower"] if weak else []),
-        "amplitudes inside each joint's limits, and centres that keep the links apart; `pace excite --dry-run` checks them",
+        "amplitudes inside the limits, and centres that keep the links apart; `pace excite --dry-run` checks them",
     ]
 
 

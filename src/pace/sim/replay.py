@@ -93,10 +93,10 @@ def replay(
     count = len(initial.tick)
     readings = np.empty((count, ticks, len(mounted.joints)))
     # Rotors make a step twice as slow, and a shaped target needs a long history, so only rows that need them get them.
-    shaped: Floats = sum((value.any(axis=1) for _, value in acting(values, "shape_target")), np.zeros(count))
-    needs = list(
-        zip(Transmission.each_of(values, mounted.joints, mounted.shared_motors, count), shaped > 0, strict=True)
-    )
+    shaped = np.zeros(count, dtype=bool)
+    for _, value in acting(values, "shape_target"):
+        shaped |= value.any(axis=1)
+    needs = list(zip(Transmission.each_of(values, mounted.joints, mounted.shared_motors, count), shaped, strict=True))
     for need in dict.fromkeys(needs):
         mounted.model_with(need[0])
         rows = sliced(np.flatnonzero([each == need for each in needs]))

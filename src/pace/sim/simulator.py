@@ -98,6 +98,7 @@ class Simulator:
         link, rotor = (1 / field("dof_invweight0")[:, dofs] for dofs in (self.mounted.dof_index, self._dofs))
         set_gears(self._model, field, self.mounted.joints, self._gear, link)
         field("dof_invweight0")[:, self._dofs] = 1 / (link + rotor)  # friction creeps as it does on a rigid joint
+        self._batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)  # only a reset opens the gears that have play
 
     def _set_damping(self) -> None:
         """What MuJoCo integrates implicitly beyond the joints' damping, each step cancels by a force."""

@@ -36,7 +36,7 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
     monkeypatch.setattr(task.sensor_noise, "read", lambda state: state)
     # The delays belong to the robot, and not to the law that is compared.
     monkeypatch.setattr(batch, "_latency", lambda target: target)
-    monkeypatch.setattr(batch.simulator.servo, "_target_delay", None)
+    monkeypatch.setattr(batch.simulator.servo, "_delayed", lambda name, signal: signal)
     servo = batch.simulator.servo.torque
 
     def spy(protected, position, velocity, *gains):

@@ -74,7 +74,8 @@ def test_mounting_comes_from_the_model(validate, roped, frame):
 
 
 def test_imu_on_another_clock_is_refused(validate, roped):
-    validate(imu_time=roped[0]["time"] + 0.3).refused("0.3 s late")
+    (late := validate(imu_time=roped[0]["time"] + 0.3)).refused("s late")
+    assert float(re.search(r"(\S+) s late", late.err)[1]) == pytest.approx(0.3, abs=0.015)
     validate(imu_time=roped[0]["time"] + 1000).refused("one clock")
     validate(**{name: roped[0][name][::4] for name in (*SENSORS, "imu_quat")}).refused("imu_time")
 

@@ -20,7 +20,7 @@ def solve_each(tasks: Sequence[FitTask], threads: int, cluster: Cluster | None) 
     if cluster is None:
         yield from (_attempt(threads, task) for task in tasks)
         return
-    # A robot's source cannot be sent, and a fit needs only the compiled model.
+    # A robot's source cannot be sent, and a fit needs only the compiled models.
     sent = (
         replace(task, problem=replace(task.problem, robot=replace(task.problem.robot, spec=None))) for task in tasks
     )

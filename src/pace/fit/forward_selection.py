@@ -12,6 +12,7 @@ from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, members
 FLOOR_SHARE, FLOOR_ERROR = 0.05, 0.1 * ENCODER_NOISE
 MAX_ROUNDS = 6
 LOOKALIKE = 1.25  # times the chosen model's error
+MISJUDGED = 0.25  # of a predicted gain
 MAX_LOSSES = 2  # real fits that may lose, before no further term is tried
 
 
@@ -28,18 +29,20 @@ def add_further_terms(search: Search, estimate: Estimate, choose_position: bool)
             estimate = models.try_filter_for_torque_delay(estimate)
         if losses >= MAX_LOSSES or _is_settled(estimate):
             break
-        before = estimate.terms
-        for candidate in [each for each in models.promising(estimate) if each.terms not in tried][
-            : MAX_LOSSES - losses
-        ]:
+        before, candidates = estimate, [each for each in models.promising(estimate) if each.terms not in tried]
+        for candidate in candidates[: MAX_LOSSES - losses]:
             tried.add(candidate.terms)
-            estimate = models.challenge(estimate, models.start(estimate, candidate))
-            if estimate.terms != before:
+            estimate = models.challenge(estimate, models.start(before, candidate))
+            if estimate.terms != before.terms:
                 break
             losses += 1
         else:
             break
-        estimate = models.try_without_each(estimate, before)
+        for rival in models.as_promising(before, candidate, candidates):
+            if rival.terms not in tried and not _at_noise_floor(estimate):
+                tried.add(rival.terms)
+                estimate = models.challenge(estimate, models.start(before, rival))
+        estimate = models.try_without_each(estimate, before.terms)
         if choose_position and not _at_noise_floor(estimate):
             placed_for = estimate.terms
             estimate = models.adopt(choose_delay_position(search, estimate))
@@ -85,6 +88,12 @@ class _Models:
         every = validation.rank(list(validation.choices))
         limit = next(each.cost for each in every if each.terms == terms) + LATER_TERM_COST / 2
         return better or [each for each in every if each.cost < limit and guessed & (set(each.terms) - set(terms))][:1]
+
+    def as_promising(self, before: Estimate, winner: Choice, candidates: list[Choice]) -> list[Choice]:
+        """A prediction is wrong by a share of the gain that it foresees, so it cannot rank those that gain much."""
+        present = self.known[before.terms].rms
+        most = winner.rms**2 + MISJUDGED * (present**2 - winner.rms**2)
+        return [each for each in candidates if each.rms**2 < most and each.rms < PROMISING * present]
 
     def start(self, estimate: Estimate, candidate: Choice) -> Estimate:
         """At the candidate's predicted values, or at the present ones where that step reaches too far."""

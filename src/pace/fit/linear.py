@@ -9,11 +9,13 @@ import numpy as np
 from pace.arrays import Floats, Ints, Mask
 from pace.fit.bounded import minimise_quadratic
 from pace.fit.space import Space
+from pace.terms import gear
 
 FOLDS = 4
 CORRELATION_TIME = 0.25  # s over which errors are summed, to see how much they fail to cancel
 ALIGNED = 0.36  # the standard deviation of the share of a limb's systematic error that looks like any one value
 POOR_IMU = 2.0  # times the usual errors of an IMU, which the intervals allow for
+GLOOM, IMPACT_GLOOM = 0.02, 0.2  # shares of a predicted gain by which the true one may be larger
 LEAST_NOISE = 1e-5  # rad; keeps the priors alive on noise-free data
 
 
@@ -126,7 +128,8 @@ class Linear:
     def hopeless(self, free: Mask, to_beat: float) -> bool:
         """Whether no step gets the error below `to_beat`, allowing that a long step is predicted less well."""
         least = self.error(self.solve(free))
-        return least - 0.02 * (self.error(self.origin) - least) >= to_beat
+        impacts = gear(self.space.values(self.origin), (len(self.space.joints),)).play.any()
+        return least - (IMPACT_GLOOM if impacts else GLOOM) * (self.error(self.origin) - least) >= to_beat
 
     def unseen_errors(self, free: Mask) -> Floats:
         """Each block's squared error, as predicted by a fit that left out that block's fold."""

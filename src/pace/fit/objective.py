@@ -24,6 +24,7 @@ from pace.sim.replay import history_ticks
 from pace.terms import acting, gear, in_effect
 
 RINGING = 0.6  # s in which a spring forgets the state that a window gave it, since no encoder shows that
+DELAYED_FEEDBACK = 2.0  # times the step's error: the feedback is then interpolated between ticks, too
 STRAYED = 0.05  # rad
 BATCH_ELEMENTS = 4_000_000  # readings held at once
 TASK_CANDIDATES = 32  # in one task of a cluster
@@ -118,14 +119,14 @@ class Objective:
         trajectory = self._answer("trajectory", vector[None], delay_position, reference, self.windows, compute)
         residual = self.residual(trajectory)
         errors = self._by_limb((residual**2).sum(axis=0))
-        noise = Noise.of(residual, self.weight, self.tick, self._error_of_step(vector), self._from_imu)
+        noise = Noise.of(residual, self.weight, self.tick, self._error_of_step(vector, delay_position), self._from_imu)
         return Evaluation(vector, delay_position, trajectory, errors, noise)
 
-    def _error_of_step(self, vector: Floats) -> float:
+    def _error_of_step(self, vector: Floats, delay_position: DelayPosition) -> float:
         """A stated PD law on rigid, clamped joints is simulated as it is. All else is right to second order."""
         geared = any(value.any() for term, value in acting(self.space.values(vector), "shape_gear") if not term.shared)
         exact = self.mounted.simulation.servo_rate and not geared and self.resampled.commands.imu is None
-        return 0.0 if exact else self._second_order
+        return 0.0 if exact else self._second_order * (DELAYED_FEEDBACK**2 if delay_position == "torque" else 1)
 
     def residual(self, trajectory: Floats) -> Floats:
         return (trajectory - self.resampled.measured) * self.weight

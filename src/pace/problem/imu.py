@@ -45,7 +45,7 @@ def for_moving_base(robot: Robot, recording: Recording, notices: list[Notice]) -
         )
     if silent.any():
         since = time - time[silent][latest(time + LATEST, time[silent])]
-        blind = (since >= -LATEST) & (since < RECOVERY)
+        blind = (time + LATEST >= time[silent][0]) & (since < RECOVERY)
         recording = replace(recording, trusted=recording.trusted & ~blind, scored=recording.scored & ~blind)
         message = f"{recording.source}: the IMU is silent for {silent.sum() * recording.period:.2g} s; that is left out"
         notices.append(Notice("gap", message))

@@ -18,6 +18,7 @@ from pace.terms import Values
 from pace.terms import imu as terms
 
 EDGE = 0.5  # s at either end of a piece, for which a late or an early IMU has no reading
+GAP, SPOILT = 0.03, 0.06  # s with no sound sample, and the time to either side whose slopes that spoils
 CUTOFF = 50.0  # Hz
 GAIN_ERROR = 0.01
 
@@ -80,7 +81,10 @@ def _ticks(resampled: Resampled, number: int, recording: Recording, tick: float)
         ticks.append(piece.begin + own)
         times.append(np.interp(own, piece.sample_ticks, recording.time[piece.rows]))
         edge = min(EDGE / tick, len(own) / 5)
-        usable.append(piece.begin + at[(at > edge) & (at < len(own) - edge)])
+        at = at[(at > edge) & (at < len(own) - edge)]
+        for gap in at[np.flatnonzero(np.diff(at) > max(GAP, 3 * recording.period) / tick)[:, None] + [0, 1]]:
+            at = at[(at < gap[0] - SPOILT / tick) | (at > gap[1] + SPOILT / tick)]
+        usable.append(piece.begin + at)
     if sum(map(len, usable)) < 20:
         raise InputError(f"{recording.source} is too short to check its IMU on; record several seconds of motion")
     return np.concatenate(ticks), np.concatenate(usable), np.concatenate(times)

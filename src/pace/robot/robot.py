@@ -33,7 +33,7 @@ class Joint:
     effective_kd: float = 0.0
     amplitude: float = 0.0  # of the excitation; its sign is the direction
     centre: float | None = None  # of the excitation, where that is not the posture
-    swing_is_guessed: bool = False  # neither of those two is stated
+    swing_is_guessed: bool = field(default=False, compare=False)  # neither of those two is stated
     load: float = 0.0  # the size of gravity's torque in the posture
     mirror: str | None = None  # the twin on the other side
     no_load_speed: float = np.inf

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from typing import Protocol
 
 import mujoco
@@ -55,6 +56,12 @@ class MountedModel:
         if transmission not in self._compiled:
             self._compiled[transmission] = self.compile(self.simulation, transmission)
         return self._compiled[transmission]
+
+    def __getstate__(self) -> dict[str, object]:
+        """An MjSpec cannot be pickled, so another machine gets every model ready compiled."""
+        for rotors, groups in product((False, True), ((), self.shared_motors)):
+            self.model_with(Transmission(rotors, groups))
+        return {name: value for name, value in vars(self).items() if name != "compile"}
 
     @property
     def has_passive_joints(self) -> bool:

@@ -60,8 +60,10 @@ class Transmission:
         """The simplest that each robot's values need."""
         made, sharing = gear(values, (count, len(joints))), motor_sharing(values, joints, groups, count)
         geared, shares = (each.sum(axis=1) > 0 for each in (made.play + made.compliance, sharing))
-        used = tuple(each for each in groups if sharing[:, [joints.index(name) for name in each.joints]].any())
-        return [cls(rotors, used if its else ()) for rotors, its in zip(geared.tolist(), shares.tolist(), strict=True)]
+        return [
+            cls(rotors, tuple(groups) if its else ())
+            for rotors, its in zip(geared.tolist(), shares.tolist(), strict=True)
+        ]
 
     def __or__(self, other: Self) -> "Transmission":
         return Transmission(self.rotors or other.rotors, self.shared_motors or other.shared_motors)

@@ -6,6 +6,7 @@ import yaml
 
 from pace.errors import InputError
 from pace.excite import Segment, simulate
+from pace.excite.clearance import with_safe_guesses
 from pace.robot import load_robot
 from pace.robot.load import BUNDLED
 from support import models
@@ -17,7 +18,7 @@ def test_robot_file_describes_the_same_robot_as_the_bare_model(pace, tmp_path, t
     (tmp_path / "model.xml").write_text(text)
     ran = pace("init", "model.xml", "--out", "config/robot.yaml")
     assert "To fill in:" in ran.out and "kp and kd" in ran.out and "Guessed" in ran.out
-    written, bare = load_robot("config/robot.yaml"), load_robot("model.xml")
+    written, bare = load_robot("config/robot.yaml"), with_safe_guesses(load_robot("model.xml"))
     assert (written.joints, written.feet) == (bare.joints, bare.feet)
 
 

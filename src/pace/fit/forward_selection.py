@@ -12,6 +12,7 @@ from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, members
 FLOOR_SHARE, FLOOR_ERROR = 0.05, 0.1 * ENCODER_NOISE
 MAX_ROUNDS = 6
 LOOKALIKE = 1.25  # times the chosen model's error
+LONG_DELAY = 0.012  # s
 MISJUDGED = 0.25  # of a predicted gain
 MAX_LOSSES = 2  # real fits that may lose, before no further term is tried
 
@@ -22,7 +23,7 @@ def add_further_terms(search: Search, estimate: Estimate, choose_position: bool)
         return estimate
     search.on_stage("trying further terms")
     models = _Models(search, estimate.choices)
-    estimate = models.adopt(estimate)
+    estimate = models.try_filter_for_long_delay(models.adopt(estimate), choose_position)
     tried, losses, placed_for = {estimate.terms}, 0, estimate.terms
     for _ in range(MAX_ROUNDS):
         if choose_position:
@@ -137,6 +138,21 @@ class _Models:
         closest = min(rivals, key=lambda each: (len(optional(each.terms)), each.rms))
         terms = members([*closest.terms, *PAPER_TERMS])
         return self.challenge(estimate, self._search.moved(estimate, closest.vector, terms))
+
+    def try_filter_for_long_delay(self, estimate: Estimate, choose_position: bool) -> Estimate:
+        """A filter on the target passes for a long delay, and is then too far off for a prediction."""
+        search, space = self._search, self._space
+        filters = [name for name in space.terms if TERMS[name].lags_target and not space.fixed[space.of([name])].any()]
+        delay = space.of(["delay"]) & estimate.free
+        if not filters or not (estimate.best.vector[delay] > LONG_DELAY).any() or _at_noise_floor(estimate):
+            return estimate
+        start, terms = estimate, members([*estimate.terms, *filters])
+        if choose_position and estimate.best.delay_position == "torque":
+            start = with_other_delay_position(search, estimate, estimate.terms)
+        vector = start.best.vector.copy()
+        vector[space.of(filters)] = vector[delay]
+        vector[delay] /= 4
+        return self.challenge(estimate, search.moved(start, vector, terms))
 
     def try_filter_for_torque_delay(self, estimate: Estimate) -> Estimate:
         """A delayed torque delays the velocity too, and so hides a filter."""

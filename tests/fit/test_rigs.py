@@ -61,7 +61,7 @@ def test_gear_is_found_with_the_encoder_on_either_side(fit, family, name, size, 
 
 @pytest.mark.parametrize("robot", ["shared_motors: [{joints: [pitch, roll]}]", ""], ids=["stated", "unstated"])
 def test_differential_has_its_values_on_its_motors_and_they_travel_with_the_fit(pace, fit, robot):
-    arrays, dynamics = rigs.differential(ANKLE, seconds=4)
+    arrays, dynamics = rigs.differential(ANKLE, seed=12, seconds=4)
     result = fit(arrays, ANKLE, robot)
     assert added(result) == (set() if robot else {"motor_sharing"})
     assert rigs.errors(result["parameters"], dynamics)[0].max() < 10

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pace.fit.delay_position import choose_delay_position, with_other_delay_position
+from pace.fit.differentials import with_differentials
 from pace.fit.estimate import ENCODER_NOISE, Estimate
 from pace.fit.search import Search
 from pace.fit.selection import LATER_TERM_COST, PROMISING, Choice, CrossValidation, Terms, optional, ranked, without
@@ -23,7 +24,8 @@ def add_further_terms(search: Search, estimate: Estimate, choose_position: bool)
         return estimate
     search.on_stage("trying further terms")
     models = _Models(search, estimate.choices)
-    estimate = models.try_filter_for_long_delay(models.adopt(estimate), choose_position)
+    estimate = models.try_differentials(models.adopt(estimate))
+    estimate = models.try_filter_for_long_delay(estimate, choose_position)
     tried, losses, placed_for = {estimate.terms}, 0, estimate.terms
     for _ in range(MAX_ROUNDS):
         if choose_position:
@@ -138,6 +140,13 @@ class _Models:
         closest = min(rivals, key=lambda each: (len(optional(each.terms)), each.rms))
         terms = members([*closest.terms, *PAPER_TERMS])
         return self.challenge(estimate, self._search.moved(estimate, closest.vector, terms))
+
+    def try_differentials(self, estimate: Estimate) -> Estimate:
+        """Friction on other motors sticks at other times, which a prediction hardly foresees."""
+        if _at_noise_floor(estimate) or not (values := with_differentials(self._search.objective, estimate.best)):
+            return estimate
+        terms = members([*estimate.terms, *(name for name in values if TERMS[name].all_or_nothing)])
+        return self.challenge(estimate, self._search.moved(estimate, self._space.vector(values), terms))
 
     def try_filter_for_long_delay(self, estimate: Estimate, choose_position: bool) -> Estimate:
         """A filter on the target passes for a long delay, and is then too far off for a prediction."""

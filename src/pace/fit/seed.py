@@ -1,31 +1,17 @@
 """A first guess from the equation of motion, by linear regression and with no replay."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from pace.arrays import Floats, Ints, smoothed
-from pace.control import pd_torque, true_kd
+from pace.arrays import Floats
 from pace.dynamics import DelayPosition
+from pace.fit.equation import equation_of_motion
 from pace.fit.estimate import Estimate
 from pace.fit.objective import Objective
 from pace.fit.search import Search
 from pace.fit.selection import Terms
 from pace.terms import TERMS, Values, total_delay
 
-SMOOTHING = 0.03  # s; each of three moving averages
-SAMPLES = 1200
 FAR_BETTER = 0.7  # of another start's squared error
-SLIPPING = 0.03  # rad/s at which friction has mostly built up
-
-
-@dataclass(frozen=True)
-class _Equation:
-    """`torque − rigid = armature·q̈ + damping·q̇ + friction·sign(q̇) + constant`, with both sides smoothed."""
-
-    regressors: Floats  # (samples, joints, 4)
-    weight: Floats  # (samples, joints)
-    unexplained: dict[DelayPosition, Floats]  # the left side, as (samples, joints, delays)
 
 
 def first_guess(
@@ -60,9 +46,10 @@ def _regress(objective: Objective, fixed_position: DelayPosition | None) -> dict
         lags = np.unique(np.linspace(0, space.high[delay][0] / tick, 31).astype(int))
     else:
         lags = np.array([round(space.base[delay].sum() / tick)])
-    equation = _equation(objective, lags)
-    weighted = equation.regressors * equation.weight[..., None]
-    inverse = np.linalg.pinv(np.einsum("sja,sjb->jab", weighted, equation.regressors), rcond=1e-10)
+    equation = equation_of_motion(objective, lags)
+    regressors = equation.regressors(np.eye(len(space.joints)))
+    weighted = regressors * equation.weight[..., None]
+    inverse = np.linalg.pinv(np.einsum("sja,sjb->jab", weighted, regressors), rcond=1e-10)
     terms = ("armature", "damping", "friction")
     highest = space.values(space.high)
     upper = np.stack([highest.get(name, 0 * space.scale.kp) for name in terms], axis=1)[..., None]
@@ -73,7 +60,7 @@ def _regress(objective: Objective, fixed_position: DelayPosition | None) -> dict
             continue
         found = inverse @ (weighted.transpose(1, 2, 0) @ unexplained.transpose(1, 0, 2))
         found[:, :3] = np.clip(found[:, :3], 0, upper)
-        misfit = unexplained - (equation.regressors.transpose(1, 0, 2) @ found).transpose(1, 0, 2)
+        misfit = unexplained - (regressors.transpose(1, 0, 2) @ found).transpose(1, 0, 2)
         loss = np.einsum("sjd,sj->d", misfit**2, equation.weight / (space.scale.kp * space.scale.travel) ** 2)
         if loss.min() > 0.9 * lowest:
             continue
@@ -97,44 +84,3 @@ def _lowest(loss: Floats) -> float:
         return best
     before, at, after = loss[best - 1 : best + 2]
     return best + float(0.5 * (before - after) / max(before - 2 * at + after, 1e-300))
-
-
-def _equation(objective: Objective, lags: Ints) -> _Equation:
-    mounted, commands, tick = objective.mounted, objective.resampled.commands, objective.tick
-    measured, reach = objective.resampled.measured, max(1, round(SMOOTHING / tick / 2))
-    ticks = _sample_ticks(objective, before=3 * reach + lags[-1] + 1, after=3 * reach + 1)
-    backward = np.diff(measured, axis=0, prepend=measured[:1]) / tick
-    forward = np.diff(measured, axis=0, append=measured[-1:]) / tick
-    felt = backward if mounted.simulation.servo_rate else (backward + forward) / 2
-    kd, still = true_kd(objective.space.values(objective.space.base), commands.kd), np.zeros_like(measured)
-    command = pd_torque(commands.kp, kd, commands.target, still, still, commands.target_velocity)
-    asked = pd_torque(commands.kp, kd, commands.target, measured, felt, commands.target_velocity)
-    torque = smoothed(np.clip(asked, -mounted.limits.effort, mounted.limits.effort), reach)
-    command = smoothed(command * (np.abs(asked) < mounted.limits.effort), reach)
-    velocity = smoothed(forward, reach)
-    acceleration = (velocity - np.roll(velocity, 1, axis=0))[ticks] / tick
-    slipping = smoothed(np.tanh(velocity / (SLIPPING * objective.space.scale.travel)), reach)
-    position = smoothed(measured, reach)[ticks]
-    rigid = objective.problem.link_torque(ticks, position, velocity[ticks - 1], acceleration, reach)[..., None]
-
-    earlier = np.maximum(ticks[:, None] - lags, 0)
-    late_command = (torque - command)[ticks, :, None] + command[earlier].transpose(0, 2, 1)
-    margin = 0.2 * mounted.limits.band
-    clear = (position > mounted.limits.lower + margin) & (position < mounted.limits.upper - margin)
-    saturated = smoothed((np.abs(asked) >= mounted.limits.effort).astype(float), reach)[ticks] > 0.01
-    return _Equation(
-        regressors=np.stack([acceleration, velocity[ticks], slipping[ticks], np.ones_like(position)], axis=-1),
-        weight=np.where(saturated, 0.01, 1.0) * objective.weight[ticks] * clear,
-        unexplained={"command": late_command - rigid, "torque": torque[earlier].transpose(0, 2, 1) - rigid},
-    )
-
-
-def _sample_ticks(objective: Objective, before: int, after: int) -> Ints:
-    """Fitted ticks, evenly spread, whose smoothing reaches nothing outside their own stretch."""
-    windows, inside = objective.windows, np.zeros(len(objective.weight), dtype=bool)
-    for first in np.unique(windows.earliest):
-        inside[first + before : max(windows.end[windows.earliest == first].max() - after, 0)] = True
-    sampled = objective.weight.any(axis=1)
-    ticks = np.flatnonzero(inside & sampled if (inside & sampled).any() else sampled)
-    most = SAMPLES // 4 if objective.mounted.has_passive_joints else SAMPLES
-    return ticks[:: -(-len(ticks) // most)]

@@ -14,7 +14,6 @@ from pace.terms import gear
 FOLDS = 4
 CORRELATION_TIME = 0.25  # s over which errors are summed, to see how much they fail to cancel
 ALIGNED = 0.36  # the standard deviation of the share of a limb's systematic error that looks like any one value
-POOR_IMU = 2.0  # times the usual errors of an IMU, which the intervals allow for
 GLOOM, IMPACT_GLOOM = 0.02, 0.2  # shares of a predicted gain by which the true one may be larger
 LEAST_NOISE = 1e-5  # rad; keeps the priors alive on noise-free data
 
@@ -46,10 +45,10 @@ class Noise:
         )
 
     @property
-    def systematic(self) -> float:
-        """The error that may be the same in every block of time, so that no jackknife sees it."""
-        of_step = self.unresolved - self.from_imu
-        return self.from_imu + min(of_step, max(self.total - self.white, of_step / 10))
+    def of_step(self) -> float:
+        """The step's error, which may be the same in every block of time, so that no jackknife sees it."""
+        most = self.unresolved - self.from_imu
+        return min(most, max(self.total - self.white, most / 10))
 
     def reduced_to(self, total: float) -> "Noise":
         """What is left once a fit has explained all but `total` of it."""
@@ -80,7 +79,7 @@ class Linear:
     grams: Floats  # (blocks, probed + 1, probed + 1)
     noise: Noise
     sketched: bool = False  # from a sketch of the data: good for a prediction, and not for a result
-    hidden_variance: float = 0.0  # white noise that would blur the parameters as much as the systematic error may
+    hidden_variance: Floats | float = 0.0  # white noise that would blur each parameter as the systematic error may
     ties: Ties | None = None
 
     @cached_property
@@ -91,13 +90,17 @@ class Linear:
     def _folds(self) -> list[Floats]:
         return [self._whole - self.grams[fold::FOLDS].sum(axis=0) for fold in range(FOLDS)]
 
-    def with_final_noise(self, free: Mask, samples: int) -> "Linear":
-        """Weigh the priors against the residual that the fit will leave, and not the larger one it has now."""
+    def with_final_noise(self, free: Mask, samples: int, from_imu: Floats) -> "Linear":
+        """Weigh the priors against the residual that the fit will leave, and not the larger one it has now.
+
+        `from_imu` is the variance that the IMU's errors cause on each joint.
+        """
         linear = self
         for _ in range(2):
             linear = replace(self, noise=self.noise.reduced_to(self.error(linear.solve(free)) / samples))
         limbs = self.space.limb.max(initial=0) + 1
-        return replace(linear, hidden_variance=ALIGNED**2 * linear.noise.systematic * samples / limbs)
+        felt = np.append(from_imu, from_imu.mean())[self.space.joint]
+        return replace(linear, hidden_variance=ALIGNED**2 * (linear.noise.of_step + felt) * samples / limbs)
 
     def block_errors(self, vector: Floats) -> Floats:
         """The predicted sum of squared errors in each block."""
@@ -155,11 +158,7 @@ class Linear:
             left_to_prior = left_to_prior + self.ties.variance**2 * np.diag(inverse @ tied @ inverse)
         white = max(self.noise.total, least_noise**2, LEAST_NOISE**2)
         textbook = np.diag(np.linalg.inv(information / white + np.diag(precision) + tied))
-        hidden = (
-            self.hidden_variance
-            * (POOR_IMU**2 if self.noise.from_imu else 1)
-            * np.diag(inverse @ information @ inverse)
-        )
+        hidden = np.broadcast_to(self.hidden_variance, free.shape)[free] * np.diag(inverse @ information @ inverse)
         widths[free] = np.sqrt(np.maximum(jackknife + 1.96**2 * left_to_prior, 1.96**2 * textbook) + 1.96**2 * hidden)
         return widths
 

@@ -68,7 +68,7 @@ class Objective:
         self.samples = int(self.weight.sum())
         self.measured = first_reference(self.resampled, self.windows, self.tick)
         self._second_order = step_error(problem.recordings, self.mounted.simulation.step) ** 2
-        self._from_imu = 0.0
+        self._from_imu = np.zeros(len(self.mounted.joints))
         self.length = int(np.count_nonzero(self.windows.block >= 0))  # ticks in one replay
         self._journal, self._on_replays, self._cluster = journal, on_replays, cluster
         mounted_models = list(dict.fromkeys(problem.mounted_models))
@@ -105,8 +105,8 @@ class Objective:
         for error in (0 * imu, *self.problem.imu_errors):
             bench = replace(self._bench, commands=replace(self._bench.commands, imu=imu + error))
             replayed = self._replay(vector[None], delay_position, self.measured, sketch, replays.first_readings, bench)
-            found.append(np.concatenate([readings[self.weight[ticks]] for ticks, readings in replayed]))
-        self._from_imu = float(((np.array(found[1:]) - found[0]) ** 2).mean(axis=1).sum())
+            found.append(np.concatenate([readings[self.weight[ticks].any(axis=1)] for ticks, readings in replayed]))
+        self._from_imu = ((np.array(found[1:]) - found[0]) ** 2).mean(axis=1).sum(axis=0)
 
     def try_out(self, vector: Floats, delay_position: DelayPosition, reference: Floats) -> Evaluation:
         def compute() -> Floats:
@@ -119,7 +119,8 @@ class Objective:
         trajectory = self._answer("trajectory", vector[None], delay_position, reference, self.windows, compute)
         residual = self.residual(trajectory)
         errors = self._by_limb((residual**2).sum(axis=0))
-        noise = Noise.of(residual, self.weight, self.tick, self._error_of_step(vector, delay_position), self._from_imu)
+        of_step = self._error_of_step(vector, delay_position)
+        noise = Noise.of(residual, self.weight, self.tick, of_step, float(self._from_imu.mean()))
         return Evaluation(vector, delay_position, trajectory, errors, noise)
 
     def _error_of_step(self, vector: Floats, delay_position: DelayPosition) -> float:
@@ -172,7 +173,8 @@ class Objective:
             grams[:, place[:, None], place] += per_unit @ by_limb[:, limb, : len(place), : len(place)] @ per_unit.T
         if sketched:
             grams = grams[grams.any(axis=(1, 2))] * at.error / grams[:, -1, -1].sum()
-        return Linear(space, at.vector, free, grams, at.noise, sketched).with_final_noise(free, self.samples)
+        linear = Linear(space, at.vector, free, grams, at.noise, sketched)
+        return linear.with_final_noise(free, self.samples, self._from_imu)
 
     def _by_limb(self, by_joint: Floats) -> Floats:
         return np.stack([by_joint[..., joints].sum(axis=-1) for joints in self.mounted.limbs], axis=-1)

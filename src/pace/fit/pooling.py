@@ -28,7 +28,9 @@ def pool(search: Search, estimate: Estimate) -> Estimate:
     assert linear is not None
     misfit = (best.noise.total - best.noise.white) * objective.samples
     variance = max(
-        best.noise.effective, linear.hidden_variance, misfit / len(search.space.joints) / INDEPENDENT_MISFITS
+        best.noise.effective,
+        float(np.mean(linear.hidden_variance)),
+        misfit / len(search.space.joints) / INDEPENDENT_MISFITS,
     )
     covariance, precision = np.zeros((2, len(free), len(free)))
     covariance[np.ix_(free, free)] = variance * linear.spread(free)

@@ -126,3 +126,13 @@ def test_vendors_imu_is_found_beside_its_motors(tmp_path):
     states = bags.stream("/lowstate", state, TIME, (), np.hstack([RUN["position"], sensed(TIME)]))
     paths = {"target": ["/lowcmd.motor_cmd[:3].q"], "position": ["/lowstate.motor_state[:3].q"]}
     assert_read(read_bag(tmp_path, bags.commands(RUN, "/lowcmd", bags.low_cmd) + states, **paths), 400)
+
+
+def test_axis_with_no_values_is_refused_only_if_the_others_show_motion(tmp_path):
+    def read(readings):
+        np.savez(tmp_path / "run.npz", **RUN, imu_gyro=readings[:, :3], imu_accel=readings[:, 3:] * [1, 1, np.nan])
+        return read_recording(tmp_path / "run.npz")
+
+    assert len(read(0.01 * np.random.default_rng(0).standard_normal((400, 6))).time) == 400
+    with pytest.raises(InputError, match="no values for accel z"):
+        read(sensed(TIME))

@@ -1,12 +1,13 @@
 """Checks what a reader found of an IMU."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from pace.arrays import Floats, moving_average, noise_level
-from pace.errors import InputError
+from pace.errors import InputError, listing
 from pace.record.clock import steady_clock, unbunched
 from pace.record.recording import Imu
 
@@ -43,6 +44,8 @@ def check_imu(log: ImuLog, time: Floats) -> Imu | None:
     """`time` is each row's on the recording's clock, or NaN. None for an IMU that never read anything."""
     arrays = {name: _vectors(name, getattr(log, name), len(time)) for name in _WIDTHS}
     both = np.hstack([np.zeros((len(time), 3)) if each is None else each for each in (arrays["gyro"], arrays["accel"])])
+    empty = np.isfinite(both).sum(axis=0) < min(LEAST_READINGS, len(both))
+    both[:, empty] = 0
     rows = np.flatnonzero(np.isfinite(time) & (np.abs(both) < 1e9).all(axis=1) & both.any(axis=1))
     rows = rows[np.argsort(time[rows], kind="stable")]
     changed = np.diff(both[rows], axis=0, prepend=np.nan).any(axis=1)
@@ -58,6 +61,11 @@ def check_imu(log: ImuLog, time: Floats) -> Imu | None:
     if len(rows) < LEAST_READINGS:
         raise InputError("the IMU's time does not advance; check imu_time, and its number of digits")
     gyro, accel = np.hsplit(both[rows], 2)
+    if empty.any() and shows_motion(time, gyro, accel):
+        names = [f"{sensor} {axis}" for sensor in ("gyro", "accel") for axis in "xyz"]
+        raise InputError(
+            f"the base moved, but the IMU has no values for {listing(compress(names, empty))}; record them too"
+        )
     time = steady_clock(time, 0.02 * gyro / max(gyro.std(), 1e-9))[0]
     orientation = arrays["orientation"]
     if orientation is not None and not np.allclose(np.linalg.norm(orientation[rows], axis=1), 1, atol=0.05):

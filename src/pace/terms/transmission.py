@@ -68,6 +68,10 @@ class ComplianceToEncoder(Compliance):
 
     name, family, encoder_on_link = "compliance_to_encoder", "spring_to_encoder", True
 
+    def telling(self, scale: JointScale) -> Floats:
+        """With this spring inside the PD loop, a soft one makes the loop ring, and so predicts nothing."""
+        return _ringing_at(33, scale)
+
 
 def _ringing_at(frequency: float, scale: JointScale) -> Floats:
     """The compliance on which the link rings at so many Hz. A bare drive counts as having a light link."""

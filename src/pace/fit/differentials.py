@@ -45,4 +45,4 @@ def _regress(regressors: Floats, torque: Floats) -> tuple[float, Floats]:
     matrix, torque = regressors.reshape(-1, regressors[0, 0].size), torque.reshape(-1, torque.shape[-1])
     found = np.linalg.lstsq(matrix, torque, rcond=None)[0]
     left = ((matrix @ found - torque) ** 2).sum(axis=0)
-    return float(left.min()), found[:, left.argmin()].reshape(regressors.shape[2:])
+    return float(left.min()), np.asarray(found[:, left.argmin()].reshape(regressors.shape[2:]))

@@ -82,8 +82,9 @@ def _ticks(resampled: Resampled, number: int, recording: Recording, tick: float)
         times.append(np.interp(own, piece.sample_ticks, recording.time[piece.rows]))
         edge = min(EDGE / tick, len(own) / 5)
         at = at[(at > edge) & (at < len(own) - edge)]
-        for gap in at[np.flatnonzero(np.diff(at) > max(GAP, 3 * recording.period) / tick)[:, None] + [0, 1]]:
-            at = at[(at < gap[0] - SPOILT / tick) | (at > gap[1] + SPOILT / tick)]
+        gaps = np.flatnonzero(np.diff(at) > max(GAP, 3 * recording.period) / tick)
+        for begin, end in zip(at[gaps], at[gaps + 1], strict=True):
+            at = at[(at < begin - SPOILT / tick) | (at > end + SPOILT / tick)]
         usable.append(piece.begin + at)
     if sum(map(len, usable)) < 20:
         raise InputError(f"{recording.source} is too short to check its IMU on; record several seconds of motion")

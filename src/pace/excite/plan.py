@@ -58,7 +58,8 @@ def scaled(robot: Robot, scale: float) -> Robot:
 
 def chosen_joints(robot: Robot, joints: Sequence[str] | None) -> list[str]:
     """The joints to excite: by default, every driven one that a fit can use."""
-    names = list(joints or (name for name in robot.driven if name not in carrying_joints(robot)))
+    carrying = carrying_joints(robot)
+    names = list(joints or (name for name in robot.driven if name not in carrying))
     if not names or len(set(names)) < len(names):
         raise InputError("name each joint to excite once, with --joints or in the robot file")
     for name in names:

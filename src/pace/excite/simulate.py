@@ -84,11 +84,11 @@ def simulate(
         raise InputError("the simulated robot ran away; check its gains, its effort limits and the dynamics")
     logged = slice(round(SETTLING / tick), None)
     time = tick * np.arange(len(holdout[logged]))
-    sensed = imu_readings(mounted, base[logged]) + np.repeat(IMU_NOISE, 3) * np.random.default_rng(
-        [seed, 2]
-    ).standard_normal((len(time), 6))
-    to_base = tree.rotation(tree.quaternion(robot.ros.imu_rpy or (0, 0, 0)))
-    gyro, accel = (None if robot.mount == "clamped" else each @ to_base for each in np.hsplit(sensed, 2))
+    gyro = accel = None
+    if robot.mount != "clamped":
+        jitter = np.repeat(IMU_NOISE, 3) * np.random.default_rng([seed, 2]).standard_normal((len(time), 6))
+        to_base = tree.rotation(tree.quaternion(robot.ros.imu_rpy or (0, 0, 0)))
+        gyro, accel = (each @ to_base for each in np.hsplit(imu_readings(mounted, base[logged]) + jitter, 2))
     recording = make_recording(
         time,
         protect(commands.target, position, mounted.limits)[logged],

@@ -9,10 +9,10 @@ from pace.arrays import Floats, Ints, smoothed
 from pace.control import pd_torque, true_kd
 from pace.dynamics import DelayPosition
 from pace.fit.objective import Objective
+from pace.problem.imu_regression import SLIPPING
 
 SMOOTHING = 0.03  # s; each of three moving averages
 SAMPLES = 1200
-SLIPPING = 0.03  # rad/s at which friction has mostly built up
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,8 @@ def for_moving_base(robot: Robot, recording: Recording, notices: list[Notice]) -
         recording = replace(recording, trusted=recording.trusted & ~blind, scored=recording.scored & ~blind)
         message = f"{recording.source}: the IMU is silent for {silent.sum() * recording.period:.2g} s; that is left out"
         notices.append(Notice("gap", message))
-    if not (pulled := [name for name in recording.joints if name in carrying_joints(robot)]):
+    carrying = carrying_joints(robot)
+    if not (pulled := [name for name in recording.joints if name in carrying]):
         return recording
     why = f"the ropes pull on the limb of {listing(pulled, 3)} with a force that nothing measured"
     if len(pulled) == len(recording.joints):

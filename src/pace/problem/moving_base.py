@@ -128,6 +128,5 @@ def _errors(imu: Imu) -> list[Imu]:
 
 def _from_world(imu: Imu) -> Imu:
     assert imu.orientation is not None
-    w, axis = np.hsplit(imu.orientation, [1])
-    gyro, accel = (each + 2 * np.cross(w * each + np.cross(each, axis), axis) for each in (imu.gyro, imu.accel))
+    gyro, accel = (tree.unrotated(imu.orientation, each) for each in (imu.gyro, imu.accel))
     return replace(imu, gyro=gyro, accel=accel)

@@ -26,6 +26,12 @@ def rotation(turn: Floats) -> Floats:
     return matrix.reshape(3, 3)
 
 
+def unrotated(turn: Floats, vector_w: Floats) -> Floats:
+    """Vectors `(..., 3)` in the axes of bodies whose orientations are the quaternions `(..., 4)`."""
+    w, axis = turn[..., :1], turn[..., 1:]
+    return np.asarray(vector_w + 2 * np.cross(w * vector_w + np.cross(vector_w, axis), axis))
+
+
 def roll_pitch_yaw(matrix: Floats) -> Floats:
     """The reverse of `quaternion` and `rotation`."""
     pitch = np.arctan2(-matrix[2, 0], np.hypot(matrix[0, 0], matrix[1, 0]))

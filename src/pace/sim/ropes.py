@@ -62,9 +62,8 @@ def hanging_mount(robot: Robot, parked: Mapping[str, float] | None = None) -> Cl
 
 def imu_readings(mounted: MountedModel, states: Floats) -> Floats:
     """The gyro and the accelerometer at the base's origin as each step began, from `Simulator.base_state` after it."""
-    w, axis, angular_velocity, linear_w, angular = np.split(states, [1, 4, 7, 10], axis=-1)
-    step, force_w = mounted.simulation.step, linear_w - mounted.model.opt.gravity
-    force = force_w + 2 * np.cross(w * force_w + np.cross(force_w, axis), axis)
+    turn, angular_velocity, linear_w, angular = np.split(states, [4, 7, 10], axis=-1)
+    step, force = mounted.simulation.step, tree.unrotated(turn, linear_w - mounted.model.opt.gravity)
     return np.concatenate([angular_velocity - step / 2 * angular, force + step * np.cross(angular_velocity, force)], -1)
 
 

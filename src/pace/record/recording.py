@@ -50,6 +50,7 @@ class Recording:
     kd: Floats | None = None
     target_velocity: Floats | None = None
     commands: Commands | None = None  # where they came at other times than the samples
+    left_out: Mask | None = None  # (samples, joints) that are neither fitted nor scored, though other joints' are
     restarts: tuple[int, ...] = ()  # samples behind a gap, where a replay starts afresh
     named: bool = True  # False if the file named no joints, and `joints` only numbers its columns
     parked: Mapping[str, float] = field(default_factory=dict)  # where joints with no command stood
@@ -92,6 +93,7 @@ class Recording:
             kp=kp,
             kd=kd,
             target_velocity=velocity,
+            left_out=None if self.left_out is None else self.left_out[:, picked],
             commands=self.commands and Commands(self.commands.time, self.commands.target[:, picked]),
         )
 

@@ -34,7 +34,7 @@ def inspect(
     names = reading.joints
     found = survey(recording, reading)
     usable = found.recording and (name_columns(found.recording, names) if names else found.recording)
-    notices = list(found.notices)
+    notices = list(usable.notices if usable else found.notices)
     if usable is None:
         notices.append(Notice("nothing_to_fit", f"{found.problem}"))
     else:

@@ -45,6 +45,7 @@ class Log:
     robot: Mapping[str, Any] | None = None
     time_unit: str | None = None  # where the file states it
     angle_unit: str | None = None
+    file_name: str = ""
     notices: Sequence[Notice] = ()
 
 
@@ -168,9 +169,9 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
         firmware=log.firmware,
         simulated=log.simulated,
         robot=log.robot,
+        file_name=log.file_name,
     )
-    marked = mark_faults(recording)
-    return replace(marked, notices=(*log.notices, *notices, *jitter, *uneven, *marked.notices))
+    return mark_faults(replace(recording, notices=recording.headed([*log.notices, *notices, *jitter, *uneven])))
 
 
 def _numbers(name: str, value: Any) -> Floats:

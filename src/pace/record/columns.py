@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pace.errors import InputError, listing, suggestion
+from pace.record.faults import mark_faults
 from pace.record.recording import Recording
 
 SKIP = "-"
@@ -37,7 +38,8 @@ def respell(recording: Recording, spellings: Sequence[str]) -> Recording:
 def name_columns(recording: Recording, names: Sequence[str]) -> Recording:
     """Pick the columns that already have these names; if they do not, name every column in order.
 
-    In the second case `SKIP`, or an empty name, leaves a column out.
+    In the second case `SKIP`, or an empty name, leaves a column out. Faults are marked afresh, so a column that is
+    left out costs no samples: set marks of your own after this call.
     """
     wanted = [name for name in names if name and name != SKIP]
     if not wanted:
@@ -55,7 +57,7 @@ def name_columns(recording: Recording, names: Sequence[str]) -> Recording:
             if name not in wanted
         }
         picked = recording.select(columns, [recording.joints[column] for column in columns])
-        return replace(picked, parked={**recording.parked, **others})
+        return mark_faults(replace(picked, parked={**recording.parked, **others}))
     in_place = len(names) == len(recording.joints) and all(
         names[recording.joints.index(name)] == name for name in known
     )
@@ -68,7 +70,7 @@ def name_columns(recording: Recording, names: Sequence[str]) -> Recording:
             f"name every column in order, with '{SKIP}' for one to leave out"
         )
     _refuse_crossed_names(recording, names)
-    return recording.select([column for column, name in enumerate(names) if name in wanted], wanted)
+    return mark_faults(recording.select([column for column, name in enumerate(names) if name in wanted], wanted))
 
 
 def _refuse_crossed_names(recording: Recording, names: Sequence[str]) -> None:

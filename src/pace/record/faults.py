@@ -23,9 +23,29 @@ UNPOWERED = 0.3  # rad between a still joint and its target, past which the driv
 
 
 def mark_faults(recording: Recording) -> Recording:
+    """Mark a recording afresh, so also after an edit or with fewer columns.
+
+    Whatever `trusted`, `scored`, `left_out` and `restarts` held is forgotten, whoever set it. So are the notices and
+    the bridged commands of an earlier call.
+
+    Raises:
+        InputError: Most of the readings zigzag.
+    """
+    everything, commands = np.ones(len(recording.time), dtype=bool), recording.commands
+    marked = replace(
+        recording,
+        trusted=everything,
+        scored=everything,
+        left_out=None,
+        restarts=(),
+        commands=None if commands and commands.bridged else commands,
+        notices=(),
+    )
     for mark in (_mark_zigzag, _mark_stale, _mark_gaps, _mark_spikes, _start_on_sound_rows, _mark_idle_ends):
-        recording = mark(recording)
-    return recording
+        marked = mark(marked)
+    others = [notice for notice in recording.notices if notice not in recording.fault_notices]
+    found = recording.headed(marked.notices)
+    return replace(marked, notices=(*others, *found), fault_notices=found)
 
 
 def _set_aside(recording: Recording, rows: Mask, notice: Notice, still_scored: bool = False) -> Recording:
@@ -170,7 +190,7 @@ def _bridge(time: Floats, target: Floats, slots: Floats) -> Commands:
     """Fill in the commands that the log dropped. Holding the one before would make each change late."""
     index = np.concatenate([[0], np.cumsum(slots)])
     every = np.arange(index[-1] + 1)
-    return Commands(np.interp(every, index, time), interpolate(every, index, target))
+    return Commands(np.interp(every, index, time), interpolate(every, index, target), bridged=True)
 
 
 def _mark_idle_ends(recording: Recording) -> Recording:

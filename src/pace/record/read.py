@@ -132,15 +132,15 @@ def _with_recording(found: Survey, log: Log, path: Path, files: Sequence[Path], 
         if stated and given and stated != given
     ]
     angle_unit = options.angle_unit or log.angle_unit
-    log = replace(log, time_unit=time_unit, angle_unit=angle_unit, notices=[*log.notices, *overruled])
+    notices = [*log.notices, *overruled]
+    log = replace(log, time_unit=time_unit, angle_unit=angle_unit, file_name=path.name, notices=notices)
     recording = check(replace(log, imu=None) if options.imu == NO_IMU else log, options.start, options.end)
-    notices = tuple(replace(notice, message=f"{path.name}: {notice.message}") for notice in recording.notices)
-    recording = replace(recording, source=str(path), sha256=sha256(files), notices=notices)
+    recording = replace(recording, source=str(path), sha256=sha256(files))
     return replace(
         found,
         recording=recording,
         joints=recording.joints,
         samples=len(recording.time),
         duration=recording.duration,
-        notices=notices,
+        notices=recording.notices,
     )

@@ -1,6 +1,6 @@
 """`Recording`: commands and encoder readings on one clock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ class Commands:
 
     time: Floats
     target: Floats
+    bridged: bool = False  # filled in from the samples' targets by `mark_faults`, and not logged
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +63,10 @@ class Recording:
     simulated: bool = False
     robot: Mapping[str, Any] | None = None  # the robot that it was made on: see `pace.robot.snapshot`
     source: str = "the recording"
+    file_name: str = ""  # heads the message of each notice
     sha256: str = ""
     notices: tuple[Notice, ...] = ()
+    fault_notices: tuple[Notice, ...] = ()  # those of `notices` that `mark_faults` gave, and takes back when run again
 
     @property
     def duration(self) -> float:
@@ -80,7 +83,7 @@ class Recording:
         return [0, *(np.flatnonzero((settings[1:] != settings[:-1]).any(axis=1)) + 1).tolist()]
 
     def select(self, columns: Sequence[int], names: Sequence[str]) -> Self:
-        """Only these columns, under these names."""
+        """Only these columns, under these names. The marks stay as they are: `mark_faults` renews them."""
         picked = list(columns)
         optional = {"kp": self.kp, "kd": self.kd, "target_velocity": self.target_velocity}
         kp, kd, velocity = (None if array is None else array[:, picked] for array in optional.values())
@@ -94,8 +97,13 @@ class Recording:
             kd=kd,
             target_velocity=velocity,
             left_out=None if self.left_out is None else self.left_out[:, picked],
-            commands=self.commands and Commands(self.commands.time, self.commands.target[:, picked]),
+            commands=self.commands and replace(self.commands, target=self.commands.target[:, picked]),
         )
+
+    def headed(self, notices: Iterable[Notice]) -> tuple[Notice, ...]:
+        """These notices with the file's name before each message."""
+        head = f"{self.file_name}: " if self.file_name else ""
+        return tuple(replace(notice, message=head + notice.message) for notice in notices)
 
 
 def sample_period(time: Floats) -> float:

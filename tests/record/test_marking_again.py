@@ -50,3 +50,10 @@ def test_inspect_is_silent_about_a_skipped_column(pace, data):
     run = data / "faults/stale_in_skipped_column/run.npz"
     assert "stale" in codes(pace("inspect", run, "--joints=hip,knee", "--json").json)
     assert "stale" not in codes(pace("inspect", run, "--joints=-,knee", "--json").json)
+
+
+@pytest.mark.parametrize("junk", [np.nan, 4096.0], ids=["NaN", "counts"])
+def test_skipped_column_may_hold_anything(pace, leg, junk):
+    run = leg.variant("junk.npz", position=leg.arrays["position"] * [1, junk, 1])
+    assert pace("inspect", run).status == 2
+    assert pace("inspect", run, "--joints=a,-,c", "--json").json["samples"] == len(leg.arrays["time"])

@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pace.arrays import Floats, Ints, latest
+from pace.arrays import Floats, Ints, Mask, latest
 from pace.dynamics import Integrator
 from pace.errors import InputError, Notice
 from pace.record.clock import mend_order, steady_clock, steady_commands
+from pace.record.columns import skipped_columns
 from pace.record.faults import mark_faults
 from pace.record.imu import ImuLog, check_imu
 from pace.record.recording import Commands, Recording, sample_period
 from pace.record.units import ANGLE_UNITS, TIME_UNITS, require_one_unit, require_radians, require_seconds, unit_scale
+from pace.record.wraps import unwrap, unwrap_commands
 
 MAX_JOINTS = 500
 MAX_VALUES = 50_000_000  # samples × joints
@@ -34,6 +37,7 @@ class Log:
     kd: Any = None
     target_velocity: Any = None
     holdout: Any = None
+    enabled: Any = None
     commands: Commands | None = None
     parked: Mapping[str, float] = field(default_factory=dict)
     payload: Mapping[str, float] = field(default_factory=dict)
@@ -59,6 +63,7 @@ def make_recording(
     kd: ArrayLike | None = None,
     target_velocity: ArrayLike | None = None,
     holdout: ArrayLike | None = None,
+    enabled: ArrayLike | None = None,
     angle_unit: str | None = None,
     imu_gyro: ArrayLike | None = None,
     imu_accel: ArrayLike | None = None,
@@ -76,6 +81,7 @@ def make_recording(
         kd: N m s/rad, likewise.
         target_velocity: `(samples, joints)`, if the drives were given one.
         holdout: `(samples,)`, true where a sample only validates.
+        enabled: `(samples,)` or `(samples, joints)`, false where the drives were off.
         angle_unit: "rad" or "deg". With none, values that look like degrees are refused.
         imu_gyro: `(readings, 3)` in rad/s, from an IMU on the base.
         imu_accel: `(readings, 3)` in m/s², with gravity left in.
@@ -86,11 +92,15 @@ def make_recording(
         InputError: The arrays do not fit together, or hold too little.
     """
     imu = None if imu_gyro is None and imu_accel is None else ImuLog(imu_gyro, imu_accel, imu_time, position=imu_pos)
-    return check(Log(time, target, position, joints, kp, kd, target_velocity, holdout, imu=imu, angle_unit=angle_unit))
+    log = Log(time, target, position, joints, kp, kd, target_velocity, holdout, enabled, imu=imu, angle_unit=angle_unit)
+    return check(log)
 
 
-def check(log: Log, start: float | None = None, end: float | None = None) -> Recording:
-    """Check, mend and mark a log, keeping the seconds from `start` to `end` after its first sample."""
+def check(log: Log, start: float | None = None, end: float | None = None, names: Sequence[str] = ()) -> Recording:
+    """Check, mend and mark a log, keeping the seconds from `start` to `end` after its first sample.
+
+    `names` are those that `name_columns` will be given. A column that they skip may hold anything, and reads zero.
+    """
     time = _numbers("time", log.time).squeeze()
     if time.ndim == 2 and min(time.shape) and not np.ptp(time, axis=int(time.shape[0] > time.shape[1])).any():
         time = time[:, 0] if time.shape[0] > time.shape[1] else time[0]
@@ -106,9 +116,11 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
         raise InputError(f"it has {position.shape[1]} joints, and the limits are 1 to {MAX_JOINTS}; check its arrays")
     joints = _joint_names(log.joints, position.shape[1])
     arrays = {"position": position, "target": target}
-    for name in ("kp", "kd", "target_velocity"):
+    for name in ("kp", "kd", "target_velocity", "enabled"):
         if getattr(log, name) is not None:
             arrays[name] = _spread(name, getattr(log, name), position.shape)
+    skipped = np.isin(np.arange(len(joints)), skipped_columns(joints, names))
+    arrays = {name: np.where(skipped, 0, array) for name, array in arrays.items()}
     holdout = np.zeros(len(time)) if log.holdout is None else _spread("holdout", log.holdout, (len(time), 1))[:, 0]
 
     _require_finite("time", time[:, None], np.arange(len(time)), None)
@@ -119,22 +131,26 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
     # A date's digits would crowd out the fraction. The first stamp may be unset.
     origin = next((stamp for stamp in time[:2] if abs(stamp * to_seconds) > 1e6), 0.0)
     stamps = (time - origin) * to_seconds
-    rows, time, notices = mend_order(stamps, position)
+    rows, time, notices = mend_order(stamps, arrays["position"])
     _require_samples(len(rows), "with distinct times it holds")
     require_seconds(sample_period(time), to_seconds)
     kept = _trim(time, start, end)
     rows, time = rows[kept], time[kept]
     for name, array in arrays.items():
         _require_finite(name, array[rows], rows, joints)
-        arrays[name] = array[rows] * (1 if name in ("kp", "kd") else to_radians)
+        arrays[name] = array[rows] * (1 if name in ("kp", "kd", "enabled") else to_radians)
     _check_gains(arrays, joints)
     if "kp" in arrays and not arrays["kp"].any():  # fields that the logger left unset
         arrays = {name: array for name, array in arrays.items() if name not in ("kp", "kd") or array.any()}
-    require_one_unit(arrays["position"] / to_radians, arrays["target"] / to_radians, joints)
+    position, target = unwrap(time, arrays["position"], arrays["target"])
+    turns = np.abs(position - arrays["position"]) + np.abs(target - arrays["target"])
+    require_one_unit(position / to_radians, target / to_radians, joints)
     if log.angle_unit is None:
-        require_radians(arrays["position"], arrays["target"], sample_period(time), joints)
-    time, jitter = steady_clock(time, arrays["position"])
-    commands = _commands(log.commands, origin, to_seconds, to_radians, joints, time)
+        unsure = np.ptp(turns, axis=0) < np.pi  # what wraps at 2π is in radians, however far it turns
+        require_radians(position[:, unsure], target[:, unsure], sample_period(time), list(compress(joints, unsure)))
+    time, jitter = steady_clock(time, position)
+    commands = _commands(log.commands, origin, to_seconds, to_radians, joints, skipped, time)
+    commands = commands and unwrap_commands(commands, time, target, arrays["target"])
     commands, uneven = steady_commands(commands) if commands else (None, [])
 
     imu = None
@@ -151,14 +167,16 @@ def check(log: Log, start: float | None = None, end: float | None = None) -> Rec
     recording = Recording(
         joints=joints,
         time=time,
-        target=arrays["target"],
-        position=arrays["position"],
+        target=target,
+        position=position,
         holdout=holdout[rows] != 0,
         trusted=everything,
         scored=everything,
         kp=arrays.get("kp"),
         kd=arrays.get("kd"),
         target_velocity=aim if aim is not None and aim.any() else None,
+        enabled=arrays["enabled"] != 0 if "enabled" in arrays else None,
+        unwrapped=np.asarray(turns.any(axis=0)),
         commands=commands,
         named=log.joints is not None and joints != _numbered(len(joints)),
         parked={name: at * to_radians for name, at in log.parked.items()},
@@ -263,6 +281,7 @@ def _commands(
     to_seconds: float,
     to_radians: float,
     joints: Sequence[str],
+    skipped: Mask,
     during: Floats,
 ) -> Commands | None:
     """Those that act on the samples taken `during`."""
@@ -274,7 +293,7 @@ def _commands(
             "command_time must rise, and command_target needs a row for each entry and a column for each joint"
         )
     _require_finite("command_time", time[:, None], np.arange(len(time)), None)
-    time = (time - origin) * to_seconds
+    time, target = (time - origin) * to_seconds, np.where(skipped, 0, target)
     first, last = latest(during[[0, -1]], time)
     rows = np.arange(first, last + 1)
     _require_finite("command_target", target[rows], rows, joints)

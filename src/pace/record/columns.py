@@ -73,6 +73,14 @@ def name_columns(recording: Recording, names: Sequence[str]) -> Recording:
     return mark_faults(recording.select([column for column, name in enumerate(names) if name in wanted], wanted))
 
 
+def skipped_columns(joints: Sequence[str], names: Sequence[str]) -> list[int]:
+    """The columns, now called `joints`, of which `name_columns` keeps nothing: not even where they stood."""
+    wanted = {folded(name) for name in names if name and name != SKIP}
+    if len(names) != len(joints) or wanted <= set(map(folded, joints)):
+        return []
+    return [column for column, name in enumerate(names) if name in ("", SKIP)]
+
+
 def _refuse_crossed_names(recording: Recording, names: Sequence[str]) -> None:
     """Renaming FR_hip to FL_hip_joint, while FR_hip_joint goes to another column, would swap two legs."""
 

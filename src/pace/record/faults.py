@@ -1,20 +1,22 @@
-"""Finds what in a recording is not the robot's dynamics: stale samples, gaps, spikes and idle ends."""
+"""Finds what in a recording is not the robot's dynamics: stale samples, gaps, spikes, drives off and idle ends."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
 from pace.arrays import Floats, Mask, interpolate, latest, runs
 from pace.errors import InputError, Notice, listing
 from pace.record.clock import longest_dropout
+from pace.record.frozen import FROZEN, Track, frozen_rows
 from pace.record.recording import Commands, Recording
+from pace.record.resolution import encoder_count
 from pace.record.spikes import spikes_and_jumps, zigzag
 from pace.record.stale import skipped_updates, stale_rows
+from pace.record.stretches import leave_out
 
 RARE = 0.02  # lone stale samples, up to this share, are an ordinary logger's; they still count in an error
-FROZEN = 0.05  # s for which one joint must repeat itself before that counts
 IDLE = 0.75  # s without a new target at either end
 LONG_IDLE = 2.0  # s; beyond this it would dilute a reported error
 LEAST_MOTION = 2.0  # s; a shorter run may be one step response, whose still target is no idleness
@@ -41,7 +43,16 @@ def mark_faults(recording: Recording) -> Recording:
         commands=None if commands and commands.bridged else commands,
         notices=(),
     )
-    for mark in (_mark_zigzag, _mark_stale, _mark_gaps, _mark_spikes, _start_on_sound_rows, _mark_idle_ends):
+    for mark in (
+        _note_wraps,
+        _mark_zigzag,
+        _mark_stale,
+        _mark_gaps,
+        _mark_switched_off,
+        _mark_spikes,
+        _start_on_sound_rows,
+        _mark_idle_ends,
+    ):
         marked = mark(marked)
     others = [notice for notice in recording.notices if notice not in recording.fault_notices]
     found = recording.headed(marked.notices)
@@ -59,6 +70,10 @@ def _set_aside(recording: Recording, rows: Mask, notice: Notice, still_scored: b
 
 def _restarting(recording: Recording, rows: Iterable[int]) -> Recording:
     return replace(recording, restarts=tuple(sorted({*recording.restarts, *rows} - {0, len(recording.time)})))
+
+
+def _used(recording: Recording) -> Mask:
+    return np.ones(recording.position.shape, dtype=bool) if recording.left_out is None else ~recording.left_out
 
 
 def _when(recording: Recording, row: int) -> str:
@@ -80,15 +95,43 @@ def _mark_zigzag(recording: Recording) -> Recording:
     return _restarting(marked, (last for _, last in spans))
 
 
+def _note_wraps(recording: Recording) -> Recording:
+    if recording.unwrapped is None or not recording.unwrapped.any():
+        return recording
+    joints = listing(compress(recording.joints, recording.unwrapped), 4)
+    message = f"the angles of {joints} wrap around; whole turns were added, so that readings and targets agree"
+    return replace(recording, notices=(*recording.notices, Notice("unwrapped", message)))
+
+
+def _mark_switched_off(recording: Recording) -> Recording:
+    if recording.enabled is None:
+        return recording
+    return leave_out(recording, ~recording.enabled, "switched_off", "the log has {joints} switched off from {times}")
+
+
 def _mark_stale(recording: Recording) -> Recording:
-    position, target = recording.position, recording.target
-    whole_rows, least_frozen = stale_rows(position, target, 1), max(3, round(FROZEN / recording.period))
-    stale, joints = whole_rows.copy(), []
-    for column, joint in enumerate(recording.joints):
-        alone = stale_rows(position[:, [column]], target[:, [column]], least_frozen)
-        alone[~whole_rows] |= skipped_updates(position[~whole_rows, column]) if not whole_rows.all() else False
-        joints += [joint] if (alone & ~whole_rows).any() else []
-        stale |= alone
+    position, period = recording.position, recording.period
+    enabled = np.ones(position.shape, dtype=bool) if recording.enabled is None else recording.enabled
+    driven = enabled if recording.kp is None else enabled & (recording.kp != 0)
+    counts = np.array([encoder_count(readings) for readings in position.T])
+    whole_rows = stale_rows(position, counts, max(2, round(FROZEN / period)))
+    frozen, skipped = np.zeros_like(driven), np.zeros_like(driven)
+    for column, count in enumerate(counts):
+        track = Track(position[:, column], recording.target[:, column], driven[:, column], count, period)
+        frozen[:, column] = frozen_rows(track)
+        for first, last in runs(frozen[:, column]):
+            frozen[first:last, column] = not whole_rows[first:last].all()
+        skipped[~whole_rows, column] = skipped_updates(position[~whole_rows, column], count)
+    what = "the reading of {joints} stands still from {times}, as if its encoder were frozen"
+    recording = leave_out(recording, frozen, "stale", what)
+    skipped &= enabled & ~frozen
+    stale = (whole_rows | skipped.any(axis=1)) & enabled.any(axis=1) & recording.trusted
+    alone = [joint for joint, rows in zip(recording.joints, skipped[stale].T, strict=True) if rows.any()]
+    return _mark_repeats(recording, stale, alone)
+
+
+def _mark_repeats(recording: Recording, stale: Mask, joints: Sequence[str]) -> Recording:
+    """`joints` are those that repeat themselves while others do not."""
     if not stale.any():
         return recording
     longest, share = max(last - first for first, last in runs(stale)), f"{stale.sum()} samples ({stale.mean():.1%})"
@@ -105,20 +148,22 @@ def _mark_stale(recording: Recording) -> Recording:
 
 
 def _mark_spikes(recording: Recording) -> Recording:
-    fresh = np.flatnonzero(recording.trusted)
-    if len(fresh) < 4:
-        return recording
-    intervals = np.diff(recording.time[fresh])
-    slots = np.where(intervals > longest_dropout(recording.period), np.inf, (intervals / recording.period).clip(1))
     spikes, spiked = np.zeros_like(recording.trusted), []
     jumps: dict[int, str] = {}
-    for joint, readings in zip(recording.joints, recording.position[fresh].T, strict=True):
+    period, used = recording.period, _used(recording)
+    for column, joint in enumerate(recording.joints):
+        fresh = np.flatnonzero(recording.trusted & used[:, column])
+        if len(fresh) < 4:
+            continue
+        readings, intervals = recording.position[fresh, column], np.diff(recording.time[fresh])
+        slots = np.where(intervals > longest_dropout(period), np.inf, (intervals / period).clip(1))
         own, leaves = spikes_and_jumps(readings, slots)
         spikes[fresh[own]] = True
         spiked += [joint] if own.any() else []
         jumps |= {int(fresh[at]): f"{joint} jumps by {readings[at] - readings[at - 1]:.3g}" for at in leaves}
     if spiked:
-        spikes = spikes[fresh[latest(recording.time, recording.time[fresh])]]  # a stale row may repeat one
+        sound = np.flatnonzero(recording.trusted)
+        spikes = spikes[sound[latest(recording.time, recording.time[sound])]]  # a stale row may repeat one
         message = (
             f"{spikes.sum()} samples have a spike in {listing(spiked, 4)} "
             f"(first at {_when(recording, int(spikes.argmax()))}); they are not fitted"
@@ -127,7 +172,7 @@ def _mark_spikes(recording: Recording) -> Recording:
     if jumps:
         message = (
             f"{jumps[min(jumps)]} within one sample at {_when(recording, min(jumps))} ({len(jumps)} jumps in all); "
-            "a replay starts afresh there. If an encoder slipped or wrapped around, keep one side with --start or --end"
+            "a replay starts afresh there. If an encoder slipped, keep one side with --start or --end"
         )
         recording = _restarting(replace(recording, notices=(*recording.notices, Notice("jump", message))), jumps)
     return recording
@@ -173,10 +218,10 @@ def _blind_rows(recording: Recording) -> Mask:
     blind = np.zeros_like(stale)
     if recording.commands is not None or stale.all():
         return blind
-    rate = changed[~stale].mean()
+    rate, period = changed[~stale].mean(), recording.period
     together = rate > 0.9 or (rate * stale.sum() > 10 and changed[stale].mean() < 0.15 * rate)
     for first, last in runs(stale):
-        long = (last - first) * recording.period > FROZEN
+        long = (last - first) * period > FROZEN
         blind[first:last] = (together or long) and not changed[first:last].any()
     return blind
 
@@ -198,7 +243,7 @@ def _mark_idle_ends(recording: Recording) -> Recording:
     moving = np.flatnonzero(np.abs(np.diff(target, axis=0)).max(axis=1) > 1e-7) + 1
     if not len(moving) or time[moving[-1]] - time[moving[0]] < LEAST_MOTION:
         return recording
-    off = np.abs(target - recording.position).max(axis=1) > UNPOWERED
+    off = (np.abs(target - recording.position) * _used(recording)).max(axis=1) > UNPOWERED
     off &= recording.scored
     first, last = int(moving[0]), int(moving[-1])
     # The row before the first move stays, so that a delay has the old target to hold.

@@ -30,7 +30,7 @@ class ReadOptions:
     angle_unit: str | None = None
     target: Sequence[str] = ()  # a bag's topics, each with a field path if it needs one
     position: Sequence[str] = ()
-    joints: Sequence[str] | None = None  # the order of a bag's topic that names none
+    joints: Sequence[str] | None = None  # the order of a bag's topic that names none; a column named "-" reads zero
     msg_path: Sequence[Path] = ()  # folders of .msg files, for a bag that holds no definitions
     imu: str | None = None  # a bag's topic, with a field path if it needs one; or "none", to read no IMU from any file
 
@@ -134,7 +134,8 @@ def _with_recording(found: Survey, log: Log, path: Path, files: Sequence[Path], 
     angle_unit = options.angle_unit or log.angle_unit
     notices = [*log.notices, *overruled]
     log = replace(log, time_unit=time_unit, angle_unit=angle_unit, file_name=path.name, notices=notices)
-    recording = check(replace(log, imu=None) if options.imu == NO_IMU else log, options.start, options.end)
+    log = replace(log, imu=None) if options.imu == NO_IMU else log
+    recording = check(log, options.start, options.end, options.joints or ())
     recording = replace(recording, source=str(path), sha256=sha256(files))
     return replace(
         found,

@@ -50,6 +50,8 @@ class Recording:
     kp: Floats | None = None
     kd: Floats | None = None
     target_velocity: Floats | None = None
+    enabled: Mask | None = None  # (samples, joints), false where the log says that the drive was off
+    unwrapped: Mask | None = None  # (joints,), true where whole turns were added to the logged angles
     commands: Commands | None = None  # where they came at other times than the samples
     left_out: Mask | None = None  # (samples, joints) that are neither fitted nor scored, though other joints' are
     restarts: tuple[int, ...] = ()  # samples behind a gap, where a replay starts afresh
@@ -78,8 +80,10 @@ class Recording:
         return sample_period(self.time)
 
     def segment_starts(self) -> list[int]:
-        """The first row, and each row at which the gains or the held-out mark change."""
-        settings = np.column_stack([each for each in (self.holdout, self.kp, self.kd) if each is not None])
+        """The first row, and each row at which the gains, the drives' switches or the held-out mark change."""
+        settings = np.column_stack(
+            [each for each in (self.holdout, self.kp, self.kd, self.enabled) if each is not None]
+        )
         return [0, *(np.flatnonzero((settings[1:] != settings[:-1]).any(axis=1)) + 1).tolist()]
 
     def select(self, columns: Sequence[int], names: Sequence[str]) -> Self:
@@ -96,6 +100,8 @@ class Recording:
             kp=kp,
             kd=kd,
             target_velocity=velocity,
+            enabled=None if self.enabled is None else self.enabled[:, picked],
+            unwrapped=None if self.unwrapped is None else self.unwrapped[picked],
             left_out=None if self.left_out is None else self.left_out[:, picked],
             commands=self.commands and replace(self.commands, target=self.commands.target[:, picked]),
         )

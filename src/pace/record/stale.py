@@ -1,44 +1,61 @@
-"""Finds readings that repeat an older one although the joint was moving."""
+"""Finds readings that repeat the one before for a few samples, although the joint was moving."""
 
 import numpy as np
 
-from pace.arrays import Floats, Mask, runs
+from pace.arrays import Floats, Mask, moving_average, noise_level, runs
 
 _REACH = 5  # moves on either side of a repeat that show whether the joint was travelling
+_SAME_TWICE = 0.28  # over the noise in counts, the chance that two readings of a still joint are equal
+LEAST_CATCH_UP = 0.01  # rad
 
 
-def stale_rows(position: Floats, target: Floats, least_run: int) -> Mask:
-    """Runs of at least `least_run` rows in which all of these columns stand still, and should not."""
-    moves = np.abs(np.diff(position, axis=0, prepend=position[:1], append=position[-1:]))
-    # In encoder counts: a slow joint repeats its reading honestly, and then moves by a count or two.
-    count = np.where(moves > 0, moves, np.inf).min(axis=0)
-    size, counts = moves.max(axis=1), (moves / count).max(axis=1)
-    restless = (counts > 2.5).mean() > 0.2
+def stale_rows(position: Floats, count: Floats, longest: int) -> Mask:
+    """Runs of up to `longest` rows that repeat every joint's reading, while some joint is under way.
+
+    `count` is each encoder's resolution: a slow joint repeats its reading honestly, and then moves by a count or two.
+    """
     stale = np.zeros(len(position), dtype=bool)
-    for first, last in runs(size[1:-1] == 0):
-        first, last = first + 1, last + 1
-        if last - first < least_run:
-            continue
-        if last == len(position):
-            stale[first:] = counts[first - 1] > 2.5 and np.ptp(target[first:], axis=0).max() > 0.05
-            continue
-        jumps = size[last] > 4 * size[last + 1] and size[last] > 0.01
-        moving = least_run == 1 and counts[last] > 1.5 and size[last] > 0.7 * size[last + 1]
-        if first == 1:  # what a driver publishes before its first reading
-            stale[:last] = jumps
-        else:
-            stale[first:last] = jumps or (moving and (counts[first - 1] > 2.5 or restless))
+    repeats = np.append(False, ~np.diff(position, axis=0).any(axis=1))
+    spans = np.array(runs(repeats), dtype=int).reshape(-1, 2)
+    first, last = spans[np.diff(spans)[:, 0] <= longest].T
+    moves = np.pad(np.diff(position, axis=0) / count, ((1, 2), (0, 0)))  # row k holds the move onto reading k
+    earlier, before, after, later = (np.abs(moves[rows]) for rows in (first - 2, first - 1, last, last + 1))
+    noise = _noise_that_repeats(position, count, repeats)
+    grain = np.maximum(3.5 * noise, 1)
+    speed = np.abs(moving_average(moves, 3))
+    fast = np.minimum(speed[first - 1], speed[last]) > 4 * noise
+    onward = moves[first - 1] * moves[last] > 0
+    # A joint that sticks slows down first, and gathers speed afterwards. A stale reading does neither.
+    steady = (before > 0.5 * earlier) & (before * (last - first + 1)[:, None] > 0.3 * after) & (after > 0.7 * later)
+    passes = onward & steady & fast & (np.minimum(before, after) > 1.5) & (before + after > 4.5)
+    catches_up = (before > 2.5 * grain) & (after > 4.5 * grain) & (after > 1.5 * later) & (before > 0.5 * earlier)
+    # As from what a driver publishes before its first reading.
+    leaps = (after > 4 * np.maximum(later, grain)) & (after > LEAST_CATCH_UP / count)
+    unended = (last == len(position))[:, None] & (before > 2.5 * grain)
+    # Noise or a turn may repeat one fine reading, but not several at once.
+    several = ((np.minimum(before, after) > 2.5) & ((after > 0.7 * later) | (last - first == 1)[:, None])).sum(
+        axis=1
+    ) >= 3
+    found = (passes | catches_up | leaps | unended).any(axis=1) | several
+    for begin, end in zip(first[found], last[found], strict=True):
+        stale[begin if begin > 1 else 0 : end] = True
     return stale
 
 
-def skipped_updates(readings: Floats) -> Mask:
+def _noise_that_repeats(position: Floats, count: Floats, repeats: Mask) -> Floats:
+    """Each joint's noise in counts; or none, if rows repeat far more often than noise would make them by chance."""
+    noise = noise_level(position) / count
+    chance = np.prod(_SAME_TWICE / np.maximum(noise, _SAME_TWICE))
+    return noise if repeats.sum() < 5 * chance * len(repeats) + 5 else np.zeros_like(noise)
+
+
+def skipped_updates(readings: Floats, count: float) -> Mask:
     """Where one joint, read less often than it is logged, repeats itself in the middle of a stroke."""
-    moves = np.diff(readings, prepend=readings[0])
+    moves = np.diff(readings, prepend=readings[:1])
     rows = np.arange(_REACH, len(moves) - _REACH)
     stale = np.zeros(len(moves), dtype=bool)
     if not moves.any() or not len(rows):
         return stale
-    count = np.abs(moves[moves != 0]).min()
     around = np.stack([moves[rows + offset] for offset in range(-_REACH, _REACH + 1) if offset])
     fast = np.minimum(np.abs(around[:_REACH].sum(axis=0)), np.abs(around[_REACH:].sum(axis=0))) > 4 * _REACH * count
     in_stroke = fast & ((around >= 0).all(axis=0) | (around <= 0).all(axis=0))

@@ -49,6 +49,8 @@ def _arrays(recording: Recording) -> dict[str, Any]:
         arrays["target_velocity"] = recording.target_velocity
     if recording.holdout.any():
         arrays["holdout"] = recording.holdout
+    if recording.enabled is not None:
+        arrays["enabled"] = recording.enabled
     if recording.commands:
         arrays |= {"command_time": recording.commands.time, "command_target": recording.commands.target}
     if recording.parked:

@@ -52,6 +52,7 @@ class SegmentNote(BaseModel):
     holdout: bool = False
     kp: dict[str, float] | None = None
     kd: dict[str, float] | None = None
+    switched_off: list[str] = []  # joints
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,8 @@ def with_notes(log: Log, notes: Notes, origin: int, sent: Floats) -> Log:
     arrays = {name: getattr(log, name) for name in ("target", "position", "target_velocity")} | {
         k: gain(k) for k in ("kp", "kd")
     }
+    if any(each.switched_off for each in segments):
+        arrays["enabled"] = np.array([~np.isin(log.joints, each.switched_off) for each in segments])[current]
     held = {
         name: float(np.median(at))
         for name, at, used in zip(log.joints, log.position[rows].T, kept, strict=True)

@@ -1,5 +1,6 @@
 """Writes a recording as a rosbag2 MCAP bag of standard messages."""
 
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,8 @@ def _write(recording: Recording, folder: Path) -> None:
         kp, kd = (
             None if gain is None else dict(zip(joints, gain[row], strict=True)) for gain in (recording.kp, recording.kd)
         )
-        note = SegmentNote(stamp=sampled[row], holdout=bool(recording.holdout[row]), kp=kp, kd=kd)
+        off = [] if recording.enabled is None else list(compress(joints, ~recording.enabled[row]))
+        note = SegmentNote(stamp=sampled[row], holdout=bool(recording.holdout[row]), kp=kp, kd=kd, switched_off=off)
         messages.append((sampled[row], SEGMENT_TOPIC, types[_STRING](note.model_dump_json())))
     parked = np.tile(list(recording.parked.values()), (len(sampled), 1))
     for stamp, position in zip(sampled, np.hstack([recording.position, parked]), strict=True):

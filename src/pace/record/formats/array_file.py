@@ -34,6 +34,16 @@ _KEYS = {
     "kd": ("kd", "d_gains"),
     "target_velocity": ("target_velocity", "des_dof_vel"),
     "holdout": ("holdout",),
+    "enabled": (
+        "enabled",
+        "enable",
+        "is_enabled",
+        *(
+            f"{device}_{state}"
+            for device in ("torque", "motor", "motors", "drive", "drives", "servo")
+            for state in ("enable", "enabled", "on")
+        ),
+    ),
     "servo_rate": ("servo_rate",),
 }
 _IMU_KEYS = {

@@ -18,11 +18,12 @@ from pace.record.formats.table_cells import Row, decimal_mark, find_header, numb
 from pace.record.formats.table_header import MAX_HEADING, Column, unit_in
 from pace.record.formats.table_imu import imu_columns
 from pace.record.formats.table_streams import merge_streams
+from pace.record.formats.table_switches import enabled_columns, held_states, switched_joint
 from pace.record.imu import ImuLog
 
 MAX_BYTES = 512 * 2**20
 _BATCH = 20_000  # rows held as text at once
-_OPTIONAL = ("kp", "kd", "target_velocity", "holdout")  # an empty column of these counts as absent
+_OPTIONAL = ("kp", "kd", "target_velocity", "holdout", "enabled")  # an empty column of these counts as absent
 _OF_IMU = ("gyro", "accel", "imu_time")
 _PER_JOINT = ("target", "position", "kp", "kd", "target_velocity")
 
@@ -85,15 +86,20 @@ def _places(columns: Sequence[Column], headings: Sequence[str]) -> dict[tuple[st
     """The column of each role and joint that is needed. Joints are compared without regard to case."""
     keys = [(column.role, folded(column.joint)) for column in columns]
     places: dict[tuple[str, str], int] = {}
+    joints = {joint for role, joint in keys if role == "target"}
     for at, (role, joint) in enumerate(keys):
+        if role == "enabled":
+            switched = switched_joint(joint, joints)
+            role, joint = ("unused", joint) if switched is None else (role, switched)
         if role == "bare" and ("target", joint) in keys and ("position", joint) not in keys:
             role = "position"
         if (role, joint) in places:
             both = f"'{headings[places[role, joint]].strip()}' and '{headings[at].strip()}'"
-            raise InputError(f"the columns {both} both hold the {role}; delete or rename one")
+            raise InputError(
+                f"the columns {both} both hold the {'switch' if role == 'enabled' else role}; delete or rename one"
+            )
         if role not in ("bare", "unused"):
             places[role, joint] = at
-    joints = {joint for role, joint in places if role == "target"}
     if not joints:
         raise InputError("it has no column of targets, so there is nothing to fit; head each like FL_hip_target")
     for joint in joints:
@@ -155,6 +161,7 @@ def _from_wide(data: dict[tuple[str, str], Any], columns: Sequence[Column], plac
         time=data["time", ""],
         joints=None if numbered else [name[joint] for joint in joints],
         holdout=data.get(("holdout", "")),
+        enabled=enabled_columns(data, joints),
         parked={joint: float(at) for joint, at in parked.items() if np.isfinite(at)},
         **arrays,
     )
@@ -181,6 +188,7 @@ def _from_long(data: dict[tuple[str, str], Any], imu: ImuLog | None) -> Log:
         role: data[role, ""][np.column_stack(own)] for role in _PER_JOINT if (role, "") in data
     }
     holdout = data["holdout", ""][own[0]] if ("holdout", "") in data else None
+    switch = data.get(("enabled", ""))
     return Log(
         time[own[0]],
         arrays["target"],
@@ -190,5 +198,6 @@ def _from_long(data: dict[tuple[str, str], Any], imu: ImuLog | None) -> Log:
         arrays.get("kd"),
         arrays.get("target_velocity"),
         holdout,
+        None if switch is None else np.column_stack([held_states(switch[at]) for at in own]),
         imu=imu and imu.rows(own[0]),
     )

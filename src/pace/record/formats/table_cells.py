@@ -20,6 +20,7 @@ MAX_HEADER_LINES = 8
 DELIMITERS = ",;\t| "
 _COMMENT = re.compile(r"\s*#(?!(N/A|[A-Z/0]+[!?]|#{2,})[,;\t|])")  # a spreadsheet's error in the first cell is none
 _TIDY = str.maketrans("−–", "--", "\u00a0\u202f '’=\"")
+_TRUE, _FALSE = ("true", "yes", "on", "enabled"), ("false", "no", "off", "disabled")
 
 Row = tuple[int, list[str]]  # a line's number, and its cells
 
@@ -111,8 +112,8 @@ def _number(cell: str, mark: str) -> float:
     text = unicodedata.normalize("NFKC", cell.translate(_TIDY)).strip()
     if not text or text.upper() in ("NA", "N/A", "#N/A", "NULL", "NONE"):
         return np.nan
-    if text.lower() in ("true", "yes", "false", "no"):
-        return float(text.lower() in ("true", "yes"))
+    if text.lower() in (*_TRUE, *_FALSE):
+        return float(text.lower() in _TRUE)
     if re.match(r"\s*\d{4}-\d\d-\d\d[T ]\d", cell):
         moment = datetime.fromisoformat(cell.strip())
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -30,6 +30,9 @@ _UNITS = {
 _UNIT = {word: unit for unit, words in _UNITS.items() for word in words.split()}
 _TIME = re.compile(r"[_%]*(t|time|times|timestamp|time[ _]stamp|stamp|elapsed|elapsed[ _]time|sim[ _]time)")
 _SINGLES = {"joint": "joint", "name": "joint", "joint_name": "joint", "holdout": "holdout"}
+_SWITCH = re.compile(
+    rf"(?<![a-z])(?:(torque|motors?|drives?|servos?|power)(?:{_GAP})?(?:enabled?|on)|enabled?)(?![a-z])", re.IGNORECASE
+)
 _SENSORS = {
     "gyro": "gyro|gyr|gyroscope|angular_?velocity|ang_?vel|(?<=imu_)(?:omega|w)|(?<![a-z_])g|(?<=imu_)g",
     "accel": "accel|acc|accelerometer|(?:linear_?)?acceleration|lin_?acc|(?<![a-z_])a|(?<=imu_)a",
@@ -40,8 +43,8 @@ MAX_HEADING = 300
 
 @dataclass(frozen=True)
 class Column:
-    # time, joint, holdout, target, position, target_velocity, kp, kd, "bare" for a name alone, or "unused";
-    # imu_time, or gyro or accel with the axis in place of a joint
+    # time, joint, holdout, target, position, target_velocity, kp, kd, enabled, "bare" for a name alone,
+    # or "unused"; imu_time, or gyro or accel with the axis in place of a joint
     role: str
     joint: str = ""
     unit: str | None = None
@@ -56,6 +59,8 @@ def read_heading(heading: str) -> Column:
         return Column("time", unit=unit)
     if text.lower().replace(" ", "_") in _SINGLES:
         return Column(_SINGLES[text.lower().replace(" ", "_")])
+    if switch := _switch_column(text):
+        return switch
     text = _CAMEL.sub("_", text)
     prefix = match[0] if (match := _PREFIX.match(text)) else ""
     suffix = match[0] if (match := _SUFFIX.search(text, len(prefix))) else ""
@@ -69,6 +74,16 @@ def read_heading(heading: str) -> Column:
         role = next((kind for kind in ("kp", "kd", "target", "position") if kind in kinds), "")
         role = role or ("position" if "measured" in kinds else "bare")
     return Column(role, joint, unit)
+
+
+def _switch_column(heading: str) -> Column | None:
+    """Such as torque_enable, `Motor On`, hipEnabled or enable[0]. The rest of the heading stands for the joint."""
+    text = re.sub(r"(?<=[a-z\d])(?=Enable|(?:Torque|Motor|Drive|Servo|Power)(?:Enable|On))", "_", heading)
+    text = re.sub(r"\s*[(\[](?:bool|-)[)\]]$", "", text)
+    if not (found := _SWITCH.search(text)):
+        return None
+    parts = text[: found.start()] + (found[1] or ""), text[found.end() :]
+    return Column("enabled", "_".join(filter(None, (part.strip(" _./:[]()-") for part in parts))))
 
 
 def _imu_column(heading: str) -> Column | None:

@@ -35,6 +35,7 @@ def merge_streams(log: Log) -> Log:
         kd=on_samples(log.kd),
         target_velocity=on_samples(log.target_velocity),
         holdout=None if log.holdout is None else log.holdout[rows],
+        enabled=None if log.enabled is None else log.enabled[rows],
         commands=Commands(log.time[sent], log.target[sent]),
         imu=log.imu and replace(log.imu, time=log.time if log.imu.time is None else log.imu.time),
         notices=[Notice("clock", message)],

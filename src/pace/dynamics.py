@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from pace.arrays import Floats
-from pace.errors import InputError, Notice, explain, suggestion
+from pace.errors import InputError, Notice, explain, listing, suggestion
 from pace.files import read_text, refuse_newer_format, write_text
 from pace.terms import MAX_DELAY, TERMS, Values
 
@@ -35,6 +35,7 @@ _FIRST_KEYS = frozenset(
     | {"rms", "warnings", "made_from", "unit", "value", "low", "high", "status", "summary", "reasons", "next_steps"}
     | {"step", "servo_rate", "integrator", "friction_solref", "friction_solimp"}
 )
+_KEPT_IF_GIVEN = frozenset({"causes"})  # an empty list says that none was found, and no list that none was sought
 
 
 class _Frozen(BaseModel):
@@ -43,11 +44,11 @@ class _Frozen(BaseModel):
     @model_serializer(mode="wrap")
     def _without_unused_additions(self, serialize: SerializerFunctionWrapHandler) -> Any:
         """A key that was added later is written only where it is used, so that no earlier file's hash changes."""
-        fields = type(self).model_fields
+        fields, kept = type(self).model_fields, _FIRST_KEYS | (_KEPT_IF_GIVEN & self.model_fields_set)
         return {
             key: value
             for key, value in serialize(self).items()
-            if key in _FIRST_KEYS or getattr(self, key) != fields[key].default
+            if key in kept or getattr(self, key) != fields[key].default
         }
 
 
@@ -127,6 +128,47 @@ class SharedMotors(_Frozen):
         return self
 
 
+class Corrections(_Frozen):
+    """What the operator states about the recordings, where they and the model disagree. They apply in this order."""
+
+    swap: tuple[tuple[str, str], ...] = ()  # pairs of joints whose columns bear each other's name
+    reverse: tuple[str, ...] = ()  # joints that count the other way than the model
+    zero: dict[str, float] = {}  # the model's angle where the joint reads zero
+    kp_scale: dict[str, Annotated[float, Field(gt=0, le=1e4)]] = {}  # the multiple of the stated gain that was run
+    kd_scale: dict[str, Annotated[float, Field(ge=0, le=1e4)]] = {}
+    base_rpy: tuple[float, float, float] | None = None  # in place of the robot file's
+    velocity_target: bool = False  # the drives got the target's derivative too
+    gravity_compensation: bool = False  # the drives carried the links' weight, as the model has it
+    only_in_recording: bool = False  # the program that recorded did all this, and the robot's drivers do none of it
+
+    @property
+    def of_the_law(self) -> list[str]:
+        """The parts of the robot's PD law that only a replay has."""
+        parts = {"a velocity target": self.velocity_target, "gravity compensation": self.gravity_compensation}
+        return [] if self.only_in_recording else [name for name, stated in parts.items() if stated]
+
+    @property
+    def of_the_drivers(self) -> list[str]:
+        """The ways in which the robot's drivers differ from the model."""
+        ways = {
+            "swapped joints": [name for pair in self.swap for name in pair],
+            "another direction": self.reverse,
+            "another zero": self.zero,
+            "other gains": self.kp_scale | self.kd_scale,
+        }
+        stated = [f"{way} ({listing(joints, 4)})" for way, joints in ways.items() if joints]
+        return [] if self.only_in_recording else stated
+
+
+class Cause(_Frozen):
+    """A mistake that would explain a bad fit. `docs/causes.md` lists the codes."""
+
+    code: str
+    joints: list[str]
+    message: str  # what is wrong, and the evidence
+    fix: str
+
+
 class Verdict(_Frozen):
     """Whether to train on a fit, why, and what to do next."""
 
@@ -134,6 +176,8 @@ class Verdict(_Frozen):
     summary: str
     reasons: list[str]
     next_steps: list[str]
+    causes: list[Cause] = []  # likeliest first
+    unseen: list[str] = []  # what matters to walking, and a good fit's data leaves open
 
 
 class Dynamics(_Frozen):
@@ -147,6 +191,7 @@ class Dynamics(_Frozen):
     simulation: Simulation
     effort_limit: list[Annotated[float, Field(gt=0)] | None] = []
     shared_motors: list[SharedMotors] = []
+    corrections: Corrections = Corrections()
     finished: bool = True
     verdict: Verdict | None = None
     rms: dict[str, float | None] = {}

@@ -1,7 +1,7 @@
 """`pace export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -19,6 +19,7 @@ def export(
     joints: Annotated[str | None, typer.Option(metavar="A,B,...", help="These joints, in this order.")] = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
+    force: Annotated[bool, typer.Option("--force", help="Export a fit whose verdict is bad.")] = False,
     json: flag.Json = False,
 ) -> None:
     """Write fitted dynamics for another simulator, and say what it cannot express."""
@@ -27,9 +28,9 @@ def export(
     from pace.robot import load_robot
 
     refuse_overwriting(out, [dynamics, dynamics / "dynamics.json"])
-    gains = {"kp": flag.numbers("--kp", kp), "kd": flag.numbers("--kd", kd)}
+    gains: dict[str, Any] = {"kp": flag.numbers("--kp", kp), "kd": flag.numbers("--kd", kd)}
     fit, model = load_dynamics(dynamics), load_robot(robot)
-    done = pace.export.export(fit, model, to, out, joints=flag.names(joints), step=step, kp=gains["kp"], kd=gains["kd"])
+    done = pace.export.export(fit, model, to, out, joints=flag.names(joints), step=step, force=force, **gains)
     show_notices(done.warnings)
     if json:
         show_json(done.summary())

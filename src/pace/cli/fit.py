@@ -12,19 +12,23 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
+from pace.cli.corrections import with_correction_flags
 from pace.cli.fleet import fit_fleet, folders
 from pace.cli.reading import with_reading_flags
-from pace.errors import INTERRUPTED, InputError
+from pace.errors import INTERRUPTED, InputError, Notice
 from pace.files import refuse_overwriting, require_writable_folder
 
 if TYPE_CHECKING:
+    from pace.dynamics import Corrections, Dynamics
     from pace.fit import Fit
     from pace.record import ReadOptions
 
 
+@with_correction_flags
 @with_reading_flags
 def fit(
     reading: "ReadOptions",
+    corrections: "Corrections | None",
     recordings: Annotated[list[Path], typer.Argument(metavar="REC...", help="Bags, CSV, .npz or .pt files.")],
     robot: flag.CarriedRobotFlag = None,
     out: Annotated[
@@ -62,7 +66,7 @@ def fit(
 
     Ctrl-C keeps the best result so far, and the same command then resumes the search.
     """
-    from pace.dynamics import load_dynamics
+    from pace.dynamics import Corrections, load_dynamics
     from pace.problem.carried import robot_for, with_payload
     from pace.record import read_recording
     from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out
@@ -80,6 +84,7 @@ def fit(
         earlier = [start_from, start_from / DYNAMICS] if start_from else []
         refuse_overwriting(folder / name, [*recordings, *(holdout or []), *(loaded or []), *model.files, *earlier])
     drives: dict[str, Any] = {"joints": reading.joints, **flag.drive_settings(kp, kd, effort_limit, servo_rate)}
+    drives["corrections"] = corrections or Corrections()
     settings: dict[str, Any] = {"terms": terms, "fix": fixed, "delay_position": delay_position, "firmware": firmware}
     settings |= {"optimizer": optimizer, "population": population, "seed": seed}
     settings["start_from"] = load_dynamics(start_from) if start_from else None
@@ -96,14 +101,21 @@ def fit(
         return
     held_out = [read_recording(path, reading) for path in holdout or []]
     result = run_fit(out, model, fitted, holdout=held_out, workers=workers, ray=ray, **drives, **settings)
-    show_notices(result.dynamics.warnings, brief=True)
+    show_notices(_without_symptoms(result.dynamics), brief=True)
     if json:
         show_json(result.summary())
     else:
-        _show_parameters(result)
+        if not (result.dynamics.verdict and result.dynamics.verdict.causes):  # the report has the values all the same
+            _show_parameters(result)
         show_outcome(result, out)
     if not result.dynamics.finished:
         raise typer.Exit(INTERRUPTED)
+
+
+def _without_symptoms(dynamics: "Dynamics") -> list[Notice]:
+    """The warnings, less those on single values where a cause accounts for them."""
+    has_cause = dynamics.verdict and dynamics.verdict.causes
+    return [each for each in dynamics.warnings if not (has_cause and each.parameter in dynamics.terms)]
 
 
 def run_fit(out: Path, *arguments: Any, **settings: Any) -> "Fit":
@@ -176,10 +188,15 @@ def show_outcome(result: "Fit", out: Path) -> None:
     verdict = result.dynamics.verdict
     assert verdict is not None
     say()
-    say(verdict.summary, "bold green" if verdict.status == "good" else "bold red")
+    say(verdict.summary, "bold red" if verdict.status != "good" else "bold yellow" if verdict.unseen else "bold green")
+    for number, cause in enumerate(verdict.causes):
+        say(f"\n  {'Another explanation: ' if number else ''}{cause.message}", "" if number else "bold")
+        say(f"  {cause.fix}")
+    if verdict.causes:
+        say()
     for line in verdict.reasons:
         say(f"  {line}")
-    for line in verdict.next_steps:
+    for line in verdict.next_steps[bool(verdict.causes) :]:
         say(f"  Next: {line}")
     say(f"\n{result.replays} replays in {result.seconds:.1f} s")
     say(f"dynamics: {out / DYNAMICS}")

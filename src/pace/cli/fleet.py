@@ -43,9 +43,14 @@ def fit_fleet(tasks: Mapping[Path, "FitTask"], workers: int | None, ray: str | N
         show_json({"fits": found})
     else:
         rows = [
-            [name, fit["verdict"]["status"], f"{(fit['rms']['holdout'] or fit['rms']['train']) * 1e3:.2f}"]
+            [
+                name,
+                fit["verdict"]["status"],
+                ", ".join(each["code"] for each in fit["verdict"]["causes"]),
+                f"{(fit['rms']['holdout'] or fit['rms']['train']) * 1e3:.2f}",
+            ]
             for name, fit in found.items()
         ]
-        show_table(["recording", "verdict", "RMS, mrad"], rows, 2)
+        show_table(["recording", "verdict", "cause", "RMS, mrad"], rows, 3)
     if len(found) < len(tasks):
         raise typer.Exit(BAD_INPUT)

@@ -1,14 +1,12 @@
 """The flags that say how to read a recording, declared once for every command that reads one."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from pace.cli import options as flag
+from pace.cli.flag_groups import with_flags
 
 if TYPE_CHECKING:
     from pace.record import ReadOptions
@@ -37,15 +35,4 @@ def _read_options(
     return ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or (), imu)
 
 
-def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command those flags in place of its first parameter, which receives them as `ReadOptions`."""
-    flags, (_, *own) = inspect.signature(_read_options).parameters, inspect.signature(command).parameters.values()
-
-    @functools.wraps(command)
-    def run(**given: Any) -> None:
-        reading = _read_options(**{name: given.pop(name) for name in flags})
-        command(reading, **given)
-
-    run.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in (*own, *flags.values())}
-    return run
+with_reading_flags = with_flags(_read_options)

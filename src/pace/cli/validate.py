@@ -7,11 +7,13 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
+from pace.cli.corrections import with_correction_flags
 from pace.cli.reading import with_reading_flags
 from pace.errors import InputError
 from pace.files import refuse_overwriting
 
 if TYPE_CHECKING:
+    from pace.dynamics import Corrections
     from pace.evaluate.sim_to_real import SimToReal
     from pace.record import ReadOptions
 
@@ -23,9 +25,11 @@ _LABELS = {
 }
 
 
+@with_correction_flags
 @with_reading_flags
 def validate(
     reading: "ReadOptions",
+    corrections: "Corrections | None",
     recording: Annotated[Path, typer.Argument(metavar="REC", help="A bag, CSV, .npz or .pt file.")],
     robot: flag.CarriedRobotFlag = None,
     dynamics: flag.DynamicsFlag = None,
@@ -36,6 +40,7 @@ def validate(
     kd: flag.Kd = None,
     effort_limit: flag.EffortLimit = None,
     servo_rate: flag.ServoRate = None,
+    uncorrected: Annotated[bool, typer.Option("--uncorrected", help="Apply none of the fit's corrections.")] = False,
     json: flag.Json = False,
 ) -> None:
     """Replay a recording with fitted dynamics or, without --dynamics, with none.
@@ -43,7 +48,7 @@ def validate(
     A deployment's bag is compared with a simulation of the same velocity commands.
     """
     import pace.validate
-    from pace.dynamics import load_dynamics
+    from pace.dynamics import Corrections, load_dynamics
     from pace.problem.carried import robot_for, with_payload
     from pace.record import read_recording
     from pace.record.bag.deployed import read_deployed
@@ -52,7 +57,7 @@ def validate(
         from pace.evaluate.sim_to_real import compare_with_simulation
         from pace.robot import load_robot
 
-        if any((payload, kp, kd, effort_limit, servo_rate, *vars(reading).values())):
+        if any((payload, kp, kd, effort_limit, servo_rate, corrections, *vars(reading).values())):
             raise InputError("a deployment's bag takes only --robot, --dynamics, --traces, --out and --json")
         other = load_robot(robot) if robot else None
         for output in filter(None, (traces, out)):
@@ -74,6 +79,7 @@ def validate(
         recorded,
         load_dynamics(dynamics) if dynamics else None,
         joints=reading.joints,
+        corrections=corrections or (Corrections() if uncorrected else None),
         **flag.drive_settings(kp, kd, effort_limit, servo_rate),
     )
     if traces:

@@ -12,6 +12,7 @@ from pace.errors import Notice, UnsafeError, listing
 from pace.policy.policy import LATENCY_RANGE, Metadata
 from pace.robot import Robot
 from pace.robot.ros_control import controller_parameters
+from pace.trust import ONLY_IN_RECORDING
 
 TOLERANCE = 1e-3
 RATE_TOLERANCE = 0.02
@@ -48,6 +49,13 @@ def against_fit(policy: Metadata, robot: Robot, fit: Dynamics | None, real: bool
     if real and (not recordings or all(each.get("simulated") for each in recordings)):
         sides.append(f"fit: policy {'of a simulation' if recordings else 'none'} | robot real")
     return [Notice("fit", f"{each}; train on this robot's fit, or add accept:=fit") for each in sides]
+
+
+def against_drivers(fit: Dynamics | None) -> list[Notice]:
+    """A policy counts and pushes as the model does, and nothing converts that for a driver that does not."""
+    ways = [*fit.corrections.of_the_drivers, *fit.corrections.of_the_law] if fit else []
+    advice = f"make them agree with the model, record and fit again. {ONLY_IN_RECORDING}, and train again"
+    return [Notice("drivers", f"drivers: policy as the model | robot with {way}; {advice}") for way in ways]
 
 
 def against_controller(policy: Metadata, parameters: Mapping[str, Any], side: str = "controller") -> list[Notice]:

@@ -73,6 +73,7 @@ def make_plan(arguments: Mapping[str, str]) -> Plan:
     checks.refuse(
         checks.against_robot(about, robot)
         + checks.against_rate(about, robot, robot.ros.effective_drive, robot.excitation.rate)
+        + (checks.against_drivers(about.dynamics) or checks.against_drivers(fit) if real else [])
         + ([] if accept else checks.against_fit(about, robot, fit, real))
     )
     beside = file.with_suffix(".ladder") if "policy" in given else Path("demo.ladder")

@@ -19,6 +19,7 @@ from pace.sim.scene import make_scene
 from pace.sim.sensor_noise import SensorNoise
 from pace.sim.terrain import Terrain
 from pace.sim.walking import WalkingBatch, World
+from pace.trust import require_plain_law
 
 FRICTION = 0.8
 
@@ -35,6 +36,8 @@ def make_batch(
 ) -> WalkingBatch:
     """`payload` is a share of the mass."""
     about = policy.metadata
+    if dynamics:
+        require_plain_law(dynamics)
     simulation = dynamics.simulation if dynamics else Simulation.choose(1 / about.policy_rate, None, "euler")
     scene = make_scene(with_motors_of(_robot(policy, robot), dynamics), simulation, rough)
     values, delay_position = scene.mounted.values_of(dynamics)

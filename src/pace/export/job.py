@@ -10,7 +10,7 @@ import numpy as np
 from pace import __version__
 from pace.control import acting_gains
 from pace.dynamics import MAX_SERVO_RATE, MAX_STEP, Dynamics, Simulation
-from pace.errors import InputError, Notice, suggestion
+from pace.errors import InputError, Notice, listing, suggestion
 from pace.export import configs, mjcf, urdf
 from pace.export.cost import ChirpReplay, Loss
 from pace.export.target import ExportedModel, Target
@@ -21,6 +21,7 @@ from pace.sim.convert import convert, with_delay_moved
 from pace.sim.drives import as_fitted, guessed_gains, with_drives
 from pace.sim.transmission import felt_alone
 from pace.terms import TERMS, Values, families, in_effect, members, total_delay, with_delay
+from pace.trust import doubts
 
 _JOINT, _LINKS, _GAINS = ("armature", "damping", "friction"), ("link_mass", "link_com"), ("torque_scale", "kd_scale")
 TARGETS = {
@@ -54,6 +55,7 @@ def export(
     kp: PerJoint = None,
     kd: PerJoint = None,
     step: float | None = None,
+    force: bool = False,
 ) -> Export:
     """Write the dynamics for another simulator, and measure what it cannot express.
 
@@ -66,9 +68,11 @@ def export(
         kp: N m/rad, for each joint or one for all, in place of the robot's and the recording's.
         kd: N m s/rad, likewise.
         step: The other simulator's, in s. By default the fit's own.
+        force: Export a fit that is not to be trusted.
 
     Raises:
         InputError: An argument cannot be used, or `out` is one of the robot's own files.
+        UnsafeError: The fit is not to be trusted.
     """
     if to not in TARGETS:
         raise InputError(f"unknown --to '{to}'; {suggestion(to, TARGETS)}")
@@ -80,6 +84,7 @@ def export(
     if out.is_dir():
         raise InputError(f"{out} is a folder; name the file to write")
     refuse_overwriting(out, robot.files)
+    doubted = doubts(dynamics, force, "export it")
     values = in_effect(dynamics.values([robot.joint(name).name for name in names]))
     robot = with_drives(as_fitted(robot, dynamics), names, kp, kd, None)
     step = step or dynamics.simulation.step
@@ -90,16 +95,26 @@ def export(
     rms = chirp.error(expressed, target.delay or "command", theirs, shared=False)
     notes = [
         f"Joint dynamics of {robot.name}, fitted by PACE {__version__}; export format 1.",
-        f"They hold for an explicit PD law at every step of {step:g} s.",
+        *_trust_notes(dynamics),
+        f"The values hold for an explicit PD law at every step of {step:g} s.",
         *(f"Not expressed: {each.what}. It costs {each.rms * 1e3:.2f} mrad RMS on a chirp." for each in lost),
     ]
     content, notices = target.write(ExportedModel(robot, names, expressed, theirs, notes, out))
     with atomic_write(out) as draft:
         draft.write_bytes(content)
     notices += dynamics.model_notices(robot.model_sha256) + guessed_gains(robot, names)
-    if dynamics.verdict and dynamics.verdict.status != "good":
+    if dynamics.verdict and (dynamics.verdict.status != "good" or dynamics.verdict.unseen):
         notices.append(Notice("verdict", f"the fit's verdict is: {dynamics.verdict.summary}"))
-    return Export(step, lost, rms, notices)
+    return Export(step, lost, rms, [*notices, *(each for each in doubted if each.code != "unvalidated")])
+
+
+def _trust_notes(dynamics: Dynamics) -> list[str]:
+    verdict, ways = dynamics.verdict, dynamics.corrections.of_the_drivers
+    notes = [f"Verdict: {verdict.status}. {verdict.summary}" if verdict else "Verdict: none. No fit made these values."]
+    notes += [f"Cause: {cause.message}" for cause in (verdict.causes if verdict else ())]
+    if ways:
+        notes.append(f"All is in the model's terms, and the robot's drivers have {listing(ways)}.")
+    return notes
 
 
 def _translate(

@@ -29,7 +29,7 @@ def ambiguities(problem: Problem, space: Space, estimate: Estimate) -> Iterator[
             other = " and ".join(each for each in optional(choice.terms) if each not in optional(chosen.terms))
             if other and np.isfinite(choice.cost):
                 rivals.setdefault(other, ones * strength(space.values(choice.vector)))
-    if len({tuple(each.payload.items()) for each in problem.recordings if not each.holdout.all()}) == 1:
+    if not problem.has_known_mass:
         # Multiplying a limb's masses and all its torques alike changes no motion.
         for name, term in TERMS.items():
             if term.lookalike and (estimate.free & space.of([name])).any():

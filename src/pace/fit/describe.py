@@ -9,16 +9,16 @@ import numpy as np
 
 from pace import __version__
 from pace.arrays import Floats
-from pace.dynamics import MAX_SERVO_RATE, Dynamics, Parameter, Simulation
+from pace.dynamics import MAX_SERVO_RATE, Cause, Dynamics, Parameter, Simulation
 from pace.errors import Notice
 from pace.fit.ambiguity import ambiguities
-from pace.fit.diagnose import diagnose, excited_frequency
+from pace.fit.diagnose import excited_frequency
 from pace.fit.estimate import Estimate
+from pace.fit.fitter import Fitted
 from pace.fit.forward_selection import bought
 from pace.fit.objective import Objective
 from pace.fit.verdict import judge
 from pace.problem.imu import base_summary
-from pace.problem.match import Problem
 from pace.problem.score import Traces, rms
 from pace.record import Recording
 from pace.sim.convert import convert
@@ -30,16 +30,13 @@ SLOWEST_DRIVE = 800.0  # Hz
 
 
 def describe(
-    problem: Problem,
-    objective: Objective,
-    estimate: Estimate,
-    traces: Sequence[Traces],
-    finished: bool,
-    settings: Mapping[str, Any],
+    fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause] | None, settings: Mapping[str, Any]
 ) -> Dynamics:
-    space, best = objective.space, estimate.best
-    notices = [*problem.robot.notices, *problem.notices, *diagnose(problem, objective, estimate, traces, finished)]
-    notices += ambiguities(problem, space, estimate) if finished else ()
+    """`causes` is None for a search that was stopped."""
+    problem, objective, estimate, traces = fitted.problem, fitted.objective, fitted.estimate, fitted.traces
+    space, best, finished = objective.space, estimate.best, causes is not None
+    notices = [*problem.robot.notices, *problem.notices, *diagnosed]
+    notices += ambiguities(problem, space, estimate) if finished and not causes else ()
     shift = (
         space.vector(estimate.other_position) * space.of(_SHIFTED if estimate.other_position else ()) * estimate.free
     )
@@ -73,8 +70,9 @@ def describe(
         simulation=problem.mounted.simulation,
         effort_limit=[float(limit) if np.isfinite(limit) else None for limit in problem.mounted.limits.effort],
         shared_motors=[each for each in problem.mounted.shared_motors if sharing & set(each.joints)],
+        corrections=problem.corrections,
         finished=finished,
-        verdict=judge(notices, traces, finished),
+        verdict=judge(notices, traces, causes),
         rms=scores,
         warnings=notices,
         made_from={

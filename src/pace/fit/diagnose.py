@@ -8,10 +8,11 @@ from pace.arrays import Mask, interpolate, noise_level
 from pace.control import pd_torque, torque_range, true_kd
 from pace.errors import Notice
 from pace.fit.estimate import ENCODER_NOISE, Estimate
+from pace.fit.fitter import Fitted
 from pace.fit.objective import Objective
 from pace.fit.space import SHARED
 from pace.fit.stillness import travelled
-from pace.problem.match import STILL, Problem
+from pace.problem.match import STILL
 from pace.problem.score import Traces, rms_by_joint
 from pace.terms import TERMS, total_delay
 
@@ -23,14 +24,18 @@ MOST_ERROR = 0.015  # rad; too much, however far the joint trails its target
 HOLDOUT_GAP = 3.0
 
 
-def diagnose(
-    problem: Problem, objective: Objective, estimate: Estimate, traces: Sequence[Traces], finished: bool
-) -> list[Notice]:
+def diagnose(fitted: Fitted, finished: bool) -> list[Notice]:
+    problem, objective, estimate, traces = fitted.problem, fitted.objective, fitted.estimate, fitted.traces
     noise = 8 * np.sqrt(estimate.best.noise.white)
     still = travelled(objective.measured, objective.weight) < STILL / 2 * objective.space.scale.travel + noise
     notices = [
-        Notice("never_moved", f"{joint} never moved, so its values mean nothing", joint=joint)
-        for joint in np.array(problem.mounted.joints)[still].tolist()
+        Notice(
+            "never_moved",
+            f"{joint} never moved{'' if used else ' by its drive'}, so its values mean nothing",
+            joint=joint,
+        )
+        for joint, used in zip(problem.mounted.joints, problem.resampled.trusted.any(axis=0), strict=True)
+        if still[problem.mounted.joints.index(joint)]
     ]
     if finished:
         notices += _values(objective, estimate, still)
@@ -50,8 +55,6 @@ def _values(objective: Objective, estimate: Estimate, still: Mask) -> Iterator[N
     space, vector = objective.space, estimate.best.vector
     widths = estimate.linear.half_widths(vector, estimate.free, ENCODER_NOISE)
     resolution, margin = space.resolution(vector), 1e-3 * space.resolution(vector)
-    noise = estimate.best.noise
-    at_noise_floor = noise.total < 1.5 * noise.white + noise.unresolved + ENCODER_NOISE**2 / 25
     for index in np.flatnonzero(estimate.free | estimate.dropped):
         name, column, value = str(space.term[index]), space.joint[index], vector[index]
         joint = None if column == SHARED else space.joints[column]
@@ -78,7 +81,8 @@ def _values(objective: Objective, estimate: Estimate, still: Mask) -> Iterator[N
             yield Notice("unobservable", message, name, joint)
         elif term.optional and abs(value - term.neutral) > space.believable[index]:
             message = f"{subject} is {value:.3g}{unit}, which is unusual; check the joint's zero, gains and link masses"
-            yield Notice("unusual" if at_noise_floor else "implausible", message, name, joint)
+            weighed = term.lookalike and objective.problem.has_known_mass and estimate.explains_all
+            yield Notice("unusual" if weighed else "implausible", message, name, joint)
 
 
 def excited_frequency(objective: Objective) -> float:

@@ -20,3 +20,9 @@ class Estimate:
     linear: Linear | None = None  # at `best`, or one small step before it
     choices: tuple[Choice, ...] = ()  # the models that were compared, the chosen one first
     other_position: Values = field(default_factory=dict)  # how the values would change, if that delay fits as well
+
+    @property
+    def explains_all(self) -> bool:
+        """Whether little more than the encoders' noise is left."""
+        noise = self.best.noise
+        return noise.total < 1.5 * noise.white + noise.unresolved + ENCODER_NOISE**2 / 25

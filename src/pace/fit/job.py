@@ -10,23 +10,23 @@ from typing import Any, get_args
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pace.dynamics import DelayPosition, Dynamics
+from pace.dynamics import Cause, Corrections, DelayPosition, Dynamics
 from pace.errors import InputError, suggestion
+from pace.fit.causes.inquiry import Inquiry
+from pace.fit.causes.suspect import Statement
 from pace.fit.cluster import connected
 from pace.fit.describe import describe
-from pace.fit.estimate import Estimate
+from pace.fit.diagnose import diagnose
 from pace.fit.evolution import PLAIN_POPULATION
+from pace.fit.fitter import Fitter
 from pace.fit.journal import Journal
 from pace.fit.method import identify
-from pace.fit.objective import Objective
 from pace.fit.progress import Progress, SearchLog
 from pace.fit.replays import Cluster
 from pace.fit.search import Optimizer, Search
 from pace.fit.selection import Choice
-from pace.fit.space import Space, joint_scale
-from pace.fit.stillness import set_aside_still_limbs
 from pace.problem.match import Problem, match
-from pace.problem.score import Traces, trace
+from pace.problem.score import Traces
 from pace.record import Recording
 from pace.record.gains import Overrides, PerJoint
 from pace.robot import Robot
@@ -83,6 +83,7 @@ class FitTask:
     """A fit whose input has been checked. It can be sent to another machine."""
 
     problem: Problem
+    statement: Statement
     terms: tuple[str, ...] | None  # None leaves the choice to the data
     options: Options
 
@@ -97,6 +98,7 @@ def fit(
     kd: PerJoint = None,
     effort_limit: PerJoint = None,
     servo_rate: float | None = None,
+    corrections: Corrections | None = None,
     terms: str | Sequence[str] = "auto",
     fix: Mapping[str, float] | None = None,
     delay_position: DelayPosition | None = None,
@@ -123,6 +125,7 @@ def fit(
         kd: N m s/rad, likewise.
         effort_limit: N m, in place of the robot's.
         servo_rate: Hz, if the PD law ran at exactly this rate. None is a drive with a fast loop of its own.
+        corrections: Where the recordings and the model disagree, such as a joint that counts the other way.
         terms: "auto" to let the data choose, "paper", or the terms' names.
         fix: Values to hold, by term or by "term:joint", in SI units.
         delay_position: Where the delay acts. None tries both.
@@ -139,7 +142,8 @@ def fit(
     Raises:
         InputError: An argument cannot be used, or the recordings do not match the robot.
     """
-    started, overrides = time.perf_counter(), Overrides(joints, kp, kd, effort_limit, servo_rate)
+    started = time.perf_counter()
+    overrides = Overrides(joints, kp, kd, effort_limit, servo_rate, corrections or Corrections())
     options = Options(terms, fix or {}, delay_position, optimizer, population, seed, firmware, start_from)
     task = prepare(robot, recordings, holdout, overrides, options)
     with connected(ray) as cluster:
@@ -159,7 +163,7 @@ def prepare(
     _check_every_joint_is_fitted(problem)
     if options.start_from:
         options.start_from.values(problem.mounted.joints)
-    return FitTask(problem, terms, options)
+    return FitTask(problem, Statement.of(recordings, overrides), terms, options)
 
 
 def solve(
@@ -170,40 +174,41 @@ def solve(
     progress: Callable[[Progress], None] | None = None,
 ) -> Fit:
     """Search, then validate. `fit` describes the arguments."""
-    started, journal = time.perf_counter(), Journal(Path(checkpoint) if checkpoint else None)
+    started, journal, log = time.perf_counter(), Journal(Path(checkpoint) if checkpoint else None), SearchLog(progress)
     options, earlier = task.options, task.options.start_from
+    fitter = Fitter(threads, cluster, journal, log, options.optimizer, options.population, options.seed)
     # The matrices are small: BLAS threads would only take cores from MuJoCo, and vary the rounding.
     with threadpool_limits(1):
-        problem, space = _pose_problem(task.problem, task.terms or tuple(TERMS), options.fix)
-        log = SearchLog(progress)
-        objective = Objective(problem, space, threads, journal, log.on_replays, cluster)
-        random = np.random.default_rng(options.seed)
-        search = Search(objective, options.optimizer, options.population, random, log.on_stage, log.on_estimate)
+        inquiry = Inquiry(task.problem, task.statement, fitter, options.fix, options.delay_position)
+        search = fitter.search(inquiry.problem, task.terms or tuple(TERMS), options.fix)
         terms = task.terms or members([*PAPER_TERMS, *(earlier.terms if earlier else ())])
-
-        def validate(estimate: Estimate) -> list[Traces]:
-            return trace(problem, space.values(estimate.best.vector), estimate.best.delay_position, threads)
-
         try:
-            start = _carried_over(earlier, problem, space) if earlier else None
-            estimate = identify(search, terms, task.terms is None, options.delay_position, start)
-            log.on_stage("validating")
-            traces, finished = validate(estimate), True
+            # No further term helps a problem that is stated wrongly, and the search for one takes longest there.
+            if not (task.terms is None and (fitted := inquiry.plain_fit_if_settled())):
+                start = _carried_over(earlier, search) if earlier else None
+                estimate = identify(search, terms, task.terms is None, options.delay_position, start)
+                log.on_stage("validating")
+                fitted = fitter.replayed(search.objective, estimate)
+            notices = diagnose(fitted, finished=True)
+            causes: list[Cause] | None = inquiry.causes(fitted, notices, task.terms is None)
             journal.discard()
         except KeyboardInterrupt:
             if log.latest is None:
                 raise
             journal.flush()
-            estimate, traces, finished = log.latest, validate(log.latest), False
-        dynamics = describe(problem, objective, estimate, traces, finished, _settings(problem, options))
-    validation = len(traces[0].simulated) * len(problem.resampled.measured) / objective.length
-    seconds, replays = time.perf_counter() - started, math.ceil(log.replays + validation)
-    return Fit(dynamics, replays, seconds, problem.robot, traces, log.convergence, estimate.choices)
+            fitted, causes = fitter.replayed(search.objective, log.latest), None
+            notices = diagnose(fitted, finished=False)
+        dynamics = describe(fitted, notices, causes, _settings(fitted.problem, options))
+    convergence = log.convergence or [(log.replays, fitted.estimate.best.noise.total**0.5)]
+    seconds, replays = time.perf_counter() - started, math.ceil(log.replays)
+    return Fit(dynamics, replays, seconds, fitted.problem.robot, fitted.traces, convergence, fitted.estimate.choices)
 
 
-def _carried_over(earlier: Dynamics, problem: Problem, space: Space) -> tuple[Values, DelayPosition]:
-    values, position, scale = earlier.values(space.joints), earlier.delay_position, space.scale
-    return convert(values, position, scale.kp, scale.kd, earlier.simulation, problem.mounted.simulation), position
+def _carried_over(earlier: Dynamics, search: Search) -> tuple[Values, DelayPosition]:
+    values, position, scale = earlier.values(search.space.joints), earlier.delay_position, search.space.scale
+    return convert(
+        values, position, scale.kp, scale.kd, earlier.simulation, search.objective.mounted.simulation
+    ), position
 
 
 def _settings(problem: Problem, options: Options) -> dict[str, Any]:
@@ -215,19 +220,6 @@ def _settings(problem: Problem, options: Options) -> dict[str, Any]:
         "firmware": options.firmware or problem.recordings[0].firmware or problem.robot.firmware,
         **({"started_from": options.start_from.sha256()} if options.start_from else {}),
     }
-
-
-def _pose_problem(problem: Problem, terms: Sequence[str], fix: Mapping[str, float]) -> tuple[Problem, Space]:
-    moved = [each.base_dofs > 0 for each in problem.mounted_models]
-    needed = [name for name, term in TERMS.items() if term.of_the_imu and not term.optional]
-    terms = [name for name in (*terms, *needed) if TERMS[name].applies(moved)]
-    fix = {**problem.imu_stated, **fix}
-    space = Space(terms, problem.mounted.joints, problem.mounted.limbs, joint_scale(problem), fix)
-    problem, still = set_aside_still_limbs(problem)
-    own = problem.mounted.own_values()
-    own["armature"] = np.maximum(own["armature"], space.scale.steady_armature(problem.mounted.simulation.tick))
-    space.leave_unknown(still, own)
-    return problem, space
 
 
 def _resolve_terms(terms: str | Sequence[str]) -> tuple[str, ...] | None:

@@ -1,9 +1,9 @@
-"""Turns a fit's warnings and errors into a verdict in plain words."""
+"""Turns a fit's warnings, errors and causes into a verdict in plain words."""
 
 from collections.abc import Sequence
 
 from pace.diagnostics import DIAGNOSTICS, diagnostic
-from pace.dynamics import Verdict
+from pace.dynamics import Cause, Verdict
 from pace.errors import Notice, listing
 from pace.problem.score import Traces, rms
 
@@ -13,39 +13,67 @@ _SUMMARIES = {
     "unvalidated": "Unvalidated: do not train on this fit until it has passed on held-out data.",
     "unfinished": "Unfinished: the search was stopped, so do not train on this fit.",
 }
+WALKING = ("armature", "damping", "friction", "delay")  # the terms that a gait depends on, whatever the robot
 
 
-def judge(notices: Sequence[Notice], traces: Sequence[Traces], finished: bool) -> Verdict:
+def judge(notices: Sequence[Notice], traces: Sequence[Traces], causes: Sequence[Cause] | None) -> Verdict:
+    """`causes` is None for a search that was stopped."""
     codes = {notice.code for notice in notices}
     status = "unvalidated" if "unvalidated" in codes else "good"
-    status = "bad" if any(diagnostic(code).severity == "fault" for code in codes) else status
-    status = status if finished else "unfinished"
-    reasons, next_steps = [_error_sentence(traces)], []
-    if not finished:
+    status = "bad" if causes or any(diagnostic(code).severity == "fault" for code in codes) else status
+    status = "unfinished" if causes is None else status
+    reasons, next_steps = [_error_sentence(traces)], [cause.fix for cause in causes or ()][:1]
+    if causes is None:
         next_steps.append("Run the same command again: the search resumes where it stopped.")
     for code, meaning in DIAGNOSTICS.items():
         found = [notice for notice in notices if notice.code == code]
         if found and meaning.reason:
             joints = listing(dict.fromkeys(notice.joint for notice in found if notice.joint), 4)
-            parameters = " and ".join(dict.fromkeys(notice.parameter for notice in found if notice.parameter))
+            parameters = _and(list(dict.fromkeys(notice.parameter for notice in found if notice.parameter)))
             reasons.append(meaning.reason.format(joints=joints or "every joint", parameters=parameters))
-            next_steps.append(meaning.advice)
+            if not causes or code == "unvalidated":  # the rest are the cause's symptoms
+                next_steps.append(meaning.advice)
     if all(each.recording.simulated for each in traces):
         reasons.append("The recordings are simulated, so this says nothing about a real robot.")
     if status == "good":
         next_steps.insert(0, "Train with dynamics.json, at the gains that were recorded here.")
+    unseen = _unseen(notices) if status == "good" else []
     return Verdict.model_validate(
         {
             "status": status,
-            "summary": _SUMMARIES[status],
+            "summary": f"Good enough to train on, but the data cannot see {_and(unseen, 'or')}."
+            if unseen
+            else _SUMMARIES[status],
             "reasons": reasons,
             "next_steps": list(dict.fromkeys(next_steps)),
+            "causes": causes or [],
+            "unseen": unseen,
         }
     )
+
+
+def _unseen(notices: Sequence[Notice]) -> list[str]:
+    """What matters to walking, and is left open."""
+    found = []
+    for term in WALKING:
+        about = [each for each in notices if each.code in ("slow_sweep", "unobservable") and each.parameter == term]
+        joints = [each.joint for each in about if each.joint]
+        if about and len(joints) == len(about):
+            found.append(f"the {term} of {joints[0] if len(joints) == 1 else f'{len(joints)} joints'}")
+        elif about:
+            found.append(f"the {term}")
+    if any(each.code == "ambiguous" for each in notices):
+        found.append("how strong the drives are")
+    return found
+
+
+def _and(items: Sequence[str], word: str = "and") -> str:
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def _error_sentence(traces: Sequence[Traces]) -> str:
     held_out = rms(traces, "fitted", held_out=True) is not None
     fitted, unfitted = ((rms(traces, name, held_out) or 0) * 1e3 for name in ("fitted", "unfitted"))
     data = "data it was not fitted to" if held_out else "the data it was fitted to"
-    return f"On {data}, the model is off by {fitted:.2f} mrad RMS; unfitted, it is off by {unfitted:.1f}."
+    without = f"; unfitted, it is off by {unfitted:.1f}" if unfitted else ""
+    return f"On {data}, the model is off by {fitted:.2f} mrad RMS{without}."

@@ -31,7 +31,11 @@ def base_moved(robot: Robot, recording: Recording) -> bool:
 
 
 def for_moving_base(robot: Robot, recording: Recording, notices: list[Notice]) -> Recording:
-    """Without the samples that the IMU missed, and without the limbs that the ropes pull on."""
+    """Without the limbs that the ropes pull on, and without the samples that the IMU missed."""
+    return _where_imu_spoke(_without_roped_limbs(robot, recording, notices), notices)
+
+
+def _where_imu_spoke(recording: Recording, notices: list[Notice]) -> Recording:
     assert recording.imu is not None
     imu, time = recording.imu, recording.time
     longest = max(LONGEST_SILENCE, 3 * float(np.median(np.diff(imu.time))))
@@ -49,6 +53,10 @@ def for_moving_base(robot: Robot, recording: Recording, notices: list[Notice]) -
         recording = replace(recording, trusted=recording.trusted & ~blind, scored=recording.scored & ~blind)
         message = f"{recording.source}: the IMU is silent for {silent.sum() * recording.period:.2g} s; that is left out"
         notices.append(Notice("gap", message))
+    return recording
+
+
+def _without_roped_limbs(robot: Robot, recording: Recording, notices: list[Notice]) -> Recording:
     carrying = carrying_joints(robot)
     if not (pulled := [name for name in recording.joints if name in carrying]):
         return recording

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, smoothed
+from pace.arrays import Floats, Ints, Mask, smoothed
 from pace.control import Limits
-from pace.dynamics import Dynamics, Simulation
+from pace.dynamics import Corrections, Dynamics, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
+from pace.problem.corrections import checked, corrected, corrections_notices
 from pace.problem.imu import base_moved, for_moving_base
 from pace.problem.moving_base import MovingBase, move_base
 from pace.problem.resample import Resampled, resample
@@ -40,11 +41,17 @@ class Problem:
     imu_guess: Values = field(default_factory=dict)  # the IMU's terms, by regression, where it moves the base
     imu_stated: Mapping[str, float] = field(default_factory=dict)
     imu_errors: tuple[Floats, ...] = ()  # that the resampled IMU may have, and no fit takes out
+    corrections: Corrections = Corrections()  # noqa: RUF009 (it is frozen)
 
     @property
     def mounted(self) -> MountedModel:
         """The lightest."""
         return min(self.mounted_models, key=lambda mounted: mounted.model.body_mass.sum())
+
+    @property
+    def has_known_mass(self) -> bool:
+        """Recordings with and without a payload tell a drive's strength from a link's mass."""
+        return len({tuple(each.payload.items()) for each in self.recordings if not each.holdout.all()}) > 1
 
     def link_torque(self, ticks: Ints, position: Floats, velocity: Floats, acceleration: Floats, reach: int) -> Floats:
         """What the links alone need at these ticks, for a motion that is `smoothed` by `reach`."""
@@ -62,10 +69,11 @@ def match(
     robot: Robot, recordings: Sequence[Recording], overrides: Overrides, dynamics: Dynamics | None = None
 ) -> Problem:
     """Integrate and saturate as `dynamics` were fitted, unless a flag says otherwise."""
-    notices = [notice for recording in recordings for notice in recording.notices]
+    notices: list[Notice] = []
     if overrides.joints is not None:
         overrides = replace(overrides, joints=spelled_as(overrides.joints, robot.joint_names))
     named = [_named(robot, respell(each, robot.joint_names), overrides.joints, notices) for each in recordings]
+    notices = [*(notice for recording in named for notice in recording.notices), *notices]
     stated = {
         name: {each.name: getattr(each, name) for each in robot.joints if getattr(each, name) is not None}
         for name in ("kp", "kd")
@@ -73,7 +81,12 @@ def match(
     named, disagreements = settle_gains(named, overrides, stated)
     notices += disagreements
     effort = overrides.by_joint("effort_limit", _joints(named))
-    robot, moved = with_motors_of(robot, dynamics), [base_moved(robot, each) for each in named]
+    corrections = checked(overrides.corrections, robot, _joints(named))
+    named, notices = [corrected(each, corrections) for each in named], [*notices, *corrections_notices(corrections)]
+    robot = replace(with_motors_of(robot, dynamics), base_rpy=corrections.base_rpy or robot.base_rpy)
+    moved = [base_moved(robot, each) for each in named]
+    if corrections.gravity_compensation and any(moved):
+        raise InputError("gravity compensation is replayed only on a clamped base; clamp it, or switch that off")
     named = [for_moving_base(robot, each, notices) if its else each for each, its in zip(named, moved, strict=True)]
     for recording in named:
         _require_gains(recording)
@@ -94,8 +107,13 @@ def match(
         (tuple(sorted(each.payload.items())), MovedByImu if its else Clamped)
         for each, its in zip(named, moved, strict=True)
     ]
+    weightless = corrections.gravity_compensation
+    if weightless and any(payload for payload, _ in hung):
+        raise InputError("gravity compensation is not replayed with a payload; record that run without it")
     built = {
-        (payload, mount): build(links.loaded(robot, dict(payload)), mount(parked), joints, simulation, limits)
+        (payload, mount): build(
+            links.loaded(robot, dict(payload)), mount(parked, weightless), joints, simulation, limits
+        )
         for payload, mount in set(hung)
     }
     mounted_models = tuple(built[each] for each in hung)
@@ -111,7 +129,14 @@ def match(
         base.guess,
         base.stated,
         base.errors,
+        corrections,
     )
+
+
+def past_limits(robot: Robot, joints: Sequence[str], lowest: Floats, highest: Floats) -> Mask:
+    """Which joints read further out than they can go. The readings are `(..., joints)`."""
+    lower, upper, travel = (robot.column(key, joints) for key in ("lower", "upper", "travel"))
+    return np.asarray(np.maximum(lower - lowest, highest - upper) > PAST_LIMIT * travel)
 
 
 def _joints(recordings: Sequence[Recording]) -> list[str]:
@@ -196,14 +221,14 @@ def _limits(
         seen = np.concatenate(
             [each.position[each.scored, each.joints.index(joint)] for each in recordings if joint in each.joints]
         )
-        excess = max(lower[column] - seen.min(), seen.max() - upper[column]) if len(seen) else 0
-        if excess <= PAST_LIMIT * robot.joint(joint).travel:
+        if not len(seen) or not past_limits(robot, [joint], seen.min(), seen.max()):
             continue
         span = (
             f"joint '{joint}' reads {seen.min():.3g} to {seen.max():.3g}, "
             f"outside its limits {lower[column]:.3g} to {upper[column]:.3g}"
         )
-        if excess > np.pi:
+        # No joint that is reversed, or has another zero, is that far out.
+        if max(lower[column] - seen.min(), seen.max() - upper[column]) > 2 * np.pi:
             raise InputError(f"{span}; if the recording is in degrees, add --angle-unit deg")
         message = (
             f"{span}. The limit is ignored. Check the order of the joints, and their zero and direction; "

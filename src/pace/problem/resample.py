@@ -33,7 +33,8 @@ class Resampled:
 
     commands: CommandSequence
     measured: Floats
-    fitted: Mask  # where there is a trusted sample that is not held out
+    trusted: Mask  # where there is a sample that a fit may use
+    fitted: Mask  # of those, the ones that are not held out
     pieces: tuple[Piece, ...]
 
 
@@ -54,6 +55,7 @@ def resample(recordings: Sequence[Recording], joints: Sequence[str], posture: Fl
     shape = edges[-1], len(joints)
     target, measured = np.broadcast_to(posture, shape).copy(), np.broadcast_to(posture, shape).copy()
     kp, kd, fitted = np.full(shape, np.nan), np.full(shape, np.nan), np.zeros(shape, dtype=bool)
+    trusted = fitted.copy()
     aim = np.zeros(shape) if any(each.target_velocity is not None for each in recordings) else None
     pieces = []
     for (index, rows), clock, (begin, end) in zip(spans, clocks, pairwise(edges), strict=True):
@@ -72,14 +74,16 @@ def resample(recordings: Sequence[Recording], joints: Sequence[str], posture: Fl
         sound = sound if sound.sum() > 3 else np.ones_like(sound)
         measured[here] = _resample(ticks, clock[sound], recording.position[rows][sound])
         measured[begin, columns] = recording.position[rows][0]
-        usable = recording.trusted[rows] & ~recording.holdout[rows]
-        fitted[np.ix_(begin + np.round(clock[usable]).astype(int), columns)] = True
+        usable = recording.trusted[rows]
+        at = np.ix_(begin + np.round(clock[usable]).astype(int), columns)
+        trusted[at] = True if recording.left_out is None else ~recording.left_out[rows][usable]
+        fitted[at] = trusted[at] & ~recording.holdout[rows][usable, None]
         velocity = np.zeros(len(joints))
         if sound[0]:
             velocity[columns] = _first_velocity(clock[sound] * tick, recording.position[rows][sound], rows.start > 0)
         pieces.append(Piece(index, rows, columns, begin, end, clock, velocity))
     kp, kd = (np.where(np.isnan(gain), np.nanmax(gain, axis=0), gain) for gain in (kp, kd))
-    return Resampled(CommandSequence(target, kp, kd, aim), measured, fitted, tuple(pieces))
+    return Resampled(CommandSequence(target, kp, kd, aim), measured, trusted, fitted, tuple(pieces))
 
 
 def _sample_ticks(recording: Recording, rows: slice, tick: float) -> Floats:

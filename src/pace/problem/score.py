@@ -69,6 +69,9 @@ def trace(
                 for name, reading in zip(variants, per_variant, strict=True):
                     sampled = interpolate(piece.sample_ticks, ticks, reading[:, piece.columns])
                     results[piece.recording][name][piece.rows] = sampled
+    # A link with no mass and no armature has no motion to speak of.
+    broken = {name for each in results for name in baselines(mounted) if not np.isfinite(each[name]).all()}
+    results = [{name: each for name, each in result.items() if name not in broken} for result in results]
     return [Traces(each, results[number], _base(problem, number)) for number, each in enumerate(problem.recordings)]
 
 
@@ -111,16 +114,12 @@ def _replay_pieces(
 
 def rms(traces: Sequence[Traces], name: str, held_out: bool | None = None) -> float | None:
     """The root of the mean squared error over samples and joints; None if there is no such sample."""
-    errors = [error.ravel() for _, error in residuals(traces, name, held_out)]
+    errors = list(_residuals(traces, name, held_out).values())
     return float(np.sqrt(np.mean(np.concatenate(errors) ** 2))) if errors else None
 
 
 def rms_by_joint(traces: Sequence[Traces], name: str, held_out: bool | None = None) -> dict[str, float]:
-    errors: dict[str, list[Floats]] = {}
-    for recording, error in residuals(traces, name, held_out):
-        for joint, column in zip(recording.joints, error.T, strict=True):
-            errors.setdefault(joint, []).append(column)
-    return {joint: float(np.sqrt(np.mean(np.concatenate(parts) ** 2))) for joint, parts in errors.items()}
+    return {joint: float(np.sqrt(np.mean(each**2))) for joint, each in _residuals(traces, name, held_out).items()}
 
 
 def scored_rows(recording: Recording, held_out: bool | None) -> Mask:
@@ -128,12 +127,14 @@ def scored_rows(recording: Recording, held_out: bool | None) -> Mask:
     return recording.scored if held_out is None else recording.scored & (recording.holdout == held_out)
 
 
-def residuals(traces: Sequence[Traces], name: str, held_out: bool | None) -> list[tuple[Recording, Floats]]:
-    """Replay less measurement, for each recording that has such samples. "target" scores the commands."""
-    pairs = []
+def _residuals(traces: Sequence[Traces], name: str, held_out: bool | None) -> dict[str, Floats]:
+    """Replay less measurement, for each joint that has such samples. "target" scores the commands."""
+    parts: dict[str, list[Floats]] = {}
     for each in traces:
-        rows = scored_rows(each.recording, held_out)
-        replayed = each.recording.target if name == "target" else each.simulated.get(name)
-        if replayed is not None and rows.any():
-            pairs.append((each.recording, (replayed - each.recording.position)[rows]))
-    return pairs
+        recording, rows = each.recording, scored_rows(each.recording, held_out)
+        replayed = recording.target if name == "target" else each.simulated.get(name)
+        for column, joint in enumerate(recording.joints):
+            own = rows if recording.left_out is None else rows & ~recording.left_out[:, column]
+            if replayed is not None and own.any():
+                parts.setdefault(joint, []).append(replayed[own, column] - recording.position[own, column])
+    return {joint: np.concatenate(each) for joint, each in parts.items()}

@@ -18,6 +18,7 @@ class Clamped:
     """There are no contacts. Joints that are not driven are held where `parked`, or else their posture, says."""
 
     parked: Mapping[str, float] = field(default_factory=dict)
+    weightless: bool = False  # the drives carry the links' weight by themselves
 
     def attach(self, robot: Robot, joints: Sequence[str]) -> mujoco.MjSpec:
         spec, posture = physics_only(robot), {joint.name: joint.posture for joint in robot.joints} | dict(self.parked)
@@ -35,6 +36,8 @@ class Clamped:
 
     def configure(self, robot: Robot, model: mujoco.MjModel) -> None:
         model.opt.gravity = tree.rotation(tree.quaternion(robot.base_rpy)).T @ robot.model.opt.gravity
+        if self.weightless:
+            model.opt.gravity = 0
 
 
 def only_base(spec: mujoco.MjSpec, robot: Robot) -> mujoco.MjsBody:

@@ -107,8 +107,9 @@ class MountedModel:
         torque, gravity = np.empty_like(qacc), np.tile(model.opt.gravity, (len(qpos), 1))
         if base is not None:
             qvel[:, :3], qacc[:, :3], gravity = base[:, GYRO], base[:, ANGULAR_ACCELERATION], -base[:, ACCEL]
-        for row in range(len(qpos)):
-            data.qpos, data.qvel, data.qacc, model.opt.gravity = qpos[row], qvel[row], qacc[row], gravity[row]
+        at, speed, change, pull = data.qpos, data.qvel, data.qacc, model.opt.gravity  # views, which are slow to make
+        for row, state in enumerate(zip(qpos, qvel, qacc, gravity, strict=True)):
+            at[:], speed[:], change[:], pull[:] = state
             mujoco.mj_kinematics(model, data)
             mujoco.mj_comPos(model, data)
             mujoco.mj_comVel(model, data)

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pace.arrays import Floats
-from pace.diagnostics import diagnostic
 from pace.dynamics import MAX_STEP, DelayPosition, Dynamics, Simulation
 from pace.energy import default_motor_notices
-from pace.errors import InputError, Notice, UnsafeError, listing, suggestion
+from pace.errors import InputError, Notice, listing, suggestion
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.sim.clamped import Clamped
@@ -17,6 +16,7 @@ from pace.sim.convert import convert
 from pace.sim.drives import as_fitted, guessed_gains, with_drives
 from pace.sim.model import build
 from pace.terms import TERMS, Values, stacked
+from pace.trust import doubts
 
 RANDOMISATIONS = ("none", "narrow", "broad")
 COARSE = Simulation(step=0.005)
@@ -106,27 +106,7 @@ def settle(
 
 
 def _doubts(robot: Robot, fit: Dynamics, force: bool) -> list[Notice]:
-    suspect = [
-        each.joint or "" for each in fit.warnings if each.parameter == "bias" and diagnostic(each.code).doubts_value
-    ]
-    verdict, refusal = fit.verdict, ""
-    if suspect:
-        refusal = (
-            f"the fit's bias is suspect on {listing(suspect, 4)}, and a policy would splay the real robot. "
-            "Fit again with --terms auto, or with --fix bias=0"
-        )
-    elif verdict and verdict.status in ("bad", "unfinished"):
-        refusal = " ".join(
-            ["the fit's verdict is:", verdict.summary, *verdict.reasons[1:], *verdict.next_steps]
-        ).rstrip(".")
-    if refusal and not force:
-        raise UnsafeError(f"refused: {refusal}. To train on it all the same, add --force")
-    notices = [Notice("forced", refusal)] if refusal else []
-    if verdict and verdict.status == "unvalidated":
-        notices.append(
-            Notice("unvalidated", "the fit is unvalidated; fit it again with --holdout before a real robot runs this")
-        )
-    notices += fit.model_notices(robot.model_sha256)
+    notices = doubts(fit, force, "train on it") + fit.model_notices(robot.model_sha256)
     for joint in map(robot.joint, robot.driven):
         recorded, own = np.array(fit.gains_seen(joint.name)), np.array([joint.effective_kp, joint.effective_kd])
         if len(recorded) and ((own < 0.99 * recorded.min(axis=0)) | (own > 1.01 * recorded.max(axis=0))).any():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pace.dynamics import Dynamics
+from pace.dynamics import Corrections, Dynamics
 from pace.errors import InputError, Notice
 from pace.files import atomic_write
 from pace.problem.imu import base_summary
@@ -65,6 +65,7 @@ def validate(
     kd: PerJoint = None,
     effort_limit: PerJoint = None,
     servo_rate: float | None = None,
+    corrections: Corrections | None = None,
 ) -> Validation:
     """Replay the whole recording once, open loop, and score the replay.
 
@@ -77,6 +78,7 @@ def validate(
         kd: N m s/rad, likewise.
         effort_limit: N m, in place of the fit's and the robot's.
         servo_rate: Hz of the PD law, in place of the fit's.
+        corrections: Where the recording and the model disagree, in place of what the fit states.
 
     Raises:
         InputError: The recording, the robot and the dynamics do not match.
@@ -84,10 +86,12 @@ def validate(
     notices = _provenance_notices(robot, recording, dynamics) if dynamics else []
     if dynamics and servo_rate not in (None, dynamics.simulation.servo_rate):
         notices.append(Notice("other_integrator", "the dynamics were fitted at another servo rate, and belong to that"))
+    stated = corrections or (dynamics.corrections if dynamics else Corrections())
     if dynamics and joints is None and not recording.named and len(recording.joints) == len(dynamics.joints):
         joints = dynamics.joints
+        stated = corrections or stated.model_copy(update={"swap": ()})  # that order is the corrected one
         notices.append(Notice("column_order", f"{recording.source} names no joints; took the order of the dynamics"))
-    overrides = Overrides(joints, kp, kd, effort_limit, servo_rate)
+    overrides = Overrides(joints, kp, kd, effort_limit, servo_rate, stated)
     problem = match(robot, [recording], overrides, dynamics)
     values = dynamics.values(problem.mounted.joints) if dynamics else None
     if problem.imu_guess and not any(TERMS[name].of_the_imu for name in values or ()):

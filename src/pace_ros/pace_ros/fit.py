@@ -67,7 +67,8 @@ class Fitting:
         for notice in dynamics.warnings:
             if not notice.informs:
                 node.log.warning(notice.message)
-        for line in (dynamics.verdict.summary, *dynamics.verdict.reasons, *map(": ".join, files.items())):
+        causes = (line for cause in dynamics.verdict.causes for line in (cause.message, cause.fix))
+        for line in (dynamics.verdict.summary, *causes, *dynamics.verdict.reasons, *map(": ".join, files.items())):
             node.log.info(line)
         self._status(
             {"stage": "done" if dynamics.finished else "cancelled", "verdict": dynamics.verdict.status, **files}

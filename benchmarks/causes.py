@@ -1,0 +1,143 @@
+"""Measures the verdict's causes, each figure beside its target: `make bench-causes`. It takes about an hour.
+
+Parts: drawn, real and time. `drawn:FIRST:COUNT` takes other seeds. Simulated data comes from the tests' plain MuJoCo loop.
+"""
+
+import sys
+import tempfile
+from collections import Counter
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from figures import DATA, JOINTS, finish, report
+
+from pace.fit import fit
+from pace.fit.causes.inquiry import Inquiry
+from pace.record import make_recording, read_recording
+from pace.robot import load_robot
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support import mistakes, rigs
+
+CLEAN_EVERY = 5  # seeds
+
+
+@cache
+def subjects():
+    """Two legs of a Go2, two of an ANYmal C under a trunk, and one of a G1."""
+    anymal = mujoco.MjSpec.from_file(str(DATA / "anymal/anymal_c.xml"))
+    for name in ("LH_HIP", "RH_HIP"):
+        anymal.delete(anymal.body(name))
+    legs = anymal.to_xml().split("<worldbody>")[1].split("</worldbody>")[0]
+    heavy = rigs.with_trunk(legs).replace('mass="5" diaginertia="0.05 0.09 0.1"', 'mass="38" diaginertia="0.5 2.2 2.4"')
+    go2, g1 = (DATA / "mistakes/none/model.xml").read_text(), load_robot(DATA / "hanging/g1_leg.urdf").spec.to_xml()
+    return {
+        "Go2": mistakes.subject(go2, [0.2, 0.9, -1.8, -0.2, 0.9, -1.8], [0.25] * 3 + [-0.25, 0.25, 0.25], [20, 20, 40], [1, 1, 2], 2),
+        "ANYmal": mistakes.subject(heavy, [0, 0.4, -0.8] * 2, [0.12, 0.12, -0.3, -0.12, 0.12, -0.3], 85, 2, 2),
+        "G1": mistakes.subject(g1, [-0.3, 0.2, 0, 0.7, -0.2, 0], [0.12, 0.1, 0.25, -0.2, 0.25, 0.12], [100, 100, 100, 150, 40, 40], [2, 2, 2, 4, 2, 2]),
+    }
+
+
+def loaded(xml):
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "model.xml").write_text(xml)
+        return load_robot(Path(folder) / "model.xml")
+
+
+def drawn_case(seed):
+    random = np.random.default_rng([seed, 1])
+    name = list(subjects())[seed % 3]
+    code = None if seed % CLEAN_EVERY == 0 else str(random.choice(mistakes.CODES))
+    mistake = mistakes.draw(code, subjects()[name], random)
+    return name, mistake, *mistakes.record(subjects()[name], mistake, seed)
+
+
+def drawn(first=1000, count=255):
+    tried, found, good, wrong = Counter(), Counter(), 0, 0
+    for seed in range(int(first), int(first) + int(count)):
+        name, mistake, run, held, true = drawn_case(seed)
+        result = fit(loaded(subjects()[name].xml), [make_recording(**run)], holdout=[make_recording(**held)])
+        verdict, code = result.dynamics.verdict, mistake.code
+        named = [cause.code for cause in verdict.causes]
+        right = code in named[:2] if code else not named
+        off = mistakes.wrong_values(result.dynamics, true) if verdict.status == "good" else []
+        tried[code], found[code] = tried[code] + 1, found[code] + right
+        good, wrong = good + (verdict.status == "good"), wrong + bool(off)
+        note = ("" if right else " NOT NAMED") + (f" WRONG {off}" if off else "")
+        print(f"{seed} {name} {code} {mistake.joints}: {verdict.status} {named} {result.seconds:.0f} s{note}", flush=True)
+    print(*(f"{code} {found[code]} of {tried[code]}" for code in mistakes.CODES), sep=", ")
+    clean, mistaken = tried.pop(None, 0), tried.total()
+    report(f"Clean runs that get a cause, % of {clean}", 100 * (1 - found.pop(None, 0) / max(clean, 1)), 2)
+    report(f"Right cause among the first two, % of {mistaken}", 100 * found.total() / mistaken, 90, at_most=False)
+    report(f"Good fits with a wrong value, % of {good}", 100 * wrong / max(good, 1), 1)
+
+
+def edited(recording, code, columns):
+    """As a wrong list of joints would leave it, the gains going with their columns."""
+    order, hit = np.arange(12), np.isin(np.arange(12), columns)
+    if code == "joint_order":
+        order[columns] = np.roll(columns, len(columns) // 2)
+    target, position = (each * np.where(hit & (code == "direction"), -1, 1) for each in (recording.target, recording.position))
+    if code == "swapped_columns":
+        target, position = np.where(hit, position, target), np.where(hit, target, position)
+    gains = {"kp": recording.kp[0, order], "kd": recording.kd[0, order]}
+    return make_recording(recording.time, target[:, order], position[:, order], JOINTS, **gains)
+
+
+def real_edits():
+    """Each joint with the next one of its leg, left legs with right ones, and each joint by itself."""
+    yield from (("joint_order", [joint, joint // 3 * 3 + (joint + 1) % 3]) for joint in range(12))
+    yield from (("joint_order", list(range(first, first + 6))) for first in (0, 6))
+    yield from ((code, [joint]) for code in ("direction", "swapped_columns") for joint in range(12))
+
+
+def real(*names):
+    files = {"go2": ["traj_7", "traj_9"], "aliengo": ["traj_0"]}
+    for name in names or files:
+        robot, right = load_robot(DATA / f"{name}/{name}.xml"), []
+        runs = [read_recording(DATA / f"{name}/{each}.pt") for each in files[name]]
+        for code, columns in real_edits():
+            run, *held = (edited(each, code, columns) for each in runs)
+            result = fit(robot, [run], holdout=held)
+            named = [(cause.code, cause.joints) for cause in result.dynamics.verdict.causes]
+            right.append((code, [JOINTS[at] for at in sorted(columns)]) in named[:2])
+            print(f"{name} {code} {columns}: {result.seconds:.0f} s", "" if right[-1] else f"NOT NAMED {named}", flush=True)
+        report(f"{name}: edits named with their joints, % of {len(right)}", 100 * np.mean(right), 100, at_most=False)
+        unedited = (fit(robot, [read_recording(path)], joints=JOINTS) for path in sorted((DATA / name).glob("*.pt")))
+        report(f"{name}: unedited recordings with a cause", sum(bool(each.dynamics.verdict.causes) for each in unedited), 0)
+
+
+class _NoInquiry(Inquiry):
+    def _screen(self):
+        self._case, self._suspects = None, []
+
+
+def time():
+    import pace.fit.job
+
+    def seconds(robot, runs, held, inquiry=Inquiry, **more):
+        pace.fit.job.Inquiry = inquiry
+        return min(fit(robot, runs, holdout=held, **more).seconds for _ in range(3))
+
+    def mistaken(folder):
+        return load_robot(folder / "model.xml"), *([read_recording(folder / each)] for each in ("run.npz", "holdout.npz"))
+
+    go2, (*runs, held) = load_robot(DATA / "go2/go2.xml"), (read_recording(DATA / f"go2/traj_{run}.pt") for run in (7, 8, 9))
+    for name, case, more in (("mistakes/none", mistaken(DATA / "mistakes/none"), {}), ("Go2", (go2, runs, [held]), {"joints": JOINTS})):
+        report(f"{name}: time with diagnosis over time without", seconds(*case, **more) / seconds(*case, _NoInquiry, **more), 1.2)
+    clean = seconds(*mistaken(DATA / "mistakes/none"))
+    for folder in sorted(each for each in (DATA / "mistakes").iterdir() if each.is_dir() and each.name != "none"):
+        report(f"mistakes/{folder.name}: time over the clean run's", seconds(*mistaken(folder)) / clean, 5)
+    roped = read_recording(DATA / "hanging/go2_ropes_gentle.npz")
+    report("go2_ropes_gentle: time without its IMU over time with it", seconds(go2, [replace(roped, imu=None)], []) / seconds(go2, [roped], []), 5)
+
+
+if __name__ == "__main__":
+    parts = {each.__name__: each for each in (drawn, real, time)}
+    for part in sys.argv[1:] or parts:
+        name, *arguments = part.split(":")
+        parts[name](*arguments)
+    finish()

@@ -1,0 +1,107 @@
+"""Which joint each column holds, which way it counts and from where; and a greedy search among such arrangements."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pace.arrays import Floats, Ints, Mask
+from pace.fit.balance import Balance, Solution
+from pace.fit.causes.suspect import PRICE, Case, cost
+from pace.problem.match import past_limits
+
+MOST_ROUNDS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Arrangement:
+    """Column c holds `sign[c] · reading + zero[c]` of the joint that column `joint[c]` is named after."""
+
+    joint: Ints
+    sign: Floats
+    zero: Floats
+
+    @classmethod
+    def as_stated(cls, count: int) -> Self:
+        return cls(np.arange(count), np.ones(count), np.zeros(count))
+
+    def differs(self, other: "Arrangement") -> Mask:
+        return np.asarray((self.joint != other.joint) | (self.sign != other.sign) | (self.zero != other.zero))
+
+    def taking(self, other: "Arrangement", columns: Mask) -> "Arrangement":
+        pairs = zip(vars(other).values(), vars(self).values(), strict=True)
+        return Arrangement(*(np.where(columns, theirs, ours) for theirs, ours in pairs))
+
+    def past(self, case: Case) -> Mask:
+        ends = self.sign * case.extremes + self.zero
+        return past_limits(case.problem.robot, case.names(self.joint), ends.min(axis=0), ends.max(axis=0))
+
+    def links(self, balance: Balance) -> Floats:
+        """The links' torque on each column, as that column counts it."""
+        motion = balance.motion * self.sign
+        motion[0] += self.zero
+        return np.asarray(self.sign[:, None] * balance.link_torque(motion[..., np.argsort(self.joint)])[self.joint])
+
+
+def in_limbs_changed(case: Case, old: Arrangement, new: Arrangement) -> Mask:
+    """The columns whose limb is another for the change."""
+    joints = np.isin(old.joint[np.argsort(old.joint)], old.joint[old.differs(new)])
+    return np.asarray(case.in_limbs_of(joints)[old.joint])
+
+
+def links_of_each(case: Case, start: Arrangement, links: Floats, others: Sequence[Arrangement]) -> list[Floats]:
+    """`links` are those of `start`. Limbs are independent, so changes to different ones are worked out together."""
+    changed = [in_limbs_changed(case, start, each) for each in others]
+    found, waiting = [links] * len(others), list(range(len(others)))
+    while waiting:
+        merged, taken, together = start, np.zeros(len(links), dtype=bool), []
+        for number in waiting:
+            if not (taken & changed[number]).any():
+                merged, taken = merged.taking(others[number], changed[number]), taken | changed[number]
+                together.append(number)
+        torque = merged.links(case.balance)
+        for number in together:
+            found[number] = np.where(changed[number][:, None], torque, links)
+            waiting.remove(number)
+    return found
+
+
+Moves = Callable[[Arrangement], Iterable[tuple[Arrangement, float]]]  # each with its price
+
+
+def rearrange(
+    case: Case, moves: Moves, balance_of: Callable[[Arrangement], Balance]
+) -> tuple[Arrangement, Solution, float] | None:
+    """Make the best move in each limb, for as long as one pays. Also returns the price of those that were made."""
+    now, links, solution, paid = Arrangement.as_stated(len(case.joints)), case.balance.links, case.stated, 0.0
+    open_columns = case.doubtful
+    for _ in range(MOST_ROUNDS):
+        past = now.past(case)
+        tried = [
+            (each, price)
+            for each, price in moves(now)
+            if (now.differs(each) & open_columns).any() and each.past(case).sum() <= past.sum()
+        ]
+        torques = links_of_each(case, now, links, [each for each, _ in tried])
+        costs = [
+            cost(balance_of(each).solve(torque).misfit, each.past(case)) + price
+            for (each, price), torque in zip(tried, torques, strict=True)
+        ]
+        before, moved = now, np.zeros_like(past)
+        for number in np.argsort(costs):
+            (each, price), changed = tried[number], in_limbs_changed(case, before, tried[number][0])
+            if costs[number] < cost(solution.misfit, past) - PRICE and not (changed & moved).any():
+                now, links = now.taking(each, changed), np.where(changed[:, None], torques[number], links)
+                moved, paid = moved | changed, paid + price
+        if not moved.any():
+            break
+        solution, open_columns = balance_of(now).solve(links), moved
+    return (now, solution, paid) if paid else None
+
+
+def swapped(arrangement: Arrangement, ones: Ints | Sequence[int], others: Ints | Sequence[int]) -> Arrangement:
+    """With the columns of these joints exchanged for those of the others."""
+    relabel = np.arange(len(arrangement.joint))
+    relabel[ones], relabel[others] = others, ones
+    return replace(arrangement, joint=relabel[arrangement.joint])

@@ -1,0 +1,196 @@
+"""A model whose links weigh something else, or hang another way."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import zip_longest
+from typing import Self
+
+import numpy as np
+
+from pace.arrays import Floats, Mask
+from pace.dynamics import Corrections
+from pace.fit.balance import Balance
+from pace.fit.causes.drive import KNOWN_MASS, beyond_belief
+from pace.fit.causes.suspect import PRICE, Case, Suspect, Trial, sizes
+from pace.robot import tree
+from pace.sim.model import MountedModel
+from pace.terms import Values, acting
+
+
+def with_gravity(balance: Balance, gravity: Floats) -> Floats:
+    """The links' torque under this gravity, which is in the base's axes."""
+
+    def edit(mounted: MountedModel) -> MountedModel:
+        model = copy.copy(mounted.model)
+        model.opt.gravity = gravity
+        return replace(mounted, model=model)
+
+    return balance.link_torque(balance.motion, edit)
+
+
+def _doubled(columns: list[int], mounted: MountedModel) -> MountedModel:
+    """With twice the mass on what these joints move."""
+    model = copy.copy(mounted.model)
+    bodies = np.isin(model.body_weldid, model.dof_bodyid[mounted.dof_index[columns]])
+    model.body_mass[bodies] *= 2
+    model.body_inertia[bodies] *= 2
+    return replace(mounted, model=model)
+
+
+@dataclass(frozen=True, eq=False)
+class LinkMass(Suspect):
+    code, refining, corrected = "link_mass", ("mass_scale",), "With those masses"
+
+    scale: Floats  # on every joint
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        """All links alike; or in each limb, all of its links or the one that explains most."""
+        if case.problem.has_known_mass:
+            return
+        balance, limbs, count = case.balance, case.problem.mounted.limbs, len(case.joints)
+        (shared,), alike = balance.regress(balance.links[..., None])
+        found = [cls(case, np.ones(count, dtype=bool), alike.misfit, 2 * PRICE, np.full(count, 1 + shared))]
+        of_link = np.zeros((*balance.links.shape, count))
+        for columns in zip_longest(*(limb for limb in limbs if case.doubtful[limb].any())):
+            tried = [column for column in columns if column is not None]
+            added = balance.link_torque(balance.motion, partial(_doubled, tried)) - balance.links
+            for column in tried:
+                of_link[..., column] = added * case.in_limbs_of(np.arange(count) == column)[:, None]
+        gram, moments = (
+            each / case.stated.misfit.reshape(-1, *[1] * (each.ndim - 1)) ** 2
+            for each in balance.quadratic(of_link, case.stated)
+        )
+        scale = np.ones(count)
+        for limb in limbs:
+            groups = np.vstack([np.eye(count)[limb], np.eye(count)[limb].sum(axis=0)])
+            slope, curvature = (
+                groups @ moments.sum(axis=0),
+                np.einsum("ga,ab,gb->g", groups, gram.sum(axis=0), groups) + 1e-3,
+            )
+            best = (slope**2 / curvature).argmax()
+            if slope[best] ** 2 / curvature[best] > 3 * PRICE:
+                scale += groups[best] * slope[best] / curvature[best]
+        if (columns := beyond_belief(scale)).any():
+            scale = np.where(columns, scale, 1)
+            price = PRICE * (1 + 1.5 * sum(columns[limb].any() for limb in limbs))
+            found.append(cls(case, columns, balance.solve(balance.links + of_link @ (scale - 1)).misfit, price, scale))
+        possible = [each for each in found if beyond_belief(each.scale).any() and each.scale.min() > 0.1]
+        yield from sorted(possible, key=lambda each: np.log(each.misfit).sum() + each.price)[:1]
+
+    @classmethod
+    def from_values(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+        if "mass_scale" in odd:
+            yield cls(case, odd["mass_scale"], case.stated.misfit, PRICE, values["mass_scale"])
+        elif "torque_scale" in odd:
+            columns = case.in_limbs_of(odd["torque_scale"])
+            scale = np.where(columns, 1 / np.median(values["torque_scale"][columns]), 1)
+            yield cls(case, columns, case.stated.misfit, PRICE, scale)
+
+    def trial(self) -> Trial:
+        """A scale is refined only on a link that is alone in its limb with it, and within the term's bounds."""
+        alone = len(np.unique(self.scale)) > 1 and self.columns.sum() < self.touched.sum()
+        held = ~(self.columns & alone & (self.scale > 0.45) & (self.scale < 2.3))
+        return Trial(
+            fix={
+                f"mass_scale:{name}": each
+                for name, each in zip(self.case.names(held), self.scale[held].tolist(), strict=True)
+            }
+        )
+
+    def refined(self, values: Values) -> Self | None:
+        return replace(self, scale=values["mass_scale"]) if beyond_belief(values["mass_scale"]).any() else None
+
+    def claim(self) -> str:
+        return f"What {self.subject} moves weighs {sizes(self.scale[self.columns])} times as much as in the model."
+
+    def advice(self) -> str:
+        alike = " Other gains would move the same. " + KNOWN_MASS if self.columns.sum() == self.touched.sum() else ""
+        return f"Weigh the links, look for anything fixed to them, and correct the model.{alike}"
+
+    def flags(self) -> list[str]:
+        if len(np.unique(self.scale)) == 1:
+            return ["--fix", f"mass_scale={self.scale[0]:.3g}"]
+        pairs = zip(self.joints, self.scale[self.columns], strict=True)
+        return [word for name, each in pairs for word in ("--fix", f"mass_scale:{name}={each:.3g}")]
+
+
+@dataclass(frozen=True, eq=False)
+class BaseOrientation(Suspect):
+    code, refining, corrected = "base_orientation", ("base_tilt",), "Hung so"
+    LEAST = 0.12  # rad; less is a tilt, which a term fits
+    SQUARE = 0.04  # rad from a right angle, within which it is taken to be one
+
+    gravity: Floats  # in the base's axes
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        balance, stated = case.balance, case.problem.mounted.model.opt.gravity
+        if not case.is_clamped or not stated.any():
+            return
+        size, weightless = np.linalg.norm(stated), with_gravity(balance, np.zeros(3))
+        of_axis = np.dstack([with_gravity(balance, size * axis) - weightless for axis in np.eye(3)])
+        down, solution = stated / size, case.stated
+        for _ in range(2):
+            gram, moments = (
+                np.tensordot(solution.misfit**-2, each, 1) for each in balance.quadratic(of_axis, solution)
+            )
+            turns = _directions() - stated / size
+            change = ((turns @ gram) * turns).sum(axis=1) - 2 * turns @ moments + 0.1 * PRICE * (turns**2).sum(axis=1)
+            down = _directions()[change.argmin()]
+            solution = balance.solve(weightless + of_axis @ down)
+        found = cls(case, np.ones(len(case.joints), dtype=bool), solution.misfit, 3 * PRICE, size * down)
+        if found._angle > cls.LEAST:
+            yield found
+
+    @classmethod
+    def from_values(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+        if "base_roll" in odd or "base_pitch" in odd:
+            columns, stated = np.ones(len(case.joints), dtype=bool), case.problem.mounted.model.opt.gravity
+            yield cls(case, columns, case.stated.misfit, PRICE, _tilted(stated, values))
+
+    @property
+    def _angle(self) -> float:
+        stated = self.case.problem.mounted.model.opt.gravity
+        return float(np.arctan2(np.linalg.norm(np.cross(stated, self.gravity)), stated @ self.gravity))
+
+    def _rpy(self, square: float = 0.0) -> tuple[float, float, float]:
+        x, y, z = self.gravity / np.linalg.norm(self.gravity)
+        angles = np.array([np.arctan2(-y, -z) if np.hypot(y, z) > square + 1e-9 else 0.0, np.arcsin(x)])
+        nearest = np.round(angles / (np.pi / 2)) * np.pi / 2
+        roll, pitch = (np.where(np.abs(angles - nearest) <= square, nearest, angles) + 0.0).tolist()
+        return abs(roll) if roll == -np.pi else roll, pitch, 0.0
+
+    def trial(self) -> Trial:
+        return Trial(Corrections(base_rpy=self._rpy()))
+
+    def refined(self, values: Values) -> Self | None:
+        hung = tree.rotation(tree.quaternion(self._rpy())).T @ self.case.problem.robot.model.opt.gravity
+        found = replace(self, gravity=_tilted(hung, values))
+        return found if found._angle > self.LEAST else None
+
+    def claim(self) -> str:
+        roll, pitch, _ = np.degrees(self._rpy(self.SQUARE)).round() + 0.0
+        return f"The robot hung another way up than stated: rolled by {roll:.0f}° and pitched by {pitch:.0f}°."
+
+    def advice(self) -> str:
+        return "Check how it hung, and set base_rpy in the robot file, or give the flag."
+
+    def flags(self) -> list[str]:
+        return ["--base-rpy=" + ",".join(f"{round(each, 3) + 0.0:g}" for each in self._rpy(self.SQUARE))]
+
+
+def _tilted(gravity: Floats, values: Values) -> Floats:
+    for term, value in acting(values, "shape_gravity"):
+        gravity = term.shape_gravity(value, gravity)
+    return gravity
+
+
+def _directions() -> Floats:
+    """Unit vectors, every 3° of latitude and longitude."""
+    longitude, latitude = (each.ravel() for each in np.radians(np.mgrid[0:360:3, -90:91:3]))
+    return np.column_stack(
+        [np.sin(latitude), np.cos(latitude) * np.sin(longitude), np.cos(latitude) * np.cos(longitude)]
+    )

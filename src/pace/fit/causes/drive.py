@@ -1,0 +1,154 @@
+"""Drives that are stronger or weaker than stated."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pace.arrays import Floats, Mask
+from pace.dynamics import Corrections
+from pace.fit.balance import ARMATURE, DAMPING, FRICTION, Balance
+from pace.fit.causes.suspect import GROSS, PRICE, Case, Suspect, Trial, assignments, sizes
+from pace.terms import Values
+
+KNOWN_MASS = "To tell the two apart, record again with a known mass on each foot, and add --loaded REC --payload KG."
+
+
+def beyond_belief(scale: Floats) -> Mask:
+    return np.asarray((scale < 0.8) | (scale > 1.2))
+
+
+@dataclass(frozen=True, eq=False)
+class Gains(Suspect):
+    """kp shows against the links' weight and inertia. kd shows only where it exceeds all the damping that there is."""
+
+    code, refining, corrected = "gains", ("torque_scale",), "With those gains"
+    WEAK = 0.8  # of kd; with less damping in all, kd cannot have been run
+    RANGE = (0.02, 50)
+
+    kp: Floats  # the multiples of the stated gains, on every joint
+    kd: Floats
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        free, ones = replace(case.balance, positive=(ARMATURE, FRICTION)), np.ones(len(case.joints))
+        plain = free.solve()
+        candidates = [(ones, plain, 0.0)]
+        if not case.problem.has_known_mass:
+            (shared,), alike = free.regress(free.links[..., None])
+            apart = free.with_regressor(free.links).solve()
+            own = (np.log(plain.misfit / apart.misfit) > 2 * PRICE) * apart.values[:, -1]
+            candidates += [((1 + shared) * ones, alike, PRICE)]
+            candidates += [(1 + own, free.solve(free.links * (1 + own[:, None])), 1.5 * PRICE * np.count_nonzero(own))]
+        found = []
+        for heavier, solution, price in candidates:
+            kp = 1 / np.where(beyond_belief(1 / heavier.clip(1e-6)), heavier, 1).clip(1e-6)
+            stated_kd = np.median(free.signals.kd[..., 0], axis=1)
+            damping = np.where(stated_kd > 0, kp * (1 + solution.values[:, DAMPING] / stated_kd.clip(1e-9)), np.inf)
+            kd = cls._likeliest_kd(kp, damping)
+            columns = ((kp != 1) | (kd != 1)) & free.usable.any(axis=1)
+            if columns.any() and cls.RANGE[0] < kp.min() and kp.max() < cls.RANGE[1]:
+                found.append(cls(case, columns, solution.misfit, price + PRICE, kp, kd))
+        yield from sorted(found, key=lambda each: np.log(each.misfit).sum() + each.price)[:1]
+
+    @classmethod
+    def _likeliest_kd(cls, kp: Floats, damping: Floats) -> Floats:
+        """As stated or off as kp is, whichever leaves the joint less damping of its own. `damping` is in stated kds."""
+        options, alike = (np.maximum(kp, 1), np.minimum(kp, 1)), len(np.unique(kp)) == 1
+        room = damping / np.where(kp == 1, cls.WEAK, 0.95)
+        allowed = [
+            np.full(len(kp), np.mean(room >= each) > 0.5) if alike and kp[0] != 1 else room >= each for each in options
+        ]
+        return np.select(allowed, options, 0.9 * damping.clip(0))
+
+    @classmethod
+    def from_values(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+        none = np.zeros(len(case.joints), dtype=bool)
+        strong, damped, heavy = (odd.get(name, none) for name in ("torque_scale", "kd_scale", "mass_scale"))
+        kp = np.where(strong, values.get("torque_scale", 1), 1) / (values["mass_scale"] if heavy.all() else 1)
+        if (columns := (kp != 1) | damped).any():
+            yield cls(case, columns, case.stated.misfit, PRICE, kp, kp * np.where(damped, values.get("kd_scale", 1), 1))
+
+    def trial(self) -> Trial:
+        kp, kd = (dict(zip(self.case.joints, each.tolist(), strict=True)) for each in (self.kp, self.kd))
+        others = {f"torque_scale:{name}": 1.0 for name in self.case.names(self.kp == 1)}
+        return Trial(Corrections(kp_scale=kp, kd_scale=kd), fix=others)
+
+    def refined(self, values: Values) -> Self | None:
+        scale = values["torque_scale"]
+        kp = self.kp * (np.median(scale) if len(np.unique(self.kp)) == 1 else scale)
+        kd = np.where(self.kd == self.kp, kp, self.kd)
+        return replace(self, kp=kp, kd=kd) if (beyond_belief(kp) | (kd < self.WEAK)).any() else None
+
+    def claim(self) -> str:
+        kp, kd = self.kp[self.kp != 1], self.kd[(self.kd != 1) & (self.kd != self.kp)]
+        both = " and kd" if ((self.kd == self.kp) & (self.kp != 1)).any() else ""
+        ran = [f"{sizes(kp)} times the stated kp{both}"] if len(kp) else []
+        ran += [f"at most {sizes(kd / 0.9)} times the stated kd"] if len(kd) else []
+        return f"The drive of {self.subject} ran {', and '.join(ran)}."
+
+    def advice(self) -> str:
+        alike = " Links of another mass would move the same. " + KNOWN_MASS if (self.kp != 1).any() else ""
+        return f"Read the gains back from the drives, and give those: these are estimates, and kd looks like damping.{alike}"
+
+    def flags(self) -> list[str]:
+        case, found = self.case, []
+        for name, scale, gains in (("kp", self.kp, case.balance.signals.kp), ("kd", self.kd, case.balance.signals.kd)):
+            stated = getattr(case.problem.corrections, f"{name}_scale")
+            if (scale == 1).all():
+                continue
+            if case.statement.gains_from != "recording" and not stated:
+                found += case.by_joint(f"--{name}", scale * gains[:, 0, 0])
+                continue
+            total = scale * [stated.get(joint, 1.0) for joint in case.joints]
+            each = assignments(case.names(scale != 1), total[scale != 1])
+            found += [f"--{name}-scale", f"{total[0]:.3g}" if len(np.unique(total)) == 1 and not stated else each]
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Saturation(Suspect):
+    code, corrected = "saturation", "With that limit"
+
+    effort: Floats  # on every joint
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        balance, stated = case.balance, case.balance.signals.effort[:, 0, 0]
+        if not (case.stated.misfit > GROSS / 2).any():
+            return
+        peak, best, least = np.abs(balance.drive[..., case.stated.delay]).max(axis=1), stated, case.stated.misfit
+        levels = [share * peak for share in 0.95 * 0.7 ** np.arange(7)]
+        for step in (1.19, 1.09, 1.045, 1.02, 1.01, None):
+            for level in levels:
+                misfit = cls._limited(balance, level).solve().misfit
+                best, least = np.where(misfit < least, level, best), np.minimum(misfit, least)
+            if step is None or not (least < 0.8 * case.stated.misfit).any():
+                break
+            levels = [best * step, best / step]
+        columns = (np.log(case.stated.misfit / least) > 2 * PRICE) & (best < 0.95 * stated)
+        if columns.any():
+            effort = np.where(columns, best, stated)
+            yield cls(case, columns, cls._limited(balance, effort).solve().misfit, 1.5 * PRICE * columns.sum(), effort)
+
+    @staticmethod
+    def _limited(balance: Balance, effort: Floats) -> Balance:
+        return balance.driven_by(replace(balance.signals, effort=effort[:, None, None]))
+
+    def trial(self) -> Trial:
+        return Trial(effort_limit=self.effort.clip(max=1e6))
+
+    def claim(self) -> str:
+        stated = self.case.problem.mounted.limits.effort[self.columns]
+        limit = f"its limit is stated as {sizes(stated)}" if np.isfinite(stated).all() else "no limit is stated"
+        return f"The drive of {self.subject} gave at most {sizes(self.effort[self.columns], ' N m')}, though {limit}."
+
+    def advice(self) -> str:
+        return (
+            "Check the supply, and the drives' current limits. If they stay so, a policy must be trained with that "
+            "limit, so state it."
+        )
+
+    def flags(self) -> list[str]:
+        return self.case.by_joint("--effort-limit", self.effort.clip(max=1e6))

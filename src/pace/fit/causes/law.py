@@ -1,0 +1,133 @@
+"""Parts of a drive's control law that its log does not show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pace.arrays import Floats, interpolate, latest
+from pace.dynamics import Corrections
+from pace.fit.balance import LATENESS, OFFSET
+from pace.fit.causes.body import with_gravity
+from pace.fit.causes.suspect import PRICE, Case, Suspect, Trial, sizes
+from pace.record.recording import Commands
+
+
+@dataclass(frozen=True, eq=False)
+class VelocityTarget(Suspect):
+    code, exact, corrected = "velocity_target", True, "With that"
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        signals, problem = case.balance.signals, case.problem
+        if problem.resampled.commands.target_velocity is None and signals.kd.any():
+            aim = np.gradient(signals.target, problem.mounted.simulation.tick, axis=-1)
+            solution = case.balance.driven_by(replace(signals, aim=aim)).solve()
+            yield cls(case, signals.kd.any(axis=(1, 2)), solution.misfit, PRICE)
+
+    def trial(self) -> Trial:
+        return Trial(Corrections(velocity_target=True))
+
+    def claim(self) -> str:
+        return "The drives got the target's derivative as a velocity target, and the log does not show it."
+
+    def advice(self) -> str:
+        return "Check what the program sends, and what the drives make of it."
+
+    def flags(self) -> list[str]:
+        return ["--velocity-target"]
+
+
+@dataclass(frozen=True, eq=False)
+class GravityCompensation(Suspect):
+    code, exact, corrected = "gravity_compensation", True, "With that"
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        if case.is_clamped and not any(each.payload for each in case.problem.recordings):
+            solution = case.balance.solve(with_gravity(case.balance, np.zeros(3)))
+            yield cls(case, np.ones(len(case.joints), dtype=bool), solution.misfit, PRICE)
+
+    def trial(self) -> Trial:
+        return Trial(Corrections(gravity_compensation=True))
+
+    def claim(self) -> str:
+        return "The drives carried the links' weight by themselves, and the log does not show it."
+
+    def advice(self) -> str:
+        return "Look for gravity compensation in the controller, and best record again without it."
+
+    def flags(self) -> list[str]:
+        return ["--gravity-compensation"]
+
+
+@dataclass(frozen=True, eq=False)
+class IntegralGain(Suspect):
+    code, corrected = "integral_gain", "With it"
+    MOST_PIECES = 12
+
+    ki: Floats  # on every joint, N m/(rad s)
+    start: Floats  # (pieces, joints) the torque that the integrator held when each began
+    lag: Floats  # (joints,) s
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        balance, pieces = case.balance, case.problem.resampled.pieces
+        if len(pieces) > cls.MOST_PIECES:
+            return
+        ridge, known = balance.ridge.copy(), balance.ridge.shape[1]
+        ridge[:, OFFSET] = 1e6  # each piece gets an offset of its own, at no cost
+        balance = replace(balance, ridge=ridge)
+        for number in range(len(pieces)):
+            balance = balance.with_regressor(np.broadcast_to(-1.0 * (balance.piece == number), balance.links.shape))
+        without = solution = balance.solve()
+        for _ in range(2):
+            lag = (solution.lag - solution.values[:, LATENESS]).clip(0)
+            solution = balance.with_regressor(
+                -balance.smoothed_at_instants(_integral(case, lag)), positive=True
+            ).solve()
+        columns = np.log(without.misfit / solution.misfit) > 2 * PRICE
+        if columns.any():
+            ki, start = solution.values[:, -1] * columns, solution.values[:, known:-1].T * columns
+            misfit = np.where(columns, solution.misfit, case.stated.misfit)
+            yield cls(case, columns, misfit, 2 * PRICE * columns.sum(), ki, start, lag)
+
+    def trial(self) -> Trial:
+        """The torque that the measured error would have built up is replayed as a shift of the target."""
+        problem, torque = self.case.problem, self.ki * _integral(self.case, self.lag)
+        shifts, tick = [0 * each.target for each in problem.recordings], problem.mounted.simulation.tick
+        for piece, start in zip(problem.resampled.pieces, self.start, strict=True):
+            here = slice(piece.begin, piece.end)
+            shift, ticks = (
+                (torque[here] + start) / problem.resampled.commands.kp[here].clip(1e-9),
+                np.arange(piece.end - piece.begin),
+            )
+            ahead = (np.median(self.lag) + problem.recordings[piece.recording].period / 2) / tick
+            shifts[piece.recording][piece.rows] = interpolate(
+                piece.sample_ticks + ahead, ticks, shift[:, piece.columns]
+            )
+        recordings = []
+        for each, shift in zip(problem.recordings, shifts, strict=True):
+            sent = each.commands and Commands(
+                each.commands.time, each.commands.target + shift[latest(each.commands.time, each.time)]
+            )
+            recordings.append(replace(each, target=each.target + shift, commands=sent))
+        return Trial(recordings=recordings)
+
+    def claim(self) -> str:
+        return f"The drive of {self.subject} has an integral gain, of about {sizes(self.ki[self.columns])} N m/(rad s)."
+
+    def advice(self) -> str:
+        return "A policy is trained on a PD law. Set the integral gain to zero, record again, and leave it at zero."
+
+
+def _integral(case: Case, lag: Floats) -> Floats:
+    """Of the tracking error as a drive sees it that gets its target `lag` late, from the start of each piece."""
+    resampled, tick = case.problem.resampled, case.problem.mounted.simulation.tick
+    found = np.zeros_like(resampled.measured)
+    for piece in resampled.pieces:
+        target, position = (each[piece.begin : piece.end] for each in (resampled.commands.target, resampled.measured))
+        error = target - position
+        found[piece.begin : piece.end] = tick * (error.cumsum(axis=0) - error / 2) - lag * (target - target[0])
+    return found

@@ -1,0 +1,70 @@
+"""A loop that rings by itself."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from pace.arrays import Floats
+from pace.fit.balance import LEAST_MISFIT
+from pace.fit.causes.suspect import PRICE, Case, Suspect, sizes
+
+WINDOW = 1.0  # s
+SLOWEST = 3.0  # Hz
+LEAST_AMPLITUDE = 0.005  # rad
+UNASKED = 5.0  # times the target's amplitude near that frequency
+STEADY, LASTING = 0.2, 0.4  # within this share of one frequency, for this share of the time
+
+
+@dataclass(frozen=True, eq=False)
+class Oscillation(Suspect):
+    code, exact, corrected = "oscillation", True, ""
+
+    frequency: Floats  # on each of its joints
+    amplitude: Floats
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        resampled, tick = case.problem.resampled, case.problem.mounted.simulation.tick
+        length = round(WINDOW / tick)
+        pieces = [slice(each.begin, each.end) for each in resampled.pieces if each.end - each.begin >= length]
+        if not pieces:
+            return
+        moved, asked = (_spectra(each, pieces, length) for each in (resampled.measured, resampled.commands.target))
+        near = sliding_window_view(np.pad(asked.max(axis=1, keepdims=True), [(0, 0), (0, 0), (2, 2)]), 5, axis=-1).max(
+            axis=-1
+        )
+        frequencies = np.fft.rfftfreq(length, tick)
+        unasked = moved * (moved > UNASKED * near) * (frequencies >= SLOWEST)
+        amplitude, peak = unasked.max(axis=-1), frequencies[unasked.argmax(axis=-1)]
+        found = {}
+        for column, ringing in enumerate(
+            (amplitude > LEAST_AMPLITUDE * case.problem.robot.column("travel", case.joints)).T
+        ):
+            usual = np.median(peak[ringing, column]) if ringing.any() else 0
+            steady = ringing & (np.abs(peak[:, column] - usual) < STEADY * usual)
+            if steady.mean() > LASTING and steady.sum() > 0.7 * ringing.sum():
+                found[column] = usual, np.median(amplitude[steady, column])
+        if found:
+            columns = np.isin(np.arange(len(case.joints)), list(found))
+            misfit = np.where(columns, LEAST_MISFIT, case.stated.misfit)
+            yield cls(case, columns, misfit, PRICE, *np.transpose(list(found.values())))
+
+    def claim(self) -> str:
+        return (
+            f"The loop of {self.subject} rings by itself, at {sizes(self.frequency, ' Hz')} and by "
+            f"{sizes(self.amplitude * 1e3, ' mrad')}, which no target asks for. No open-loop replay can follow that."
+        )
+
+    def advice(self) -> str:
+        return "Lower the gains until it stops, kd first if the ringing is fast, and record again."
+
+
+def _spectra(signal: Floats, pieces: list[slice], length: int) -> Floats:
+    """Amplitudes, as `(windows, joints, frequencies)`."""
+    stride = max(length, len(signal) // 60)
+    windows = np.concatenate([sliding_window_view(signal[piece], length, axis=0)[::stride] for piece in pieces])
+    tapered = (windows - windows.mean(axis=-1, keepdims=True)) * np.hanning(length)
+    return np.asarray(4 * np.abs(np.fft.rfft(tapered)) / length)

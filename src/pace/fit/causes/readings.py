@@ -1,0 +1,247 @@
+"""Columns that do not mean what the model takes them to mean."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from pace.arrays import Floats, Mask
+from pace.dynamics import Corrections
+from pace.fit.balance import LEAST_MISFIT, Balance
+from pace.fit.causes.arrangement import Arrangement, links_of_each, rearrange, swapped
+from pace.fit.causes.suspect import GROSS, PAST_LIMIT_COST, PRICE, Case, Suspect, Trial, assignments, sizes
+from pace.problem.match import past_limits
+from pace.record import Recording
+from pace.record.columns import spelled_as
+from pace.record.faults import mark_faults
+from pace.terms import Values
+
+CHECK = "Check it on the robot."
+
+
+@dataclass(frozen=True, eq=False)
+class _Rearranged(Suspect):
+    arrangement: Arrangement
+
+    @property
+    def past(self) -> Mask:
+        return self.arrangement.past(self.case)
+
+
+@dataclass(frozen=True, eq=False)
+class JointOrder(_Rearranged):
+    code, exact, corrected = "joint_order", True, "In that order"
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        if found := rearrange(case, partial(cls._moves, case), partial(cls._with_gains, case)):
+            arrangement, solution, price = found
+            yield cls(case, arrangement.joint != np.arange(len(case.joints)), solution.misfit, price, arrangement)
+
+    @staticmethod
+    def _moves(case: Case, now: Arrangement) -> Iterator[tuple[Arrangement, float]]:
+        """Two joints, two limbs, and the orders that other programs list joints in."""
+        limbs, count, robot = case.problem.mounted.limbs, len(case.joints), case.problem.robot
+        for one, other in combinations(range(count), 2):
+            neighbours = any(one in limb and other in limb for limb in limbs)
+            yield swapped(now, [one], [other]), PRICE * (1 if neighbours else 1.5)
+        place = np.array([robot.model.joint(name).id for name in case.joints])
+        limbs = tuple(sorted((limb[place[limb].argsort()] for limb in limbs), key=lambda limb: place[limb[0]]))
+        for ones, others in combinations(limbs, 2):
+            if len(ones) == len(others) > 1:
+                twins = robot.joint(case.joints[ones[0]]).mirror == case.joints[others[0]]
+                yield swapped(now, ones, others), PRICE * (0.5 if twins else 1)
+        by_depth = [limb[depth] for depth in range(max(map(len, limbs))) for limb in limbs if depth < len(limb)]
+        for order in (np.concatenate(limbs), np.array(by_depth), np.argsort(case.joints)):
+            if (now.joint == np.arange(count)).all():
+                yield replace(now, joint=order), PRICE
+
+    @staticmethod
+    def _gains_go_by_name(case: Case) -> bool:
+        return not case.statement.named and case.statement.gains_from == "robot file"
+
+    @classmethod
+    def _with_gains(cls, case: Case, arrangement: Arrangement) -> Balance:
+        signals = case.balance.signals
+        kp, kd = signals.kp[arrangement.joint], signals.kd[arrangement.joint]
+        if not cls._gains_go_by_name(case) or ((kp == signals.kp) & (kd == signals.kd)).all():
+            return case.balance
+        return case.balance.driven_by(replace(signals, kp=kp, kd=kd))
+
+    @property
+    def _holds(self) -> dict[str, str]:
+        return dict(zip(self.joints, self.case.names(self.arrangement.joint[self.columns]), strict=True))
+
+    def _swaps(self) -> tuple[tuple[str, str], ...]:
+        labels, pairs = {name: name for name in self.joints}, []
+        for column, joint in self._holds.items():
+            if (label := labels[column]) != joint:
+                pairs.append((label, joint))
+                labels = {key: {label: joint, joint: label}.get(each, each) for key, each in labels.items()}
+        return tuple(pairs)
+
+    def trial(self) -> Trial:
+        recordings = self.case.problem.recordings
+        bare = [
+            replace(each, kp=None, kd=None, joints=tuple(self._holds.get(name, name) for name in each.joints))
+            for each in recordings
+        ]
+        return Trial(recordings=bare) if self._gains_go_by_name(self.case) else Trial(Corrections(swap=self._swaps()))
+
+    def claim(self) -> str:
+        swaps = self._swaps()
+        if 2 * len(swaps) == len(self.joints):
+            return "The columns of " + ", and of ".join(map(" and ".join, swaps)) + " are swapped."
+        return "The columns are in another order: " + ", ".join(f"{a} holds {b}" for a, b in self._holds.items()) + "."
+
+    def advice(self) -> str:
+        return "Move one joint at a time by hand, and see which column changes."
+
+    def flags(self) -> list[str]:
+        if (
+            self.case.statement.named
+            or not self.case.statement.overrides.joints
+            or self.case.statement.overrides.corrections.swap
+        ):
+            return [word for pair in self._swaps() for word in ("--swap", ",".join(pair))]
+        given = spelled_as(self.case.statement.overrides.joints, self.case.joints)
+        return ["--joints=" + ",".join(self._holds.get(name, name) for name in given)]
+
+
+@dataclass(frozen=True, eq=False)
+class Direction(_Rearranged):
+    code, exact, corrected = "direction", True, "Reversed"
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        def moves(now: Arrangement) -> Iterator[tuple[Arrangement, float]]:
+            count, limbs = len(case.joints), case.problem.mounted.limbs
+            pairs = (pair for limb in limbs for pair in combinations(limb, 2) if len(limb) <= 4)
+            for columns in (*np.arange(count)[:, None], *pairs, *(limb for limb in limbs if len(limb) > 2)):
+                sign = np.where(np.isin(np.arange(count), columns), -now.sign, now.sign)
+                yield replace(now, sign=sign), PRICE * len(columns)
+
+        if found := rearrange(case, moves, lambda _: case.balance):
+            yield cls(case, found[0].sign < 0, found[1].misfit, found[2], found[0])
+
+    def trial(self) -> Trial:
+        return Trial(Corrections(reverse=self.joints))
+
+    def claim(self) -> str:
+        return f"{self.subject} count{'s' if len(self.joints) == 1 or self.columns.all() else ''} the other way than the model."
+
+    def advice(self) -> str:
+        undone = [name for name in self.joints if name in self.case.problem.corrections.reverse]
+        return f"{CHECK} Take {', '.join(undone)} out of --reverse." if undone else CHECK
+
+    def flags(self) -> list[str]:
+        fresh = [name for name in self.joints if name not in self.case.problem.corrections.reverse]
+        return ["--reverse", ",".join(fresh)] if fresh else []
+
+
+@dataclass(frozen=True, eq=False)
+class Zero(_Rearranged):
+    code, refining, corrected = "zero", ("bias",), "With that zero"
+    LEAST = 0.1  # rad; less is an encoder's bias
+    # The links' torque holds no higher harmonic of a hinge's angle than the second, so five angles give it at all.
+    TURNS, SHIFTS = 2 * np.pi * np.arange(1, 5) / 5, np.arange(-314, 315) / 100
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        balance, robot, stated = case.balance, case.problem.robot, Arrangement.as_stated(len(case.joints))
+        hinges = np.flatnonzero(case.doubtful & (robot.column("sliding", case.joints) == 0))
+        if case.problem.mounted.has_passive_joints:  # a linkage does not close at every angle
+            return
+        turned = [replace(stated, zero=turn * (stated.joint == column)) for column in hinges for turn in cls.TURNS]
+        torques = np.reshape(links_of_each(case, stated, balance.links, turned), (len(hinges), 4, *balance.links.shape))
+        apart = cls.SHIFTS[:, None] - cls.TURNS
+        amounts, gains, shifts = (1 + 2 * np.cos(apart) + 2 * np.cos(2 * apart)) / 5, 0 * stated.zero, 0 * stated.zero
+        for column, torque in zip(hinges, torques, strict=True):
+            gram, moments = balance.quadratic((torque - balance.links).transpose(1, 2, 0), case.stated)
+            change = ((amounts @ gram) * amounts).sum(axis=-1) - 2 * moments @ amounts.T
+            left = np.maximum(case.stated.misfit[:, None] ** 2 + change, LEAST_MISFIT**2)
+            gain = np.log(case.stated.misfit[:, None] ** 2 / left).sum(axis=0) / 2
+            ends = case.extremes[:, column, None] + cls.SHIFTS
+            past = past_limits(robot, [case.joints[column]], *ends)
+            best = (gain - PAST_LIMIT_COST * past - 0.1 * PRICE * np.abs(cls.SHIFTS)).argmax()
+            gains[column], shifts[column] = gain[best], cls.SHIFTS[best]
+        chosen = np.zeros(len(gains), dtype=bool)
+        for limb in case.problem.mounted.limbs:
+            best = limb[(gains + PAST_LIMIT_COST * case.past)[limb].argmax()]
+            chosen[best] = gains[best] > 2 * PRICE and abs(shifts[best]) > 0.8 * cls.LEAST
+        if chosen.any():
+            found = replace(stated, zero=shifts * chosen)
+            yield cls(case, chosen, balance.solve(found.links(balance)).misfit, 2 * PRICE * chosen.sum(), found)
+
+    @classmethod
+    def from_values(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+        if "bias" in odd:
+            found = replace(Arrangement.as_stated(len(case.joints)), zero=values["bias"] * odd["bias"])
+            yield cls(case, odd["bias"], case.stated.misfit, PRICE, found)
+
+    @property
+    def _zero(self) -> Floats:
+        return np.asarray(self.arrangement.zero[self.columns])
+
+    def trial(self) -> Trial:
+        others = {f"bias:{name}": 0.0 for name in self.case.names(~self.columns)}
+        return Trial(Corrections(zero=dict(zip(self.joints, self._zero.tolist(), strict=True))), fix=others)
+
+    def refined(self, values: Values) -> Self | None:
+        zero = self.arrangement.zero + values["bias"] * self.columns
+        kept = np.abs(zero) > self.LEAST
+        return (
+            replace(self, columns=kept, arrangement=replace(self.arrangement, zero=zero * kept)) if kept.any() else None
+        )
+
+    def claim(self) -> str:
+        return f"The zero of {self.subject} is not the model's: a reading of 0 is {sizes(self._zero, ' rad')} there."
+
+    def advice(self) -> str:
+        return "Put the robot in the model's zero pose, and look at the readings."
+
+    def flags(self) -> list[str]:
+        stated = [self.case.problem.corrections.zero.get(name, 0.0) for name in self.joints]
+        return ["--zero", assignments(self.joints, self._zero + stated)]
+
+
+@dataclass(frozen=True, eq=False)
+class SwappedColumns(Suspect):
+    code, exact, corrected = "swapped_columns", True, "Exchanged"
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        problem, resampled, columns = case.problem, case.problem.resampled, case.stated.misfit > GROSS
+        for _ in range(2):  # on all that might be, and then on those that gained
+            if not columns.any():
+                return
+            target, measured = _exchanged(resampled.commands.target, resampled.measured, columns)
+            edited = replace(resampled, commands=replace(resampled.commands, target=target), measured=measured)
+            if (balance := Balance.of(replace(problem, resampled=edited))) is None:
+                return
+            solution = balance.solve()
+            tried, columns = columns, columns & (case.gain(solution) > 2 * PRICE)
+            if (tried == columns).all():
+                break
+        if columns.any():
+            yield cls(case, columns, solution.misfit, PRICE)
+
+    def trial(self) -> Trial:
+        def exchanged(recording: Recording) -> Recording:
+            target, position = _exchanged(recording.target, recording.position, np.isin(recording.joints, self.joints))
+            return mark_faults(replace(recording, target=target, position=position, commands=None))
+
+        return Trial(recordings=[exchanged(each) for each in self.case.problem.recordings])
+
+    def claim(self) -> str:
+        return f"Target and position are exchanged on {self.subject}: the reading moves before its command."
+
+    def advice(self) -> str:
+        return "Exchange those columns in the file, or --target and --position for a bag, and fit again."
+
+
+def _exchanged(target: Floats, position: Floats, columns: Mask) -> tuple[Floats, Floats]:
+    return np.where(columns, position, target), np.where(columns, target, position)

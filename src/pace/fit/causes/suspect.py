@@ -1,0 +1,188 @@
+"""What a cause is: a hypothesis that can be screened on the torque balance, and then tried in a fit."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+
+from pace.arrays import Floats, Ints, Mask
+from pace.dynamics import Cause, Corrections
+from pace.errors import listing
+from pace.fit.balance import Balance, Solution
+from pace.problem.match import Problem, past_limits
+from pace.record import Recording
+from pace.record.gains import Overrides
+from pace.terms import Values
+
+# Costs are sums over joints of the logarithm of the misfit: 0.2 asks for 18 % less on one joint.
+PRICE = 0.2  # of each thing that a hypothesis changes
+PAST_LIMIT_COST = 2.0  # of each joint that reads outside its limits
+SOUND = 1.0e-3  # rad; a misfit that leaves nothing to explain
+GROSS = 4e-3  # rad; less is not worth the search for a mistake that always leaves more
+
+
+@dataclass(frozen=True)
+class Statement:
+    """How the operator stated the problem, which is where a fix must go."""
+
+    overrides: Overrides
+    named: bool  # the files name their columns
+    gains_from: Literal["recording", "flags", "robot file"]
+
+    @classmethod
+    def of(cls, recordings: Sequence[Recording], overrides: Overrides) -> Self:
+        named = all(each.named for each in recordings)
+        if any(each.kp is not None for each in recordings):
+            return cls(overrides, named, "recording")
+        return cls(overrides, named, "robot file" if overrides.kp is None else "flags")
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """What each cause is screened on."""
+
+    balance: Balance
+    statement: Statement
+
+    @property
+    def problem(self) -> Problem:
+        return self.balance.problem
+
+    @property
+    def joints(self) -> tuple[str, ...]:
+        return self.problem.mounted.joints
+
+    @cached_property
+    def stated(self) -> Solution:
+        return self.balance.solve()
+
+    @cached_property
+    def extremes(self) -> Floats:
+        """Each column's lowest and highest reading."""
+        position = self.balance.motion[0]
+        return np.array([position.min(axis=(0, 1)), position.max(axis=(0, 1))])
+
+    @cached_property
+    def past(self) -> Mask:
+        return past_limits(self.problem.robot, self.joints, *self.extremes)
+
+    @cached_property
+    def doubtful(self) -> Mask:
+        """The joints of each limb that has something to explain."""
+        return self.in_limbs_of((self.stated.misfit > SOUND) | self.past)
+
+    @property
+    def is_clamped(self) -> bool:
+        return self.problem.resampled.commands.imu is None
+
+    def in_limbs_of(self, joints: Mask) -> Mask:
+        spread = np.zeros_like(joints)
+        for limb in self.problem.mounted.limbs:
+            spread[limb] = joints[limb].any()
+        return spread
+
+    def names(self, columns: Mask | Ints) -> tuple[str, ...]:
+        return tuple(np.array(self.joints)[columns].tolist())
+
+    def gain(self, solution: Solution) -> Floats:
+        """How far each joint's cost falls."""
+        return np.asarray(np.log(self.stated.misfit / solution.misfit))
+
+    def by_joint(self, flag: str, values: Floats) -> list[str]:
+        """A flag that takes one number for each joint, or one for all."""
+        order = [self.joints.index(name) for name in self.statement.overrides.joints or () if name in self.joints]
+        texts = [f"{value:.3g}" for value in values[order if len(order) == len(values) else slice(None)]]
+        return [flag, ",".join(texts if len(set(texts)) > 1 else texts[:1])]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How the fit's input changes under a hypothesis."""
+
+    corrections: Corrections = Corrections()  # noqa: RUF009 (it is frozen)
+    recordings: Sequence[Recording] | None = None
+    effort_limit: Floats | None = None
+    fix: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Suspect:
+    """One mistake, with its joints and its size."""
+
+    code: ClassVar[str]
+    exact: ClassVar[bool] = False  # it has no size to adjust, and no term of the model can pass for it
+    refining: ClassVar[tuple[str, ...]] = ()  # the terms by which a fit corrects its size
+    corrected: ClassVar[str]  # begins the sentence on the error that is left
+
+    case: Case
+    columns: Mask  # the joints that it is about
+    misfit: Floats  # of each joint, were it true
+    price: float
+
+    @classmethod
+    def screen(cls, case: Case) -> Iterator[Self]:
+        """The likeliest mistakes of this kind, by the balance alone."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_values(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+        """The mistakes that fitted values would stand for, where they are `odd` and yet explain all."""
+        yield from ()
+
+    def trial(self) -> Trial | None:
+        """None if no replay can show it."""
+        return None
+
+    def refined(self, values: Values) -> Self | None:
+        """With the size that its trial found. None if that is no mistake."""
+        return self
+
+    def claim(self) -> str:
+        raise NotImplementedError
+
+    def advice(self) -> str:
+        raise NotImplementedError
+
+    def flags(self) -> list[str]:
+        """Those that state it."""
+        return []
+
+    @property
+    def past(self) -> Mask:
+        """The joints that would read outside their limits."""
+        return self.case.past
+
+    @property
+    def joints(self) -> tuple[str, ...]:
+        return self.case.names(self.columns)
+
+    @property
+    def subject(self) -> str:
+        if len(self.joints) > 2 and self.columns.all():
+            return "every joint"
+        return " and ".join(self.joints) if len(self.joints) == 2 else listing(self.joints, 6)
+
+    @property
+    def touched(self) -> Mask:
+        return self.case.in_limbs_of(self.columns)
+
+    def cause(self, evidence: str) -> Cause:
+        command = f" Then: pace fit ... {shlex.join(self.flags())}" if self.flags() else ""
+        message = f"{self.claim()} {evidence}".strip()
+        return Cause(code=self.code, joints=list(self.joints), message=message, fix=self.advice() + command)
+
+
+def cost(misfit: Floats, past: Mask) -> float:
+    return float(np.log(misfit).sum() + PAST_LIMIT_COST * past.sum())
+
+
+def assignments(joints: Iterable[str], values: Iterable[float]) -> str:
+    return ",".join(f"{joint}={value:.3g}" for joint, value in zip(joints, values, strict=True))
+
+
+def sizes(values: Floats, unit: str = "") -> str:
+    """One number, or the range of several."""
+    return " to ".join(dict.fromkeys(f"{each:.3g}" for each in (values.min(), values.max()))) + unit

@@ -1,0 +1,94 @@
+"""Applies what the operator states about a recording, so that all that follows is in the model's terms."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pace.arrays import Floats, latest
+from pace.dynamics import Corrections
+from pace.errors import InputError, Notice, listing, suggestion
+from pace.record.columns import spelled_as
+from pace.record.recording import Commands, Recording
+from pace.robot import Robot
+
+EVERY_JOINT = ""  # as the key of a scale
+TURN = 6.3  # rad
+
+
+def checked(corrections: Corrections, robot: Robot, recorded: Sequence[str]) -> Corrections:
+    """With the joints in the model's spelling, and a scale for every joint spelt out."""
+
+    def known(flag: str, names: Sequence[str], among: Sequence[str]) -> list[str]:
+        spelt = spelled_as(names, robot.joint_names)
+        for name in spelt:
+            if name not in among:
+                where = "the recording" if name in robot.joint_names else "the model"
+                raise InputError(f"{flag} names '{name}', which is not in {where}; {suggestion(name, among)}")
+            if spelt.count(name) > 1:
+                raise InputError(f"{flag} names '{name}' twice; give each joint once")
+        return spelt
+
+    swap = tuple(tuple(known("--swap", pair, robot.driven)) for pair in corrections.swap)
+    joints = _swapped(recorded, swap)
+    changes: dict[str, object] = {"swap": swap, "reverse": tuple(known("--reverse", corrections.reverse, joints))}
+    for key in ("zero", "kp_scale", "kd_scale"):
+        given = dict(getattr(corrections, key))
+        shared = dict.fromkeys(joints, given.pop(EVERY_JOINT)) if EVERY_JOINT in given and key != "zero" else {}
+        changes[key] = shared | dict(
+            zip(known(f"--{key.replace('_', '-')}", [*given], joints), given.values(), strict=True)
+        )
+    for flag, angles in (("--zero", corrections.zero.values()), ("--base-rpy", corrections.base_rpy or ())):
+        if any(abs(angle) > TURN for angle in angles):
+            raise InputError(f"{flag} is in radians; multiply degrees by 0.01745")
+    return corrections.model_copy(update=changes)
+
+
+def _swapped(joints: Sequence[str], pairs: Sequence[Sequence[str]]) -> list[str]:
+    for one, other in pairs:
+        joints = [{one: other, other: one}.get(name, name) for name in joints]
+    return list(joints)
+
+
+def corrected(recording: Recording, corrections: Corrections) -> Recording:
+    """`recording` has the model's names, and its gains."""
+    joints = _swapped(recording.joints, corrections.swap)
+
+    def in_model(names: Sequence[str], reading: Floats, with_zero: bool = True) -> Floats:
+        zero = [corrections.zero.get(name, 0.0) * with_zero for name in names]
+        return np.asarray(np.where(np.isin(names, corrections.reverse), -reading, reading) + zero)
+
+    def scaled(gain: Floats | None, scale: dict[str, float]) -> Floats | None:
+        return gain if gain is None or not scale else gain * [scale.get(name, 1.0) for name in joints]
+
+    parked, aim = _swapped(list(recording.parked), corrections.swap), recording.target_velocity
+    if corrections.velocity_target:
+        aim = _derivative(recording)
+    return replace(
+        recording,
+        joints=tuple(joints),
+        target=in_model(joints, recording.target),
+        position=in_model(joints, recording.position),
+        target_velocity=None if aim is None else in_model(joints, aim, with_zero=False),
+        commands=recording.commands and Commands(recording.commands.time, in_model(joints, recording.commands.target)),
+        parked=dict(zip(parked, in_model(parked, np.array([*recording.parked.values()])).tolist(), strict=True)),
+        kp=scaled(recording.kp, corrections.kp_scale),
+        kd=scaled(recording.kd, corrections.kd_scale),
+    )
+
+
+def _derivative(recording: Recording) -> Floats:
+    if recording.target_velocity is not None:
+        raise InputError(f"{recording.source} holds its own velocity target; leave out --velocity-target")
+    sent = recording.commands or Commands(recording.time, recording.target)
+    time, rows = np.unique(sent.time, return_index=True)
+    if len(time) < 2:
+        return np.zeros_like(recording.target)
+    return np.asarray(np.gradient(sent.target[rows], time, axis=0)[latest(recording.time, time)])
+
+
+def corrections_notices(corrections: Corrections) -> list[Notice]:
+    whole = corrections.model_copy(update={"only_in_recording": False})
+    hung = [f"a base at rpy {listing(f'{each:g}' for each in corrections.base_rpy)}"] if corrections.base_rpy else []
+    stated = [*whole.of_the_drivers, *hung, *whole.of_the_law]
+    return [Notice("corrected", f"as stated, the recordings are read with {listing(stated)}")] if stated else []

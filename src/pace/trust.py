@@ -1,0 +1,51 @@
+"""Whether a fit may be trained on or exported."""
+
+from pace.diagnostics import diagnostic
+from pace.dynamics import Dynamics
+from pace.errors import Notice, UnsafeError, listing
+
+ONLY_IN_RECORDING = "If only the program that recorded did so, fit again with --only-in-recording"
+
+
+def require_plain_law(fit: Dynamics) -> None:
+    if parts := fit.corrections.of_the_law:
+        raise UnsafeError(
+            f"refused: the fit states that the drives add {' and '.join(parts)}, which PACE replays only in a fit. "
+            f"Switch that off on the robot, and record again. {ONLY_IN_RECORDING}"
+        )
+
+
+def doubts(fit: Dynamics, force: bool, to: str) -> list[Notice]:
+    """Refuses a fit that is not to be trusted, unless `force`d. `to` is what is to be done, such as "export it"."""
+    require_plain_law(fit)
+    refusal, notices = _refusal(fit), []
+    if refusal and not force:
+        raise UnsafeError(f"refused: {refusal}. To {to} all the same, add --force")
+    if refusal:
+        notices.append(Notice("forced", refusal))
+    if fit.verdict and fit.verdict.status == "unvalidated":
+        message = "the fit is unvalidated; fit it again with --holdout before a real robot runs this"
+        notices.append(Notice("unvalidated", message))
+    if ways := fit.corrections.of_the_drivers:
+        message = (
+            f"the fit states that the robot's drivers have {listing(ways)}. The result is in the model's terms, and "
+            f"must not run on that robot until they agree with the model. {ONLY_IN_RECORDING}"
+        )
+        notices.append(Notice("drivers_differ", message))
+    return notices
+
+
+def _refusal(fit: Dynamics) -> str:
+    verdict = fit.verdict
+    suspect = [
+        each.joint or "" for each in fit.warnings if each.parameter == "bias" and diagnostic(each.code).doubts_value
+    ]
+    if suspect and not (verdict and verdict.causes):
+        return (
+            f"the fit's bias is suspect on {listing(suspect, 4)}, and a policy would splay the real robot. "
+            "Fit again with --terms auto, or with --fix bias=0"
+        )
+    if verdict and verdict.status in ("bad", "unfinished"):
+        why = [cause.message for cause in verdict.causes[:1]] or verdict.reasons[1:]
+        return " ".join(["the fit's verdict is:", verdict.summary, *why, *verdict.next_steps]).rstrip(".")
+    return ""

@@ -159,6 +159,12 @@ class Balance:
         """The piece of the recordings that each instant is in."""
         return np.searchsorted([each.end for each in self.problem.resampled.pieces], self.ticks, side="right")
 
+    @cached_property
+    def place(self) -> Floats:
+        """Where each joint is in its travel, from -1 to 1, as `(joints, instants)`."""
+        position = POINT_WEIGHTS @ self.motion[0]
+        return np.asarray(2 * (position - position.min(axis=0)) / np.ptp(position, axis=0).clip(1e-9) - 1).T
+
     def smoothed_at_instants(self, signal: Floats) -> Floats:
         """From `(ticks, joints)` to `(joints, instants)`."""
         return _at_instants(signal, self.ticks, self.reach).T

@@ -1,6 +1,7 @@
 """From a finished or stopped search to `Dynamics`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -124,7 +125,7 @@ def _base(traces: Traces) -> dict[str, Any]:
 
 def _provenance(recording: Recording) -> dict[str, Any]:
     assert recording.kp is not None and recording.kd is not None
-    changes = np.array(recording.segment_starts())
+    changes = np.array(replace(recording, enabled=None).segment_starts())
     # Gains that ramp would fill the file: keep a spread of them.
     kept = changes[np.unique(np.linspace(0, len(changes) - 1, 32).astype(int))]
     return {

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask, interpolate, latest, noise_level
+from pace.arrays import Floats, Ints, Mask, interpolate, latest, noise_level, smoothed
 from pace.errors import InputError
 from pace.record.recording import Commands, Recording
 from pace.sim.replay import CommandSequence
@@ -74,6 +74,10 @@ def resample(recordings: Sequence[Recording], joints: Sequence[str], posture: Fl
         sound = sound if sound.sum() > 3 else np.ones_like(sound)
         measured[here] = _resample(ticks, clock[sound], recording.position[rows][sound])
         measured[begin, columns] = recording.position[rows][0]
+        if recording.enabled is not None:  # for its neighbours' sake, a joint with no drive is led along its readings
+            path = smoothed(measured[here], max(1, round(0.005 / tick)))
+            lead = path + kd[here] / kp[here].clip(1e-9) * np.diff(path, axis=0, prepend=path[:1]) / tick
+            target[here] = np.where(recording.enabled[rows][held] | (kp[here] == 0), target[here], lead)
         usable = recording.trusted[rows]
         at = np.ix_(begin + np.round(clock[usable]).astype(int), columns)
         trusted[at] = True if recording.left_out is None else ~recording.left_out[rows][usable]

@@ -20,7 +20,7 @@ STEADY, LASTING = 0.2, 0.4  # within this share of one frequency, for this share
 
 @dataclass(frozen=True, eq=False)
 class Oscillation(Suspect):
-    code, exact, corrected = "oscillation", True, ""
+    code, exact = "oscillation", True
 
     frequency: Floats  # on each of its joints
     amplitude: Floats
@@ -47,6 +47,9 @@ class Oscillation(Suspect):
             steady = ringing & (np.abs(peak[:, column] - usual) < STEADY * usual)
             if steady.mean() > LASTING and steady.sum() > 0.7 * ringing.sum():
                 found[column] = usual, np.median(amplitude[steady, column])
+        for limb in case.problem.mounted.limbs:  # the loudest shakes the others
+            loudest = max((found[column][1] for column in limb if column in found), default=0)
+            found = {column: each for column, each in found.items() if column not in limb or each[1] > loudest / 2}
         if found:
             columns = np.isin(np.arange(len(case.joints)), list(found))
             misfit = np.where(columns, LEAST_MISFIT, case.stated.misfit)

@@ -12,6 +12,7 @@ from pace.arrays import Floats, Ints, Mask
 from pace.dynamics import Cause, Corrections
 from pace.errors import listing
 from pace.fit.balance import Balance, Solution
+from pace.fit.causes.outliers import Outliers, set_apart
 from pace.problem.match import Problem, past_limits
 from pace.record import Recording
 from pace.record.gains import Overrides
@@ -72,7 +73,17 @@ class Case:
     @cached_property
     def doubtful(self) -> Mask:
         """The joints of each limb that has something to explain."""
-        return self.in_limbs_of((self.stated.misfit > SOUND) | self.past)
+        return self.in_limbs_of((self.stated.misfit > SOUND) | self.past | self.at_a_limit)
+
+    @cached_property
+    def at_a_limit(self) -> Mask:
+        """The joints that lie on one for most of the time, where the balance says nothing."""
+        position, limits = self.balance.motion[0], self.problem.mounted.limits
+        return np.asarray(((position < limits.lower + limits.band) | (position > limits.upper - limits.band)).mean(axis=(0, 1)) > 0.6)
+
+    @cached_property
+    def outliers(self) -> Outliers | None:
+        return set_apart(self.balance, self.stated)
 
     @property
     def is_clamped(self) -> bool:
@@ -115,7 +126,7 @@ class Suspect:
     code: ClassVar[str]
     exact: ClassVar[bool] = False  # it has no size to adjust, and no term of the model can pass for it
     refining: ClassVar[tuple[str, ...]] = ()  # the terms by which a fit corrects its size
-    corrected: ClassVar[str]  # begins the sentence on the error that is left
+    corrected: ClassVar[str] = ""  # begins the sentence on the error that is left
 
     case: Case
     columns: Mask  # the joints that it is about
@@ -183,6 +194,6 @@ def assignments(joints: Iterable[str], values: Iterable[float]) -> str:
     return ",".join(f"{joint}={value:.3g}" for joint, value in zip(joints, values, strict=True))
 
 
-def sizes(values: Floats, unit: str = "") -> str:
+def sizes(values: Floats, unit: str = "", digits: int = 3) -> str:
     """One number, or the range of several."""
-    return " to ".join(dict.fromkeys(f"{each:.3g}" for each in (values.min(), values.max()))) + unit
+    return " to ".join(dict.fromkeys(f"{float(f'{each:.{digits}g}'):g}" for each in (values.min(), values.max()))) + unit

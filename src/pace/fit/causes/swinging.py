@@ -31,7 +31,7 @@ class _Floating(Clamped):
 class BaseMoved(Suspect):
     """Either the base recoiled from the limbs as a free body would, or it moved anyhow along or about one axis."""
 
-    code, corrected = "base_moved", ""
+    code = "base_moved"
 
     motion: str
 

@@ -9,13 +9,14 @@ from collections import Counter
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import mujoco
 import numpy as np
 from figures import DATA, JOINTS, finish, report
 
 from pace.fit import fit
-from pace.fit.causes.inquiry import Inquiry
+from pace.fit.causes import inquiry
 from pace.record import make_recording, read_recording
 from pace.robot import load_robot
 
@@ -110,24 +111,17 @@ def real(*names):
         report(f"{name}: unedited recordings with a cause", sum(bool(each.dynamics.verdict.causes) for each in unedited), 0)
 
 
-class _NoInquiry(Inquiry):
-    def _screen(self):
-        self._case, self._suspects = None, []
-
-
 def time():
-    import pace.fit.job
-
-    def seconds(robot, runs, held, inquiry=Inquiry, **more):
-        pace.fit.job.Inquiry = inquiry
-        return min(fit(robot, runs, holdout=held, **more).seconds for _ in range(3))
+    def seconds(robot, runs, held, screen=inquiry.screen, **more):
+        with patch.object(inquiry, "screen", screen):
+            return min(fit(robot, runs, holdout=held, **more).seconds for _ in range(3))
 
     def mistaken(folder):
         return load_robot(folder / "model.xml"), *([read_recording(folder / each)] for each in ("run.npz", "holdout.npz"))
 
     go2, (*runs, held) = load_robot(DATA / "go2/go2.xml"), (read_recording(DATA / f"go2/traj_{run}.pt") for run in (7, 8, 9))
     for name, case, more in (("mistakes/none", mistaken(DATA / "mistakes/none"), {}), ("Go2", (go2, runs, [held]), {"joints": JOINTS})):
-        report(f"{name}: time with diagnosis over time without", seconds(*case, **more) / seconds(*case, _NoInquiry, **more), 1.2)
+        report(f"{name}: time with diagnosis over time without", seconds(*case, **more) / seconds(*case, lambda *_: (None, []), **more), 1.2)
     clean = seconds(*mistaken(DATA / "mistakes/none"))
     for folder in sorted(each for each in (DATA / "mistakes").iterdir() if each.is_dir() and each.name != "none"):
         report(f"mistakes/{folder.name}: time over the clean run's", seconds(*mistaken(folder)) / clean, 5)

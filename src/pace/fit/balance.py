@@ -117,8 +117,8 @@ class Balance:
         blur = noise_level(measured) / tick / brief**1.5 / 4
         slow = np.hypot(SLIPPING * problem.robot.column("travel", problem.mounted.joints), blur)
         slipping = np.tanh(smoothed(speed, brief) / slow)
-        stuck, sooner = mean(1 - np.abs(slipping)), commands.kp * np.gradient(commands.target, tick, axis=0)
-        columns = *(POINT_WEIGHTS @ motion[:0:-1]), mean(slipping), np.ones_like(stuck), mean(sooner)
+        stuck = mean(1 - np.abs(slipping))
+        columns = *(POINT_WEIGHTS @ motion[:0:-1]), mean(slipping), np.ones_like(stuck), 0 * stuck
         clear = (motion[0] > limits.lower + 0.5 * limits.band) & (motion[0] < limits.upper - 0.5 * limits.band)
         usable = clear.all(axis=1) & sound[ticks]
         ridge = np.zeros((len(limits.effort), len(columns)))
@@ -176,15 +176,18 @@ class Balance:
 
     def driven_by(self, signals: Signals) -> Self:
         """With the torques of another PD law."""
-        lags, length = _lags(self.problem.mounted.simulation.tick), signals.target.shape[-1]
+        tick = self.problem.mounted.simulation.tick
+        lags, length = _lags(tick), signals.target.shape[-1]
         command = signals.kp * signals.target + signals.kd * signals.aim
         feedback = signals.kp * signals.position + signals.kd * signals.velocity
         prompt = np.clip(command - feedback, -signals.effort, signals.effort)
-        late = [
-            self.mean(np.clip(command[..., : length - lag] - feedback[..., lag:], -signals.effort, signals.effort))
-            for lag in lags
-        ]
-        return replace(self, signals=signals, drive=np.stack([*late, *(self.mean(prompt, lag) for lag in lags)], -1))
+        asked = [command[..., : length - lag] - feedback[..., lag:] for lag in lags]
+        late = [self.mean(np.clip(each, -signals.effort, signals.effort)) for each in asked]
+        drive, regressors = np.stack([*late, *(self.mean(prompt, lag) for lag in lags)], -1), self.regressors.copy()
+        # How the torque grows as the command comes sooner: not at all, while the drive is at its limit.
+        slope = np.gradient(command, tick, axis=-1)[..., : length - lags[2]]
+        regressors[..., LATENESS] = self.mean(slope * (np.abs(asked[2]) < signals.effort))
+        return replace(self, signals=signals, drive=drive, regressors=regressors)
 
     def with_regressor(self, regressor: Floats, positive: bool = False) -> Self:
         """`regressor` is `(joints, instants)`, and its value comes last."""
@@ -214,7 +217,14 @@ class Balance:
         return np.asarray(both * np.linalg.inv(both * (gram + diagonal[..., None] * np.eye(count)) + held))
 
     def solve(self, links: Floats | None = None) -> Solution:
-        """By least squares within the values' signs, at the delay that suits all joints best."""
+        """At the delay that suits all joints best."""
+        misfit, values = self.at_each_delay(links)
+        delay = int(np.log(misfit).sum(axis=0).argmin())
+        explained = (self.links if links is None else links) + (self.regressors @ values[..., delay, None])[..., 0]
+        return Solution(misfit[:, delay], values[..., delay], self.drive[..., delay] - explained, delay)
+
+    def at_each_delay(self, links: Floats | None = None) -> tuple[Floats, Floats]:
+        """The misfit and the values, by least squares within the values' signs. The last axis is of delays."""
         torque = self.drive - (self.links if links is None else links)[..., None]
         weighted = torque * self.shares[..., None]
         moments = self.regressors.transpose(0, 2, 1) @ weighted
@@ -222,11 +232,7 @@ class Balance:
         left = np.einsum("jsd,jsd->jd", weighted, torque) - (found * moments).sum(axis=2)
         left[(found[:, :, self.positive] < 0).any(axis=2)] = np.inf
         misfit = np.sqrt(left.min(axis=0).clip(0) / self.stiffness[:, None] ** 2 + LEAST_MISFIT**2)
-        delay = int(np.log(misfit).sum(axis=0).argmin())
-        values = found[left[..., delay].argmin(axis=0), np.arange(len(misfit)), :, delay]
-        return Solution(
-            misfit[:, delay], values, torque[..., delay] - (self.regressors @ values[..., None])[..., 0], delay
-        )
+        return misfit, np.take_along_axis(found, left.argmin(axis=0)[None, :, None], axis=0)[0]
 
     def quadratic(self, columns: Floats, at: Solution) -> tuple[Floats, Floats]:
         """Adding `columns · amounts` to `links` adds `amountsᵀ·gram·amounts − 2·moments·amounts` to a squared misfit.
@@ -293,7 +299,10 @@ def _sound(problem: Problem, reach: int) -> Mask:
     commands, after = resampled.commands, _extent(reach) + 2
     broken = np.diff(commands.kp + commands.kd, axis=0, prepend=np.nan) != 0
     for piece in resampled.pieces:
-        here, hole = slice(piece.begin, piece.end), max(reach, int(2 * problem.recordings[piece.recording].period / tick))
+        here, hole = (
+            slice(piece.begin, piece.end),
+            max(reach, int(2 * problem.recordings[piece.recording].period / tick)),
+        )
         broken[here] |= moving_average(resampled.trusted[here].astype(float), hole) < 1e-9
         broken[[piece.begin, piece.end - 1]] = True
     count, ticks = np.pad(broken.cumsum(axis=0), ((1, 0), (0, 0))), np.arange(len(broken))

@@ -115,26 +115,31 @@ class Saturation(Suspect):
 
     @classmethod
     def screen(cls, case: Case) -> Iterator[Self]:
-        balance, stated = case.balance, case.balance.signals.effort[:, 0, 0]
+        stated, joints = case.balance.signals.effort[:, 0, 0], np.arange(len(case.joints))
         if not (case.stated.misfit > GROSS / 2).any():
             return
-        peak, best, least = np.abs(balance.drive[..., case.stated.delay]).max(axis=1), stated, case.stated.misfit
-        levels = [share * peak for share in 0.95 * 0.7 ** np.arange(7)]
-        for step in (1.19, 1.09, 1.045, 1.02, 1.01, None):
-            for level in levels:
-                misfit = cls._limited(balance, level).solve().misfit
-                best, least = np.where(misfit < least, level, best), np.minimum(misfit, least)
-            if step is None or not (least < 0.8 * case.stated.misfit).any():
-                break
-            levels = [best * step, best / step]
-        columns = (np.log(case.stated.misfit / least) > 2 * PRICE) & (best < 0.95 * stated)
+        peak = np.abs(case.balance.drive[..., case.stated.delay]).max(axis=1)
+        levels, misfits = [stated], [case.balance.at_each_delay()[0]]
+        for step in (None, 1.15, 1.07, 1.03, 1.015):
+            best = np.array(levels)[np.argmin(misfits, axis=0)[:, _best_delay(misfits)], joints]
+            tried = [share * peak for share in 0.75 ** np.arange(6)] if step is None else [best * step, best / step]
+            levels, misfits = levels + tried, misfits + [cls._misfit(case, each) for each in tried]
+            least = np.array(misfits)[..., _best_delay(misfits)]
+            if not (least.min(axis=0) < 0.7 * case.stated.misfit).any():
+                return
+        best = np.array(levels)[least.argmin(axis=0), joints]
+        columns = (np.log(least[0] / least.min(axis=0)) > PRICE) & (best < 0.95 * stated)
         if columns.any():
-            effort = np.where(columns, best, stated)
-            yield cls(case, columns, cls._limited(balance, effort).solve().misfit, 1.5 * PRICE * columns.sum(), effort)
+            misfit = np.where(columns, least.min(axis=0), least[0])
+            yield cls(case, columns, misfit, 1.5 * PRICE * columns.sum(), np.where(columns, best, stated))
 
     @staticmethod
-    def _limited(balance: Balance, effort: Floats) -> Balance:
-        return balance.driven_by(replace(balance.signals, effort=effort[:, None, None]))
+    def _misfit(case: Case, effort: Floats) -> Floats:
+        """At each delay, and in proportion to the torque that is left: a light link balances better with less of it."""
+        whole = case.balance
+        limited = whole.driven_by(replace(whole.signals, effort=effort[:, None, None]))
+        before, after = (each.drive.std(axis=1).clip(1e-9) for each in (whole, limited))
+        return np.asarray(limited.at_each_delay()[0] * before / after)
 
     def trial(self) -> Trial:
         return Trial(effort_limit=self.effort.clip(max=1e6))
@@ -152,3 +157,8 @@ class Saturation(Suspect):
 
     def flags(self) -> list[str]:
         return self.case.by_joint("--effort-limit", self.effort.clip(max=1e6))
+
+
+def _best_delay(misfits: list[Floats]) -> int:
+    """For joints that each take their best level. A level's misfit is `(joints, delays)`."""
+    return int(np.log(np.min(misfits, axis=0)).sum(axis=0).argmin())

@@ -40,7 +40,7 @@ class Stretches(Suspect):
             spoilt = case.outliers.found[at_times].any(axis=0) & case.in_limbs_of(at_times)[:, None]
             misfit = replace(balance, usable=balance.usable & ~spoilt).solve().misfit
         if cls.needs_rest:
-            throughout = throughout & (balance.stuck.mean(axis=1) > 0.7)
+            throughout = throughout & _rests(balance)
         if (columns := at_times | throughout).any():
             price = PRICE * (2 * columns.sum() + (cls.needs_rest and throughout.any()))
             yield cls(case, columns, np.where(throughout, np.minimum(misfit, SOUND), misfit), price, throughout)
@@ -152,7 +152,13 @@ def _never_followed(case: Case) -> Mask:
     if not ignores.any():
         return np.asarray(ignores)
     limp = replace(balance, drive=balance.drive * ~ignores[:, None, None]).solve().misfit < 0.25 * case.stated.misfit
-    return np.asarray(ignores & (limp | (balance.stuck.mean(axis=1) > 0.7) | case.at_a_limit))
+    return np.asarray(ignores & (limp | _rests(balance) | case.at_a_limit))
+
+
+def _rests(balance: Balance) -> Mask:
+    """The joints that mostly stand still, or stay at one end of their travel."""
+    at_an_end = np.maximum(*((side * balance.place > 0.8).mean(axis=1) for side in (-1, 1)))
+    return np.asarray(np.maximum(balance.stuck.mean(axis=1), at_an_end) > 0.6)
 
 
 def _notices(recording: Recording, troubled: Mask) -> Iterator[Notice]:

@@ -79,7 +79,9 @@ class Case:
     def at_a_limit(self) -> Mask:
         """The joints that lie on one for most of the time, where the balance says nothing."""
         position, limits = self.balance.motion[0], self.problem.mounted.limits
-        return np.asarray(((position < limits.lower + limits.band) | (position > limits.upper - limits.band)).mean(axis=(0, 1)) > 0.6)
+        return np.asarray(
+            ((position < limits.lower + limits.band) | (position > limits.upper - limits.band)).mean(axis=(0, 1)) > 0.6
+        )
 
     @cached_property
     def outliers(self) -> Outliers | None:
@@ -94,6 +96,9 @@ class Case:
         for limb in self.problem.mounted.limbs:
             spread[limb] = joints[limb].any()
         return spread
+
+    def limb_count(self, joints: Mask) -> int:
+        return sum(bool(joints[limb].any()) for limb in self.problem.mounted.limbs)
 
     def names(self, columns: Mask | Ints) -> tuple[str, ...]:
         return tuple(np.array(self.joints)[columns].tolist())
@@ -167,6 +172,15 @@ class Suspect:
         return self.case.past
 
     @property
+    def clears_limits(self) -> bool:
+        return bool(self.past.sum() < self.case.past.sum())
+
+    @property
+    def is_specific(self) -> bool:
+        """Whether it predicts the misfit, and is not adjusted to it. Then even a modest gain is no accident."""
+        return self.exact
+
+    @property
     def joints(self) -> tuple[str, ...]:
         return self.case.names(self.columns)
 
@@ -196,4 +210,6 @@ def assignments(joints: Iterable[str], values: Iterable[float]) -> str:
 
 def sizes(values: Floats, unit: str = "", digits: int = 3) -> str:
     """One number, or the range of several."""
-    return " to ".join(dict.fromkeys(f"{float(f'{each:.{digits}g}'):g}" for each in (values.min(), values.max()))) + unit
+    return (
+        " to ".join(dict.fromkeys(f"{float(f'{each:.{digits}g}'):g}" for each in (values.min(), values.max()))) + unit
+    )

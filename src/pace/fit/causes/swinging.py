@@ -11,11 +11,15 @@ from pace.arrays import Floats
 from pace.errors import InputError
 from pace.fit.balance import POINT_WEIGHTS, Balance, Solution
 from pace.fit.causes.suspect import PRICE, Case, Suspect
-from pace.robot import Robot, tree
+from pace.robot import Robot
 from pace.sim.clamped import Clamped, only_base
 from pace.sim.model import BASE_JOINT, build
 
 MOTIONS = ("swung back and forth", "swung sideways", "bounced", "rolled", "pitched", "turned")
+# Of those, the ones that are left to a base on elastic ropes; on one rope; on a row along x, or along y; and on more.
+FREEDOMS = ([0, 1, 2, 3, 4, 5], [0, 1, 3, 4, 5], [0, 1, 3, 5], [0, 1, 4, 5], [0, 1, 5])
+AS_PREDICTED = (0.7, 1.4)  # the share of a free body's recoil that the joints must have felt
+LEAST_GAIN = 1.3  # times, by the recoil alone
 LEAST_JOINTS = 4  # with fewer, a base that may do anything explains anything
 
 
@@ -27,6 +31,51 @@ class _Floating(Clamped):
         return spec
 
 
+@dataclass(frozen=True)
+class _Base:
+    """The base's rows of the equation of motion, at each point of each instant."""
+
+    inertia: Floats  # (instants, points, 6, 6)
+    coupling: Floats  # (instants, points, 6, joints) the joints' torque for a unit of the base's acceleration
+    reaction: Floats  # (instants, points, 6) the force that would hold it still against its limbs
+
+    @classmethod
+    def of(cls, case: Case) -> Self | None:
+        """None if the model has no base."""
+        mounted, motion = case.problem.mounted, case.balance.motion
+        try:
+            free = build(case.problem.robot, _Floating(), mounted.joints, mounted.simulation, mounted.limits)
+        except InputError:
+            return None
+        model, data, (position, velocity, acceleration) = (
+            free.model,
+            mujoco.MjData(free.model),
+            motion.reshape(3, -1, len(case.joints)),
+        )
+        (qpos, qvel), model.opt.gravity = free.place(position, velocity), 0
+        forces, matrices = np.zeros_like(qvel), np.zeros((len(qpos), model.nv, model.nv))
+        for row in range(len(qpos)):
+            data.qpos, data.qvel, data.qacc[free.dof_index] = qpos[row], qvel[row], acceleration[row]
+            for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel, mujoco.mj_makeM):
+                stage(model, data)
+            mujoco.mj_rne(model, data, 1, forces[row])
+            mujoco.mj_fullM(model, data, matrices[row])
+        rows = matrices[:, :6].reshape(*motion.shape[1:3], 6, -1)
+        return cls(rows[..., :6], rows[..., free.dof_index], forces[:, :6].reshape(*motion.shape[1:3], 6))
+
+    @property
+    def unit_torques(self) -> Floats:
+        """As `(joints, instants, 6)`."""
+        return np.asarray(np.einsum("p,spbj->jsb", POINT_WEIGHTS, self.coupling))
+
+    def recoil(self, freedoms: list[int]) -> Floats:
+        """The joints' torque from each of these motions of a base that is free in them, as `(joints, instants, freedoms)`."""
+        acceleration = -np.linalg.solve(
+            self.inertia[..., freedoms, :][..., freedoms], self.reaction[..., freedoms, None]
+        )
+        return np.asarray(np.einsum("p,spbj->jsb", POINT_WEIGHTS, self.coupling[..., freedoms, :] * acceleration))
+
+
 @dataclass(frozen=True, eq=False)
 class BaseMoved(Suspect):
     """Either the base recoiled from the limbs as a free body would, or it moved anyhow along or about one axis."""
@@ -34,55 +83,49 @@ class BaseMoved(Suspect):
     code = "base_moved"
 
     motion: str
+    as_predicted: bool
 
     @classmethod
     def screen(cls, case: Case) -> Iterator[Self]:
-        balance, limbs, count = case.balance, case.problem.mounted.limbs, len(case.joints)
-        if not case.is_clamped or count < LEAST_JOINTS or (inertia := _base_rows(case)) is None:
-            return
-        coupling, (position, _, acceleration) = inertia[..., 6:].transpose(2, 0, 1), POINT_WEIGHTS @ balance.motion
-        response = -np.linalg.solve(inertia[..., :6], inertia[..., 6:])
-        recoil, turn = (np.einsum("sbj,sj->sb", response, each) for each in (acceleration, position - position.mean(axis=0)))
-        # A base that hangs askew, or leans as its limbs move, feels gravity as an acceleration along x and y.
-        gravity = np.linalg.norm(case.problem.mounted.model.opt.gravity)
-        leaning = [gravity * coupling[..., :2] * each for each in (1, turn[:, [4, 3]], turn[:, :2])]
-        columns = np.dstack([coupling * recoil, *leaning])
-        amounts, recoiled = balance.regress(columns)
-        most = int((np.abs(amounts[:6]) * columns[..., :6].std(axis=1).sum(axis=0)).argmax())
-        found = [(recoiled.misfit, MOTIONS[most])] if 0.2 < amounts[most] < 5 else []
-        for axis, motion in enumerate(MOTIONS) if len(limbs) > 1 else ():
-            by_chance = np.sqrt(count / (count - 1))
-            found.append((by_chance * _moved_anyhow(balance, case.stated, coupling[..., axis]).misfit, motion))
-        for misfit, motion in sorted(found, key=lambda each: (each[0] ** 2).sum())[:1]:
-            if sum((misfit[limb] < 0.7 * case.stated.misfit[limb]).any() for limb in limbs) >= min(len(limbs), 2):
-                yield cls(case, np.ones(count, dtype=bool), misfit, 4 * PRICE, motion)
+        if case.is_clamped and len(case.joints) > 1 and (base := _Base.of(case)):
+            found = list(cls._recoils(case, base)) or list(cls._free_motions(case, base))
+            yield from sorted(found, key=lambda each: (each.misfit**2).sum())[:1]
+
+    @classmethod
+    def _recoils(cls, case: Case, base: _Base) -> Iterator[Self]:
+        """Much of a recoil passes for less armature, so a little misfit hides a large error."""
+        askew = 9.81 * base.unit_torques[..., :3]  # a hanging base finds its own tilt, and feels gravity turned
+        tilted = case.balance.regress(askew)[1]
+        for freedoms in FREEDOMS:
+            torques = base.recoil(freedoms)
+            amounts, solution = case.balance.regress(np.dstack([torques.sum(axis=-1), askew]))
+            gain = np.linalg.norm(tilted.misfit) / np.linalg.norm(solution.misfit)
+            if AS_PREDICTED[0] < amounts[0] < AS_PREDICTED[1] and gain > LEAST_GAIN:
+                motion = MOTIONS[freedoms[torques.std(axis=1).sum(axis=0).argmax()]]
+                yield cls(case, np.ones(len(case.joints), dtype=bool), solution.misfit, PRICE, motion, True)
+
+    @classmethod
+    def _free_motions(cls, case: Case, base: _Base) -> Iterator[Self]:
+        limbs, count = case.problem.mounted.limbs, len(case.joints)
+        for axis, motion in enumerate(MOTIONS) if count >= LEAST_JOINTS else ():
+            solution = _moved_anyhow(case.balance, case.stated, base.unit_torques[..., axis])
+            misfit = solution.misfit * np.sqrt(count / (count - 1))  # it would explain one joint's worth by chance
+            if sum((misfit[limb] < 0.7 * case.stated.misfit[limb]).any() for limb in limbs) > 1:
+                yield cls(case, np.ones(count, dtype=bool), misfit, 4 * PRICE, motion, False)
+
+    @property
+    def is_specific(self) -> bool:
+        return self.as_predicted
 
     def claim(self) -> str:
         explained = 1 - (self.misfit**2).sum() / (self.case.stated.misfit**2).sum()
         return (
             f"The base {self.motion}, and the recording has no IMU to say how. "
-            f"That explains {explained:.0%} of the torque that a clamped robot leaves unexplained."
+            f"That accounts for {explained:.0%} of the torque that a clamped base leaves unexplained."
         )
 
     def advice(self) -> str:
         return "Record again with the base's IMU and `mount: ropes` in the robot file, or clamp the base."
-
-
-def _base_rows(case: Case) -> Floats | None:
-    """Of the mass matrix at each instant, for the base's six motions and then the joints. None if there is no base."""
-    mounted, position = case.problem.mounted, POINT_WEIGHTS @ case.balance.motion[0]
-    try:
-        free = build(case.problem.robot, _Floating(), mounted.joints, mounted.simulation, mounted.limits)
-    except InputError:
-        return None
-    data, dofs = mujoco.MjData(free.model), [*range(6), *free.dof_index]
-    rows = []
-    for data.qpos in free.place(position, 0 * position)[0]:
-        mujoco.mj_kinematics(free.model, data)
-        mujoco.mj_comPos(free.model, data)
-        mujoco.mj_makeM(free.model, data)
-        rows.append(tree.link_inertia(free.model, data)[:6, dofs])
-    return np.array(rows)
 
 
 def _moved_anyhow(balance: Balance, solution: Solution, coupling: Floats) -> Solution:

@@ -6,7 +6,7 @@ JAZZY := .venv-jazzy
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo test test-library test-nodes test-ros rclpy lint format bench bench-trust bench-rigs bench-studies bench-staircase bench-walk bench-deploy bench-bag bench-urdfs
+.PHONY: help demo test test-library test-nodes test-ros rclpy lint format bench bench-trust bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-deploy bench-bag bench-urdfs
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -45,6 +45,9 @@ bench: $(VENV)/.bench ## Measure the fit's accuracy and speed beside its peers (
 
 bench-trust: $(VENV)/.pace ## Measure the choice of terms, the intervals, drift and the designed signal (needs ../shared/data)
 	$(BIN)/python benchmarks/trust.py
+
+bench-causes: $(VENV)/.pace ## Measure how often the verdict names a mistake, and what that costs (needs ../shared/data)
+	$(BIN)/python benchmarks/causes.py
 
 bench-rigs: $(VENV)/.pace ## Measure the fit on ropes, gears, shared motors and firmware (needs ../shared/data)
 	$(BIN)/python benchmarks/rigs.py

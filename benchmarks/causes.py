@@ -36,9 +36,17 @@ def subjects():
     heavy = rigs.with_trunk(legs).replace('mass="5" diaginertia="0.05 0.09 0.1"', 'mass="38" diaginertia="0.5 2.2 2.4"')
     go2, g1 = (DATA / "mistakes/none/model.xml").read_text(), load_robot(DATA / "hanging/g1_leg.urdf").spec.to_xml()
     return {
-        "Go2": mistakes.subject(go2, [0.2, 0.9, -1.8, -0.2, 0.9, -1.8], [0.25] * 3 + [-0.25, 0.25, 0.25], [20, 20, 40], [1, 1, 2], 2),
+        "Go2": mistakes.subject(
+            go2, [0.2, 0.9, -1.8, -0.2, 0.9, -1.8], [0.25] * 3 + [-0.25, 0.25, 0.25], [20, 20, 40], [1, 1, 2], 2
+        ),
         "ANYmal": mistakes.subject(heavy, [0, 0.4, -0.8] * 2, [0.12, 0.12, -0.3, -0.12, 0.12, -0.3], 85, 2, 2),
-        "G1": mistakes.subject(g1, [-0.3, 0.2, 0, 0.7, -0.2, 0], [0.12, 0.1, 0.25, -0.2, 0.25, 0.12], [100, 100, 100, 150, 40, 40], [2, 2, 2, 4, 2, 2]),
+        "G1": mistakes.subject(
+            g1,
+            [-0.3, 0.2, 0, 0.7, -0.2, 0],
+            [0.12, 0.1, 0.25, -0.2, 0.25, 0.12],
+            [100, 100, 100, 150, 40, 40],
+            [2, 2, 2, 4, 2, 2],
+        ),
     }
 
 
@@ -68,7 +76,9 @@ def drawn(first=1000, count=255):
         tried[code], found[code] = tried[code] + 1, found[code] + right
         good, wrong = good + (verdict.status == "good"), wrong + bool(off)
         note = ("" if right else " NOT NAMED") + (f" WRONG {off}" if off else "")
-        print(f"{seed} {name} {code} {mistake.joints}: {verdict.status} {named} {result.seconds:.0f} s{note}", flush=True)
+        print(
+            f"{seed} {name} {code} {mistake.joints}: {verdict.status} {named} {result.seconds:.0f} s{note}", flush=True
+        )
     print(*(f"{code} {found[code]} of {tried[code]}" for code in mistakes.CODES), sep=", ")
     clean, mistaken = tried.pop(None, 0), tried.total()
     report(f"Clean runs that get a cause, % of {clean}", 100 * (1 - found.pop(None, 0) / max(clean, 1)), 2)
@@ -81,7 +91,9 @@ def edited(recording, code, columns):
     order, hit = np.arange(12), np.isin(np.arange(12), columns)
     if code == "joint_order":
         order[columns] = np.roll(columns, len(columns) // 2)
-    target, position = (each * np.where(hit & (code == "direction"), -1, 1) for each in (recording.target, recording.position))
+    target, position = (
+        each * np.where(hit & (code == "direction"), -1, 1) for each in (recording.target, recording.position)
+    )
     if code == "swapped_columns":
         target, position = np.where(hit, position, target), np.where(hit, target, position)
     gains = {"kp": recording.kp[0, order], "kd": recording.kd[0, order]}
@@ -105,10 +117,16 @@ def real(*names):
             result = fit(robot, [run], holdout=held)
             named = [(cause.code, cause.joints) for cause in result.dynamics.verdict.causes]
             right.append((code, [JOINTS[at] for at in sorted(columns)]) in named[:2])
-            print(f"{name} {code} {columns}: {result.seconds:.0f} s", "" if right[-1] else f"NOT NAMED {named}", flush=True)
+            print(
+                f"{name} {code} {columns}: {result.seconds:.0f} s",
+                "" if right[-1] else f"NOT NAMED {named}",
+                flush=True,
+            )
         report(f"{name}: edits named with their joints, % of {len(right)}", 100 * np.mean(right), 100, at_most=False)
         unedited = (fit(robot, [read_recording(path)], joints=JOINTS) for path in sorted((DATA / name).glob("*.pt")))
-        report(f"{name}: unedited recordings with a cause", sum(bool(each.dynamics.verdict.causes) for each in unedited), 0)
+        report(
+            f"{name}: unedited recordings with a cause", sum(bool(each.dynamics.verdict.causes) for each in unedited), 0
+        )
 
 
 def time():
@@ -117,16 +135,32 @@ def time():
             return min(fit(robot, runs, holdout=held, **more).seconds for _ in range(3))
 
     def mistaken(folder):
-        return load_robot(folder / "model.xml"), *([read_recording(folder / each)] for each in ("run.npz", "holdout.npz"))
+        return load_robot(folder / "model.xml"), *(
+            [read_recording(folder / each)] for each in ("run.npz", "holdout.npz")
+        )
 
-    go2, (*runs, held) = load_robot(DATA / "go2/go2.xml"), (read_recording(DATA / f"go2/traj_{run}.pt") for run in (7, 8, 9))
-    for name, case, more in (("mistakes/none", mistaken(DATA / "mistakes/none"), {}), ("Go2", (go2, runs, [held]), {"joints": JOINTS})):
-        report(f"{name}: time with diagnosis over time without", seconds(*case, **more) / seconds(*case, lambda *_: (None, []), **more), 1.2)
+    go2, (*runs, held) = (
+        load_robot(DATA / "go2/go2.xml"),
+        (read_recording(DATA / f"go2/traj_{run}.pt") for run in (7, 8, 9)),
+    )
+    for name, case, more in (
+        ("mistakes/none", mistaken(DATA / "mistakes/none"), {}),
+        ("Go2", (go2, runs, [held]), {"joints": JOINTS}),
+    ):
+        report(
+            f"{name}: time with diagnosis over time without",
+            seconds(*case, **more) / seconds(*case, lambda *_: (None, []), **more),
+            1.2,
+        )
     clean = seconds(*mistaken(DATA / "mistakes/none"))
     for folder in sorted(each for each in (DATA / "mistakes").iterdir() if each.is_dir() and each.name != "none"):
         report(f"mistakes/{folder.name}: time over the clean run's", seconds(*mistaken(folder)) / clean, 5)
     roped = read_recording(DATA / "hanging/go2_ropes_gentle.npz")
-    report("go2_ropes_gentle: time without its IMU over time with it", seconds(go2, [replace(roped, imu=None)], []) / seconds(go2, [roped], []), 5)
+    report(
+        "go2_ropes_gentle: time without its IMU over time with it",
+        seconds(go2, [replace(roped, imu=None)], []) / seconds(go2, [roped], []),
+        5,
+    )
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ from pace.validate import compare
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import truth
 from support.cases import LEG
+from support.mistakes import wrong_values
 
 NAMES = truth.joint_names(LEG)
 TRIALS = 80  # for each kind of noise
@@ -64,14 +65,26 @@ def trial(seed, noise, more=None, kd=0.6, seconds=6):
     return true, make_recording(time, target, NOISES[noise](moved, random), NAMES, kp=25, kd=kd * np.ones_like(target))
 
 
+def report_verdicts(name, results):
+    """None of these has held-out data, so a fit with no fault is `unvalidated`."""
+    passed = [(true, each) for true, each in results if each.verdict.status != "bad"]
+    report(f"{name}: fits with a cause, of {len(results)}", sum(bool(each.verdict.causes) for _, each in results), 0)
+    report(
+        f"{name}: fits with no fault and a wrong value, of {len(passed)}",
+        sum(bool(wrong_values(each, true)) for true, each in passed),
+        0,
+    )
+
+
 def terms(seconds=6):
-    robot, found, count = leg(), 0, 0
+    robot, found, count, results = leg(), 0, 0, []
     for seed in range(1, 4):
         for family, hidden in truth.further_terms(np.random.default_rng(seed), 3).items():
             kd = (
                 np.where(np.arange(400 * int(seconds)) % 1200 < 600, 0.4, 0.9)[:, None] if family == "kd_scale" else 0.6
             )
-            result = fit(robot, [trial(seed, "white", hidden, kd, seconds)[1]], servo_rate=400).dynamics
+            true, run = trial(seed, "white", hidden, kd, seconds)
+            results.append((true, result := fit(robot, [run], servo_rate=400).dynamics))
             extras = sorted(set(families(result.terms)) - set(PAPER_TERMS))
             found, count = found + (extras == [family]), count + 1
             if extras != [family]:
@@ -79,15 +92,18 @@ def terms(seconds=6):
                     f"seed {seed}: {family} was taken for {extras}, at {result.rms['train'] / NOISE:.2f} of the noise"
                 )
     report(f"Further terms found alone, of {count}", found)
+    report_verdicts("further terms", results)
 
 
 def restraint(seconds=6):
     robot = leg()
     for noise in NOISES:
-        fits = (fit(robot, [trial(seed, noise, seconds=seconds)[1]], servo_rate=400).dynamics for seed in range(20))
+        trials = (trial(seed, noise, seconds=seconds) for seed in range(20))
+        results = [(true, fit(robot, [run], servo_rate=400).dynamics) for true, run in trials]
+        report_verdicts(noise, results)
         report(
             f"{noise}: seeds of 20 in which auto adds nothing",
-            sum(set(each.terms) <= set(PAPER_TERMS) for each in fits),
+            sum(set(each.terms) <= set(PAPER_TERMS) for _, each in results),
             19,
             False,
         )

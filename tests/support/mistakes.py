@@ -30,7 +30,9 @@ class Subject:
 
 
 def subject(xml, posture, amplitude, kp, kd, limbs=1):
-    return Subject(xml, *(np.resize(np.array(each, dtype=float), len(posture)) for each in (posture, amplitude, kp, kd)), limbs)
+    return Subject(
+        xml, *(np.resize(np.array(each, dtype=float), len(posture)) for each in (posture, amplitude, kp, kd)), limbs
+    )
 
 
 LEG = subject(rigs.with_trunk(models.leg("", 0.1)), [0.2, 0.7, -1.2], [0.25, -0.25, 0.25], 25, 0.8)
@@ -78,7 +80,9 @@ def draw(code, robot, random):
 
     def gains():
         scale = np.where(some, factor(1.4, 2.5), 1)
-        return some, random.choice([{"kp": scale}, {"kp": scale, "kd": scale}, {"kd": np.where(some, random.uniform(2, 4), 1)}])
+        return some, random.choice(
+            [{"kp": scale}, {"kp": scale, "kd": scale}, {"kd": np.where(some, random.uniform(2, 4), 1)}]
+        )
 
     def orientation():
         turn = random.choice([np.pi, np.pi / 2, -np.pi / 2, random.uniform(0.3, 0.8), -random.uniform(0.3, 0.8)])
@@ -161,7 +165,10 @@ def _run(robot, true, mistake, target, seconds, limit):
     data, settle, late = mujoco.MjData(model), RATE * (3 if mistake.knots else 1), round(true["delay"] * RATE)
     position, velocity, force = data.qpos[-count:], data.qvel[-count:], data.qfrc_applied[-count:]
     position[:], hit = target[0], np.isin(np.arange(count), mistake.joints)
-    sent, aims = (np.repeat(np.vstack([each[:1]] * (settle // LOGGED) + [each]), LOGGED, axis=0) for each in (target, np.gradient(target, LOGGED / RATE, axis=0)))
+    sent, aims = (
+        np.repeat(np.vstack([each[:1]] * (settle // LOGGED) + [each]), LOGGED, axis=0)
+        for each in (target, np.gradient(target, LOGGED / RATE, axis=0))
+    )
     aims[:settle] = 0
     torques, integral, lags = np.zeros_like(sent), np.zeros(count), hit * round(mistake.late_torque * RATE)
     if mistake.late_torque:  # a drive's limit keeps the ringing within bounds
@@ -172,7 +179,9 @@ def _run(robot, true, mistake, target, seconds, limit):
         readings[k], share = position, (k - settle) / RATE / seconds
         error = sent[max(k - late, 0)] - position
         integral += error / RATE
-        torque = robot.kp * (error + mistake.ki * integral) + robot.kd * (mistake.aims * aims[max(k - late, 0)] - velocity)
+        torque = robot.kp * (error + mistake.ki * integral) + robot.kd * (
+            mistake.aims * aims[max(k - late, 0)] - velocity
+        )
         torques[k] = np.clip(torque, -limit, limit)
         force[:] = torques[np.maximum(k - lags, 0), np.arange(count)]
         if mistake.compensates:
@@ -184,7 +193,12 @@ def _run(robot, true, mistake, target, seconds, limit):
         if mistake.stop and mistake.stop[1] < share < mistake.stop[2]:
             side = np.copysign(1, mistake.stop[0])
             depth = side * (position - robot.posture) - abs(mistake.stop[0]) * np.abs(robot.amplitude)
-            force -= hit * side * (depth > 0) * (robot.kp * 30 * depth.clip(max=0.03) + 3 * robot.kd * side * velocity).clip(0)
+            force -= (
+                hit
+                * side
+                * (depth > 0)
+                * (robot.kp * 30 * depth.clip(max=0.03) + 3 * robot.kd * side * velocity).clip(0)
+            )
         if mistake.knots and k < settle - RATE // 4:
             data.qvel[:6] *= 0.98
         mujoco.mj_step(model, data)
@@ -214,9 +228,13 @@ def record(robot, mistake, seed, seconds=8.0):
     for target in targets:
         position = _run(robot, true, mistake, target, seconds, limit)[0] + NOISE * random.standard_normal(target.shape)
         target, position = np.where(mistake.exchanged, position, target), np.where(mistake.exchanged, target, position)
-        arrays = {name: mistake.sign * (each - mistake.zero) for name, each in (("target", target), ("position", position))}
+        arrays = {
+            name: mistake.sign * (each - mistake.zero) for name, each in (("target", target), ("position", position))
+        }
         arrays |= {"kp": robot.kp * mistake.kp, "kd": robot.kd * mistake.kd}
-        arrays = {name: each[..., slice(None) if mistake.order is None else mistake.order] for name, each in arrays.items()}
+        arrays = {
+            name: each[..., slice(None) if mistake.order is None else mistake.order] for name, each in arrays.items()
+        }
         runs.append(arrays | {"time": np.arange(len(target)) * LOGGED / RATE, "joints": robot.joints})
     return *runs, true
 

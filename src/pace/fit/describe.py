@@ -37,7 +37,7 @@ def describe(
     problem, objective, estimate, traces = fitted.problem, fitted.objective, fitted.estimate, fitted.traces
     space, best, finished = objective.space, estimate.best, causes is not None
     notices = [*problem.robot.notices, *problem.notices, *diagnosed]
-    notices += ambiguities(problem, space, estimate) if finished and not causes else ()
+    notices += ambiguities(problem, space, estimate) if finished else ()
     shift = (
         space.vector(estimate.other_position) * space.of(_SHIFTED if estimate.other_position else ()) * estimate.free
     )

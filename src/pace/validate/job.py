@@ -103,6 +103,10 @@ def validate(
     if not recording.holdout.all():
         scores["holdout"] = rms(traces, scored, held_out=True)
     found = {name: score for name, score in scores.items() if score is not None}
+    if scored not in traces[0].simulated:
+        raise InputError(
+            "with no armature a joint of this model has no inertia, and cannot be replayed; give --dynamics"
+        )
     if scored not in found:
         raise InputError(f"{recording.source} has no sample to score; `pace inspect` says why")
     return Validation(

@@ -41,7 +41,7 @@ def _doubled(columns: list[int], mounted: MountedModel) -> MountedModel:
 
 @dataclass(frozen=True, eq=False)
 class LinkMass(Suspect):
-    code, refining, corrected = "link_mass", ("mass_scale",), "With those masses"
+    code, refining, corrected = "link_mass", ("mass_scale", "torque_scale"), "With those masses"
 
     scale: Floats  # on every joint
 
@@ -81,7 +81,7 @@ class LinkMass(Suspect):
         yield from sorted(possible, key=lambda each: np.log(each.misfit).sum() + each.price)[:1]
 
     @classmethod
-    def from_values(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+    def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
         if "mass_scale" in odd:
             yield cls(case, odd["mass_scale"], case.stated.misfit, PRICE, values["mass_scale"])
         elif "torque_scale" in odd:
@@ -89,25 +89,27 @@ class LinkMass(Suspect):
             scale = np.where(columns, 1 / np.median(values["torque_scale"][columns]), 1)
             yield cls(case, columns, case.stated.misfit, PRICE, scale)
 
+    @property
+    def _whole_limbs(self) -> Mask:
+        return ~self.case.in_limbs_of(~self.columns)
+
     def trial(self) -> Trial:
-        """A scale is refined only on a link that is alone in its limb with it, and within the term's bounds."""
-        alone = len(np.unique(self.scale)) > 1 and self.columns.sum() < self.touched.sum()
-        held = ~(self.columns & alone & (self.scale > 0.45) & (self.scale < 2.3))
-        return Trial(
-            fix={
-                f"mass_scale:{name}": each
-                for name, each in zip(self.case.names(held), self.scale[held].tolist(), strict=True)
-            }
-        )
+        """Single links are refined by their scale, and whole limbs by their drives' strength, which acts alike."""
+        joints, whole = self.case.joints, self._whole_limbs
+        held = whole | ~self.columns | (self.scale < 0.45) | (self.scale > 2.3)  # or outside the term's bounds
+        masses = {f"mass_scale:{joints[at]}": float(self.scale[at]) for at in np.flatnonzero(held)}
+        return Trial(fix=masses | {f"torque_scale:{name}": 1.0 for name in self.case.names(~whole)})
 
     def refined(self, values: Values) -> Self | None:
-        return replace(self, scale=values["mass_scale"]) if beyond_belief(values["mass_scale"]).any() else None
+        weaker = np.median(values["torque_scale"][self._whole_limbs]) if self._whole_limbs.any() else 1.0
+        scale = values["mass_scale"] / np.where(self._whole_limbs, weaker, 1)
+        return replace(self, scale=scale) if beyond_belief(scale).any() else None
 
     def claim(self) -> str:
         return f"What {self.subject} moves weighs {sizes(self.scale[self.columns])} times as much as in the model."
 
     def advice(self) -> str:
-        alike = " Other gains would move the same. " + KNOWN_MASS if self.columns.sum() == self.touched.sum() else ""
+        alike = " Other gains would move the same. " + KNOWN_MASS if self._whole_limbs.any() else ""
         return f"Weigh the links, look for anything fixed to them, and correct the model.{alike}"
 
     def flags(self) -> list[str]:
@@ -146,7 +148,7 @@ class BaseOrientation(Suspect):
             yield found
 
     @classmethod
-    def from_values(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+    def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
         if "base_roll" in odd or "base_pitch" in odd:
             columns, stated = np.ones(len(case.joints), dtype=bool), case.problem.mounted.model.opt.gravity
             yield cls(case, columns, case.stated.misfit, PRICE, _tilted(stated, values))

@@ -16,7 +16,8 @@ KNOWN_MASS = "To tell the two apart, record again with a known mass on each foot
 
 
 def beyond_belief(scale: Floats) -> Mask:
-    return np.asarray((scale < 0.8) | (scale > 1.2))
+    """Up to here a scale is a term of the fit, which then judges it."""
+    return np.asarray((scale < 0.75) | (scale > 1 / 0.75))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Gains(Suspect):
     """kp shows against the links' weight and inertia. kd shows only where it exceeds all the damping that there is."""
 
     code, refining, corrected = "gains", ("torque_scale",), "With those gains"
-    WEAK = 0.8  # of kd; with less damping in all, kd cannot have been run
+    WEAK = 0.75  # of kd; with less damping in all, kd cannot have been run
     RANGE = (0.02, 50)
 
     kp: Floats  # the multiples of the stated gains, on every joint
@@ -63,7 +64,7 @@ class Gains(Suspect):
         return np.select(allowed, options, 0.9 * damping.clip(0))
 
     @classmethod
-    def from_values(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+    def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
         none = np.zeros(len(case.joints), dtype=bool)
         strong, damped, heavy = (odd.get(name, none) for name in ("torque_scale", "kd_scale", "mass_scale"))
         kp = np.where(strong, values.get("torque_scale", 1), 1) / (values["mass_scale"] if heavy.all() else 1)

@@ -12,6 +12,7 @@ from pace.dynamics import Cause, DelayPosition
 from pace.errors import InputError, Notice
 from pace.fit.balance import Balance
 from pace.fit.causes import CAUSES
+from pace.fit.causes.oscillation import Oscillation
 from pace.fit.causes.stretches import Stretches
 from pace.fit.causes.suspect import Case, Statement, Suspect, Trial, cost
 from pace.fit.causes.trials import PLAIN_TERMS, Finding, Score, Trials, restated, size
@@ -24,6 +25,7 @@ CLEAR, BEYOND_CHANCE = 1.3, 2.0
 SCREENED = 0.85  # of the logarithm of that ratio; the balance has an error of its own, and so understates a gain
 MOST_TRIALS = 3
 LARGE_ERROR = 2e-3  # rad; with no replay to confirm it, a cause must have more than this to explain
+ODD_VALUES = "The fit explains the data only with values that are hard to believe."
 
 Item = TypeVar("Item")
 
@@ -63,13 +65,16 @@ class Inquiry:
 
     def causes(self, fitted: Fitted, notices: Sequence[Notice], terms_were_chosen: bool) -> list[Cause]:
         """Those that explain the data better than `fitted` does, or as well and with values that can be believed."""
-        final, faults = Score.of(fitted), [each for each in notices if diagnostic(each.code).severity == "fault"]
+        final, notices = Score.of(fitted), [*self.problem.notices, *notices]
+        faults = [each for each in notices if diagnostic(each.code).severity == "fault"]
         findings = self._findings(lenient=bool(faults) and terms_were_chosen and not self._is_settled)
         standing = [each for each in findings if self._is_settled or _stands(each, final, bool(faults))]
         causes = [each.cause("") for each in self._stretches]
         causes += [each.suspect.cause(each.evidence(self._trials.before) if each.after else "") for each in standing]
-        if self._case and final.explains_all and not standing:
-            causes += _from_values(self._case, fitted, faults)
+        if self._case and not standing:
+            # Short of the noise, an odd value may stand in for anything.
+            telling = [each for each in faults if final.explains_all or not each.parameter]
+            causes += _from_faults(self._case, fitted, telling)
         return causes
 
     def _is_certain(self, finding: Finding) -> bool:
@@ -87,7 +92,9 @@ class Inquiry:
         found = [each for each in tried if each and self._confirms(each, _needed(each.suspect, lenient))]
         if replayed := [(each, cost(each.after.misfit, each.suspect.past)) for each in found if each.after]:
             # Those that no replay can show keep the place that the screening gave them.
-            ranked = iter(_ranked([each for each, _ in replayed], [its + each.suspect.price for each, its in replayed], 0.5))
+            ranked = iter(
+                _ranked([each for each, _ in replayed], [its + each.suspect.price for each, its in replayed], 0.5)
+            )
             found = [next(ranked) if each.after else each for each in found]
         return [each for at, each in enumerate(found) if not any(_beats(one, each) for one in found[:at])]
 
@@ -125,7 +132,11 @@ def _gains(suspect: Suspect, before: Floats, after: Floats, ratio: float) -> boo
 
 def _beats(one: Finding, other: Finding) -> bool:
     """On the limbs that the other is about."""
-    misfits = (one.after.misfit, other.after.misfit) if one.after and other.after else (one.suspect.misfit, other.suspect.misfit)
+    misfits = (
+        (one.after.misfit, other.after.misfit)
+        if one.after and other.after
+        else (one.suspect.misfit, other.suspect.misfit)
+    )
     ours, theirs = (size(each, other.suspect.touched) for each in misfits)
     return CLEAR * ours < theirs or (ours < CLEAR * theirs and one.suspect.past.sum() < other.suspect.past.sum())
 
@@ -140,7 +151,9 @@ def _stands(finding: Finding, final: Score, is_bad: bool) -> bool:
 
 def _unrivalled(stretches: Stretches, suspects: Sequence[Suspect]) -> bool:
     """A mistake that explains the stretches is better than leaving them out."""
-    limbs, others = stretches.touched, (each for each in suspects if not isinstance(each, Stretches))
+    limbs, others = stretches.touched, [each for each in suspects if not isinstance(each, Stretches)]
+    if not stretches.throughout.any():  # a limb that bounces on a stop rings too
+        others = [each for each in others if not isinstance(each, Oscillation)]
     return all(size(each.misfit, limbs) > 1.1 * size(stretches.misfit, limbs) for each in others)
 
 
@@ -160,11 +173,10 @@ def _without(problem: Problem, found: Sequence[Stretches], fitter: Fitter) -> Pr
     return replace(rest, robot=problem.robot, notices=(*problem.notices, *notices), corrections=problem.corrections)
 
 
-def _from_values(case: Case, fitted: Fitted, faults: Sequence[Notice]) -> list[Cause]:
+def _from_faults(case: Case, fitted: Fitted, faults: Sequence[Notice]) -> list[Cause]:
     odd: dict[str, Mask] = {}
     for notice in faults:
-        if notice.parameter:
-            here = np.array([notice.joint in (name, None) for name in case.joints])
-            odd[notice.parameter] = odd.get(notice.parameter, here) | here
-    evidence = "The fit explains the data only with values that are hard to believe."
-    return [each.cause(evidence) for kind in CAUSES for each in kind.from_values(case, fitted.values, odd)]
+        here = np.array([notice.joint in (name, None) for name in case.joints])
+        odd[notice.parameter or notice.code] = odd.get(notice.parameter or notice.code, here) | here
+    found = (each for kind in CAUSES for each in kind.from_faults(case, fitted.values, odd))
+    return [each.cause(ODD_VALUES if each.flags() else "") for each in found]

@@ -15,8 +15,19 @@ from pace.record.recording import Commands
 
 
 @dataclass(frozen=True, eq=False)
-class VelocityTarget(Suspect):
-    code, exact, corrected = "velocity_target", True, "With that"
+class _Unlogged(Suspect):
+    """It has no size. Yet it is not `exact`: a spring, or a link's centre of mass, can look much like it."""
+
+    corrected = "With that"
+
+    @property
+    def is_specific(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, eq=False)
+class VelocityTarget(_Unlogged):
+    code = "velocity_target"
 
     @classmethod
     def screen(cls, case: Case) -> Iterator[Self]:
@@ -40,8 +51,8 @@ class VelocityTarget(Suspect):
 
 
 @dataclass(frozen=True, eq=False)
-class GravityCompensation(Suspect):
-    code, exact, corrected = "gravity_compensation", True, "With that"
+class GravityCompensation(_Unlogged):
+    code = "gravity_compensation"
 
     @classmethod
     def screen(cls, case: Case) -> Iterator[Self]:

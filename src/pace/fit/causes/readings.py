@@ -20,6 +20,7 @@ from pace.record.faults import mark_faults
 from pace.terms import Values
 
 CHECK = "Check it on the robot."
+LOOK_AT_ZERO = "Put the robot in the model's zero pose, and look at the readings."
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +178,7 @@ class Zero(_Rearranged):
             yield cls(case, chosen, balance.solve(found.links(balance)).misfit, 2 * PRICE * chosen.sum(), found)
 
     @classmethod
-    def from_values(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+    def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
         if "bias" in odd:
             found = replace(Arrangement.as_stated(len(case.joints)), zero=values["bias"] * odd["bias"])
             yield cls(case, odd["bias"], case.stated.misfit, PRICE, found)
@@ -201,11 +202,32 @@ class Zero(_Rearranged):
         return f"The zero of {self.subject} is not the model's: a reading of 0 is {sizes(self._zero, ' rad')} there."
 
     def advice(self) -> str:
-        return "Put the robot in the model's zero pose, and look at the readings."
+        return LOOK_AT_ZERO
 
     def flags(self) -> list[str]:
         stated = [self.case.problem.corrections.zero.get(name, 0.0) for name in self.joints]
         return ["--zero", assignments(self.joints, self._zero + stated)]
+
+
+@dataclass(frozen=True, eq=False)
+class UnseenZero(Suspect):
+    """On a light link or an upright axis, only the limits show a zero."""
+
+    code = Zero.code
+
+    @classmethod
+    def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+        if "past_limit" in odd:
+            yield cls(case, odd["past_limit"], case.stated.misfit, PRICE)
+
+    def claim(self) -> str:
+        return (
+            f"The readings of {self.subject} leave the model's limits. "
+            "The zero is not the model's, though the motion does not show by how much, or else those limits are wrong."
+        )
+
+    def advice(self) -> str:
+        return f"{LOOK_AT_ZERO} Give what differs as --zero JOINT=RAD, or correct lower and upper in the robot file."
 
 
 @dataclass(frozen=True, eq=False)

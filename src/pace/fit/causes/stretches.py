@@ -48,6 +48,7 @@ class Stretches(Suspect):
     @classmethod
     def _joints_showing(cls, outliers: Outliers) -> Mask:
         balance, rest, shown = outliers.balance, outliers.rest, []
+        fitted = moving_average(balance.problem.resampled.fitted * 1.0, balance.reach)[balance.ticks].any(axis=1)
         least = 2 * balance.stiffness * np.maximum(LEAST_PUSH, CLEAR * rest.misfit)
         for column, at in enumerate(outliers.found):
             push, drive, place, stuck = (
@@ -55,6 +56,9 @@ class Stretches(Suspect):
                 for each in (rest.residual, balance.drive[..., rest.delay], balance.place, balance.stuck)
             )
             clear = 0 < at.sum() < MOST_SHARE * balance.usable[column].sum() and np.abs(push).max() > least[column]
+            held_out = balance.usable[column] & ~fitted
+            # Held-out data that is all off, while the rest is not, is a run that the fit does not predict.
+            clear &= (at & ~held_out).sum() > 0.1 * at.sum() or at.sum() < 0.5 * held_out.sum()
             shown.append(clear and cls.shows(push, drive, place, stuck))
         return np.array(shown)
 
@@ -105,7 +109,11 @@ class Contact(Stretches):
     def shows(push: Floats, drive: Floats, place: Floats, stuck: Floats) -> bool:
         """It pushes one way, or back from both ends, or holds the joint still."""
         size = np.abs(push).sum()
-        return bool(max(abs(push.sum()), push @ np.sign(place)) > 0.8 * size or np.abs(push) @ stuck > 0.5 * size)
+        if np.abs(push) @ stuck > 0.5 * size:
+            return True
+        return max(abs(push.sum()), push @ np.sign(place)) > 0.8 * size and not DriveOff.shows(
+            push, drive, place, stuck
+        )
 
     def claim(self) -> str:
         outliers, pushed = self.case.outliers, self.columns & ~self.throughout

@@ -141,11 +141,11 @@ class Suspect:
     @classmethod
     def screen(cls, case: Case) -> Iterator[Self]:
         """The likeliest mistakes of this kind, by the balance alone."""
-        raise NotImplementedError
+        yield from ()
 
     @classmethod
-    def from_values(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
-        """The mistakes that fitted values would stand for, where they are `odd` and yet explain all."""
+    def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+        """The mistakes that a finished fit points to. `odd` has the joints with a fault, by its term or else its code."""
         yield from ()
 
     def trial(self) -> Trial | None:

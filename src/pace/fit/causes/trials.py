@@ -60,7 +60,13 @@ class Finding:
         if after is None:
             return ""
         old, new = (size(each.error, limbs) * 1e3 for each in (before, after))
-        whose = "the error" if limbs.all() else "the error in that limb" if suspect.case.limb_count(limbs) == 1 else "the error in those limbs"
+        whose = (
+            "the error"
+            if limbs.all()
+            else "the error in that limb"
+            if suspect.case.limb_count(limbs) == 1
+            else "the error in those limbs"
+        )
         parts = [f"{whose} {'falls' if old > 1.1 * new else 'goes'} from {_mrad(old)} to {_mrad(new)} mrad"]
         old_offset, new_offset = (each.offset[limbs].max() for each in (before, after))
         if old < 2 * new and old_offset > 1.5 * new_offset:
@@ -81,7 +87,9 @@ def restated(problem: Problem, trial: Trial) -> Problem:
         corrections = corrections.model_copy(update={"gravity_compensation": True})
     effort = mounted.limits.effort if trial.effort_limit is None else trial.effort_limit
     limited = np.isfinite(effort)
-    robot = with_drives(problem.robot, np.compress(limited, mounted.joints).tolist(), None, None, effort[limited].tolist() or None)
+    robot = with_drives(
+        problem.robot, np.compress(limited, mounted.joints).tolist(), None, None, effort[limited].tolist() or None
+    )
     overrides = Overrides(servo_rate=mounted.simulation.servo_rate, corrections=corrections)
     return match(robot, trial.recordings or problem.recordings, overrides)
 
@@ -89,7 +97,9 @@ def restated(problem: Problem, trial: Trial) -> Problem:
 class Trials:
     """Of one problem. Each is made once."""
 
-    def __init__(self, problem: Problem, fitter: Fitter, fix: Mapping[str, float], position: DelayPosition | None) -> None:
+    def __init__(
+        self, problem: Problem, fitter: Fitter, fix: Mapping[str, float], position: DelayPosition | None
+    ) -> None:
         self._problem, self._fix, self._position = problem, fix, position
         self._fitter, self._made = replace(fitter, optimizer="hybrid"), dict[Suspect, Finding | None]()
 

@@ -86,20 +86,6 @@ def drawn(first=1000, count=255):
     report(f"Good fits with a wrong value, % of {good}", 100 * wrong / max(good, 1), 1)
 
 
-def edited(recording, code, columns):
-    """As a wrong list of joints would leave it, the gains going with their columns."""
-    order, hit = np.arange(12), np.isin(np.arange(12), columns)
-    if code == "joint_order":
-        order[columns] = np.roll(columns, len(columns) // 2)
-    target, position = (
-        each * np.where(hit & (code == "direction"), -1, 1) for each in (recording.target, recording.position)
-    )
-    if code == "swapped_columns":
-        target, position = np.where(hit, position, target), np.where(hit, target, position)
-    gains = {"kp": recording.kp[0, order], "kd": recording.kd[0, order]}
-    return make_recording(recording.time, target[:, order], position[:, order], JOINTS, **gains)
-
-
 def real_edits():
     """Each joint with the next one of its leg, left legs with right ones, and each joint by itself."""
     yield from (("joint_order", [joint, joint // 3 * 3 + (joint + 1) % 3]) for joint in range(12))
@@ -113,7 +99,7 @@ def real(*names):
         robot, right = load_robot(DATA / f"{name}/{name}.xml"), []
         runs = [read_recording(DATA / f"{name}/{each}.pt") for each in files[name]]
         for code, columns in real_edits():
-            run, *held = (edited(each, code, columns) for each in runs)
+            run, *held = (mistakes.edited(each, code, columns) for each in runs)
             result = fit(robot, [run], holdout=held)
             named = [(cause.code, cause.joints) for cause in result.dynamics.verdict.causes]
             right.append((code, [JOINTS[at] for at in sorted(columns)]) in named[:2])

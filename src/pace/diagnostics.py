@@ -35,7 +35,7 @@ DIAGNOSTICS = {
         "fault",
         title="Joints that the model does not follow",
         reason="The model does not follow {joints}.",
-        advice="Check the gains, the joint order and that the base was rigid and the legs touched nothing.",
+        advice="None of the mistakes that PACE knows explains it. See in the report where the replay goes astray.",
     ),
     "holdout_gap": Diagnostic(
         "fault",
@@ -47,14 +47,14 @@ DIAGNOSTICS = {
         "fault",
         title="Values on a bound",
         reason="The {parameters} ran into a bound on {joints}, probably making up for something that the model lacks.",
-        advice="Fit with --terms auto, and check the link masses, the gains and the angle at which the base hung.",
+        advice="Measure it on the robot. If that value is true, state it with --fix.",
         doubts_value=True,
     ),
     "implausible": Diagnostic(
         "fault",
         title="Values that are hard to believe",
         reason="The {parameters} found on {joints} is hard to believe, and could mislead a policy on the ground.",
-        advice="Fit with --terms auto, and check the link masses, the gains and the angle at which the base hung.",
+        advice="Measure it on the robot. If that value is true, state it with --fix.",
         doubts_value=True,
     ),
     "slow_sweep": Diagnostic(

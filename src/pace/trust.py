@@ -40,12 +40,11 @@ def _refusal(fit: Dynamics) -> str:
     suspect = [
         each.joint or "" for each in fit.warnings if each.parameter == "bias" and diagnostic(each.code).doubts_value
     ]
+    steps = verdict.next_steps if verdict else []
     if suspect and not (verdict and verdict.causes):
-        return (
-            f"the fit's bias is suspect on {listing(suspect, 4)}, and a policy would splay the real robot. "
-            "Fit again with --terms auto, or with --fix bias=0"
-        )
+        lead = f"the fit's bias is suspect on {listing(suspect, 4)}, and a policy would splay the real robot."
+        return " ".join([lead, *steps[:1], "Without a bias, --fix bias=0 may fit as well"])
     if verdict and verdict.status in ("bad", "unfinished"):
         why = [cause.message for cause in verdict.causes[:1]] or verdict.reasons[1:]
-        return " ".join(["the fit's verdict is:", verdict.summary, *why, *verdict.next_steps]).rstrip(".")
+        return " ".join(["the fit's verdict is:", verdict.summary, *why, *steps]).rstrip(".")
     return ""

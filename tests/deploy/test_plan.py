@@ -5,12 +5,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import onnx
 import pytest
 import yaml
 
 from pace.deploy import checks, judge
 from pace.deploy.ladder import Check
 from pace.deploy.plan import make_plan
+from pace.dynamics import Corrections
 from pace.errors import InputError, UnsafeError
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
@@ -52,6 +54,21 @@ def test_mismatch_is_refused_with_both_sides(plan, change, words):
     with pytest.raises(UnsafeError) as refusal:
         plan(**change)
     assert words in str(refusal.value)
+
+
+@pytest.mark.parametrize("stated", [{"reverse": ["FL_knee"]}, {"kp_scale": {"FL_knee": 2}}, {"velocity_target": True}])
+def test_real_robot_whose_drivers_differ_from_the_model_is_refused_whatever_is_accepted(plan, tmp_path, stated):
+    def deploy(**more):
+        fit = POLICY.metadata.dynamics.model_copy(update={"corrections": Corrections(**stated, **more)})
+        model = onnx.load(DEMO_POLICY)
+        entries = POLICY.metadata.model_copy(update={"dynamics": fit, "dynamics_sha256": fit.sha256()}).entries()
+        onnx.helper.set_model_props(model, entries)
+        onnx.save(model, tmp_path / "policy.onnx")
+        return plan(hardware="real", stage="restrained", skip="sil,hil", accept="fit")
+
+    with pytest.raises(UnsafeError, match=r"drivers: policy as the model . robot with.*--only-in-recording"):
+        deploy()
+    assert deploy(only_in_recording=True).stage == "restrained"
 
 
 def test_policy_of_another_fit_takes_an_explicit_flag(plan):

@@ -26,10 +26,12 @@ def test_aliengo_needs_more_than_the_papers_model(pace, data):
     files = [data / "aliengo/traj_0.pt", "--robot", data / "aliengo/aliengo.xml", "--joints", ",".join(GO2_JOINTS)]
     result = pace("fit", *files, "--out", "out", "--json").json
     assert result["rms"]["train"] <= 3.5e-3 and not codes(result) & {"on_bound", "implausible"}
+    assert result["verdict"]["causes"] == []
 
 
 def assert_good_go2(result):
-    assert "ambiguous" in codes(result)
+    assert "ambiguous" in codes(result) and result["verdict"]["causes"] == []
+    assert "cannot see the armature, the delay or how strong the drives are" in result["verdict"]["summary"]
     values = {name: np.array(parameter["value"]) for name, parameter in result["parameters"].items()}
     assert result["rms"]["holdout"] <= 2.3e-3 and result["verdict"]["status"] == "good"
     assert np.all(np.abs(values.get("bias", 0)) <= 0.03)

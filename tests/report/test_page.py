@@ -1,7 +1,10 @@
 """The report, in a real browser with no network."""
 
 import json
+import shlex
 from contextlib import contextmanager
+from dataclasses import replace
+from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pytest
@@ -9,7 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from pace.report.plots import error_spectra
 from pace.robot.load import DEMO_DYNAMICS
-from support import models
+from support import mistakes, models
 from support.cases import make_case
 from support.trials import sheet
 from support.waiting import PATIENCE
@@ -39,6 +42,17 @@ def opened(browser, tmp_path):
         assert problems == []
 
     return open_report
+
+
+def test_page_leads_with_the_cause_and_its_fix_as_text(pace, tmp_path, opened):
+    name = "<i>thigh</i> $x"
+    robot = replace(mistakes.LEG, xml=mistakes.LEG.xml.replace('name="thigh"', f"name={quoteattr(name)}"))
+    pace("fit", *mistakes.saved(tmp_path, robot, mistakes.Mistake(sign=np.array([1, -1, 1])))[0], "--out", "out")
+    with opened(width=390) as page:
+        assert page.locator(".cause b").first.inner_text().startswith(f"{name} counts the other way")
+        assert shlex.split(page.locator(".cause pre").first.inner_text())[3:] == ["--reverse", name]
+        assert page.locator(".cause").first.bounding_box()["y"] < 300
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
 def test_page_leads_with_the_verdict_and_plots_the_saved_values(pace, tmp_path, opened):

@@ -6,7 +6,9 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pace.record import make_recording
 from support import models, rigs
+from support.cases import GO2_JOINTS
 
 RATE, LOGGED = 800, 4  # Hz of the PD law, and its steps to a sample
 NOISE = 3e-4
@@ -237,6 +239,29 @@ def record(robot, mistake, seed, seconds=8.0):
         }
         runs.append(arrays | {"time": np.arange(len(target)) * LOGGED / RATE, "joints": robot.joints})
     return *runs, true
+
+
+def saved(folder, robot, mistake, seed=0, without=()):
+    """The arguments of `pace fit` for a short recording, and the true values."""
+    *runs, true = record(robot, mistake, seed, seconds=4)
+    for name, arrays in zip(("run", "held"), runs, strict=True):
+        np.savez(folder / name, **{key: each for key, each in arrays.items() if key not in without})
+    (folder / "model.xml").write_text(robot.xml)
+    return [folder / "run.npz", "--holdout", folder / "held.npz", "--robot", folder / "model.xml"], true
+
+
+def edited(recording, code, columns):
+    """A real quadruped's recording as a mistake would leave it, the gains going with their columns."""
+    order, hit = np.arange(12), np.isin(np.arange(12), columns)
+    if code == "joint_order":
+        order[columns] = np.roll(columns, len(columns) // 2)
+    target, position = (
+        each * np.where(hit & (code == "direction"), -1, 1) for each in (recording.target, recording.position)
+    )
+    if code == "swapped_columns":
+        target, position = np.where(hit, position, target), np.where(hit, target, position)
+    gains = {"kp": recording.kp[0, order], "kd": recording.kd[0, order]}
+    return make_recording(recording.time, target[:, order], position[:, order], GO2_JOINTS, **gains)
 
 
 def wrong_values(dynamics, true, share=0.25):

@@ -41,7 +41,7 @@ def _corrections(
     given = {
         "swap": [_exactly(2, "--swap", text, "two joints, as in FL_hip,FR_hip") for text in swap or ()],
         "reverse": _items(reverse),
-        "zero": _by_joint("--zero", zero, "JOINT=RAD"),
+        "zero": _by_joint("--zero", zero, "JOINT=RAD", for_all=False),
         "kp_scale": _by_joint("--kp-scale", kp_scale, "a number, or JOINT=NUMBER"),
         "kd_scale": _by_joint("--kd-scale", kd_scale, "a number, or JOINT=NUMBER"),
         "base_rpy": base_rpy and _exactly(3, "--base-rpy", base_rpy, "roll, pitch and yaw, as in 3.142,0,0"),
@@ -72,13 +72,13 @@ def _exactly(count: int, name: str, text: str, form: str) -> list[str]:
     return items
 
 
-def _by_joint(name: str, texts: Sequence[str] | None, form: str) -> dict[str, float]:
+def _by_joint(name: str, texts: Sequence[str] | None, form: str, for_all: bool = True) -> dict[str, float]:
     """A later value for a joint replaces an earlier one."""
     found = {}
     for item in _items(texts):
         joint, _, value = item.rpartition("=")
         try:
-            found[joint.strip()] = float(value)
+            found[joint.strip()] = float(value if joint or for_all else "")
         except ValueError as error:
             raise InputError(f"{name} has '{item}'; give {form}") from error
     return found

@@ -31,7 +31,11 @@ SLOWEST_DRIVE = 800.0  # Hz
 
 
 def describe(
-    fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause] | None, settings: Mapping[str, Any]
+    fitted: Fitted,
+    diagnosed: Sequence[Notice],
+    causes: Sequence[Cause] | None,
+    terms_were_chosen: bool,
+    settings: Mapping[str, Any],
 ) -> Dynamics:
     """`causes` is None for a search that was stopped."""
     problem, objective, estimate, traces = fitted.problem, fitted.objective, fitted.estimate, fitted.traces
@@ -73,7 +77,7 @@ def describe(
         shared_motors=[each for each in problem.mounted.shared_motors if sharing & set(each.joints)],
         corrections=problem.corrections,
         finished=finished,
-        verdict=judge(notices, traces, causes),
+        verdict=judge(notices, traces, causes, terms_were_chosen),
         rms=scores,
         warnings=notices,
         made_from={

@@ -175,7 +175,7 @@ def solve(
 ) -> Fit:
     """Search, then validate. `fit` describes the arguments."""
     started, journal, log = time.perf_counter(), Journal(Path(checkpoint) if checkpoint else None), SearchLog(progress)
-    options, earlier = task.options, task.options.start_from
+    options, earlier, auto = task.options, task.options.start_from, task.terms is None
     fitter = Fitter(threads, cluster, journal, log, options.optimizer, options.population, options.seed)
     # The matrices are small: BLAS threads would only take cores from MuJoCo, and vary the rounding.
     with threadpool_limits(1):
@@ -184,13 +184,13 @@ def solve(
         terms = task.terms or members([*PAPER_TERMS, *(earlier.terms if earlier else ())])
         try:
             # No further term helps a problem that is stated wrongly, and the search for one takes longest there.
-            if not (task.terms is None and (fitted := inquiry.plain_fit_if_settled())):
+            if not (auto and (fitted := inquiry.plain_fit_if_settled())):
                 start = _carried_over(earlier, search) if earlier else None
-                estimate = identify(search, terms, task.terms is None, options.delay_position, start)
+                estimate = identify(search, terms, auto, options.delay_position, start)
                 log.on_stage("validating")
                 fitted = fitter.replayed(search.objective, estimate)
             notices = diagnose(fitted, finished=True)
-            causes: list[Cause] | None = inquiry.causes(fitted, notices, task.terms is None)
+            causes: list[Cause] | None = inquiry.causes(fitted, notices, auto)
             journal.discard()
         except KeyboardInterrupt:
             if log.latest is None:
@@ -198,7 +198,7 @@ def solve(
             journal.flush()
             fitted, causes = fitter.replayed(search.objective, log.latest), None
             notices = diagnose(fitted, finished=False)
-        dynamics = describe(fitted, notices, causes, _settings(fitted.problem, options))
+        dynamics = describe(fitted, notices, causes, auto, _settings(fitted.problem, options))
     convergence = log.convergence or [(log.replays, fitted.estimate.best.noise.total**0.5)]
     seconds, replays = time.perf_counter() - started, math.ceil(log.replays)
     return Fit(dynamics, replays, seconds, fitted.problem.robot, fitted.traces, convergence, fitted.estimate.choices)

@@ -16,7 +16,9 @@ _SUMMARIES = {
 WALKING = ("armature", "damping", "friction", "delay")  # the terms that a gait depends on, whatever the robot
 
 
-def judge(notices: Sequence[Notice], traces: Sequence[Traces], causes: Sequence[Cause] | None) -> Verdict:
+def judge(
+    notices: Sequence[Notice], traces: Sequence[Traces], causes: Sequence[Cause] | None, terms_were_chosen: bool
+) -> Verdict:
     """`causes` is None for a search that was stopped."""
     codes = {notice.code for notice in notices}
     status = "unvalidated" if "unvalidated" in codes else "good"
@@ -25,6 +27,8 @@ def judge(notices: Sequence[Notice], traces: Sequence[Traces], causes: Sequence[
     reasons, next_steps = [_error_sentence(traces)], [cause.fix for cause in causes or ()][:1]
     if causes is None:
         next_steps.append("Run the same command again: the search resumes where it stopped.")
+    if status == "bad" and not causes and not terms_were_chosen and codes & {"poor_fit", "on_bound", "implausible"}:
+        next_steps.append("Fit with --terms auto: the model may lack a term.")
     for code, meaning in DIAGNOSTICS.items():
         found = [notice for notice in notices if notice.code == code]
         if found and meaning.reason:

@@ -1,6 +1,7 @@
 """Measures the verdict's causes, each figure beside its target: `make bench-causes`. It takes about an hour.
 
-Parts: drawn, real and time. `drawn:FIRST:COUNT` takes other seeds. Simulated data comes from the tests' plain MuJoCo loop.
+Parts: drawn, real and time. `drawn:FIRST:COUNT` takes other seeds.
+Simulated data comes from the tests' plain MuJoCo loop.
 """
 
 import sys
@@ -16,7 +17,7 @@ import numpy as np
 from figures import DATA, JOINTS, finish, report
 
 from pace.fit import fit
-from pace.fit.causes import inquiry
+from pace.fit.causes.suspect import Case
 from pace.record import make_recording, read_recording
 from pace.robot import load_robot
 
@@ -116,8 +117,8 @@ def real(*names):
 
 
 def time():
-    def seconds(robot, runs, held, screen=inquiry.screen, **more):
-        with patch.object(inquiry, "screen", screen):
+    def seconds(robot, runs, held, case=Case.of, **more):
+        with patch.object(Case, "of", case):
             return min(fit(robot, runs, holdout=held, **more).seconds for _ in range(3))
 
     def mistaken(folder):
@@ -135,7 +136,7 @@ def time():
     ):
         report(
             f"{name}: time with diagnosis over time without",
-            seconds(*case, **more) / seconds(*case, lambda *_: (None, []), **more),
+            seconds(*case, **more) / seconds(*case, lambda *_: None, **more),
             1.2,
         )
     clean = seconds(*mistaken(DATA / "mistakes/none"))

@@ -141,6 +141,12 @@ class Corrections(_Frozen):
     gravity_compensation: bool = False  # the drives carried the links' weight, as the model has it
     only_in_recording: bool = False  # the program that recorded did all this, and the robot's drivers do none of it
 
+    def renamed(self, columns: Sequence[str]) -> list[str]:
+        """The joints that columns of these names hold."""
+        for one, other in self.swap:
+            columns = [{one: other, other: one}.get(name, name) for name in columns]
+        return list(columns)
+
     @property
     def of_the_law(self) -> list[str]:
         """The parts of the robot's PD law that only a replay has."""

@@ -9,7 +9,7 @@ import pytest
 
 from pace.dynamics import Corrections
 from pace.fit.causes.inquiry import screen
-from pace.fit.causes.suspect import Statement
+from pace.fit.causes.suspect import Case, Statement
 from pace.problem.match import match
 from pace.record import make_recording, read_recording
 from pace.record.gains import Overrides
@@ -43,7 +43,7 @@ def assert_true_values(result, true, joints, percent=8):
 def screened(robot, recordings, **overrides):
     """The suspects by the balance alone, which takes a tenth of a fit's time."""
     given = Overrides(**overrides)
-    return screen(match(robot, recordings, given), Statement.of(recordings, given))[1]
+    return screen(Case.of(match(robot, recordings, given), Statement.of(recordings, given)))
 
 
 @pytest.mark.parametrize("name", ["none", *MISTAKES])

@@ -28,15 +28,11 @@ def diagnose(fitted: Fitted, finished: bool) -> list[Notice]:
     problem, objective, estimate, traces = fitted.problem, fitted.objective, fitted.estimate, fitted.traces
     noise = 8 * np.sqrt(estimate.best.noise.white)
     still = travelled(objective.measured, objective.weight) < STILL / 2 * objective.space.scale.travel + noise
-    notices = [
-        Notice(
-            "never_moved",
-            f"{joint} never moved{'' if used else ' by its drive'}, so its values mean nothing",
-            joint=joint,
-        )
-        for joint, used in zip(problem.mounted.joints, problem.resampled.trusted.any(axis=0), strict=True)
-        if still[problem.mounted.joints.index(joint)]
-    ]
+    notices = []
+    for column in np.flatnonzero(still):
+        joint, driven = problem.mounted.joints[column], problem.resampled.trusted[:, column].any()
+        message = f"{joint} never moved{'' if driven else ' by its drive'}, so its values mean nothing"
+        notices.append(Notice("never_moved", message, joint=joint))
     if finished:
         notices += _values(objective, estimate, still)
     else:

@@ -50,7 +50,9 @@ def add_further_terms(search: Search, estimate: Estimate, choose_position: bool)
             placed_for = estimate.terms
             estimate = models.adopt(choose_delay_position(search, estimate))
     estimate = models.try_lookalike(estimate, tried)
-    if choose_position and estimate.best.delay_position == "torque" and estimate.terms != placed_for:
+    # A velocity filter makes the two positions more alike than they were.
+    in_doubt = estimate.best.delay_position == "torque" or (estimate.free & search.space.lagging).any()
+    if choose_position and in_doubt and estimate.terms != placed_for:
         estimate = models.adopt(choose_delay_position(search, estimate))
     every = ranked(models.known.values(), estimate.best.noise)
     return replace(estimate, choices=tuple(sorted(every, key=lambda each: each.terms != estimate.terms)))

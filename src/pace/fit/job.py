@@ -18,9 +18,9 @@ from pace.fit.cluster import connected
 from pace.fit.describe import describe
 from pace.fit.diagnose import diagnose
 from pace.fit.evolution import PLAIN_POPULATION
-from pace.fit.fitter import Fitter
+from pace.fit.fitter import Fitted, Fitter
 from pace.fit.journal import Journal
-from pace.fit.method import identify
+from pace.fit.method import begin, complete
 from pace.fit.progress import Progress, SearchLog
 from pace.fit.replays import Cluster
 from pace.fit.search import Optimizer, Search
@@ -175,20 +175,14 @@ def solve(
 ) -> Fit:
     """Search, then validate. `fit` describes the arguments."""
     started, journal, log = time.perf_counter(), Journal(Path(checkpoint) if checkpoint else None), SearchLog(progress)
-    options, earlier, auto = task.options, task.options.start_from, task.terms is None
+    options, auto = task.options, task.terms is None
     fitter = Fitter(threads, cluster, journal, log, options.optimizer, options.population, options.seed)
     # The matrices are small: BLAS threads would only take cores from MuJoCo, and vary the rounding.
     with threadpool_limits(1):
         inquiry = Inquiry(task.problem, task.statement, fitter, options.fix, options.delay_position)
         search = fitter.search(inquiry.problem, task.terms or tuple(TERMS), options.fix)
-        terms = task.terms or members([*PAPER_TERMS, *(earlier.terms if earlier else ())])
         try:
-            # No further term helps a problem that is stated wrongly, and the search for one takes longest there.
-            if not (auto and (fitted := inquiry.plain_fit_if_settled())):
-                start = _carried_over(earlier, search) if earlier else None
-                estimate = identify(search, terms, auto, options.delay_position, start)
-                log.on_stage("validating")
-                fitted = fitter.replayed(search.objective, estimate)
+            fitted = _identify(task, search, inquiry, fitter)
             notices = diagnose(fitted, finished=True)
             causes: list[Cause] | None = inquiry.causes(fitted, notices, auto)
             journal.discard()
@@ -202,6 +196,20 @@ def solve(
     convergence = log.convergence or [(log.replays, fitted.estimate.best.noise.total**0.5)]
     seconds, replays = time.perf_counter() - started, math.ceil(log.replays)
     return Fit(dynamics, replays, seconds, fitted.problem.robot, fitted.traces, convergence, fitted.estimate.choices)
+
+
+def _identify(task: FitTask, search: Search, inquiry: Inquiry, fitter: Fitter) -> Fitted:
+    """No further term helps a problem that is stated wrongly, and the search for one takes longest there."""
+    auto, earlier, position = task.terms is None, task.options.start_from, task.options.delay_position
+    terms = task.terms or members([*PAPER_TERMS, *(earlier.terms if earlier else ())])
+    if auto and inquiry.is_far_off and (plain := inquiry.plain_fit_if_settled()):
+        return plain
+    estimate = begin(search, terms, auto, position, _carried_over(earlier, search) if earlier else None)
+    if auto and not estimate.explains_all and (plain := inquiry.plain_fit_if_settled()):
+        return plain
+    estimate = complete(search, estimate, auto, position)
+    search.on_stage("validating")
+    return fitter.replayed(search.objective, estimate)
 
 
 def _carried_over(earlier: Dynamics, search: Search) -> tuple[Values, DelayPosition]:

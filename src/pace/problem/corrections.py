@@ -1,6 +1,6 @@
 """Applies what the operator states about a recording, so that all that follows is in the model's terms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,40 +19,33 @@ TURN = 6.3  # rad
 def checked(corrections: Corrections, robot: Robot, recorded: Sequence[str]) -> Corrections:
     """With the joints in the model's spelling, and a scale for every joint spelt out."""
 
-    def known(flag: str, names: Sequence[str], among: Sequence[str]) -> list[str]:
-        spelt = spelled_as(names, robot.joint_names)
+    def known(key: str, names: Iterable[str]) -> list[str]:
+        flag, spelt = "--" + key.replace("_", "-"), spelled_as(names, robot.joint_names)
         for name in spelt:
-            if name not in among:
-                where = "the recording" if name in robot.joint_names else "the model"
-                raise InputError(f"{flag} names '{name}', which is not in {where}; {suggestion(name, among)}")
+            if name not in robot.driven:
+                raise InputError(f"{flag} names '{name}', which is no driven joint; {suggestion(name, robot.driven)}")
             if spelt.count(name) > 1:
                 raise InputError(f"{flag} names '{name}' twice; give each joint once")
         return spelt
 
-    swap = tuple(tuple(known("--swap", pair, robot.driven)) for pair in corrections.swap)
-    joints = _swapped(recorded, swap)
-    changes: dict[str, object] = {"swap": swap, "reverse": tuple(known("--reverse", corrections.reverse, joints))}
-    for key in ("zero", "kp_scale", "kd_scale"):
-        given = dict(getattr(corrections, key))
-        shared = dict.fromkeys(joints, given.pop(EVERY_JOINT)) if EVERY_JOINT in given and key != "zero" else {}
-        changes[key] = shared | dict(
-            zip(known(f"--{key.replace('_', '-')}", [*given], joints), given.values(), strict=True)
-        )
     for flag, angles in (("--zero", corrections.zero.values()), ("--base-rpy", corrections.base_rpy or ())):
         if any(abs(angle) > TURN for angle in angles):
             raise InputError(f"{flag} is in radians; multiply degrees by 0.01745")
+    corrections = corrections.model_copy(
+        update={"swap": tuple(tuple(known("swap", each)) for each in corrections.swap)}
+    )
+    changes: dict[str, object] = {"reverse": tuple(known("reverse", corrections.reverse))}
+    for key in ("zero", "kp_scale", "kd_scale"):
+        given, shared = dict(getattr(corrections, key)), {}
+        if key != "zero" and EVERY_JOINT in given:
+            shared = dict.fromkeys(corrections.renamed(recorded), given.pop(EVERY_JOINT))
+        changes[key] = shared | dict(zip(known(key, given), given.values(), strict=True))
     return corrections.model_copy(update=changes)
-
-
-def _swapped(joints: Sequence[str], pairs: Sequence[Sequence[str]]) -> list[str]:
-    for one, other in pairs:
-        joints = [{one: other, other: one}.get(name, name) for name in joints]
-    return list(joints)
 
 
 def corrected(recording: Recording, corrections: Corrections) -> Recording:
     """`recording` has the model's names, and its gains."""
-    joints = _swapped(recording.joints, corrections.swap)
+    joints = corrections.renamed(recording.joints)
 
     def in_model(names: Sequence[str], reading: Floats, with_zero: bool = True) -> Floats:
         zero = [corrections.zero.get(name, 0.0) * with_zero for name in names]
@@ -61,8 +54,8 @@ def corrected(recording: Recording, corrections: Corrections) -> Recording:
     def scaled(gain: Floats | None, scale: dict[str, float]) -> Floats | None:
         return gain if gain is None or not scale else gain * [scale.get(name, 1.0) for name in joints]
 
-    parked, aim = _swapped(list(recording.parked), corrections.swap), recording.target_velocity
-    if corrections.velocity_target:
+    parked, aim = corrections.renamed(list(recording.parked)), recording.target_velocity
+    if corrections.velocity_target and aim is None:
         aim = _derivative(recording)
     return replace(
         recording,
@@ -78,8 +71,6 @@ def corrected(recording: Recording, corrections: Corrections) -> Recording:
 
 
 def _derivative(recording: Recording) -> Floats:
-    if recording.target_velocity is not None:
-        raise InputError(f"{recording.source} holds its own velocity target; leave out --velocity-target")
     sent = recording.commands or Commands(recording.time, recording.target)
     time, rows = np.unique(sent.time, return_index=True)
     if len(time) < 2:

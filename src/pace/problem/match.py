@@ -82,6 +82,7 @@ def match(
     notices += disagreements
     effort = overrides.by_joint("effort_limit", _joints(named))
     corrections = checked(overrides.corrections, robot, _joints(named))
+    effort = dict(zip(corrections.renamed(list(effort)), effort.values(), strict=True))
     named, notices = [corrected(each, corrections) for each in named], [*notices, *corrections_notices(corrections)]
     robot = replace(with_motors_of(robot, dynamics), base_rpy=corrections.base_rpy or robot.base_rpy)
     moved = [base_moved(robot, each) for each in named]

@@ -86,7 +86,7 @@ def validate(
     notices = _provenance_notices(robot, recording, dynamics) if dynamics else []
     if dynamics and servo_rate not in (None, dynamics.simulation.servo_rate):
         notices.append(Notice("other_integrator", "the dynamics were fitted at another servo rate, and belong to that"))
-    stated = corrections or (dynamics.corrections if dynamics else Corrections())
+    stated = corrections or _carried_over(dynamics, recording)
     if dynamics and joints is None and not recording.named and len(recording.joints) == len(dynamics.joints):
         joints = dynamics.joints
         stated = corrections or stated.model_copy(update={"swap": ()})  # that order is the corrected one
@@ -117,6 +117,13 @@ def validate(
         traces[0],
         scored,
     )
+
+
+def _carried_over(dynamics: Dynamics | None, recording: Recording) -> Corrections:
+    """What PACE simulated is in the model's terms, whatever was stated of the real robot's recordings."""
+    fitted = dynamics.made_from.get("recordings", []) if dynamics else []
+    rehearsed = recording.simulated and not any(each.get("simulated") for each in fitted)
+    return dynamics.corrections if dynamics and not rehearsed else Corrections()
 
 
 def _provenance_notices(robot: Robot, recording: Recording, dynamics: Dynamics) -> list[Notice]:

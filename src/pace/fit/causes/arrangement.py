@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from pace.arrays import Floats, Ints, Mask
-from pace.fit.balance import Balance, Solution
+from pace.fit.causes.balance import Balance, Solution
 from pace.fit.causes.suspect import PRICE, Case, cost
 from pace.problem.match import past_limits
 

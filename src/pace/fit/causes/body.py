@@ -11,7 +11,7 @@ import numpy as np
 
 from pace.arrays import Floats, Mask
 from pace.dynamics import Corrections
-from pace.fit.balance import Balance
+from pace.fit.causes.balance import Balance
 from pace.fit.causes.drive import KNOWN_MASS, beyond_belief
 from pace.fit.causes.suspect import PRICE, Case, Suspect, Trial, sizes
 from pace.robot import tree
@@ -39,6 +39,31 @@ def _doubled(columns: list[int], mounted: MountedModel) -> MountedModel:
     return replace(mounted, model=model)
 
 
+def _torque_of_each_link(case: Case) -> Floats:
+    """As `(joints, instants, links)`. One pass takes a link of every limb."""
+    balance, joints = case.balance, np.arange(len(case.joints))
+    torques = np.zeros((*balance.links.shape, len(joints)))
+    for row in zip_longest(*(limb for limb in case.problem.mounted.limbs if case.doubtful[limb].any())):
+        columns = [column for column in row if column is not None]
+        added = balance.link_torque(balance.motion, partial(_doubled, columns)) - balance.links
+        for column in columns:
+            torques[..., column] = added * case.in_limbs_of(joints == column)[:, None]
+    return torques
+
+
+def _scale_by_limb(case: Case, of_link: Floats) -> Floats:
+    """In each limb, of all its links or of the one that explains most."""
+    each_link, scale = np.eye(len(case.joints)), np.ones(len(case.joints))
+    gram, moments = case.balance.in_all(of_link, case.stated)
+    for limb in case.problem.mounted.limbs:
+        groups = np.vstack([each_link[limb], each_link[limb].sum(axis=0)])
+        slope, curvature = groups @ moments, np.diag(groups @ gram @ groups.T)
+        best = (slope**2 / curvature).argmax()
+        if slope[best] ** 2 / curvature[best] > 3 * PRICE:
+            scale += groups[best] * slope[best] / curvature[best]
+    return scale
+
+
 @dataclass(frozen=True, eq=False)
 class LinkMass(Suspect):
     code, refining, corrected = "link_mass", ("mass_scale", "torque_scale"), "With those masses"
@@ -47,35 +72,15 @@ class LinkMass(Suspect):
 
     @classmethod
     def screen(cls, case: Case) -> Iterator[Self]:
-        """All links alike; or in each limb, all of its links or the one that explains most."""
         if case.problem.has_known_mass:
             return
-        balance, limbs, count = case.balance, case.problem.mounted.limbs, len(case.joints)
+        balance, count = case.balance, len(case.joints)
         (shared,), alike = balance.regress(balance.links[..., None])
         found = [cls(case, np.ones(count, dtype=bool), alike.misfit, 2 * PRICE, np.full(count, 1 + shared))]
-        of_link = np.zeros((*balance.links.shape, count))
-        for columns in zip_longest(*(limb for limb in limbs if case.doubtful[limb].any())):
-            tried = [column for column in columns if column is not None]
-            added = balance.link_torque(balance.motion, partial(_doubled, tried)) - balance.links
-            for column in tried:
-                of_link[..., column] = added * case.in_limbs_of(np.arange(count) == column)[:, None]
-        gram, moments = (
-            each / case.stated.misfit.reshape(-1, *[1] * (each.ndim - 1)) ** 2
-            for each in balance.quadratic(of_link, case.stated)
-        )
-        scale = np.ones(count)
-        for limb in limbs:
-            groups = np.vstack([np.eye(count)[limb], np.eye(count)[limb].sum(axis=0)])
-            slope, curvature = (
-                groups @ moments.sum(axis=0),
-                np.einsum("ga,ab,gb->g", groups, gram.sum(axis=0), groups) + 1e-3,
-            )
-            best = (slope**2 / curvature).argmax()
-            if slope[best] ** 2 / curvature[best] > 3 * PRICE:
-                scale += groups[best] * slope[best] / curvature[best]
+        of_link = _torque_of_each_link(case)
+        scale = _scale_by_limb(case, of_link)
         if (columns := beyond_belief(scale)).any():
-            scale = np.where(columns, scale, 1)
-            price = PRICE * (1 + 1.5 * sum(columns[limb].any() for limb in limbs))
+            scale, price = np.where(columns, scale, 1), PRICE * (1 + 1.5 * case.limb_count(columns))
             found.append(cls(case, columns, balance.solve(balance.links + of_link @ (scale - 1)).misfit, price, scale))
         possible = [each for each in found if beyond_belief(each.scale).any() and each.scale.min() > 0.1]
         yield from sorted(possible, key=lambda each: np.log(each.misfit).sum() + each.price)[:1]
@@ -136,9 +141,7 @@ class BaseOrientation(Suspect):
         of_axis = np.dstack([with_gravity(balance, size * axis) - weightless for axis in np.eye(3)])
         down, solution = stated / size, case.stated
         for _ in range(2):
-            gram, moments = (
-                np.tensordot(solution.misfit**-2, each, 1) for each in balance.quadratic(of_axis, solution)
-            )
+            gram, moments = balance.in_all(of_axis, solution)
             turns = _directions() - stated / size
             change = ((turns @ gram) * turns).sum(axis=1) - 2 * turns @ moments + 0.1 * PRICE * (turns**2).sum(axis=1)
             down = _directions()[change.argmin()]

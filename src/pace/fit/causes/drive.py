@@ -8,7 +8,7 @@ import numpy as np
 
 from pace.arrays import Floats, Mask
 from pace.dynamics import Corrections
-from pace.fit.balance import ARMATURE, DAMPING, FRICTION, Balance
+from pace.fit.causes.balance import ARMATURE, DAMPING, FRICTION
 from pace.fit.causes.suspect import GROSS, PRICE, Case, Suspect, Trial, assignments, sizes
 from pace.terms import Values
 
@@ -26,7 +26,8 @@ class Gains(Suspect):
 
     code, refining, corrected = "gains", ("torque_scale",), "With those gains"
     WEAK = 0.75  # of kd; with less damping in all, kd cannot have been run
-    RANGE = (0.02, 50)
+    MOST_DAMPING = 0.9  # the share of all damping that is then put down to kd
+    RANGE = (0.02, 50)  # of the multiples that are tried
 
     kp: Floats  # the multiples of the stated gains, on every joint
     kd: Floats
@@ -56,12 +57,11 @@ class Gains(Suspect):
     @classmethod
     def _likeliest_kd(cls, kp: Floats, damping: Floats) -> Floats:
         """As stated or off as kp is, whichever leaves the joint less damping of its own. `damping` is in stated kds."""
-        options, alike = (np.maximum(kp, 1), np.minimum(kp, 1)), len(np.unique(kp)) == 1
-        room = damping / np.where(kp == 1, cls.WEAK, 0.95)
-        allowed = [
-            np.full(len(kp), np.mean(room >= each) > 0.5) if alike and kp[0] != 1 else room >= each for each in options
-        ]
-        return np.select(allowed, options, 0.9 * damping.clip(0))
+        options, room = (np.maximum(kp, 1), np.minimum(kp, 1)), damping / np.where(kp == 1, cls.WEAK, 0.95)
+        possible = [room >= each for each in options]
+        if kp[0] != 1 and not np.ptp(kp):  # one mistake on all joints
+            possible = [np.full(len(kp), each.mean() > 0.5) for each in possible]
+        return np.select(possible, options, cls.MOST_DAMPING * damping.clip(0))
 
     @classmethod
     def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
@@ -86,12 +86,12 @@ class Gains(Suspect):
         kp, kd = self.kp[self.kp != 1], self.kd[(self.kd != 1) & (self.kd != self.kp)]
         both = " and kd" if ((self.kd == self.kp) & (self.kp != 1)).any() else ""
         ran = [f"{sizes(kp)} times the stated kp{both}"] if len(kp) else []
-        ran += [f"at most {sizes(kd / 0.9)} times the stated kd"] if len(kd) else []
+        ran += [f"at most {sizes(kd / self.MOST_DAMPING)} times the stated kd"] if len(kd) else []
         return f"The drive of {self.subject} ran {', and '.join(ran)}."
 
     def advice(self) -> str:
         alike = " Links of another mass would move the same. " + KNOWN_MASS if (self.kp != 1).any() else ""
-        return f"Read the gains back from the drives, and give those: these are estimates, and kd looks like damping.{alike}"
+        return f"Read the gains back from the drives: these are estimates, and kd looks like damping.{alike}"
 
     def flags(self) -> list[str]:
         case, found = self.case, []

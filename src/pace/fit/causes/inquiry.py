@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +11,6 @@ from pace.arrays import Floats, Mask
 from pace.diagnostics import diagnostic
 from pace.dynamics import Cause, DelayPosition
 from pace.errors import InputError, Notice
-from pace.fit.balance import Balance
 from pace.fit.causes import CAUSES
 from pace.fit.causes.oscillation import Oscillation
 from pace.fit.causes.stretches import Stretches
@@ -18,6 +18,7 @@ from pace.fit.causes.suspect import Case, Statement, Suspect, Trial, cost
 from pace.fit.causes.trials import PLAIN_TERMS, Finding, Score, Trials, restated, size
 from pace.fit.fitter import Fitted, Fitter
 from pace.problem.match import Problem
+from pace.terms import PAPER_TERMS
 
 # By how many times a hypothesis must lower the error. A real robot never fits exactly, and its links' masses may be a
 # third off, so one with a size to adjust must gain more, unless the fit is bad in any case.
@@ -25,18 +26,16 @@ CLEAR, BEYOND_CHANCE = 1.3, 2.0
 SCREENED = 0.85  # of the logarithm of that ratio; the balance has an error of its own, and so understates a gain
 MOST_TRIALS = 3
 LARGE_ERROR = 2e-3  # rad; with no replay to confirm it, a cause must have more than this to explain
+FAR_OFF = 5e-3  # rad of misfit
 ODD_VALUES = "The fit explains the data only with values that are hard to believe."
 
 Item = TypeVar("Item")
 
 
-def screen(problem: Problem, statement: Statement) -> tuple[Case | None, list[Suspect]]:
-    """Every kind's likeliest mistakes, best first. There is no case if the recordings are too short for a balance."""
-    if (balance := Balance.of(problem)) is None:
-        return None, []
-    case = Case(balance, statement)
-    found = [each for kind in CAUSES for each in kind.screen(case)] if case.doubtful.any() else []
-    return case, _ranked(found, [cost(each.misfit, each.past) + each.price for each in found], tie=0.1)
+def screen(case: Case | None, kinds: Sequence[type[Suspect]] = CAUSES) -> list[Suspect]:
+    """Each kind's likeliest mistakes, best first."""
+    found = [each for kind in kinds for each in kind.screen(case)] if case and case.doubtful.any() else []
+    return _ranked(found, [cost(each.misfit, each.past) + each.price for each in found], tie=0.1)
 
 
 class Inquiry:
@@ -50,13 +49,24 @@ class Inquiry:
         fix: Mapping[str, float],
         position: DelayPosition | None,
     ) -> None:
-        self.problem, (self._case, suspects) = problem, screen(problem, statement)
-        self._stretches = [each for each in suspects if isinstance(each, Stretches) and _unrivalled(each, suspects)]
+        self.problem, self._case, self._is_settled = problem, Case.of(problem, statement), False
+        self._stretches: list[Stretches] = []
+        if screen(self._case, [kind for kind in CAUSES if issubclass(kind, Stretches)]):
+            every = screen(self._case)
+            self._stretches = [each for each in every if isinstance(each, Stretches) and _unrivalled(each, every)]
         if self._stretches:
             self.problem = _without(problem, self._stretches, fitter)
-            self._case, suspects = screen(self.problem, statement)
-        self._suspects = [each for each in suspects if not isinstance(each, Stretches)]
-        self._trials, self._is_settled = Trials(self.problem, fitter, fix, position), False
+            self._case = Case.of(self.problem, statement)
+        self._trials = Trials(self.problem, fitter, fix, position)
+
+    @property
+    def is_far_off(self) -> bool:
+        """Whether the balance alone shows that a first fit would be a waste of time."""
+        return bool(self._case and (self._case.past.any() or self._case.stated.misfit.max() > FAR_OFF))
+
+    @cached_property
+    def _suspects(self) -> list[Suspect]:
+        return screen(self._case, [kind for kind in CAUSES if not issubclass(kind, Stretches)])
 
     def plain_fit_if_settled(self) -> Fitted | None:
         """A fit of the plain terms to the problem as it is stated, if a cause is beyond doubt."""
@@ -67,7 +77,11 @@ class Inquiry:
         """Those that explain the data better than `fitted` does, or as well and with values that can be believed."""
         final, notices = Score.of(fitted), [*self.problem.notices, *notices]
         faults = [each for each in notices if diagnostic(each.code).severity == "fault"]
-        findings = self._findings(lenient=bool(faults) and terms_were_chosen and not self._is_settled)
+        is_plain = set(fitted.estimate.terms) <= set(PAPER_TERMS)
+        if is_plain and final.explains_all and not faults:
+            findings = []
+        else:
+            findings = self._findings(lenient=bool(faults) and terms_were_chosen and not self._is_settled)
         standing = [each for each in findings if self._is_settled or _stands(each, final, bool(faults))]
         causes = [each.cause("") for each in self._stretches]
         causes += [each.suspect.cause(each.evidence(self._trials.before) if each.after else "") for each in standing]
@@ -154,7 +168,8 @@ def _unrivalled(stretches: Stretches, suspects: Sequence[Suspect]) -> bool:
     limbs, others = stretches.touched, [each for each in suspects if not isinstance(each, Stretches)]
     if not stretches.throughout.any():  # a limb that bounces on a stop rings too
         others = [each for each in others if not isinstance(each, Oscillation)]
-    return all(size(each.misfit, limbs) > 1.1 * size(stretches.misfit, limbs) for each in others)
+    margin = min(1.1 ** stretches.columns.sum(), BEYOND_CHANCE)  # trimming flatters each joint that it is done on
+    return all(size(each.misfit, limbs) > margin * size(stretches.misfit, limbs) for each in others)
 
 
 def _without(problem: Problem, found: Sequence[Stretches], fitter: Fitter) -> Problem:

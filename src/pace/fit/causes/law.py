@@ -8,7 +8,7 @@ import numpy as np
 
 from pace.arrays import Floats, interpolate, latest
 from pace.dynamics import Corrections
-from pace.fit.balance import LATENESS, OFFSET
+from pace.fit.causes.balance import EARLINESS, OFFSET
 from pace.fit.causes.body import with_gravity
 from pace.fit.causes.suspect import PRICE, Case, Suspect, Trial, sizes
 from pace.record.recording import Commands
@@ -35,7 +35,7 @@ class VelocityTarget(_Unlogged):
         if problem.resampled.commands.target_velocity is None and signals.kd.any():
             aim = np.gradient(signals.target, problem.mounted.simulation.tick, axis=-1)
             solution = case.balance.driven_by(replace(signals, aim=aim)).solve()
-            yield cls(case, signals.kd.any(axis=(1, 2)), solution.misfit, PRICE)
+            yield cls(case, signals.kd.max(axis=(1, 2)) > 0, solution.misfit, PRICE)
 
     def trial(self) -> Trial:
         return Trial(Corrections(velocity_target=True))
@@ -94,10 +94,9 @@ class IntegralGain(Suspect):
             balance = balance.with_regressor(np.broadcast_to(-1.0 * (balance.piece == number), balance.links.shape))
         without = solution = balance.solve()
         for _ in range(2):
-            lag = (solution.lag - solution.values[:, LATENESS]).clip(0)
-            solution = balance.with_regressor(
-                -balance.smoothed_at_instants(_integral(case, lag)), positive=True
-            ).solve()
+            lag = (solution.lag - solution.values[:, EARLINESS]).clip(0)
+            integral = balance.instants.of_signal(_integral(case, lag))
+            solution = balance.with_regressor(-integral, positive=True).solve()
         columns = np.log(without.misfit / solution.misfit) > 2 * PRICE
         if columns.any():
             ki, start = solution.values[:, -1] * columns, solution.values[:, known:-1].T * columns
@@ -109,20 +108,15 @@ class IntegralGain(Suspect):
         problem, torque = self.case.problem, self.ki * _integral(self.case, self.lag)
         shifts, tick = [0 * each.target for each in problem.recordings], problem.mounted.simulation.tick
         for piece, start in zip(problem.resampled.pieces, self.start, strict=True):
-            here = slice(piece.begin, piece.end)
-            shift, ticks = (
-                (torque[here] + start) / problem.resampled.commands.kp[here].clip(1e-9),
-                np.arange(piece.end - piece.begin),
-            )
-            ahead = (np.median(self.lag) + problem.recordings[piece.recording].period / 2) / tick
-            shifts[piece.recording][piece.rows] = interpolate(
-                piece.sample_ticks + ahead, ticks, shift[:, piece.columns]
-            )
+            here, ticks = slice(piece.begin, piece.end), np.arange(piece.end - piece.begin, dtype=float)
+            shift = (torque[here] + start) / problem.resampled.commands.kp[here].clip(1e-9)
+            # A target is held for a sample, and then delayed. The integrator's torque is neither.
+            read_at = piece.sample_ticks + (np.median(self.lag) + problem.recordings[piece.recording].period / 2) / tick
+            shifts[piece.recording][piece.rows] = interpolate(read_at, ticks, shift[:, piece.columns])
         recordings = []
         for each, shift in zip(problem.recordings, shifts, strict=True):
-            sent = each.commands and Commands(
-                each.commands.time, each.commands.target + shift[latest(each.commands.time, each.time)]
-            )
+            if sent := each.commands:
+                sent = Commands(sent.time, sent.target + shift[latest(sent.time, each.time)])
             recordings.append(replace(each, target=each.target + shift, commands=sent))
         return Trial(recordings=recordings)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pace.arrays import Floats
-from pace.fit.balance import LEAST_MISFIT
+from pace.fit.causes.balance import LEAST_MISFIT
 from pace.fit.causes.suspect import PRICE, Case, Suspect, sizes
 
 WINDOW = 1.0  # s
@@ -33,16 +33,12 @@ class Oscillation(Suspect):
         if not pieces:
             return
         moved, asked = (_spectra(each, pieces, length) for each in (resampled.measured, resampled.commands.target))
-        near = sliding_window_view(np.pad(asked.max(axis=1, keepdims=True), [(0, 0), (0, 0), (2, 2)]), 5, axis=-1).max(
-            axis=-1
-        )
+        near = sliding_window_view(np.pad(asked.max(axis=1), [(0, 0), (2, 2)]), 5, axis=-1).max(axis=-1)[:, None]
         frequencies = np.fft.rfftfreq(length, tick)
         unasked = moved * (moved > UNASKED * near) * (frequencies >= SLOWEST)
         amplitude, peak = unasked.max(axis=-1), frequencies[unasked.argmax(axis=-1)]
-        found = {}
-        for column, ringing in enumerate(
-            (amplitude > LEAST_AMPLITUDE * case.problem.robot.column("travel", case.joints)).T
-        ):
+        found, least = {}, LEAST_AMPLITUDE * case.problem.robot.column("travel", case.joints)
+        for column, ringing in enumerate((amplitude > least).T):
             usual = np.median(peak[ringing, column]) if ringing.any() else 0
             steady = ringing & (np.abs(peak[:, column] - usual) < STEADY * usual)
             if steady.mean() > LASTING and steady.sum() > 0.7 * ringing.sum():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pace.arrays import Floats, Mask
-from pace.fit.balance import FRICTION, Balance, Solution
+from pace.fit.causes.balance import FRICTION, Balance, Solution
 
 LEAST_PUSH = 0.012  # rad; a torque that would move the joint by less is not set apart
 CLEAR = 5.0  # times the usual residual
@@ -26,7 +26,7 @@ def set_apart(balance: Balance, plain: Solution) -> Outliers | None:
     """
     if not _beyond_noise(balance, plain, 0 * plain.misfit, 1.5 * LEAST_PUSH).any():
         return None
-    place, third = balance.place, np.linspace(0, 3, len(balance.ticks), endpoint=False) // 1
+    place, third = balance.place, np.linspace(0, 3, len(balance.instants.ticks), endpoint=False) // 1
     ends = (side * place > share for side in (-1, 1) for share in (0.2, 0.7))
     found, least = np.zeros_like(balance.usable), np.full(len(place), np.inf)
     for outliers in (_worse_half(balance, plain), *ends, *(third == each for each in range(3))):

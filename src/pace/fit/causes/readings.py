@@ -10,9 +10,9 @@ import numpy as np
 
 from pace.arrays import Floats, Mask
 from pace.dynamics import Corrections
-from pace.fit.balance import LEAST_MISFIT, Balance
 from pace.fit.causes.arrangement import Arrangement, links_of_each, rearrange, swapped
-from pace.fit.causes.suspect import GROSS, PAST_LIMIT_COST, PRICE, Case, Suspect, Trial, assignments, sizes
+from pace.fit.causes.balance import LEAST_MISFIT, Balance
+from pace.fit.causes.suspect import EVERY_JOINT, GROSS, PAST_LIMIT_COST, PRICE, Case, Suspect, Trial, assignments, sizes
 from pace.problem.match import past_limits
 from pace.record import Recording
 from pace.record.columns import spelled_as
@@ -85,12 +85,12 @@ class JointOrder(_Rearranged):
         return tuple(pairs)
 
     def trial(self) -> Trial:
-        recordings = self.case.problem.recordings
-        bare = [
-            replace(each, kp=None, kd=None, joints=tuple(self._holds.get(name, name) for name in each.joints))
-            for each in recordings
-        ]
-        return Trial(recordings=bare) if self._gains_go_by_name(self.case) else Trial(Corrections(swap=self._swaps()))
+        if not self._gains_go_by_name(self.case):
+            return Trial(Corrections(swap=self._swaps()))
+        renamed, recordings = Corrections(swap=self._swaps()).renamed, self.case.problem.recordings
+        return Trial(
+            recordings=[replace(each, kp=None, kd=None, joints=tuple(renamed(each.joints))) for each in recordings]
+        )
 
     def claim(self) -> str:
         swaps = self._swaps()
@@ -102,13 +102,10 @@ class JointOrder(_Rearranged):
         return "Move one joint at a time by hand, and see which column changes."
 
     def flags(self) -> list[str]:
-        if (
-            self.case.statement.named
-            or not self.case.statement.overrides.joints
-            or self.case.statement.overrides.corrections.swap
-        ):
+        named, overrides = self.case.statement.named, self.case.statement.overrides
+        if named or not overrides.joints or overrides.corrections.swap:
             return [word for pair in self._swaps() for word in ("--swap", ",".join(pair))]
-        given = spelled_as(self.case.statement.overrides.joints, self.case.joints)
+        given = spelled_as(overrides.joints, self.case.joints)
         return ["--joints=" + ",".join(self._holds.get(name, name) for name in given)]
 
 
@@ -118,21 +115,35 @@ class Direction(_Rearranged):
 
     @classmethod
     def screen(cls, case: Case) -> Iterator[Self]:
-        def moves(now: Arrangement) -> Iterator[tuple[Arrangement, float]]:
-            count, limbs = len(case.joints), case.problem.mounted.limbs
-            pairs = (pair for limb in limbs for pair in combinations(limb, 2) if len(limb) <= 4)
-            for columns in (*np.arange(count)[:, None], *pairs, *(limb for limb in limbs if len(limb) > 2)):
-                sign = np.where(np.isin(np.arange(count), columns), -now.sign, now.sign)
-                yield replace(now, sign=sign), PRICE * len(columns)
+        if found := rearrange(case, partial(cls._moves, case), lambda _: case.balance):
+            arrangement, solution, price = found
+            yield cls(case, arrangement.sign < 0, solution.misfit, price, arrangement)
 
-        if found := rearrange(case, moves, lambda _: case.balance):
-            yield cls(case, found[0].sign < 0, found[1].misfit, found[2], found[0])
+    @staticmethod
+    def _moves(case: Case, now: Arrangement) -> Iterator[tuple[Arrangement, float]]:
+        """A joint, two of a short limb, or a whole limb; and a joint about the middle of its motion."""
+        limbs, middle = case.problem.mounted.limbs, case.extremes.mean(axis=0)
+        pairs = (pair for limb in limbs for pair in combinations(limb, 2) if len(limb) <= 4)
+        for columns in (*now.joint[:, None], *pairs, *(limb for limb in limbs if len(limb) > 2)):
+            turned = np.isin(now.joint, columns)
+            yield (
+                replace(now, sign=np.where(turned, -now.sign, now.sign), zero=now.zero * ~turned),
+                PRICE * len(columns),
+            )
+        for turned in np.eye(len(middle), dtype=bool)[(np.abs(middle) > Zero.LEAST) & (now.sign > 0)]:
+            yield replace(now, sign=np.where(turned, -1.0, now.sign), zero=now.zero + 2 * middle * turned), 2 * PRICE
+
+    @property
+    def _zeros(self) -> dict[str, float]:
+        shifted = self.arrangement.zero != 0
+        return dict(zip(self.case.names(shifted), self.arrangement.zero[shifted].tolist(), strict=True))
 
     def trial(self) -> Trial:
-        return Trial(Corrections(reverse=self.joints))
+        return Trial(Corrections(reverse=self.joints, zero=self._zeros))
 
     def claim(self) -> str:
-        return f"{self.subject} count{'s' if len(self.joints) == 1 or self.columns.all() else ''} the other way than the model."
+        verb = "count" if len(self.joints) > 1 and self.subject != EVERY_JOINT else "counts"
+        return f"{self.subject} {verb} the other way than the model{', and from another zero' if self._zeros else ''}."
 
     def advice(self) -> str:
         undone = [name for name in self.joints if name in self.case.problem.corrections.reverse]
@@ -140,7 +151,8 @@ class Direction(_Rearranged):
 
     def flags(self) -> list[str]:
         fresh = [name for name in self.joints if name not in self.case.problem.corrections.reverse]
-        return ["--reverse", ",".join(fresh)] if fresh else []
+        zeros = ["--zero", assignments(self._zeros, self._zeros.values())] if self._zeros else []
+        return ["--reverse", ",".join(fresh), *zeros] if fresh else zeros
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,30 +164,33 @@ class Zero(_Rearranged):
 
     @classmethod
     def screen(cls, case: Case) -> Iterator[Self]:
-        balance, robot, stated = case.balance, case.problem.robot, Arrangement.as_stated(len(case.joints))
-        hinges = np.flatnonzero(case.doubtful & (robot.column("sliding", case.joints) == 0))
         if case.problem.mounted.has_passive_joints:  # a linkage does not close at every angle
             return
+        balance, stated = case.balance, Arrangement.as_stated(len(case.joints))
+        hinges = np.flatnonzero(case.doubtful & (case.problem.robot.column("sliding", case.joints) == 0))
         turned = [replace(stated, zero=turn * (stated.joint == column)) for column in hinges for turn in cls.TURNS]
         torques = np.reshape(links_of_each(case, stated, balance.links, turned), (len(hinges), 4, *balance.links.shape))
-        apart = cls.SHIFTS[:, None] - cls.TURNS
-        amounts, gains, shifts = (1 + 2 * np.cos(apart) + 2 * np.cos(2 * apart)) / 5, 0 * stated.zero, 0 * stated.zero
-        for column, torque in zip(hinges, torques, strict=True):
-            gram, moments = balance.quadratic((torque - balance.links).transpose(1, 2, 0), case.stated)
-            change = ((amounts @ gram) * amounts).sum(axis=-1) - 2 * moments @ amounts.T
-            left = np.maximum(case.stated.misfit[:, None] ** 2 + change, LEAST_MISFIT**2)
-            gain = np.log(case.stated.misfit[:, None] ** 2 / left).sum(axis=0) / 2
-            ends = case.extremes[:, column, None] + cls.SHIFTS
-            past = past_limits(robot, [case.joints[column]], *ends)
-            best = (gain - PAST_LIMIT_COST * past - 0.1 * PRICE * np.abs(cls.SHIFTS)).argmax()
-            gains[column], shifts[column] = gain[best], cls.SHIFTS[best]
-        chosen = np.zeros(len(gains), dtype=bool)
+        gains, shifts, chosen = np.zeros(len(case.joints)), np.zeros(len(case.joints)), np.zeros_like(case.past)
+        for column, torque in zip(hinges.tolist(), torques, strict=True):
+            gains[column], shifts[column] = cls._best_shift(case, column, torque)
         for limb in case.problem.mounted.limbs:
             best = limb[(gains + PAST_LIMIT_COST * case.past)[limb].argmax()]
             chosen[best] = gains[best] > 2 * PRICE and abs(shifts[best]) > 0.8 * cls.LEAST
         if chosen.any():
             found = replace(stated, zero=shifts * chosen)
             yield cls(case, chosen, balance.solve(found.links(balance)).misfit, 2 * PRICE * chosen.sum(), found)
+
+    @classmethod
+    def _best_shift(cls, case: Case, column: int, torques: Floats) -> tuple[float, float]:
+        """Its gain, and the shift. `torques` are the links' with this joint turned by each of `TURNS`."""
+        apart, stated = cls.SHIFTS[:, None] - cls.TURNS, case.stated.misfit[:, None] ** 2
+        amounts = (1 + 2 * np.cos(apart) + 2 * np.cos(2 * apart)) / 5  # trigonometric interpolation
+        gram, moments = case.balance.quadratic((torques - case.balance.links).transpose(1, 2, 0), case.stated)
+        left = stated + ((amounts @ gram) * amounts).sum(axis=-1) - 2 * moments @ amounts.T
+        gain = np.log(stated / left.clip(LEAST_MISFIT**2)).sum(axis=0) / 2
+        past = past_limits(case.problem.robot, [case.joints[column]], *(case.extremes[:, column, None] + cls.SHIFTS))
+        best = (gain - PAST_LIMIT_COST * past - 0.1 * PRICE * np.abs(cls.SHIFTS)).argmax()
+        return gain[best], cls.SHIFTS[best]
 
     @classmethod
     def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:

@@ -8,13 +8,12 @@ import numpy as np
 
 from pace.arrays import Floats, Mask, moving_average, runs
 from pace.errors import Notice
-from pace.fit.balance import Balance
-from pace.fit.causes.outliers import CLEAR, LEAST_PUSH, Outliers, set_apart
+from pace.fit.causes.balance import Balance
+from pace.fit.causes.outliers import CLEAR, LEAST_PUSH, Outliers
 from pace.fit.causes.suspect import PRICE, SOUND, Case, Suspect, sizes
 from pace.record import Recording
 
 MOST_SHARE = 0.8  # of a joint's instants
-DENSE = 3000  # instants
 BEFORE, SETTLE = 0.04, 0.3  # s that are left out around a stretch
 LEAST_LEFT = 0.3  # of a limb's samples; if less would be left, its other joints keep theirs
 SLOW = 0.1  # s to either side; any drive follows a target that is averaged over this
@@ -35,8 +34,10 @@ class Stretches(Suspect):
     @classmethod
     def screen(cls, case: Case) -> Iterator[Self]:
         balance, throughout, misfit = case.balance, _never_followed(case), case.stated.misfit
-        at_times = np.zeros_like(throughout)
-        if case.outliers and (at_times := cls._joints_showing(case.outliers) & ~throughout).any():
+        at_times = ~throughout & cls._joints_showing(case.outliers)
+        if at_times.any():  # a few instants may look like anything
+            at_times &= cls._joints_showing(case.all_outliers)
+        if case.outliers and at_times.any():
             spoilt = case.outliers.found[at_times].any(axis=0) & case.in_limbs_of(at_times)[:, None]
             misfit = replace(balance, usable=balance.usable & ~spoilt).solve().misfit
         if cls.needs_rest:
@@ -46,9 +47,13 @@ class Stretches(Suspect):
             yield cls(case, columns, np.where(throughout, np.minimum(misfit, SOUND), misfit), price, throughout)
 
     @classmethod
-    def _joints_showing(cls, outliers: Outliers) -> Mask:
+    def _joints_showing(cls, outliers: Outliers | None) -> Mask:
+        if outliers is None:
+            return np.array(False)
         balance, rest, shown = outliers.balance, outliers.rest, []
-        fitted = moving_average(balance.problem.resampled.fitted * 1.0, balance.reach)[balance.ticks].any(axis=1)
+        fitted = moving_average(balance.problem.resampled.fitted.astype(float), balance.instants.reach)[
+            balance.instants.ticks
+        ].any(axis=1)
         least = 2 * balance.stiffness * np.maximum(LEAST_PUSH, CLEAR * rest.misfit)
         for column, at in enumerate(outliers.found):
             push, drive, place, stuck = (
@@ -77,13 +82,12 @@ class Stretches(Suspect):
         return recordings, notices
 
     def _troubled_ticks(self) -> Mask:
-        problem = self.case.problem
-        troubled = np.broadcast_to(self.throughout, problem.resampled.measured.shape).copy()
-        dense = Balance.of(problem, DENSE) if (self.columns & ~self.throughout).any() else None
-        if dense and (outliers := set_apart(dense, dense.solve())):
-            reach = max(2 * dense.reach, int(np.median(np.diff(dense.ticks))))
+        troubled = np.broadcast_to(self.throughout, self.case.problem.resampled.measured.shape).copy()
+        if (self.columns & ~self.throughout).any() and (outliers := self.case.all_outliers):
+            ticks = outliers.balance.instants.ticks
+            reach = max(2 * outliers.balance.instants.reach, int(np.median(np.diff(ticks))))
             for column, instant in np.argwhere(outliers.found & self.columns[:, None]):
-                troubled[max(dense.ticks[instant] - reach, 0) : dense.ticks[instant] + reach + 1, column] = True
+                troubled[max(ticks[instant] - reach, 0) : ticks[instant] + reach + 1, column] = True
         return troubled
 
     def _with_aftermath(self, troubled: Mask) -> Mask:
@@ -116,8 +120,8 @@ class Contact(Stretches):
         )
 
     def claim(self) -> str:
-        outliers, pushed = self.case.outliers, self.columns & ~self.throughout
-        if not outliers or not pushed.any():
+        pushed = self.columns & ~self.throughout
+        if not pushed.any() or not (outliers := self.case.all_outliers):
             return f"Something held {self.subject} still throughout. The fit leaves that out."
         push = sizes(np.abs(outliers.rest.residual * outliers.found)[pushed].max(axis=1), " N m", digits=2)
         return f"Something stopped {self.subject}, with up to {push}. The fit leaves those stretches out."
@@ -152,7 +156,7 @@ def _never_followed(case: Case) -> Mask:
     balance, resampled = case.balance, case.problem.resampled
     reach = round(SLOW / case.problem.mounted.simulation.tick)
     target, position = (
-        moving_average(each, reach)[balance.ticks] for each in (resampled.commands.target, resampled.measured)
+        moving_average(each, reach)[balance.instants.ticks] for each in (resampled.commands.target, resampled.measured)
     )
     error, swing = np.abs(target - position), np.abs(target - np.median(target, axis=0))
     astray = (error > np.maximum(0.5 * swing, LEAST_PUSH * case.problem.robot.column("travel", case.joints))) * swing

@@ -11,10 +11,11 @@ import numpy as np
 from pace.arrays import Floats, Ints, Mask
 from pace.dynamics import Cause, Corrections
 from pace.errors import listing
-from pace.fit.balance import Balance, Solution
+from pace.fit.causes.balance import Balance, Solution
 from pace.fit.causes.outliers import Outliers, set_apart
 from pace.problem.match import Problem, past_limits
 from pace.record import Recording
+from pace.record.columns import spelled_as
 from pace.record.gains import Overrides
 from pace.terms import Values
 
@@ -22,6 +23,8 @@ from pace.terms import Values
 PRICE = 0.2  # of each thing that a hypothesis changes
 PAST_LIMIT_COST = 2.0  # of each joint that reads outside its limits
 SOUND = 1.0e-3  # rad; a misfit that leaves nothing to explain
+DENSE = 3000  # instants
+EVERY_JOINT = "every joint"
 GROSS = 4e-3  # rad; less is not worth the search for a mistake that always leaves more
 
 
@@ -47,6 +50,11 @@ class Case:
 
     balance: Balance
     statement: Statement
+
+    @classmethod
+    def of(cls, problem: Problem, statement: Statement) -> Self | None:
+        """None if the recordings are too short for a balance."""
+        return cls(balance, statement) if (balance := Balance.of(problem)) else None
 
     @property
     def problem(self) -> Problem:
@@ -87,6 +95,12 @@ class Case:
     def outliers(self) -> Outliers | None:
         return set_apart(self.balance, self.stated)
 
+    @cached_property
+    def all_outliers(self) -> Outliers | None:
+        """Among instants that leave no gap between them, unless the recordings are very long."""
+        dense = Balance.of(self.problem, DENSE)
+        return set_apart(dense, dense.solve()) if dense else None
+
     @property
     def is_clamped(self) -> bool:
         return self.problem.resampled.commands.imu is None
@@ -109,7 +123,8 @@ class Case:
 
     def by_joint(self, flag: str, values: Floats) -> list[str]:
         """A flag that takes one number for each joint, or one for all."""
-        order = [self.joints.index(name) for name in self.statement.overrides.joints or () if name in self.joints]
+        given = spelled_as(self.statement.overrides.joints or (), self.joints)
+        order = [self.joints.index(name) for name in self.problem.corrections.renamed(given) if name in self.joints]
         texts = [f"{value:.3g}" for value in values[order if len(order) == len(values) else slice(None)]]
         return [flag, ",".join(texts if len(set(texts)) > 1 else texts[:1])]
 
@@ -145,7 +160,7 @@ class Suspect:
 
     @classmethod
     def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
-        """The mistakes that a finished fit points to. `odd` has the joints with a fault, by its term or else its code."""
+        """The mistakes that a finished fit points to. `odd` has the joints with a fault, by term or else code."""
         yield from ()
 
     def trial(self) -> Trial | None:
@@ -187,7 +202,7 @@ class Suspect:
     @property
     def subject(self) -> str:
         if len(self.joints) > 2 and self.columns.all():
-            return "every joint"
+            return EVERY_JOINT
         return " and ".join(self.joints) if len(self.joints) == 2 else listing(self.joints, 6)
 
     @property
@@ -196,7 +211,8 @@ class Suspect:
 
     def cause(self, evidence: str) -> Cause:
         command = f" Then: pace fit ... {shlex.join(self.flags())}" if self.flags() else ""
-        message = f"{self.claim()} {evidence}".strip()
+        claim = self.claim()
+        message = f"{claim.capitalize() if claim.startswith(EVERY_JOINT) else claim} {evidence}".strip()
         return Cause(code=self.code, joints=list(self.joints), message=message, fix=self.advice() + command)
 
 

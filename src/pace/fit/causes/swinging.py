@@ -9,7 +9,8 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import InputError
-from pace.fit.balance import POINT_WEIGHTS, Balance, Solution
+from pace.fit.causes.balance import Balance, Solution
+from pace.fit.causes.instants import POINT_WEIGHTS
 from pace.fit.causes.suspect import PRICE, Case, Suspect
 from pace.robot import Robot
 from pace.sim.clamped import Clamped, only_base
@@ -47,11 +48,8 @@ class _Base:
             free = build(case.problem.robot, _Floating(), mounted.joints, mounted.simulation, mounted.limits)
         except InputError:
             return None
-        model, data, (position, velocity, acceleration) = (
-            free.model,
-            mujoco.MjData(free.model),
-            motion.reshape(3, -1, len(case.joints)),
-        )
+        model, data = free.model, mujoco.MjData(free.model)
+        position, velocity, acceleration = motion.reshape(3, -1, len(case.joints))
         (qpos, qvel), model.opt.gravity = free.place(position, velocity), 0
         forces, matrices = np.zeros_like(qvel), np.zeros((len(qpos), model.nv, model.nv))
         for row in range(len(qpos)):
@@ -69,10 +67,9 @@ class _Base:
         return np.asarray(np.einsum("p,spbj->jsb", POINT_WEIGHTS, self.coupling))
 
     def recoil(self, freedoms: list[int]) -> Floats:
-        """The joints' torque from each of these motions of a base that is free in them, as `(joints, instants, freedoms)`."""
-        acceleration = -np.linalg.solve(
-            self.inertia[..., freedoms, :][..., freedoms], self.reaction[..., freedoms, None]
-        )
+        """The joints' torque from each motion of a base that is free in these, as `(joints, instants, freedoms)`."""
+        inertia = self.inertia[..., freedoms, :][..., freedoms]
+        acceleration = -np.linalg.solve(inertia, self.reaction[..., freedoms, None])
         return np.asarray(np.einsum("p,spbj->jsb", POINT_WEIGHTS, self.coupling[..., freedoms, :] * acceleration))
 
 
@@ -131,7 +128,7 @@ class BaseMoved(Suspect):
 def _moved_anyhow(balance: Balance, solution: Solution, coupling: Floats) -> Solution:
     """With the acceleration that suits each instant best. `coupling` is the torque of one unit of it."""
     weighted = coupling * balance.shares / balance.stiffness[:, None] ** 2
-    acceleration = np.zeros(len(balance.ticks))
+    acceleration = np.zeros(len(balance.instants.ticks))
     for _ in range(3):
         acceleration += (weighted * solution.residual).sum(axis=0) / (weighted * coupling).sum(axis=0).clip(1e-30)
         solution = balance.solve(balance.links + coupling * acceleration)

@@ -10,7 +10,7 @@ import numpy as np
 from pace.arrays import Floats, Mask
 from pace.dynamics import DelayPosition
 from pace.errors import InputError
-from pace.fit.balance import OFFSET_SHARE
+from pace.fit.causes.balance import OFFSET_SHARE
 from pace.fit.causes.suspect import Suspect, Trial
 from pace.fit.estimate import ENCODER_NOISE
 from pace.fit.fitter import Fitted, Fitter

@@ -174,6 +174,13 @@ def test_edit_of_a_real_recording_is_among_the_first_two_suspects(data, name, co
     assert (code, [GO2_JOINTS[at] for at in columns]) in found[:2]
 
 
+def test_two_mistakes_in_different_legs_are_each_suspected_of_their_own_joints(data):
+    run = mistakes.edited(read_recording(data / "go2/traj_7.pt"), "joint_order", [0, 1])
+    suspects = screened(load_robot(data / "go2/go2.xml"), [mistakes.edited(run, "direction", [7])])
+    found = {each.code: each.joints for each in suspects[:3]}
+    assert (found["joint_order"], found["direction"]) == (("FL_hip_joint", "FL_thigh_joint"), ("RL_thigh_joint",))
+
+
 def test_ropes_with_no_imu_are_the_likeliest_suspect(data):
     run = replace(read_recording(data / "hanging/go2_ropes_gentle.npz"), imu=None)
     assert screened(load_robot(data / "go2/go2.xml"), [run])[0].code == "base_moved"

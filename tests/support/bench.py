@@ -29,7 +29,11 @@ def drive_command(out, drive):
 class Bench:
     def __init__(self, order=range(12), count=None, drive="effort"):
         """With a `count`, in rad, the encoders are that coarse and have no noise, and velocity is their difference."""
-        self.live, self.order = FaultyRobot(ROBOT, POLICY.metadata.dynamics, 0 if count else 2e-4, 0, True), list(order)
+        self.live, self.order = (
+            FaultyRobot(ROBOT, POLICY.metadata.dynamics, 0 if count else 2e-4, 0, True),
+            np.array(order),
+        )
+        self.back = np.argsort(self.order)
         self.count, self.counted = count, deque(maxlen=5)
         self.drive, joints = drive, [ROBOT.driven[at] for at in self.order]
         self.law = CompiledLaw(controller_parameters(ROBOT) | {"joints": joints, "drive": drive})
@@ -85,7 +89,7 @@ class Bench:
         vars(sample).update(out, position=position, velocity=velocity, may_run=law.may_run(now), state=state)
         if self.alive:
             self._node(now, Cycle(round(now * 1e9), self.target_stamp, sample))
-        self.live.step(*drive_command({name: each[np.argsort(self.order)] for name, each in out.items()}, self.drive))
+        self.live.step(*(each[self.back] for each in drive_command(out, self.drive)))
 
     def _node(self, now, cycle):
         deployment, silenced = self.deployment, self.live.silenced

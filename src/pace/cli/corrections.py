@@ -1,7 +1,7 @@
 """The flags that state where a recording and the model disagree."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -13,29 +13,25 @@ if TYPE_CHECKING:
     from pace.dynamics import Corrections
 
 
-def _option(*names: str, **more: Any) -> Any:
-    return Option(*names, rich_help_panel="Corrections, as a fit's verdict suggests them", **more)
-
-
 Many = list[str] | None
 _SCALE = "The drives ran this multiple of the stated"
 _ONLY = "The robot's drivers do none of this: only the program that recorded did."
 
 
 def _corrections(
-    swap: Annotated[Many, _option(metavar="A,B", help="These joints' columns bear each other's name.")] = None,
-    reverse: Annotated[Many, _option(metavar="JOINT,...", help="These count the other way than the model.")] = None,
-    zero: Annotated[Many, _option(metavar="JOINT=RAD,...", help="The model's angle where it reads zero.")] = None,
-    kp_scale: Annotated[Many, _option(metavar="X|JOINT=X,...", help=f"{_SCALE} kp.")] = None,
-    kd_scale: Annotated[Many, _option(metavar="X|JOINT=X,...", help=f"{_SCALE} kd.")] = None,
-    base_rpy: Annotated[str | None, _option(metavar="R,P,Y", help="How the base hung, in rad.")] = None,
+    swap: Annotated[Many, Option(metavar="A,B", help="These joints' columns bear each other's name.")] = None,
+    reverse: Annotated[Many, Option(metavar="JOINT,...", help="These count the other way than the model.")] = None,
+    zero: Annotated[Many, Option(metavar="JOINT=RAD,...", help="The model's angle where it reads zero.")] = None,
+    kp_scale: Annotated[Many, Option(metavar="X|JOINT=X,...", help=f"{_SCALE} kp.")] = None,
+    kd_scale: Annotated[Many, Option(metavar="X|JOINT=X,...", help=f"{_SCALE} kd.")] = None,
+    base_rpy: Annotated[str | None, Option(metavar="R,P,Y", help="How the base hung, in rad.")] = None,
     velocity_target: Annotated[
-        bool, _option("--velocity-target", help="The drives got the target's derivative too.")
+        bool, Option("--velocity-target", help="The drives got the target's derivative too.")
     ] = False,
     gravity_compensation: Annotated[
-        bool, _option("--gravity-compensation", help="The drives carried the links' weight.")
+        bool, Option("--gravity-compensation", help="The drives carried the links' weight.")
     ] = False,
-    only_in_recording: Annotated[bool, _option("--only-in-recording", help=_ONLY)] = False,
+    only_in_recording: Annotated[bool, Option("--only-in-recording", help=_ONLY)] = False,
 ) -> "Corrections | None":
     """None if no flag is given."""
     given = {

@@ -190,7 +190,7 @@ def show_outcome(result: "Fit", out: Path) -> None:
     say()
     say(verdict.summary, "bold red" if verdict.status != "good" else "bold yellow" if verdict.unseen else "bold green")
     for number, cause in enumerate(verdict.causes):
-        say(f"\n  {'Another explanation: ' if number else ''}{cause.message}", "" if number else "bold")
+        say(f"\n  {'Also possible: ' if number else ''}{cause.message}", "" if number else "bold")
         say(f"  {cause.fix}")
     if verdict.causes:
         say()

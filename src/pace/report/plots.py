@@ -31,9 +31,10 @@ def recording_plots(traces: Traces) -> dict[str, Any]:
     # Judge by held-out data where there is some.
     held_out = bool(scored_rows(recording, True).sum() > 64)
     rows = scored_rows(recording, held_out)
+    left_out = np.zeros(recording.position.shape, dtype=bool) if recording.left_out is None else recording.left_out
     frequency, spectra = error_spectra(
         time,
-        {name: each - recording.position for name, each in traces.simulated.items()},
+        {name: (each - recording.position) * ~left_out for name, each in traces.simulated.items()},
         rows,
         recording.period,
     )
@@ -44,12 +45,12 @@ def recording_plots(traces: Traces) -> dict[str, Any]:
         "spectrumOf": "held-out" if held_out else "fitted",
         "time": packed(time[thin]),
         "heldOutSpans": [] if recording.holdout.all() else _spans(time, recording.holdout, 0),
-        "unusedSpans": _spans(time, ~recording.trusted, 0.05),
         "base": None if traces.base is None else [packed(column[thin]) for column in traces.base.T],
         "frequency": frequency.tolist(),
         "joints": [
             {
                 "name": joint,
+                "unusedSpans": _spans(time, ~recording.trusted | left_out[:, column], 0.05),
                 "curves": {name: packed(curve[thin, column]) for name, curve in curves.items()},
                 "spectra": {name: packed(spectrum[:, column]) for name, spectrum in spectra.items()},
             }

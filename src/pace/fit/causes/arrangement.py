@@ -33,6 +33,15 @@ class Arrangement:
         pairs = zip(vars(other).values(), vars(self).values(), strict=True)
         return Arrangement(*(np.where(columns, theirs, ours) for theirs, ours in pairs))
 
+    def parts(self, case: Case) -> list[Mask]:
+        """The columns of each set of limbs that it mixes. Each part can be undone by itself."""
+        found: list[Mask] = []
+        for limb in case.problem.mounted.limbs:
+            part = case.in_limbs_of(np.isin(np.arange(len(self.joint)), [*limb, *self.joint[limb]]))
+            joined = [each for each in found if (each & part).any()]
+            found = [*(each for each in found if not (each & part).any()), np.any([part, *joined], axis=0)]
+        return found
+
     def past(self, case: Case) -> Mask:
         ends = self.sign * case.extremes + self.zero
         return past_limits(case.problem.robot, case.names(self.joint), ends.min(axis=0), ends.max(axis=0))

@@ -35,6 +35,7 @@ Item = TypeVar("Item")
 def screen(case: Case | None, kinds: Sequence[type[Suspect]] = CAUSES) -> list[Suspect]:
     """Each kind's likeliest mistakes, best first."""
     found = [each for kind in kinds for each in kind.screen(case)] if case and case.doubtful.any() else []
+    found = [kept for each in found if (kept := each.beside(found))]
     return _ranked(found, [cost(each.misfit, each.past) + each.price for each in found], tie=0.1)
 
 
@@ -151,8 +152,10 @@ def _beats(one: Finding, other: Finding) -> bool:
         if one.after and other.after
         else (one.suspect.misfit, other.suspect.misfit)
     )
-    ours, theirs = (size(each, other.suspect.touched) for each in misfits)
-    return CLEAR * ours < theirs or (ours < CLEAR * theirs and one.suspect.past.sum() < other.suspect.past.sum())
+    limbs = other.suspect.touched
+    ours, theirs = (size(each, limbs) for each in misfits)
+    fewer_past = one.suspect.past[limbs].sum() < other.suspect.past[limbs].sum()
+    return CLEAR * ours < theirs or (ours < CLEAR * theirs and fewer_past)
 
 
 def _stands(finding: Finding, final: Score, is_bad: bool) -> bool:

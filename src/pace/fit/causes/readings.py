@@ -1,6 +1,6 @@
 """Columns that do not mean what the model takes them to mean."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -12,7 +12,18 @@ from pace.arrays import Floats, Mask
 from pace.dynamics import Corrections
 from pace.fit.causes.arrangement import Arrangement, links_of_each, rearrange, swapped
 from pace.fit.causes.balance import LEAST_MISFIT, Balance
-from pace.fit.causes.suspect import EVERY_JOINT, GROSS, PAST_LIMIT_COST, PRICE, Case, Suspect, Trial, assignments, sizes
+from pace.fit.causes.suspect import (
+    EVERY_JOINT,
+    GROSS,
+    PAST_LIMIT_COST,
+    PRICE,
+    Case,
+    Suspect,
+    Trial,
+    assignments,
+    cost,
+    sizes,
+)
 from pace.problem.match import past_limits
 from pace.record import Recording
 from pace.record.columns import spelled_as
@@ -30,6 +41,20 @@ class _Rearranged(Suspect):
     @property
     def past(self) -> Mask:
         return self.arrangement.past(self.case)
+
+    def beside(self, others: Sequence[Suspect]) -> Self | None:
+        """With two mistakes of different kinds, each kind's search also makes the best of the other's limbs."""
+        case, stated = self.case, Arrangement.as_stated(len(self.case.joints))
+        rivals = [each for each in others if isinstance(each, _Rearranged) and each.exact and each is not self]
+        wrong = np.zeros_like(self.columns)
+        for part in self.arrangement.parts(case):
+            own = cost(self.misfit[part], self.past[part])
+            if any(cost(each.misfit[part], each.past[part]) < own - 3 * PRICE for each in rivals):
+                wrong |= part
+        if not (self.columns & ~wrong).any():
+            return None
+        misfit, arrangement = np.where(wrong, case.stated.misfit, self.misfit), self.arrangement.taking(stated, wrong)
+        return replace(self, columns=self.columns & ~wrong, misfit=misfit, arrangement=arrangement)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +120,7 @@ class JointOrder(_Rearranged):
     def claim(self) -> str:
         swaps = self._swaps()
         if 2 * len(swaps) == len(self.joints):
-            return "The columns of " + ", and of ".join(map(" and ".join, swaps)) + " are swapped."
+            return f"Columns are swapped: {'; '.join(map(' with '.join, swaps))}."
         return "The columns are in another order: " + ", ".join(f"{a} holds {b}" for a, b in self._holds.items()) + "."
 
     def advice(self) -> str:

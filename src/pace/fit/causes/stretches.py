@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
@@ -174,11 +175,11 @@ def _rests(balance: Balance) -> Mask:
 
 
 def _notices(recording: Recording, troubled: Mask) -> Iterator[Notice]:
-    time = recording.time - recording.time[0]
+    time, file = recording.time - recording.time[0], Path(recording.source).name
     for joint, own in zip(recording.joints, troubled.T, strict=True):
         if own.any():
             message = (
-                f"{recording.source}: {joint} does not follow its drive for {own.sum() * recording.period:.2g} s "
+                f"{file}: {joint} does not follow its drive for {own.sum() * recording.period:.2g} s "
                 f"between {time[own][0]:.1f} and {time[own][-1]:.1f} s; that is neither fitted nor scored"
             )
             yield Notice("left_out", message, joint=joint)

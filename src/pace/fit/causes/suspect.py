@@ -163,6 +163,10 @@ class Suspect:
         """The mistakes that a finished fit points to. `odd` has the joints with a fault, by term or else code."""
         yield from ()
 
+    def beside(self, others: Sequence["Suspect"]) -> Self | None:
+        """Without the parts of it that another suspect explains better. None if that leaves nothing."""
+        return self
+
     def trial(self) -> Trial | None:
         """None if no replay can show it."""
         return None

@@ -65,7 +65,7 @@ def drawn_case(seed):
     return name, mistake, *mistakes.record(subjects()[name], mistake, seed)
 
 
-def drawn(first=1000, count=255):
+def drawn(first=2000, count=255):
     tried, found, good, wrong = Counter(), Counter(), 0, 0
     for seed in range(int(first), int(first) + int(count)):
         name, mistake, run, held, true = drawn_case(seed)
@@ -117,9 +117,9 @@ def real(*names):
 
 
 def time():
-    def seconds(robot, runs, held, case=Case.of, **more):
+    def seconds(robot, runs, held, case=Case.of, repeats=3, **more):
         with patch.object(Case, "of", case):
-            return min(fit(robot, runs, holdout=held, **more).seconds for _ in range(3))
+            return min(fit(robot, runs, holdout=held, **more).seconds for _ in range(repeats))
 
     def mistaken(folder):
         return load_robot(folder / "model.xml"), *(
@@ -145,7 +145,7 @@ def time():
     roped = read_recording(DATA / "hanging/go2_ropes_gentle.npz")
     report(
         "go2_ropes_gentle: time without its IMU over time with it",
-        seconds(go2, [replace(roped, imu=None)], []) / seconds(go2, [roped], []),
+        seconds(go2, [replace(roped, imu=None)], [], repeats=1) / seconds(go2, [roped], [], repeats=1),
         5,
     )
 

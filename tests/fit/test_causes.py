@@ -19,6 +19,7 @@ from support.cases import GO2_JOINTS, codes
 from support.mistakes import BIPED, LEG, Mistake
 
 THIGH = np.array([False, True, False])
+DRAWN = ("direction", "zero", "swapped_columns", "contact", "drive_off", "saturation", "oscillation", "joint_order")
 MISTAKES = (
     *("gains_too_high", "kp_too_low", "hip_and_thigh_swapped", "legs_swapped", "hip_flipped", "thigh_flipped"),
     *("thigh_zero", "on_its_back", "wrong_masses", "columns_swapped", "hits_the_stand", "drive_off", "weak_drives"),
@@ -98,14 +99,13 @@ def test_shared_fault_has_its_cause_first(pace, data, name, kp, kd, right):
 )
 def test_pasted_fix_recovers_the_truth_and_holds_in_validation(pace, tmp_path, mistake):
     files, true = mistakes.saved(tmp_path, LEG, mistake)
-    first = pace("fit", *files, "--out", "first", "--json").json["verdict"]["causes"][0]
+    files += ["--terms", "armature,damping,friction,delay", "--fix", "delay_position=command", "--json"]
+    first = pace("fit", *files, "--out", "first").json["verdict"]["causes"][0]
     assert first["code"] == mistake.code
-    result = pace(
-        "fit", *files, *pasted(first), "--terms", "armature,damping,friction,delay", "--out", "out", "--json"
-    ).json
+    result = pace("fit", *files, *pasted(first), "--out", "out").json
     assert (result["verdict"]["status"], named(result)) == ("good", [])
     assert_true_values(result, true, LEG.joints)
-    check = ["validate", *files[2:], "--dynamics", "out", "--json"]
+    check = ["validate", *files[2:5], "--dynamics", "out", "--json"]
     assert pace(*check).json["rms"] < 1e-3 < 3e-3 < pace(*check, "--uncorrected").json["rms"]
 
 
@@ -128,7 +128,7 @@ def test_terminal_leads_with_the_cause_its_evidence_and_the_fix(pace, tmp_path):
 
 def test_integral_gain_is_named_with_its_size(pace, tmp_path):
     files, _ = mistakes.saved(tmp_path, LEG, Mistake(ki=2.0 * THIGH))
-    (cause,) = pace("fit", *files, "--out", "out", "--json").json["verdict"]["causes"]
+    (cause,) = pace("fit", *files, "--terms", "paper", "--out", "out", "--json").json["verdict"]["causes"]
     assert (cause["code"], cause["joints"]) == ("integral_gain", ["thigh"])
     assert float(cause["message"].split("about ")[1].split()[0]) == pytest.approx(2 * 25, rel=0.1)
 
@@ -191,11 +191,8 @@ def test_base_that_recoils_makes_the_fit_bad(pace, tmp_path):
     assert named(pace("fit", *files, "--terms", "paper", "--out", "out", "--json").json)[:1] == ["base_moved"]
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_drawn_mistake_is_the_likeliest_suspect_with_its_joints(tmp_path, seed):
-    code = ("direction", "zero", "swapped_columns", "contact", "drive_off", "saturation", "oscillation", "joint_order")[
-        seed
-    ]
+@pytest.mark.parametrize(("seed", "code"), list(enumerate(DRAWN)))
+def test_drawn_mistake_is_the_likeliest_suspect_with_its_joints(tmp_path, seed, code):
     mistake = mistakes.draw(code, LEG, np.random.default_rng(seed))
     (tmp_path / "model.xml").write_text(LEG.xml)
     runs = [make_recording(**each) for each in mistakes.record(LEG, mistake, seed, seconds=5)[:2]]

@@ -12,7 +12,6 @@ from pace.diagnostics import diagnostic
 from pace.dynamics import Cause, DelayPosition
 from pace.errors import InputError, Notice
 from pace.fit.causes import CAUSES
-from pace.fit.causes.oscillation import Oscillation
 from pace.fit.causes.stretches import Stretches
 from pace.fit.causes.suspect import Case, Statement, Suspect, Trial, cost
 from pace.fit.causes.trials import PLAIN_TERMS, Finding, Score, Trials, restated, size
@@ -118,8 +117,10 @@ class Inquiry:
         for each in self._suspects:
             stated = each.case.stated.misfit
             pays = cost(each.misfit, each.past) + each.price < cost(stated, each.case.past)
+            # For a bad fit, a trial is worth its time on any gain.
+            ratio = 1 if lenient and each.corrected else _needed(each, lenient) ** SCREENED
             beaten = any(_beats(Finding(one), Finding(each)) for one in kept)
-            if pays and not beaten and _gains(each, stated, each.misfit, _needed(each, lenient) ** SCREENED):
+            if pays and not beaten and _gains(each, stated, each.misfit, ratio):
                 kept.append(each)
         return kept[:MOST_TRIALS]
 
@@ -152,6 +153,8 @@ def _beats(one: Finding, other: Finding) -> bool:
         if one.after and other.after
         else (one.suspect.misfit, other.suspect.misfit)
     )
+    if other.after and other.after.explains_all and not other.suspect.past.any():
+        return False
     limbs = other.suspect.touched
     ours, theirs = (size(each, limbs) for each in misfits)
     fewer_past = one.suspect.past[limbs].sum() < other.suspect.past[limbs].sum()
@@ -169,8 +172,6 @@ def _stands(finding: Finding, final: Score, is_bad: bool) -> bool:
 def _unrivalled(stretches: Stretches, suspects: Sequence[Suspect]) -> bool:
     """A mistake that explains the stretches is better than leaving them out."""
     limbs, others = stretches.touched, [each for each in suspects if not isinstance(each, Stretches)]
-    if not stretches.throughout.any():  # a limb that bounces on a stop rings too
-        others = [each for each in others if not isinstance(each, Oscillation)]
     margin = min(1.1 ** stretches.columns.sum(), BEYOND_CHANCE)  # trimming flatters each joint that it is done on
     return all(size(each.misfit, limbs) > margin * size(stretches.misfit, limbs) for each in others)
 

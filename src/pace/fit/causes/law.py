@@ -33,7 +33,11 @@ class VelocityTarget(_Unlogged):
     def screen(cls, case: Case) -> Iterator[Self]:
         signals, problem = case.balance.signals, case.problem
         if problem.resampled.commands.target_velocity is None and signals.kd.any():
-            aim = np.gradient(signals.target, problem.mounted.simulation.tick, axis=-1)
+            tick = problem.mounted.simulation.tick
+            sample = max(1, round(problem.recordings[0].period / tick))  # as `--velocity-target` takes it
+            after, before = (np.roll(signals.target, shift, axis=-1) for shift in (-sample, sample))
+            aim = np.pad((after - before)[..., sample:-sample], [(0, 0), (0, 0), (sample, sample)], "edge")
+            aim /= 2 * sample * tick
             solution = case.balance.driven_by(replace(signals, aim=aim)).solve()
             yield cls(case, signals.kd.max(axis=(1, 2)) > 0, solution.misfit, PRICE)
 

@@ -1,6 +1,6 @@
 """A loop that rings by itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,11 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pace.arrays import Floats
 from pace.fit.causes.balance import LEAST_MISFIT
-from pace.fit.causes.suspect import PRICE, Case, Suspect, sizes
+from pace.fit.causes.stretches import Contact
+from pace.fit.causes.suspect import GROSS, PRICE, Case, Suspect, sizes
 
 WINDOW = 1.0  # s
 SLOWEST = 3.0  # Hz
-LEAST_AMPLITUDE = 0.005  # rad
+LEAST_AMPLITUDE = 0.005  # rad; a fifth of it will do on a heavy limb, where that takes much torque
 UNASKED = 5.0  # times the target's amplitude near that frequency
 STEADY, LASTING = 0.2, 0.4  # within this share of one frequency, for this share of the time
 
@@ -37,7 +38,8 @@ class Oscillation(Suspect):
         frequencies = np.fft.rfftfreq(length, tick)
         unasked = moved * (moved > UNASKED * near) * (frequencies >= SLOWEST)
         amplitude, peak = unasked.max(axis=-1), frequencies[unasked.argmax(axis=-1)]
-        found, least = {}, LEAST_AMPLITUDE * case.problem.robot.column("travel", case.joints)
+        least = np.where(case.stated.misfit > 5 * GROSS, LEAST_AMPLITUDE / 5, LEAST_AMPLITUDE)
+        found, least = {}, least * case.problem.robot.column("travel", case.joints)
         for column, ringing in enumerate((amplitude > least).T):
             usual = np.median(peak[ringing, column]) if ringing.any() else 0
             steady = ringing & (np.abs(peak[:, column] - usual) < STEADY * usual)
@@ -50,6 +52,11 @@ class Oscillation(Suspect):
             columns = np.isin(np.arange(len(case.joints)), list(found))
             misfit = np.where(columns, LEAST_MISFIT, case.stated.misfit)
             yield cls(case, columns, misfit, PRICE, *np.transpose(list(found.values())))
+
+    def beside(self, others: Sequence[Suspect]) -> Self | None:
+        """A limb that bounces on a stop rings too."""
+        stops = (each.touched for each in others if isinstance(each, Contact) and not each.throughout.any())
+        return None if any((self.columns <= limbs).all() for limbs in stops) else self
 
     def claim(self) -> str:
         return (

@@ -11,7 +11,7 @@ import numpy as np
 from pace.arrays import Floats, Mask
 from pace.dynamics import Corrections
 from pace.fit.causes.arrangement import Arrangement, links_of_each, rearrange, swapped
-from pace.fit.causes.balance import LEAST_MISFIT, Balance
+from pace.fit.causes.balance import DAMPING, LEAST_MISFIT, Balance, Solution
 from pace.fit.causes.suspect import (
     EVERY_JOINT,
     GROSS,
@@ -276,20 +276,26 @@ class SwappedColumns(Suspect):
 
     @classmethod
     def screen(cls, case: Case) -> Iterator[Self]:
-        problem, resampled, columns = case.problem, case.problem.resampled, case.stated.misfit > GROSS
+        """A drive does work on its joint. Where the columns are exchanged, it seems to take work out."""
+        balance, gross = case.balance, case.stated.misfit > GROSS
+        error = balance.instants.mean(balance.signals.target - balance.signals.position)
+        work = ((error - error.mean(axis=1, keepdims=True)) * balance.regressors[..., DAMPING]).sum(axis=1)
+        columns = gross & (work < 0)
         for _ in range(2):  # on all that might be, and then on those that gained
-            if not columns.any():
+            if not columns.any() or not (solution := cls._solved(case, columns)):
                 return
-            target, measured = _exchanged(resampled.commands.target, resampled.measured, columns)
-            edited = replace(resampled, commands=replace(resampled.commands, target=target), measured=measured)
-            if (balance := Balance.of(replace(problem, resampled=edited))) is None:
-                return
-            solution = balance.solve()
             tried, columns = columns, columns & (case.gain(solution) > 2 * PRICE)
             if (tried == columns).all():
-                break
-        if columns.any():
-            yield cls(case, columns, solution.misfit, PRICE)
+                yield cls(case, columns, solution.misfit, PRICE)
+                return
+
+    @staticmethod
+    def _solved(case: Case, columns: Mask) -> Solution | None:
+        resampled = case.problem.resampled
+        target, measured = _exchanged(resampled.commands.target, resampled.measured, columns)
+        edited = replace(resampled, commands=replace(resampled.commands, target=target), measured=measured)
+        balance = Balance.of(replace(case.problem, resampled=edited))
+        return balance.solve() if balance else None
 
     def trial(self) -> Trial:
         def exchanged(recording: Recording) -> Recording:

@@ -146,7 +146,7 @@ class Suspect:
     code: ClassVar[str]
     exact: ClassVar[bool] = False  # it has no size to adjust, and no term of the model can pass for it
     refining: ClassVar[tuple[str, ...]] = ()  # the terms by which a fit corrects its size
-    corrected: ClassVar[str] = ""  # begins the sentence on the error that is left
+    corrected: ClassVar[str] = ""  # begins the sentence on its trial; empty if no replay can show it
 
     case: Case
     columns: Mask  # the joints that it is about

@@ -57,6 +57,11 @@ DIAGNOSTICS = {
         advice="Measure it on the robot. If that value is true, state it with --fix.",
         doubts_value=True,
     ),
+    "unexplained": Diagnostic(
+        "caveat",
+        reason="More error is left than a real robot's fit should have, so the values are rough.",
+        advice="Check that the base could not move, or record its IMU.",
+    ),
     "slow_sweep": Diagnostic(
         "caveat",
         reason="The motion was slow, so {parameters} rest on little evidence.",

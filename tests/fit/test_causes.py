@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pace.dynamics import Corrections
+from pace.dynamics import Corrections, load_dynamics
 from pace.fit.causes.inquiry import screen
 from pace.fit.causes.suspect import Case, Statement
 from pace.problem.match import match
@@ -140,6 +140,18 @@ def test_value_that_is_hard_to_believe_is_not_excused_by_a_low_error(pace, tmp_p
     ).json
     assert result["rms"]["holdout"] < 4e-4 and result["verdict"]["status"] == "bad"
     assert named(result) == ["gains", "link_mass"]
+
+
+def test_rough_fit_says_so_and_its_intervals_cover_the_truth(pace, tmp_path, data):
+    """Two legs of a Go2 bounce on one rope, in a way that no hypothesis predicts."""
+    xml, posture = (data / "mistakes/none/model.xml").read_text(), [0.2, 0.9, -1.8, -0.2, 0.9, -1.8]
+    robot = mistakes.subject(xml, posture, [0.25, 0.25, 0.25, -0.25, 0.25, 0.25], [20, 20, 40], [1, 1, 2], 2)
+    files, true = mistakes.saved(tmp_path, robot, Mistake(knots=[(0, 0, 0.2)]))
+    result = pace(
+        "fit", *files, "--terms", "armature,damping,friction,delay,torque_offset", "--out", "out", "--json"
+    ).json
+    assert "unexplained" in codes(result) and result["verdict"]["summary"] != "Good enough to train on."
+    assert mistakes.wrong_values(load_dynamics(tmp_path / "out"), true) == []
 
 
 def test_one_joint_on_a_stop_does_not_spoil_the_real_go2s_others(pace, data):

@@ -99,7 +99,7 @@ def _intervals(objective: Objective, estimate: Estimate, shift: Floats, finished
     space, vector, free = objective.space, estimate.best.vector, estimate.free
     reach, shifts = np.where(free, np.inf, 0), np.array([shift, _for_slow_drive(objective, estimate)])
     if finished and estimate.linear:
-        reach = estimate.linear.half_widths(vector, free)
+        reach = estimate.linear.with_unexplained(objective.samples).half_widths(vector, free)
     reach = np.where(space.unknown, np.inf, np.where(estimate.dropped, space.believable, reach))
     low = np.minimum(vector, np.maximum(vector + shifts.clip(max=0).sum(axis=0) - reach, space.low))
     high = np.maximum(vector, np.minimum(vector + shifts.clip(0).sum(axis=0) + reach, space.high))

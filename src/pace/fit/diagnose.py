@@ -39,6 +39,7 @@ def diagnose(fitted: Fitted, finished: bool) -> list[Notice]:
         notices.append(Notice("unfinished", "the search was stopped early; run the same command to resume it"))
     return [
         *notices,
+        *_unexplained(estimate),
         *_slow_sweep(objective, estimate),
         *_saturation(objective, estimate),
         *_errors(traces, set(np.array(problem.mounted.joints)[still])),
@@ -79,6 +80,12 @@ def _values(objective: Objective, estimate: Estimate, still: Mask) -> Iterator[N
             message = f"{subject} is {value:.3g}{unit}, which is unusual; check the joint's zero, gains and link masses"
             weighed = term.lookalike and objective.problem.has_known_mass and estimate.explains_all
             yield Notice("unusual" if weighed else "implausible", message, name, joint)
+
+
+def _unexplained(estimate: Estimate) -> Iterator[Notice]:
+    if (noise := estimate.best.noise).unexplained:
+        left = np.sqrt(noise.total - noise.white) * 1e3
+        yield Notice("unexplained", f"{left:.1f} mrad of the error is no noise, so the intervals are widened for it")
 
 
 def excited_frequency(objective: Objective) -> float:

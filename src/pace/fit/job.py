@@ -214,9 +214,8 @@ def _identify(task: FitTask, search: Search, inquiry: Inquiry, fitter: Fitter) -
 
 def _carried_over(earlier: Dynamics, search: Search) -> tuple[Values, DelayPosition]:
     values, position, scale = earlier.values(search.space.joints), earlier.delay_position, search.space.scale
-    return convert(
-        values, position, scale.kp, scale.kd, earlier.simulation, search.objective.mounted.simulation
-    ), position
+    simulation = search.objective.mounted.simulation
+    return convert(values, position, scale.kp, scale.kd, earlier.simulation, simulation), position
 
 
 def _settings(problem: Problem, options: Options) -> dict[str, Any]:

@@ -15,6 +15,7 @@ FOLDS = 4
 CORRELATION_TIME = 0.25  # s over which errors are summed, to see how much they fail to cancel
 ALIGNED = 0.36  # the standard deviation of the share of a limb's systematic error that looks like any one value
 GLOOM, IMPACT_GLOOM = 0.02, 0.2  # shares of a predicted gain by which the true one may be larger
+USUAL_MISFIT = 3.5e-3  # rad; a real Go2 and Aliengo leave 2.3 and 2.6 mrad
 LEAST_NOISE = 1e-5  # rad; keeps the priors alive on noise-free data
 
 
@@ -49,6 +50,11 @@ class Noise:
         """The step's error, which may be the same in every block of time, so that no jackknife sees it."""
         most = self.unresolved - self.from_imu
         return min(most, max(self.total - self.white, most / 10))
+
+    @property
+    def unexplained(self) -> float:
+        """The error that is no noise, beyond what a sound fit of a real robot leaves."""
+        return max(self.total - self.white - self.unresolved - USUAL_MISFIT**2, 0.0)
 
     def reduced_to(self, total: float) -> "Noise":
         """What is left once a fit has explained all but `total` of it."""
@@ -101,6 +107,11 @@ class Linear:
         limbs = self.space.limb.max(initial=0) + 1
         felt = np.append(from_imu, from_imu.mean())[self.space.joint]
         return replace(linear, hidden_variance=ALIGNED**2 * (linear.noise.of_step + felt) * samples / limbs)
+
+    def with_unexplained(self, samples: int) -> "Linear":
+        """For the intervals of a rough fit: what no term explains may have pulled on any value."""
+        hidden = ALIGNED**2 * self.noise.unexplained * samples / (self.space.limb.max(initial=0) + 1)
+        return replace(self, hidden_variance=self.hidden_variance + hidden)
 
     def block_errors(self, vector: Floats) -> Floats:
         """The predicted sum of squared errors in each block."""

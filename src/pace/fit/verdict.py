@@ -68,6 +68,8 @@ def _unseen(notices: Sequence[Notice]) -> list[str]:
             found.append(f"the {term}")
     if any(each.code == "ambiguous" for each in notices):
         found.append("how strong the drives are")
+    if any(each.code == "unexplained" for each in notices):
+        found.append("where much of the error comes from")
     return found
 
 

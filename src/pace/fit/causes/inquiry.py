@@ -25,7 +25,7 @@ CLEAR, BEYOND_CHANCE = 1.3, 2.0
 SCREENED = 0.85  # of the logarithm of that ratio; the balance has an error of its own, and so understates a gain
 MOST_TRIALS = 3
 LARGE_ERROR = 2e-3  # rad; with no replay to confirm it, a cause must have more than this to explain
-FAR_OFF = 5e-3  # rad of misfit
+FAR_OFF = 5e-3  # rad; more than a real robot's fit leaves
 ODD_VALUES = "The fit explains the data only with values that are hard to believe."
 
 Item = TypeVar("Item")
@@ -104,11 +104,11 @@ class Inquiry:
         """The suspects that their trials confirm, best first."""
         tried = (self._trials.of(each) for each in self._shortlist(lenient))
         found = [each for each in tried if each and self._confirms(each, _needed(each.suspect, lenient))]
-        if replayed := [(each, cost(each.after.misfit, each.suspect.past)) for each in found if each.after]:
+        if replayed := {
+            each: cost(each.after.misfit, each.suspect.past) + each.suspect.price for each in found if each.after
+        }:
             # Those that no replay can show keep the place that the screening gave them.
-            ranked = iter(
-                _ranked([each for each, _ in replayed], [its + each.suspect.price for each, its in replayed], 0.5)
-            )
+            ranked = iter(_ranked(list(replayed), list(replayed.values()), tie=0.5))
             found = [next(ranked) if each.after else each for each in found]
         return [each for at, each in enumerate(found) if not any(_beats(one, each) for one in found[:at])]
 
@@ -129,6 +129,8 @@ class Inquiry:
         if after is None:
             return True
         before = self._trials.before
+        if size(after.error, suspect.touched) > FAR_OFF:  # where much is left unexplained, many a change helps a little
+            ratio = BEYOND_CHANCE
         return _gains(suspect, before.misfit, after.misfit, ratio) and _gains(suspect, before.error, after.error, 0.95)
 
 
@@ -148,15 +150,11 @@ def _gains(suspect: Suspect, before: Floats, after: Floats, ratio: float) -> boo
 
 def _beats(one: Finding, other: Finding) -> bool:
     """On the limbs that the other is about."""
-    misfits = (
-        (one.after.misfit, other.after.misfit)
-        if one.after and other.after
-        else (one.suspect.misfit, other.suspect.misfit)
-    )
     if other.after and other.after.explains_all and not other.suspect.past.any():
         return False
     limbs = other.suspect.touched
-    ours, theirs = (size(each, limbs) for each in misfits)
+    scored = (one.after, other.after) if one.after and other.after else (one.suspect, other.suspect)
+    ours, theirs = (size(each.misfit, limbs) for each in scored)
     fewer_past = one.suspect.past[limbs].sum() < other.suspect.past[limbs].sum()
     return CLEAR * ours < theirs or (ours < CLEAR * theirs and fewer_past)
 

@@ -48,7 +48,7 @@ class Score:
         return cls(error, offset, misfit, fitted.estimate.explains_all)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Finding:
     """A suspect, with the size that its trial found."""
 

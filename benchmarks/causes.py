@@ -1,4 +1,4 @@
-"""Measures the verdict's causes, each figure beside its target: `make bench-causes`. It takes about an hour.
+"""Measures the verdict's causes, each figure beside its target: `make bench-causes`. It takes about 50 minutes.
 
 Parts: drawn, real and time. `drawn:FIRST:COUNT` takes other seeds.
 Simulated data comes from the tests' plain MuJoCo loop.

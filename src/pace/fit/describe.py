@@ -27,6 +27,7 @@ from pace.sim.transmission import motor_sharing
 from pace.terms import TERMS
 
 _SHIFTED = ("armature", "damping", "delay")  # the values that depend on the delay's position
+SHIFT_MARGIN = 1.1  # the other position's values are a first-order prediction, and fall a little short
 SLOWEST_DRIVE = 800.0  # Hz
 
 
@@ -97,7 +98,7 @@ def describe(
 def _intervals(objective: Objective, estimate: Estimate, shift: Floats, finished: bool) -> Floats:
     """Each parameter's value, low end and high end. With no interval, all that is known of a value is its bounds."""
     space, vector, free = objective.space, estimate.best.vector, estimate.free
-    reach, shifts = np.where(free, np.inf, 0), np.array([shift, _for_slow_drive(objective, estimate)])
+    reach, shifts = np.where(free, np.inf, 0), np.array([SHIFT_MARGIN * shift, _for_slow_drive(objective, estimate)])
     if finished and estimate.linear:
         reach = estimate.linear.with_unexplained(objective.samples).half_widths(vector, free)
     reach = np.where(space.unknown, np.inf, np.where(estimate.dropped, space.believable, reach))

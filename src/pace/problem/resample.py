@@ -37,6 +37,11 @@ class Resampled:
     fitted: Mask  # of those, the ones that are not held out
     pieces: tuple[Piece, ...]
 
+    def ticks_of(self, recording: int) -> Ints:
+        """The tick nearest to each of that recording's samples."""
+        pieces = (each for each in self.pieces if each.recording == recording)
+        return np.concatenate([each.begin + np.round(each.sample_ticks).astype(int) for each in pieces])
+
 
 def resample(recordings: Sequence[Recording], joints: Sequence[str], posture: Floats, tick: float) -> Resampled:
     """Lay out recordings that have gains. One that lacks some of `joints` holds those at `posture`."""

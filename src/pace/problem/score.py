@@ -78,8 +78,7 @@ def trace(
 def _base(problem: Problem, number: int) -> Floats | None:
     if (imu := problem.resampled.commands.imu) is None or not problem.mounted_models[number].base_dofs:
         return None
-    pieces = (each for each in problem.resampled.pieces if each.recording == number)
-    ticks = np.concatenate([each.begin + np.round(each.sample_ticks).astype(int) for each in pieces])
+    ticks = problem.resampled.ticks_of(number)
     return np.hstack([imu[ticks, GYRO], imu[ticks, ACCEL]])
 
 
@@ -133,8 +132,7 @@ def _residuals(traces: Sequence[Traces], name: str, held_out: bool | None) -> di
     for each in traces:
         recording, rows = each.recording, scored_rows(each.recording, held_out)
         replayed = recording.target if name == "target" else each.simulated.get(name)
-        for column, joint in enumerate(recording.joints):
-            own = rows if recording.left_out is None else rows & ~recording.left_out[:, column]
+        for column, (joint, own) in enumerate(zip(recording.joints, rows & recording.kept.T, strict=True)):
             if replayed is not None and own.any():
                 parts.setdefault(joint, []).append(replayed[own, column] - recording.position[own, column])
     return {joint: np.concatenate(each) for joint, each in parts.items()}

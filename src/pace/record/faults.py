@@ -72,10 +72,6 @@ def _restarting(recording: Recording, rows: Iterable[int]) -> Recording:
     return replace(recording, restarts=tuple(sorted({*recording.restarts, *rows} - {0, len(recording.time)})))
 
 
-def _used(recording: Recording) -> Mask:
-    return np.ones(recording.position.shape, dtype=bool) if recording.left_out is None else ~recording.left_out
-
-
 def _when(recording: Recording, row: int) -> str:
     return f"{recording.time[row] - recording.time[0]:.3f} s"
 
@@ -150,7 +146,7 @@ def _mark_repeats(recording: Recording, stale: Mask, joints: Sequence[str]) -> R
 def _mark_spikes(recording: Recording) -> Recording:
     spikes, spiked = np.zeros_like(recording.trusted), []
     jumps: dict[int, str] = {}
-    period, used = recording.period, _used(recording)
+    period, used = recording.period, recording.kept
     for column, joint in enumerate(recording.joints):
         fresh = np.flatnonzero(recording.trusted & used[:, column])
         if len(fresh) < 4:
@@ -243,7 +239,7 @@ def _mark_idle_ends(recording: Recording) -> Recording:
     moving = np.flatnonzero(np.abs(np.diff(target, axis=0)).max(axis=1) > 1e-7) + 1
     if not len(moving) or time[moving[-1]] - time[moving[0]] < LEAST_MOTION:
         return recording
-    off = (np.abs(target - recording.position) * _used(recording)).max(axis=1) > UNPOWERED
+    off = (np.abs(target - recording.position) * recording.kept).max(axis=1) > UNPOWERED
     off &= recording.scored
     first, last = int(moving[0]), int(moving[-1])
     # The row before the first move stays, so that a delay has the old target to hold.

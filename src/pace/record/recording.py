@@ -79,6 +79,11 @@ class Recording:
         """The usual time between samples, which gaps do not change."""
         return sample_period(self.time)
 
+    @property
+    def kept(self) -> Mask:
+        """The `(samples, joints)` that are not `left_out`."""
+        return np.ones(self.position.shape, dtype=bool) if self.left_out is None else ~self.left_out
+
     def segment_starts(self) -> list[int]:
         """The first row, and each row at which the gains, the drives' switches or the held-out mark change."""
         settings = np.column_stack(

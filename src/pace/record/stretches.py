@@ -31,7 +31,7 @@ def leave_out(recording: Recording, trouble: Mask, code: str, what: str) -> Reco
         notices += [Notice(code, f"{text}; {outcome}") for text in _described(recording, trouble & columns, what)]
     left_out = recording.left_out
     if alone.any():
-        left_out = trouble & alone if left_out is None else left_out | (trouble & alone)
+        left_out = ~recording.kept | (trouble & alone)
     # A replay is still on course after a brief stretch, and cannot start from a few readings between two.
     least = max(3, round(FROZEN / recording.period))
     restarts = {last for first, last in runs(rows) if last - first >= least and not rows[last : last + least].any()}

@@ -31,10 +31,10 @@ def recording_plots(traces: Traces) -> dict[str, Any]:
     # Judge by held-out data where there is some.
     held_out = bool(scored_rows(recording, True).sum() > 64)
     rows = scored_rows(recording, held_out)
-    left_out = np.zeros(recording.position.shape, dtype=bool) if recording.left_out is None else recording.left_out
+    kept = recording.kept
     frequency, spectra = error_spectra(
         time,
-        {name: (each - recording.position) * ~left_out for name, each in traces.simulated.items()},
+        {name: (each - recording.position) * kept for name, each in traces.simulated.items()},
         rows,
         recording.period,
     )
@@ -50,7 +50,7 @@ def recording_plots(traces: Traces) -> dict[str, Any]:
         "joints": [
             {
                 "name": joint,
-                "unusedSpans": _spans(time, ~recording.trusted | left_out[:, column], 0.05),
+                "unusedSpans": _spans(time, ~(recording.trusted & kept[:, column]), 0.05),
                 "curves": {name: packed(curve[thin, column]) for name, curve in curves.items()},
                 "spectra": {name: packed(spectrum[:, column]) for name, spectrum in spectra.items()},
             }

@@ -55,7 +55,7 @@ class Arrangement:
 
 def in_limbs_changed(case: Case, old: Arrangement, new: Arrangement) -> Mask:
     """The columns whose limb is another for the change."""
-    joints = np.isin(old.joint[np.argsort(old.joint)], old.joint[old.differs(new)])
+    joints = np.isin(np.arange(len(old.joint)), old.joint[old.differs(new)])
     return np.asarray(case.in_limbs_of(joints)[old.joint])
 
 

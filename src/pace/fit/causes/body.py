@@ -139,12 +139,12 @@ class BaseOrientation(Suspect):
             return
         size, weightless = np.linalg.norm(stated), with_gravity(balance, np.zeros(3))
         of_axis = np.dstack([with_gravity(balance, size * axis) - weightless for axis in np.eye(3)])
-        down, solution = stated / size, case.stated
+        directions, solution = _directions(), case.stated
+        turns = directions - stated / size
         for _ in range(2):
             gram, moments = balance.in_all(of_axis, solution)
-            turns = _directions() - stated / size
             change = ((turns @ gram) * turns).sum(axis=1) - 2 * turns @ moments + 0.1 * PRICE * (turns**2).sum(axis=1)
-            down = _directions()[change.argmin()]
+            down = directions[change.argmin()]
             solution = balance.solve(weightless + of_axis @ down)
         found = cls(case, np.ones(len(case.joints), dtype=bool), solution.misfit, 3 * PRICE, size * down)
         if found._angle > cls.LEAST:

@@ -43,10 +43,9 @@ class Gains(Suspect):
             own = (np.log(plain.misfit / apart.misfit) > 2 * PRICE) * apart.values[:, -1]
             candidates += [((1 + shared) * ones, alike, PRICE)]
             candidates += [(1 + own, free.solve(free.links * (1 + own[:, None])), 1.5 * PRICE * np.count_nonzero(own))]
-        found = []
+        found, stated_kd = [], np.median(free.signals.kd[..., 0], axis=1)
         for heavier, solution, price in candidates:
             kp = 1 / np.where(beyond_belief(1 / heavier.clip(1e-6)), heavier, 1).clip(1e-6)
-            stated_kd = np.median(free.signals.kd[..., 0], axis=1)
             damping = np.where(stated_kd > 0, kp * (1 + solution.values[:, DAMPING] / stated_kd.clip(1e-9)), np.inf)
             kd = cls._likeliest_kd(kp, damping)
             columns = ((kp != 1) | (kd != 1)) & free.usable.any(axis=1)

@@ -73,12 +73,11 @@ class Stretches(Suspect):
         problem, troubled = self.case.problem, self._troubled_ticks()
         spoilt, recordings, notices = self._with_aftermath(troubled), [], list[Notice]()
         for number, recording in enumerate(problem.recordings):
-            pieces = [each for each in problem.resampled.pieces if each.recording == number]
-            ticks = np.concatenate([each.begin + np.round(each.sample_ticks).astype(int) for each in pieces])
-            own, out = (each[np.ix_(ticks, pieces[0].columns)] for each in (troubled, spoilt))
+            columns = np.array([self.case.joints.index(name) for name in recording.joints])
+            at = np.ix_(problem.resampled.ticks_of(number), columns)
+            own = troubled[at]
             enabled = ~own if recording.enabled is None else ~own & recording.enabled
-            left_out = out if recording.left_out is None else out | recording.left_out
-            recordings.append(replace(recording, enabled=enabled, left_out=left_out))
+            recordings.append(replace(recording, enabled=enabled, left_out=spoilt[at] | ~recording.kept))
             notices += _notices(recording, own)
         return recordings, notices
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import mujoco
@@ -61,7 +62,7 @@ class _Base:
         rows = matrices[:, :6].reshape(*motion.shape[1:3], 6, -1)
         return cls(rows[..., :6], rows[..., free.dof_index], forces[:, :6].reshape(*motion.shape[1:3], 6))
 
-    @property
+    @cached_property
     def unit_torques(self) -> Floats:
         """As `(joints, instants, 6)`."""
         return np.asarray(np.einsum("p,spbj->jsb", POINT_WEIGHTS, self.coupling))

@@ -60,13 +60,9 @@ class Finding:
         if after is None:
             return ""
         old, new = (size(each.error, limbs) * 1e3 for each in (before, after))
-        whose = (
-            "the error"
-            if limbs.all()
-            else "the error in that limb"
-            if suspect.case.limb_count(limbs) == 1
-            else "the error in those limbs"
-        )
+        whose = "the error"
+        if not limbs.all():
+            whose += " in that limb" if suspect.case.limb_count(limbs) == 1 else " in those limbs"
         parts = [f"{whose} {'falls' if old > 1.1 * new else 'goes'} from {_mrad(old)} to {_mrad(new)} mrad"]
         old_offset, new_offset = (each.offset[limbs].max() for each in (before, after))
         if old < 2 * new and old_offset > 1.5 * new_offset:

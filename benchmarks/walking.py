@@ -103,7 +103,7 @@ def throughput():
             task.observe()
             ours.append(time.perf_counter() - started)
             after, batch.state[:], started = batch.state.copy(), before, time.perf_counter()
-            batch.step(nstep=task.batch.ticks)
+            batch.step(nstep=round(task.batch.period / task.scene.mounted.simulation.tick))
             bare.append(time.perf_counter() - started)
             batch.state[:] = after
         ground = "terrain" if rough else "the plane"

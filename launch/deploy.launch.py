@@ -9,11 +9,11 @@ from pace_ros import launching
 from pace_ros.launching import Arguments, LaunchError, pace_node, vital
 
 PLAN = {
-    "policy": ("", "A policy.onnx from `pace train`. By default the bundled robot's."),
+    "policy": ("", "A policy.onnx from `pace train` or `pace import`. By default the bundled robot's."),
     "stage": ("", "sil, hil, restrained or free. With none, the simulated robot walks as it is steered."),
     "skip": ("", "Earlier stages that need not have passed, separated by commas."),
     "accept": ("", "fit: run a policy that was not trained on this robot's fit and model."),
-    "dynamics": ("", "The robot's current fit. A policy that was trained on another is refused."),
+    "dynamics": ("", "The robot's current fit. A policy must be trained on it, or have passed `pace transfer` on it."),
     "ladder": ("", "The folder of the stages' records. By default beside the policy, as policy.ladder."),
     "seconds": ("", "Of walking, in sil and hil. By default 30."),
     "inject": ("", "In hil: delay:SECONDS, loss:SHARE and dropout:SECONDS, separated by commas."),
@@ -39,6 +39,7 @@ def actions(arguments: Arguments) -> list[Any]:
     started = [launching.banner(arguments)]
     if mode == "sim" and arguments["simulator"] == "here":
         world = {"realtime": str(stage == "hil"), "ground": str(stage != "restrained")}
+        world |= {"fit": arguments["dynamics"], "ladder": arguments["ladder"]}
         started += launching.simulator(
             arguments, "hardware", policy=arguments["policy"] or robot["demo_policy"], **world
         )

@@ -141,7 +141,7 @@ class Servo:
         shape: tuple[int, ...] = (),
         midpoint: bool = False,
     ) -> None:
-        self._limits = limits = with_fade(limits, values)
+        self.limits = limits = with_fade(limits, values)
         self._least, self._tick, self._midpoint = -limits.effort, tick, midpoint
         self._speed_limited = bool(np.isfinite(limits.no_load_speed).any())
         self._shaping, self._smoothing = acting(values, "shape_torque"), acting(values, "shape_target")
@@ -186,9 +186,9 @@ class Servo:
         if effort is not None:
             torque += late("delayed_effort", effort)
         if self._speed_limited:
-            least, most = torque_range(velocity, self._limits)
+            least, most = torque_range(velocity, self.limits)
         else:
-            least, most = self._least, self._limits.effort
+            least, most = self._least, self.limits.effort
         np.minimum(np.maximum(torque, least, out=torque), most, out=torque)
         self._last = torque, least, most
         return self.shape(late("delayed_torque", torque))

@@ -107,6 +107,9 @@ DIAGNOSTICS = {
     "default_motor": Diagnostic("info"),
     "payload": Diagnostic("info"),
     "dropped": Diagnostic("info"),
+    "motors": Diagnostic("info"),
+    "held": Diagnostic("info"),
+    "usual_commands": Diagnostic("info"),
 }
 
 

@@ -1,6 +1,7 @@
 """Reading and writing files so that inputs never change and outputs appear whole."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -8,10 +9,14 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
-from pace.errors import InputError
+from pydantic import BaseModel, ValidationError
+
+from pace.errors import InputError, explain
 
 MAX_TEXT_BYTES = 64 * 2**20
+_Record = TypeVar("_Record", bound=BaseModel)
 
 
 def printable(text: str) -> str:
@@ -48,6 +53,17 @@ def refuse_newer_format(path: Path, content: object, newest: int) -> None:
     version = content.get("version") if isinstance(content, dict) else None
     if isinstance(version, int) and version > newest:
         raise InputError(f"{path} has format version {version}, newer than this PACE reads; upgrade PACE")
+
+
+def read_record(path: Path, schema: type[_Record], newest: int, remedy: str) -> _Record:
+    """A JSON file that a stage has left, of a format version up to `newest`."""
+    try:
+        content = json.loads(read_text(path))
+        refuse_newer_format(path, content, newest)
+        return schema.model_validate(content)
+    except (json.JSONDecodeError, RecursionError, ValidationError) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else "it is not JSON"
+        raise InputError(f"{path} is damaged ({cause}); {remedy}") from error
 
 
 def sha256(paths: Iterable[Path]) -> str:

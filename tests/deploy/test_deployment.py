@@ -13,7 +13,7 @@ TIMEOUT = ROBOT.ros.command_timeout
 
 def scripted(bench, seconds):
     """The targets of each step, and the base's heights."""
-    script, heights = Script(bench.deployment, POLICY.metadata.command_limits, seconds), []
+    script, heights = Script(bench.deployment, POLICY.metadata, seconds), []
     while not script.done:
         bench.run(0.019)
         script.advance(bench.now)

@@ -31,7 +31,7 @@ EXPLICIT, IMPLICIT = Simulation(step=0.0025, servo_rate=400), Simulation(step=0.
 def batch(simulation, values=VALUES, position="command", latency=0.0, robot=ROBOT, **scene):
     world = World(np.array([0.8]), np.zeros(1), np.array([latency]))
     return WalkingBatch(
-        make_scene(robot, simulation, **scene), {k: v[None] for k, v in values.items()}, position, world, 1
+        make_scene(robot, simulation, **scene), {k: v[None] for k, v in values.items()}, position, world, 0.02, 1
     )
 
 

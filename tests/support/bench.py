@@ -27,17 +27,16 @@ def drive_command(out, drive):
 
 
 class Bench:
-    def __init__(self, order=range(12), count=None, drive="effort"):
+    def __init__(self, order=None, count=None, drive="effort", robot=ROBOT, policy=POLICY):
         """With a `count`, in rad, the encoders are that coarse and have no noise, and velocity is their difference."""
-        self.live, self.order = (
-            FaultyRobot(ROBOT, POLICY.metadata.dynamics, 0 if count else 2e-4, 0, True),
-            np.array(order),
-        )
+        self.live = FaultyRobot(robot, policy.metadata.dynamics, 0 if count else 2e-4, 0, True)
+        self.order = np.arange(len(robot.driven)) if order is None else np.array(order)
+        self.joints, self.base = policy.metadata.joints, robot.model.body(robot.base).name
         self.back = np.argsort(self.order)
         self.count, self.counted = count, deque(maxlen=5)
-        self.drive, joints = drive, [ROBOT.driven[at] for at in self.order]
-        self.law = CompiledLaw(controller_parameters(ROBOT) | {"joints": joints, "drive": drive})
-        self.deployment = Deployment(POLICY, ROBOT, lockstep=False)
+        self.drive, joints = drive, [robot.driven[at] for at in self.order]
+        self.law = CompiledLaw(controller_parameters(robot) | {"joints": joints, "drive": drive})
+        self.deployment = Deployment(policy, robot, lockstep=False)
         self.deployment.recorder_problem = None
         self.sequence, self.target_stamp, self.transit, self.on_the_way = 0, 0, 2, []
         self.twist, self.pressed, self.alive, self.steps = None, False, True, []
@@ -77,7 +76,7 @@ class Bench:
         while self.on_the_way and self.on_the_way[0][0] <= self.sequence:
             step = self.on_the_way.pop(0)[1]
             self.target_stamp = step.cycle.stamp
-            for values in zip(POLICY.metadata.joints, step.demand.target, step.demand.kp, step.demand.kd, strict=True):
+            for values in zip(self.joints, step.demand.target, step.demand.kp, step.demand.kd, strict=True):
                 law.command(now, *values)
         position, velocity = (each[self.order] for each in self.live.read())
         if self.count:
@@ -89,6 +88,8 @@ class Bench:
         vars(sample).update(out, position=position, velocity=velocity, may_run=law.may_run(now), state=state)
         if self.alive:
             self._node(now, Cycle(round(now * 1e9), self.target_stamp, sample))
+        if self.live.gantry:
+            self.live.gantry.mode = self.deployment.mode
         self.live.step(*(each[self.back] for each in drive_command(out, self.drive)))
 
     def _node(self, now, cycle):
@@ -101,10 +102,10 @@ class Bench:
             body, sensors = self.live.body(), deployment.sensors
             if "imu" not in silenced:
                 sensors.hear_imu(
-                    now, Imu(cycle.stamp, BASE, body.orientation, body.angular_velocity, body.acceleration)
+                    now, Imu(cycle.stamp, self.base, body.orientation, body.angular_velocity, body.acceleration)
                 )
             if "odometry" not in silenced:
-                sensors.hear_odometry(now, Odometry(cycle.stamp, BASE, body.orientation, body.linear_velocity))
+                sensors.hear_odometry(now, Odometry(cycle.stamp, self.base, body.orientation, body.linear_velocity))
             if self.twist is not None:
                 deployment.steering.hear_twist(now, self.twist)
             self.steps += filter(None, [deployment.step(now)])

@@ -88,9 +88,7 @@ def test_onnx_matches_torch_and_says_what_it_was_made_from(tmp_path, linear_velo
         expected = learner.ppo.actor(learner.observation).cpu().numpy()
     observation = learner.observation["actor"].cpu().numpy()
     assert observation.shape == (8, 48 if linear_velocity else 45)
-    np.testing.assert_allclose(
-        load_policy(tmp_path).session.run(None, {"observation": observation})[0], expected, atol=1e-5
-    )
+    np.testing.assert_allclose(load_policy(tmp_path).decide(observation), expected, atol=1e-5)
     about = {each.key: json.loads(each.value) for each in onnx.load(tmp_path / "policy.onnx").metadata_props}
     assert about["dynamics_sha256"] == hashlib.sha256((tmp_path / "dynamics.json").read_bytes()).hexdigest()
     assert (about["joints"][2], about["default_posture"][2], about["limits"]["effort_limit"][2]) == (

@@ -14,17 +14,20 @@ from pace.cli.energy import energy
 from pace.cli.excite import excite
 from pace.cli.export import export
 from pace.cli.fit import fit
+from pace.cli.importing import import_policy
 from pace.cli.init import init
 from pace.cli.play import play
 from pace.cli.recordings import convert, inspect
 from pace.cli.staircase import staircase
 from pace.cli.train import train
+from pace.cli.transfer import transfer
 from pace.cli.validate import validate
 from pace.errors import BAD_INPUT, UNSAFE, InputError, UnsafeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, init, excite, inspect, convert, fit, validate, compare, export, train, play, energy):
+for command in (demo, init, excite, inspect, convert, fit, validate, compare, export, train, play, transfer, energy):
     app.command()(command)
+app.command("import")(import_policy)
 app.add_typer(staircase, name="staircase")
 
 

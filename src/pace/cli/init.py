@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from pace.cli import options as flag
 from pace.cli.console import say, show_notices
 from pace.errors import InputError
 from pace.files import refuse_overwriting, write_text
@@ -14,6 +15,13 @@ from pace.files import refuse_overwriting, write_text
 def init(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A URDF, xacro or MJCF file.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The robot file to write.")] = Path("robot.yaml"),
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="CONFIG", help="A policy's config, or mjlab's ONNX: take its gains and posture."
+        ),
+    ] = None,
+    joints: flag.Motors = None,
     xacro_arg: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="May be repeated.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a robot file that exists.")] = False,
 ) -> None:
@@ -31,6 +39,15 @@ def init(
         arguments[name.removesuffix(":")] = value
     robot = build_robot(model, RobotSettings(model=str(model), xacro_args=dict(arguments)))
     refuse_overwriting(out, robot.files)
+    if config:
+        from pace.policy.importers.source import open_config
+
+        read = open_config(config)
+        robot = read.stance(robot, flag.names(joints)).applied_to(robot)
+        refuse_overwriting(out, read.files)
+        show_notices(read.notices)
+    elif joints:
+        raise InputError("--joints names the motors of a policy's config; give that with --from")
     if out.suffix.lower() not in ROBOT_FILE_SUFFIXES:
         raise InputError(f"--out is {out}; a robot file's name ends in .yaml")
     robot = with_safe_guesses(robot)

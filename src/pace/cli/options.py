@@ -17,6 +17,10 @@ Joints = Annotated[
     str | None,
     Option(metavar="A,B,...", help="Names for the columns, in order ('-' skips one); or the named joints to use."),
 ]
+Motors = Annotated[
+    str | None,
+    Option("--joints", metavar="A,B,...", help="The joint of each motor that the config numbers, from motor 0 on."),
+]
 Kp = Annotated[str | None, Option(metavar="K,...", help="N m/rad, for each joint or one for all.")]
 Kd = Annotated[str | None, Option(metavar="K,...", help="N m s/rad, for each joint or one for all.")]
 EffortLimit = Annotated[str | None, Option(metavar="T,...", help="N m, for each joint or one for all.")]

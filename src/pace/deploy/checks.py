@@ -48,7 +48,10 @@ def against_fit(policy: Metadata, robot: Robot, fit: Dynamics | None, real: bool
         sides.append(f"model: policy {model[:12]} | robot file {robot.model_sha256[:12]}")
     if real and (not recordings or all(each.get("simulated") for each in recordings)):
         sides.append(f"fit: policy {'of a simulation' if recordings else 'none'} | robot real")
-    return [Notice("fit", f"{each}; train on this robot's fit, or add accept:=fit") for each in sides]
+    advice = "import it with this robot, and pass `pace transfer` on its fit"
+    if not policy.imported:
+        advice = "train on this robot's fit, pass `pace transfer` on it"
+    return [Notice("fit", f"{each}; {advice}, or add accept:=fit") for each in sides]
 
 
 def against_drivers(fit: Dynamics | None) -> list[Notice]:
@@ -64,14 +67,16 @@ def against_controller(policy: Metadata, parameters: Mapping[str, Any], side: st
     if ours != theirs:
         only = [listing(sorted(names), 6) or "none" for names in (ours - theirs, theirs - ours)]
         return [Notice("joints", f"joints: only the policy has {only[0]} | only the {side} has {only[1]}")]
-    found = []
+    found, advice = [], "train with this robot file"
+    if policy.imported:
+        advice = "take the policy's gains with `pace init MODEL --from CONFIG`, and import it with that robot file"
     for key, trained in ({"kp": policy.kp, "kd": policy.kd} | dict(policy.limits)).items():
         live = [parameters.get(f"settings.{joint}.{key}") for joint in policy.joints]
         if wrong := [each for each in zip(policy.joints, trained, live, strict=True) if not _same(*each[1:])]:
             joint, *values = wrong[0]
             here, there = ("none" if value is None else f"{value:g}" for value in values)
             more = f" and {len(wrong) - 1} more" if len(wrong) > 1 else ""
-            message = f"{key} of {joint}{more}: policy {here} | {side} {there}; train with this robot file"
+            message = f"{key} of {joint}{more}: policy {here} | {side} {there}; {advice}"
             found.append(Notice("gains" if key in ("kp", "kd") else "limits", message, joint=joint))
     return found
 

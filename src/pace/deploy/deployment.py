@@ -60,7 +60,7 @@ class Deployment:
         self._policy, self._robot, self._lockstep = policy, robot, lockstep
         self.period = 1 / about.policy_rate
         self.sensors = Sensors(robot, about.joints, "linear_velocity" in dict(about.observation))
-        self.steering = Steering(robot.ros, about.command_limits)
+        self.steering = Steering(robot.ros, about)
         self.timing = Timing(self.period, about.policy_latency)
         self.fault: Notice | None = None  # latched until a reset
         # Until a simulated robot first stands, a fault of its controller comes from nodes that start out of step.

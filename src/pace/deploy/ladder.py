@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, Final, Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from pace import __version__
-from pace.errors import InputError, UnsafeError, explain, suggestion
-from pace.files import printable, read_text, refuse_newer_format, write_text
+from pace.errors import InputError, UnsafeError, suggestion
+from pace.files import printable, read_record, write_text
 from pace.policy import Policy
 from pace.robot import Robot
 from pace.robot.ros_control import controller_parameters
@@ -96,7 +96,7 @@ class Ladder:
     def _lack(self, stage: str, simulated: bool) -> str:
         if not (path := self.path(stage, simulated)).exists():
             return "has run only in simulation" if self.path(stage, True).exists() else "has not run"
-        record = read_record(path)
+        record = read_record(path, Record, FORMAT_VERSION, "run that stage again")
         if record.policy_sha256 != self.policy.sha256:
             return "ran with another policy"
         if record.robot_sha256 != self._robot_sha256():
@@ -109,16 +109,6 @@ class Ladder:
         settings = {name: each for name, each in controller_parameters(robot).items() if not name.endswith(".inertia")}
         facts = [robot.model_sha256, robot.firmware, robot.excitation.rate, settings]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
-
-
-def read_record(path: Path) -> Record:
-    try:
-        content = json.loads(read_text(path, 2**20))
-        refuse_newer_format(path, content, FORMAT_VERSION)
-        return Record.model_validate(content)
-    except (json.JSONDecodeError, RecursionError, ValidationError) as error:
-        cause = explain(error) if isinstance(error, ValidationError) else "it is not JSON"
-        raise InputError(f"{path} is damaged ({cause}); run that stage again") from error
 
 
 def _junit(record: Record) -> str:

@@ -12,6 +12,7 @@ from pace.errors import InputError, UnsafeError
 from pace.files import require_writable_folder
 from pace.policy import Policy, load_policy
 from pace.policy.policy import DEMO_POLICY, policy_file
+from pace.policy.transfer_record import as_deployed, ladder_of
 from pace.robot import Robot, load_robot
 from pace.robot.ros_control import confined, require_stated_drives, restrained
 from pace.sim.link import parse_impairment
@@ -69,15 +70,17 @@ def make_plan(arguments: Mapping[str, str]) -> Plan:
     robot, policy = load_robot(source), load_policy(file)
     require_stated_drives(robot, real)
     _require_controller(robot, stage)
-    fit, about = load_dynamics(given["dynamics"]) if "dynamics" in given else None, policy.metadata
+    fit = load_dynamics(given["dynamics"]) if "dynamics" in given else None
+    folder = Path(given.get("ladder", ladder_of(file))).expanduser()
+    policy = as_deployed(policy, robot, folder, fit)
+    about = policy.metadata
     checks.refuse(
         checks.against_robot(about, robot)
         + checks.against_rate(about, robot, robot.ros.effective_drive, robot.excitation.rate)
         + (checks.against_drivers(about.dynamics) or checks.against_drivers(fit) if real else [])
         + ([] if accept else checks.against_fit(about, robot, fit, real))
     )
-    beside = file.with_suffix(".ladder") if "policy" in given else Path("demo.ladder")
-    ladder = Ladder(Path(given.get("ladder", beside)).expanduser(), policy, robot)
+    ladder = Ladder(folder, policy, robot)
     if stage:
         ladder.require_earlier(stage, not real, skip)
         require_writable_folder(ladder.folder, "ladder:=")

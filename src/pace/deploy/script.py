@@ -1,12 +1,13 @@
 """An operator for the simulation: it stands the robot up, walks it through set commands, and lays it down."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 
 import numpy as np
 
 from pace.arrays import Floats
 from pace.deploy.deployment import Deployment
 from pace.errors import Notice
+from pace.policy.policy import Metadata
 
 # Shares of the trained range of vx, vy and wz, each for an equal time.
 COMMANDS = (
@@ -28,8 +29,8 @@ SETTLING = 0.5  # s
 class Script:
     """Call `advance` before each step. With no `seconds` it ends once the robot walks, and leaves the steering free."""
 
-    def __init__(self, deployment: Deployment, limits: Sequence[float], seconds: float | None) -> None:
-        self._deployment, self._commands, self._seconds = deployment, np.array(COMMANDS) * limits, seconds
+    def __init__(self, deployment: Deployment, policy: Metadata, seconds: float | None) -> None:
+        self._deployment, self._commands, self._seconds = deployment, policy.command_at(np.array(COMMANDS)), seconds
         self.done, self._now = False, 0.0
         self.refusal: Notice | None = None
         self._steps = self._run()

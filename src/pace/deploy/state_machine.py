@@ -74,7 +74,7 @@ class StateMachine:
         self._position, self._controller_is_stiff = state.position, controller_is_stiff
         next(self._script)
         observation = self.runner.observe(state, command)
-        action = self._policy.decide(observation[None])[0]
+        action = self._policy.decide(observation[None], self.runner.memory[None])[0]
         target = self.runner.act(action, self.share)
         if self.share < 1:
             target = self._base + self.share * (target - self._base) if self.share else self._base
@@ -108,6 +108,7 @@ class StateMachine:
             yield
             if self._goal == "walk":
                 self.mode = "walk"
+                self.runner.reset()  # its history and its phase start here, as they did in training
                 yield from self._ramp("share", 1, BLEND_TIME)
                 while self._goal == "walk":
                     yield

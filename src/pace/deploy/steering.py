@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pace.arrays import Floats
+from pace.policy.policy import Metadata
 from pace.robot.settings import Ros
 
 RISE_TIME = 0.25  # s from zero to a limit
@@ -15,8 +16,9 @@ BUTTONS = ("stand_up", "walk", "hold", "lie_down")
 
 
 class Steering:
-    def __init__(self, ros: Ros, limits: Sequence[float]) -> None:
-        self._ros, self._limits = ros, np.array(limits)
+    def __init__(self, ros: Ros, policy: Metadata) -> None:
+        self._ros, self._policy = ros, policy
+        self._least, self._most = policy.commands
         self.command: Floats = np.zeros(3)
         self._twist = self._sticks = self.command
         self._twist_at = self._held_at = -math.inf
@@ -33,7 +35,8 @@ class Steering:
         pressed, self._down = down - (down if self._down is None else self._down), down
         self._held_at = now if "dead_man" in down else -math.inf
         sticks = np.nan_to_num([axes[at] if at < len(axes) else 0 for at in (pad.forward, pad.sideways, pad.turn)])
-        self._sticks = np.sign(sticks) * (np.abs(sticks) - DEAD_ZONE).clip(0, 1) / (1 - DEAD_ZONE) * self._limits
+        shares = np.sign(sticks) * (np.abs(sticks) - DEAD_ZONE).clip(0, 1) / (1 - DEAD_ZONE)
+        self._sticks = self._policy.command_at(shares)
         if "stop" in down:
             return ["stop"]
         return [name for name in BUTTONS if name in pressed and "dead_man" in down]
@@ -50,7 +53,7 @@ class Steering:
     def advance(self, now: float, period: float, walking: bool) -> Floats:
         wanted = self._twist if now - self._twist_at <= self._ros.twist_timeout else 0 * self._twist
         wanted = self._sticks if self._sticks.any() else wanted
-        wanted = wanted.clip(-self._limits, self._limits) * (walking and not self.let_go(now))
-        most = self._limits * period / RISE_TIME
+        wanted = wanted.clip(self._least, self._most) * (walking and not self.let_go(now))
+        most = np.maximum(-self._least, self._most) * period / RISE_TIME
         self.command = np.asarray(wanted.clip(self.command - most, self.command + most))
         return self.command

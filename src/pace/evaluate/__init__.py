@@ -1,5 +1,6 @@
 """Scores policies in simulation."""
 
 from pace.evaluate.play import Play, play
+from pace.evaluate.transfer import Transfer, transfer
 
-__all__ = ["Play", "play"]
+__all__ = ["Play", "Transfer", "play", "transfer"]

@@ -76,12 +76,15 @@ def play(
     """
     about = policy.metadata
     _check(command, seconds, episodes, ground, level, seed)
+    if episodes * seconds * about.policy_rate > MAX_SAMPLES or seconds * about.policy_rate < 1:
+        most = MAX_SAMPLES / about.policy_rate
+        raise InputError(f"--episodes and --seconds must give this policy one step, and at most {most:,.0f} s in all")
     dynamics, random = dynamics or about.dynamics, np.random.default_rng(seed)
     batch = make_batch(policy, dynamics, robot, episodes, ground != "flat", about.policy_latency)
     scene = batch.scene
     commands = np.tile(np.array(DEFAULT_COMMAND if command is None else command, dtype=float), (episodes, 1))
     if command is None and episodes > 1:
-        commands = random.uniform(-1, 1, (episodes, 3)) * about.command_limits
+        commands = about.command_at(random.uniform(-1, 1, (episodes, 3)))
     base = standing(batch)
     if scene.terrain:
         base[:, :2] = scene.terrain.centre(np.array([terrain.KINDS.index(ground)]), np.array([level - 1]))
@@ -95,8 +98,8 @@ def _check(command: Sequence[float] | None, seconds: float, episodes: int, groun
         raise InputError("--command needs three numbers, VX,VY,WZ, in m/s and rad/s, such as 0.5,0,0")
     if not 0.1 <= seconds <= 3600:
         raise InputError(f"--seconds is {seconds:g}; give 0.1 to 3600")
-    if not 0 < episodes * seconds * 50 <= MAX_SAMPLES:
-        raise InputError(f"--episodes is {episodes}; give 1 or more, and at most {MAX_SAMPLES // 50:,} seconds in all")
+    if episodes < 1:
+        raise InputError(f"--episodes is {episodes}; give 1 or more")
     if ground not in terrain.KINDS:
         raise InputError(f"unknown --ground '{ground}'; {suggestion(ground, terrain.KINDS)}")
     if not 1 <= level <= terrain.LEVELS or seed < 0:
@@ -115,9 +118,6 @@ def _score(
     if not scored.any():
         scored[:, 0] = True
     velocity, error = log["velocity"][scored], (log["velocity"] - commands[:, None])[scored]
-    # Its own sway takes a robot nowhere, so the distance goes by each episode's mean velocity.
-    distance = np.linalg.norm(np.where(scored[..., None], log["velocity"][..., :2], 0).sum(axis=1), axis=1).sum()
-    weight = scene.mass * -scene.mounted.model.opt.gravity[2]
     scores = {
         "fell": bool(fallen.any()),
         "falls": float(fallen[:, -1].mean()),
@@ -125,9 +125,7 @@ def _score(
         "velocity_error": float(np.linalg.norm(error[:, :2], axis=1).mean()),
         "yaw_error": float(np.abs(error[:, 2]).mean()),
         "power": float(log["power"][scored].mean()),
-        "cost_of_transport": float(log["power"][scored].sum() / (weight * distance))
-        if distance > 0.02 * scored.sum()
-        else None,
+        "cost_of_transport": cost_of_transport(scene, log["power"], log["velocity"], scored),
         "saturated": float(log["saturated"][scored].mean()),
     } | ({"crossed": float((left & ~fallen)[:, -1].mean())} if scene.terrain else {})
     upright = ~fallen[:, -1] if not fallen[:, -1].all() else slice(None)
@@ -149,12 +147,25 @@ def _score(
     )
 
 
-def _warnings(policy: Policy, dynamics: Dynamics | None, commands: Floats, gait: Gait, robot: Robot) -> list[Notice]:
+def cost_of_transport(scene: Scene, power: Floats, velocity: Floats, scored: Mask) -> float | None:
+    """Arrays are `(runs, samples, ...)`, with one command to a run. None for a robot that hardly moves."""
+    # Its own sway takes a robot nowhere, so the distance goes by each run's mean velocity.
+    distance = np.linalg.norm(np.where(scored[..., None], velocity[..., :2], 0).sum(axis=1), axis=1).sum()
+    weight = scene.mass * -scene.mounted.model.opt.gravity[2]
+    return float(power[scored].sum() / (weight * distance)) if distance > 0.02 * scored.sum() else None
+
+
+def fast_gait_notices(dynamics: Dynamics | None, gait: Gait) -> list[Notice]:
     covered, fastest = dynamics.made_from.get("excited_up_to_hz") if dynamics else None, max(gait.frequency)
-    limits, found = policy.metadata.command_limits, []
-    if covered and fastest > covered:
-        message = f"the gait steps at {fastest:.1f} Hz, and the fit's excitation reached only {covered:.2g} Hz"
-        found.append(Notice("fast_gait", f"{message}; record a chirp up to {2 * fastest:.0f} Hz, and fit again"))
-    if (np.abs(commands) > limits).any():
-        found.append(Notice("untrained_command", "the policy was trained up to {:g},{:g},{:g} only".format(*limits)))
+    if not covered or fastest <= covered:
+        return []
+    message = f"the gait steps at {fastest:.1f} Hz, and the fit's excitation reached only {covered:.2g} Hz"
+    return [Notice("fast_gait", f"{message}; record a chirp up to {2 * fastest:.0f} Hz, and fit again")]
+
+
+def _warnings(policy: Policy, dynamics: Dynamics | None, commands: Floats, gait: Gait, robot: Robot) -> list[Notice]:
+    (least, most), found = policy.metadata.commands, fast_gait_notices(dynamics, gait)
+    if ((commands < least) | (commands > most)).any():
+        message = "the policy was trained from {:g},{:g},{:g} up to {:g},{:g},{:g} only".format(*least, *most)
+        found.append(Notice("untrained_command", message))
     return found + default_motor_notices(robot, "the power")

@@ -90,7 +90,7 @@ class SimToReal:
 def compare_with_simulation(
     deployed: Deployed, dynamics: Dynamics | None = None, robot: Robot | None = None
 ) -> SimToReal:
-    """With the policy that the bag carries, and by default on the robot and the dynamics that it was trained on."""
+    """With the policy that the bag carries, and by default on the robot and the fit that it was deployed for."""
     policy = parse_policy(deployed.policy, deployed.source)
     about, period = policy.metadata, 1 / policy.metadata.policy_rate
     walks = [
@@ -102,7 +102,8 @@ def compare_with_simulation(
         raise InputError(f"{deployed.source}: the robot never walked for a second, so there is nothing to compare")
     known = deployed.latency[deployed.walking & np.isfinite(deployed.latency)]
     latency = float(np.median(known).clip(0, 1)) if len(known) else about.policy_latency
-    batch, logs, rows = make_batch(policy, dynamics or about.dynamics, robot, 1, False, latency), [], []
+    dynamics = dynamics or deployed.info.dynamics or about.dynamics
+    batch, logs, rows = make_batch(policy, dynamics, robot, 1, False, latency), [], []
     for steps in walks:  # a step that was skipped or lost repeats the one before
         time = deployed.time[steps]
         rows.append(steps[np.searchsorted(time, np.arange(time[0], time[-1], period) + period / 2) - 1])

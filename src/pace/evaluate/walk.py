@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 
 from pace.arrays import Floats
-from pace.dynamics import Dynamics, Simulation
+from pace.dynamics import DelayPosition, Dynamics, Simulation
 from pace.errors import InputError
 from pace.policy import Policy
 from pace.policy.runner import Runner
 from pace.robot import Robot
 from pace.robot.snapshot import restore
+from pace.sim.convert import convert
 from pace.sim.drives import with_drives, with_motors_of
+from pace.sim.loop import plausible_armature
 from pace.sim.replay import worker_count
-from pace.sim.scene import make_scene
+from pace.sim.scene import Scene, make_scene
 from pace.sim.sensor_noise import SensorNoise
 from pace.sim.terrain import Terrain
-from pace.sim.walking import WalkingBatch, World
+from pace.sim.walking import WalkingBatch, Watcher, World
+from pace.terms import Values
 from pace.trust import require_plain_law
 
 FRICTION = 0.8
@@ -35,24 +38,50 @@ def make_batch(
     payload: Floats | float = 0.0,
 ) -> WalkingBatch:
     """`payload` is a share of the mass."""
-    about = policy.metadata
-    if dynamics:
-        require_plain_law(dynamics)
-    simulation = dynamics.simulation if dynamics else Simulation.choose(1 / about.policy_rate, None, "euler")
-    scene = make_scene(with_motors_of(_robot(policy, robot), dynamics), simulation, rough)
-    values, delay_position = scene.mounted.values_of(dynamics)
-    batch = WalkingBatch(
-        scene,
-        {name: np.tile(value, (count, 1)) for name, value in values.items()},
-        delay_position,
-        World(*(np.zeros(count) + each for each in (friction, payload * scene.mass, latency))),
-        worker_count(None) if count > 8 else 1,
+    simulation = walking_simulation(policy, dynamics)
+    scene = make_scene(with_motors_of(robot_of(policy, robot), dynamics), simulation, rough)
+    values, delay_position = values_for(policy, scene, dynamics)
+    world = World(*(np.zeros(count) + each for each in (friction, payload * scene.mass, latency)))
+    return batch_of(
+        policy, scene, {name: np.tile(each, (count, 1)) for name, each in values.items()}, delay_position, world
     )
-    if abs(batch.period * about.policy_rate - 1) > 0.1:
-        raise InputError(
-            f"a servo rate of {simulation.servo_rate:g} Hz does not suit a policy of {about.policy_rate:g} Hz"
-        )
-    return batch
+
+
+def batch_of(policy: Policy, scene: Scene, values: Values, delay_position: DelayPosition, world: World) -> WalkingBatch:
+    threads = worker_count(None) if len(world.latency) > 8 else 1
+    return WalkingBatch(scene, values, delay_position, world, 1 / policy.metadata.policy_rate, threads)
+
+
+def walking_simulation(policy: Policy, dynamics: Dynamics | None) -> Simulation:
+    """The fit's own, unless the policy's step is shorter than that one's."""
+    period = 1 / policy.metadata.policy_rate
+    if dynamics is None:
+        return Simulation.choose(period, None, "euler")
+    require_plain_law(dynamics)
+    own = dynamics.simulation
+    if own.tick < 1.01 * period:
+        return own
+    if own.servo_rate:
+        raise InputError(f"a servo rate of {own.servo_rate:g} Hz is too slow for a policy of {1 / period:g} Hz")
+    return own.model_copy(update={"step": period})
+
+
+def values_for(
+    policy: Policy, scene: Scene, dynamics: Dynamics | None, end: str = "value"
+) -> tuple[Values, DelayPosition]:
+    """The fit's values, or an `end` of their intervals, as they hold in this scene's simulation."""
+    if dynamics is None:
+        values = scene.mounted.own_values()
+        if policy.metadata.imported:  # a URDF has no rotors, and without one a wrist rings at any step
+            values["armature"] = np.maximum(
+                values["armature"], plausible_armature(scene.robot, scene.mounted.joints)[0]
+            )
+        return values, "command"
+    joints, position = scene.mounted.joints, dynamics.delay_position
+    kp, kd = (scene.robot.column(gain, joints) for gain in ("effective_kp", "effective_kd"))
+    return convert(
+        dynamics.values(joints, end), position, kp, kd, dynamics.simulation, scene.mounted.simulation
+    ), position
 
 
 def standing(batch: WalkingBatch) -> Floats:
@@ -67,15 +96,16 @@ def walk(
     commands: Iterable[Floats],
     random: np.random.Generator,
     pushes: Iterator[Floats] | None = None,
+    watch: Watcher | None = None,
 ) -> dict[str, Any]:
     """From the posture, one step for each `(robots, 3)` of `commands`. The arrays are `(robots, steps, ...)`."""
     scene, runner, count = batch.scene, Runner(policy.spec, (len(base),)), len(base)
     batch.place(np.arange(count), np.tile(runner.spec.posture, (count, 1)), base)
     sensor_noise, rows = SensorNoise(count, len(runner.spec.posture), batch.period, random), []
     for command in commands:
-        target = runner.act(policy.decide(runner.observe(sensor_noise.read(batch.state()), command)))
-        batch.step(np.nan_to_num(target), next(pushes) if pushes else None)
-        place, velocity = batch.feet()
+        target = runner.act(policy.decide(runner.observe(sensor_noise.read(batch.state()), command), runner.memory))
+        batch.step(np.nan_to_num(target), next(pushes) if pushes else None, watch)
+        (place, velocity), (down, lying) = batch.feet(), batch.contacts()
         rows.append(
             {
                 "velocity": batch.planar_velocity(),
@@ -84,7 +114,9 @@ def walk(
                 "forward": batch.qpos[:, 0].copy(),
                 "power": batch.copper_power + batch.mechanical_power,
                 "saturated": batch.saturated.mean(axis=1),
-                "down": batch.contacts()[0],
+                "down": down,
+                "lying": lying,
+                "joint_speed": np.sqrt((batch.simulator.velocity**2).mean(axis=1)),
                 "height": place[..., 2] - scene.ground(place[..., :2]) - (scene.feet[:, 2] + scene.stance),
                 "speed": np.linalg.norm(velocity, axis=2),
                 # Of the first robot only.
@@ -96,13 +128,16 @@ def walk(
     return {name: np.stack([row[name] for row in rows], axis=1) for name in rows[0]}
 
 
-def _robot(policy: Policy, robot: Robot | None) -> Robot:
-    """With the policy's joints, in its order and at its gains."""
+def robot_of(policy: Policy, robot: Robot | None) -> Robot:
+    """With the policy's joints, in its order and at its gains and posture. By default the one that it carries."""
     about = policy.metadata
     if robot is None and about.robot is None:
         raise InputError("the policy does not carry its robot; give a robot file or a model with --robot")
     robot = robot or restore(about.robot)
-    ordered = [robot.joint(name) for name in about.joints]
+    ordered = [
+        replace(robot.joint(name), posture=posture)
+        for name, posture in zip(about.joints, about.default_posture, strict=True)
+    ]
     if set(robot.driven) != set(about.joints):
         raise InputError("the robot's driven joints are not the policy's; give the robot that it was trained for")
     robot = replace(robot, joints=(*ordered, *(joint for joint in robot.joints if joint.passive)))

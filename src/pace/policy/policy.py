@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Final, Literal, Self
 
@@ -14,22 +16,39 @@ from pace.arrays import Floats
 from pace.dynamics import Dynamics
 from pace.errors import InputError, explain
 from pace.files import refuse_newer_format, require_file
-from pace.policy.spec import Spec, layout
+from pace.policy.interface import Interface, plain_interface
+from pace.policy.network import Network
+from pace.policy.spec import Spec
+from pace.robot import Robot
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 MAX_BYTES = 256 * 2**20
 INPUT, OUTPUT = "observation", "action"
 LIMITS = ("lower", "upper", "effort_limit", "velocity_limit")
 LATENCY_RANGE = (0.5, 1.5)  # of `policy_latency`, in training
 DEMO_POLICY = Path(__file__).parent / "bundled" / "demo.onnx"
+_SINCE_VERSION_2 = ("interface", "command_range", "imported")
+
+Command = tuple[float, float, float]
+
+
+class Origin(BaseModel):
+    """Where an imported policy came from."""
+
+    format: str
+    network: str  # the file's name
+    sha256: str
 
 
 class Metadata(BaseModel):
-    """Each field is one entry of the ONNX file's metadata, as JSON. Lists follow `joints`."""
+    """Each field is one entry of the ONNX file's metadata, as JSON. Lists follow `joints`.
+
+    A policy that needs nothing of version 2 is written as version 1, which programs on robots may already read.
+    """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    version: Literal[1] = FORMAT_VERSION
+    version: Literal[1, 2] = 1
     joints: list[str]
     observation: list[tuple[str, int]]
     default_posture: list[float]
@@ -39,13 +58,16 @@ class Metadata(BaseModel):
     policy_rate: float = Field(ge=1, le=1000)
     servo_rate: float | None  # None for drives with a fast loop of their own
     limits: dict[str, list[float | None]]  # by the names in LIMITS
-    command_limits: tuple[float, float, float]
+    command_limits: Command
     policy_latency: float = Field(ge=0, le=0.1)
     firmware: str
     dynamics_sha256: str | None
     dynamics: Dynamics | None
     robot: dict[str, Any] | None  # see `pace.robot.snapshot`
     training: dict[str, Any]
+    interface: Interface | None = None  # where it is not the plain one
+    command_range: tuple[Command, Command] | None = None  # the least and the most, where they are not ± the limits
+    imported: Origin | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -61,18 +83,45 @@ class Metadata(BaseModel):
         )
         if any(len(each) != count for each in lists):
             raise ValueError("a list does not have one entry for each joint")
-        if self.observation not in (layout(count, True), layout(count, False)):
+        interface = self.full_interface
+        if self.observation != interface.layout or not set(interface.joints) <= set(self.joints):
             raise ValueError("its observation layout is unknown")
+        if self.version == 1 and any(getattr(self, name) for name in _SINCE_VERSION_2):
+            raise ValueError("it has entries that version 1 lacks")
         return self
 
+    @property
+    def full_interface(self) -> Interface:
+        return self.interface or plain_interface(self.joints, "linear_velocity" in dict(self.observation))
+
+    @property
+    def commands(self) -> Floats:
+        """The least and the most vx, vy and wz that it was trained on, as `(2, 3)`."""
+        return np.array(self.command_range or np.outer([-1, 1], self.command_limits))
+
+    def command_at(self, shares: Floats) -> Floats:
+        """Shares are `(..., 3)`: 1 is the most that it was trained on, -1 the least, and 0 standing."""
+        least, most = self.commands
+        return np.asarray(np.where(shares < 0, -shares * least, shares * most) + 0.0)
+
     def entries(self) -> dict[str, str]:
-        return {name: json.dumps(value) for name, value in self.model_dump(mode="json").items()}
+        content = self.model_dump(mode="json", exclude=set(_SINCE_VERSION_2) if self.version == 1 else None)
+        return {name: json.dumps(value) for name, value in content.items()}
+
+
+def joint_entries(robot: Robot, joints: Sequence[str]) -> dict[str, Any]:
+    """The entries of `Metadata` that describe these joints of a robot."""
+    posture, kp, kd = (robot.column(key, joints).tolist() for key in ("posture", "effective_kp", "effective_kd"))
+    limits = {
+        name: [each if math.isfinite(each) else None for each in robot.column(name, joints).tolist()] for name in LIMITS
+    }
+    return {"joints": list(joints), "default_posture": posture, "kp": kp, "kd": kd, "limits": limits}
 
 
 @dataclass(frozen=True, eq=False)
 class Policy:
     metadata: Metadata
-    session: Any  # of onnxruntime
+    network: Network
     content: bytes = b""  # of its file
 
     @property
@@ -82,11 +131,18 @@ class Policy:
     @property
     def spec(self) -> Spec:
         about = self.metadata
-        return Spec(about.observation, np.array(about.default_posture), np.array(about.action_scale))
+        posture, scale = np.array(about.default_posture), np.array(about.action_scale)
+        return Spec(about.full_interface, about.joints, posture, scale, 1 / about.policy_rate, self.network.memory)
 
-    def decide(self, observation: NDArray[np.float32]) -> Floats:
-        """The network's action, for an observation of `(robots, observations)`."""
-        return np.asarray(self.session.run([OUTPUT], {INPUT: observation})[0], dtype=float)
+    def decide(self, observation: NDArray[np.float32], memory: NDArray[np.float32] | None = None) -> Floats:
+        """The network's action, for an observation of `(robots, observations)` and the `Runner`'s memory."""
+        return self.network(observation, memory)
+
+    def on(self, fit: Dynamics) -> "Policy":
+        """As if it had been trained on this fit, once it has been shown to walk on it. Its file stays the same."""
+        changes = {"dynamics": fit, "dynamics_sha256": fit.sha256(), "servo_rate": fit.simulation.servo_rate}
+        changes["firmware"] = fit.made_from.get("firmware") or self.metadata.firmware
+        return replace(self, metadata=self.metadata.model_copy(update=changes))
 
 
 def load_policy(path: str | Path = DEMO_POLICY) -> Policy:
@@ -109,25 +165,21 @@ def policy_file(path: str | Path) -> Path:
 
 def parse_policy(data: bytes, path: Path) -> Policy:
     """`path` is where it came from."""
-    import onnxruntime
-
-    # For a program that imported onnxruntime before PACE, and for Windows builds that ignore the environment.
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    advice = "give the policy.onnx of a `pace train`"
+    advice = "give the policy.onnx of a `pace train`; one from another trainer goes through `pace import` first"
     try:
-        session = onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
-        entries = session.get_modelmeta().custom_metadata_map
-        content = {name: json.loads(entries[name]) for name in Metadata.model_fields if name in entries}
-    except Exception as error:  # onnxruntime has an exception for each of its status codes
+        network = Network(data)
+    except Exception as error:
         raise InputError(f"{path} is damaged, or is not ONNX; {advice}") from error
-    refuse_newer_format(path, content, FORMAT_VERSION)
     try:
+        content = {name: json.loads(network.entries[name]) for name in Metadata.model_fields if name in network.entries}
+        refuse_newer_format(path, content, FORMAT_VERSION)
         metadata = Metadata.model_validate(content)
-    except ValidationError as error:
-        raise InputError(f"{path} lacks PACE's metadata ({explain(error)}); {advice}") from error
-    ends = [(each.name, each.shape[1:]) for each in (*session.get_inputs(), *session.get_outputs())]
-    if ends != [(INPUT, [sum(size for _, size in metadata.observation)]), (OUTPUT, [len(metadata.joints)])]:
+    except (json.JSONDecodeError, RecursionError, ValidationError) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else "an entry is not JSON"
+        cause = f" ({cause})" if "observation" in network.entries else ""
+        raise InputError(f"{path} lacks PACE's metadata{cause}; {advice}") from error
+    interface, shapes = metadata.full_interface, network.inputs | network.outputs
+    sizes = [shapes.get(name, [])[1:] for name in (INPUT, OUTPUT)]
+    if sizes != [[interface.inputs], [len(interface.acting)]] or len(network.inputs) != len(network.outputs):
         raise InputError(f"the network in {path} does not match its metadata; {advice}")
-    return Policy(metadata, session, data)
+    return Policy(metadata, network, data)

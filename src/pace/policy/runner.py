@@ -1,26 +1,39 @@
 """`Runner`: what a policy remembers from one step to the next."""
 
+from types import EllipsisType
+
 import numpy as np
 from numpy.typing import NDArray
 
 from pace.arrays import Floats, Ints
-from pace.policy.spec import MOST_ACTION, Spec, State
+from pace.policy.spec import Spec, State
 
 
 class Runner:
     """A step is `observe`, the network, and then `act`. `robots` is the leading shape of every array."""
 
     def __init__(self, spec: Spec, robots: tuple[int, ...] = ()) -> None:
-        self.spec, self.last_action = spec, np.zeros((*robots, len(spec.posture)))
+        self.spec, self.last_action = spec, np.zeros((*robots, len(spec.interface.acting)))
+        self.steps = np.zeros(robots, dtype=int)  # since the start
+        self.frames = np.zeros((*robots, spec.depth, spec.frame_size), np.float32)  # newest first
+        self.memory = np.zeros((*robots, spec.memory), np.float32)  # a recurrent network's, for `Policy.decide`
 
     def observe(self, state: State, command: Floats) -> NDArray[np.float32]:
-        return self.spec.observe(state, command, self.last_action)
+        spec = self.spec
+        self.frames[..., 0, :] = spec.frame(state, command, self.last_action, self.steps * spec.period)
+        if spec.depth > 1 and spec.interface.history.start == "first":
+            np.copyto(self.frames, self.frames[..., :1, :], where=(self.steps == 0)[..., None, None])
+        return self.frames.reshape(*self.steps.shape, -1)[..., spec.order].copy()
 
     def act(self, action: Floats, share: float = 1.0) -> Floats:
         """The joint targets. While the policy has only a `share` in the robot's, it remembers that of its action."""
-        action = action.clip(-MOST_ACTION, MOST_ACTION)
+        if ends := self.spec.interface.action.clip:
+            action = action.clip(*ends)
         self.last_action = share * action
-        return self.spec.posture + self.spec.action_scale * action
+        self.frames[..., 1:, :] = self.frames[..., :-1, :]
+        self.steps += 1
+        return self.spec.targets(action)
 
-    def reset(self, robots: Ints) -> None:
-        self.last_action[robots] = 0
+    def reset(self, robots: Ints | EllipsisType = ...) -> None:
+        for remembered in (self.last_action, self.steps, self.frames, self.memory):
+            remembered[robots] = 0

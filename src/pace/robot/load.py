@@ -1,15 +1,17 @@
 """From a name or a path to a `Robot`."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from pace.errors import InputError, suggestion
 from pace.files import sha256
 from pace.robot import symmetry, tree
 from pace.robot.guess import describe_joints
-from pace.robot.model import open_model
+from pace.robot.model import ModelFile, open_model
 from pace.robot.motors import shared_motors
 from pace.robot.robot import Robot
-from pace.robot.settings import RobotSettings, read_settings
+from pace.robot.settings import JointSettings, RobotSettings, read_settings
 from pace.robot.xacro_process import find_package
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -49,6 +51,21 @@ def locate(name: str, robot_file: Path) -> Path:
 
 def build_robot(model_path: Path, settings: RobotSettings, robot_file: Path | None = None) -> Robot:
     source = open_model(model_path, settings.xacro_arguments)
+    named = settings.model_copy(update={"name": settings.name or model_path.name.partition(".")[0]})
+    return _describe(source, named, source.files + ((robot_file,) if robot_file else ()), sha256(source.files))
+
+
+def with_joint_settings(robot: Robot, changes: Mapping[str, Mapping[str, float]]) -> Robot:
+    """As if its robot file stated these entries of these joints. What was guessed is guessed again."""
+    source, settings = robot.made_from
+    joints = dict(settings.joints)
+    for name, entries in changes.items():
+        joints[name] = (joints.get(name) or JointSettings()).model_copy(update=entries)
+    changed = _describe(source, settings.model_copy(update={"joints": joints}), robot.files, robot.model_sha256)
+    return replace(changed, notices=robot.notices)
+
+
+def _describe(source: ModelFile, settings: RobotSettings, files: tuple[Path, ...], model_sha256: str) -> Robot:
     model = source.compiled
     joints = describe_joints(source, settings)
     bodies = [model.body(body).name for body in range(1, model.nbody)]
@@ -61,12 +78,13 @@ def build_robot(model_path: Path, settings: RobotSettings, robot_file: Path | No
     qpos = model.qpos0.copy()
     qpos[model.jnt_qposadr[tree.scalar_joints(model)]] = [joint.posture for joint in joints]
     return Robot(
-        name=settings.name or model_path.name.partition(".")[0],
+        name=settings.name or "",
         joints=joints,
         spec=source.spec,
         model=model,
-        files=source.files + ((robot_file,) if robot_file else ()),
-        model_sha256=sha256(source.files),
+        files=files,
+        model_sha256=model_sha256,
+        made_from=(source, settings),
         feet=tuple(symmetry.feet(model, tree.posed(model, qpos)) if settings.feet is None else settings.feet),
         base_rpy=settings.base_rpy,
         protection_band=settings.protection_band,

@@ -12,7 +12,8 @@ from pace.control import Limits
 from pace.dynamics import SharedMotors
 from pace.errors import InputError, Notice, suggestion
 from pace.robot import tree
-from pace.robot.settings import Excitation, MountKind, Rope, Ros
+from pace.robot.model import ModelFile
+from pace.robot.settings import Excitation, MountKind, RobotSettings, Rope, Ros
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Robot:
     model: mujoco.MjModel  # `spec`, compiled
     files: tuple[Path, ...]  # every file it was read from
     model_sha256: str
+    made_from: tuple[ModelFile, RobotSettings]
     feet: tuple[str, ...]
     base_rpy: tuple[float, float, float]
     protection_band: float

@@ -14,6 +14,7 @@ from pace.robot.robot import Joint, Robot
 
 POSITION_MARGIN = 0.1  # rad past a limit at which a guard trips
 TRACKING_LIMIT = 1.0  # rad
+SPEED_TIME, TRACKING_TIME = 0.01, 0.5  # s for which the controller bears too much speed, and too much error
 LOAD_MARGIN = 2.0  # times gravity's torque that a restrained joint keeps
 LONG_TIMEOUT = 0.6  # s
 IMU_BROADCASTER = "pace_imu"

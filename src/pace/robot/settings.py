@@ -2,18 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Final, Literal, Self
+from typing import Annotated, Final, Literal, Self
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from pace.dynamics import MAX_SERVO_RATE, SharedMotors
 from pace.errors import InputError, explain
 from pace.files import read_text, refuse_newer_format
 from pace.signals import Sweep
+from pace.yaml_file import MAX_YAML_BYTES, parse_yaml
 
 FORMAT_VERSION: Final = 1
-MAX_FILE_BYTES = 2**20
 # A guess that still carries the template's mark is not the user's statement.
 _PLACEHOLDER_DRIVE = re.compile(r"^([ \t]+drive:[ \t]+)effort(?=[ \t]+#[ \t]*FILL IN)", re.MULTILINE)
 
@@ -156,25 +155,8 @@ class RobotSettings(_Section):
         return {name: str(each).lower() if isinstance(each, bool) else each for name, each in self.xacro_args.items()}
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a key that stands twice, of which YAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.YAMLError(f"'{key.value}' stands twice, again on line {key.start_mark.line + 1}")
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
 def read_settings(path: Path) -> RobotSettings:
-    text = read_text(path, MAX_FILE_BYTES)
-    try:
-        content = yaml.load(_PLACEHOLDER_DRIVE.sub(r"\1null", text), _Loader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    content = parse_yaml(_PLACEHOLDER_DRIVE.sub(r"\1null", read_text(path, MAX_YAML_BYTES)), path)
     if not isinstance(content, dict):
         raise InputError(f"{path} is not a robot file; `pace init MODEL` writes one")
     refuse_newer_format(path, content, FORMAT_VERSION)

@@ -9,6 +9,7 @@ from pace.arrays import Floats
 from pace.robot import tree
 
 _POSITION_TOLERANCE = 0.04  # of the robot's size
+_NEAR_THE_END = 0.8  # of the last link's length
 
 
 def mirror_pairs(model: mujoco.MjModel) -> dict[int, tuple[int, float]]:
@@ -82,14 +83,18 @@ def feet(model: mujoco.MjModel, data: mujoco.MjData) -> list[str]:
     inner = {int(model.body_weldid[model.body_parentid[body]]) for body in moving}
     tips = {}
     for end in sorted(moving - inner):
-        lowest = {}
-        for body in np.flatnonzero(model.body_weldid == end):
-            points = [data.xpos[body], data.xipos[body], *data.geom_xpos[model.geom_bodyid == body]]
-            lowest[int(body)] = min(point[2] for point in points)
+        lowest, farthest, joints = {}, {}, tree.chain(model, end)
+        for body in np.flatnonzero(model.body_weldid == end).tolist():
+            points = np.array([data.xpos[body], data.xipos[body], *data.geom_xpos[model.geom_bodyid == body]])
+            lowest[body] = points[:, 2].min()
+            farthest[body] = np.linalg.norm(points - data.xanchor[max(joints)], axis=1).max()
         tip = min(lowest, key=lambda body: (round(lowest[body], 4), -body))
-        root = data.xanchor[min(tree.chain(model, end)), 2]
-        if lowest[tip] < root - 0.02:
-            tips[tip] = lowest[tip], root - lowest[tip]
+        height, root = lowest[tip], data.xanchor[min(joints), 2]
+        outermost = max(farthest, key=lambda body: (round(farthest[body], 4), body))
+        if farthest[tip] < _NEAR_THE_END * farthest[outermost] and (tip == end or model.body_geomnum[outermost]):
+            tip = outermost  # a shank that points upward is lowest at its knee
+        if height < root - 0.02:
+            tips[tip] = height, root - height
     if not tips:
         return []
     floor, reach = min(tips.values())

@@ -71,8 +71,11 @@ joints:
 def to_fill_in(robot: Robot) -> list[str]:
     """What no model can say."""
     unlimited = sum(math.isinf(robot.joint(name).effort_limit) for name in robot.driven)
+    ungained = sum(robot.joint(name).kp is None for name in robot.driven)
+    which = "each joint" if ungained == len(robot.driven) else f"{ungained} joints"
+    gains = f"kp and kd of {which}: the gains that the drives really run, and that the policy will use"
     return [
-        "kp and kd of each joint: the gains that the drives really run, and that the policy will use",
+        *([gains] if ungained else []),
         *([f"effort_limit of {unlimited} joints, for which the model gives none"] if unlimited else []),
         "ros.drive: what the hardware plugin takes for each joint",
         "firmware: your note of firmware and filter settings",
@@ -84,11 +87,12 @@ def to_fill_in(robot: Robot) -> list[str]:
 def guessed(robot: Robot) -> list[str]:
     twins = sum(robot.joint(name).mirror is not None for name in robot.driven) // 2
     passive = len(robot.joints) - len(robot.driven)
+    unposed = set(robot.driven) - set(robot.made_from[1].joints)
     weak = [name for name in robot.driven if robot.joint(name).load > 0.8 * robot.joint(name).effort_limit]
     return [
         f"limbs ({len(tree.limbs(robot.model))}), mirror pairs ({twins}) and feet ({len(robot.feet)}), from its shape",
         *([f"passive joints ({passive}), from its constraints and actuators"] if passive else []),
-        "the posture, from its keyframe or else its zero",
+        *(["the posture, from its keyframe or else its zero"] if unposed else []),
         *([f"the posture loads {listing(weak, 4)} to the effort limit; let those hang lower"] if weak else []),
         "amplitudes inside the limits, and centres that keep the links apart; `pace excite --dry-run` checks them",
     ]
@@ -121,8 +125,8 @@ def _joint(joint: Joint) -> str:
     if joint.passive:
         return f"  {_text(joint.name)}:\n    passive: true  # it follows other joints, or a spring\n"
     lines = [
-        f"kp: null  # FILL IN; until then simulations use {joint.effective_kp:g}",
-        f"kd: null  # FILL IN; until then simulations use {joint.effective_kd:g}",
+        _gain("kp", joint.kp, joint.effective_kp),
+        _gain("kd", joint.kd, joint.effective_kd),
         *(f"{key}: {_number(getattr(joint, key))}" for key in ("lower", "upper")),
         f"effort_limit: {_number(joint.effort_limit)}" + ("  # FILL IN" if math.isinf(joint.effort_limit) else ""),
         *(f"{key}: {_number(getattr(joint, key))}" for key in ("velocity_limit", "posture", "amplitude")),
@@ -132,6 +136,12 @@ def _joint(joint: Joint) -> str:
     return f"  {_text(joint.name)}:{'  # slides' if joint.sliding else ''}\n" + "".join(
         f"    {line}\n" for line in lines
     )
+
+
+def _gain(key: str, stated: float | None, guess: float) -> str:
+    if stated is None:
+        return f"{key}: null  # FILL IN; until then simulations use {guess:g}"
+    return f"{key}: {_number(stated)}"
 
 
 def _bullets(lines: list[str]) -> str:

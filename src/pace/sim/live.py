@@ -9,6 +9,7 @@ from pace.control import pd_torque
 from pace.dynamics import Dynamics, Simulation
 from pace.robot import Robot, tree
 from pace.sim.drives import with_motors_of
+from pace.sim.gantry import Gantry
 from pace.sim.loop import drive_size, law_runs_on_computer, plausible_armature
 from pace.sim.model import build
 from pace.sim.ropes import hanging_mount
@@ -19,6 +20,7 @@ from pace.terms import stacked
 HANGING = 4.0  # s of limp settling before anyone sees it
 LONGEST_HANGING, REST = 30.0, 0.02  # s more that a slow limb gets, to fall below this many rad/s
 LEAST_FRICTION = 0.005  # of the effort limit; with none, a limp limb would swing for ever
+LEAST_FEET = 3  # on which a robot stands up by itself
 STEADYING = 6.0  # 1/s
 SINKING = 2.0  # s of those, on the ground, in which its joints lose their stiffness
 
@@ -36,6 +38,8 @@ class Body:
 
 class LiveRobot:
     """Its drives take a position, gains and a torque. It hangs as its file says or, if `grounded`, lies down.
+
+    A grounded biped hangs in a `gantry` instead.
 
     Without `dynamics` it is the robot that chatters soonest: it has the model's own values, at least the lightest
     plausible armature and friction and, where the computer runs the PD law, a torque that acts one cycle late.
@@ -69,15 +73,17 @@ class LiveRobot:
         self.qpos, self.qvel = self.simulator.qpos[0], self.simulator.qvel[0]
         if scene:
             self.qpos[2] = scene.stance
+        self.gantry = Gantry(self.simulator, scene.stance) if scene and len(robot.feet) < LEAST_FEET else None
         if mounted.base_dofs:
             self._acceleration = self.simulator.data("qacc")[0]
         self._noise, self._random = noise * robot.column("travel", self.joints), np.random.default_rng(seed)
         self.effort = np.zeros(len(self.joints))
+        lying = grounded and not self.gantry
         for time in np.arange(0, HANGING, 1 / self.rate):
-            self._advance(posture, grounded * max(1 - time / SINKING, 0) * self._kp, self._kd, 0 * self._kp)
+            self._advance(posture, lying * max(1 - time / SINKING, 0) * self._kp, self._kd, 0 * self._kp)
             if not grounded and time < SINKING + 1:  # whoever hangs it up steadies it
                 self.qvel[: mounted.base_dofs] *= 1 - STEADYING / self.rate
-        while not grounded and self.time < HANGING + LONGEST_HANGING and np.abs(self.qvel).max() > REST:
+        while not lying and self.time < HANGING + LONGEST_HANGING and np.abs(self.qvel).max() > REST:
             self._advance(posture, 0 * self._kp, self._kd, 0 * self._kp)
 
     @property
@@ -114,6 +120,8 @@ class LiveRobot:
         simulator, servo, aimed = self.simulator, self.simulator.servo, np.isfinite(target)
         simulator.set_gains(kp, kd)
         for _ in range(round(1 / (self.rate * self._mounted.simulation.tick))):
+            if self.gantry:
+                self.gantry.act()
             position, velocity = simulator.read()
             # Where the PD law is the controller's, what the model says of kd is added to its torque.
             asked = effort - (effort != 0) * ~aimed * (servo.true_kd(self._kd) - self._kd) * servo.sense(velocity)

@@ -210,6 +210,9 @@ def _compile(
     _fuse(spec)
     transmission.add_to(spec, joints)
     model = spec.compile()
+    for index, sensor in enumerate(spec.sensors):  # fusing renumbers the shapes, and leaves their sensors behind
+        if sensor.objtype == mujoco.mjtObj.mjOBJ_GEOM:
+            model.sensor_objid[index] = model.geom(sensor.objname).id
 
     ids = [model.joint(name).id for name in joints]
     model.jnt_range[ids] = np.clip(np.column_stack([limits.lower, limits.upper]), -1e9, 1e9)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from pace.arrays import Floats
-from pace.policy.spec import State, layout
+from pace.policy.interface import OF_JOINTS
+from pace.policy.spec import State
 
 # Standard deviations of the noise and of the bias. An encoder's bias is fitted, and so is not here.
 ERRORS = {
@@ -18,7 +19,7 @@ DRIFT_TIME = 10.0  # s over which a bias forgets itself
 
 class SensorNoise:
     def __init__(self, count: int, joints: int, period: float, random: np.random.Generator) -> None:
-        sizes = [size for name, size in layout(joints) if name in ERRORS]
+        sizes = [joints if name in OF_JOINTS else 3 for name in ERRORS]
         self._noise, self._spread = np.repeat(list(ERRORS.values()), sizes, axis=0).T
         self._edges, self._random = np.cumsum(sizes)[:-1].tolist(), random
         self._memory = float(np.exp(-period / DRIFT_TIME))

@@ -17,7 +17,7 @@ from pace.control import Servo
 from pace.dynamics import DelayPosition
 from pace.robot import links
 from pace.sim.model import MountedModel
-from pace.sim.moved import MOVED_DOFS
+from pace.sim.moved import HEAVY, MOVED_DOFS
 from pace.sim.transmission import ON_MOTORS, Field, Transmission, motor_sharing, set_gears
 from pace.terms import TERMS, Values, acting, gear
 from pace.terms.imu import ACCEL, ANGULAR_ACCELERATION, GYRO
@@ -134,6 +134,10 @@ class Simulator:
         self._qpos[:, :4], self._qvel[:, :3] = _UPRIGHT, motion[:, GYRO]
         self.force[:, :3] = self._model.dof_armature[0] * motion[:, ANGULAR_ACCELERATION]
         np.negative(motion[:, ACCEL], out=self._batch.expand("opt.gravity"))
+
+    def hold_base(self, held: bool) -> None:
+        """A free base that is held keeps the velocity that it is given, whatever pushes it."""
+        self._batch.expand("dof_armature")[:, :6] = HEAVY * self.mass[:, None] * held
 
     def place(self, robots: Ints, position: Floats, velocity: Floats) -> None:
         """Start these robots afresh, so that they read so. `robots` must be in rising order."""

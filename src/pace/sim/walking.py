@@ -1,5 +1,6 @@
 """`WalkingBatch`: many free robots, stepped one policy period at a time through the fit's `Servo`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +15,11 @@ from pace.sim.simulator import Simulator
 from pace.sim.transmission import Field
 from pace.terms import Values
 
-POLICY_RATE = 50.0  # Hz
 FALLEN_TILT = 1.0  # rad
 FALLEN_HEIGHT = 0.4  # of the stance
 MAX_SPEED = 200.0  # rad/s; a robot past this has diverged
+
+Watcher = Callable[[Floats, Floats, Floats], None]  # is given each tick's target, position and velocity
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,16 @@ class World:
 
 
 class WalkingBatch:
-    """`values` are `(robots, joints)`. After `step`, the attributes describe the period just past."""
+    """`values` are `(robots, joints)`. After `step`, the attributes describe the period just past.
 
-    def __init__(self, scene: Scene, values: Values, delay_position: DelayPosition, world: World, threads: int) -> None:
-        self.scene, self.world = scene, world
+    Where `period` is no whole number of ticks, each step ends at the nearest one, as it does on a robot.
+    """
+
+    def __init__(
+        self, scene: Scene, values: Values, delay_position: DelayPosition, world: World, period: float, threads: int
+    ) -> None:
+        self.scene, self.world, self.period, self._ticks_due = scene, world, period, 0.0
         mounted, robot, count = scene.mounted, scene.robot, len(world.friction)
-        self.ticks = max(1, round(1 / (POLICY_RATE * mounted.simulation.tick)))
-        self.period = self.ticks * mounted.simulation.tick
         zero = np.zeros((count, len(mounted.joints)))
         self._copper = copper_coefficients(robot)
         self._latency = DelayLine(zero + world.latency[:, None] / mounted.simulation.tick)
@@ -66,22 +71,28 @@ class WalkingBatch:
         self.simulator.forward(robots)
         self._height[robots] = self._centres[robots, 1, 2]
 
-    def step(self, target: Floats, push: Floats | None = None) -> None:
+    def step(self, target: Floats, push: Floats | None = None, watch: Watcher | None = None) -> None:
         """`push` is a force on the base in the world's frame, and then a torque in the base's."""
         simulator = self.simulator
         copper = mechanical = saturated = np.zeros(())
         if push is not None:
             simulator.force[:, :6] = push
         position, velocity = simulator.read()
-        for _ in range(self.ticks):
-            torque = simulator.step(protect(self._latency(target), position, simulator.limits))
+        self._ticks_due += self.period / self.scene.mounted.simulation.tick
+        ticks = max(round(self._ticks_due), 1)
+        self._ticks_due -= ticks
+        for _ in range(ticks):
+            protected = protect(self._latency(target), position, simulator.limits)
+            if watch:
+                watch(protected, position, velocity)
+            torque = simulator.step(protected)
             before, (position, velocity) = velocity, simulator.read()
             saturated = saturated + simulator.servo.saturated
             torque = torque + simulator.implicit * (before - velocity)
             copper = copper + copper_power(torque, self._copper)
             mechanical = mechanical + mechanical_power(torque, (before + velocity) / 2, self.scene.robot.regeneration)
-        self.copper_power, self.mechanical_power = copper / self.ticks, mechanical / self.ticks
-        self.saturated, self.torque, self._height = saturated / self.ticks, torque, self._centres[:, 1, 2].copy()
+        self.copper_power, self.mechanical_power = copper / ticks, mechanical / ticks
+        self.saturated, self.torque, self._height = saturated / ticks, torque, self._centres[:, 1, 2].copy()
 
     def get_state(self) -> dict[str, Floats]:
         """The keys are part of the checkpoint's format."""

@@ -1,15 +1,16 @@
 """The walking task. The world is randomised; the identified dynamics are not."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pace.arrays import Floats, Ints, Mask
+from pace.policy.interface import plain_interface
 from pace.policy.policy import LATENCY_RANGE
 from pace.policy.runner import Runner
-from pace.policy.spec import Spec, layout
+from pace.policy.spec import Spec
 from pace.sim import terrain
 from pace.sim.scene import make_scene
 from pace.sim.sensor_noise import SensorNoise
@@ -18,6 +19,7 @@ from pace.train import rewards
 from pace.train.conditions import Setup
 from pace.train.presets import Preset
 
+POLICY_RATE = 50.0  # Hz, or the nearest that is a whole number of the PD law's ticks
 COMMAND_LIMITS = (1.0, 0.5, 1.0)  # vx, vy, wz
 ACTION_SCALE = 0.5  # rad
 EPISODE, COMMAND_TIME, PUSH_INTERVAL, PUSH_TIME = 20.0, 4.0, 8.0, 0.1  # s; the middle two on average
@@ -50,11 +52,15 @@ class Environment:
             payload=random.uniform(*PAYLOAD, count) * min(scene.mass, 10 * scene.mounted.model.body_mass[1]),
             latency=random.uniform(*LATENCY_RANGE, count) * robot.policy_latency,
         )
-        self.batch = WalkingBatch(scene, setup.values(count, random), setup.delay_position, world, threads)
+        period = max(1, round(1 / (POLICY_RATE * setup.simulation.tick))) * setup.simulation.tick
+        self.batch = WalkingBatch(scene, setup.values(count, random), setup.delay_position, world, period, threads)
         joints, feet = len(robot.driven), len(scene.feet)
         posture, travel = (robot.column(name, robot.driven) for name in ("posture", "travel"))
-        self.spec = Spec(layout(joints, linear_velocity), posture, ACTION_SCALE * travel)
-        self.runner, self._critic_spec = Runner(self.spec, (count,)), replace(self.spec, layout=layout(joints))
+        self.spec, self._critic_spec = (
+            Spec(plain_interface(robot.driven, sees_speed), robot.driven, posture, ACTION_SCALE * travel, period)
+            for sees_speed in (linear_velocity, True)
+        )
+        self.runner = Runner(self.spec, (count,))
         self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)
         forward, sideways, spacing = preset.scan
         grid = np.meshgrid(*(spacing * (np.arange(n) - (n - 1) / 2) for n in (forward, sideways)), indexing="ij")
@@ -74,7 +80,7 @@ class Environment:
         points = (self._scan * np.exp(1j * batch.heading())[:, None]).view(float).reshape(len(actor), -1, 2)
         heights = batch.qpos[:, 2:3] - self.scene.stance - self.scene.ground(batch.qpos[:, None, :2] + points)
         wrench = np.hstack([batch.to_base(self.push[:, :3]), self.push[:, 3:]]) / self.scene.mass
-        known = self._critic_spec.observe(state, self.command, self.runner.last_action)
+        known = self._critic_spec.frame(state, self.command, self.runner.last_action, self.time)
         return actor, np.hstack([known, wrench, batch.world.friction[:, None], self.down, heights], dtype=np.float32)
 
     def step(self, action: Floats) -> Transition:

@@ -17,7 +17,7 @@ from pace import __version__
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice, suggestion
 from pace.files import require_writable_folder
-from pace.policy.policy import LIMITS, Metadata
+from pace.policy.policy import Metadata, joint_entries
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
@@ -197,20 +197,12 @@ def _robot_identity(robot: Robot) -> list[Any]:
 
 def _metadata(setup: Setup, learner: "Learner", carried: dict[str, Any] | None, training: dict[str, Any]) -> Metadata:
     robot, environment, fit = setup.robot, learner.environment, next(iter(setup.fits), None)
-    joints = robot.driven
     return Metadata(
-        joints=list(joints),
+        **joint_entries(robot, robot.driven),
         observation=environment.spec.layout,
-        default_posture=environment.spec.posture.tolist(),
         action_scale=environment.spec.action_scale.tolist(),
-        kp=robot.column("effective_kp", joints).tolist(),
-        kd=robot.column("effective_kd", joints).tolist(),
         policy_rate=1 / environment.batch.period,
         servo_rate=fit.simulation.servo_rate if fit else robot.servo_rate,
-        limits={
-            name: [each if math.isfinite(each) else None for each in robot.column(name, joints).tolist()]
-            for name in LIMITS
-        },
         command_limits=COMMAND_LIMITS,
         policy_latency=robot.policy_latency,
         firmware=(fit.made_from.get("firmware") if fit else "") or robot.firmware,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pace.arrays import Floats, Ints
-from pace.policy.spec import PARTS
+from pace.policy.interface import PARTS
 from pace.robot import symmetry, tree
 from pace.sim.scene import Scene
 

@@ -70,8 +70,8 @@ class Deploy:
         self.deployment = deployment = Deployment(
             plan.policy, plan.robot, bool(self.simulator.get("lockstep")), plan.simulated
         )
-        seconds, limits = plan.seconds if plan.stage else None, plan.policy.metadata.command_limits
-        self.script = None if plan.stage == "free" else Script(deployment, limits, seconds)
+        seconds = plan.seconds if plan.stage else None
+        self.script = None if plan.stage == "free" else Script(deployment, plan.policy.metadata, seconds)
         self._open(sample)
         try:
             node.spin_until(lambda: node.interrupted or self._ended(), urgent=self._urgent)
@@ -126,6 +126,7 @@ class Deploy:
             sources={SAMPLE_TOPIC: sources[SAMPLE_TOPIC]} | sources,
             policy=base64.b64encode(plan.policy.content).decode(),
             stage=plan.stage,
+            dynamics=plan.policy.metadata.dynamics,
         )
         self._info(info.model_dump(mode="json"))
         self._inputs, self._health = Inputs(node, plan.robot, self.deployment, self._request), Health(node, plan)

@@ -4,7 +4,9 @@ import time
 from bisect import bisect_left
 from collections import Counter, deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import mujoco
@@ -15,9 +17,11 @@ from std_msgs.msg import String
 
 from pace.arrays import Floats
 from pace.dynamics import Dynamics, Parameter, load_dynamics
-from pace.errors import InputError
+from pace.errors import InputError, UnsafeError
 from pace.policy import load_policy
-from pace.robot import tree
+from pace.policy.policy import Metadata
+from pace.policy.transfer_record import as_deployed, ladder_of
+from pace.robot import Robot, tree
 from pace.robot.links import loaded, parse_payload
 from pace.robot.load import DEMO_DYNAMICS, load_robot
 from pace.robot.ros_control import confined
@@ -54,7 +58,7 @@ class Simulated:
         robot = loaded(robot, parse_payload(robot, payload)) if payload else robot
         self.realtime, rate = node.text("realtime").lower() == "true", robot.excitation.rate
         self.robot = robot
-        self._policy = load_policy(node.text("policy")).metadata if node.text("policy") else None
+        self._policy = _deployed_policy(node, robot) if node.text("policy") else None
         hidden = node.text("dynamics", str(DEMO_DYNAMICS) if source == "demo" and not self._policy else "")
         dynamics = load_dynamics(hidden) if hidden else self._policy.dynamics if self._policy else None
         if dynamics and self._policy and robot.ros.effective_drive == "effort" and dynamics.delay_position == "command":
@@ -79,6 +83,8 @@ class Simulated:
         self._imus = node.ros.create_publisher(Imu, robot.ros.imu_topic, 10)
         self._odometries = node.ros.create_publisher(Odometry, robot.ros.odometry_topic, 10)
         node.ros.create_subscription(String, shared.FAULT, self._inject, 10)
+        if gantry := self.live.gantry:
+            node.listen(shared.STATUS, lambda status: setattr(gantry, "mode", status.get("phase", "")))
         if self.realtime:
             announce = node.announcer(shared.LINK_STATUS)
             node.timer(STATUS_PERIOD, lambda: announce({"round_trip": self._round_trip()}))
@@ -175,6 +181,15 @@ class Simulated:
             self.node.log.warning(f"injected the fault '{fault.data}'")
         except InputError as error:
             self.node.log.error(str(error))
+
+
+def _deployed_policy(node: Node, robot: Robot) -> Metadata:
+    """To refuse one that has not passed its transfer is the deployment's job."""
+    file, fit = Path(node.text("policy")).expanduser(), node.text("fit")
+    policy, ladder = load_policy(file), Path(node.text("ladder") or ladder_of(file)).expanduser()
+    with suppress(UnsafeError):
+        policy = as_deployed(policy, robot, ladder, load_dynamics(fit) if fit else None)
+    return policy.metadata
 
 
 def _fill(message: Any, values: Floats) -> None:

@@ -1,8 +1,9 @@
 """The simulated robot's node.
 
-Parameters: robot, dynamics, noise, interface, policy, ground, realtime, speed and patience.
+Parameters: robot, dynamics, noise, interface, policy, fit, ladder, ground, realtime, speed and patience.
 `interface` is hardware (ros2_control's plugin), controller (it stands in for pace_controller too) or joint_states.
-With a `policy` its dynamics are by default those of that policy's fit. Unless in `realtime`, it waits for the nodes.
+With a `policy` its dynamics are by default those that a deployment with that `fit` and `ladder` goes by.
+Unless in `realtime`, it waits for the nodes.
 """
 
 from collections import deque

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from pace.arrays import Floats, latest
+from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice, explain
 from pace.record.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
 from pace.record.check import Log
@@ -35,9 +36,10 @@ class Info(BaseModel):
     signal: dict[str, Any] | None = None
     lockstep: bool = False  # a simulated robot took one step for each sample, whatever the stamps say
     sources: dict[str, tuple[str, str]] = {}  # for each topic of the bag, its name under ROS and its type
-    # These two are from a deployment.
+    # These three are from a deployment.
     policy: str | None = None  # its file, in base64
     stage: str | None = None
+    dynamics: Dynamics | None = None  # the fit that the policy was trained on, or passed `pace transfer` on
 
 
 class SegmentNote(BaseModel):

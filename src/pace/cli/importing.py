@@ -1,0 +1,87 @@
+"""`pace import`."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pace.cli import options as flag
+from pace.cli.console import say, show_json, show_notices, show_table
+from pace.errors import Notice
+
+if TYPE_CHECKING:
+    from pace.policy.importers.description import Description
+
+
+def import_policy(
+    network: Annotated[Path, typer.Argument(metavar="NETWORK", help="An ONNX or TorchScript file.")],
+    robot: flag.RobotFlag,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="What describes it; by default the one beside it or in it.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The policy to write.")] = Path("policy.onnx"),
+    joints: flag.Motors = None,
+    rate: Annotated[float | None, typer.Option(metavar="HZ", help="The policy's, in place of the config's.")] = None,
+    dynamics: Annotated[Path | None, typer.Option(metavar="D", help="To walk on; by default the model's own.")] = None,
+    describe: Annotated[
+        Path | None, typer.Option(metavar="FILE.yaml", help="Only write what the config says, to edit for --config.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Write it even if it falls.")] = False,
+    json: flag.Json = False,
+) -> None:
+    """Turn a policy of rl_sar, Unitree, mjlab or another trainer into a policy.onnx, once it walks in simulation.
+
+    TorchScript is a program, and the import runs it: import only a file that you would run.
+    """
+    from pace.dynamics import load_dynamics
+    from pace.evaluate import importing
+    from pace.evaluate.first_walk import spelled
+    from pace.robot import load_robot
+
+    loaded, motors = load_robot(robot), flag.names(joints)
+    if describe:
+        show_notices(importing.write_description(network, loaded, describe, config, motors, rate))
+        say(f"Wrote {describe}. Edit it, and give it as --config.", "bold", stderr=json)
+        return
+
+    def show(description: "Description", notices: Sequence[Notice]) -> None:
+        if not json:
+            _show_description(description)
+        show_notices(notices)
+
+    fit = load_dynamics(dynamics) if dynamics else None
+    imported = importing.import_policy(
+        network, loaded, out, config=config, joints=motors, rate=rate, dynamics=fit, force=force, on_read=show
+    )
+    walked = imported.walked
+    show_notices(walked.warnings)
+    if json:
+        show_json(imported.summary())
+        return
+    say("\nIn simulation, as vx and vy in m/s and wz in rad/s:")
+    rows = zip(walked.commands, walked.reached, walked.fell_at, strict=True)
+    show_table(
+        ["commanded", "reached"],
+        [(spelled(asked), f"fell after {time:.1f} s" if time > 0 else spelled(got)) for asked, got, time in rows],
+    )
+    say(f"\nWrote {out}, from {network} and {imported.config}.", "bold")
+    say(f"Next, with your robot's fit: pace transfer {shlex.quote(str(out))} --dynamics dynamics.json")
+
+
+def _show_description(description: "Description") -> None:
+    from pace.policy.interface import spread
+
+    acting = description.acting
+    scales = dict(zip(acting, spread(description.action_scale, len(acting)), strict=True))
+    show_table(
+        ["joint", "input", "action", "posture", "kp", "kd", "action scale"],
+        [
+            [name, str(at), str(acting.index(name)) if name in acting else "held"]
+            + [f"{value:g}" for value in (*stated.values(), scales.get(name, 0))]
+            for at, (name, stated) in enumerate(description.by_joint().items())
+        ],
+    )
+    terms = ", ".join(f"{name} {size}" for name, size in description.layout)
+    say(f"\nAt {description.rate:g} Hz it observes {description.inputs} numbers: {terms}.")

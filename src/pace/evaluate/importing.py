@@ -1,0 +1,124 @@
+"""`import_policy`: a policy of another trainer becomes a policy.onnx, once it has walked in simulation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pace.dynamics import Dynamics
+from pace.errors import InputError, Notice, UnsafeError, listing
+from pace.evaluate.first_walk import FirstWalk, first_walk
+from pace.files import atomic_write, refuse_overwriting, require_writable_folder, write_text
+from pace.policy import Policy
+from pace.policy.importers.description import Commands, Description
+from pace.policy.importers.source import Source
+from pace.policy.importers.torchscript import TRUST
+from pace.robot import Robot
+from pace.sim.drives import guessed_gains
+
+
+@dataclass(frozen=True)
+class Imported:
+    policy: Policy
+    config: Path
+    walked: FirstWalk
+    warnings: Sequence[Notice]
+
+    def summary(self) -> dict[str, Any]:
+        """What `pace import --json` prints."""
+        keys = {"joints", "default_posture", "kp", "kd", "action_scale", "observation", "policy_rate", "command_range"}
+        return self.policy.metadata.model_dump(mode="json", include=keys) | {
+            "config": str(self.config),
+            "walked": self.walked.summary(),
+            "warnings": list(map(asdict, self.warnings)),
+        }
+
+
+def import_policy(
+    network: str | Path,
+    robot: Robot,
+    out: str | Path,
+    *,
+    config: str | Path | None = None,
+    joints: Sequence[str] | None = None,
+    rate: float | None = None,
+    dynamics: Dynamics | None = None,
+    force: bool = False,
+    on_read: Callable[[Description, Sequence[Notice]], None] = lambda *_: None,
+) -> Imported:
+    """Convert another trainer's policy, walk it in simulation, and write it.
+
+    Args:
+        network: An ONNX or TorchScript file. TorchScript is a program, and is run.
+        robot: The one that it was trained for.
+        out: The file to write.
+        config: What describes the network. By default it is looked for beside the network, and in its metadata.
+        joints: The joint of each motor, for a config that numbers them; or the robot's names for mjlab's joints.
+        rate: Hz, in place of the config's.
+        dynamics: Of the joints in that walk. By default the model's own.
+        force: Write it even if it falls.
+        on_read: Called with what the config says, before the network first runs.
+
+    Raises:
+        InputError: A file cannot be used: it has an unknown term, a size that does not add up, or a wrong joint.
+        UnsafeError: The policy falls, or does not go where it is told.
+    """
+    source, out = Source(Path(network), Path(config) if config else None), Path(out)
+    description = source.config.describe(robot, joints, rate)
+    _require_output(out, ".onnx", [*source.files, *robot.files])
+    notices = source.config.notices + _remarks(description, robot)
+    if source.is_program:
+        notices.append(Notice("program", TRUST))
+    on_read(description, notices)
+    policy = source.policy(description, posed := description.applied_to(robot))
+    walked = first_walk(policy, dynamics, posed)
+    if walked.failure and not force:
+        on = "these dynamics" if dynamics else "the model's own joints"
+        raise UnsafeError(
+            f"refused: in simulation, on {on}, {walked.failure}. Check the order of the joints, the scales, the rate "
+            "and the robot. If it needs the armature and friction that it was trained on, give them with --dynamics. "
+            "To write it all the same, add --force"
+        )
+    with atomic_write(out) as draft:
+        draft.write_bytes(policy.content)
+    return Imported(policy, source.config.path, walked, [*notices, *walked.warnings])
+
+
+def write_description(
+    network: Path, robot: Robot, out: Path, config: Path | None, joints: Sequence[str] | None, rate: float | None
+) -> Sequence[Notice]:
+    """Write what the config says in PACE's own terms, to be edited. The network does not run."""
+    source = Source(network, config)
+    text = source.config.describe(robot, joints, rate).text()
+    _require_output(out, ".yaml", [*source.files, *robot.files])
+    if out.is_file() and out.read_bytes() != text.encode():
+        raise InputError(f"{out} exists, and may hold your edits; choose another name")
+    write_text(out, text)
+    return source.config.notices
+
+
+def _require_output(out: Path, suffix: str, inputs: Sequence[Path]) -> None:
+    if out.suffix.lower() != suffix or out.is_dir():
+        raise InputError(f"cannot write {out}; give a file whose name ends in {suffix}")
+    refuse_overwriting(out, inputs)
+    require_writable_folder(out.parent)
+
+
+def _remarks(description: Description, robot: Robot) -> list[Notice]:
+    found = guessed_gains(robot, [name for name in robot.driven if name not in description.joints])
+    if held := [name for name in robot.driven if name not in description.acting]:
+        found.append(Notice("held", f"the policy does not drive {listing(held, 4)}, which are held in their posture"))
+    if description.commands is None:
+        usual = Commands()
+        ranges = f"±{usual.vx[1]:g} m/s forward, ±{usual.vy[1]:g} sideways and ±{usual.wz[1]:g} rad/s"
+        message = f"nothing states its commands, so they are kept to {ranges}; --describe lets you widen them"
+        found.append(Notice("usual_commands", message))
+    stance = description.by_joint()
+    if other := [
+        name
+        for name in stance
+        if any(getattr(robot.joint(name), key) not in (None, stance[name][key]) for key in ("kp", "kd"))
+    ]:
+        message = f"the robot file has other gains than the policy on {listing(other, 4)}, and deployment will refuse"
+        found.append(Notice("other_gains", f"{message} that; `pace init --from` writes the policy's"))
+    return found

@@ -1,0 +1,49 @@
+"""`Criteria`: what a policy must show on the fit, given what it shows on the dynamics that it was trained on."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from pace.arrays import Floats
+from pace.evaluate.transfer.trials import Scores
+
+MOST_FAILED = 0.05  # of the trials
+# Each pair is in m/s and rad/s. The error may grow by the first, up to half of the mean command or else the second.
+MOST_GROWTH, LEAST_CAP = (0.1, 0.15), (0.15, 0.2)
+MOST_SATURATION_GROWTH = 0.1  # of the time
+
+
+@dataclass(frozen=True)
+class Criteria:
+    failed: float  # falls and stops together
+    velocity_error: float
+    yaw_error: float
+    saturated: float
+
+    @classmethod
+    def beside(cls, trained: Scores, commands: Floats) -> Self:
+        asked = np.array([np.linalg.norm(commands[..., :2], axis=-1).mean(), np.abs(commands[..., 2]).mean()])
+        grown = np.array([trained.velocity_error, trained.yaw_error]) + MOST_GROWTH
+        velocity, yaw = np.fmin(grown, np.maximum(asked / 2, LEAST_CAP)).tolist()
+        return cls(MOST_FAILED, velocity, yaw, float(np.nan_to_num(trained.saturated)) + MOST_SATURATION_GROWTH)
+
+    def faults(self, scores: Scores) -> list[str]:
+        """Each follows "it"."""
+        found = []
+        if scores.falls + scores.stops > self.failed:
+            falls, stops = (round(share * scores.trials) for share in (scores.falls, scores.stops))
+            parts = [f"falls in {falls}"] if falls else []
+            parts += [f"is stopped by the guard on {scores.stopped_by} in {stops}"] if stops else []
+            found.append(f"{' and '.join(parts)} of {scores.trials} trials")
+        for key, what, unit in (("velocity_error", "speed", "m/s"), ("yaw_error", "turning rate", "rad/s")):
+            if (error := getattr(scores, key)) > (most := getattr(self, key)):
+                found.append(f"misses the commanded {what} by {error:.2f} {unit}, and may by {most:.2f}")
+        if scores.saturated > self.saturated:
+            found.append(f"saturates its drives {scores.saturated:.0%} of the time, and may {self.saturated:.0%}")
+        return found
+
+    def strain(self, scores: Scores) -> float:
+        """One number for how badly it walks. Each error adds 1 at its limit, as does a fifth of the trials failing."""
+        errors = [getattr(scores, key) / getattr(self, key) for key in ("velocity_error", "yaw_error", "saturated")]
+        return float(5 * (scores.falls + scores.stops) + np.fmin(errors, 3).sum())

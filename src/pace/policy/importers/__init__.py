@@ -1,0 +1,35 @@
+"""Policies from other trainers. Each format is one file, whose `Config` says what it holds as a `Description`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pace.errors import InputError
+from pace.policy.importers.description import Config, Described
+from pace.policy.importers.mjlab import Mjlab
+from pace.policy.importers.rl_sar import RlSar
+from pace.policy.importers.unitree import Unitree
+from pace.yaml_file import read_yaml
+
+FORMATS = (Described, Unitree, RlSar)
+BESIDE_A_NETWORK = ("config.yaml", "deploy.yaml", "params/deploy.yaml", "../params/deploy.yaml")
+_KINDS = "rl_sar's config.yaml, Unitree's deploy.yaml, or a description as in docs/import.md"
+
+
+def find_config(network: Path, entries: Mapping[str, str]) -> Config:
+    """The one that lies where a network's trainer puts it, or else the one in its metadata, which is `entries`."""
+    for path in (Path(os.path.normpath(network.parent / name)) for name in BESIDE_A_NETWORK):
+        if path.is_file():
+            return read_config(path, entries)
+    if Mjlab.recognises(entries):
+        return Mjlab(network, entries)
+    raise InputError(f"nothing beside {network} says what it observes; give {_KINDS} with --config")
+
+
+def read_config(path: Path, entries: Mapping[str, str]) -> Config:
+    """`entries` are the metadata of the network that it describes."""
+    content = read_yaml(path)
+    for kind in FORMATS:
+        if isinstance(content, dict) and kind.recognises(content):
+            return kind(path, content, entries)
+    raise InputError(f"{path} does not describe a policy; give {_KINDS}")

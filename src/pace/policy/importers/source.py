@@ -1,0 +1,73 @@
+"""`Source`: a network of another trainer with its config, and the policy that the two make for a robot."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pace.errors import InputError
+from pace.files import sha256
+from pace.policy.importers import find_config, onnx_file, read_config, torchscript
+from pace.policy.importers.description import Commands, Config, Description
+from pace.policy.interface import spread
+from pace.policy.policy import Metadata, Origin, Policy, joint_entries, parse_policy
+from pace.robot import Robot
+from pace.robot.snapshot import snapshot
+
+
+class Source:
+    """Until `policy` is called, nothing of the network runs."""
+
+    def __init__(self, network: Path, config: Path | None) -> None:
+        self.path, self.is_program = network, torchscript.is_torchscript(network)
+        self._model = None if self.is_program else onnx_file.read_onnx(network)
+        entries = onnx_file.entries_of(self._model) if self._model else {}
+        if "dynamics_sha256" in entries:
+            raise InputError(f"{network} is a policy of PACE already; give it to `pace play` or `pace transfer`")
+        self._weights = onnx_file.weight_files(self._model, network) if self._model else []
+        self.config = read_config(config, entries) if config else find_config(network, entries)
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path, *self._weights, *self.config.files]
+
+    def policy(self, description: Description, robot: Robot) -> Policy:
+        """`robot` has the description's stance."""
+        interface = description.interface()
+        if self._model:
+            onnx_file.load_weights(self._model, self.path)
+        model = self._model or torchscript.convert(self.path, interface)
+        origin = Origin(format=self.config.format, network=self.path.name, sha256=sha256([self.path, *self._weights]))
+        entries = _metadata(description, robot, origin).entries()
+        return parse_policy(onnx_file.as_policy(model, interface, entries, self.path), self.path)
+
+
+def open_config(path: Path) -> Config:
+    """A config, or the one that belongs to a network."""
+    return read_config(path, {}) if path.suffix.lower() in (".yaml", ".yml") else Source(path, None).config
+
+
+def _metadata(description: Description, robot: Robot, origin: Origin) -> Metadata:
+    joints: Sequence[str] = [*description.joints, *(name for name in robot.driven if name not in description.joints)]
+    scale = dict(zip(description.acting, spread(description.action_scale, len(description.acting)), strict=True))
+    commands = description.commands or Commands()
+    ends = np.transpose([commands.vx, commands.vy, commands.wz])
+    least, most = np.minimum(ends[0], 0), np.maximum(ends[1], 0)  # whatever it was trained on, it is told to stand
+    return Metadata(
+        version=2,
+        **joint_entries(robot, joints),
+        observation=description.layout,
+        action_scale=[scale.get(name, 0) for name in joints],
+        policy_rate=description.rate,
+        servo_rate=robot.servo_rate,
+        command_limits=np.maximum(-least, most).tolist(),
+        policy_latency=robot.policy_latency,
+        firmware=robot.firmware,
+        dynamics_sha256=None,
+        dynamics=None,
+        robot=snapshot(robot),
+        training={},
+        interface=description.interface(),
+        command_range=(least.tolist(), most.tolist()),
+        imported=origin,
+    )

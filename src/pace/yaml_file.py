@@ -1,0 +1,60 @@
+"""YAML as plain data. No tag in it runs code."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pace.errors import InputError
+from pace.files import read_text
+
+MAX_YAML_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class YamlSlice:
+    """A slice, as Python's trainers dump one."""
+
+    start: int | None
+    stop: int | None
+    step: int | None
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a key that stands twice, of which YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.YAMLError(f"'{key.value}' stands twice, again on line {key.start_mark.line + 1}")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _python_object(loader: _Loader, kind: str, node: yaml.Node) -> object:
+    """Of any object but a tuple and a slice, only its tag is kept, so that no key can take it for a number."""
+    if isinstance(node, yaml.SequenceNode) and kind == "tuple":
+        return loader.construct_sequence(node, deep=True)
+    if isinstance(node, yaml.SequenceNode) and kind == "object/apply:builtins.slice":
+        ends = loader.construct_sequence(node, deep=True)
+        if len(ends) == 3 and all(isinstance(each, int | None) for each in ends):
+            return YamlSlice(*ends)
+    return f"!!python/{kind}"
+
+
+_Loader.add_multi_constructor("tag:yaml.org,2002:python/", _python_object)
+
+
+def read_yaml(path: Path) -> Any:
+    return parse_yaml(read_text(path, MAX_YAML_BYTES), path)
+
+
+def parse_yaml(text: str, path: Path) -> Any:
+    """`path` is where it came from."""
+    try:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error

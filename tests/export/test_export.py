@@ -1,8 +1,5 @@
 """Each export, read back by something other than PACE, against plain MuJoCo with the true values."""
 
-import ast
-import json
-import re
 from pathlib import Path
 
 import mujoco
@@ -10,7 +7,16 @@ import numpy as np
 import pytest
 import torch
 
+from pace.dynamics import Simulation
+from pace.export import cost
 from pace.record import make_recording, write_recording
+from pace.robot import load_robot
+from pace.robot.centre import centre
+from pace.signals import chirp
+from pace.sim.clamped import Clamped
+from pace.sim.drives import with_drives
+from pace.sim.model import build
+from pace.sim.replay import CommandSequence, play
 from support import models, truth
 from support.cases import GO2_JOINTS, codes
 
@@ -20,33 +26,6 @@ RANDOM = np.random.default_rng(0)
 PAPER, FURTHER = truth.random_dynamics(RANDOM, 3) | {"delay": 0.005}, truth.further_terms(RANDOM, 3)
 PLAIN = {name: value for name, value in PAPER.items() if name != "delay"}
 MASSES = FURTHER["link_mass"] | FURTHER["link_com"]
-
-
-@pytest.fixture
-def export(pace, tmp_path):
-    def run(values, to, out, *more, xml=None, joints=NAMES, position="command", rate=400):
-        (tmp_path / "model.xml").write_text(xml or models.mjcf(models.leg()))
-        parameters = {name: {"value": np.asarray(value).tolist()} for name, value in values.items()}
-        content = {"joints": joints, "terms": list(values), "parameters": parameters, "delay_position": position}
-        (tmp_path / "d.json").write_text(json.dumps(content | {"simulation": {"step": 0.0025, "servo_rate": rate}}))
-        return pace(
-            "export",
-            "d.json",
-            "--robot",
-            "model.xml",
-            "--kp",
-            25,
-            "--kd",
-            0.6,
-            "--to",
-            to,
-            "--out",
-            out,
-            "--json",
-            *more,
-        )
-
-    return run
 
 
 def plain_mujoco(model, joints=NAMES, target=TARGET):
@@ -60,6 +39,38 @@ def plain_mujoco(model, joints=NAMES, target=TARGET):
     return np.array(positions)
 
 
+def through_ctrl(path, servos, target=TARGET, limit=30.0):
+    """With `servos`, ctrl is the target. Otherwise it is the torque of a PD law outside MuJoCo."""
+    model = mujoco.MjModel.from_xml_path(path)
+    data, positions, gear = mujoco.MjData(model), [], model.actuator_gear[:, 0]
+    data.qpos[:] = target[0]
+    for at, count in enumerate(model.actuator_history[:, 0]):
+        if servos and count:
+            mujoco.mj_initCtrlHistory(model, data, at, None, np.full((count, 1), gear[at] * target[0, at]))
+    for goal in target:
+        positions.append(data.qpos.copy())
+        data.ctrl = gear * goal if servos else np.clip(25 * (goal - data.qpos) - 0.6 * data.qvel, -limit, limit) / gear
+        mujoco.mj_step(model, data)
+    return np.array(positions)
+
+
+def with_actuators(*elements, limit=30.0):
+    listed = "".join(f'<{each} joint="{name}"/>' for each, name in zip(elements, NAMES, strict=False))
+    return models.mjcf(models.leg(limit=limit), f"<actuator>{listed}</actuator>")
+
+
+def stated_chirp(model):
+    """The one on which an export measures its losses."""
+    robot = with_drives(load_robot(model), NAMES, 25, 0.6, None)
+    time, sweep = np.arange(0, cost.SECONDS, 0.0025), robot.excitation
+    wave = chirp(time, cost.SECONDS, sweep.start_frequency, sweep.end_frequency)
+    return centre(robot, NAMES) + robot.column("amplitude", NAMES) * wave[:, None]
+
+
+def rms(error):
+    return np.sqrt(np.mean(error**2))
+
+
 def lost(result):
     return {each["what"]: each["rms"] for each in result["lost"]}
 
@@ -68,14 +79,71 @@ def lost(result):
 def test_mjcf_in_plain_mujoco_moves_as_the_fit_does(export, angle):
     xml, values = models.mjcf(models.leg()), PLAIN | MASSES | FURTHER["torque_offset"]
     xml = xml if angle == "radian" else xml.replace("radian", "degree").replace("-2.5 2.5", "-140 140")
-    result = export(values | {"delay": 0.005} | FURTHER["backlash"], "mjcf", "sub/out.xml", xml=xml).json
-    assert set(lost(result)) == {"delay", "backlash"} and min(lost(result).values()) > 1e-3
+    result = export(values | FURTHER["backlash"], "mjcf", "sub/out.xml", xml=xml).json
+    assert list(lost(result)) == ["backlash"] and lost(result)["backlash"] > 1e-3
     found = plain_mujoco(mujoco.MjModel.from_xml_path("sub/out.xml"))
     assert np.abs(found - truth.simulate(xml, NAMES, TARGET, 25, 0.6, values)).max() < 1e-5
 
 
+@pytest.mark.parametrize(
+    ("actuators", "position"),
+    [
+        ([], "torque"),
+        (['motor gear="2" armature="0.1"'] * 3, "torque"),
+        (['position kp="25" kv="0.6"', 'position kp="9" dampratio="1"', 'position gear="2"'], "command"),
+    ],
+    ids=["none", "motors", "servos"],
+)
+def test_mjcf_actuators_carry_each_joints_delay_and_the_scales_of_drives_that_saturate(export, actuators, position):
+    servos = position == "command"
+    values = PAPER | {"delay": 0.0061} | FURTHER["joint_delay"] | FURTHER["torque_scale"] | FURTHER["torque_offset"]
+    values |= FURTHER["kd_scale"] if servos else {}
+    result = export(values, "mjcf", "out.xml", xml=with_actuators(*actuators, limit=3.0), position=position).json
+    expected = truth.simulate(with_actuators(limit=3.0), NAMES, TARGET, 25, 0.6, values, delay_position=position)
+    assert result["lost"] == [] and np.abs(through_ctrl("out.xml", servos, limit=3.0) - expected).max() < 2e-5
+    assert ("servo_gains" in codes(result), "added_motors" in codes(result)) == (servos, not actuators)
+
+
+@pytest.mark.parametrize(
+    ("actuator", "position", "delay", "losses"),
+    [
+        ("motor", "command", 0.0061, ["the delay's position, on the command"]),
+        ("position", "torque", 0.004, ["the delay's position, on the torque"]),
+        ("position", "command", 0.002, ["the delay's fraction of a step"]),
+    ],
+)
+def test_mjcf_delay_that_mujoco_lacks_gets_a_stand_in_at_the_stated_cost(export, actuator, position, delay, losses):
+    xml, values = with_actuators(*[actuator] * 3), PLAIN | {"delay": delay}
+    result = export(values, "mjcf", "out.xml", xml=xml, position=position).json
+    target = stated_chirp("model.xml")
+    expected, undelayed = (
+        truth.simulate(with_actuators(), NAMES, target, 25, 0.6, each, delay_position=position)
+        for each in (values, PLAIN)
+    )
+    error = rms(through_ctrl("out.xml", actuator == "position", target) - expected)
+    assert list(lost(result)) == losses and error == pytest.approx(result["rms"], rel=0.02)
+    assert error < rms(undelayed - expected) / 3
+
+
+def test_mjcf_with_actuators_of_mixed_kinds_keeps_them_and_loses_the_delay(export):
+    result = export(PAPER, "mjcf", "out.xml", xml=with_actuators("motor", 'position kp="9"', "motor")).json
+    model = mujoco.MjModel.from_xml_path("out.xml")
+    assert list(lost(result)) == ["delay"] and not model.actuator_delay.any() and model.actuator_gainprm[1, 0] == 9
+
+
+@pytest.mark.parametrize(
+    ("period", "steps"), [(0.00500106, 4), (0.004991, 4), (1 / 300, 6), (1 / 333, 7), (0.000997, 20), (0.00525, 4)]
+)
+def test_default_step_is_the_nearest_that_divides_20_ms(export, period, steps):
+    joint = models.mjcf(models.link("hip", (0, 0, 0), models.Y, 1.0, (0, 0, -0.2)))
+    fit = {"xml": joint, "joints": ["hip"], "step": period, "servo_rate": None, "integrator": "midpoint"}
+    result = export({"armature": [0.02], "delay": 0.008}, "mjcf", "out.xml", **fit).json
+    assert steps * result["step"] == pytest.approx(0.02, rel=1e-12)
+    assert mujoco.MjModel.from_xml_path("out.xml").opt.timestep == result["step"]
+
+
 def test_mjcf_of_a_fast_drive_is_converted_to_an_explicit_law_and_matches_the_replay(pace, export, tmp_path):
-    assert export(PLAIN, "mjcf", "out.xml", rate=None).json["rms"] < 1e-4
+    assert export(PLAIN, "mjcf", "out.xml", servo_rate=None).json["rms"] < 1e-4
     found = plain_mujoco(mujoco.MjModel.from_xml_path("out.xml"))
     write_recording(make_recording(np.arange(800) / 400, TARGET, found, NAMES, kp=25, kd=0.6), tmp_path / "run.npz")
     assert pace("validate", "run.npz", "--robot", "model.xml", "--dynamics", "d.json", "--json").json["rms"] < 1e-4
@@ -111,45 +179,15 @@ def test_urdf_read_by_mujoco_has_all_but_the_armature(export, source):
     assert np.abs(plain_mujoco(spec.compile()) - expected).max() < 1e-5
 
 
-def calls(path, name):
-    """The keywords of each call in a generated module."""
-    tree = ast.parse(path.read_text())
-    found = [each for each in ast.walk(tree) if isinstance(each, ast.Call) and each.func.id == name]
-    return [{word.arg: ast.literal_eval(word.value) for word in each.keywords} for each in found]
-
-
-def test_isaac_lab_gets_torques_for_friction_scaled_gains_and_whole_steps(export, tmp_path):
-    names = ["hip.1", "th'igh", "knee"]
-    xml = models.mjcf(models.leg()).replace('name="hip"', 'name="hip.1"').replace('name="thigh"', 'name="th\'igh"')
-    values = PAPER | {"delay": 0.0055, "torque_scale": [0.8, 1, 1], "kd_scale": [0.5, 1, 1]}
-    result = export(values, "isaaclab", "cfg.py", xml=xml, joints=names).json
-    assert set(lost(result)) == {"bias", "the delay's fraction of a step"} and "isaac_version" in codes(result)
-    (group,) = calls(tmp_path / "cfg.py", "DelayedPDActuatorCfg")
-    assert [[name for name in (*names, "hipx1") if re.fullmatch(each, name)] for each in group["joint_names_expr"]] == [
-        [name] for name in names
-    ]
-    expected = {
-        "stiffness": [20, 25, 25],
-        "damping": [0.24, 0.6, 0.6],
-        "effort_limit": [24, 30, 30],
-        "viscous_friction": PAPER["damping"],
-    }
-    expected |= {"friction": PAPER["friction"], "dynamic_friction": PAPER["friction"], "armature": PAPER["armature"]}
-    for key, column in expected.items():
-        assert list(group[key].values()) == pytest.approx(column, rel=1e-5)
-    assert (group["min_delay"], group["max_delay"]) == (2, 2)
-
-
-def test_mjlab_gets_the_opposite_bias_a_torque_speed_line_and_each_joints_delay(export, tmp_path):
-    result = export(PAPER | {"torque_fade": [0.1, 0, 0], "joint_delay": [0, 0, 0.0025]}, "mjlab", "cfg.py").json
-    (hip,), others = (calls(tmp_path / "cfg.py", name) for name in ("DcMotorActuatorCfg", "IdealPdActuatorCfg"))
-    assert (hip["velocity_limit"], hip["saturation_effort"], hip["target_names_expr"]) == (10, 30, ("hip",))
-    assert [each["delay_max_lag"] for each in (hip, *others)] == [2, 2, 3] and (result["lost"], result["rms"]) == (
-        [],
-        pytest.approx(0, abs=1e-9),
-    )
-    biases = ast.literal_eval((tmp_path / "cfg.py").read_text().partition("ENCODER_BIAS = ")[2])
-    assert list(biases.values()) == pytest.approx(-PAPER["bias"], rel=1e-5)
+def test_urdf_of_a_fast_drive_costs_what_is_said(export):
+    values = {name: PLAIN[name] for name in ("damping", "friction")}
+    result = export(values, "urdf", "out.urdf", servo_rate=None, integrator="midpoint").json
+    spec, target = mujoco.MjSpec.from_file("out.urdf"), stated_chirp("model.xml")
+    spec.option.timestep = 0.0025
+    mounted = build(load_robot("model.xml"), Clamped(), NAMES, Simulation(step=0.0025, integrator="midpoint"))
+    commands = CommandSequence(target, np.full_like(target, 25), np.full_like(target, 0.6))
+    error = rms(plain_mujoco(spec.compile(), target=target) - play(mounted, [commands], [values], "command")[0, 0])
+    assert error == pytest.approx(result["rms"], rel=0.02)
 
 
 def test_pace_vector_opens_in_torch_in_the_asked_order_and_a_moved_delay_costs_what_is_said(export):
@@ -164,6 +202,20 @@ def test_pace_vector_opens_in_torch_in_the_asked_order_and_a_moved_delay_costs_w
         for values, position in ((PAPER, "command"), (theirs, "torque"), (PAPER, "torque"))
     )
     assert said / 3 < np.std(moved - ours) < min(3 * said, np.std(naive - ours) / 5)
+
+
+@pytest.mark.parametrize(("time_constant", "steps"), [(0.005, 2), (0.08, 0)])
+def test_delay_stands_in_for_a_filter_on_the_target_only_where_that_helps(export, time_constant, steps):
+    export({"armature": [0.01] * 3, "target_filter": [time_constant] * 3}, "pace", "mean.npy", "--kd", 1.5)
+    assert np.load("mean.npy")[-1] == steps
+
+
+def test_pace_vector_of_5n_has_static_friction_and_then_the_dynamic_share_of_it(export):
+    values = PAPER | {"friction": [0.3, 0.2, 0], "stiction": [0.1, 0, 0], "stribeck_speed": 0.5}
+    result = export(values, "pace-5n", "mean.npy", position="torque").json
+    expected = [*PAPER["armature"], *PAPER["damping"], 0.4, 0.2, 0, *PAPER["bias"], 2, 0.75, 1, 1]
+    assert np.load("mean.npy").tolist() == pytest.approx(expected)
+    assert list(lost(result)) == ["stiction while the joint moves"]
 
 
 def test_bad_input_is_named_and_writes_nothing(export, tmp_path):

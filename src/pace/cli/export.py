@@ -13,16 +13,19 @@ from pace.files import refuse_overwriting
 def export(
     dynamics: Annotated[Path, typer.Argument(metavar="D", help="A dynamics.json, or its folder.")],
     robot: flag.RobotFlag,
-    to: Annotated[str, typer.Option(metavar="mjcf|urdf|isaaclab|mjlab|pace", help="pace is pace-sim2real's vector.")],
+    to: Annotated[str, typer.Option(metavar="FORMAT", help="mjcf, urdf, isaaclab, mjlab, pace or pace-5n.")],
     out: Annotated[Path, typer.Option(metavar="PATH", help="The file to write.")],
-    step: Annotated[float | None, typer.Option(metavar="S", help="That simulator's; by default the fit's.")] = None,
+    step: Annotated[float | None, typer.Option(metavar="S", help="That simulator's; by default 20 ms / N.")] = None,
     joints: Annotated[str | None, typer.Option(metavar="A,B,...", help="These joints, in this order.")] = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
     force: Annotated[bool, typer.Option("--force", help="Export a fit whose verdict is bad.")] = False,
     json: flag.Json = False,
 ) -> None:
-    """Write fitted dynamics for another simulator, and say what it cannot express."""
+    """Write fitted dynamics for another simulator, and say what it cannot express.
+
+    pace and pace-5n are pace-sim2real's vectors of 4n + 1 and 5n + 1 values.
+    """
     import pace.export
     from pace.dynamics import load_dynamics
     from pace.robot import load_robot

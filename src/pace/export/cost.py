@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from pace import signals
 from pace.arrays import Floats, interpolate
-from pace.dynamics import DelayPosition, Dynamics, Simulation
+from pace.export.target import JointModel
 from pace.robot import Robot
 from pace.robot.centre import centre
 from pace.sim.clamped import Clamped
 from pace.sim.model import build
 from pace.sim.replay import CommandSequence, play
-from pace.terms import TERMS, Values
+from pace.terms import TERMS
 
 SECONDS = 6.0
 WORST = 10.0  # rad; what a simulation that diverges is said to be off by
@@ -26,24 +27,29 @@ class Loss:
 
 
 class ChirpReplay:
-    def __init__(self, robot: Robot, joints: Sequence[str], values: Values, dynamics: Dynamics) -> None:
-        self._robot, self.joints, self._period = robot, joints, dynamics.simulation.tick
-        self.shared_motors = [group for group in robot.shared_motors if set(group.joints) <= set(joints)]
-        self.kp, self.kd = robot.column("effective_kp", joints), robot.column("effective_kd", joints)
-        self._time = np.arange(0, SECONDS, self._period, dtype=float)
-        self._fitted = self._play(values, dynamics.delay_position, dynamics.simulation)
+    def __init__(self, robot: Robot, joints: Sequence[str], tick: float) -> None:
+        self._robot, self._joints = robot, joints
+        self._time = np.arange(0, SECONDS, tick, dtype=float)[:-2]  # every step's last tick lies beyond these
+        self._played: dict[JointModel, Floats] = {}
 
-    def error(self, values: Values, position: DelayPosition, simulation: Simulation, shared: bool = True) -> float:
-        """Unless `shared`, no joints share motors."""
-        strayed = np.nan_to_num(self._play(values, position, simulation, shared) - self._fitted, nan=WORST)
+    def error(self, model: JointModel, reference: JointModel) -> float:
+        """RMS, in rad."""
+        for each in {model, reference} - set(self._played):
+            self._played[each] = self._play(each)
+        strayed = np.nan_to_num(self._played[model] - self._played[reference], nan=WORST)
         return float(np.sqrt(np.mean(strayed.clip(-WORST, WORST) ** 2)))
 
-    def _play(self, values: Values, position: DelayPosition, simulation: Simulation, shared: bool = True) -> Floats:
-        robot = self._robot if shared else replace(self._robot, shared_motors=())
-        mounted = build(robot, Clamped(), self.joints, simulation)
-        time, amplitude = np.arange(0, SECONDS, simulation.tick, dtype=float), robot.column("amplitude", self.joints)
+    def _play(self, model: JointModel) -> Floats:
+        robot, joints = self._robot if model.shares_motors else replace(self._robot, shared_motors=()), self._joints
+        mounted = build(robot, Clamped(), joints, model.simulation)
+        time = np.arange(0, SECONDS, model.simulation.tick, dtype=float)
         wave = signals.chirp(time, SECONDS, robot.excitation.start_frequency, robot.excitation.end_frequency)
-        target = centre(robot, self.joints) + amplitude * wave[:, None]
-        commands = CommandSequence(target, *(np.broadcast_to(gain, target.shape) for gain in (self.kp, self.kd)))
-        own = {name: value for name, value in values.items() if not TERMS[name].of_the_stand}
-        return interpolate(self._time, time, play(mounted, [commands], [own], position)[0, 0])
+        target = centre(robot, joints) + robot.column("amplitude", joints) * wave[:, None]
+        target = interpolate(time - model.target_delay, time, target)
+        gains = (np.broadcast_to(robot.column(gain, joints), target.shape) for gain in ("effective_kp", "effective_kd"))
+        own = {name: value for name, value in model.values.items() if not TERMS[name].of_the_stand}
+        readings = play(mounted, [CommandSequence(target, *gains)], [own], model.delay_position)[0, 0]
+        if not np.isfinite(readings).all():
+            return np.full((len(self._time), len(joints)), np.nan)
+        # Straight lines between the ticks would cut the chirp's corners, and count that as a loss.
+        return np.asarray(CubicSpline(time, readings)(self._time))

@@ -1,35 +1,32 @@
 """`export`: dynamics in another simulator's terms, and the error of what that cannot express."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pace import __version__
-from pace.control import acting_gains
-from pace.dynamics import MAX_SERVO_RATE, MAX_STEP, Dynamics, Simulation
+from pace.dynamics import MAX_SERVO_RATE, MAX_STEP, Dynamics
 from pace.errors import InputError, Notice, listing, suggestion
-from pace.export import configs, mjcf, urdf
+from pace.export import actuators, mjcf, urdf, vector
 from pace.export.cost import ChirpReplay, Loss
-from pace.export.target import ExportedModel, Target
+from pace.export.target import ExportedModel, JointModel, Target
+from pace.export.translate import translate
 from pace.files import atomic_write, refuse_overwriting
 from pace.record.gains import PerJoint
 from pace.robot import Robot
-from pace.sim.convert import convert, with_delay_moved
 from pace.sim.drives import as_fitted, guessed_gains, with_drives
-from pace.sim.transmission import felt_alone
-from pace.terms import TERMS, Values, families, in_effect, members, total_delay, with_delay
+from pace.terms import in_effect, members
 from pace.trust import doubts
 
-_JOINT, _LINKS, _GAINS = ("armature", "damping", "friction"), ("link_mass", "link_com"), ("torque_scale", "kd_scale")
-TARGETS = {
-    "mjcf": Target(mjcf.write, (*_JOINT, *_LINKS, "bias", "torque_offset")),
-    "urdf": Target(urdf.write, ("damping", "friction", *_LINKS, "bias")),
-    "isaaclab": Target(configs.isaac_lab, (*_JOINT, *_GAINS, "joint_delay"), "command"),
-    "mjlab": Target(configs.mjlab, (*_JOINT, *_GAINS, "joint_delay", "bias", "torque_fade"), "command"),
-    "pace": Target(configs.pace_sim2real, (*_JOINT, "bias"), "torque"),
+POLICY_PERIOD = 0.02  # s; nearly every walking policy runs at 50 Hz
+TARGETS: dict[str, Callable[[Robot, Sequence[str]], Target]] = {
+    "mjcf": mjcf.target,
+    "urdf": lambda *_: urdf.URDF,
+    "isaaclab": lambda *_: actuators.ISAAC_LAB,
+    "mjlab": lambda *_: actuators.MJLAB,
+    "pace": lambda *_: vector.VECTOR,
+    "pace-5n": lambda *_: vector.VECTOR_WITH_STATIC_FRICTION,
 }
 
 
@@ -62,12 +59,12 @@ def export(
     Args:
         dynamics: A fit.
         robot: The one that was fitted.
-        to: "mjcf", "urdf", "isaaclab", "mjlab" or "pace".
+        to: "mjcf", "urdf", "isaaclab", "mjlab", "pace" or "pace-5n".
         out: The file to write.
         joints: Those to export, in order. By default the fit's.
         kp: N m/rad, for each joint or one for all, in place of the robot's and the recording's.
         kd: N m s/rad, likewise.
-        step: The other simulator's, in s. By default the fit's own.
+        step: The other simulator's, in s. By default the nearest to the fit's that divides 20 ms.
         force: Export a fit that is not to be trusted.
 
     Raises:
@@ -78,7 +75,7 @@ def export(
         raise InputError(f"unknown --to '{to}'; {suggestion(to, TARGETS)}")
     if step is not None and not 1 / MAX_SERVO_RATE <= step <= MAX_STEP:
         raise InputError(f"--step is {step:g}; give {1 / MAX_SERVO_RATE:g} to {MAX_STEP:g}, in seconds")
-    target, out, names = TARGETS[to], Path(out), list(joints or dynamics.joints)
+    out, names = Path(out), list(joints or dynamics.joints)
     if len(set(names)) < len(names):
         raise InputError("--joints names a joint twice; give each once")
     if out.is_dir():
@@ -87,19 +84,23 @@ def export(
     doubted = doubts(dynamics, force, "export it")
     values = in_effect(dynamics.values([robot.joint(name).name for name in names]))
     robot = with_drives(as_fitted(robot, dynamics), names, kp, kd, None)
-    step = step or dynamics.simulation.step
+    step = step or POLICY_PERIOD / round(POLICY_PERIOD / dynamics.simulation.step)
     theirs = dynamics.simulation.model_copy(update={"step": step, "servo_rate": 1 / step, "integrator": "euler"})
-    chirp = ChirpReplay(robot, names, values, dynamics)
-    expressed, changes = _translate(target, values, dynamics, theirs, chirp)
-    lost = [Loss(what, chirp.error(*model)) for what, model in changes.items()]
-    rms = chirp.error(expressed, target.delay or "command", theirs, shared=False)
+    target, fit = TARGETS[to](robot, names), JointModel(values, dynamics.delay_position, dynamics.simulation)
+    chirp = ChirpReplay(robot, names, dynamics.simulation.tick)
+    # A substitute counts on the PD law of a target with a delay, and for a large term it can do more harm than good.
+    ways = [True, False] if target.delay_positions and not set(values) <= {*members(target.terms), "delay"} else [False]
+    translations = [translate(fit, target, theirs, robot, names, substitutes) for substitutes in ways]
+    expressed, changes = min(translations, key=lambda each: chirp.error(each[0], fit))
+    lost, rms = [Loss(what, chirp.error(*models)) for what, models in changes.items()], chirp.error(expressed, fit)
     notes = [
         f"Joint dynamics of {robot.name}, fitted by PACE {__version__}; export format 1.",
         *_trust_notes(dynamics),
         f"The values hold for an explicit PD law at every step of {step:g} s.",
         *(f"Not expressed: {each.what}. It costs {each.rms * 1e3:.2f} mrad RMS on a chirp." for each in lost),
     ]
-    content, notices = target.write(ExportedModel(robot, names, expressed, theirs, notes, out))
+    delay = expressed.delay_position, expressed.target_delay
+    content, notices = target.write(ExportedModel(robot, names, expressed.values, *delay, theirs, notes, out))
     with atomic_write(out) as draft:
         draft.write_bytes(content)
     notices += dynamics.model_notices(robot.model_sha256) + guessed_gains(robot, names)
@@ -115,43 +116,3 @@ def _trust_notes(dynamics: Dynamics) -> list[str]:
     if ways:
         notes.append(f"All is in the model's terms, and the robot's drivers have {listing(ways)}.")
     return notes
-
-
-def _translate(
-    target: Target, values: Values, dynamics: Dynamics, theirs: Simulation, chirp: ChirpReplay
-) -> tuple[Values, dict[str, Any]]:
-    """The values for the target; and for each thing that it lacks, the model with only that left out."""
-    position, ours, gains = dynamics.delay_position, dynamics.simulation, (chirp.kp, chirp.kd)
-    kept = members([*target.terms, "delay"] if target.delay else target.terms)
-    changes: dict[str, Any] = {}
-
-    def lacking(family: str, given: Values) -> Values:
-        rest = {name: value for name, value in given.items() if name not in members([family])}
-        if target.delay:  # only a target with a delay has the PD law that a substitute counts on
-            for name in members([family]):
-                rest |= TERMS[name].substitute(given, acting_gains(given, *gains)[1])
-        return rest
-
-    expressed = values
-    if (unshared := felt_alone(values, chirp.joints, chirp.shared_motors)) is not None:
-        changes["the motors that joints share"], expressed = (unshared, position, ours, False), unshared
-    for family in families(name for name in expressed if name not in kept and not TERMS[name].of_the_stand):
-        changes[family], expressed = (lacking(family, values), position, ours), lacking(family, expressed)
-    expressed = {name: value for name, value in expressed.items() if name in kept}
-    if target.delay and target.delay != position and total_delay(values).any():
-        changes[f"the delay's position, on the {position}"] = (
-            with_delay_moved(values, position, *gains),
-            target.delay,
-            ours,
-        )
-        expressed = with_delay_moved(expressed, position, *gains)
-    expressed = convert(expressed, target.delay or "command", *gains, ours, theirs)
-    if (ours.step, ours.substeps, bool(ours.servo_rate)) != (theirs.step, 1, True):
-        changes["the fit's integrator"] = convert(values, position, *gains, ours, theirs), position, theirs
-    if (delay := total_delay(expressed)).any():
-        whole_steps = np.round(delay / theirs.step) * theirs.step
-        expressed = with_delay(expressed, whole_steps)
-        if np.abs(whole_steps - delay).max() > 1e-3 * theirs.step:
-            rounded = (values.get("delay", 0) + whole_steps - delay).clip(0)
-            changes["the delay's fraction of a step"] = values | {"delay": rounded}, position, ours
-    return {name: value for name, value in expressed.items() if name in (*kept, "delay")}, changes

@@ -1,6 +1,8 @@
 """The user's own model as MJCF, with the fitted values in it."""
 
 import os
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,9 +11,9 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import InputError, Notice
-from pace.export.target import ExportedModel
-from pace.files import printable
-from pace.robot import links, repair, tree
+from pace.export import mjcf_actuators
+from pace.export.target import JOINT_TERMS, LINK_TERMS, ExportedModel, Target, xml_comment
+from pace.robot import Robot, links, repair, tree
 from pace.robot.model import open_source
 from pace.terms import LinkInertia
 
@@ -19,8 +21,21 @@ from pace.terms import LinkInertia
 OFFSET_STIFFNESS = 1e-4
 
 
-def write(model: ExportedModel) -> tuple[bytes, list[Notice]]:
-    spec, notices = _source(model)
+def target(robot: Robot, joints: Sequence[str]) -> Target:
+    """What this robot's MJCF can express, which depends on its actuators."""
+    spec, notices = _source(robot)
+    terms = (*JOINT_TERMS, *LINK_TERMS, "bias", "torque_offset")
+    kind = mjcf_actuators.kind_of(spec, joints)
+    write = partial(_write, spec, notices, kind)
+    if kind is None:
+        return Target(write, terms)
+    return Target(write, (*terms, *kind.terms), (kind.delay_position,), mjcf_actuators.round_delay)
+
+
+def _write(
+    spec: mujoco.MjSpec, notices: list[Notice], kind: mjcf_actuators.Kind | None, model: ExportedModel
+) -> tuple[bytes, list[Notice]]:
+    notices = notices + mjcf_actuators.edit(spec, kind, model)
     simulation, own = model.simulation, model.robot.model
     added = links.change(links.of_joints(own, model.joints), model.values)
     for at, name in enumerate(model.joints):
@@ -44,13 +59,11 @@ def write(model: ExportedModel) -> tuple[bytes, list[Notice]]:
         spec.compile()
     except ValueError as error:
         raise InputError(f"MuJoCo refuses the fitted model ({error}); fit it without link_mass") from error
-    comment = "\n  ".join(printable(line).replace("--", "- ") for line in model.notes)
-    return f"<!--\n  {comment}\n-->\n{_beside(spec, model.out)}".encode(), notices
+    return f"<!--{xml_comment(model.notes)}-->\n{_beside(spec, model.out)}".encode(), notices
 
 
-def _source(model: ExportedModel) -> tuple[mujoco.MjSpec, list[Notice]]:
+def _source(robot: Robot) -> tuple[mujoco.MjSpec, list[Notice]]:
     """With its base, sensors and actuators as they are, and its meshes if they are all there."""
-    robot = model.robot
     if not robot.files:
         return robot.spec.copy(), []
     for strip in (False, True):
@@ -94,6 +107,8 @@ def _fixed_to(part: mujoco.MjsBody, body: mujoco.MjsBody) -> bool:
 def _beside(spec: mujoco.MjSpec, out: Path) -> str:
     """The XML, with its assets named from the folder that it goes to."""
     root = ElementTree.fromstring(spec.to_xml())
+    for option in root.findall("option"):  # MuJoCo writes six digits, and seven such steps would not make 20 ms
+        option.set("timestep", repr(spec.option.timestep))
     compiler = root.find("compiler")
     for key, tags in (("meshdir", ("mesh", "hfield", "skin")), ("texturedir", ("texture",))):
         if compiler is not None and any(each.get("file") for tag in tags for each in root.iter(tag)):

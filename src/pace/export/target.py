@@ -1,5 +1,6 @@
-"""What an export's writers are given."""
+"""What a target can express, and what its writer is given."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +10,36 @@ import numpy as np
 from pace.arrays import Floats
 from pace.dynamics import DelayPosition, Simulation
 from pace.errors import Notice
+from pace.files import printable
 from pace.robot import Robot
 from pace.terms import TERMS, Values
+
+JOINT_TERMS = ("armature", "damping", "friction")
+LINK_TERMS = ("link_mass", "link_com")
+ISAAC_FRICTION = Notice(
+    "isaac_version",
+    "the friction is a torque, as from Isaac Sim 5.0 on; 4.5 takes it for a coefficient, and has no damping",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class JointModel:
+    """The fit, or what is left of it on its way to a target."""
+
+    values: Values
+    delay_position: DelayPosition
+    simulation: Simulation
+    shares_motors: bool = True  # where the robot's joints do
+    target_delay: float = 0.0  # s on the command, beside a delay on the torque
 
 
 @dataclass(frozen=True)
 class ExportedModel:
     robot: Robot
     joints: Sequence[str]
-    values: Values  # only what the target can express; `delay` is each joint's, in whole steps
+    values: Values  # only what the target can express; `delay` is each joint's total
+    delay_position: DelayPosition
+    target_delay: float
     simulation: Simulation
     notes: Sequence[str]  # for the file's head
     out: Path
@@ -33,4 +55,16 @@ class ExportedModel:
 class Target:
     write: Callable[[ExportedModel], tuple[bytes, list[Notice]]]
     terms: tuple[str, ...]  # or families
-    delay: DelayPosition | None = None
+    delay_positions: tuple[DelayPosition, ...] = ()
+    round_delay: Callable[[Floats], Floats] = np.asarray  # from a delay to the nearest that it has, both in steps
+    stribeck_speed: float | None = None  # the only one that it has
+
+
+def xml_text(text: str) -> str:
+    """Without the characters that XML cannot hold."""
+    return re.sub("[\ufffe\uffff]", "?", printable(text))
+
+
+def xml_comment(notes: Sequence[str]) -> str:
+    """What goes between `<!--` and `-->`."""
+    return "".join(f"\n  {re.sub('-(?=-)', '- ', xml_text(line))}" for line in notes) + "\n"

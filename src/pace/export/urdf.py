@@ -9,14 +9,13 @@ from scipy.spatial.transform import Rotation
 
 from pace.arrays import Floats
 from pace.errors import InputError, Notice
-from pace.export.target import ExportedModel
-from pace.files import printable
+from pace.export.target import LINK_TERMS, ExportedModel, Target, xml_comment, xml_text
 from pace.robot import Robot, links, tree
 from pace.robot.model import read_model
 from pace.terms import LinkInertia
 
 
-def write(model: ExportedModel) -> tuple[bytes, list[Notice]]:
+def _write(model: ExportedModel) -> tuple[bytes, list[Notice]]:
     robot, notices = model.robot, []
     root = read_model(robot.files[0], robot.xacro_arguments)[0] if robot.files else Element("mujoco")
     if root.tag != "robot":
@@ -43,7 +42,7 @@ def write(model: ExportedModel) -> tuple[bytes, list[Notice]]:
             shift = np.eye(4)  # a URDF link's frame is at its joint
             shift[:3, 3] = -robot.model.joint(name).pos
             _set_mass(bodies[first], links.from_moments(shift @ (links.moments(nominal)[at] + added[at]) @ shift.T))
-    root.insert(0, Comment("".join(f"\n    {printable(line).replace('--', '- ')}" for line in model.notes) + "\n  "))
+    root.insert(0, Comment(xml_comment(model.notes)))
     indent(root)
     return tostring(root, "utf-8", xml_declaration=True) + b"\n", notices
 
@@ -99,7 +98,7 @@ def _set_mass(element: Element, link: LinkInertia) -> None:
 
 
 def _from_compiled(robot: Robot) -> Element:
-    model, root = robot.model, Element("robot", name=robot.name)
+    model, root = robot.model, Element("robot", name=xml_text(robot.name))
     if model.neq or model.ntendon or model.njnt > len(tree.scalar_joints(model)):
         raise InputError("a URDF cannot hold this model's loops, tendons or ball joints; export it --to mjcf")
     names = [model.body(body).name or f"link_{body}" for body in range(model.nbody)]
@@ -140,3 +139,6 @@ def _describe_joint(element: Element, robot: Robot, compiled: mujoco.MjModel) ->
     limits |= {} if kind == "continuous" else {"lower": joint.lower, "upper": joint.upper}
     SubElement(element, "limit", {key: _text([np.clip(value, -1e6, 1e6)]) for key, value in limits.items()})
     SubElement(element, "dynamics", damping=_text(compiled.damping), friction=_text(compiled.frictionloss))
+
+
+URDF = Target(_write, ("damping", "friction", *LINK_TERMS, "bias"))

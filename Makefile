@@ -3,10 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TORCH ?= torch==2.13.0  # the release that the tests have run with
 JAZZY := .venv-jazzy
+MJLAB := $(VENV)/mjlab
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo test test-library test-nodes test-ros rclpy lint format bench bench-trust bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-deploy bench-bag bench-urdfs
+.PHONY: help demo test test-library test-nodes test-ros test-mjlab rclpy lint format bench bench-trust bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-deploy bench-bag bench-urdfs bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -29,6 +30,9 @@ test-ros: $(JAZZY)/.dev ## With ROS 2 Jazzy sourced: build with colcon, then tes
 	colcon build
 	. install/setup.sh && PATH="$(abspath $(JAZZY))/bin:$$PATH" PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
 	  python tests/nodes/environment.py '' python -m pytest tests/nodes -o norecursedirs= $(ARGS)
+
+test-mjlab: $(VENV)/.dev $(MJLAB)/.installed ## Run the exports in the real mjlab, on the CPU (needs ../shared/data)
+	MJLAB_PYTHON=$(abspath $(MJLAB))/bin/python $(BIN)/pytest tests/mjlab -rP $(ARGS)
 
 lint: $(VENV)/.dev ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
@@ -61,6 +65,12 @@ bench-staircase: $(VENV)/.pace ## Measure the stopping rules' false separations,
 bench-walk: $(VENV)/.bench ## Train and score walking policies (90 minutes; needs ../shared/data)
 	$(BIN)/python benchmarks/walking.py
 
+bench-import: $(VENV)/.dev ## Import every policy in CLONES=FOLDER, which holds other trainers' repositories
+	$(BIN)/python benchmarks/imports.py $(CLONES)
+
+bench-transfer: $(VENV)/.dev ## Measure how often `pace transfer` foretells a hidden robot (40 minutes; needs ../shared/data)
+	$(BIN)/python benchmarks/transfer.py
+
 bench-deploy: $(VENV)/.dev ## Measure the deployment's latency beside a bare rclpy echo, and its tracking (Linux)
 	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy $(VENV)/rclpy/bin/python benchmarks/deploy.py
 
@@ -79,6 +89,12 @@ $(JAZZY)/.dev: pyproject.toml
 	@test "$$ROS_DISTRO" = jazzy || { echo "source /opt/ros/jazzy/setup.bash first"; exit 2; }
 	python3 -m venv --system-site-packages $(JAZZY)
 	$(JAZZY)/bin/python -m pip install --quiet --editable '.[train]' $(TORCH) pytest
+	@touch $@
+
+$(MJLAB)/.installed: | $(BIN)/python  # mjlab pins another MuJoCo than PACE's
+	$(BIN)/python -m venv $(MJLAB)
+	$(MJLAB)/bin/python -m pip install --quiet --no-compile $(TORCH)
+	$(MJLAB)/bin/python -m pip install --quiet --no-compile mjlab==1.6.1 $(TORCH)
 	@touch $@
 
 $(VENV)/.pace: pyproject.toml | $(BIN)/python

@@ -79,6 +79,24 @@ def quick_leg(tmp_path_factory):
     return make_case(tmp_path_factory.mktemp("quick_leg"), seconds=4)
 
 
+@pytest.fixture(scope="session")
+def imported_go2(data, tmp_path_factory):
+    """A folder with the real Go2's dynamics.json, and rl_sar's policy for it as robot.yaml and policy.onnx."""
+    from support.cases import GO2_JOINTS
+
+    folder, go2, source = tmp_path_factory.mktemp("go2"), data / "go2", data / "policies/rl_sar_go2/robot_lab"
+    fit = ["fit", go2 / "traj_7.pt", "--holdout", go2 / "traj_9.pt", "--robot", go2 / "go2.xml"]
+    for arguments in (
+        [*fit, "--joints", ",".join(GO2_JOINTS), "--out", folder],
+        ["init", data / "robots/go2.urdf", "--from", source / "config.yaml", "--out", folder / "robot.yaml"],
+        ["import", source / "policy.pt", "--robot", folder / "robot.yaml", "--out", folder / "policy.onnx"],
+    ):
+        with pytest.raises(SystemExit) as ended:
+            main(list(map(str, arguments)))
+        assert not ended.value.code
+    return folder
+
+
 @dataclass
 class Ran:
     status: int

@@ -1,6 +1,7 @@
 """The deployment's nodes under real rclpy, with the simulator standing in for ros2_control."""
 
 import json
+import shutil
 import signal
 from xml.etree import ElementTree
 
@@ -14,7 +15,16 @@ from std_msgs.msg import String
 
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
-from support.ros import REAL_TIME, SIMULATOR_PATIENCE, assert_damped, messages, reason_in, stalling, start_deployment
+from support.ros import (
+    REAL_TIME,
+    SIMULATOR_PATIENCE,
+    assert_damped,
+    messages,
+    reason_in,
+    stalling,
+    start_deployment,
+    start_policy,
+)
 
 
 def record(stage, name):
@@ -38,6 +48,18 @@ def test_shipped_policy_stands_walks_30_seconds_and_lies_down_with_shuffled_join
     assert scores["latency"] <= 0.005 and record(stage, "sil")["passed"]
     assert np.load("t.npz")["measured"].shape[1] == 12 and "through ROS" in (stage.folder / "page.html").read_text()
     pace("fit", "bag", "--robot", "demo").refused("deployment")
+
+
+def test_rl_sars_go2_policy_passes_sil_once_it_has_passed_a_transfer_to_the_real_fit(stage, pace, imported_go2):
+    files = {"robot": imported_go2 / "robot.yaml", "policy": shutil.copy(imported_go2 / "policy.onnx", stage.folder)}
+    judged = pace("transfer", files["policy"], "--dynamics", imported_go2, "--trials", 24, "--json").json
+    assert judged["verdict"]["status"] == "good"
+    run = start_policy(stage, files, stage="sil", seconds=10)
+    assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (0, 0), run.deploy.output
+    steps = messages(stage.folder / "bag", "/pace/step")
+    assert record(stage, "sil")["passed"] and sum(step.policy_in_control for step in steps) >= 490
+    scores = pace("validate", "bag", "--json").json
+    assert len(steps[0].observation) == 45 and scores["measured"]["velocity_error"] < 0.2
 
 
 def test_operator_steers_and_each_fault_damps_until_a_reset(stage):

@@ -1,6 +1,7 @@
 """No command reaches for another computer. Each runs with `support/connections.c` preloaded, and an empty home."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -11,7 +12,9 @@ import pytest
 import typer
 
 from pace.cli import app
+from pace.robot.load import DEMO_DYNAMICS
 from support import models
+from support.foreign import disguised_demo
 from support.waiting import PATIENCE
 
 UPLOAD_TIME = 12.0  # s; onnxruntime 1.32 first looks up its collector 9 s after it is imported
@@ -34,6 +37,10 @@ COMMANDS = [
         "staircase run a=demo b=demo --sim --task speed --levels 0.3 --timeout 1 --budget 2 --out stairs",
     ],
     ["train --robot demo --iterations 1 --flat --out walk"],
+    [
+        "import exported/policy.onnx --robot demo --dynamics hidden.json",
+        "transfer policy.onnx --dynamics hidden.json --trained-on hidden.json --trials 16",
+    ],
     [
         "demo",
         "init leg.xml --out leg.yaml",
@@ -106,6 +113,8 @@ def test_attempt_on_another_address_is_logged_and_refused(start, tmp_path, kind,
 def test_no_command_tries_a_connection_or_leaves_a_device_identifier(start, tmp_path):
     assert {each.split()[0] for each in chain(*COMMANDS)} == set(typer.main.get_command(app).commands)
     (tmp_path / "leg.xml").write_text(models.mjcf(models.leg()))
+    disguised_demo(tmp_path, range(12))
+    shutil.copy(DEMO_DYNAMICS, tmp_path / "hidden.json")
     for process in [start("-c", RUNNER, *commands) for commands in COMMANDS]:
         output, _ = process.communicate(timeout=PATIENCE)
         assert process.returncode == 0, output

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+from pace.policy.policy import DEMO_POLICY
 from pace.report.plots import error_spectra
 from pace.robot.load import DEMO_DYNAMICS
 from support import mistakes, models
@@ -37,7 +38,7 @@ def opened(browser, tmp_path):
             page.on("pageerror", lambda error: problems.append(error))
             page.on("request", lambda request: request.url.startswith("http") and problems.append(request.url))
             page.goto((tmp_path / "out/report.html").as_uri())
-            page.wait_for_selector(f"{plot} .scatterlayer .trace")
+            page.wait_for_selector(f"{plot} .scatterlayer .trace" if plot else "h1")
             yield page
         assert problems == []
 
@@ -121,6 +122,19 @@ def test_played_policy_moves_on_its_page_above_its_gait(pace, opened):
     # The score leaves out the first second.
     down = [np.diff(np.cumsum(foot, axis=0).clip(1), axis=0).sum() / 3 for foot in bars]
     assert down == pytest.approx(gait["duty"], abs=0.02)
+
+
+def test_transfer_page_leads_with_the_verdict_and_marks_the_term(pace, tmp_path, opened):
+    weak = json.loads(DEMO_DYNAMICS.read_text())
+    weak["parameters"]["friction"]["value"] = [6] * 12
+    (tmp_path / "weak.json").write_text(json.dumps(weak))
+    flags = ("--dynamics", "weak.json", "--trials", 16, "--ladder", "ladder", "--out", "out/report.html", "--json")
+    result = pace("transfer", DEMO_POLICY, *flags).json
+    with opened(width=390, plot=None) as page:
+        assert page.inner_text("h1") == "It would not work on this robot."
+        assert page.inner_text("#terms .flagged td") == "friction"
+        assert f"{result['fitted']['velocity_error']:.2f}" in page.inner_text("#scores")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
 def test_staircase_page_draws_the_rates_and_keeps_names_as_text(pace, tmp_path, opened):

@@ -168,3 +168,13 @@ def test_heights_that_the_critic_sees_are_those_that_mujoco_has():
     ]
     np.testing.assert_allclose(hits, ground.height(points), atol=1e-4)
     assert max(hits) > 0.2
+
+
+def test_feet_on_bodies_that_are_fused_away_still_register(data):
+    robot = load_robot(data / "robots/g1_12dof.yaml")
+    posture = robot.column("posture", robot.driven)[None]
+    robots = batch(IMPLICIT, {"armature": np.full(12, 0.02)}, robot=robot)
+    robots.place(np.array([0]), posture, np.array([[0, 0, robots.scene.stance, 1, 0, 0, 0]]))
+    for _ in range(5):
+        robots.step(posture)
+    assert (robots.contacts()[0].tolist(), robots.contacts()[1].tolist()) == ([[True, True]], [False])

@@ -105,7 +105,10 @@ def start_playing(stage, **options):
 
 def start_deployment(stage, /, world=None, node="deploy", ros=None, each=None, **plan):
     write_demo(stage.folder, **ros or {})
-    files = {"robot": "robot.yaml", "policy": "policy.onnx"}
+    return start_policy(stage, {"robot": "robot.yaml", "policy": "policy.onnx"}, world, node, each, **plan)
+
+
+def start_policy(stage, files, /, world=None, node="deploy", each=None, **plan):
     return SimpleNamespace(
         simulator=start_node(stage, "simulator", each, **files, **{"speed": 4} | (world or {})),
         console=start_node(stage, "console", each),

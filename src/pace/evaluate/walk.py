@@ -25,6 +25,7 @@ from pace.terms import Values
 from pace.trust import require_plain_law
 
 FRICTION = 0.8
+FINE_STEP = 0.0025  # s; the velocities that a policy observes are half a step old, which at 5 ms acts as latency
 
 
 def make_batch(
@@ -53,12 +54,14 @@ def batch_of(policy: Policy, scene: Scene, values: Values, delay_position: Delay
 
 
 def walking_simulation(policy: Policy, dynamics: Dynamics | None) -> Simulation:
-    """The fit's own, unless the policy's step is shorter than that one's."""
+    """The fit's own, with a step that is short enough for the policy."""
     period = 1 / policy.metadata.policy_rate
     if dynamics is None:
         return Simulation.choose(period, None, "euler")
     require_plain_law(dynamics)
     own = dynamics.simulation
+    if own.is_midpoint:
+        own = own.model_copy(update={"step": own.step / np.ceil(own.step / (1.1 * FINE_STEP))})
     if own.tick < 1.01 * period:
         return own
     if own.servo_rate:

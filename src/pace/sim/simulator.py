@@ -17,11 +17,12 @@ from pace.control import Servo
 from pace.dynamics import DelayPosition
 from pace.robot import links
 from pace.sim.model import MountedModel
-from pace.sim.moved import HEAVY, MOVED_DOFS
+from pace.sim.moved import MOVED_DOFS
 from pace.sim.transmission import ON_MOTORS, Field, Transmission, motor_sharing, set_gears
 from pace.terms import TERMS, Values, acting, gear
 from pace.terms.imu import ACCEL, ANGULAR_ACCELERATION, GYRO
 
+HOLDING = 1e3  # times its mass, the armature of a base that is held; far more would stall the solver
 _UPRIGHT = np.array([1.0, 0, 0, 0])
 _DIVERGED = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{quantity}")) for quantity in ("QPOS", "QVEL", "QACC")]
 
@@ -137,7 +138,7 @@ class Simulator:
 
     def hold_base(self, held: bool) -> None:
         """A free base that is held keeps the velocity that it is given, whatever pushes it."""
-        self._batch.expand("dof_armature")[:, :6] = HEAVY * self.mass[:, None] * held
+        self._batch.expand("dof_armature")[:, :6] = HOLDING * self.mass[:, None] * held
 
     def place(self, robots: Ints, position: Floats, velocity: Floats) -> None:
         """Start these robots afresh, so that they read so. `robots` must be in rising order."""

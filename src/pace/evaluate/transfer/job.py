@@ -14,7 +14,7 @@ from pace.evaluate.play import fast_gait_notices
 from pace.evaluate.transfer.criteria import Criteria
 from pace.evaluate.transfer.sensitivity import Effect, Margin, by_term, margins
 from pace.evaluate.transfer.trials import Scores, Trials
-from pace.evaluate.walk import robot_of, values_for, walking_simulation
+from pace.evaluate.walk import FINE_STEP, robot_of, values_for, walking_simulation
 from pace.policy import Policy
 from pace.policy.transfer_record import TransferRecord
 from pace.robot import Robot
@@ -25,7 +25,6 @@ from pace.sim.scene import Scene, make_scene
 from pace.terms import TERMS, Values
 from pace.trust import doubts
 
-FINE_STEP = 0.0025  # s; a fast drive is simulated no finer
 FASTEST_EXPLICIT = 1100.0  # Hz; a PD law that runs faster counts as a fast drive
 TELLING_STRAIN = 0.25  # that a term must add to be named
 

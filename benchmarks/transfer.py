@@ -36,6 +36,7 @@ MOST_FALLS, MOST_VELOCITY_ERROR, MOST_YAW_ERROR = 0.05, 0.16, 0.2
 
 def plain_go2(on_ground):
     spec = mujoco.MjSpec.from_string(re.sub(r"<visual>.*?</visual>", "", URDF.read_text(), flags=re.DOTALL))
+    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE  # as URDF means it
     for geom in spec.geoms:
         geom.contype, geom.conaffinity = 0, int(on_ground)
     if on_ground:

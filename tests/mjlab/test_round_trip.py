@@ -29,10 +29,10 @@ def test_policy_trained_on_an_export_comes_back_with_the_gains_that_the_drives_a
     assert trained.returncode == 0, trained.stderr
 
     imported = pace("import", "run/run.onnx", "--robot", model, "--dynamics", "d.json", "--out", "policy.onnx")
-    assert imported.status == 0, imported.err
+    assert imported.status == 0 and "does not store the rate" not in imported.err, imported.err
     about = load_policy(tmp_path / "policy.onnx").metadata
     assert (about.joints, about.policy_rate) == (list(GO2_JOINTS), 50)
     for found, expected in ((about.kp, KP), (about.kd, KD), (about.default_posture, POSTURE)):
         assert found == pytest.approx(expected, abs=1e-6)
-    assert about.action_scale == [0.25] * 12
+    assert about.action_scale == [0.25] * 12 and about.commands[1, 0] >= 1
     assert pace("play", "policy.onnx", "--dynamics", "d.json", "--json").json["fell"] is False

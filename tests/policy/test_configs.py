@@ -1,5 +1,7 @@
 """Each trainer's rules, against a few lines that follow them literally. The network is a random matrix."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -170,6 +172,12 @@ def test_written_description_gives_the_same_policy_as_the_config(pace, tmp_path,
     assert pace("import", network, "--robot", "demo", "--describe", "own.yaml").status == 0
     one, other = ([each[2] for each in steps(imported(network, config))] for config in (None, tmp_path / "own.yaml"))
     assert np.array_equal(one, other)
+
+
+def test_description_in_the_docs_is_taken_as_it_stands(tmp_path):
+    (tmp_path / "own.yaml").write_text((Path(__file__).parents[2] / "docs/import.md").read_text().split("```")[3][4:])
+    about = imported(linear(tmp_path / "policy.onnx", weights(5 * 45)), tmp_path / "own.yaml").metadata
+    assert (about.kp, about.default_posture[7], about.commands[1].tolist()) == ([20] * 12, 1, [1, 0.5, 1])
 
 
 def test_weights_in_a_file_of_their_own_are_taken_in_and_missed_by_name(tmp_path):

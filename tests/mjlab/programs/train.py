@@ -7,12 +7,14 @@ import json
 import runpy
 import sys
 from dataclasses import asdict
+from pathlib import Path
 
 import mujoco
 from mjlab.entity import EntityArticulationInfoCfg, EntityCfg
 from mjlab.envs import ManagerBasedRlEnv
 from mjlab.rl import RslRlVecEnvWrapper
 from mjlab.tasks.registry import load_env_cfg, load_rl_cfg, load_runner_cls
+from mjlab.utils.os import dump_yaml
 from plain_model import without_meshes
 
 TASK = "Mjlab-Velocity-Flat-Unitree-Go1"
@@ -44,6 +46,8 @@ cfg.scene.entities["robot"] = EntityCfg(
 cfg.events |= module["EVENTS"]
 cfg.sim.mujoco.timestep, cfg.decimation = module["SIM_DT"], round(0.02 / module["SIM_DT"])
 cfg.actions["joint_pos"].scale, cfg.scene.num_envs, cfg.seed, agent.logger = 0.25, 8, 0, "tensorboard"
+for name, settings in (("env", cfg), ("agent", agent)):  # as mjlab's own script leaves them
+    dump_yaml(Path(folder, "params", f"{name}.yaml"), asdict(settings))
 env = RslRlVecEnvWrapper(ManagerBasedRlEnv(cfg, "cpu"), clip_actions=agent.clip_actions)
 runner = load_runner_cls(TASK)(env, asdict(agent), folder, "cpu")
 runner.learn(2)

@@ -29,6 +29,7 @@ from support import truth
 
 URDF, FOLDER = DATA / "robots/go2.urdf", DATA / "policies/rl_sar_go2"
 STEP, TRIALS = 0.00125, 40
+GYRO_NOISE, SPEED_NOISE = 0.02, 0.15  # rad/s; less than `pace transfer` assumes
 COMMANDS = np.array([0.6, 0.4, 0.6])
 # The outcome is bad past any of these: the share of falls, m/s and rad/s.
 MOST_FALLS, MOST_VELOCITY_ERROR, MOST_YAW_ERROR = 0.05, 0.16, 0.2
@@ -63,7 +64,7 @@ def hidden_dynamics(random):
     }
 
 
-def plain_walk(model, joints, config, network, dynamics, commands, pushes, latency=0.005):
+def plain_walk(model, joints, config, network, dynamics, commands, pushes, random, latency=0.005):
     """The mean velocity over the second half of each command's 3 s, or None if it falls. Joints are in policy order.
 
     `model` has a free base and a ground. `pushes` are m/s, added to the base 0.75 s into each command.
@@ -90,11 +91,11 @@ def plain_walk(model, joints, config, network, dynamics, commands, pushes, laten
                 return None
             velocities.append([*(data.qvel[:3] @ to_world)[:2], data.qvel[5]])
             terms = {
-                "ang_vel": data.qvel[3:6] * config["ang_vel_scale"],
+                "ang_vel": random.normal(data.qvel[3:6], GYRO_NOISE) * config["ang_vel_scale"],
                 "gravity_vec": -to_world[2],
                 "commands": np.multiply(command, config["commands_scale"]),
                 "dof_pos": (data.qpos[angles] - dynamics["bias"] - posture) * config["dof_pos_scale"],
-                "dof_vel": data.qvel[dofs] * config["dof_vel_scale"],
+                "dof_vel": random.normal(data.qvel[dofs], SPEED_NOISE) * config["dof_vel_scale"],
                 "actions": action,
             }
             frames = [np.concatenate([terms[name] for name in config["observations"]]), *frames[:-1]]
@@ -114,7 +115,7 @@ def outcome(joints, config, network, dynamics, random):
         commands, turn = random.uniform(-1, 1, (2, 3)) * COMMANDS, random.uniform(0, 2 * np.pi, (2, 1))
         pushes = random.uniform(0.1, 0.5, (2, 1)) * np.hstack([np.cos(turn), np.sin(turn)])
         model.geom_friction[model.geom_bodyid == 0, 0] = random.uniform(0.5, 1)
-        reached = plain_walk(model, joints, config, network, dynamics, commands, pushes)
+        reached = plain_walk(model, joints, config, network, dynamics, commands, pushes, random)
         falls += reached is None
         errors += [] if reached is None else list(reached - commands)
     errors = np.array(errors or [[np.inf] * 3])

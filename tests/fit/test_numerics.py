@@ -7,7 +7,7 @@ from scipy.optimize import lsq_linear
 from scipy.stats import t
 
 from pace.arrays import moving_average
-from pace.fit.bounded import minimise_quadratic
+from pace.bounded import minimise_quadratic
 from pace.fit.linear import student_95
 
 

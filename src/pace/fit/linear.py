@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from pace.arrays import Floats, Ints, Mask
-from pace.fit.bounded import minimise_quadratic
+from pace.bounded import minimise_quadratic
 from pace.fit.space import Space
 from pace.terms import gear
 

@@ -95,7 +95,8 @@ def match(
     joints = _joints(named)
     limits = _limits(robot, joints, named, (dynamics.effort_limits() if dynamics else {}) | effort, notices)
     stood = {name: at for each in reversed(named) for name, at in each.parked.items() if name in robot.driven}
-    parked = {name: at for name, at in stood.items() if name not in joints}
+    unsolved = {each.name: each.unsolved_posture for each in robot.joints if each.unsolved_posture is not None}
+    parked = {name: at for name, at in (unsolved | stood).items() if name not in joints}
     notices += _held_notice(robot, joints, parked)
     if dynamics and overrides.servo_rate in (None, dynamics.simulation.servo_rate):
         simulation = dynamics.simulation

@@ -1,23 +1,28 @@
 """Describes each joint: what the robot file states, then what the model says, then a guess."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+import mujoco
 import numpy as np
 
+from pace.arrays import Floats
 from pace.errors import InputError, suggestion
 from pace.robot import drives, symmetry, tree
 from pace.robot.amplitude_limits import safe_shares
+from pace.robot.legs import Leg
 from pace.robot.model import ModelFile
 from pace.robot.robot import Joint
 from pace.robot.settings import JointSettings, RobotSettings
+from pace.robot.stance import Ranges, solve_stance, standing_loads
 
 AMPLITUDE = 0.25  # rad
 NATURAL_FREQUENCY = 2.5  # Hz under the trial gains, well inside the default chirp
 DAMPING_RATIO = 0.4
 LEAST_MOTOR_SWING = 0.25  # of the largest among motors that joints share
 SAG = 0.1  # rad that gravity may pull a joint from its target under the trial gains
+STANDING_SAG = 0.25  # rad that a leg's joint may give under the robot's weight and a push
 
 T = TypeVar("T")
 
@@ -43,7 +48,15 @@ def describe_joints(source: ModelFile, settings: RobotSettings) -> tuple[Joint, 
 
     qpos = model.qpos0.copy()
     qpos[model.jnt_qposadr[list(joints)]] = [joint.posture for joint in joints.values()]
+    legs = _standing_legs(source, settings)
+    unposed = [at for leg in legs for at in leg.joints if at in joints and stated[joints[at].name].posture is None]
+    if unposed and not source.posture and (stance := _stance(model, legs, qpos, joints, unposed)) is not None:
+        qpos = stance
+        for index in unposed:
+            solved = float(qpos[model.jnt_qposadr[index]])
+            joints[index] = replace(joints[index], posture=solved, unsolved_posture=joints[index].posture)
     data = tree.posed(model, qpos)
+    standing = _standing_stiffness(model, data, legs)
     inertia = np.diag(tree.link_inertia(model, data)) + model.dof_armature
     looped = tree.loop_joints(model)
     for limb in tree.limbs(model):
@@ -52,7 +65,7 @@ def describe_joints(source: ModelFile, settings: RobotSettings) -> tuple[Joint, 
         inertia[dofs] = inertia[dofs].max(initial=0)
     for index, joint in joints.items():
         dof = model.jnt_dofadr[index]
-        joints[index] = _with_trial_motion(joint, inertia[dof], abs(data.qfrc_bias[dof]))
+        joints[index] = _with_trial_motion(joint, inertia[dof], abs(data.qfrc_bias[dof]), standing.get(index))
 
     pairs = symmetry.mirror_pairs(model)
     sizes = {
@@ -80,6 +93,35 @@ def describe_joints(source: ModelFile, settings: RobotSettings) -> tuple[Joint, 
         )
         for index, joint in joints.items()
     )
+
+
+def _standing_legs(source: ModelFile, settings: RobotSettings) -> Sequence[Leg]:
+    """The model's legs, unless the robot file names other feet."""
+    model = source.compiled
+    links = [model.body_weldid[body] for body in range(model.nbody) if model.body(body).name in (settings.feet or ())]
+    legs = [leg for leg in source.legs if settings.feet is None or model.body_weldid[leg.foot] in links]
+    return legs if len(legs) > 1 else []
+
+
+def _stance(
+    model: mujoco.MjModel, legs: Sequence[Leg], qpos: Floats, joints: Mapping[int, Joint], free: Sequence[int]
+) -> Floats | None:
+    lower, upper, effort = np.zeros((3, model.njnt))
+    for index, joint in joints.items():
+        lower[index], upper[index] = (joint.lower, joint.upper) if index in free else (joint.posture, joint.posture)
+        effort[index] = joint.effort_limit
+    return solve_stance(model, legs, qpos, Ranges(lower, upper, effort))
+
+
+def _standing_stiffness(model: mujoco.MjModel, data: mujoco.MjData, legs: Sequence[Leg]) -> dict[int, float]:
+    """For each joint of a leg with a knee. Its hip is as stiff as its knee, and no joint is stiffer or far softer."""
+    loads, stiffness = standing_loads(model, data, legs) if legs else {}, {}
+    for leg in legs:
+        if leg.knee is not None:
+            knee = max(loads[leg.knee], 0.6 * loads[leg.hip])
+            own = {joint: float(np.clip(loads[joint], 0.4 * knee, knee)) for joint in leg.joints}
+            stiffness |= {joint: load / STANDING_SAG for joint, load in (own | {leg.hip: knee, leg.knee: knee}).items()}
+    return stiffness
 
 
 def _mirror(name: str, stated: Mapping[str, JointSettings], guess: str | None) -> str | None:
@@ -124,12 +166,14 @@ def _from_model(source: ModelFile, index: int, stated: JointSettings, passive: b
     )
 
 
-def _with_trial_motion(joint: Joint, inertia: float, gravity_torque: float) -> Joint:
+def _with_trial_motion(joint: Joint, inertia: float, gravity_torque: float, standing: float | None) -> Joint:
     """Add gains that hold the joint up, and an amplitude well inside its limits."""
     effort, omega = joint.effort_limit, 2 * np.pi * NATURAL_FREQUENCY
     stiffness = max(inertia * omega**2, gravity_torque / (SAG * joint.travel), 0.5 / joint.travel**2)
     if np.isfinite(effort):
         stiffness = max(stiffness, min(0.5 * effort, 20) / joint.travel)
+    if standing and not joint.sliding:
+        stiffness = standing
     kp = _stated(joint.kp, rounded(stiffness))
     kd = _stated(joint.kd, rounded(max(2 * DAMPING_RATIO * np.sqrt(kp * inertia), 0.02 * kp)))
     amplitude = min(

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pace.errors import InputError, suggestion
 from pace.files import sha256
-from pace.robot import symmetry, tree
 from pace.robot.guess import describe_joints
 from pace.robot.model import ModelFile, open_model
 from pace.robot.motors import shared_motors
@@ -55,7 +54,7 @@ def build_robot(model_path: Path, settings: RobotSettings, robot_file: Path | No
     return _describe(source, named, source.files + ((robot_file,) if robot_file else ()), sha256(source.files))
 
 
-def with_joint_settings(robot: Robot, changes: Mapping[str, Mapping[str, float]]) -> Robot:
+def with_joint_settings(robot: Robot, changes: Mapping[str, Mapping[str, float | None]]) -> Robot:
     """As if its robot file stated these entries of these joints. What was guessed is guessed again."""
     source, settings = robot.made_from
     joints = dict(settings.joints)
@@ -75,8 +74,7 @@ def _describe(source: ModelFile, settings: RobotSettings, files: tuple[Path, ...
     for name in filter(None, (rope.body for rope in settings.ropes)):
         if name not in bodies:
             raise InputError(f"a rope is tied to '{name}', which is not in the model; {suggestion(name, bodies)}")
-    qpos = model.qpos0.copy()
-    qpos[model.jnt_qposadr[tree.scalar_joints(model)]] = [joint.posture for joint in joints]
+    feet = [model.body(leg.foot).name for leg in source.legs]
     return Robot(
         name=settings.name or "",
         joints=joints,
@@ -85,7 +83,7 @@ def _describe(source: ModelFile, settings: RobotSettings, files: tuple[Path, ...
         files=files,
         model_sha256=model_sha256,
         made_from=(source, settings),
-        feet=tuple(symmetry.feet(model, tree.posed(model, qpos)) if settings.feet is None else settings.feet),
+        feet=tuple((feet if all(feet) else []) if settings.feet is None else settings.feet),
         base_rpy=settings.base_rpy,
         protection_band=settings.protection_band,
         excitation=settings.excitation,

@@ -1,17 +1,23 @@
 """Opens a model file as a repaired MuJoCo model with a fixed base."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 import mujoco
+import numpy as np
 
+from pace.arrays import Floats
 from pace.errors import InputError, Notice
 from pace.files import read_text
 from pace.robot import repair, tree, xacro_process
+from pace.robot.legs import Leg, find_legs
 from pace.robot.markup import included_files, parse_xml
+from pace.robot.meshes import Shape, mjcf_shapes, urdf_shapes
+from pace.robot.soles import add_flat_soles
 from pace.robot.urdf import read_urdf
 
 MAX_JOINTS = 500
@@ -26,6 +32,8 @@ class ModelFile:
     posture: Mapping[str, float]  # from a keyframe, if there is one
     velocity_limits: Mapping[str, float]
     notices: tuple[Notice, ...]
+    shapes: tuple[Shape, ...]  # those that `spec` lacks
+    legs: tuple[Leg, ...]
 
 
 @dataclass(frozen=True)
@@ -36,19 +44,20 @@ class Source:
     files: tuple[Path, ...]
     velocity_limits: Mapping[str, float]
     notices: tuple[Notice, ...]
+    shapes: tuple[Shape, ...]
 
 
 def open_source(path: Path, xacro_args: Mapping[str, str]) -> Source:
     root, files, expanded = read_model(path, xacro_args)
     if root.tag == "robot":
         urdf = read_urdf(root)
-        return Source(urdf.spec, files, urdf.velocity_limits, tuple(urdf.notices))
+        return Source(urdf.spec, files, urdf.velocity_limits, tuple(urdf.notices), tuple(urdf_shapes(root)))
     if root.tag != "mujoco":
         raise InputError(f"it starts with <{root.tag}>; a URDF starts with <robot>, and an MJCF with <mujoco>")
     files = (*files, *included_files(path, root)[1:])
     spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, "unicode")) if expanded else _mjcf(path)
     spec.modelfiledir = f"{path.absolute().parent}/"
-    return Source(spec, files, {}, ())
+    return Source(spec, files, {}, (), tuple(mjcf_shapes(spec)))
 
 
 def open_model(path: Path, xacro_args: Mapping[str, str]) -> ModelFile:
@@ -71,11 +80,24 @@ def open_model(path: Path, xacro_args: Mapping[str, str]) -> ModelFile:
         compiled = spec.compile()
         if not tree.scalar_joints(compiled):
             raise InputError("it has no hinge or sliding joint, so there is nothing to fit; check the model")
+        legs = tuple(find_legs(compiled))
+        if soled := add_flat_soles(spec, compiled, legs, partial(_vertices, source.shapes, path)):
+            notices, compiled = notices + soled, spec.compile()
     except InputError as error:
         raise InputError(str(error) if path.name in str(error) else f"{path}: {error}") from error
     except (ValueError, mujoco.FatalError) as error:
         raise InputError(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}; correct the model") from error
-    return ModelFile(spec, compiled, source.files, _keyframe_posture(free), source.velocity_limits, tuple(notices))
+    posture = _keyframe_posture(free)
+    return ModelFile(spec, compiled, source.files, posture, source.velocity_limits, tuple(notices), source.shapes, legs)
+
+
+def _vertices(shapes: Sequence[Shape], path: Path, body: str) -> Floats:
+    """Of a body's collision meshes, or else of its visuals."""
+    for collides in (True, False):
+        own = (shape for shape in shapes if (shape.body, shape.collides) == (body, collides))
+        if found := [each.vertices for shape in own for each in shape.surfaces(path)]:
+            return np.vstack(found)
+    return np.zeros((0, 3))
 
 
 def read_model(path: Path, xacro_args: Mapping[str, str]) -> tuple[ElementTree.Element, tuple[Path, ...], bool]:

@@ -35,6 +35,8 @@ class Joint:
     amplitude: float = 0.0  # of the excitation; its sign is the direction
     centre: float | None = None  # of the excitation, where that is not the posture
     swing_is_guessed: bool = field(default=False, compare=False)  # neither of those two is stated
+    # Where its posture is a stance that PACE solved for: the model's own, in which a recording that lacks it holds it.
+    unsolved_posture: float | None = field(default=None, compare=False)
     load: float = 0.0  # the size of gravity's torque in the posture
     mirror: str | None = None  # the twin on the other side
     no_load_speed: float = np.inf

@@ -1,4 +1,4 @@
-"""Mirror pairs, feet, and the directions in which joints can swing without shaking the base."""
+"""Mirror pairs, and the directions in which joints can swing without shaking the base."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,6 @@ from pace.arrays import Floats
 from pace.robot import tree
 
 _POSITION_TOLERANCE = 0.04  # of the robot's size
-_NEAR_THE_END = 0.8  # of the last link's length
 
 
 def mirror_pairs(model: mujoco.MjModel) -> dict[int, tuple[int, float]]:
@@ -75,28 +74,3 @@ def balanced_directions(
         total += turn * push
         directions |= {joint: turn * sign for joint, sign in signs.items()}
     return directions
-
-
-def feet(model: mujoco.MjModel, data: mujoco.MjData) -> list[str]:
-    """The bodies at the ends of the branches that reach lowest, if two or more hang below the base."""
-    moving = set(model.jnt_bodyid.tolist())
-    inner = {int(model.body_weldid[model.body_parentid[body]]) for body in moving}
-    tips = {}
-    for end in sorted(moving - inner):
-        lowest, farthest, joints = {}, {}, tree.chain(model, end)
-        for body in np.flatnonzero(model.body_weldid == end).tolist():
-            points = np.array([data.xpos[body], data.xipos[body], *data.geom_xpos[model.geom_bodyid == body]])
-            lowest[body] = points[:, 2].min()
-            farthest[body] = np.linalg.norm(points - data.xanchor[max(joints)], axis=1).max()
-        tip = min(lowest, key=lambda body: (round(lowest[body], 4), -body))
-        height, root = lowest[tip], data.xanchor[min(joints), 2]
-        outermost = max(farthest, key=lambda body: (round(farthest[body], 4), body))
-        if farthest[tip] < _NEAR_THE_END * farthest[outermost] and (tip == end or model.body_geomnum[outermost]):
-            tip = outermost  # a shank that points upward is lowest at its knee
-        if height < root - 0.02:
-            tips[tip] = height, root - height
-    if not tips:
-        return []
-    floor, reach = min(tips.values())
-    names = [model.body(tip).name for tip, (height, _) in tips.items() if height < floor + 0.2 * reach]
-    return names if len(names) > 1 and all(names) else []

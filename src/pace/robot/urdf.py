@@ -5,6 +5,7 @@ MuJoCo's reader needs every mesh, and weighs a link that has no <inertial> by it
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
@@ -90,7 +91,7 @@ def _linked(name: str, joint: Element, end: str, links: Mapping[str, Element]) -
     return link
 
 
-def _numbers(owner: str, element: Element | None, attribute: str, *default: float) -> Floats:
+def numbers(owner: str, element: Element | None, attribute: str, *default: float) -> Floats:
     """An attribute's numbers; `default` gives their count, and their values where it is absent."""
     text = None if element is None else element.get(attribute)
     if element is None or text is None or not text.strip():
@@ -108,56 +109,54 @@ def _numbers(owner: str, element: Element | None, attribute: str, *default: floa
 
 
 def _number(owner: str, element: Element | None, attribute: str, default: float = 0.0) -> float:
-    return float(_numbers(owner, element, attribute, default)[0])
+    return float(numbers(owner, element, attribute, default)[0])
 
 
-def _pose(owner: str, element: Element) -> tuple[Floats, Floats]:
+def pose(owner: str, element: Element) -> tuple[Floats, Floats]:
     origin = element.find("origin")
-    return _numbers(owner, origin, "xyz", 0, 0, 0), tree.quaternion(_numbers(owner, origin, "rpy", 0, 0, 0))
+    return numbers(owner, origin, "xyz", 0, 0, 0), tree.quaternion(numbers(owner, origin, "rpy", 0, 0, 0))
 
 
 def _add_link(urdf: Urdf, body: mujoco.MjsBody, link: Element) -> None:
     name, inertial = link.get("name", ""), link.find("inertial")
     body.explicitinertial, body.ipos = True, [0, 0, 0]
     if inertial is not None and (mass := _number(name, inertial.find("mass"), "value")):
-        body.ipos, turn = _pose(name, inertial)
+        body.ipos, turn = pose(name, inertial)
         xx, yy, zz, xy, xz, yz = (
             _number(name, inertial.find("inertia"), f"i{axes}") for axes in ("xx", "yy", "zz", "xy", "xz", "yz")
         )
         tensor = tree.rotation(turn) @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ tree.rotation(turn).T
         body.mass, body.fullinertia = mass, tensor[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]
-    if link.find("*/geometry/mesh") is not None:
-        urdf.note("left out the meshes, which the fit does not need, of", name)
+    if link.find("collision/geometry/mesh") is not None:
+        urdf.note("left the collision meshes out of the simulation, of", name)
     for collision in link.findall("collision"):
         for shape in collision.findall("geometry/*"):
-            _add_shape(body, name, collision, shape)
+            with suppress(InputError):  # a shape has no bearing on a suspended robot's dynamics
+                if simple := primitive(name, shape):
+                    position, turn = pose(name, collision)
+                    body.add_geom(type=simple[0], size=simple[1], pos=position, quat=turn)
 
 
-def _add_shape(body: mujoco.MjsBody, name: str, collision: Element, shape: Element) -> None:
+def primitive(owner: str, shape: Element) -> tuple[mujoco.mjtGeom, list[float]] | None:
+    """MuJoCo's type and size for a child of <geometry>, unless it is a mesh or has no size."""
     if shape.tag not in ("box", "sphere", "cylinder", "capsule"):
-        return
-    try:
-        position, turn = _pose(name, collision)
-        radius, half_length = _number(name, shape, "radius"), _number(name, shape, "length") / 2
-        half_sides = _numbers(name, shape, "size", 0, 0, 0) / 2
-    except InputError:
-        return  # a shape has no bearing on a suspended robot's dynamics
+        return None
+    radius, half_length = _number(owner, shape, "radius"), _number(owner, shape, "length") / 2
+    half_sides = numbers(owner, shape, "size", 0, 0, 0) / 2
     size = {"box": list(half_sides), "sphere": [radius]}.get(shape.tag, [radius, half_length])
-    if min(size) > 0:
-        kind = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.tag.upper()}")
-        body.add_geom(type=kind, size=[*size, 0, 0][:3], pos=position, quat=turn)
+    return (getattr(mujoco.mjtGeom, f"mjGEOM_{shape.tag.upper()}"), [*size, 0, 0][:3]) if min(size) > 0 else None
 
 
 def _add_joint(urdf: Urdf, body: mujoco.MjsBody, element: Element) -> None:
     name, kind, limit = element.get("name", ""), element.get("type", ""), element.find("limit")
-    body.pos, body.quat = _pose(name, element)
+    body.pos, body.quat = pose(name, element)
     if kind in _HELD:
         if kind != "fixed":
             urdf.note("fixed in place, as a suspended robot's base is", name)
         return
     if kind not in _MOVING:
         raise InputError(f"joint '{name}' has the type '{kind}'; {suggestion(kind, [*_MOVING, *_HELD])}")
-    axis = _numbers(name, element.find("axis"), "xyz", 1, 0, 0)
+    axis = numbers(name, element.find("axis"), "xyz", 1, 0, 0)
     if np.linalg.norm(axis) < 1e-9:
         raise InputError(f"joint '{name}' has an axis of zero length; give it a direction")
     joint = body.add_joint(name=name, type=mujoco.mjtJoint(_MOVING[kind]), axis=axis)

@@ -1,6 +1,7 @@
 """The mount of a robot that stands: its base is free, and its shapes touch the ground."""
 
 from collections.abc import Mapping, Sequence
+from typing import NoReturn
 
 import mujoco
 import numpy as np
@@ -9,10 +10,12 @@ from pace.arrays import Floats
 from pace.errors import InputError, listing
 from pace.robot import Robot, tree
 from pace.robot.bare import physics_only
+from pace.robot.load import with_joint_settings
+from pace.robot.soles import SOLE, shapes_of_link, sole_of, underside
 from pace.sim.model import BASE_JOINT
 from pace.sim.terrain import Terrain, make_terrain
 
-SOLE = 0.015  # m; shapes of a foot's body that reach within this of its lowest point are the foot
+RAISED = 0.25  # of the base's height; a foot this far above the lowest is not stood on
 _GEOM, _OBJ = mujoco.mjtGeom, mujoco.mjtObj
 
 
@@ -72,21 +75,26 @@ def _base_of_walker(robot: Robot) -> int:
 
 def _give_shapes(spec: mujoco.MjSpec, robot: Robot) -> None:
     """A ball stands in on each foot, and at each link's joint, where the model has only meshes."""
-    model = robot.model
-    data = tree.posed(model, model.qpos0)
-    radius = 0.05 * float(np.ptp(data.xipos[1:], axis=0).max())
-    for name in robot.feet:
-        body = spec.body(name)
-        near = np.linalg.norm(
-            data.geom_xpos[model.geom_bodyid == model.body(name).parentid] - data.body(name).xpos, axis=1
-        )
-        # A foot may be a mere marker, whose shape is in the link above.
-        if not body.geoms and not (body.parent.geoms and not body.joints and (near < radius).any()):
-            end = 2 * body.ipos if body.joints else np.zeros(3)
-            body.add_geom(type=_GEOM.mjGEOM_SPHERE, size=[radius, 0, 0], pos=end)
+    model, bodies = robot.model, {body.name: body for body in spec.bodies}
+    radius = 0.05 * float(np.ptp(tree.posed(model, model.qpos0).xipos[1:], axis=0).max())
+    data, tips = tree.posed(model, robot.posture), {leg.foot: leg.tip for leg in robot.made_from[0].legs}
+    floor = np.inf
+    for foot in map(model.body, robot.feet):
+        shapes, sole = shapes_of_link(model, foot.id), sole_of(model, data, foot.id)
+        # A foot may be a mere marker, whose shape is elsewhere in its link.
+        marked = (np.linalg.norm(sole - data.xpos[foot.id], axis=1) < 3 * radius).any()
+        if marked or foot.id in model.geom_bodyid[shapes] or (len(shapes) and foot.jntnum[0]):
+            floor = min(floor, sole[:, 2].min())
+            continue
+        end = tips.get(foot.id, 2 * foot.ipos) if foot.jntnum[0] else np.zeros(3)
+        bodies[foot.name].add_geom(type=_GEOM.mjGEOM_SPHERE, size=[radius, 0, 0], pos=end)
+        floor = min(floor, data.xpos[foot.id, 2] + data.xmat[foot.id, 6:] @ end - radius)
     for body in spec.bodies[1:]:
+        own = model.body(body.name).id if body.name else 0
         if (body.joints or body.parent.name == "world") and not body.geoms and body.mass > 0:
-            body.add_geom(type=_GEOM.mjGEOM_SPHERE, size=[0.7 * radius, 0, 0])
+            size = min(0.7 * radius, 0.5 * (data.xpos[own, 2] - floor) if own else np.inf)  # an ankle's stays clear
+            if size > 0.25 * radius or not len(shapes_of_link(model, own)):
+                body.add_geom(type=_GEOM.mjGEOM_SPHERE, size=[max(size, 0.1 * radius), 0, 0])
     for number, geom in enumerate(spec.geoms):
         geom.name = f"shape {number}"
 
@@ -98,23 +106,38 @@ def _find_soles(spec: mujoco.MjSpec, robot: Robot) -> tuple[list[list[str]], Flo
     for joint in robot.joints:
         qpos[model.joint(joint.name).qposadr] = joint.posture
     data = tree.posed(model, qpos)
-    down = np.abs(data.geom_xmat.reshape(-1, 3, 3)[:, 2])
-    reach = (down * model.geom_aabb[:, 3:]).sum(axis=1)
-    rounded = np.isin(model.geom_type, [int(_GEOM.mjGEOM_SPHERE), int(_GEOM.mjGEOM_CAPSULE)])
-    lowest = data.geom_xpos[:, 2] - np.where(rounded, model.geom_size[:, 0] + down[:, 2] * model.geom_size[:, 1], reach)
-    soles = []
+    undersides = np.array([underside(model, data, geom) for geom in range(model.ngeom)])
+    lowest, soles = undersides[:, 0, 2], []
     for foot in robot.feet:
-        body = model.body(foot)
-        own = np.flatnonzero(model.geom_bodyid == (body.id if body.geomnum[0] else body.parentid[0]))
+        own = shapes_of_link(model, model.body(foot).id)
         own = own[np.argsort(lowest[own], kind="stable")]
         soles.append(own[lowest[own] < lowest[own[0]] + SOLE])
     stance = -float(min(lowest[each[0]] for each in soles))
-    if stance < 0.02 or lowest.min() < -stance - SOLE:
-        raise InputError(
-            "in its posture the robot does not stand on its feet; set each joint's posture in a robot file"
-        )
+    others = np.setdiff1d(np.arange(model.ngeom), np.concatenate(soles))
+    lying = [geom for geom in others if lowest[geom] < -stance]
+    for leg, own in ((leg, own) for leg in robot.made_from[0].legs for own in soles if leg.ankle is None):
+        foot = model.body(robot.model.body(leg.foot).name).id
+        if leg.knee is not None and model.body_weldid[foot] == model.body_weldid[model.geom_bodyid[own[0]]]:
+            knee, touch = data.joint(robot.model.joint(leg.knee).name).xanchor, undersides[own[0], 0]
+            end = data.xpos[foot] + data.xmat[foot].reshape(3, 3) @ leg.tip
+            lying += [own[0]] if np.linalg.norm(touch - knee) < np.linalg.norm(touch - end) else []
+    if lying:
+        names = dict.fromkeys(model.body(model.geom_bodyid[geom]).name for geom in lying)
+        _refuse_posture(robot, f"it rests on {listing(names, 4)}")
+    if raised := [foot for foot, own in zip(robot.feet, soles, strict=True) if lowest[own[0]] > -(1 - RAISED) * stance]:
+        _refuse_posture(robot, f"{listing(raised, 4)} would be in the air")
     places = np.array([data.geom_xpos[each].mean(axis=0) for each in soles])
     return [[model.geom(geom).name for geom in each] for each in soles], places, stance
+
+
+def _refuse_posture(robot: Robot, why: str) -> NoReturn:
+    """With the stance that PACE would choose, if there is one."""
+    unposed = with_joint_settings(robot, {name: {"posture": None, "centre": None} for name in robot.joint_names})
+    solved = [f"{each.name} {each.posture:g}" for each in unposed.joints if each.unsolved_posture is not None]
+    advice = "state each joint's posture, and check `feet`, in a robot file"
+    if solved:
+        advice = f"state a stance in the robot file, or delete its postures to get this one: {listing(solved, 40)}"
+    raise InputError(f"in its posture the robot does not stand on its feet: {why}; {advice}")
 
 
 def _add_ground(spec: mujoco.MjSpec, terrain: Terrain | None) -> None:

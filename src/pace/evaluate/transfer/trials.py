@@ -72,7 +72,11 @@ class Trials:
             name: np.vstack([np.broadcast_to(each.get(name, term.neutral), shape) for each in conditions.values()])
             for name, term in TERMS.items()
         }
-        world = World(self._friction[trial], np.zeros(len(trial)), self._latency[trial])
+        # The velocities that the policy observes are half a step old already.
+        latency = (
+            self._latency[trial] - scene.mounted.simulation.is_midpoint * scene.mounted.simulation.step / 2
+        ).clip(0)
+        world = World(self._friction[trial], np.zeros(len(trial)), latency)
         batch = batch_of(self._policy, scene, in_effect(values), delay_position, world)
         steps, commands, guards = round(COMMAND_TIME / batch.period), self.commands[trial], Guards(self._policy, batch)
 

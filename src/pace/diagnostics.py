@@ -107,6 +107,8 @@ DIAGNOSTICS = {
     "default_motor": Diagnostic("info"),
     "payload": Diagnostic("info"),
     "dropped": Diagnostic("info"),
+    "remembered": Diagnostic("info"),
+    "hidden": Diagnostic("info"),
     "motors": Diagnostic("info"),
     "held": Diagnostic("info"),
     "usual_commands": Diagnostic("info"),

@@ -1,5 +1,6 @@
 """YAML as plain data. No tag in it runs code."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,19 @@ def _python_object(loader: _Loader, kind: str, node: yaml.Node) -> object:
     return f"!!python/{kind}"
 
 
+def _as_written(loader: _Loader, node: yaml.ScalarNode) -> object:
+    """A number that would not read back the same, such as 1.10 or 020, stays text. So does a date.
+
+    A schema then takes it for a decimal number where it needs one, and as it stands where it needs text.
+    """
+    if node.tag.endswith("timestamp"):
+        return node.value
+    number = yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
+    return number if str(number) == node.value or not math.isfinite(number) else node.value
+
+
+for _kind in ("int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _as_written)
 _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _python_object)
 
 
@@ -56,5 +70,5 @@ def parse_yaml(text: str, path: Path) -> Any:
     """`path` is where it came from."""
     try:
         return yaml.load(text, _Loader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error

@@ -51,7 +51,7 @@ def test_includes_defaults_actuators_and_keyframes_are_understood(files, name):
     assert (hip.lower, hip.upper) == pytest.approx((-np.pi / 2, np.pi / 4))
     assert (hip.effort_limit, knee.effort_limit, hip.posture, knee.posture) == (10, 7, 0.3, -0.6)
     assert {path.name for path in robot.files} == {name, "defaults.xml", "leg.xml"}
-    assert [notice.message.split()[0] for notice in robot.notices] == ["left", "fixed"]
+    assert [notice.message.split()[0] for notice in robot.notices] == ["fixed"]
 
 
 @pytest.mark.parametrize(

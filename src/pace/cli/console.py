@@ -1,6 +1,7 @@
 """What the commands print. Results go to stdout; warnings, errors and progress to stderr."""
 
 import json
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -21,6 +22,11 @@ def say(text: str = "", style: str = "", stderr: bool = False) -> None:
 
 def show_error(message: str) -> None:
     say(f"error: {message}", "red", stderr=True)
+
+
+def show_next(*words: object, why: str = "") -> None:
+    """A command to paste."""
+    say(f"Next{why and ', '}{why}: {shlex.join(map(str, words))}", "bold")
 
 
 def show_notices(notices: Iterable[Notice], brief: bool = False) -> None:

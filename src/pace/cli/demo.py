@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from pace.cli.console import say, show_notices, show_table
-from pace.cli.fit import run_fit, show_outcome
+from pace.cli.console import say, show_next, show_notices
+from pace.cli.fit import run_fit
+from pace.cli.fit_output import show_outcome, show_parameters
 from pace.errors import INTERRUPTED
 from pace.files import require_writable_folder
 
@@ -21,7 +22,6 @@ def demo(
     from pace.dynamics import load_dynamics
     from pace.excite import Segment, simulate
     from pace.record import read_recording, write_recording
-    from pace.report.numbers import plain
     from pace.robot.load import DEMO_DYNAMICS, load_robot
 
     require_writable_folder(out)
@@ -33,21 +33,9 @@ def demo(
     say(f"Fitting {bag}\n")
     result = run_fit(out, robot, [read_recording(bag)])
 
-    joints = result.dynamics.joints
-    found, true = result.dynamics.values(joints), hidden.values(joints)
-    terms = [name for name in found if name != "delay" and name in true]
     show_notices((notice for notice in result.dynamics.warnings if not notice.informs), brief=True)
-    show_table(
-        ["joint", *(heading for name in terms for heading in (f"  {name}", "true"))],
-        [
-            [joint, *(plain(values[name][at]) for name in terms for values in (found, true))]
-            for at, joint in enumerate(joints)
-        ],
-    )
-    say(
-        f"delay: {found['delay'][0] * 1e3:.2f} ms on the {result.dynamics.delay_position}; "
-        f"true: {true['delay'][0] * 1e3:.2f} ms on the {hidden.delay_position}"
-    )
+    show_parameters(result, hidden)
     show_outcome(result, out)
+    show_next("pace", "play", why="to see the bundled policy walk")
     if not result.dynamics.finished:
         raise typer.Exit(INTERRUPTED)

@@ -1,5 +1,6 @@
 """`pace excite`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast, get_args
@@ -7,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any, cast, get_args
 import typer
 
 from pace.cli import options as flag
-from pace.cli.console import say, show_notices, show_table
+from pace.cli.console import say, show_next, show_notices, show_table
 from pace.errors import InputError, suggestion
 from pace.files import refuse_overwriting
 
 if TYPE_CHECKING:
+    from pace.dynamics import Dynamics
     from pace.excite import Segment
     from pace.robot import Robot
 
@@ -40,17 +42,19 @@ def excite(
 ) -> None:
     """Excite a simulated robot and record it, or preview what the real one would do.
 
-    Without --dynamics, --dry-run tries the plausible range of armature, and --sim takes the model's own values, or
-    the demo robot's hidden ones.
+    Without --dynamics, --dry-run tries the plausible range of armature, and --sim draws plausible dynamics, which
+    `pace fit` then shows beside what it finds. `--dynamics model` takes the model's own values.
     """
     from pace.dynamics import load_dynamics
     from pace.excite import Segment, simulate
-    from pace.excite.plan import Signal
+    from pace.excite.hidden import plausible_dynamics
+    from pace.excite.plan import Signal, chosen_joints
     from pace.record import write_recording
     from pace.record.bag.write import refuse_existing
     from pace.robot.links import loaded, parse_payload
     from pace.robot.load import DEMO_DYNAMICS, load_robot
     from pace.signals import Sweep
+    from pace.sim.drives import with_drives
 
     if not (sim or dry_run):
         raise InputError("add --sim or --dry-run; a real robot moves with `ros2 launch pace excite.launch.py`")
@@ -65,22 +69,45 @@ def excite(
         Segment(cast(Signal, signal or "chirp"), duration, frequency),
         [*model.files, *filter(None, [dynamics])],
     )
+    names, own_values = (
+        flag.spelled_out(flag.names(joints), model),
+        str(dynamics) == flag.MODEL and not Path(flag.MODEL).exists(),
+    )
+    fit = load_dynamics(dynamics) if dynamics and not own_values else None
     if dry_run:
         page = out or Path("preview.html")
         refuse_overwriting(page, inputs)
         settings = flag.drive_settings(kp, kd, effort_limit, servo_rate)
-        return _dry_run(model, flag.names(joints), settings, segment, signal is None, scale, dynamics, seed, page)
+        _dry_run(model, names, settings, segment, signal is None, scale, fit, seed, page)
+        return show_next(
+            "pace",
+            "excite",
+            "--robot",
+            robot,
+            "--sim",
+            "--out",
+            "rehearsal",
+            *flag.stated(kp=kp, kd=kd, joints=joints),
+            why="to rehearse",
+        )
     if out is None:
         raise InputError("--sim needs --out, the bag to make")
     refuse_overwriting(out, inputs)
     refuse_existing(out)
-    dynamics = dynamics or (DEMO_DYNAMICS if robot == "demo" else None)
+    drives = flag.drive_settings(kp, kd, effort_limit, servo_rate)
+    if not dynamics and robot == "demo":
+        fit = load_dynamics(DEMO_DYNAMICS)
+    elif not dynamics:
+        moved = chosen_joints(model, names)
+        fit = plausible_dynamics(
+            with_drives(model, moved, drives["kp"], drives["kd"], drives["effort_limit"]), moved, seed
+        )
     recording = simulate(
         model,
         [segment],
-        load_dynamics(dynamics) if dynamics else None,
-        joints=flag.names(joints),
-        **flag.drive_settings(kp, kd, effort_limit, servo_rate),
+        fit,
+        joints=names,
+        **drives,
         noise=noise,
         seed=seed,
         scale=scale,
@@ -88,21 +115,23 @@ def excite(
     write_recording(recording, out)
     show_notices([*model.notices, *recording.notices])
     say(f"simulated {recording.duration:.1f} s of {segment.signal} on {len(recording.joints)} joints: {out}")
-    return None
+    carried = recording.robot and out.suffix.lower() != ".npz"
+    return show_next(
+        "pace", "fit", out, *([] if carried else ["--robot", robot]), why="to find its hidden dynamics" if fit else ""
+    )
 
 
 def _dry_run(
     robot: "Robot",
-    joints: list[str] | None,
+    joints: Sequence[str] | None,
     settings: dict[str, Any],
     segment: "Segment",
     then_steps: bool,
     scale: float,
-    dynamics: Path | None,
+    fit: "Dynamics | None",
     seed: int,
     page: Path,
 ) -> None:
-    from pace.dynamics import load_dynamics
     from pace.excite.design import designed
     from pace.excite.plan import chosen_joints, standard_run
     from pace.excite.preview import preview
@@ -118,7 +147,6 @@ def _dry_run(
         robot = with_law_rate(robot, servo_rate)
     takes_gains = robot.ros.controller == "pace" and robot.ros.drive != "position"
     steps = standard_run(robot, other_gains=takes_gains)[1:] if then_steps else []
-    fit = load_dynamics(dynamics) if dynamics else None
     seen = preview(robot, names, designed(robot, names, [segment, *steps], fit), scale, fit, seed=seed)
     write_preview(seen, page)
     show_notices([*robot.notices, *seen.notices])

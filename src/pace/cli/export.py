@@ -7,14 +7,15 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
+from pace.cli.remembered import required_robot
 from pace.files import refuse_overwriting
 
 
 def export(
     dynamics: Annotated[Path, typer.Argument(metavar="D", help="A dynamics.json, or its folder.")],
-    robot: flag.RobotFlag,
     to: Annotated[str, typer.Option(metavar="FORMAT", help="mjcf, urdf, isaaclab, mjlab, pace or pace-5n.")],
     out: Annotated[Path, typer.Option(metavar="PATH", help="The file to write.")],
+    robot: flag.CarriedRobotFlag = None,
     step: Annotated[float | None, typer.Option(metavar="S", help="That simulator's; by default 20 ms / N.")] = None,
     joints: Annotated[str | None, typer.Option(metavar="A,B,...", help="These joints, in this order.")] = None,
     kp: flag.Kp = None,
@@ -28,12 +29,12 @@ def export(
     """
     import pace.export
     from pace.dynamics import load_dynamics
-    from pace.robot import load_robot
 
     refuse_overwriting(out, [dynamics, dynamics / "dynamics.json"])
     gains: dict[str, Any] = {"kp": flag.numbers("--kp", kp), "kd": flag.numbers("--kd", kd)}
-    fit, model = load_dynamics(dynamics), load_robot(robot)
-    done = pace.export.export(fit, model, to, out, joints=flag.names(joints), step=step, force=force, **gains)
+    model = required_robot(robot, fit := load_dynamics(dynamics))
+    names = flag.spelled_out(flag.names(joints), model)
+    done = pace.export.export(fit, model, to, out, joints=names, step=step, force=force, **gains)
     show_notices(done.warnings)
     if json:
         show_json(done.summary())

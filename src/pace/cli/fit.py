@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,10 +12,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from pace.cli import options as flag
-from pace.cli.console import say, show_json, show_notices, show_table
+from pace.cli.console import say, show_json, show_notices
 from pace.cli.corrections import with_correction_flags
+from pace.cli.fit_output import show_next_step, show_outcome, show_parameters
 from pace.cli.fleet import fit_fleet, folders
 from pace.cli.reading import with_reading_flags
+from pace.cli.remembered import columns_of, in_order_of, read_as_fitted, remembered_robot
 from pace.errors import INTERRUPTED, InputError, Notice
 from pace.files import refuse_overwriting, require_writable_folder
 
@@ -70,6 +73,7 @@ def fit(
     from pace.problem.carried import robot_for, with_payload
     from pace.record import read_recording
     from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out
+    from pace.robot import load_robot
 
     out = out or (Path("fleet_fit") if each else default_out(recordings[0]))
     fixed, delay_position = _parse_fix(fix or [])
@@ -77,8 +81,13 @@ def fit(
         raise InputError("--loaded and --payload go together: a recording, and the kg that each foot carried in it")
     if each and (holdout or loaded):
         raise InputError("--each takes no --holdout or --loaded, since those belong to one robot")
-    fitted = [read_recording(path, reading) for path in recordings]
-    model = robot_for(robot, fitted[0])
+    earlier_fit, typed = load_dynamics(start_from) if start_from else None, reading
+    named = load_robot(robot) if robot else None
+    if reading.joints == [flag.MODEL]:
+        reading = in_order_of(reading, named := named or remembered_robot(None, earlier_fit))
+    first, reading = read_as_fitted(recordings[0], reading, earlier_fit)
+    fitted = [first, *(read_recording(path, reading) for path in recordings[1:])]
+    model = named or (None if first.robot else remembered_robot(None, earlier_fit)) or robot_for(None, first)
     fitted += [with_payload(read_recording(path, reading), model, payload or "") for path in loaded or []]
     for folder, name in product(folders(recordings, out) if each else [out], (DYNAMICS, REPORT, CHECKPOINT)):
         earlier = [start_from, start_from / DYNAMICS] if start_from else []
@@ -87,27 +96,42 @@ def fit(
     drives["corrections"] = corrections or Corrections()
     settings: dict[str, Any] = {"terms": terms, "fix": fixed, "delay_position": delay_position, "firmware": firmware}
     settings |= {"optimizer": optimizer, "population": population, "seed": seed}
-    settings["start_from"] = load_dynamics(start_from) if start_from else None
+    settings["start_from"] = earlier_fit
     if each:
         from pace.fit.job import Options, prepare
         from pace.record.gains import Overrides
 
         require_writable_folder(out)
         tasks = [
-            prepare(model if robot else robot_for(None, one), [one], (), Overrides(**drives), Options(**settings))
+            prepare(
+                robot_for(None, one) if one.robot and not robot else model,
+                [one],
+                (),
+                Overrides(**drives),
+                Options(**settings),
+            )
             for one in fitted
         ]
         fit_fleet(dict(zip(folders(recordings, out), tasks, strict=True)), workers, ray, json)
         return
     held_out = [read_recording(path, reading) for path in holdout or []]
-    result = run_fit(out, model, fitted, holdout=held_out, workers=workers, ray=ray, **drives, **settings)
+    columns = columns_of(first, reading)
+    result = run_fit(
+        out, model, fitted, columns=columns, holdout=held_out, workers=workers, ray=ray, **drives, **settings
+    )
     show_notices(_without_symptoms(result.dynamics), brief=True)
     if json:
         show_json(result.summary())
     else:
         if not (result.dynamics.verdict and result.dynamics.verdict.causes):  # the report has the values all the same
-            _show_parameters(result)
+            show_parameters(result, first.hidden)
         show_outcome(result, out)
+        show_next_step(
+            result,
+            out,
+            first.simulated,
+            [*flag.stated(kp=kp, kd=kd), *flag.stated(time_unit=typed.time_unit, angle_unit=typed.angle_unit)],
+        )
     if not result.dynamics.finished:
         raise typer.Exit(INTERRUPTED)
 
@@ -118,14 +142,17 @@ def _without_symptoms(dynamics: "Dynamics") -> list[Notice]:
     return [each for each in dynamics.warnings if not (has_cause and each.parameter in dynamics.terms)]
 
 
-def run_fit(out: Path, *arguments: Any, **settings: Any) -> "Fit":
-    """Call `pace.fit.fit` behind a progress bar, and write its files."""
+def run_fit(out: Path, *arguments: Any, columns: dict[str, Any] | None = None, **settings: Any) -> "Fit":
+    """Call `pace.fit.fit` behind a progress bar, and write its files. `columns` is for later commands."""
     import pace.fit
     from pace.report.fit_folder import CHECKPOINT, save_fit
 
     require_writable_folder(out)
     with _progress_bar() as progress:
         result = pace.fit.fit(*arguments, **settings, checkpoint=out / CHECKPOINT, progress=progress)
+    if columns:
+        made_from = {"columns": columns} | result.dynamics.made_from
+        result = replace(result, dynamics=result.dynamics.model_copy(update={"made_from": made_from}))
     for file in save_fit(result, out):
         say(f"the earlier fit is kept as {file}", stderr=True)
     return result
@@ -162,42 +189,3 @@ def _parse_fix(items: Sequence[str]) -> tuple[dict[str, float], str | None]:
         except ValueError as error:
             raise InputError(f"--fix is '{item}'; write NAME=VALUE, such as delay=0.005 or bias:FL_hip=0") from error
     return fixed, delay_position
-
-
-def _show_parameters(result: "Fit") -> None:
-    from pace.report.numbers import plain
-    from pace.terms import TERMS
-
-    dynamics = result.dynamics
-    values = dynamics.values(dynamics.joints)
-    terms = [name for name in dynamics.terms if not TERMS[name].shared]
-    rows = [[joint, *(plain(values[name][column]) for name in terms)] for column, joint in enumerate(dynamics.joints)]
-    units = [unit if isinstance(unit := dynamics.parameters[name].unit, str) else "SI" for name in terms]
-    show_table(["joint", *terms], [["", *units], *rows])
-    for name in (each for each in dynamics.terms if TERMS[each].shared and each != "delay"):
-        say(f"{name}: {plain(values[name][0])} {TERMS[name].unit}")
-    for group in dynamics.shared_motors:
-        say(f"{' and '.join(group.joints)} share their motors{', by the data alone' if group.guessed else ''}")
-    if "delay" in values:
-        say(f"delay: {values['delay'][0] * 1e3:.2f} ms, on the {dynamics.delay_position}")
-
-
-def show_outcome(result: "Fit", out: Path) -> None:
-    from pace.report.fit_folder import DYNAMICS, REPORT
-
-    verdict = result.dynamics.verdict
-    assert verdict is not None
-    say()
-    say(verdict.summary, "bold red" if verdict.status != "good" else "bold yellow" if verdict.unseen else "bold green")
-    for number, cause in enumerate(verdict.causes):
-        say(f"\n  {'Also possible: ' if number else ''}{cause.message}", "" if number else "bold")
-        say(f"  {cause.fix}")
-    if verdict.causes:
-        say()
-    for line in verdict.reasons:
-        say(f"  {line}")
-    for line in verdict.next_steps[bool(verdict.causes) :]:
-        say(f"  Next: {line}")
-    say(f"\n{result.replays} replays in {result.seconds:.1f} s")
-    say(f"dynamics: {out / DYNAMICS}")
-    say(f"report:   {out / REPORT}")

@@ -1,6 +1,5 @@
 """`pace import`."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pace.cli import options as flag
-from pace.cli.console import say, show_json, show_notices, show_table
+from pace.cli.console import say, show_json, show_next, show_notices, show_table
 from pace.errors import Notice
 
 if TYPE_CHECKING:
@@ -40,7 +39,8 @@ def import_policy(
     from pace.evaluate.first_walk import spelled
     from pace.robot import load_robot
 
-    loaded, motors = load_robot(robot), flag.names(joints)
+    loaded = load_robot(robot)
+    motors = flag.spelled_out(flag.names(joints), loaded)
     if describe:
         show_notices(importing.write_description(network, loaded, describe, config, motors, rate))
         say(f"Wrote {describe}. Edit it, and give it as --config.", "bold", stderr=json)
@@ -67,7 +67,7 @@ def import_policy(
         [(spelled(asked), f"fell after {time:.1f} s" if time > 0 else spelled(got)) for asked, got, time in rows],
     )
     say(f"\nWrote {out}, from {network} and {imported.config}.", "bold")
-    say(f"Next, with your robot's fit: pace transfer {shlex.quote(str(out))} --dynamics dynamics.json")
+    show_next("pace", "transfer", out, "--dynamics", dynamics or "FIT", why="with your robot's fit")
 
 
 def _show_description(description: "Description") -> None:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from pace.cli import options as flag
-from pace.cli.console import say, show_notices
-from pace.errors import InputError
+from pace.cli.console import say, show_next, show_notices
+from pace.errors import InputError, Notice
 from pace.files import refuse_overwriting, write_text
 
 
@@ -27,9 +27,11 @@ def init(
 ) -> None:
     """Write a commented robot file for a model, and say what to check and fill in."""
     from pace.excite.clearance import with_safe_guesses
+    from pace.report.robot_page import write_robot
     from pace.robot import template
     from pace.robot.load import ROBOT_FILE_SUFFIXES, build_robot
     from pace.robot.settings import RobotSettings
+    from pace.sim.standing import try_standing
 
     arguments = {}
     for item in xacro_arg or []:
@@ -43,7 +45,7 @@ def init(
         from pace.policy.importers.source import open_config
 
         read = open_config(config)
-        robot = read.stance(robot, flag.names(joints)).applied_to(robot)
+        robot = read.stance(robot, flag.spelled_out(flag.names(joints), robot)).applied_to(robot)
         refuse_overwriting(out, read.files)
         show_notices(read.notices)
     elif joints:
@@ -56,10 +58,19 @@ def init(
         raise InputError(f"{out} exists, and may hold your edits; choose another --out, or add --force")
     write_text(out, text)
 
+    standing = try_standing(robot) if robot.feet else None
+    write_robot(robot, standing, page := out.with_name(f"{out.stem}_stance.html"))
+
     show_notices(robot.notices)
+    if any(shape.file for shape in robot.made_from[0].shapes):
+        show_notices([Notice("repair", "its meshes are only drawn; simulations use its simple shapes")])
     say(f"Wrote {out}: {len(robot.driven)} driven joints.", "bold")
     for title, lines in (("Guessed, to check:", template.guessed(robot)), ("To fill in:", template.to_fill_in(robot))):
         say("\n  ".join([title, *lines]))
+    if standing:
+        say(f"Its feet are {', '.join(robot.feet)}; {standing.text}.", "green" if standing.stands else "yellow")
+    say(f"page: {page}")
+    show_next("pace", "excite", "--robot", out, "--dry-run")
 
 
 def _path_from(folder: Path, model: Path) -> str:

@@ -1,21 +1,33 @@
 """Flags that several commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from pace.errors import InputError
 
+if TYPE_CHECKING:
+    from pace.robot import Robot
+
+MODEL = "model"
 RobotFlag = Annotated[str, Option("--robot", metavar="R", help="demo, a robot file, or a URDF, xacro or MJCF.")]
 CarriedRobotFlag = Annotated[
     str | None,
-    Option("--robot", metavar="R", help="demo, a robot file, or a model; by default the one that PACE's bag carries."),
+    Option(
+        "--robot",
+        metavar="R",
+        help="demo, a robot file, or a model; by default the one that the fit or the bag carries.",
+    ),
 ]
 DynamicsFlag = Annotated[Path | None, Option("--dynamics", metavar="D", help="The dynamics.json of a fit.")]
 Joints = Annotated[
     str | None,
-    Option(metavar="A,B,...", help="Names for the columns, in order ('-' skips one); or the named joints to use."),
+    Option(
+        metavar="A,B,...",
+        help="Names for the columns, in order ('-' skips one), or 'model' for its order; or the joints to use.",
+    ),
 ]
 Motors = Annotated[
     str | None,
@@ -37,6 +49,21 @@ End = Annotated[float | None, Option(metavar="S", help="Leave out what comes aft
 
 def names(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.strip().removesuffix(",").split(",")]
+
+
+def spelled_out(joints: Sequence[str] | None, robot: "Robot | None") -> Sequence[str] | None:
+    """`--joints model` stands for the robot's driven joints, in the model's order."""
+    if joints != [MODEL] or (robot and MODEL in robot.joint_names):
+        return joints
+    if robot is None:
+        raise InputError("--joints model needs a robot; give --robot, or name the joints")
+    return list(robot.driven)
+
+
+def stated(**flags: object) -> list[str]:
+    """Those that have a value, as words of a command line."""
+    lists = {name: value if isinstance(value, list | tuple) else [value] for name, value in flags.items()}
+    return [f"--{name.replace('_', '-')}={each}" for name, own in lists.items() for each in own if each is not None]
 
 
 def numbers(flag: str, text: str | None) -> list[float] | None:

@@ -1,13 +1,16 @@
 """`pace play`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pace.cli import options as flag
-from pace.cli.console import say, show_json, show_notices, show_table
+from pace.cli.console import say, show_json, show_next, show_notices, show_table
 from pace.errors import InputError
+
+if TYPE_CHECKING:
+    from pace.evaluate import Play
 
 
 def play(
@@ -33,8 +36,9 @@ def play(
 
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out is {out}; the page's name ends in .html")
+    loaded = load_policy(policy) if policy else load_policy()
     played = pace.evaluate.play(
-        load_policy(policy) if policy else load_policy(),
+        loaded,
         load_dynamics(dynamics) if dynamics else None,
         robot=load_robot(robot) if robot else None,
         command=flag.numbers("--command", command),
@@ -48,17 +52,39 @@ def play(
     if page:
         write_play(played, page)
     show_notices(played.warnings)
-    scores, gait = played.summary(), played.gait
+    scores = played.summary()
     if json:
         show_json(scores)
         return
+    if played.scored.any():
+        _show_scores(played)
+    verdict = scores["verdict"]
+    say(f"In simulation: {verdict['summary']}", "bold green" if verdict["status"] == "good" else "bold red")
+    say("\n".join(f"  {line}" for line in verdict["reasons"]))
+    if page:
+        say(f"page: {page}")
+    if verdict["status"] == "good":
+        _show_next(policy, played.scene.robot.source, loaded.metadata.imported is not None, dynamics)
+    if not page:
+        viewer.show(played)
+
+
+def _show_next(policy: Path | None, robot: str, imported: bool, dynamics: Path | None) -> None:
+    if policy and imported:
+        show_next("pace", "transfer", policy, "--dynamics", dynamics or "FIT")
+    else:
+        files = [f"robot:={robot or 'ROBOT'}", f"policy:={policy}", "stage:=sil"] if policy else []
+        show_next("ros2", "launch", "pace", "deploy.launch.py", *files)
+
+
+def _show_scores(played: "Play") -> None:
+    scores, gait = played.summary(), played.gait
     feet = zip(played.scene.robot.feet, gait.duty, gait.frequency, gait.clearance, strict=True)
     show_table(
         ["foot", "down", "steps, Hz", "clears, cm"],
         [(name, f"{duty:.0%}", f"{rate:.1f}", f"{100 * height:.1f}") for name, duty, rate, height in feet],
     )
-    say("\nvelocity: {:.2f}, {:.2f} m/s and {:.2f} rad/s".format(*scores["velocity"]))
-    say(f"tracking error: {scores['velocity_error']:.2f} m/s and {scores['yaw_error']:.2f} rad/s")
+    say(f"\nerror at each step: {scores['velocity_error']:.2f} m/s and {scores['yaw_error']:.2f} rad/s")
     for label, key, form in (
         ("cost of transport", "cost_of_transport", "{:.2f}"),
         ("touchdown speed", "touchdown_speed", "{:.2f} m/s"),
@@ -67,11 +93,4 @@ def play(
     ):
         if scores.get(key) is not None:
             say(f"{label}: {form.format(scores[key])}")
-    say(
-        f"It fell in {played.fell.sum()} of {episodes} simulated episodes.",
-        "bold red" if scores["fell"] else "bold green",
-    )
-    if page:
-        say(f"page: {page}")
-    else:
-        viewer.show(played)
+    say()

@@ -35,4 +35,10 @@ def _read_options(
     return ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or (), imu)
 
 
+def reading_flags(reading: "ReadOptions") -> list[str]:
+    """As words of a command line, for another recording that is laid out alike."""
+    given = {name: value for name, value in vars(reading).items() if name not in ("start", "end")}
+    return flag.stated(**given | {"joints": reading.joints and ",".join(reading.joints)})
+
+
 with_reading_flags = with_flags(_read_options)

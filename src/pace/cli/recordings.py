@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pace.cli import options as flag
-from pace.cli.console import say, show_json, show_notices, show_table
-from pace.cli.reading import with_reading_flags
+from pace.cli.console import say, show_json, show_next, show_notices, show_table
+from pace.cli.reading import reading_flags, with_reading_flags
 from pace.errors import InputError, Notice
 from pace.files import refuse_overwriting
 
@@ -31,7 +31,7 @@ def inspect(
     from pace.record.imu import shows_motion
     from pace.record.read import survey
 
-    names = reading.joints
+    names = flag.spelled_out(reading.joints, None)
     found = survey(recording, reading)
     usable = found.recording and (name_columns(found.recording, names) if names else found.recording)
     notices = list(usable.notices if usable else found.notices)
@@ -85,6 +85,9 @@ def inspect(
     elif found.joints:
         say(f"{found.samples} states in {found.duration:.2f} s, of: {', '.join(found.joints)}")
     show_notices(notices)
+    if usable:
+        lacking = ([] if usable.robot else ["--robot", "ROBOT"]) + ([] if usable.named else ["--joints", "A,B,..."])
+        show_next("pace", "fit", recording, *lacking, *reading_flags(reading))
 
 
 @with_reading_flags
@@ -103,7 +106,7 @@ def convert(
     refuse_overwriting(out, [recording])
     if out.suffix.lower() == ".mcap" and recording.is_dir() and recording.resolve() == out.resolve().parent:
         raise InputError(f"{out} would become a part of the bag that it is made from; write it to another folder")
-    names = reading.joints
+    names = flag.spelled_out(reading.joints, None)
     result = read_recording(recording, reading)
     result = name_columns(result, names) if names else result
     overrides = Overrides(names, flag.numbers("--kp", kp), flag.numbers("--kd", kd))
@@ -111,3 +114,4 @@ def convert(
     write_recording(result, out)
     show_notices([*result.notices, *disagreements])
     say(f"{len(result.time)} samples of {len(result.joints)} joints: {out}")
+    show_next("pace", "fit", out, *([] if result.robot and out.suffix.lower() != ".npz" else ["--robot", "ROBOT"]))

@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from pace.cli import options as flag
-from pace.cli.console import say, show_notices
+from pace.cli.console import say, show_next, show_notices
+from pace.cli.remembered import required_robot
 from pace.errors import INTERRUPTED
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ LINE_PERIOD = 20.0  # s between lines, where there is no terminal for a bar
 
 
 def train(
-    robot: flag.RobotFlag,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where policy.onnx, the checkpoint and the curves go.")],
+    robot: flag.CarriedRobotFlag = None,
     dynamics: Annotated[
         list[Path] | None, typer.Option(metavar="D", help="The dynamics.json of a fit. Several span a narrow range.")
     ] = None,
@@ -51,14 +52,14 @@ def train(
     from pace.dynamics import load_dynamics
     from pace.evaluate import play
     from pace.policy import load_policy
-    from pace.robot import load_robot
 
-    model, drives = load_robot(robot), flag.drive_settings(kp, kd, effort_limit, None)
+    fits = [load_dynamics(path) for path in dynamics or []]
+    model, drives = required_robot(robot, next(iter(fits), None)), flag.drive_settings(kp, kd, effort_limit, None)
     del drives["servo_rate"]
     with _progress_bar() as progress:
         done = pace.train.train(
             model,
-            [load_dynamics(path) for path in dynamics or []],
+            fits,
             out,
             preset=preset,
             minutes=minutes,
@@ -78,16 +79,17 @@ def train(
     if done.interrupted:
         say("Stopped early. The same command resumes it.", "bold red")
         raise typer.Exit(INTERRUPTED)
-    played = play(load_policy(out), robot=model, episodes=32, seconds=6)
+    played = play(policy := load_policy(out), robot=None if policy.metadata.robot else model, episodes=32, seconds=6)
     show_notices(notice for notice in played.warnings if notice.code != "default_motor")
-    scores = played.scores
-    walks = scores["falls"] < 0.1 and scores["velocity_error"] < 0.2
+    verdict, falls = played.scores["verdict"], played.scores["falls"]
+    walks = verdict["status"] == "good" or (0 < falls < 0.1 and played.scores["velocity_error"] < 0.2)
     say(
-        f"On flat ground, in simulation, it is off by {scores['velocity_error']:.2f} m/s and {scores['yaw_error']:.2f} "
-        f"rad/s, and falls in {played.fell.sum()} of {len(played.fell)} episodes."
-        + ("" if walks else " It does not walk yet: run this again with more --minutes."),
+        f"On flat ground, in simulation: {verdict['summary']} {verdict['reasons'][0]}",
         "bold green" if walks else "bold red",
     )
+    if not walks:
+        say("It does not walk yet: run this again with more --minutes.", "bold red")
+    show_next("pace", "play", out / "policy.onnx")
 
 
 @contextmanager

@@ -1,13 +1,12 @@
 """`pace transfer`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pace.cli import options as flag
-from pace.cli.console import say, show_json, show_notices, show_table
+from pace.cli.console import say, show_json, show_next, show_notices, show_table
 from pace.errors import InputError, Notice
 
 
@@ -68,5 +67,11 @@ def transfer(
         say(f"  {line}")
     say(f"page: {page}")
     if record and result.good:
-        given = {"robot": "robot.yaml", "policy": policy, "dynamics": dynamics, "ladder": ladder, "stage": "sil"}
-        say("Next: ros2 launch pace deploy.launch.py " + shlex.join(f"{k}:={v}" for k, v in given.items() if v))
+        given = {
+            "robot": result.robot.source or "ROBOT",
+            "policy": policy,
+            "dynamics": dynamics,
+            "ladder": ladder,
+            "stage": "sil",
+        }
+        show_next("ros2", "launch", "pace", "deploy.launch.py", *(f"{k}:={v}" for k, v in given.items() if v))

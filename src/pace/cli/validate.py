@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pace.cli import options as flag
-from pace.cli.console import say, show_json, show_notices, show_table
+from pace.cli.console import say, show_json, show_next, show_notices, show_table
 from pace.cli.corrections import with_correction_flags
-from pace.cli.reading import with_reading_flags
+from pace.cli.reading import reading_flags, with_reading_flags
+from pace.cli.remembered import in_order_of, read_as_fitted, remembered_robot
 from pace.errors import InputError
 from pace.files import refuse_overwriting
 
@@ -16,13 +17,6 @@ if TYPE_CHECKING:
     from pace.dynamics import Corrections
     from pace.evaluate.sim_to_real import SimToReal
     from pace.record import ReadOptions
-
-_LABELS = {
-    "fitted": "with the dynamics",
-    "unfitted": "unfitted",
-    "model": "with the model's own values",
-    "holdout": "on the held-out segments alone",
-}
 
 
 @with_correction_flags
@@ -34,7 +28,9 @@ def validate(
     robot: flag.CarriedRobotFlag = None,
     dynamics: flag.DynamicsFlag = None,
     traces: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Write time, measured and simulated.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="The page of a deployment's bag.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="The page; by default REC_validation.html.")
+    ] = None,
     payload: flag.Payload = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
@@ -50,12 +46,14 @@ def validate(
     import pace.validate
     from pace.dynamics import Corrections, load_dynamics
     from pace.problem.carried import robot_for, with_payload
-    from pace.record import read_recording
     from pace.record.bag.deployed import read_deployed
+    from pace.report.validation_page import LABELS, write_validation
+    from pace.robot import load_robot
 
+    if out and out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out is {out}; the page's name ends in .html")
     if deployed := read_deployed(recording):
         from pace.evaluate.sim_to_real import compare_with_simulation
-        from pace.robot import load_robot
 
         if any((payload, kp, kd, effort_limit, servo_rate, corrections, *vars(reading).values())):
             raise InputError("a deployment's bag takes only --robot, --dynamics, --traces, --out and --json")
@@ -67,21 +65,25 @@ def validate(
             compare_with_simulation(deployed, load_dynamics(dynamics) if dynamics else None, other), traces, out, json
         )
         return
-    if out:
-        raise InputError("--out is the page of a deployment's bag; for this recording, give --traces")
-    recorded = read_recording(recording, reading)
-    model = robot_for(robot, recorded)
+    fit, named = load_dynamics(dynamics) if dynamics else None, load_robot(robot) if robot else None
+    if reading.joints == [flag.MODEL]:
+        reading = in_order_of(reading, named := named or remembered_robot(None, fit))
+    recorded, reading = read_as_fitted(recording, reading, fit)
+    model = named or (None if recorded.robot else remembered_robot(None, fit)) or robot_for(None, recorded)
     recorded = with_payload(recorded, model, payload) if payload else recorded
-    if traces:
-        refuse_overwriting(traces, [recording, *model.files, *([dynamics] if dynamics else [])])
+    page = out or (None if json else _page_of(recording))
+    for output in filter(None, (traces, page)):
+        refuse_overwriting(output, [recording, *model.files, *([dynamics] if dynamics else [])])
     result = pace.validate.validate(
         model,
         recorded,
-        load_dynamics(dynamics) if dynamics else None,
+        fit,
         joints=reading.joints,
         corrections=corrections or (Corrections() if uncorrected else None),
         **flag.drive_settings(kp, kd, effort_limit, servo_rate),
     )
+    if page:
+        write_validation(result, model, page)
     if traces:
         result.save_traces(traces)
     show_notices(result.warnings)
@@ -92,11 +94,30 @@ def validate(
         ["joint", "RMS, mrad"],
         [(joint, f"{error * 1e3:.2f}") for joint, error in result.rms_by_joint.items()],
     )
-    say(f"\n{result.rms * 1e3:.2f} mrad RMS {_LABELS[result.scored]}", "bold")
+    say(f"\n{result.rms * 1e3:.2f} mrad RMS {LABELS[result.scored]}", "bold")
     for name, error in result.others.items():
-        say(f"{error * 1e3:.2f} mrad RMS {_LABELS[name]}")
+        say(f"{error * 1e3:.2f} mrad RMS {LABELS[name]}")
     if base := result.summary().get("base"):
         say(f"The base moved by its IMU: {base['angular_speed']:.2g} rad/s and {base['acceleration']:.2g} m/s² RMS.")
+    say(f"page: {page}")
+    if not dynamics:
+        show_next("pace", "fit", recording, *flag.stated(robot=robot, kp=kp, kd=kd), *reading_flags(reading))
+    elif fit and fit.verdict and fit.verdict.status != "bad" and set(model.driven) == set(fit.joints) and model.feet:
+        show_next(
+            "pace",
+            "train",
+            "--dynamics",
+            dynamics,
+            *flag.stated(robot=robot),
+            "--out",
+            "walk",
+            why="if that error is like the fit's",
+        )
+
+
+def _page_of(recording: Path) -> Path:
+    place = recording.resolve()
+    return Path(f"{place.name if place.is_dir() else place.stem}_validation.html")
 
 
 def _show_sim_to_real(compared: "SimToReal", traces: Path | None, page: Path | None, json: bool) -> None:

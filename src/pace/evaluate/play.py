@@ -10,6 +10,7 @@ from pace.arrays import Floats, Mask
 from pace.dynamics import Dynamics
 from pace.energy import default_motor_notices
 from pace.errors import InputError, Notice, suggestion
+from pace.evaluate.following import judge
 from pace.evaluate.gait import Gait, describe_gait
 from pace.evaluate.walk import make_batch, standing, walk
 from pace.policy import Policy
@@ -20,12 +21,13 @@ from pace.sim.walking import WalkingBatch
 
 DEFAULT_COMMAND = (0.5, 0.0, 0.0)
 STARTING = 1.0  # s that are not scored, in which the robot gets going
+TOPPLING = 1.0  # s before a fall, which are not scored either
 MAX_SAMPLES = 2_000_000
 
 
 @dataclass(frozen=True)
 class Play:
-    """Arrays are `(episodes, samples, ...)`. An episode's scores leave out its start, and what follows a fall."""
+    """Arrays are `(episodes, samples, ...)`. An episode's scores leave out its start, and all from a fall on."""
 
     scene: Scene
     period: float
@@ -33,11 +35,15 @@ class Play:
     velocity: Floats  # vx, vy and wz in the base frame
     down: Mask
     qpos: Floats  # (samples, nq) of the first episode
-    fell: Mask  # (episodes,)
+    fell_at: Floats  # (episodes,) s; NaN where it did not
     scored: Mask
     scores: dict[str, Any]
     gait: Gait
     warnings: Sequence[Notice]
+
+    @property
+    def fell(self) -> Mask:
+        return np.isfinite(self.fell_at)
 
     def summary(self) -> dict[str, Any]:
         """What `pace play --json` prints."""
@@ -113,24 +119,30 @@ def _score(
     edge = scene.terrain.tile / 2 - 1.5 * scene.stance if scene.terrain else np.inf
     left = np.logical_or.accumulate(log["away"] > edge, axis=1)
     fallen = np.logical_or.accumulate(log["fallen"] & ~left, axis=1)
-    first = min(round(STARTING / period), fallen.shape[1] // 2)
-    scored = ~fallen & ~left & (np.arange(fallen.shape[1]) >= first)
-    if not scored.any():
-        scored[:, 0] = True
-    velocity, error = log["velocity"][scored], (log["velocity"] - commands[:, None])[scored]
+    steps, fell = np.arange(fallen.shape[1]), fallen[:, -1]
+    fell_at = np.where(fell, (fallen.argmax(axis=1) + 1) * period, np.nan)
+    first = min(round(STARTING / period), len(steps) // 2)
+    scored = ~left & (steps >= first) & ~(steps * period >= fell_at[:, None] - TOPPLING)
+    error = log["velocity"] - commands[:, None]
+
+    def mean(values: Floats, among: Mask = scored) -> Floats:
+        return values[among].mean(axis=0) if among.any() else np.full(values.shape[among.ndim :], np.nan)
+
+    reached = np.array([mean(*each) for each in zip(log["velocity"], scored, strict=True)])
     scores = {
-        "fell": bool(fallen.any()),
-        "falls": float(fallen[:, -1].mean()),
-        "velocity": velocity.mean(axis=0).tolist(),
-        "velocity_error": float(np.linalg.norm(error[:, :2], axis=1).mean()),
-        "yaw_error": float(np.abs(error[:, 2]).mean()),
-        "power": float(log["power"][scored].mean()),
+        "verdict": judge(commands, reached, fell_at, float(np.nan_to_num(mean(log["lying"])))),
+        "fell": bool(fell.any()),
+        "falls": float(fell.mean()),
+        "fell_at": float(np.nanmin(fell_at)) if fell.any() else None,
+        "command": commands.mean(axis=0).tolist(),
+        "velocity": mean(log["velocity"]).tolist(),
+        "velocity_error": float(mean(np.linalg.norm(error[..., :2], axis=2))),
+        "yaw_error": float(mean(np.abs(error[..., 2]))),
+        "power": float(mean(log["power"])),
         "cost_of_transport": cost_of_transport(scene, log["power"], log["velocity"], scored),
-        "saturated": float(log["saturated"][scored].mean()),
+        "saturated": float(mean(log["saturated"])),
     } | ({"crossed": float((left & ~fallen)[:, -1].mean())} if scene.terrain else {})
-    upright = ~fallen[:, -1] if not fallen[:, -1].all() else slice(None)
-    down, height, speed = (log[name][upright, first:] for name in ("down", "height", "speed"))
-    gait = describe_gait(down, height, speed, period)
+    gait = describe_gait(log["down"], log["height"], log["speed"], period, scored)
     warnings = _warnings(policy, dynamics, commands, gait, scene.robot)
     return Play(
         scene,
@@ -139,7 +151,7 @@ def _score(
         log["velocity"],
         log["down"],
         log["qpos"][0],
-        fallen[:, -1],
+        fell_at,
         scored,
         scores,
         gait,
@@ -157,7 +169,7 @@ def cost_of_transport(scene: Scene, power: Floats, velocity: Floats, scored: Mas
 
 def fast_gait_notices(dynamics: Dynamics | None, gait: Gait) -> list[Notice]:
     covered, fastest = dynamics.made_from.get("excited_up_to_hz") if dynamics else None, max(gait.frequency)
-    if not covered or fastest <= covered:
+    if not covered or not fastest > covered:
         return []
     message = f"the gait steps at {fastest:.1f} Hz, and the fit's excitation reached only {covered:.2g} Hz"
     return [Notice("fast_gait", f"{message}; record a chirp up to {2 * fastest:.0f} Hz, and fit again")]

@@ -43,6 +43,7 @@ class SimToReal:
     """Over the steps in which the policy was in control."""
 
     deployed: Deployed
+    robot: Robot
     joints: Sequence[str]
     period: float
     time: Floats
@@ -123,6 +124,7 @@ def compare_with_simulation(
     simulated = WalkLog(log["velocity"], log["position"], log["torque"])
     return SimToReal(
         deployed,
+        batch.scene.robot,
         about.joints,
         period,
         deployed.time[at],

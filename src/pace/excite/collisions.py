@@ -32,27 +32,28 @@ class Collisions:
         self._misplaced = [bool(chain & passive) for chain in self._chains]
         # Shapes of one limb, or of a limb and the base, often overlap by design.
         self._by_design: set[Pair] = set()
-        touching = self._touching(robot.column("posture", joints))
+        touching = self.touching(robot.column("posture", joints))
         self._by_design = {pair for pair in touching if len({self._limb[body] for body in pair} - {None}) < 2}
 
     def first(self, positions: Floats, parting: bool = False) -> tuple[int, str] | None:
         """The first row at which links touch, and which. With `parting`, those that touch in row 0 may."""
-        allowed = self._touching(positions[0]) if parting else set()
+        allowed = self.touching(positions[0]) if parting else set()
         for row, position in enumerate(positions):
-            for pair in sorted(self._touching(position) - allowed):
+            for pair in sorted(self.touching(position) - allowed):
                 return row, " and ".join(self._model.body(body).name or f"body {body}" for body in pair)
         return None
 
     def overlap(self, position: Floats) -> tuple[float, set[str]]:
         """How deep the links are in each other, in m and in all, and the joints between those that are."""
-        pairs, model, contacts = self._touching(position), self._model, self._data.contact
+        pairs, model, contacts = self.touching(position), self._model, self._data.contact
         if not pairs:
             return 0.0, set()
         counted = [(min(pair), max(pair)) in pairs for pair in model.geom_bodyid[contacts.geom].tolist()]
         between = set().union(*(self._chains[one] ^ self._chains[other] for one, other in pairs))
         return float(np.sum(TOUCH - contacts.dist[counted])), {model.joint(joint).name for joint in between}
 
-    def _touching(self, position: Floats) -> set[Pair]:
+    def touching(self, position: Floats) -> set[Pair]:
+        """As body ids."""
         model, data = self._model, self._data
         data.qpos[self._angles] = position
         mujoco.mj_kinematics(model, data)

@@ -1,7 +1,7 @@
 """Plays an excitation in MuJoCo before the robot does, and says whether it is safe."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Preview:
     notices: Sequence[Notice]
     advice: Sequence[str]  # what would pass
     swing: tuple[float, float] | None = None  # on ropes: the base's largest tilt in rad, and angular speed in rad/s
+    parked: Mapping[str, float] = field(default_factory=dict)
 
     def require_safe(self) -> None:
         if self.problems:
@@ -92,7 +93,9 @@ def preview(
     prediction = _predict(motions, dict(zip(TRIAL_SHARES, trials, strict=True)))
     tilts, speeds, _ = zip(*map(rehearsal.swing, motions), strict=True)
     swing = (max(tilts), max(speeds)) if robot.mount == "ropes" else None
-    return Preview(planned, tuple(joints), tuple(segments), motions, shown, prediction, problems, notices, fixes, swing)
+    return Preview(
+        planned, tuple(joints), tuple(segments), motions, shown, prediction, problems, notices, fixes, swing, parked
+    )
 
 
 def _predict(run: Sequence[Motion], trials: Mapping[float, Sequence[Motion]]) -> Prediction:

@@ -39,6 +39,11 @@ class Motion:
     available: Floats  # the most torque that the drive has in that direction
     imu: Floats | None = None  # (ticks, 6) the gyro and the accelerometer of a base on ropes
 
+    @property
+    def collision_stride(self) -> int:
+        """The ticks between two postures that are checked."""
+        return max(1, round(COLLISION_PERIOD / self.tick))
+
 
 class Rehearsal:
     def __init__(
@@ -128,14 +133,14 @@ class Rehearsal:
         return found + list(filter(None, [self.collision(motion), self.swing(motion)[2]]))
 
     def collision(self, motion: Motion) -> Notice | None:
-        stride = max(1, round(COLLISION_PERIOD / motion.tick))
+        stride = motion.collision_stride
         touch = self.collisions.first(motion.position[::stride])
         return touch and Notice("collision", f"{touch[1]} collide at {touch[0] * stride * motion.tick:.1f} s")
 
     def swing(self, motion: Motion) -> tuple[float, float, Notice | None]:
         """The base's largest tilt and angular speed, and what would stop the run."""
         guard, tilt, speed, problem = SwingGuard(self.robot, SWING_MARGIN), 0.0, 0.0, None
-        stride = max(1, round(COLLISION_PERIOD / motion.tick))
+        stride = motion.collision_stride
         for row, reading in enumerate(() if motion.imu is None else motion.imu[::stride]):
             guard.hear(time := row * stride * motion.tick, reading[:3], reading[3:])
             tilt, speed = max(tilt, guard.tilt), max(speed, guard.speed)

@@ -109,7 +109,13 @@ def simulate(
         firmware=robot.firmware,
         simulated=True,
         payload=robot.payload,
+        parked={
+            name: robot.joint(name).posture
+            for name in robot.unsolved_posture
+            if name not in names and name in robot.driven
+        },
         robot=snapshot(robot),
+        hidden=dynamics and dynamics.model_copy(update={"made_from": {}, "warnings": [], "verdict": None, "rms": {}}),
         source="the simulated recording",
         notices=recording.notices + tuple(guessed_gains(robot, names)),
     )

@@ -95,8 +95,7 @@ def match(
     joints = _joints(named)
     limits = _limits(robot, joints, named, (dynamics.effort_limits() if dynamics else {}) | effort, notices)
     stood = {name: at for each in reversed(named) for name, at in each.parked.items() if name in robot.driven}
-    unsolved = {each.name: each.unsolved_posture for each in robot.joints if each.unsolved_posture is not None}
-    parked = {name: at for name, at in (unsolved | stood).items() if name not in joints}
+    parked = {name: at for name, at in (robot.unsolved_posture | stood).items() if name not in joints}
     notices += _held_notice(robot, joints, parked)
     if dynamics and overrides.servo_rate in (None, dynamics.simulation.servo_rate):
         simulation = dynamics.simulation
@@ -171,7 +170,8 @@ def _named(robot: Robot, recording: Recording, names: Sequence[str] | None, noti
         name for name in recording.joints if robot.joint(name).passive and limb_of[name] in with_drives - unrecorded
     ]
     if followers:
-        notices.append(Notice("passive", f"{listing(followers)} follow other joints, so their columns are not used"))
+        unused = f"{listing(followers)} have no drive in the model, so their columns are not used"
+        notices.append(Notice("passive", f"{unused}; if one has, state `passive: false` in the robot file"))
         if len(followers) == len(recording.joints):
             raise InputError(f"{recording.source} holds no driven joint; record those that have a drive")
         recording = name_columns(recording, [name for name in recording.joints if name not in followers])

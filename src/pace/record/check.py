@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pace.arrays import Floats, Ints, Mask, latest
-from pace.dynamics import Integrator
+from pace.dynamics import Dynamics, Integrator
 from pace.errors import InputError, Notice
 from pace.record.clock import mend_order, steady_clock, steady_commands
 from pace.record.columns import skipped_columns
@@ -47,6 +47,7 @@ class Log:
     firmware: str = ""
     simulated: bool = False
     robot: Mapping[str, Any] | None = None
+    hidden: Dynamics | None = None
     time_unit: str | None = None  # where the file states it
     angle_unit: str | None = None
     file_name: str = ""
@@ -187,6 +188,7 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
         firmware=log.firmware,
         simulated=log.simulated,
         robot=log.robot,
+        hidden=log.hidden,
         file_name=log.file_name,
     )
     return mark_faults(replace(recording, notices=recording.headed([*log.notices, *notices, *jitter, *uneven])))

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from pace.arrays import Floats, Mask
-from pace.dynamics import Integrator
+from pace.dynamics import Dynamics, Integrator
 from pace.errors import Notice
 
 
@@ -64,6 +64,7 @@ class Recording:
     firmware: str = ""
     simulated: bool = False
     robot: Mapping[str, Any] | None = None  # the robot that it was made on: see `pace.robot.snapshot`
+    hidden: Dynamics | None = None  # of the simulation that made it. They are shown beside a fit, and never used
     source: str = "the recording"
     file_name: str = ""  # heads the message of each notice
     sha256: str = ""

@@ -69,5 +69,6 @@ def _arrays(recording: Recording) -> dict[str, Any]:
         "servo_rate": recording.servo_rate,
         "firmware": recording.firmware,
         "simulated": recording.simulated,
+        "hidden": recording.hidden and recording.hidden.model_dump_json(),
     }
     return arrays | {name: value for name, value in notes.items() if value}

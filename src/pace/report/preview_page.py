@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from pace.arrays import Floats
+from pace.excite.collisions import Collisions
 from pace.excite.preview import Preview
 from pace.report.page import write_page
 from pace.report.plots import MAX_POINTS, packed
+from pace.report.robot_view import Figure, every, robot_view
 
 
 def write_preview(preview: Preview, path: str | Path) -> None:
@@ -23,8 +25,25 @@ def write_preview(preview: Preview, path: str | Path) -> None:
     ]
     flagged = {(problem.code, problem.joint) for problem in preview.problems}
     worst = next((problem.joint for problem in preview.problems if problem.joint), preview.joints[0])
-    plots = {"time": packed(time[thin]), "joints": joints, "shown": worst}
-    write_page("preview.html", path, preview=preview, seconds=time[-1], rows=rows, flagged=flagged, plots=plots)
+    view, colliding = _view(preview, time)
+    plots = {"time": packed(time[thin]), "joints": joints, "shown": worst, "view": view}
+    content = {"preview": preview, "seconds": time[-1], "rows": rows, "flagged": flagged, "colliding": colliding}
+    write_page("preview.html", path, plots=plots, **content)
+
+
+def _view(preview: Preview, time: Floats) -> tuple[dict[str, Any], list[str]]:
+    """The view, and the links of the first collision."""
+    robot, position = preview.robot, preview.motion.position
+    rows, marked = np.arange(len(time))[every(len(time), preview.motion.tick)], []
+    if any(problem.code == "collision" for problem in preview.problems):
+        collisions, stride = Collisions(robot, preview.joints, preview.parked), preview.motion.collision_stride
+        if touch := collisions.first(position[::stride]):  # it may be too brief for the frames that are shown
+            rows = np.union1d(rows, [touch[0] * stride])
+        marked = [sorted(set().union(*collisions.touching(each))) for each in position[rows]]
+    start = next((frame for frame, bodies in enumerate(marked) if bodies), None)
+    figures = [Figure(robot.name, preview.joints, position[rows])]
+    view = robot_view(robot, figures, time[rows], marked=marked, parked=preview.parked, start=start)
+    return view, [] if start is None else [robot.model.body(body).name for body in marked[start]]
 
 
 def limit_rows(preview: Preview) -> list[dict[str, Any]]:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from pace.evaluate.staircase.results import Results, Score
+from pace.evaluate.staircase.results import ABOVE, Results, Score
+from pace.evaluate.staircase.tasks import TASKS
 from pace.report.page import write_page
 
 
@@ -11,7 +12,8 @@ def headline(results: Results) -> str:
         return "No level tells the policies apart."
     best, where = hardest.tiers[0], " in simulation" if results.simulated else ""
     lead = f"{best[0]} is the best" if len(best) == 1 else f"{' and '.join(best)} are tied for the best"
-    return f"The hardest informative level is {hardest.level}. There {lead}{where}."
+    unit = f" {TASKS[results.task].unit}" if results.task in TASKS else ""
+    return f"The hardest informative level is {hardest.level}{unit}. There {lead}{where}."
 
 
 def table(results: Results) -> tuple[list[str], list[list[str]]]:
@@ -33,7 +35,18 @@ def table(results: Results) -> tuple[list[str], list[list[str]]]:
 
 def write_staircase(results: Results, path: str | Path) -> None:
     headings, rows = table(results)
-    plots = {"levels": results.summary()["levels"], "policies": results.policies, "task": results.task or "level"}
+    unit = TASKS[results.task].unit if results.task in TASKS else ""
+    axis = ", ".join(filter(None, [results.task or "level", unit]))
+    plots = {"levels": results.summary()["levels"], "policies": results.policies, "task": axis}
+    places = {None: "below every level that it ran", ABOVE: "above every level that it ran"}
+    boundaries = {name: places.get(level, f"at {level} {unit}".strip()) for name, level in results.boundaries.items()}
     write_page(
-        "staircase.html", path, results=results, headline=headline(results), headings=headings, rows=rows, plots=plots
+        "staircase.html",
+        path,
+        results=results,
+        headline=headline(results),
+        headings=headings,
+        rows=rows,
+        boundaries=boundaries,
+        plots=plots,
     )

@@ -32,7 +32,7 @@ def _actuator_limit(model: mujoco.MjModel, actuator: int) -> float:
 
 
 def passive_joints(model: mujoco.MjModel) -> set[int]:
-    """The joints that follow others: mimic joints, the rest of a closed loop, and bare springs."""
+    """Those with no actuator. In a model that has none: mimic joints, and the rest of a closed loop."""
     actuated: set[int] = set()
     for kind, (target, _) in zip(model.actuator_trntype, model.actuator_trnid, strict=True):
         if kind in _ON_JOINT:
@@ -40,10 +40,9 @@ def passive_joints(model: mujoco.MjModel) -> set[int]:
         elif kind == int(mujoco.mjtTrn.mjTRN_TENDON):
             actuated |= tree.tendon_joints(model, target)
     scalar = tree.scalar_joints(model)
-    springs = {joint for joint in scalar if actuated and joint not in actuated and model.jnt_stiffness[joint]}
+    if actuated:
+        return set(scalar) - actuated
     looped = tree.loop_joints(model).intersection(scalar)
-    if actuated & looped:
-        return springs | (looped - actuated)
     followers = model.eq_obj1id[model.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)]
     likeliest_first = sorted(
         looped,
@@ -54,4 +53,4 @@ def passive_joints(model: mujoco.MjModel) -> set[int]:
             joint,
         ),
     )
-    return springs | (looped - set(tree.still_free(model, likeliest_first, given=[])))
+    return looped - set(tree.still_free(model, likeliest_first, given=[]))

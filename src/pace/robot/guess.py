@@ -22,7 +22,8 @@ NATURAL_FREQUENCY = 2.5  # Hz under the trial gains, well inside the default chi
 DAMPING_RATIO = 0.4
 LEAST_MOTOR_SWING = 0.25  # of the largest among motors that joints share
 SAG = 0.1  # rad that gravity may pull a joint from its target under the trial gains
-STANDING_SAG = 0.25  # rad that a leg's joint may give under the robot's weight and a push
+# rad that a leg's joint may give under the robot's weight and a push. A biped is balanced by its policy, not by these.
+STANDING_SAG, BIPED_SAG = 0.2, 0.3
 
 T = TypeVar("T")
 
@@ -114,13 +115,14 @@ def _stance(
 
 
 def _standing_stiffness(model: mujoco.MjModel, data: mujoco.MjData, legs: Sequence[Leg]) -> dict[int, float]:
-    """For each joint of a leg with a knee. Its hip is as stiff as its knee, and no joint is stiffer or far softer."""
+    """For each joint of a leg with a knee. Up to the knee they are alike, and past it softer if they carry less."""
     loads, stiffness = standing_loads(model, data, legs) if legs else {}, {}
+    sag = BIPED_SAG if len(legs) == 2 else STANDING_SAG
     for leg in legs:
         if leg.knee is not None:
-            knee = max(loads[leg.knee], 0.6 * loads[leg.hip])
-            own = {joint: float(np.clip(loads[joint], 0.4 * knee, knee)) for joint in leg.joints}
-            stiffness |= {joint: load / STANDING_SAG for joint, load in (own | {leg.hip: knee, leg.knee: knee}).items()}
+            most = max(loads[leg.knee], 0.6 * loads[leg.hip])
+            for joint in leg.joints:
+                stiffness[joint] = float(np.clip(loads[joint], 0.4 * most, most) if joint > leg.knee else most) / sag
     return stiffness
 
 
@@ -152,7 +154,7 @@ def _from_model(source: ModelFile, index: int, stated: JointSettings, passive: b
     return Joint(
         name=name,
         sliding=bool(model.jnt_type[index] == tree.SLIDE),
-        passive=_stated(stated.passive, passive),
+        passive=_stated(stated.passive, passive and not (stated.kp and index not in tree.loop_joints(model))),
         lower=lower,
         upper=upper,
         effort_limit=_stated(stated.effort_limit, drives.effort_limit(model, index)),

@@ -71,9 +71,9 @@ def _carry_a_trunk(model: mujoco.MjModel, data: mujoco.MjData, legs: Sequence[Le
     above = set().union(*(chains[leg.foot].difference(leg.joints) for leg in legs))
     root = model.body_rootid[legs[0].foot]
     heavy = (model.body_rootid == root) & (model.body_mass > 0.02 * model.body_subtreemass[root])
-    heights = [data.xipos[body, 2] for body in np.flatnonzero(heavy) if chains[body] <= above]
+    heights = [data.xipos[body, 2] for body in np.flatnonzero(heavy).tolist() if chains[body] <= above]
     hips, length = min(data.xanchor[leg.joints[0], 2] for leg in legs), legs[0].length
-    return (
+    return bool(
         min(heights, default=hips) > hips - MOST_BELLY * length
         and np.abs(data.xipos[heavy] - data.xipos[root]).max(initial=0) < 6 * length
     )

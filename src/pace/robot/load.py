@@ -1,5 +1,6 @@
 """From a name or a path to a `Robot`."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -31,8 +32,10 @@ def load_robot(source: str | Path) -> Robot:
     path = DEMO_ROBOT if source == "demo" else Path(source)
     if path.suffix.lower() in ROBOT_FILE_SUFFIXES:
         settings = read_settings(path)
-        return build_robot(locate(settings.model, path), settings, path)
-    return build_robot(path, RobotSettings(model=str(path)))
+        robot = build_robot(locate(settings.model, path), settings, path)
+    else:
+        robot = build_robot(path, RobotSettings(model=str(path)))
+    return replace(robot, source="demo" if source == "demo" else Path(os.path.relpath(path)).as_posix())
 
 
 def locate(name: str, robot_file: Path) -> Path:
@@ -61,7 +64,7 @@ def with_joint_settings(robot: Robot, changes: Mapping[str, Mapping[str, float |
     for name, entries in changes.items():
         joints[name] = (joints.get(name) or JointSettings()).model_copy(update=entries)
     changed = _describe(source, settings.model_copy(update={"joints": joints}), robot.files, robot.model_sha256)
-    return replace(changed, notices=robot.notices)
+    return replace(changed, notices=robot.notices, source=robot.source)
 
 
 def _describe(source: ModelFile, settings: RobotSettings, files: tuple[Path, ...], model_sha256: str) -> Robot:

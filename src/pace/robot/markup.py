@@ -47,17 +47,22 @@ def parse_xml(path: Path, text: str | None = None) -> Element:
     return builder.close()
 
 
+def included_file(model: Path, parent: Path, include: Element) -> Path:
+    """The one that an element of the file `parent` names."""
+    name = include.get("file", "")
+    for place in (model.parent / name, parent.parent / name):
+        if place.is_file():
+            return place.resolve()
+    raise InputError(f"{parent} includes '{name}', which is missing; put it beside the model")
+
+
 def included_files(path: Path, root: Element) -> tuple[Path, ...]:
     """An MJCF file and every file that it includes."""
     files = [path.resolve()]
 
     def visit(parents: tuple[Path, ...], element: Element) -> None:
         for include in (*element.iter("include"), *element.iterfind("asset/model")):
-            name = include.get("file", "")
-            places = path.parent / name, parents[-1].parent / name
-            found = next((place.resolve() for place in places if place.is_file()), None)
-            if found is None:
-                raise InputError(f"{parents[-1]} includes '{name}', which is missing; put it beside the model")
+            found = included_file(path, parents[-1], include)
             if found in parents:
                 raise InputError(f"{found} includes itself; remove that <include>")
             if len(files) >= MAX_FILES or len(parents) > MAX_DEPTH // 4:

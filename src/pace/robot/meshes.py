@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -126,6 +126,7 @@ def _places(name: str, model_file: Path) -> Iterator[Path]:
     yield from (folder / inside for folder in (Path(_package(package, model_file)), *model_file.parents[:5]))
 
 
+@lru_cache(maxsize=32)  # the legs share their meshes
 def _read(name: str, model_file: Path) -> list[Surface]:
     path = next((each for each in _places(name, model_file.resolve()) if each.is_file()), None)
     if path is None or path.suffix.lower() not in SUFFIXES or path.stat().st_size > MAX_BYTES:
@@ -142,9 +143,10 @@ def _read(name: str, model_file: Path) -> list[Surface]:
         ]
     except Exception:  # each format's reader has its own
         return []
-    return [
-        Surface(np.asarray(each.vertices), np.asarray(each.faces), _colour(paint.main_color / 255) if paint else None)
-        for each in parts
-        for paint in [getattr(each.visual, "material", None)]
-        if len(each.faces) and np.isfinite(each.vertices).all()
-    ]
+    found = []
+    for part in (each for each in parts if len(each.faces) and np.isfinite(each.vertices).all()):
+        paint = getattr(part.visual, "material", None)
+        joined = trimesh.Trimesh(part.vertices, part.faces)  # with no seams at its edges, which thinning would open
+        colour = _colour(paint.main_color / 255) if paint else None
+        found.append(Surface(np.asarray(joined.vertices), np.asarray(joined.faces), colour))
+    return found

@@ -1,6 +1,5 @@
 """Opens a model file as a repaired MuJoCo model with a fixed base."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,11 +11,11 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import InputError, Notice
-from pace.files import read_text
 from pace.robot import repair, tree, xacro_process
 from pace.robot.legs import Leg, find_legs
 from pace.robot.markup import included_files, parse_xml
 from pace.robot.meshes import Shape, mjcf_shapes, urdf_shapes
+from pace.robot.mjcf import open_mjcf
 from pace.robot.soles import add_flat_soles
 from pace.robot.urdf import read_urdf
 
@@ -48,16 +47,18 @@ class Source:
 
 
 def open_source(path: Path, xacro_args: Mapping[str, str]) -> Source:
-    root, files, expanded = read_model(path, xacro_args)
+    root, files, missing = read_model(path, xacro_args)
+    unused = "which is missing. No macro or property of it is used, so it is left out; check that it held no links"
+    skipped = [Notice("missing_include", f"{path.name} includes {name}, {unused}") for name in missing or ()]
     if root.tag == "robot":
         urdf = read_urdf(root)
-        return Source(urdf.spec, files, urdf.velocity_limits, tuple(urdf.notices), tuple(urdf_shapes(root)))
+        return Source(urdf.spec, files, urdf.velocity_limits, (*skipped, *urdf.notices), tuple(urdf_shapes(root)))
     if root.tag != "mujoco":
         raise InputError(f"it starts with <{root.tag}>; a URDF starts with <robot>, and an MJCF with <mujoco>")
     files = (*files, *included_files(path, root)[1:])
-    spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, "unicode")) if expanded else _mjcf(path)
+    spec, notices = open_mjcf(path, root, missing is not None)
     spec.modelfiledir = f"{path.absolute().parent}/"
-    return Source(spec, files, {}, (), tuple(mjcf_shapes(spec)))
+    return Source(spec, files, {}, (*skipped, *notices), tuple(mjcf_shapes(spec)))
 
 
 def open_model(path: Path, xacro_args: Mapping[str, str]) -> ModelFile:
@@ -72,9 +73,14 @@ def open_model(path: Path, xacro_args: Mapping[str, str]) -> ModelFile:
             raise InputError(f"it has {len(spec.joints)} joints, past the limit of {MAX_JOINTS}")
         spec.compiler.fusestatic = False
         repair.drop_decoration(spec)
-        for step in (repair.drop_meshes, repair.mend_inertias, repair.weigh_massless, repair.name_joints):
+        repair.drop_meshes(spec)
+        for step in (repair.mend_inertias, repair.weigh_massless, repair.name_joints):
             notices += step(spec)
-        free = spec.compile()
+        try:
+            free = spec.compile()
+        except ValueError as error:
+            notices += repair.plain_actuators(spec, str(error))
+            free = spec.compile()
         notices += repair.fix_base(spec, free)
         notices += repair.steady_light_loops(spec, spec.compile())
         compiled = spec.compile()
@@ -100,27 +106,21 @@ def _vertices(shapes: Sequence[Shape], path: Path, body: str) -> Floats:
     return np.zeros((0, 3))
 
 
-def read_model(path: Path, xacro_args: Mapping[str, str]) -> tuple[ElementTree.Element, tuple[Path, ...], bool]:
-    """The model's XML with any xacro expanded, the files that made it, and whether there was xacro."""
+def read_model(
+    path: Path, xacro_args: Mapping[str, str]
+) -> tuple[ElementTree.Element, tuple[Path, ...], list[str] | None]:
+    """The model's XML with any xacro expanded, the files that made it, and the includes that xacro missed if it ran."""
     root = parse_xml(path)
     uses_macros = any(
         element.tag.startswith("xacro:") or ("xmlns:xacro" in root.attrib and "${" in "".join(element.attrib.values()))
         for element in root.iter()
     )
     if not uses_macros and path.suffix.lower() != ".xacro":
-        return root, (path,), False
+        return root, (path,), None
     result = xacro_process.expand(path, xacro_args)
     if "error" in result:
         raise InputError(f"xacro cannot expand {path}: {result['error']}")
-    return parse_xml(path, result["xml"]), tuple(dict.fromkeys(map(Path, result["files"]))), True
-
-
-def _mjcf(path: Path) -> mujoco.MjSpec:
-    """MuJoCo goes by a file's extension, and reads only UTF-8."""
-    if path.suffix == ".xml" and not path.read_bytes().startswith((b"\xff\xfe", b"\xfe\xff")):
-        return mujoco.MjSpec.from_file(str(path.absolute()))
-    with contextlib.chdir(path.parent):
-        return mujoco.MjSpec.from_string(read_text(Path(path.name)))
+    return parse_xml(path, result["xml"]), tuple(dict.fromkeys(map(Path, result["files"]))), result["missing"]
 
 
 def _keyframe_posture(model: mujoco.MjModel) -> dict[str, float]:

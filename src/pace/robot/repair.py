@@ -1,6 +1,7 @@
 """Repairs that let MuJoCo compile a model as a suspended robot. Each one is reported."""
 
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -33,10 +34,10 @@ def drop_decoration(spec: mujoco.MjSpec) -> None:
         spec.delete(element)
 
 
-def drop_meshes(spec: mujoco.MjSpec) -> list[Notice]:
+def drop_meshes(spec: mujoco.MjSpec) -> None:
     """Remove every mesh but those from which a moving body takes its mass."""
     files = {mesh.name or Path(mesh.file).stem: mesh for mesh in spec.meshes}
-    needed, dropped = set(), set()
+    needed = set()
     for geom in spec.geoms:
         if geom.type not in _ASSET_SHAPES and not geom.meshname:
             continue
@@ -51,12 +52,9 @@ def drop_meshes(spec: mujoco.MjSpec) -> list[Notice]:
                     f"body '{geom.parent.name}' takes its mass from the mesh {mesh.file}, which is missing; "
                     "put the mesh back, or give the body an <inertial>"
                 )
-        dropped.add(geom.meshname)
         spec.delete(geom)
     for element in (*(mesh for name, mesh in files.items() if name not in needed), *spec.hfields):
         spec.delete(element)
-    count = len(dropped - needed - {""})
-    return [repaired(f"left out {count} meshes, which the fit does not need")] if count else []
 
 
 def _gives_mass(spec: mujoco.MjSpec, geom: mujoco.MjsGeom) -> bool:
@@ -147,6 +145,44 @@ def steady_light_loops(spec: mujoco.MjSpec, model: mujoco.MjModel) -> list[Notic
         return []
     names, most = listing(name for name, _ in light), max(lacking for _, lacking in light)
     return [repaired(f"added up to {most:.1g} kg m^2 to tied joints that are too light to simulate: {names}")]
+
+
+def plain_actuators(spec: mujoco.MjSpec, complaint: str) -> list[Notice]:
+    """Leave of each actuator only what it drives, and how hard. `complaint` is that of MuJoCo's compiler."""
+    targets = {each.name for each in (*spec.joints, *spec.tendons)}
+    for actuator in spec.actuators:
+        is_motor = (actuator.gaintype, actuator.biastype) == (mujoco.mjtGain.mjGAIN_FIXED, mujoco.mjtBias.mjBIAS_NONE)
+        kept: dict[str, Any] = {
+            "name": actuator.name,
+            "target": actuator.target,
+            "trntype": actuator.trntype,
+            "gear": [*actuator.gear],
+        }
+        for key, scale in (("forcerange", 1.0), ("ctrlrange", is_motor * abs(actuator.gainprm[0]))):
+            if most := float(np.abs(getattr(actuator, key)).max() * scale):
+                kept[key] = [-most, most]
+        spec.delete(actuator)
+        if kept["target"] in targets:
+            _add_motor(spec, kept)
+    for key in spec.keys:
+        key.ctrl, key.act = [], []
+    return [rejected_actuators(complaint)]
+
+
+def rejected_actuators(complaint: str) -> Notice:
+    why = complaint.partition("\n")[0].rpartition("Error: ")[2]
+    return repaired(f"took only the joints and limits of its actuators, which MuJoCo rejects: {why}")
+
+
+def _add_motor(spec: mujoco.MjSpec, settings: dict[str, Any]) -> None:
+    """It inherits nothing from the model's defaults."""
+    motor, auto = spec.add_actuator(), mujoco.mjtLimited.mjLIMITED_AUTO
+    motor.set_to_motor()
+    unlimited = {"ctrlrange": [0, 0], "forcerange": [0, 0], "actrange": [0, 0], "inheritrange": 0}
+    for key, value in (
+        unlimited | dict.fromkeys(("ctrllimited", "forcelimited", "actlimited"), auto) | settings
+    ).items():
+        setattr(motor, key, value)
 
 
 def name_joints(spec: mujoco.MjSpec) -> list[Notice]:

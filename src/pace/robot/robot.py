@@ -75,6 +75,7 @@ class Robot:
     mount: MountKind = "clamped"
     ropes: tuple[Rope, ...] = ()  # those that are stated
     payload: Mapping[str, float] = field(default_factory=dict)  # see `links.loaded`
+    source: str = ""  # what `load_robot` was given, from the folder in which it was called
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -97,6 +98,10 @@ class Robot:
             each.posture for each in self.joints
         ]
         return np.asarray(qpos)
+
+    @property
+    def unsolved_posture(self) -> dict[str, float]:
+        return {each.name: each.unsolved_posture for each in self.joints if each.unsolved_posture is not None}
 
     def joint(self, name: str) -> Joint:
         for joint in self.joints:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pace.errors import InputError, explain
 from pace.robot import tree
 from pace.robot.bare import physics_only
-from pace.robot.load import build_robot
+from pace.robot.load import build_robot, load_robot
 from pace.robot.robot import Robot
 from pace.robot.settings import JointSettings, RobotSettings
 
@@ -21,6 +21,8 @@ class _Snapshot(BaseModel):
     settings: RobotSettings
     mjcf: str
     model_sha256: str  # of the files that it was made from
+    source: str = ""  # see `Robot`
+    unsolved_posture: dict[str, float] = {}  # see `Joint`
 
 
 def snapshot(robot: Robot) -> dict[str, Any] | None:
@@ -41,7 +43,13 @@ def snapshot(robot: Robot) -> dict[str, Any] | None:
     try:
         spec = physics_only(robot, solid=True)
         spec.compile()
-        taken = _Snapshot(settings=RobotSettings(**settings), mjcf=spec.to_xml(), model_sha256=robot.model_sha256)
+        taken = _Snapshot(
+            settings=RobotSettings(**settings),
+            mjcf=spec.to_xml(),
+            model_sha256=robot.model_sha256,
+            source=robot.source,
+            unsolved_posture=robot.unsolved_posture,
+        )
         content = taken.model_dump(mode="json")
         return content if _same_dynamics(robot, restore(content)) else None
     except ValueError:
@@ -56,7 +64,26 @@ def restore(content: Any) -> Robot:
     with tempfile.TemporaryDirectory(prefix="pace-") as folder:
         model = Path(folder) / "model.xml"
         model.write_text(taken.mjcf, encoding="utf-8", errors="replace")
-        return replace(build_robot(model, taken.settings), files=(), model_sha256=taken.model_sha256, notices=())
+        robot = build_robot(model, taken.settings)
+    joints = tuple(replace(each, unsolved_posture=taken.unsolved_posture.get(each.name)) for each in robot.joints)
+    return replace(robot, joints=joints, files=(), model_sha256=taken.model_sha256, notices=(), source=taken.source)
+
+
+def from_its_file(carried: Robot) -> Robot | None:
+    """The robot as its file has it now, if that is still where it was and has the same model."""
+    try:
+        robot = load_robot(carried.source) if carried.source else None
+    except (InputError, OSError):
+        return None
+    return robot if robot and robot.model_sha256 == carried.model_sha256 else None
+
+
+def with_its_meshes(robot: Robot) -> Robot:
+    """For drawing: a robot that was carried gets its model's meshes back, where its file can be found."""
+    whole = None if robot.files else from_its_file(robot)
+    if whole is None or not whole.made_from[0].shapes or whole.model.nbody != robot.model.nbody:
+        return robot
+    return replace(robot, files=whole.files, made_from=whole.made_from)
 
 
 def _same_dynamics(one: Robot, other: Robot) -> bool:

@@ -27,7 +27,7 @@ def simple_shapes(model: mujoco.MjModel) -> Ints:
 def shapes_of_link(model: mujoco.MjModel, body: int) -> Ints:
     """The simple shapes of a body, and of all that moves with it."""
     geoms = simple_shapes(model)
-    return geoms[model.body_weldid[model.geom_bodyid[geoms]] == model.body_weldid[body]]
+    return geoms.compress(model.body_weldid[model.geom_bodyid[geoms]] == model.body_weldid[body])
 
 
 def underside(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> Floats:
@@ -51,7 +51,7 @@ def underside(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> Floats:
 def sole_of(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> Floats:
     """The lowest points of a link, in the world. A link with no shapes has none."""
     points = np.vstack([np.zeros((0, 3)), *(underside(model, data, geom) for geom in shapes_of_link(model, body))])
-    return points[points[:, 2] < points[:, 2].min(initial=np.inf) + SOLE]
+    return points.compress(points[:, 2] < points[:, 2].min(initial=np.inf) + SOLE, axis=0)
 
 
 def has_flat_feet(legs: Sequence[Leg]) -> bool:

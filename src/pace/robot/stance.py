@@ -50,7 +50,7 @@ def standing_loads(
 ) -> dict[int, float]:
     """The most torque on each joint of a leg, with its share of the weight anywhere on its sole, and that push."""
     weight = model.body_subtreemass[list({model.body_rootid[leg.foot] for leg in legs})].sum() * 9.81 / len(legs)
-    loads, jacobian = {}, np.zeros((3, model.nv))
+    loads, jacobian = dict[int, float](), np.zeros((3, model.nv))
     for leg in legs:
         levers = []
         for point in sole_of(model, data, leg.foot) if has_flat_feet(legs) and push else [tip_of(data, leg)]:

@@ -87,12 +87,18 @@ def to_fill_in(robot: Robot) -> list[str]:
 def guessed(robot: Robot) -> list[str]:
     twins = sum(robot.joint(name).mirror is not None for name in robot.driven) // 2
     passive = len(robot.joints) - len(robot.driven)
-    unposed = set(robot.driven) - set(robot.made_from[1].joints)
+    solved = set(robot.unsolved_posture)
+    unposed = set(robot.driven) - set(robot.made_from[1].joints) - solved
     weak = [name for name in robot.driven if robot.joint(name).load > 0.8 * robot.joint(name).effort_limit]
     return [
         f"limbs ({len(tree.limbs(robot.model))}), mirror pairs ({twins}) and feet ({len(robot.feet)}), from its shape",
         *([f"passive joints ({passive}), from its constraints and actuators"] if passive else []),
-        *(["the posture, from its keyframe or else its zero"] if unposed else []),
+        *(["a stance, with bent knees and level feet under its weight"] if solved else []),
+        *(
+            [f"the posture{' of its other joints' if solved else ''}, from its keyframe or else its zero"]
+            if unposed
+            else []
+        ),
         *([f"the posture loads {listing(weak, 4)} to the effort limit; let those hang lower"] if weak else []),
         "amplitudes inside the limits, and centres that keep the links apart; `pace excite --dry-run` checks them",
     ]
@@ -123,7 +129,7 @@ def robot_file(robot: Robot, model: str, xacro_args: Mapping[str, str]) -> str:
 
 def _joint(joint: Joint) -> str:
     if joint.passive:
-        return f"  {_text(joint.name)}:\n    passive: true  # it follows other joints, or a spring\n"
+        return f"  {_text(joint.name)}:\n    passive: true  # it has no actuator, or follows other joints\n"
     lines = [
         _gain("kp", joint.kp, joint.effective_kp),
         _gain("kd", joint.kd, joint.effective_kd),

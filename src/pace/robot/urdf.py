@@ -127,8 +127,6 @@ def _add_link(urdf: Urdf, body: mujoco.MjsBody, link: Element) -> None:
         )
         tensor = tree.rotation(turn) @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ tree.rotation(turn).T
         body.mass, body.fullinertia = mass, tensor[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]
-    if link.find("collision/geometry/mesh") is not None:
-        urdf.note("left the collision meshes out of the simulation, of", name)
     for collision in link.findall("collision"):
         for shape in collision.findall("geometry/*"):
             with suppress(InputError):  # a shape has no bearing on a suspended robot's dynamics

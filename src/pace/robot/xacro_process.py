@@ -18,7 +18,7 @@ MAX_MEMORY = 2 * 2**30
 
 
 def expand(path: Path, arguments: Mapping[str, str]) -> dict[str, Any]:
-    """Either {"xml", "files"} or {"error"}."""
+    """Either {"xml", "files", "missing"} or {"error"}."""
     command = [sys.executable, "-P", __file__, str(path.absolute()), json.dumps(arguments)]
     try:
         done = subprocess.run(command, capture_output=True, timeout=MAX_SECONDS, check=False, stdin=subprocess.DEVNULL)
@@ -64,16 +64,32 @@ def _main(model: Path, arguments: dict[str, str]) -> dict[str, Any]:
     xacro.substitution_args._eval_find = xacro.substitution_args._eval_dict["find"] = lambda name: find_package(
         name, model
     )
+    missing, include_files = list[str](), xacro.get_include_files
+
+    def present(*given: Any) -> Iterator[str]:
+        for name in include_files(*given):
+            if Path(name).is_file():
+                yield name
+            else:
+                missing.append(xacro.all_includes.pop())
+
+    xacro.get_include_files = present
     try:
         xml = xacro.process_file(str(model), mappings=arguments).toxml()
     except Exception as error:
         message = " ".join(str(error).split())[:400] or type(error).__name__
+        if missing:
+            message = f"it includes {missing[0]}, which is missing ({message})"
         if "package-not-found" in message:
             message += "; put that package beside the model's, or add its folder to ROS_PACKAGE_PATH"
         elif "argument" in message.lower():
             message += "; set it with --xacro-arg NAME=VALUE in `pace init`, or under xacro_args in the robot file"
         return {"error": message}
-    return {"xml": xml, "files": [str(model), *xacro.all_includes]}
+    return {
+        "xml": xml,
+        "files": [str(model), *xacro.all_includes],
+        "missing": [each.replace("/package-not-found/", "package://") for each in missing],
+    }
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ class Ground:
         for other in [body for body in self._spec.worldbody.bodies if body is not base]:
             self._spec.delete(other)
         _give_shapes(self._spec, robot)
-        self._by_foot, self.feet, self.stance = _find_soles(self._spec, robot)
+        self._by_foot, self.feet, self.stance, self.flaw = _find_soles(self._spec, robot)
         self._shapes = [name for names in self._by_foot for name in names]
         self.soles = np.array([[shape in names for shape in self._shapes] for names in self._by_foot], dtype=float)
         self.terrain = rough if isinstance(rough, Terrain) else make_terrain(self.stance) if rough else None
@@ -99,8 +99,8 @@ def _give_shapes(spec: mujoco.MjSpec, robot: Robot) -> None:
         geom.name = f"shape {number}"
 
 
-def _find_soles(spec: mujoco.MjSpec, robot: Robot) -> tuple[list[list[str]], Floats, float]:
-    """The names of each foot's shapes, the feet's places, and the base's height."""
+def _find_soles(spec: mujoco.MjSpec, robot: Robot) -> tuple[list[list[str]], Floats, float, str]:
+    """The names of each foot's shapes, the feet's places, the base's height, and why the posture is no stance."""
     model = spec.compile()
     qpos = model.qpos0.copy()
     for joint in robot.joints:
@@ -121,19 +121,21 @@ def _find_soles(spec: mujoco.MjSpec, robot: Robot) -> tuple[list[list[str]], Flo
             knee, touch = data.joint(robot.model.joint(leg.knee).name).xanchor, undersides[own[0], 0]
             end = data.xpos[foot] + data.xmat[foot].reshape(3, 3) @ leg.tip
             lying += [own[0]] if np.linalg.norm(touch - knee) < np.linalg.norm(touch - end) else []
-    if lying:
-        names = dict.fromkeys(model.body(model.geom_bodyid[geom]).name for geom in lying)
-        _refuse_posture(robot, f"it rests on {listing(names, 4)}")
-    if raised := [foot for foot, own in zip(robot.feet, soles, strict=True) if lowest[own[0]] > -(1 - RAISED) * stance]:
-        _refuse_posture(robot, f"{listing(raised, 4)} would be in the air")
+    raised = [foot for foot, own in zip(robot.feet, soles, strict=True) if lowest[own[0]] > -(1 - RAISED) * stance]
+    names = dict.fromkeys(model.body(model.geom_bodyid[geom]).name for geom in lying)
+    flaw = (
+        f"it rests on {listing(names, 4)}" if lying else f"{listing(raised, 4)} would be in the air" if raised else ""
+    )
+    if stance < 0.02 or lowest.min() < -stance - SOLE:
+        refuse_posture(robot, flaw or "its feet are not below its base")
     places = np.array([data.geom_xpos[each].mean(axis=0) for each in soles])
-    return [[model.geom(geom).name for geom in each] for each in soles], places, stance
+    return [[model.geom(geom).name for geom in each] for each in soles], places, stance, flaw
 
 
-def _refuse_posture(robot: Robot, why: str) -> NoReturn:
+def refuse_posture(robot: Robot, why: str) -> NoReturn:
     """With the stance that PACE would choose, if there is one."""
     unposed = with_joint_settings(robot, {name: {"posture": None, "centre": None} for name in robot.joint_names})
-    solved = [f"{each.name} {each.posture:g}" for each in unposed.joints if each.unsolved_posture is not None]
+    solved = [f"{name} {unposed.joint(name).posture:g}" for name in unposed.unsolved_posture]
     advice = "state each joint's posture, and check `feet`, in a robot file"
     if solved:
         advice = f"state a stance in the robot file, or delete its postures to get this one: {listing(solved, 40)}"

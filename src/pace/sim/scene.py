@@ -7,7 +7,7 @@ import numpy as np
 from pace.arrays import Floats
 from pace.dynamics import Simulation
 from pace.robot import Robot
-from pace.sim.ground import Ground
+from pace.sim.ground import Ground, refuse_posture
 from pace.sim.model import MountedModel, build
 from pace.sim.terrain import Terrain
 
@@ -20,6 +20,11 @@ class Scene:
     stance: float  # the base's height in the posture
     soles: Floats  # (feet, shapes) 1 where a sole's shape belongs to a foot
     feet: Floats  # (feet, 3) where each foot is in the posture, from the base
+    flaw: str  # why the posture is no stance to start from, if it is none
+
+    def require_stance(self) -> None:
+        if self.flaw:
+            refuse_posture(self.robot, self.flaw)
 
     @property
     def mass(self) -> float:
@@ -33,4 +38,4 @@ def make_scene(robot: Robot, simulation: Simulation, rough: bool | Terrain = Fal
     """`rough` asks for the usual terrain, or is one. A base that is not `free` is held at the origin."""
     ground = Ground(robot, rough, free)
     mounted = build(robot, ground, robot.driven, simulation)
-    return Scene(robot, mounted, ground.terrain, ground.stance, ground.soles, ground.feet)
+    return Scene(robot, mounted, ground.terrain, ground.stance, ground.soles, ground.feet, ground.flaw)

@@ -33,6 +33,7 @@ def try_standing(robot: Robot) -> Standing:
     robot = with_drives(robot, unlimited, None, None, 1e6)
     try:
         scene = make_scene(robot, Simulation(step=0.0025, integrator="midpoint"))
+        scene.require_stance()
     except InputError as error:
         return Standing(False, str(error))
     return _balances(scene) if len(robot.feet) == 2 else _stays_up(scene)

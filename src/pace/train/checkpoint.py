@@ -8,6 +8,7 @@ import torch
 
 from pace.errors import InputError
 from pace.files import atomic_write
+from pace.robot import Robot
 from pace.train.learner import Learner
 from pace.train.migration import from_version_1
 from pace.train.presets import Preset
@@ -38,7 +39,30 @@ def save(learner: Learner, identity: dict[str, Any], seconds: float, path: Path)
 
 @dataclass(frozen=True)
 class Checkpoint:
+    path: Path
     content: dict[str, Any]
+
+    def require(self, identity: dict[str, Any]) -> None:
+        """Refuses another training than its own."""
+        if other := [name for name in identity if identity[name] != self.content["identity"].get(name)]:
+            raise InputError(
+                f"{self.path.parent} holds a training with another {' and '.join(other)}; choose another --out"
+            )
+
+    def with_its_guesses(self, robot: Robot) -> Robot:
+        """The gains, posture and feet that it was started with, where nothing states them and PACE guesses."""
+        model, joints, feet, _, kp, kd, posture, *_ = self.content["identity"]["robot"]
+        if (model, joints) != (robot.model_sha256, list(robot.driven)):
+            return robot
+        changed = {each.name: each for each in robot.joints}
+        for at, joint in enumerate(map(robot.joint, joints)):
+            changed[joint.name] = replace(
+                joint,
+                effective_kp=kp[at] if joint.kp is None else joint.effective_kp,
+                effective_kd=kd[at] if joint.kd is None else joint.effective_kd,
+                posture=joint.posture if joint.unsolved_posture is None else posture[at],
+            )
+        return replace(robot, joints=tuple(changed.values()), feet=tuple(robot.made_from[1].feet or feet))
 
     def settings(self, current: Preset) -> Preset:
         """Those that it was started with, whatever the preset has become since. A newer setting has today's value."""
@@ -62,16 +86,13 @@ class Checkpoint:
         return float(content["seconds"])
 
 
-def load(path: Path, identity: dict[str, Any]) -> Checkpoint:
-    """Refuses the checkpoint of another training."""
+def load(path: Path) -> Checkpoint:
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
         content = from_version_1(content) if content["version"] == 1 else content
-        version, made_with = content["version"], dict(content["identity"])
+        version, content["identity"] = content["version"], dict(content["identity"])
     except Exception as error:  # zip, pickle and torch each fail in many ways of their own
         raise InputError(f"{path} is damaged; delete it to start afresh, or choose another --out") from error
     if version != FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}, which this PACE does not read; upgrade PACE")
-    if other := [name for name in identity if identity[name] != made_with.get(name)]:
-        raise InputError(f"{path.parent} holds a training with another {' and '.join(other)}; choose another --out")
-    return Checkpoint(content)
+    return Checkpoint(path, content)

@@ -22,6 +22,7 @@ from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
 from pace.sim.replay import worker_count
+from pace.sim.scene import make_scene
 from pace.train.conditions import Setup, settle
 from pace.train.environment import COMMAND_LIMITS
 from pace.train.presets import PRESETS, Preset
@@ -103,6 +104,9 @@ def train(
     from pace.train.export import export
     from pace.train.learner import Learner
 
+    if earlier := checkpoint.load(out / CHECKPOINT) if (out / CHECKPOINT).exists() else None:
+        settings, robot = earlier.settings(settings), earlier.with_its_guesses(robot)
+        setup = settle(robot, dynamics, (kp, kd, effort_limit), randomise, settings.exact_physics, force)
     identity = {
         "preset": settings.name,
         "seed": seed,
@@ -112,10 +116,10 @@ def train(
         "dynamics": [fit.sha256() for fit in dynamics],
         "observation": linear_velocity,
     }
-    earlier = checkpoint.load(out / CHECKPOINT, identity) if (out / CHECKPOINT).exists() else None
     if earlier:
-        settings = earlier.settings(settings)
-        setup = settle(robot, dynamics, (kp, kd, effort_limit), randomise, settings.exact_physics, force)
+        earlier.require(identity)
+    else:
+        make_scene(setup.robot, setup.simulation).require_stance()
     learner = Learner(setup, settings, rough, linear_velocity, seed, worker_count(workers))
     seconds = earlier.restore(learner) if earlier else 0.0
     for notice in setup.notices:

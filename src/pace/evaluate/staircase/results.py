@@ -12,6 +12,7 @@ from pace.evaluate.staircase.plan import Finding, Staircase, finding
 from pace.evaluate.staircase.sheet import number_in, read_sheet
 from pace.evaluate.staircase.study import Trial
 
+ABOVE = "above every level"
 _ADVICE = {
     "too hard": "step down from {}, where every policy is near 0 %",
     "too easy": "step up from {}, where every policy saturates",
@@ -60,12 +61,15 @@ class Results:
 
     @property
     def boundaries(self) -> dict[str, str | None]:
-        """For each policy, the level of its highest entropy; or if it has none, the last that it passes."""
+        """For each policy, the level of its highest entropy; or if it has none, the last that it passes.
+
+        It is `ABOVE` for one that never failed at its hardest level, and None for one that never succeeded.
+        """
         found = {}
         for name in self.policies:
             own = [(each, level.level) for level in self.levels for each in level.policies if each.policy == name]
             score, level = max(reversed(own), key=lambda each: (round(each[0].entropy, 9), each[0].rate > 0))
-            found[name] = level if score.rate else None
+            found[name] = ABOVE if own[-1][0].rate == 1 else level if score.rate else None
         return found
 
     def summary(self) -> dict[str, Any]:

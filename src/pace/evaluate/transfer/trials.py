@@ -105,8 +105,6 @@ def _score(log: Mapping[str, Any], scene: Scene, period: float) -> Scores:
     error = velocity[:, :, round(SETTLED / period) :].mean(axis=2) - log["commands"]
     error = error[np.isfinite(error).all(axis=2)]
     stops, doubtful = (Counter(filter(None, log[key][stayed_up])) for key in ("guard", "doubtful"))
-    walked = stayed_up if stayed_up.any() else slice(None)
-    down, height, speed = ((log[name] * upright[..., None])[walked] for name in ("down", "height", "speed"))
     by_command = (
         each.reshape(count * COMMANDS, -1, *each.shape[2:]) for each in (log["power"], log["velocity"], upright)
     )
@@ -122,7 +120,13 @@ def _score(log: Mapping[str, Any], scene: Scene, period: float) -> Scores:
         saturated=_mean(log["saturated"][upright]),
         power=_mean(log["power"][upright]),
         cost_of_transport=cost_of_transport(scene, *by_command),
-        gait=describe_gait(down, height, speed, period),
+        gait=describe_gait(
+            log["down"],
+            log["height"],
+            log["speed"],
+            period,
+            upright & stayed_up[:, None] if stayed_up.any() else upright,
+        ),
     )
 
 

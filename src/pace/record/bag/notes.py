@@ -29,6 +29,7 @@ class Info(BaseModel):
     integrator: str | None = None  # of the simulation that made it
     robot: dict[str, Any] | None = None  # see `pace.robot.snapshot`
     payload: dict[str, float] = {}
+    hidden: Dynamics | None = None  # of the simulated joints
     # The rest is from a live run.
     joints: list[str] | None = None  # those that were excited
     rate: float | None = None  # Hz of the control loop
@@ -97,6 +98,7 @@ def with_notes(log: Log, notes: Notes, origin: int, sent: Floats) -> Log:
         servo_rate=info.servo_rate,
         integrator=info.integrator,
         robot=info.robot,
+        hidden=info.hidden,
         payload=info.payload,
         angle_unit="rad",
     )

@@ -61,6 +61,7 @@ def _write(recording: Recording, folder: Path) -> None:
         integrator=recording.integrator,
         payload=dict(recording.payload),
         robot=dict(recording.robot) if recording.robot else None,
+        hidden=recording.hidden,
     )
     sampled, joints = stamps(recording.time), list(recording.joints)
     messages = [(_FIRST_STAMP, INFO_TOPIC, types[_STRING](info.model_dump_json()))]

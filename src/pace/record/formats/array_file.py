@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pace.dynamics import Dynamics
 from pace.errors import InputError, listing
 from pace.files import require_file
 from pace.record.check import Log
@@ -127,6 +128,9 @@ def _log(arrays: Mapping[str, Any]) -> Log:
         imu=ImuLog(**imu, frame=str(arrays.get("imu_frame", ""))) if has_imu else None,
         firmware=str(arrays.get("firmware", "")),
         simulated=str(arrays.get("simulated")) == "True",
+        hidden=Dynamics.model_validate_json(str(arrays["hidden"]))
+        if "hidden" in arrays and "pace_version" in arrays
+        else None,
         angle_unit="rad" if "pace_version" in arrays else None,
     )
 

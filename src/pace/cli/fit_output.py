@@ -1,0 +1,86 @@
+"""What `pace fit` and `pace demo` print."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pace.cli.console import say, show_next, show_table
+
+if TYPE_CHECKING:
+    from pace.dynamics import Dynamics
+    from pace.fit import Fit
+
+
+def show_parameters(result: "Fit", hidden: "Dynamics | None") -> None:
+    """Beside the `hidden` values of the simulation that was fitted, if those are known."""
+    from pace.report.numbers import plain
+    from pace.terms import TERMS
+
+    dynamics = result.dynamics
+    values = dynamics.values(dynamics.joints)
+    true = hidden.values(dynamics.joints) if hidden and set(dynamics.joints) <= set(hidden.joints) else {}
+    headings, units, columns = ["joint"], [""], [list(dynamics.joints)]
+    for name in (each for each in {**values, **true} if not TERMS[each].shared):
+        unit = dynamics.parameters[name].unit if name in values else TERMS[name].unit
+        for heading, side in ((f"  {name}", values), ("true", true))[: 1 + bool(true)]:
+            headings.append(heading)
+            units.append("" if side is true else unit if isinstance(unit, str) else "SI")
+            columns.append([plain(each) for each in side.get(name, [TERMS[name].neutral] * len(dynamics.joints))])
+    show_table(headings, [units, *zip(*columns, strict=True)])
+    for name in (each for each in dynamics.terms if TERMS[each].shared and each != "delay"):
+        say(f"{name}: {plain(values[name][0])} {TERMS[name].unit}")
+    for group in dynamics.shared_motors:
+        say(f"{' and '.join(group.joints)} share their motors{', by the data alone' if group.guessed else ''}")
+    if "delay" in values:
+        beside = (
+            f"; true: {true['delay'][0] * 1e3:.2f} ms on the {hidden.delay_position}"
+            if hidden and "delay" in true
+            else ""
+        )
+        say(f"delay: {values['delay'][0] * 1e3:.2f} ms, on the {dynamics.delay_position}{beside}")
+
+
+def show_outcome(result: "Fit", out: Path) -> None:
+    from pace.report.fit_folder import DYNAMICS, REPORT
+
+    verdict = result.dynamics.verdict
+    assert verdict is not None
+    say()
+    say(verdict.summary, "bold red" if verdict.status != "good" else "bold yellow" if verdict.unseen else "bold green")
+    for number, cause in enumerate(verdict.causes):
+        say(f"\n  {'Also possible: ' if number else ''}{cause.message}", "" if number else "bold")
+        say(f"  {cause.fix}")
+    if verdict.causes:
+        say()
+    for line in verdict.reasons:
+        say(f"  {line}")
+    for line in verdict.next_steps[bool(verdict.causes) :]:
+        say(f"  {line}")
+    say(f"\n{result.replays} replays in {result.seconds:.1f} s")
+    say(f"dynamics: {out / DYNAMICS}")
+    say(f"report:   {out / REPORT}")
+
+
+def show_next_step(result: "Fit", out: Path, simulated: bool, reading: Sequence[str]) -> None:
+    """`reading` are the flags that another recording will need too. A bad fit's next step is in its verdict."""
+    status = result.dynamics.verdict.status if result.dynamics.verdict else ""
+    robot = result.robot
+    if status == "unvalidated":
+        if simulated:
+            show_next(
+                "pace",
+                "excite",
+                "--robot",
+                robot.source or "ROBOT",
+                "--sim",
+                "--signal",
+                "steps",
+                "--out",
+                "steps",
+                why="for a second run",
+            )
+        show_next("pace", "validate", "steps" if simulated else "SECOND_RUN", "--dynamics", out, *reading)
+    elif status == "good" and robot.feet and set(robot.driven) == set(result.dynamics.joints):
+        show_next("pace", "train", "--dynamics", out, "--out", "walk")
+    elif status == "good":
+        show_next("pace", "export", out, "--to", "mjcf", "--out", "fitted.xml")

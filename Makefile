@@ -7,7 +7,7 @@ MJLAB := $(VENV)/mjlab
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo test test-library test-nodes test-ros test-mjlab rclpy lint format bench bench-trust bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-deploy bench-bag bench-urdfs bench-import bench-transfer
+.PHONY: help demo test test-library test-nodes test-ros test-mjlab rclpy lint format bench bench-trust bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-deploy bench-bag bench-urdfs bench-stance bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -77,9 +77,14 @@ bench-deploy: $(VENV)/.dev ## Measure the deployment's latency beside a bare rcl
 bench-bag: $(VENV)/.pace ## Measure the memory that reading a 2 GB bag takes
 	$(BIN)/python benchmarks/big_bag.py
 
-bench-urdfs: $(VENV)/.pace ## Take the 69 URDFs of example-robot-data through init, excite and validate
-	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(VENV)/urdfs example-robot-data==6.0.0
+bench-urdfs: $(VENV)/urdfs ## Take the 69 URDFs of example-robot-data through init, excite and validate
 	$(BIN)/python benchmarks/urdfs.py $(VENV)/urdfs
+
+bench-stance: $(VENV)/urdfs ## Stand each legged robot of those, and preview it, with no edits (needs ../shared/data)
+	$(BIN)/python benchmarks/stance.py $(VENV)/urdfs
+
+$(VENV)/urdfs: | $(VENV)/.pace
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ example-robot-data==6.0.0
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "PACE needs Python 3.11 or later: make PYTHON=python3.12 ...")'

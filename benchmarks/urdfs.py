@@ -46,7 +46,7 @@ def try_model(urdf):
         loads = mujoco_loads(urdf)
         try:
             pace("init", urdf)
-            pace("excite", "--robot", "robot.yaml", "--sim", "--out", "bag")
+            pace("excite", "--robot", "robot.yaml", "--sim", "--dynamics", "model", "--out", "bag")
             scores = json.loads(pace("validate", "bag", "--robot", "robot.yaml", "--json"))
         except RuntimeError as error:
             return str(error).replace(str(urdf.parent) + "/", ""), [], loads

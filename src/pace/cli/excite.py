@@ -115,6 +115,8 @@ def excite(
     write_recording(recording, out)
     show_notices([*model.notices, *recording.notices])
     say(f"simulated {recording.duration:.1f} s of {segment.signal} on {len(recording.joints)} joints: {out}")
+    if signal == "steps":
+        return show_next("pace", "fit", "CHIRP", "--holdout", out, why="to validate the fit of a chirp")
     carried = recording.robot and out.suffix.lower() != ".npz"
     return show_next(
         "pace", "fit", out, *([] if carried else ["--robot", robot]), why="to find its hidden dynamics" if fit else ""

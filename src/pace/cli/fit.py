@@ -16,7 +16,7 @@ from pace.cli.console import say, show_json, show_notices
 from pace.cli.corrections import with_correction_flags
 from pace.cli.fit_output import show_next_step, show_outcome, show_parameters
 from pace.cli.fleet import fit_fleet, folders
-from pace.cli.reading import with_reading_flags
+from pace.cli.reading import reading_flags, with_reading_flags
 from pace.cli.remembered import columns_of, in_order_of, read_as_fitted, remembered_robot
 from pace.errors import INTERRUPTED, InputError, Notice
 from pace.files import refuse_overwriting, require_writable_folder
@@ -81,7 +81,7 @@ def fit(
         raise InputError("--loaded and --payload go together: a recording, and the kg that each foot carried in it")
     if each and (holdout or loaded):
         raise InputError("--each takes no --holdout or --loaded, since those belong to one robot")
-    earlier_fit, typed = load_dynamics(start_from) if start_from else None, reading
+    earlier_fit = load_dynamics(start_from) if start_from else None
     named = load_robot(robot) if robot else None
     if reading.joints == [flag.MODEL]:
         reading = in_order_of(reading, named := named or remembered_robot(None, earlier_fit))
@@ -126,12 +126,10 @@ def fit(
         if not (result.dynamics.verdict and result.dynamics.verdict.causes):  # the report has the values all the same
             show_parameters(result, first.hidden)
         show_outcome(result, out)
-        show_next_step(
-            result,
-            out,
-            first.simulated,
-            [*flag.stated(kp=kp, kd=kd), *flag.stated(time_unit=typed.time_unit, angle_unit=typed.angle_unit)],
+        given = flag.stated(
+            robot=robot, kp=kp, kd=kd, effort_limit=effort_limit, servo_rate=servo_rate, fix=fix, out=out
         )
+        show_next_step(result, out, first.simulated, [*recordings, *given, *reading_flags(reading)])
     if not result.dynamics.finished:
         raise typer.Exit(INTERRUPTED)
 

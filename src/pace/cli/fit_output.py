@@ -61,25 +61,14 @@ def show_outcome(result: "Fit", out: Path) -> None:
     say(f"report:   {out / REPORT}")
 
 
-def show_next_step(result: "Fit", out: Path, simulated: bool, reading: Sequence[str]) -> None:
-    """`reading` are the flags that another recording will need too. A bad fit's next step is in its verdict."""
-    status = result.dynamics.verdict.status if result.dynamics.verdict else ""
-    robot = result.robot
+def show_next_step(result: "Fit", out: Path, simulated: bool, again: Sequence[object]) -> None:
+    """`again` are the arguments that would repeat this fit. A bad fit's next step is in its verdict."""
+    status, robot = result.dynamics.verdict.status if result.dynamics.verdict else "", result.robot
     if status == "unvalidated":
         if simulated:
-            show_next(
-                "pace",
-                "excite",
-                "--robot",
-                robot.source or "ROBOT",
-                "--sim",
-                "--signal",
-                "steps",
-                "--out",
-                "steps",
-                why="for a second run",
-            )
-        show_next("pace", "validate", "steps" if simulated else "SECOND_RUN", "--dynamics", out, *reading)
+            steps = ("--robot", robot.source or "ROBOT", "--sim", "--signal", "steps", "--out", "steps")
+            show_next("pace", "excite", *steps, why="for a second run")
+        show_next("pace", "fit", *again, "--holdout", "steps" if simulated else "SECOND_RUN", why="with that run")
     elif status == "good" and robot.feet and set(robot.driven) == set(result.dynamics.joints):
         show_next("pace", "train", "--dynamics", out, "--out", "walk")
     elif status == "good":

@@ -15,7 +15,8 @@ AFTER_A_FALL = 1.0  # s that are shown
 
 
 def write_play(played: Play, path: str | Path) -> None:
-    seconds = np.fmin(MAX_SECONDS, played.fell_at[0] + AFTER_A_FALL)
+    scored = played.period * (1 + np.flatnonzero(played.scored[0]).max(initial=0))  # it ends where it leaves its tile
+    seconds = min(MAX_SECONDS, np.fmax(scored, played.fell_at[0] + AFTER_A_FALL))
     frames, scene = min(len(played.qpos), round(seconds / played.period)), played.scene
     shown, model = every(frames, played.period), scene.mounted.model
     qpos, robot = played.qpos[:frames][shown], scene.robot

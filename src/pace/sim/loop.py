@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from pace.arrays import Floats
 from pace.errors import InputError, explain
 from pace.robot import Robot
+from pace.robot.guess import LIGHTEST_ROTOR
 from pace.robot.settings import Excitation
 
-# kg m² of armature for each N m of the effort limit: from a direct drive's 0.002 at 24 N m to a highly geared one's.
-LIGHTEST_ROTOR, HEAVIEST_ROTOR = 8e-5, 1.2e-3
+HEAVIEST_ROTOR = 1.2e-3  # kg m² for each N m of the effort limit, of a highly geared drive
 # rad of error. An effort limit that the PD law would only reach further out is a model's placeholder, such as 1000.
 PLACEHOLDER_ERROR = 20.0
 

@@ -49,3 +49,8 @@ def noise_level(values: Floats) -> Floats:
 def latest(at: Floats, time: Floats) -> Ints:
     """For each instant, the index of the last sample at or before it; the first where there is none."""
     return np.maximum(np.searchsorted(time, at, side="right") - 1, 0)
+
+
+def rounded(value: float, digits: int = 2) -> float:
+    """To so many significant digits."""
+    return float(f"{value:.{digits}g}")

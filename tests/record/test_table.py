@@ -162,7 +162,7 @@ def with_cell(rows, row, column, cell):
         (lambda rows: with_cell(rows, 0, 4, "hip_position_deg"), ["only some", "degrees"]),
         (lambda rows: text(commas(rows)), ["14 cells under 7 headings", "semicolons"]),
         (lambda rows: text([*rows[:9], rows[9][:3], *rows[10:]]), ["line 10 has 3 cells"]),
-        (lambda rows: text([row[:1] + row[4:] for row in rows]), ["no column of targets"]),
+        (lambda rows: text([row[:1] + row[4:] for row in rows]), ["no target column", "--target", "hip_position"]),
         (lambda rows: text(rows[1:]), ["no header row", "FL_hip_target"]),
         (lambda rows: text(rows[:1]), ["no rows"]),
     ],

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 def fit(
     reading: "ReadOptions",
     corrections: "Corrections | None",
-    recordings: Annotated[list[Path], typer.Argument(metavar="REC...", help="Bags, CSV, .npz or .pt files.")],
+    recordings: Annotated[list[Path], typer.Argument(metavar="REC...", help="Bags, tables, or files of arrays.")],
     robot: flag.CarriedRobotFlag = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where dynamics.json and report.html go; by default REC_fit.")

@@ -11,7 +11,7 @@ from pace.cli.flag_groups import with_flags
 if TYPE_CHECKING:
     from pace.record import ReadOptions
 
-_COMMANDS = "A bag's commands, such as '/lowcmd.motor_cmd[:12].q'. May be repeated."
+_COMMANDS = "A bag's commands, such as '/lowcmd.motor_cmd[:12].q', or a file's column. May be repeated."
 _IMU = "A bag's IMU, where it has several. With none, the base is taken to be clamped."
 _MESSAGES = "A package with .msg files, for a bag that holds no definitions."
 
@@ -21,10 +21,12 @@ def _read_options(
     start: flag.Start = None,
     end: flag.End = None,
     time_unit: Annotated[str | None, Option(metavar="s|ms|us|ns", help="Of a table's or an array's time.")] = None,
-    angle_unit: Annotated[str | None, Option(metavar="rad|deg", help="Of the targets and positions.")] = None,
+    angle_unit: Annotated[
+        str | None, Option(metavar="rad|deg|rev|counts:N:ZERO", help="Of the targets and positions.")
+    ] = None,
     target: Annotated[list[str] | None, Option(metavar="TOPIC[.FIELD]", help=_COMMANDS)] = None,
     position: Annotated[
-        list[str] | None, Option(metavar="TOPIC[.FIELD]", help="A bag's states. May be repeated.")
+        list[str] | None, Option(metavar="TOPIC[.FIELD]", help="A bag's states, or a file's column. May be repeated.")
     ] = None,
     msg_path: Annotated[list[Path] | None, Option(metavar="DIR", help=_MESSAGES)] = None,
     imu: Annotated[str | None, Option(metavar="TOPIC[.FIELD]|none", help=_IMU)] = None,

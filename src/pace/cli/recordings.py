@@ -15,7 +15,7 @@ from pace.files import refuse_overwriting
 if TYPE_CHECKING:
     from pace.record import ReadOptions
 
-Source = Annotated[Path, typer.Argument(metavar="REC", help="A bag, CSV, .npz or .pt file.")]
+Source = Annotated[Path, typer.Argument(metavar="REC", help="A bag, a table, or a file of arrays.")]
 
 
 @with_reading_flags

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def validate(
     reading: "ReadOptions",
     corrections: "Corrections | None",
-    recording: Annotated[Path, typer.Argument(metavar="REC", help="A bag, CSV, .npz or .pt file.")],
+    recording: Annotated[Path, typer.Argument(metavar="REC", help="A bag, a table, or a file of arrays.")],
     robot: flag.CarriedRobotFlag = None,
     dynamics: flag.DynamicsFlag = None,
     traces: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Write time, measured and simulated.")] = None,

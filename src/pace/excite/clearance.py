@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pace.arrays import Floats
-from pace.excite.collisions import Collisions
+from pace.arrays import Floats, rounded
 from pace.excite.plan import Segment, scaled, standard_run
 from pace.excite.rehearsal import Motion, Rehearsal
-from pace.robot import Robot
-from pace.robot.centre import HEADROOM, centre
-from pace.robot.guess import rounded
+from pace.robot import Robot, tree
+from pace.robot.centre import centre
+from pace.robot.robot import Joint
 from pace.robot.symmetry import mirror_pairs
 
 MARGIN = 1.2  # times the rehearsed swing that must stay clear
@@ -25,14 +24,44 @@ MOST_CHANGES, MOST_REHEARSALS = 30, 4
 
 
 def with_safe_guesses(robot: Robot) -> Robot:
-    """With guessed amplitudes and centres at which the standard run has no collision. What is stated stays."""
-    joints = robot.driven
-    corners = np.random.default_rng(0).choice([-HEADROOM, 0, HEADROOM], (256, len(joints)))
-    if not joints or not Collisions(robot, joints, {}).first(
-        centre(robot, joints) + corners * robot.column("amplitude", joints)
-    ):
+    """With guessed amplitudes and centres at which the standard run passes, if there are any. What is stated stays."""
+    if not robot.driven:
         return robot
-    return kept_apart(Rehearsal(robot, joints, None, {}, 0), standard_run(robot), 1, guessed_swings(robot)) or robot
+    rehearsal, run, free = Rehearsal(robot, robot.driven, None, {}, 0), standard_run(robot), guessed_swings(robot)
+    tried, parted = robot, False
+    for _ in range(MOST_REHEARSALS + 2):
+        (motions,) = rehearsal.play([(tried, run)])
+        problems = [each for motion in motions for each in rehearsal.problems(motion)]
+        if not problems:
+            return tried
+        if any(each.code == "unstable" for each in problems):
+            break
+        at_fault = {each.joint for each in problems}
+        if any(each.code == "collision" for each in problems):
+            if not parted and (apart := kept_apart(rehearsal, run, 1, free)):
+                robot = tried = apart
+                parted = True
+                continue
+            parted, postures = True, np.vstack([each.position[:: each.collision_stride] for each in motions])
+            at_fault |= set().union(*(rehearsal.collisions.overlap(each)[1] for each in postures))
+        tried = _calmer(tried, at_fault, free)
+    return robot
+
+
+def _calmer(robot: Robot, at_fault: Collection[str | None], free: Collection[str]) -> Robot:
+    """These joints and their twins swing far less, and the rest of their limbs, which shake them, a little."""
+    limbs = ([robot.model.joint(joint).name for joint in limb] for limb in tree.limbs(robot.model))
+    near = {name for limb in limbs if any(each in at_fault for each in limb) for name in limb}
+
+    def share(joint: Joint) -> float:
+        names = joint.name, joint.mirror or joint.name
+        return SHRINKING**2 if any(each in at_fault for each in names) else 0.9 if near.intersection(names) else 1
+
+    joints = (
+        replace(each, amplitude=rounded(share(each) * each.amplitude)) if each.name in free else each
+        for each in robot.joints
+    )
+    return replace(robot, joints=tuple(joints))
 
 
 def guessed_swings(robot: Robot) -> list[str]:

@@ -34,6 +34,9 @@ class Collisions:
         self._by_design: set[Pair] = set()
         touching = self.touching(robot.column("posture", joints))
         self._by_design = {pair for pair in touching if len({self._limb[body] for body in pair} - {None}) < 2}
+        # Stand-ins that overlap at the model's zero say nothing of the real links.
+        guessed = {model.body(name).id for name in self.guessed_links if name}
+        self._by_design |= {pair for pair in self.touching(model.qpos0[self._angles]) if guessed.issuperset(pair)}
 
     def first(self, positions: Floats, parting: bool = False) -> tuple[int, str] | None:
         """The first row at which links touch, and which. With `parting`, those that touch in row 0 may."""

@@ -16,7 +16,7 @@ from pace.record.columns import skipped_columns
 from pace.record.faults import mark_faults
 from pace.record.imu import ImuLog, check_imu
 from pace.record.recording import Commands, Recording, sample_period
-from pace.record.units import ANGLE_UNITS, TIME_UNITS, require_one_unit, require_radians, require_seconds, unit_scale
+from pace.record.units import TIME_UNITS, angle_scale, require_one_unit, require_radians, require_seconds, unit_scale
 from pace.record.wraps import unwrap, unwrap_commands
 
 MAX_JOINTS = 500
@@ -83,7 +83,7 @@ def make_recording(
         target_velocity: `(samples, joints)`, if the drives were given one.
         holdout: `(samples,)`, true where a sample only validates.
         enabled: `(samples,)` or `(samples, joints)`, false where the drives were off.
-        angle_unit: "rad" or "deg". With none, values that look like degrees are refused.
+        angle_unit: "rad", "deg", "rev" or "counts:PER_TURN:ZERO". With none, values that look like degrees are refused.
         imu_gyro: `(readings, 3)` in rad/s, from an IMU on the base.
         imu_accel: `(readings, 3)` in m/s², with gravity left in.
         imu_time: `(readings,)` on the clock of `time`. With none, there is a reading for each sample.
@@ -102,7 +102,7 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
 
     `names` are those that `name_columns` will be given. A column that they skip may hold anything, and reads zero.
     """
-    time = _numbers("time", log.time).squeeze()
+    time = as_numbers("time", log.time).squeeze()
     if time.ndim == 2 and min(time.shape) and not np.ptp(time, axis=int(time.shape[0] > time.shape[1])).any():
         time = time[:, 0] if time.shape[0] > time.shape[1] else time[0]
     if time.ndim > 1:
@@ -116,7 +116,8 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
     if not 0 < position.shape[1] <= MAX_JOINTS:
         raise InputError(f"it has {position.shape[1]} joints, and the limits are 1 to {MAX_JOINTS}; check its arrays")
     joints = _joint_names(log.joints, position.shape[1])
-    arrays = {"position": position, "target": target}
+    to_seconds, (to_radians, zero) = unit_scale(log.time_unit, TIME_UNITS, "time"), angle_scale(log.angle_unit)
+    arrays = {"position": position - zero, "target": target - zero}
     for name in ("kp", "kd", "target_velocity", "enabled"):
         if getattr(log, name) is not None:
             arrays[name] = _spread(name, getattr(log, name), position.shape)
@@ -125,10 +126,6 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
     holdout = np.zeros(len(time)) if log.holdout is None else _spread("holdout", log.holdout, (len(time), 1))[:, 0]
 
     _require_finite("time", time[:, None], np.arange(len(time)), None)
-    to_seconds, to_radians = (
-        unit_scale(log.time_unit, TIME_UNITS, "time"),
-        unit_scale(log.angle_unit, ANGLE_UNITS, "angle"),
-    )
     # A date's digits would crowd out the fraction. The first stamp may be unset.
     origin = next((stamp for stamp in time[:2] if abs(stamp * to_seconds) > 1e6), 0.0)
     stamps = (time - origin) * to_seconds
@@ -150,7 +147,8 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
         unsure = np.ptp(turns, axis=0) < np.pi  # what wraps at 2π is in radians, however far it turns
         require_radians(position[:, unsure], target[:, unsure], sample_period(time), list(compress(joints, unsure)))
     time, jitter = steady_clock(time, position)
-    commands = _commands(log.commands, origin, to_seconds, to_radians, joints, skipped, time)
+    commands = _commands(log.commands, origin, to_seconds, joints, skipped, time)
+    commands = commands and replace(commands, target=(commands.target - zero * ~skipped) * to_radians)
     commands = commands and unwrap_commands(commands, time, target, arrays["target"])
     commands, uneven = steady_commands(commands) if commands else (None, [])
 
@@ -161,7 +159,7 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
         imu = check_imu(log.imu, by_row)
     elif log.imu:
         imu = check_imu(
-            log.imu, _mended((_numbers("imu_time", log.imu.time).ravel() - origin) * to_seconds, stamps[rows], time)
+            log.imu, _mended((as_numbers("imu_time", log.imu.time).ravel() - origin) * to_seconds, stamps[rows], time)
         )
 
     everything, aim = np.ones(len(time), dtype=bool), arrays.get("target_velocity")
@@ -180,7 +178,7 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
         unwrapped=np.asarray(turns.any(axis=0)),
         commands=commands,
         named=log.joints is not None and joints != _numbered(len(joints)),
-        parked={name: at * to_radians for name, at in log.parked.items()},
+        parked={name: (at - zero) * to_radians for name, at in log.parked.items()},
         payload=log.payload,
         servo_rate=_servo_rate(log.servo_rate),
         integrator=log.integrator if log.integrator in get_args(Integrator) else None,
@@ -194,7 +192,7 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
     return mark_faults(replace(recording, notices=recording.headed([*log.notices, *notices, *jitter, *uneven])))
 
 
-def _numbers(name: str, value: Any) -> Floats:
+def as_numbers(name: str, value: Any) -> Floats:
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -209,7 +207,7 @@ def _numbers(name: str, value: Any) -> Floats:
 
 def _by_sample(name: str, value: Any, samples: int) -> Floats:
     """`(samples, joints)`, whichever way round it was saved."""
-    array = _numbers(name, value).squeeze()
+    array = as_numbers(name, value).squeeze()
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2 or samples not in array.shape:
         raise InputError(f"{name} has the shape {array.shape}, but time has {samples} samples; they must agree")
@@ -217,7 +215,7 @@ def _by_sample(name: str, value: Any, samples: int) -> Floats:
 
 
 def _spread(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
-    array = _numbers(name, value).squeeze()
+    array = as_numbers(name, value).squeeze()
     if array.ndim == 2 or array.size == shape[0] != shape[1]:
         array = _by_sample(name, array, shape[0])
     if array.ndim > 2 or (array.ndim and array.shape[-1] not in (1, shape[1])):
@@ -281,7 +279,6 @@ def _commands(
     commands: Commands | None,
     origin: float,
     to_seconds: float,
-    to_radians: float,
     joints: Sequence[str],
     skipped: Mask,
     during: Floats,
@@ -289,7 +286,7 @@ def _commands(
     """Those that act on the samples taken `during`."""
     if commands is None:
         return None
-    time, target = _numbers("command_time", commands.time), _numbers("command_target", commands.target)
+    time, target = as_numbers("command_time", commands.time), as_numbers("command_target", commands.target)
     if time.ndim != 1 or not len(time) or target.shape != (len(time), len(joints)) or not (np.diff(time) >= 0).all():
         raise InputError(
             "command_time must rise, and command_target needs a row for each entry and a column for each joint"
@@ -299,7 +296,7 @@ def _commands(
     first, last = latest(during[[0, -1]], time)
     rows = np.arange(first, last + 1)
     _require_finite("command_target", target[rows], rows, joints)
-    return Commands(time[rows], target[rows] * to_radians)
+    return Commands(time[rows], target[rows])
 
 
 def _mended(own: Floats, stamps: Floats, time: Floats) -> Floats:
@@ -317,7 +314,7 @@ def _mended(own: Floats, stamps: Floats, time: Floats) -> Floats:
 def _servo_rate(value: Any) -> float | None:
     if value is None:
         return None
-    rate = _numbers("servo_rate", value)
+    rate = as_numbers("servo_rate", value)
     if rate.size != 1 or not rate.item() > 0:
         raise InputError("servo_rate must be one positive number, in Hz")
     return float(rate.item())

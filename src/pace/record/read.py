@@ -1,23 +1,24 @@
 """Opens a recording in any format that PACE reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from pace.errors import InputError, Notice
+from pace.errors import InputError, Notice, listing
 from pace.files import sha256
-from pace.record.bag.folder import is_bag
-from pace.record.bag.series import Role
+from pace.record.bag.folder import BAG_SUFFIXES, is_bag
+from pace.record.bag.series import Role, roles_by_name
 from pace.record.check import Log, check
-from pace.record.formats.array_file import read_arrays
+from pace.record.formats.arrays import as_columns, log_of_arrays
+from pace.record.formats.containers import LOADERS, read_container
+from pace.record.formats.mapping import Found, to_log
+from pace.record.formats.naming import Naming
 from pace.record.formats.table import read_table
 from pace.record.imu import NO_IMU
 from pace.record.recording import Recording
-
-_ARRAY_SUFFIXES = (".npz", ".pt", ".pth", ".pkl")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class ReadOptions:
     end: float | None = None
     time_unit: str | None = None
     angle_unit: str | None = None
-    target: Sequence[str] = ()  # a bag's topics, each with a field path if it needs one
+    target: Sequence[str] = ()  # a bag's topics, each with a field path if it needs one; or a file's columns
     position: Sequence[str] = ()
     joints: Sequence[str] | None = None  # the order of a bag's topic that names none; a column named "-" reads zero
     msg_path: Sequence[Path] = ()  # folders of .msg files, for a bag that holds no definitions
@@ -53,7 +54,7 @@ def read_recording(path: str | Path, options: ReadOptions | None = None) -> Reco
     """Read a recording, in seconds and radians. Its `notices` say what was repaired or lost.
 
     Args:
-        path: A bag's folder or file, a table, a .npz file or a .pt file.
+        path: A bag, a table, a file of named arrays, or a folder with commands and states in a file each.
         options: What the file does not say itself.
 
     Raises:
@@ -73,18 +74,44 @@ def survey(path: str | Path, options: ReadOptions | None = None) -> Survey:
     with _about(path), np.errstate(all="ignore"):
         if not (path.is_file() or path.is_dir()):
             raise InputError("it is neither a file nor a folder; save the recording to a file first")
+        naming = Naming(options.target, options.position, options.imu != NO_IMU)
+        if path.is_dir() and (pair := _two_files(path)):
+            return _with_recording(Survey(), _from_files(pair, naming), path, list(pair), options)
         if is_bag(path):
             return _survey_bag(path, options)
-        with path.open("rb") as file:
-            packed = file.read(2).startswith((b"PK", b"\x80"))
         if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise InputError("it is a workbook; save the sheet as CSV")
-        log = (
-            read_arrays(path)
-            if packed or path.suffix.lower() in _ARRAY_SUFFIXES
-            else read_table(path, options.imu != NO_IMU)
-        )
+        arrays = read_container(path)
+        log = _from_files({path: ""}, naming) if arrays is None else log_of_arrays(arrays, naming)
         return _with_recording(Survey(), log, path, [path], options)
+
+
+def _two_files(folder: Path) -> dict[Path, Role] | None:
+    """In a folder that is no bag, the file of commands and that of states, by their names."""
+    files = sorted(each for each in folder.iterdir() if each.is_file() and not each.name.startswith("."))
+    if any(each.suffix.lower() in BAG_SUFFIXES for each in files):
+        return None
+    tables = [each for each in files if each.suffix.lower() in (".csv", ".tsv", ".txt", *LOADERS)]
+    sides = {each: min(roles) for each in tables if len(roles := roles_by_name(each.stem)) == 1}
+    if tables and sorted(sides.values()) != ["position", "target"]:
+        names = listing(each.name for each in tables)
+        raise InputError(
+            f"it is no bag, and of {names}, not one each is named for commands and for states; give one file"
+        )
+    return sides
+
+
+def _from_files(sides: Mapping[Path, str], naming: Naming) -> Log:
+    found, headings, notices = Found(), list[str](), list[Notice]()
+    for file, side in sides.items():
+        with _about(file):
+            if side and (arrays := read_container(file)) is not None:
+                own = as_columns(arrays, replace(naming, side=side)), list(arrays), list[Notice]()
+            else:
+                own = read_table(file, replace(naming, side=side))
+        found, headings, notices = found | own[0], headings + own[1], notices + own[2]
+    log = to_log(found, headings)
+    return replace(log, notices=[*notices, *log.notices])
 
 
 @contextmanager
@@ -129,7 +156,7 @@ def _with_recording(found: Survey, log: Log, path: Path, files: Sequence[Path], 
     overruled = [
         Notice("unit_mismatch", f"it states {stated}, but --{kind}-unit says {given}; the flag is used")
         for kind, stated, given in (("time", log.time_unit, time_unit), ("angle", log.angle_unit, options.angle_unit))
-        if stated and given and stated != given
+        if stated and given and stated != given.partition(":")[0]
     ]
     angle_unit = options.angle_unit or log.angle_unit
     notices = [*log.notices, *overruled]

@@ -1,5 +1,6 @@
 """Tells times and angles that are not in seconds and radians, and names the flag that converts them."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,7 +9,8 @@ from pace.arrays import Floats
 from pace.errors import InputError, suggestion
 
 TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-ANGLE_UNITS = {"rad": 1.0, "deg": np.pi / 180}
+ANGLE_UNITS = {"rad": 1.0, "deg": np.pi / 180, "rev": 2 * np.pi}
+_COUNTS = "add --angle-unit counts:PER_TURN:ZERO, such as counts:4096:2048, where ZERO is the count at the model's zero"
 SAMPLE_PERIODS = (2e-5, 0.15)  # s
 LARGEST_ANGLE = 4 * np.pi
 LARGEST_SPEED = 150.0  # rad/s
@@ -18,6 +20,15 @@ def unit_scale(unit: str | None, units: Mapping[str, float], kind: str) -> float
     if unit is not None and unit not in units:
         raise InputError(f"unknown {kind} unit '{unit}'; {suggestion('', units)}")
     return 1.0 if unit is None else units[unit]
+
+
+def angle_scale(unit: str | None) -> tuple[float, float]:
+    """The radians of one unit, and the reading at an angle of zero."""
+    if counts := re.fullmatch(r"counts:([1-9]\d{0,11}(?:\.\d+)?)(?::(-?\d{1,12}(?:\.\d+)?))?", unit or ""):
+        return 2 * np.pi / float(counts[1]), float(counts[2] or 0)
+    if (unit or "").startswith(("count", "tick")):
+        raise InputError(f"its angles are encoder counts; {_COUNTS}")
+    return unit_scale(unit, ANGLE_UNITS, "angle"), 0.0
 
 
 def require_seconds(period: float, to_seconds: float) -> None:
@@ -38,12 +49,13 @@ def require_radians(position: Floats, target: Floats, period: float, joints: Seq
     # Quantiles, so that a spike does not pass for degrees.
     largest = np.maximum(*(np.quantile(np.abs(each), 0.98, axis=0) for each in (position, target)))
     speed = np.quantile(np.abs(position[4:] - position[:-4]), 0.9, axis=0) / (4 * period)
-    for joint, size, fastest in zip(joints, largest, speed, strict=True):
+    for joint, size, fastest, whole in zip(joints, largest, speed, (position % 1 == 0).all(axis=0), strict=True):
         if size > LARGEST_ANGLE or fastest > LARGEST_SPEED:
-            raise InputError(
-                f"{joint} reaches {size:.4g} and moves at {fastest:.4g} a second, which looks like degrees; "
-                "add --angle-unit deg, or --angle-unit rad if these really are radians"
-            )
+            degrees = "like degrees; add --angle-unit deg, or --angle-unit rad if these really are radians"
+            counts = f"like encoder counts; {_COUNTS}"
+            looks = f"{degrees}. Whole numbers also look {counts}" if whole else degrees
+            looks = counts if size > (400 if whole else 1500) else looks
+            raise InputError(f"{joint} reaches {size:.4g} and moves at {fastest:.4g} a second, which looks {looks}")
 
 
 def require_one_unit(position: Floats, target: Floats, joints: Sequence[str]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pace.errors import InputError
 from pace.files import atomic_write
-from pace.record.formats.array_file import FORMAT_VERSION
+from pace.record.formats.arrays import FORMAT_VERSION
 from pace.record.recording import Recording
 
 

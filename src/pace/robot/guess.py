@@ -7,7 +7,7 @@ from typing import TypeVar
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats
+from pace.arrays import Floats, rounded
 from pace.errors import InputError, suggestion
 from pace.robot import drives, symmetry, tree
 from pace.robot.amplitude_limits import safe_shares
@@ -15,6 +15,7 @@ from pace.robot.legs import Leg
 from pace.robot.model import ModelFile
 from pace.robot.robot import Joint
 from pace.robot.settings import JointSettings, RobotSettings
+from pace.robot.stable_gains import with_stable_guesses
 from pace.robot.stance import Ranges, solve_stance, standing_loads
 
 AMPLITUDE = 0.25  # rad
@@ -24,19 +25,12 @@ LEAST_MOTOR_SWING = 0.25  # of the largest among motors that joints share
 SAG = 0.1  # rad that gravity may pull a joint from its target under the trial gains
 # rad that a leg's joint may give under the robot's weight and a push. A biped is balanced by its policy, not by these.
 STANDING_SAG, BIPED_SAG = 0.2, 0.3
-LIGHTEST_ROTOR = 8e-5  # kg m² for each N m of the effort limit: a direct drive has 0.002 at 24 N m
-PLACEHOLDER_EFFORT = 30.0  # N m for each kg of the robot, past which an effort limit says nothing of the drive
-STABLE_KD, STABLE_KP = 0.45, 0.25  # the most of kd · period / inertia, and of kp · period / kd
 
 T = TypeVar("T")
 
 
 def _stated(value: T | None, otherwise: T) -> T:
     return otherwise if value is None else value
-
-
-def rounded(value: float, digits: int = 2) -> float:
-    return float(f"{value:.{digits}g}")
 
 
 def describe_joints(source: ModelFile, settings: RobotSettings) -> tuple[Joint, ...]:
@@ -67,12 +61,11 @@ def describe_joints(source: ModelFile, settings: RobotSettings) -> tuple[Joint, 
         # A drive in a closed loop moves the loop's other links too.
         dofs = model.jnt_dofadr[[joint for joint in limb if joint in looped]]
         inertia[dofs] = inertia[dofs].max(initial=0)
-    most_kd = _most_stable_kd(model, data, joints, settings.excitation.rate)
     for index, joint in joints.items():
         dof = model.jnt_dofadr[index]
-        joints[index] = _with_trial_motion(
-            joint, inertia[dof], abs(data.qfrc_bias[dof]), standing.get(index), most_kd[index], settings.excitation.rate
-        )
+        joints[index] = _with_trial_gains(joint, inertia[dof], abs(data.qfrc_bias[dof]), standing.get(index))
+    joints = with_stable_guesses(model, data, joints, settings.excitation.rate)
+    joints = {index: _with_amplitude(joint, inertia[model.jnt_dofadr[index]]) for index, joint in joints.items()}
 
     pairs = symmetry.mirror_pairs(model)
     sizes = {
@@ -132,19 +125,6 @@ def _standing_stiffness(model: mujoco.MjModel, data: mujoco.MjData, legs: Sequen
     return stiffness
 
 
-def _most_stable_kd(
-    model: mujoco.MjModel, data: mujoco.MjData, joints: Mapping[int, Joint], rate: float
-) -> dict[int, float]:
-    """For a PD law at this rate, a cycle late, on the lightest plausible rotor and with the other joints free."""
-    dofs, mass = model.jnt_dofadr[list(joints)], tree.link_inertia(model, data) + np.diag(model.dof_armature)
-    own = np.diag(mass)[dofs]
-    for dof, joint, inertia in zip(dofs, joints.values(), own, strict=True):
-        credible = joint.effort_limit * joint.travel < PLACEHOLDER_EFFORT * max(model.body_mass.sum(), 1)
-        rotor = LIGHTEST_ROTOR * joint.effort_limit / joint.travel if credible else 0.01 * inertia
-        mass[dof, dof] += rotor - model.dof_armature[dof] * credible
-    return dict(zip(joints, STABLE_KD * rate / np.diag(np.linalg.inv(mass))[dofs], strict=True))
-
-
 def _mirror(name: str, stated: Mapping[str, JointSettings], guess: str | None) -> str | None:
     if "mirror" in stated[name].model_fields_set:
         return stated[name].mirror
@@ -187,22 +167,26 @@ def _from_model(source: ModelFile, index: int, stated: JointSettings, passive: b
     )
 
 
-def _with_trial_motion(
-    joint: Joint, inertia: float, gravity_torque: float, standing: float | None, most_kd: float, rate: float
-) -> Joint:
-    """Add gains that hold the joint up, and an amplitude well inside its limits."""
+def _with_trial_gains(joint: Joint, inertia: float, gravity_torque: float, standing: float | None) -> Joint:
+    """Gains that hold the joint up. `standing` is the stiffness that it needs as a leg's."""
     effort, omega = joint.effort_limit, 2 * np.pi * NATURAL_FREQUENCY
     stiffness = max(inertia * omega**2, gravity_torque / (SAG * joint.travel), 0.5 / joint.travel**2)
     if np.isfinite(effort):
         stiffness = max(stiffness, min(0.5 * effort, 20) / joint.travel)
     if standing and not joint.sliding:
         stiffness = standing
-    kp = _stated(joint.kp, rounded(min(stiffness, STABLE_KP * most_kd * rate)))
-    kd = _stated(joint.kd, rounded(min(max(2 * DAMPING_RATIO * np.sqrt(kp * inertia), 0.02 * kp), most_kd)))
+    kp = _stated(joint.kp, rounded(stiffness))
+    kd = _stated(joint.kd, rounded(max(2 * DAMPING_RATIO * np.sqrt(kp * inertia), 0.02 * kp)))
+    return replace(joint, effective_kp=kp, effective_kd=kd, load=gravity_torque)
+
+
+def _with_amplitude(joint: Joint, inertia: float) -> Joint:
+    """One that is well inside its limits."""
+    effort, kp = joint.effort_limit, joint.effective_kp
     amplitude = min(
         AMPLITUDE * joint.travel,
         0.15 * (joint.upper - joint.lower),
-        0.4 * max(effort - gravity_torque, 0.2 * effort) / kp,
+        0.4 * max(effort - joint.load, 0.2 * effort) / kp,
         0.5 * joint.velocity_limit / min(np.sqrt(kp / inertia) / (2 * DAMPING_RATIO), 2 * np.pi * 6),
     )
-    return replace(joint, effective_kp=kp, effective_kd=kd, amplitude=rounded(amplitude), load=gravity_torque)
+    return replace(joint, amplitude=rounded(amplitude))

@@ -9,12 +9,10 @@ from pydantic import ValidationError
 from pace.arrays import Floats
 from pace.errors import InputError, explain
 from pace.robot import Robot
-from pace.robot.guess import LIGHTEST_ROTOR
 from pace.robot.settings import Excitation
+from pace.robot.stable_gains import LIGHTEST_ROTOR, PLACEHOLDER_ERROR
 
 HEAVIEST_ROTOR = 1.2e-3  # kg m² for each N m of the effort limit, of a highly geared drive
-# rad of error. An effort limit that the PD law would only reach further out is a model's placeholder, such as 1000.
-PLACEHOLDER_ERROR = 20.0
 
 
 def law_runs_on_computer(robot: Robot) -> bool:

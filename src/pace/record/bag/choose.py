@@ -21,6 +21,9 @@ def choose(contents: Contents, chosen: dict[Role, Sequence[str]]) -> tuple[list[
     found = {role: [_by_label(contents, label, role) for label in labels] for role, labels in chosen.items()}
     taken = [series.label for each in found.values() for series in each]
     others = [series for series in contents.series.values() if series.label not in taken]
+    spare = next((each.topic for each in others if each.is_fallback and "target" in each.roles), None)
+    commanded = found["target"] or any(each.roles == {"target"} and not each.is_fallback for each in others)
+    others = [each for each in others if not each.is_fallback or (each.topic == spare and not commanded)]
     positions = found["position"] or _candidates(others, "position")
     sure = len(positions) == 1
     targets = found["target"] or _candidates([each for each in others if not (sure and each is positions[0])], "target")

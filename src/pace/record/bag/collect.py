@@ -14,17 +14,14 @@ from pace.errors import InputError, Notice, suggestion
 from pace.record.bag.decode import FieldPath
 from pace.record.bag.imus import ImuStream, imu_field
 from pace.record.bag.samples import SAMPLE_TYPE, ControllerSamples
-from pace.record.bag.series import NO_STAMP, Role, Series
+from pace.record.bag.series import NO_STAMP, POSITION, TARGET, Role, Series, roles_by_name
 from pace.record.bag.topics import Handler, read_topics
 from pace.record.formats.storage import Topic
 from pace.record.imu import NO_IMU
 
 INFO_TOPIC, SEGMENT_TOPIC = "/pace/info", "/pace/segment"
 
-_TARGET: frozenset[Role] = frozenset({"target"})
-_POSITION: frozenset[Role] = frozenset({"position"})
-_COMMAND_WORDS = re.compile(r"cmd|command|target|setpoint|goal|desired|reference|(?<![a-z])(des|ref)(?![a-z])")
-_STATE_WORDS = re.compile(r"state|measured|feedback|actual|encoder")
+_COMMANDED = ("position", "velocity", "kp", "kd", "effort")
 _NOT_POSITIONS = re.compile(r"effort|torque|velocit|gain|(?<![a-z])(kp|kd|vel|tau)(?![a-z])")
 
 
@@ -38,6 +35,7 @@ class Contents:
     notes: list[tuple[str, Any]] = field(default_factory=list)  # PACE's own JSON messages, with their topics
     samples: dict[str, ControllerSamples] = field(default_factory=dict)  # by topic
     imus: dict[str, ImuStream | None] = field(default_factory=dict)  # by topic; None where its messages hold none
+    names: dict[tuple[str, int], list[str]] = field(default_factory=dict)  # of introspection, by their version
     notices: list[Notice] = field(default_factory=list)
 
     def of(self, topic: Topic, path: str, roles: frozenset[Role], by_flag: bool = False) -> Series:
@@ -55,22 +53,12 @@ def _stamp(message: Any) -> int:
     return _nanoseconds(stamp) if hasattr(stamp, "nanosec") else NO_STAMP
 
 
-def _roles_by_name(topic: str) -> frozenset[Role]:
-    last = topic.lower().rpartition("/")[2]
-    for name in (last, topic.lower()):
-        if _COMMAND_WORDS.search(name):
-            return _TARGET
-        if _STATE_WORDS.search(name):
-            return _TARGET if _COMMAND_WORDS.search(topic.lower()) else _POSITION
-    return _TARGET | _POSITION
-
-
 def _any_set(values: Any) -> bool:
     return bool((np.abs(values) > 0).any())
 
 
 def _joint_state(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
-    series = into.series.get(topic.name) or into.of(topic, "", _roles_by_name(topic.name))
+    series = into.series.get(topic.name) or into.of(topic, "", roles_by_name(topic.name))
     commands = "target" in series.roles or topic_of(topic.name) in into.chosen_targets
     velocity = message.velocity if commands else ()
     series.add(arrival, _stamp(message), message.name, value=message.position, velocity=velocity)
@@ -81,20 +69,20 @@ def _trajectory(into: Contents, topic: Topic, arrival: int, message: Any) -> Non
     for point in message.points:
         # A lone point is a streamed target, and acts at once.
         ahead = _nanoseconds(point.time_from_start) if len(message.points) > 1 else 0
-        series = into.of(topic, "", _TARGET)
+        series = into.of(topic, "", TARGET)
         series.add(arrival, _stamp(message), message.joint_names, ahead, value=point.positions)
         series.ramps |= _nanoseconds(point.time_from_start) > 0
 
 
 def _array(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
-    roles = frozenset() if _NOT_POSITIONS.search(topic.name.lower()) else _roles_by_name(topic.name)
+    roles = frozenset() if _NOT_POSITIONS.search(topic.name.lower()) else roles_by_name(topic.name)
     labels = [dimension.label for dimension in message.layout.dim]
     names = labels if len(set(labels)) == len(labels) == len(message.data) > 1 and all(labels) else None
     into.of(topic, "", roles).add(arrival, NO_STAMP, names, value=message.data)
 
 
 def _trajectory_state(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
-    for roles, names in ((_TARGET, ("reference", "desired")), (_POSITION, ("feedback", "actual"))):
+    for roles, names in ((TARGET, ("reference", "desired")), (POSITION, ("feedback", "actual"))):
         for name in names:
             if hasattr(message, name) and len(positions := getattr(message, name).positions):
                 into.of(topic, f"{name}.positions", roles).add(
@@ -105,13 +93,28 @@ def _trajectory_state(into: Contents, topic: Topic, arrival: int, message: Any) 
 
 def _dof_state(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
     names = [state.name for state in message.dof_states]
-    for roles, name in ((_TARGET, "reference"), (_POSITION, "feedback")):
+    for roles, name in ((TARGET, "reference"), (POSITION, "feedback")):
         values = [getattr(state, name) for state in message.dof_states]
         into.of(topic, f"dof_states[:].{name}", roles).add(arrival, _stamp(message), names, value=values)
 
 
 def _dof_command(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
-    into.of(topic, "", _TARGET).add(arrival, NO_STAMP, message.dof_names, value=message.values)
+    into.of(topic, "", TARGET).add(arrival, NO_STAMP, message.dof_names, value=message.values)
+
+
+def _introspection(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
+    """ros2_control's interfaces, such as `state_interface.hip/position`. Their names may have a topic of their own."""
+    version = topic.name.rpartition("/")[0], getattr(message, "names_version", 0)
+    if hasattr(message, "names"):
+        into.names[version] = message.names
+    values = dict(zip(into.names.get(version, ()), getattr(message, "values", ()), strict=False))
+    values |= {each.name: each.value for each in getattr(message, "statistics", ())}
+    for roles, kind, keys in ((TARGET, "command_interface.", _COMMANDED), (POSITION, "state_interface.", ["position"])):
+        joints = [name[len(kind) :].rpartition("/")[0] for name in values if re.fullmatch(f"{kind}.*/position", name)]
+        fields = {key: [values[name] for at in joints if (name := f"{kind}{at}/{key}") in values] for key in keys}
+        series = into.of(topic, kind[:-1], roles)
+        series.is_fallback, series.feeds_forward = True, _any_set(fields.pop("effort", 0)) or series.feeds_forward
+        series.add(arrival, _stamp(message), joints, 0, value=fields.pop("position"), **fields)
 
 
 def _sample(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
@@ -142,8 +145,9 @@ _BY_TYPE: dict[str, _Extract] = {
     "JointTrajectoryControllerState": _trajectory_state,
     "MultiDOFStateStamped": _dof_state,
     "MultiDOFCommand": _dof_command,
+    **dict.fromkeys(("Statistics", "StatisticsNames", "StatisticsValues"), _introspection),
 }
-_PACKAGES = ("sensor_msgs", "trajectory_msgs", "std_msgs", "control_msgs")
+_PACKAGES = ("sensor_msgs", "trajectory_msgs", "std_msgs", "control_msgs", "pal_statistics_msgs")
 
 
 class _ByPath:
@@ -216,7 +220,11 @@ def collect(
         usual = _sample if topic.type == SAMPLE_TYPE else usual
         name = topic_of(topic.name)
         by_name = any(topic_of(label) == name and "." not in label for each in chosen.values() for label in each)
-        paired = usual in (_trajectory_state, _dof_state)  # a path to one side leaves the other to be found
+        paired = usual in (
+            _trajectory_state,
+            _dof_state,
+            _introspection,
+        )  # a path to one side leaves the other to be found
         use_usual = usual is _note or by_name or (not all(chosen.values()) and (paired or name not in by_path))
         extracts = by_path.get(name, []) + ([usual] if usual and use_usual else [])
         if imu_topic == name if imu else name in by_path or (package, kind) == ("sensor_msgs", "Imu"):

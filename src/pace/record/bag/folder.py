@@ -12,12 +12,12 @@ from pace.files import read_text
 from pace.record.formats import mcap_file, ros1_file, sqlite_file
 from pace.record.formats.storage import ZSTD_MAGIC, DamageError, Messages, Scan, Topic, take, unpacking, written_part
 
-SUFFIXES = (".mcap", ".db3", ".zstd", ".zst", ".bag", ".active")
+BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".zst", ".bag", ".active")
 _MAGICS = (mcap_file.MAGIC, ros1_file.MAGIC, sqlite_file.MAGIC, ZSTD_MAGIC)
 
 
 def is_bag(path: Path) -> bool:
-    if path.is_dir() or path.name == "metadata.yaml" or path.suffix.lower() in SUFFIXES:
+    if path.is_dir() or path.name == "metadata.yaml" or path.suffix.lower() in BAG_SUFFIXES:
         return True
     with path.open("rb") as file:
         return file.read(16).startswith(_MAGICS)
@@ -33,7 +33,7 @@ class Bag:
         self.files = self._files_in(folder) if folder.is_dir() else [path]
 
     def _files_in(self, folder: Path) -> list[Path]:
-        present = [file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES and file.is_file()]
+        present = [file for file in folder.iterdir() if file.suffix.lower() in BAG_SUFFIXES and file.is_file()]
         files = [file for file in present if file.with_suffix("") not in present]
         if not files:
             bags = sorted(each.parent.name for each in folder.glob("*/metadata.yaml"))

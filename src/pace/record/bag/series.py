@@ -1,5 +1,6 @@
 """`Series`: the joint values that one field of one topic carried."""
 
+import re
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,20 @@ Role = Literal["target", "position"]
 Names = tuple[str | int, ...]
 
 NO_STAMP = 0
+TARGET: frozenset[Role] = frozenset({"target"})
+POSITION: frozenset[Role] = frozenset({"position"})
+_COMMAND_WORDS = re.compile(r"cmd|command|target|setpoint|goal|desired|reference|(?<![a-z])(des|ref)(?![a-z])")
+_STATE_WORDS = re.compile(r"state|measured|feedback|actual|encoder")
+
+
+def roles_by_name(topic: str) -> frozenset[Role]:
+    last = topic.lower().rpartition("/")[2]
+    for name in (last, topic.lower()):
+        if _COMMAND_WORDS.search(name):
+            return TARGET
+        if _STATE_WORDS.search(name):
+            return TARGET if _COMMAND_WORDS.search(topic.lower()) else POSITION
+    return TARGET | POSITION
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,7 @@ class Series:
     label: str  # what the user passes to --target or --position to choose it
     roles: frozenset[Role]  # what it may be used as
     feeds_forward: bool = False  # a torque came with the targets
+    is_fallback: bool = False  # it serves only where nothing else does
     ramps: bool = False  # its targets came with a time to reach them in
     _blocks: dict[tuple[Names, tuple[str, ...]], _Block] = field(default_factory=dict)
     _joints: dict[str | int, None] = field(default_factory=dict)

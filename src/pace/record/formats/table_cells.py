@@ -6,17 +6,18 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import InputError
-from pace.record.formats.table_header import Column, read_heading
+from pace.record.formats.headings import Column
+from pace.record.formats.naming import Naming
 
 MAX_TITLE_LINES = 200
 MAX_COLUMNS = 5000
-MAX_HEADER_LINES = 8
+MAX_HEADER_LINES, MAX_CELL_LINES = 8, 20
 DELIMITERS = ",;\t| "
 _COMMENT = re.compile(r"\s*#(?!(N/A|[A-Z/0]+[!?]|#{2,})[,;\t|])")  # a spreadsheet's error in the first cell is none
 _TIDY = str.maketrans("−–", "--", "\u00a0\u202f '’=\"")
@@ -25,28 +26,34 @@ _TRUE, _FALSE = ("true", "yes", "on", "enabled"), ("false", "no", "off", "disabl
 Row = tuple[int, list[str]]  # a line's number, and its cells
 
 
-def possible_headers(lines: Sequence[str], delimiters: str = DELIMITERS) -> Iterator[tuple[int, str, list[str]]]:
-    """Each way to split one of the first rows in three or more: its last line's index, the delimiter, and the cells."""
+def possible_headers(
+    lines: Sequence[str], delimiters: str = DELIMITERS, least: int = 3
+) -> Iterator[tuple[int, str, list[str]]]:
+    """Each way to split one of the first rows in enough cells: its last line's index, the delimiter, and the cells."""
     for first in range(min(len(lines), MAX_TITLE_LINES)):
         ends = range(first, min(first + MAX_HEADER_LINES, len(lines)))  # a quoted heading may hold line breaks
         last = next((end for end in ends if "".join(lines[first : end + 1]).count('"') % 2 == 0), first)
         row = "\n".join(lines[first : last + 1]).removeprefix("#")
         for delimiter in sorted(delimiters, key=lambda each: (each == " ", -row.count(each))):
-            if 2 <= row.count(delimiter) < MAX_COLUMNS:
+            if least - 1 <= row.count(delimiter) < MAX_COLUMNS:
                 with suppress(InputError):
                     yield from ((last, delimiter, cells) for _, cells in rows([row], delimiter, 0))
 
 
-def find_header(lines: Sequence[str]) -> tuple[int, str, list[str], list[Column]]:
+def find_header(lines: Sequence[str], naming: Naming) -> tuple[int, str, list[str], list[Column]]:
     """The header's index among the lines, the delimiter, the headings, and what they mean."""
-    for index, delimiter, cells in possible_headers(lines):
-        columns = [read_heading(cell) for cell in cells]
+    timed = []
+    for index, delimiter, cells in possible_headers(lines, least=2):
+        columns = naming.read(cells)
         roles = {column.role for column in columns}
-        prose = delimiter == " " and _is_prose(lines, index, cells)
-        if "time" in roles and roles & {"target", "position"} and not prose:
-            return index, delimiter, cells, columns
+        if roles & {"time", "command_time"} and not (delimiter == " " and _is_prose(lines, index, cells)):
+            timed.append((index, delimiter, cells, columns))
+            if roles & {"target", "position"} and len(cells) > 2 - bool(naming.side):
+                return timed[-1]
+    if timed:
+        return max(timed, key=lambda each: len(each[2]))
     raise InputError(
-        "it is no bag, .npz or .pt file, and as a table it has no header row with a time column and joint columns "
+        "it is in no format that PACE reads: as a table it has no header row with a time column "
         f"(in the first {MAX_TITLE_LINES} lines, with under {MAX_COLUMNS} columns); "
         "head the columns like: time, FL_hip_target, FL_hip_position"
     )
@@ -58,21 +65,20 @@ def _is_prose(lines: Sequence[str], index: int, words: Sequence[str]) -> bool:
 
 
 def rows(lines: Sequence[str], delimiter: str, first: int) -> Iterator[Row]:
-    """The rows from index `first` on, less the empty ones and comments."""
-    for number, line in enumerate(islice(lines, first, None), start=first + 1):
-        try:
-            quoted = '"' in line
-            if delimiter == " " and not quoted:
-                cells = line.split()
-            else:
-                cells = (
-                    next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                    if quoted
-                    else line.split(delimiter)
-                )
-        except csv.Error as error:
-            raise InputError(f"line {number} is not valid CSV ({error}); correct it") from error
-        if any(map(str.strip, cells)) and not _COMMENT.match(line):
+    """The rows from index `first` on, less the empty ones and comments. A quoted cell may go on in further lines."""
+    numbered = enumerate(islice(lines, first, None), start=first + 1)
+    for number, line in (each for each in numbered if not _COMMENT.match(each[1])):
+        cells = line.split(None if delimiter == " " else delimiter)
+        if '"' in line:
+            further = (f"\n{text}" for _, text in islice(numbered, MAX_CELL_LINES))
+            reader = csv.reader(chain([line], further), delimiter=delimiter, skipinitialspace=True)
+            try:
+                cells = next(reader)
+            except csv.Error as error:
+                raise InputError(f"line {number} is not valid CSV ({error}); correct it") from error
+            if reader.line_num > MAX_CELL_LINES:
+                raise InputError(f"line {number} opens a quote that is not closed; correct it")
+        if any(map(str.strip, cells)):
             yield number, cells
 
 
@@ -90,7 +96,17 @@ def decimal_mark(cells: Sequence[str]) -> str:
 
 
 def numbers(cells: Sequence[str], mark: str, heading: str, lines: Sequence[int]) -> Floats:
-    """A column's cells as numbers. An empty cell is NaN."""
+    """A column's cells as numbers. An empty cell is NaN, and cells that are lists make rows."""
+    if "[" in next(filter(str.strip, cells), ""):
+        items = [listed(cell) for cell in cells]
+        width = min(len(next(filter(None, items), ())), MAX_COLUMNS)
+        for line in (line for line, each in zip(lines, items, strict=True) if len(each) not in (0, width)):
+            raise InputError(
+                f"line {line} has a list of another length under '{heading.strip()}'; correct or delete that line"
+            )
+        return np.column_stack(
+            [numbers([each[at] if each else "" for each in items], ".", heading, lines) for at in range(width or 1)]
+        )
     try:
         if mark == "." or not any("." in cell for cell in cells):
             return np.array([cell.replace(",", ".") for cell in cells] if mark == "," else cells, dtype=float)
@@ -106,6 +122,11 @@ def numbers(cells: Sequence[str], mark: str, heading: str, lines: Sequence[int])
                 f"with a decimal {'comma' if mark == ',' else 'point'}; correct or delete that line"
             ) from error
     return values
+
+
+def listed(cell: str) -> list[str]:
+    """The entries of a list, as Python, NumPy or MATLAB print one."""
+    return re.findall(r"[^\s,;'\"]+", cell.partition("[")[2].rpartition("]")[0])
 
 
 def _number(cell: str, mark: str) -> float:

@@ -1,7 +1,7 @@
 """Works out what each column of a table holds from its heading."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _WORDS = {
     "target": "target targets tgt cmd cmds command commands commanded des desired ref reference setpoint goal",
@@ -26,10 +26,19 @@ _UNITS = {
     "ns": "ns nsec nanos nanoseconds",
     "rad": "rad radian radians",
     "deg": "deg degree degrees °",
+    "rev": "rev revs turn turns rot rotations revolutions",
+    "counts": "counts ticks",
 }
 _UNIT = {word: unit for unit, words in _UNITS.items() for word in words.split()}
-_TIME = re.compile(r"[_%]*(t|time|times|timestamp|time[ _]stamp|stamp|elapsed|elapsed[ _]time|sim[ _]time)")
-_SINGLES = {"joint": "joint", "name": "joint", "joint_name": "joint", "holdout": "holdout"}
+_TIME = re.compile(r"[_%]*(t|time|times|timestamps?|time[ _]stamp|stamp|elapsed|elapsed[ _]time|sim[ _]time)")
+_SINGLES = {
+    "joint": "joint",
+    "name": "joint",
+    "joint_name": "joint",
+    "joint_names": "joint",
+    "names": "joint",
+    "holdout": "holdout",
+}
 _SWITCH = re.compile(
     rf"(?<![a-z])(?:(torque|motors?|drives?|servos?|power)(?:{_GAP})?(?:enabled?|on)|enabled?)(?![a-z])", re.IGNORECASE
 )
@@ -38,25 +47,55 @@ _SENSORS = {
     "accel": "accel|acc|accelerometer|(?:linear_?)?acceleration|lin_?acc|(?<![a-z_])a|(?<=imu_)a",
 }
 _SENSOR_UNITS = {"deg/s": "deg/s", "°/s": "deg/s", "dps": "deg/s", "g": "g"}
+_INDEX = r"[.\[/](\d+)\]?(?=/|$)"
+_OF_JOINTS = ("target", "position", "kp", "kd", "target_velocity")
 MAX_HEADING = 300
+LIST = "[]"  # ends the heading of a column whose cells are lists
 
 
 @dataclass(frozen=True)
 class Column:
-    # time, joint, holdout, target, position, target_velocity, kp, kd, enabled, "bare" for a name alone,
+    # time, command_time, joint, holdout, target, position, target_velocity, kp, kd, enabled, "bare" for a name alone,
     # or "unused"; imu_time, or gyro or accel with the axis in place of a joint
     role: str
     joint: str = ""
     unit: str | None = None
+    heading: str = ""
+
+
+def read_path(heading: str, plain: Column) -> Column:
+    """Such as /leg/state/reference/positions[0], /lowcmd/motor_cmd.3/q or /robot/joint_states/hip/position.
+
+    The last part gives the quantity, and the last with a word for either says whether it is commanded or measured.
+    """
+    *groups, leaf = re.sub(_INDEX, "", heading[:MAX_HEADING]).strip("/").split("/")
+    if not groups or plain.role in ("gyro", "accel", "imu_time"):
+        return plain
+    kinds = [{_KIND.get(word.removeprefix("low")) for word in re.split(_GAP, part.lower())} for part in (*groups, leaf)]
+    side = next((kind for each in reversed(kinds) for kind in ("target", "measured") if kind in each), None)
+    own, commanded = read_heading("position" if leaf == "data" else leaf), side == "target"
+    if own.role == "time" and side and len(groups) == 1:
+        return replace(own, role="command_time" if commanded else "time")
+    if side is None or own.joint or re.search("/(error|output)/|(effort|torque|veloc).*/data", heading):
+        return Column("unused")
+    joint = [*([] if kinds[-2] & {"target", "measured"} else groups[-1:]), *re.findall(_INDEX, heading)]
+    if own.role in ("target", "position"):
+        role = "target" if commanded else "position"
+    else:
+        role = "unused" if not commanded else "target_velocity" if "velocity" in kinds[-1] else own.role
+    return Column(role, joint[-1] if joint else "", own.unit) if role in _OF_JOINTS else Column("unused")
 
 
 def read_heading(heading: str) -> Column:
     heading = heading.strip().lstrip("#").strip()[:MAX_HEADING]
-    if of_imu := _imu_column(heading):
+    if of_imu := _imu_column(heading.replace(LIST, "[x]")):
         return of_imu
-    text, unit = _split_unit(heading)
+    heading = heading.removesuffix(LIST)
+    text, unit = split_unit(heading)
     if _TIME.fullmatch(text.lower()):
         return Column("time", unit=unit)
+    if re.fullmatch(r"(cmd|command|target)[ _](t|time|timestamp)", text.lower()):
+        return Column("command_time", unit=unit)
     if text.lower().replace(" ", "_") in _SINGLES:
         return Column(_SINGLES[text.lower().replace(" ", "_")])
     if switch := _switch_column(text):
@@ -102,14 +141,14 @@ def _imu_column(heading: str) -> Column | None:
     return None
 
 
-def _split_unit(heading: str) -> tuple[str, str | None]:
+def split_unit(heading: str) -> tuple[str, str | None]:
     bracketed = re.fullmatch(r"(.*?)\s*[(\[]([^()\[\]]*[^()\[\]\d][^()\[\]]*)[)\]]", heading)
     if bracketed and (bracketed[2].lower() in _UNIT or re.search(r"[/· ]|^N?m$", bracketed[2])):
         return bracketed[1], _UNIT.get(bracketed[2].lower())
     trailing = re.fullmatch(r"(.+?)(?:\s+in\s+|\s*/\s*|[_\s])([^\s_/]+)", heading)
     if trailing and trailing[2].lower() in _UNIT:
         unit = _UNIT[trailing[2].lower()]
-        if unit in ("rad", "deg") or _TIME.fullmatch(trailing[1].lower()):
+        if unit in ("rad", "deg", "rev") or _TIME.fullmatch(trailing[1].lower()):
             return trailing[1], unit
     return heading, None
 

@@ -1,0 +1,61 @@
+"""`Naming`: gives each of a file's headings its role, with what the user says of them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pace.record.formats.headings import LIST, MAX_HEADING, Column, read_heading, read_path, split_unit
+
+
+@dataclass(frozen=True)
+class Naming:
+    """A pattern may have `*` for the joint, or a slice such as `[:12]`. One that matches nothing is ignored."""
+
+    target: Sequence[str] = ()
+    position: Sequence[str] = ()
+    with_imu: bool = True
+    side: str = ""  # "target" or "position", for a file that holds only those
+
+    def read(self, headings: Sequence[str]) -> list[Column]:
+        """As names with a word before or after them; or, if that pairs nothing up, as paths in a message."""
+        plain, columns = [each.strip().removesuffix(LIST) for each in headings], list(map(read_heading, headings))
+        if not _has_pair(columns) and _has_pair(paths := list(map(read_path, plain, columns))):
+            columns = paths
+        for role, patterns in (("target", self.target), ("position", self.position)):
+            chosen = matching(plain, patterns)
+            columns = [Column("unused") if chosen and each.role == role else each for each in columns]
+            for at, joint in chosen.items():
+                columns[at] = Column(role, joint, split_unit(plain[at])[1])
+        roles = {} if self.with_imu else dict.fromkeys(("gyro", "accel", "imu_time"), "unused")
+        roles |= dict.fromkeys(("bare", "position"), self.side) if self.side else {}
+        roles |= {"time": "command_time"} if self.side == "target" else {}
+        return [
+            replace(each, role=roles.get(each.role, each.role), heading=plain[at]) for at, each in enumerate(columns)
+        ]
+
+
+def _has_pair(columns: Sequence[Column]) -> bool:
+    """A path that ends in an index is no joint's name."""
+    targets = {
+        each.joint.casefold()
+        for each in columns
+        if each.role == "target" and not re.search(r"/.*[.\[]\d+$", each.joint)
+    }
+    return any(each.role in ("position", "bare") and each.joint.casefold() in targets for each in columns)
+
+
+def matching(headings: Sequence[str], patterns: Sequence[str]) -> dict[int, str]:
+    """The joint of each heading that a pattern names. Whole headings pair up in the order in which they are given."""
+    found: dict[int, str] = {}
+    for number, pattern in enumerate(patterns):
+        before, *wild = re.split(r"\*|\[(\d{0,4}):(\d{0,4})\]", pattern, maxsplit=1)
+        start, end = (
+            "[./]".join(map(re.escape, re.split("[./]", part.strip("/. ")))) for part in (before, "".join(wild[2:]))
+        )
+        form = rf"/?{start}[./\[]?(.+?)\]?[./]?{end}" if wild else rf"/?{start}(?:[./\[_]?(\d+)\]?)?"
+        kept = {*map(str, range(int(wild[0] or 0), int(wild[1] or 10_000)))} if wild and wild[0] is not None else None
+        for at, heading in enumerate(each[:MAX_HEADING] for each in headings):
+            match = re.fullmatch(form, split_unit(heading)[0], re.I) or re.fullmatch(form, heading, re.I)
+            if match and (kept is None or match[1] in kept):
+                found[at] = match[1] or (str(number) if len(patterns) > 1 else "")
+    return found

@@ -56,3 +56,31 @@ def test_bad_policy_or_flag_is_refused(pace, tmp_path):
         next(each for each in model.metadata_props if each.key == key).value = value
         onnx.save(model, tmp_path / "other.onnx")
         pace("play", "other.onnx").refused(words)
+
+
+def with_term(tmp_path, name, value):
+    content = json.loads(DEMO_DYNAMICS.read_text())
+    content["parameters"][name] = {"value": [value] * 12}
+    (tmp_path / "other.json").write_text(json.dumps(content | {"terms": list(content["parameters"])}))
+    return "--dynamics", "other.json"
+
+
+def test_robot_that_stands_still_under_a_command_is_judged_bad(pace, tmp_path):
+    scores = pace("play", *with_term(tmp_path, "friction", 20), "--seconds", 3, "--json").json
+    assert not scores["fell"] and abs(scores["velocity"][0]) < 0.1 and scores["verdict"]["status"] == "bad"
+    assert scores["verdict"]["reasons"][0].startswith(
+        f"Commanded 0.50 m/s forward, reached {scores['velocity'][0]:.2f}"
+    )
+    assert pace("play", "--seconds", 3, "--json").json["verdict"]["status"] == "good"
+
+
+def test_fall_gets_its_time_and_nothing_after_it_is_scored(pace, tmp_path):
+    flags = with_term(tmp_path, "torque_scale", 0.05)
+    short, long = (pace("play", *flags, "--seconds", seconds, "--json").json for seconds in (3, 6))
+    assert (
+        short == long
+        and 0.1 < short["fell_at"] < 2
+        and f"after {short['fell_at']:.1f} s" in short["verdict"]["summary"]
+    )
+    assert (short["velocity"], short["cost_of_transport"], short["gait"]["duty"]) == ([None] * 3, None, [None] * 4)
+    assert "It fell after" in pace("play", *flags, "--out", "page.html").out

@@ -56,7 +56,10 @@ def test_signal_is_quiet_at_the_resonance_and_the_base_swings_less(tmp_path, mon
 
 def test_simulated_run_on_ropes_replays_by_its_own_imu(pace, tmp_path):
     robot_with(tmp_path, ROPE + "joints: {left_hip: {amplitude: 0.15}, right_hip: {amplitude: 0.15}}")
-    assert pace("excite", "--robot", "robot.yaml", "--sim", "--duration", 4, "--out", "bag").status == 0
+    assert (
+        pace("excite", "--robot", "robot.yaml", "--sim", "--dynamics", "model", "--duration", 4, "--out", "bag").status
+        == 0
+    )
     found = pace("validate", "bag", "--json").json
     assert found["rms"] < 3e-3 and found["base"]["angular_speed"] > 0.1
 

@@ -79,7 +79,24 @@ def test_bundled_robot_weighs_15_kg_and_stands_under_its_own_gains():
 
 
 def test_simulated_bag_carries_its_robot_and_any_other_file_asks_for_one(pace, leg, tmp_path):
-    assert pace("excite", *leg.flags, "--sim", "--kp", 25, "--kd", 0.6, "--duration", 3, "--out", "bag").status == 0
+    assert (
+        pace(
+            "excite",
+            *leg.flags,
+            "--sim",
+            "--dynamics",
+            "model",
+            "--kp",
+            25,
+            "--kd",
+            0.6,
+            "--duration",
+            3,
+            "--out",
+            "bag",
+        ).status
+        == 0
+    )
     assert pace("validate", "bag", "--json").json["rms"] < 1e-4
     assert pace("fit", "bag").status == 0 and (tmp_path / "bag_fit/report.html").is_file()
     pace("fit", leg.file).refused("does not carry its robot", "--robot")

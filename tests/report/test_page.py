@@ -8,17 +8,24 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pytest
+import trimesh
 from playwright.sync_api import sync_playwright
+from scipy.spatial.transform import Rotation
 
 from pace.policy.policy import DEMO_POLICY
 from pace.report.plots import error_spectra
 from pace.robot.load import DEMO_DYNAMICS
-from support import mistakes, models
+from support import mistakes, models, urdfs
 from support.cases import make_case
 from support.trials import sheet
 from support.waiting import PATIENCE
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--enable-unsafe-swiftshader",
+]
 
 
 @pytest.fixture(scope="module")
@@ -73,9 +80,9 @@ def test_page_leads_with_the_verdict_and_plots_the_saved_values(pace, tmp_path, 
             3,
             2,
         ]
-        cells = page.locator("#parameters tr").nth(2).locator("td").all_inner_texts()
-        assert cells[0].split() == ["left_hip", "right_hip"]
-        shown = [float(cell.split()[0]) for cell in cells[1:3]]
+        rows = [page.locator("#parameters tr").nth(at).locator("td").all_inner_texts() for at in (1, 2)]
+        assert [row[0] for row in rows] == ["left_hip", "right_hip"]
+        shown = [float(row[1]) for row in rows]
         assert shown == pytest.approx(saved["parameters"]["armature"]["value"][::3], rel=1e-3)
 
 
@@ -115,13 +122,102 @@ def test_preview_plots_each_joint_between_its_limits(pace, opened):
 def test_played_policy_moves_on_its_page_above_its_gait(pace, opened):
     gait = pace("play", "--seconds", 4, "--out", "out/report.html", "--json").json["gait"]
     with opened(plot="#tracking") as page:
-        first = page.evaluate("figure.toDataURL()")
-        page.wait_for_function("first => figure.toDataURL() != first", arg=first)
-        assert page.inner_text("h1") == "It did not fall."
+        page.wait_for_function("robot.dataset.frame > 3")
+        assert page.inner_text("h1") == "It stays up, and follows its command."
         bars = page.evaluate("gait.data.map(trace => [[...trace.base], [...trace.x]])")
     # The score leaves out the first second.
     down = [np.diff(np.cumsum(foot, axis=0).clip(1), axis=0).sum() / 3 for foot in bars]
     assert down == pytest.approx(gait["duty"], abs=0.02)
+
+
+def vertices(page, frame, figure=0):
+    """As they are drawn, once the slider has been moved there."""
+    page.locator("#frame").fill(str(frame))
+    page.wait_for_selector(f'#robot[data-frame="{frame}"]')
+    return np.array(page.evaluate(f"[...'xyz'].map(key => [...robot.data[{figure}][key]])")).T
+
+
+def test_robot_page_draws_its_mesh_where_mujoco_has_it_and_turns_under_the_mouse(pace, tmp_path, opened):
+    trimesh.creation.box(bounds=[[0, -1, -20], [3, 1, 0]]).export(tmp_path / "shin.stl")
+    mesh = '<geometry><mesh filename="package://lost/shin.stl" scale=".01 .01 .01"/></geometry>'
+    visual = f'<visual><origin xyz="0.1 0 0" rpy="0 0 1"/>{mesh}</visual>'
+    links = urdfs.link("base") + urdfs.link("shin").replace("</link>", f"{visual}</link>")
+    (tmp_path / "leg.urdf").write_text(urdfs.urdf(links + urdfs.joint("knee", "base", "shin", xyz="0 0 -0.3")))
+    assert pace("init", "leg.urdf", "--out", "out/leg.yaml").status == 0
+    (tmp_path / "out/leg_stance.html").rename(tmp_path / "out/report.html")
+    corners = Rotation.from_rotvec([0, 0, 1]).apply(trimesh.load(tmp_path / "shin.stl").vertices / 100) + np.array(
+        [0.1, 0, 0]
+    )
+    with opened(plot=None) as page:
+        drawn, expected = vertices(page, 8), Rotation.from_rotvec([0, 0.4, 0]).apply(corners) - [0, 0, 0.3]
+        assert np.linalg.norm(drawn - expected[:, None], axis=2).min(axis=1).max() < 1e-6
+        assert page.inner_text("#moment") == "knee, the positive way"
+        before, (x, y, width, height) = (
+            page.locator("#robot").screenshot(),
+            page.locator("#robot").bounding_box().values(),
+        )
+        page.mouse.move(x + width / 2, y + height / 2)
+        page.mouse.down()
+        for step in range(1, 400):  # Plotly drops moves that come between two of its frames
+            page.mouse.move(x + width / 2 - step, y + height / 2)
+            page.wait_for_timeout(30)
+            if page.evaluate("robot._fullLayout.scene._scene.getCamera().eye.x") < 0.25:
+                break
+        page.wait_for_timeout(300)
+        page.mouse.up()
+        page.wait_for_function("robot.layout.scene.camera.eye.x < 0.3")
+        vertices(page, 0), vertices(page, 8)
+        assert page.evaluate("robot._fullLayout.scene._scene.getCamera().eye.x") < 0.3
+        assert page.locator("#robot").screenshot() != before
+
+
+def test_preview_waits_at_the_first_collision_and_marks_its_links(pace, tmp_path, opened):
+    (tmp_path / "biped.xml").write_text(models.biped())
+    (tmp_path / "robot.yaml").write_text(
+        "model: biped.xml\njoints: {left_hip: {amplitude: -0.6}, right_hip: {amplitude: 0.6}}"
+    )
+    ran = pace("excite", "--robot", "robot.yaml", "--dry-run", "--duration", 3, "--out", "out/report.html")
+    with opened(plot="#motion") as page:
+        page.wait_for_selector("#robot[data-frame]")
+        marked = json.loads(page.get_attribute("#robot", "data-marked"))
+        assert ran.status == 3 and f"{' and '.join(marked)} collide" in page.inner_text("#verdict") and len(marked) == 2
+        assert page.evaluate("new Set(robot.data[0].intensity).size") == 2 and page.inner_text("#pause") == "Play"
+        vertices(page, 0)
+        assert page.evaluate("new Set(robot.data[0].intensity).size") == 1
+
+
+def test_validation_page_overlays_the_replay_on_the_recording(pace, quick_leg, opened):
+    scores = pace(
+        "validate", quick_leg.file, *quick_leg.flags, "--out", "out/report.html", "--traces", "t.npz", "--json"
+    ).json
+    traces = np.load("t.npz")
+    frame = np.abs(traces["simulated"] - traces["measured"])[::4].sum(axis=1).argmax()
+    with opened(plot="#traces") as page:
+        assert f"{1e3 * scores['rms']:.2f} mrad" in page.inner_text("h1")
+        apart = [np.abs(vertices(page, at, 1) - vertices(page, at)).max() for at in (0, frame)]
+    assert apart[0] < 1e-3 and apart[1] > 0.005
+
+
+def test_staircase_page_puts_a_policy_that_never_fails_above_every_level_and_gives_the_unit(pace, opened):
+    flags = (
+        "--sim",
+        "--task",
+        "speed",
+        "--levels",
+        "0.3,0.5",
+        "--timeout",
+        2,
+        "--budget",
+        12,
+        "--out",
+        "out",
+        "--json",
+    )
+    assert set(pace("staircase", "run", "a=demo", "b=demo", *flags).json["boundaries"].values()) == {
+        "above every level"
+    }
+    with opened(plot="#rates") as page:
+        assert "a above every level" in page.inner_text("body") and page.text_content("#rates .xtitle") == "speed, m/s"
 
 
 def test_transfer_page_leads_with_the_verdict_and_marks_the_term(pace, tmp_path, opened):

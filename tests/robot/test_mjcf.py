@@ -16,7 +16,7 @@ MAIN = """<mujoco><compiler meshdir="assets"/><include file="parts/defaults.xml"
 <worldbody><geom type="plane" size="1 1 1"/><body name="trunk" pos="0 0 1" euler="10 0 30">FREE
 <geom size=".1"/><geom type="mesh" mesh="absent" density="0"/><include file="parts/leg.xml"/></body></worldbody>
 <actuator><motor joint="hip" gear="5" ctrlrange="-2 2"/><position joint="knee" kp="90" ctrlrange="-1 1"
-forcerange="-7 7"/></actuator><sensor><jointpos joint="hip"/></sensor>KEY</mujoco>"""
+forcerange="-7 7"/><motor joint="twist"/></actuator><sensor><jointpos joint="hip"/></sensor>KEY</mujoco>"""
 DEFAULTS = """<mujoco><default><default class="leg"><joint axis="0 1 0" range="-90 45" damping="0.3"/>
 <geom type="capsule" size=".03"/></default></default></mujoco>"""
 LEG = """<mujoco><frame pos="0 .1 0" euler="0 20 0"><body childclass="leg"><joint name="hip" ref="10"/>
@@ -91,3 +91,47 @@ def test_go2_is_described_from_its_geometry(data):
     assert list(robot.driven) == GO2_JOINTS and len(robot.feet) == 4
     assert robot.column("effort_limit", GO2_JOINTS[:3]).tolist() == [23.7, 23.7, 45.43]
     assert [robot.joint(name).mirror for name in GO2_JOINTS[:6]] == GO2_JOINTS[3:6] + GO2_JOINTS[:3]
+
+
+@pytest.mark.parametrize(
+    "actuator",
+    [
+        '<position joint="hip" kp="100" kv="0" dampratio="1" forcerange="-7 7"/>',
+        '<motor joint="hip" gear="2" ctrlrange="-3.5 3.5" no_such_attribute="1"/>',
+        '<plugin joint="hip" plugin="vendor.servo" forcerange="-7 7"/>',
+        '<position joint="hip" forcerange="-7 7"/><motor joint="absent"/>',
+        '<general joint="hip" actlimited="true" actrange="0 1" forcerange="-7 7"/>',
+    ],
+)
+def test_actuators_that_mujoco_rejects_still_say_what_is_driven_and_how_hard(tmp_path, actuator):
+    (tmp_path / "model.xml").write_text(models.mjcf(models.leg(), f"<actuator>{actuator}</actuator>"))
+    with pytest.raises(ValueError, match="rror"):
+        mujoco.MjModel.from_xml_path(str(tmp_path / "model.xml"))
+    robot = load_robot(tmp_path / "model.xml")
+    assert (robot.driven, robot.joint("hip").effort_limit) == (("hip",), 7) and "rejects" in robot.notices[0].message
+
+
+def test_joint_with_no_actuator_is_passive_unless_its_gains_are_stated(tmp_path):
+    (tmp_path / "model.xml").write_text(models.mjcf(models.leg(), '<actuator><motor joint="thigh"/></actuator>'))
+    (tmp_path / "robot.yaml").write_text("model: model.xml\njoints: {knee: {kp: 20, kd: 1}}")
+    assert [load_robot(tmp_path / each).driven for each in ("model.xml", "robot.yaml")] == [
+        ("thigh",),
+        ("thigh", "knee"),
+    ]
+
+
+@pytest.mark.parametrize("way", ["nested", "included", "attached"])
+def test_model_that_multiplies_itself_is_refused_before_mujoco_sees_it(pace, tmp_path, monkeypatch, way):
+    many = '<replicate count="1000">{}</replicate>'.format
+    inner = many('<body><joint/><geom size=".1"/></body>')
+    (tmp_path / "part.xml").write_text(f"<mujoco>{inner}</mujoco>")
+    (tmp_path / "sub.xml").write_text(models.mjcf(f'<body name="b">{inner}</body>'))
+    inside = {
+        "nested": inner,
+        "included": '<include file="part.xml"/>',
+        "attached": '<attach model="m" body="b" prefix="p"/>',
+    }
+    asset = '<asset><model name="m" file="sub.xml"/></asset>' if way == "attached" else ""
+    (tmp_path / "model.xml").write_text(models.mjcf(many(inside[way]), asset))
+    monkeypatch.delattr(mujoco, "MjSpec")
+    pace("init", "model.xml").refused("5,000 copies")

@@ -97,3 +97,10 @@ def test_cut_or_corrupt_file_loads_or_is_refused(pace, tmp_path, kind):
         else:
             assert np.isfinite(robot.column("amplitude", robot.joint_names)).all()
     assert 20 < refused < 150
+
+
+@pytest.mark.parametrize("note", ["1.10", "2024-05-01", "020", "1:30", "0x1F", "1e3", "2024-13-45", "7"])
+def test_yaml_keeps_text_as_written_and_reads_numbers_as_decimal(leg, tmp_path, note):
+    (tmp_path / "robot.yaml").write_text(f"model: {leg.model}\nfirmware: {note}\njoints: {{hip: {{kp: 020, kd: .50}}}}")
+    robot = load_robot(tmp_path / "robot.yaml")
+    assert (robot.firmware, robot.joint("hip").kp, robot.joint("hip").kd) == (note, 20, 0.5)

@@ -32,13 +32,14 @@ def test_random_tree_has_the_dynamics_that_mujoco_reads_even_after_fusing(tmp_pa
         np.testing.assert_allclose(mechanics(model, state), mechanics(plain, state), rtol=1e-5, atol=1e-6)
 
 
-def test_missing_meshes_are_left_out_and_listed_and_the_file_is_unchanged(tmp_path):
+def test_missing_meshes_are_left_out_with_one_note_and_the_file_is_unchanged(pace, tmp_path):
     mesh = '<geometry><mesh filename="package://absent/meshes/arm.dae"/></geometry>'
     text = urdf(PENDULUM.replace("</link>", f"<visual>{mesh}</visual><collision>{mesh}</collision></link>"))
     robot = load(tmp_path, text)
-    assert "meshes" in repairs(robot) and (tmp_path / "robot.urdf").read_text() == text
+    assert "meshes" not in repairs(robot) and (tmp_path / "robot.urdf").read_text() == text
     assert mechanics(robot.model, {"swing": (0.5, 0)})[1, 0] == pytest.approx(2 * 9.81 * 0.3 * np.sin(0.5))
     assert [path.name for path in tmp_path.iterdir()] == ["robot.urdf"]
+    assert pace("init", "robot.urdf").err.count("meshes") == 1
 
 
 @pytest.mark.parametrize("moments", [(0.001, 0.05, 0.001), (0, 0, 0), (0.01, 0.01, -0.001)])
@@ -75,7 +76,12 @@ def test_mimic_joint_follows_its_leader_and_has_no_drive(pace, tmp_path, finger)
     assert robot.driven == ("swing",)
     qpos, qvel = build(robot, Clamped(), ["swing"], Simulation(step=0.002)).place(np.array([[0.3]]), np.array([[1.0]]))
     np.testing.assert_allclose([qpos[0], qvel[0]], [[0.3, -0.5], [1, -2]], atol=1e-8)
-    assert pace("excite", "--robot", "robot.urdf", "--sim", "--duration", 3, "--out", "run.npz").status == 0
+    assert (
+        pace(
+            "excite", "--robot", "robot.urdf", "--sim", "--dynamics", "model", "--duration", 3, "--out", "run.npz"
+        ).status
+        == 0
+    )
     assert pace("validate", "run.npz", "--robot", "robot.urdf", "--json").json["rms"] < 1e-3
 
 
@@ -84,7 +90,12 @@ def test_gripper_with_next_to_no_inertia_simulates(pace, tmp_path):
     body += joint("grip", "base", "a", more='<dynamics damping="0.03"/>')
     robot = load(tmp_path, urdf(body + joint("follow", "base", "b", more='<mimic joint="grip"/>')))
     assert "too light to simulate: grip, follow" in repairs(robot)
-    assert pace("excite", "--robot", "robot.urdf", "--sim", "--duration", 3, "--out", "run.npz").status == 0
+    assert (
+        pace(
+            "excite", "--robot", "robot.urdf", "--sim", "--dynamics", "model", "--duration", 3, "--out", "run.npz"
+        ).status
+        == 0
+    )
     assert pace("validate", "run.npz", "--robot", "robot.urdf", "--json").json["rms_model"] < 1e-3
 
 

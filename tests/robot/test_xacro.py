@@ -43,3 +43,11 @@ def test_missing_argument_or_package_names_the_fix(pace, model, tmp_path):
 def test_macro_that_never_ends_is_refused(pace, model):
     model.write_text(f'{OPEN}<xacro:macro name="m"><xacro:m/></xacro:macro><xacro:m/></robot>')
     pace("init", model).refused("xacro cannot expand")
+
+
+def test_missing_include_that_nothing_uses_is_only_a_warning(pace, model):
+    model.write_text(
+        MAIN.replace("<xacro:include", '<xacro:include filename="$(find absent)/colours.xacro"/><xacro:include')
+    )
+    ran = pace("init", model, "--xacro-arg", "mass=1")
+    assert ran.status == 0 and "warning" in ran.err and "colours.xacro" in ran.err and "2 driven joints" in ran.out

@@ -83,7 +83,7 @@ def test_onnx_matches_torch_and_says_what_it_was_made_from(tmp_path, linear_velo
     HIDDEN.save(tmp_path / "dynamics.json")
     train(ROBOT, [load_dynamics(tmp_path)], tmp_path, preset=TINY, iterations=3, linear_velocity=linear_velocity)
     learner = Learner(setup(exact=False), TINY, True, linear_velocity, 0, 1)
-    checkpoint.load(tmp_path / "checkpoint.pt", {}).restore(learner)
+    checkpoint.load(tmp_path / "checkpoint.pt").restore(learner)
     with torch.no_grad():
         expected = learner.ppo.actor(learner.observation).cpu().numpy()
     observation = learner.observation["actor"].cpu().numpy()
@@ -112,7 +112,7 @@ def test_paper_preset_has_the_papers_observations():
 def test_mirrored_actions_give_the_mirrored_observation():
     environment = Environment(setup(fits=[]), replace(TINY, environments=2), False, True, 0, 1)
     images, batch = mirrors(environment.scene, environment.spec.layout, (3, 3)), environment.batch
-    batch.__init__(environment.scene, {}, "command", type(batch.world)(*np.outer([0.8, 0, 0], [1, 1])), 1)
+    batch.__init__(environment.scene, {}, "command", type(batch.world)(*np.outer([0.8, 0, 0], [1, 1])), 0.02, 1)
     batch.place(np.arange(2), np.tile(environment.spec.posture, (2, 1)), np.array([[0, 0, 0.34, 1, 0, 0, 0]] * 2))
     environment.command = np.array([[0.5, 0.2, 0.3], [0.5, -0.2, -0.3]])
     for action in np.random.default_rng(0).normal(0, 0.7, (12, 12)):

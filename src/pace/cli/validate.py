@@ -45,8 +45,8 @@ def validate(
     """
     import pace.validate
     from pace.dynamics import Corrections, load_dynamics
+    from pace.evaluate.deployed import read_deployed
     from pace.problem.carried import robot_for, with_payload
-    from pace.record.bag.deployed import read_deployed
     from pace.report.validation_page import LABELS, write_validation
     from pace.robot import load_robot
 

@@ -9,10 +9,10 @@ import numpy as np
 from pace.arrays import Floats, interpolate
 from pace.energy import copper_coefficients, copper_power, default_motor_notices, mechanical_power
 from pace.errors import InputError, Notice
+from pace.evaluate.power_bag import read_power
 from pace.evaluate.transport import WATT_HOUR, Run
 from pace.policy.policy import parse_policy
 from pace.record.bag.notes import Info
-from pace.record.bag.power import read_power
 from pace.robot import Robot
 from pace.robot.snapshot import restore
 

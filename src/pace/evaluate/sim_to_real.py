@@ -10,10 +10,10 @@ import numpy as np
 from pace.arrays import Floats, Mask, runs
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice
+from pace.evaluate.deployed import Deployed
 from pace.evaluate.walk import make_batch, standing, walk
 from pace.files import atomic_write
 from pace.policy.policy import parse_policy
-from pace.record.bag.deployed import Deployed
 from pace.robot import Robot
 
 SHORTEST_WALK = 1.0  # s

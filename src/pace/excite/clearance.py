@@ -10,7 +10,6 @@ from pace.excite.plan import Segment, scaled, standard_run
 from pace.excite.rehearsal import Motion, Rehearsal
 from pace.robot import Robot, tree
 from pace.robot.centre import centre
-from pace.robot.robot import Joint
 from pace.robot.symmetry import mirror_pairs
 
 MARGIN = 1.2  # times the rehearsed swing that must stay clear
@@ -44,24 +43,31 @@ def with_safe_guesses(robot: Robot) -> Robot:
                 continue
             parted, postures = True, np.vstack([each.position[:: each.collision_stride] for each in motions])
             at_fault |= set().union(*(rehearsal.collisions.overlap(each)[1] for each in postures))
-        tried = _calmer(tried, at_fault, free)
+        tried = _calmer(tried, at_fault, {each.joint for each in problems if each.code == "position"}, free)
     return robot
 
 
-def _calmer(robot: Robot, at_fault: Collection[str | None], free: Collection[str]) -> Robot:
+def _calmer(
+    robot: Robot, at_fault: Collection[str | None], past_limits: Collection[str | None], free: Collection[str]
+) -> Robot:
     """These joints and their twins swing far less, and the rest of their limbs, which shake them, a little."""
     limbs = ([robot.model.joint(joint).name for joint in limb] for limb in tree.limbs(robot.model))
     near = {name for limb in limbs if any(each in at_fault for each in limb) for name in limb}
 
-    def share(joint: Joint) -> float:
-        names = joint.name, joint.mirror or joint.name
-        return SHRINKING**2 if any(each in at_fault for each in names) else 0.9 if near.intersection(names) else 1
-
-    joints = (
-        replace(each, amplitude=rounded(share(each) * each.amplitude)) if each.name in free else each
-        for each in robot.joints
-    )
-    return replace(robot, joints=tuple(joints))
+    middles, changed = dict(zip(robot.driven, centre(robot, robot.driven), strict=True)), []
+    for joint in robot.joints:
+        names = {joint.name, joint.mirror or joint.name}
+        if joint.name in free and joint.name in middles and near & names:
+            share = 0.9 if names.isdisjoint(at_fault) else SHRINKING**2
+            # A smaller swing would be centred nearer to a limit.
+            kept = (
+                joint.centre
+                if names.isdisjoint(past_limits) or middles[joint.name] == joint.posture
+                else round(float(middles[joint.name]), 3)
+            )
+            joint = replace(joint, amplitude=rounded(share * joint.amplitude), centre=kept)
+        changed.append(joint)
+    return replace(robot, joints=tuple(changed))
 
 
 def guessed_swings(robot: Robot) -> list[str]:

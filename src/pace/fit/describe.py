@@ -22,7 +22,6 @@ from pace.fit.verdict import judge
 from pace.problem.imu import base_summary
 from pace.problem.score import Traces, rms
 from pace.record import Recording
-from pace.robot.snapshot import snapshot
 from pace.sim.convert import convert
 from pace.sim.transmission import motor_sharing
 from pace.terms import TERMS
@@ -92,7 +91,6 @@ def describe(
             "bought": bought(estimate),
             "recordings": [_provenance(each.recording) | _base(each) for each in traces],
             **settings,
-            "robot_snapshot": snapshot(problem.robot),
         },
     )
 

@@ -30,6 +30,7 @@ from pace.problem.score import Traces
 from pace.record import Recording
 from pace.record.gains import Overrides, PerJoint
 from pace.robot import Robot
+from pace.robot.snapshot import snapshot
 from pace.sim.convert import convert
 from pace.sim.replay import worker_count
 from pace.terms import PAPER_TERMS, TERMS, Values, families, members
@@ -148,7 +149,13 @@ def fit(
     task = prepare(robot, recordings, holdout, overrides, options)
     with connected(ray) as cluster:
         result = solve(task, worker_count(workers), cluster, checkpoint, progress)
-    return replace(result, seconds=time.perf_counter() - started)
+    return replace(with_robot(result, task.problem.robot), seconds=time.perf_counter() - started)
+
+
+def with_robot(result: Fit, robot: Robot) -> Fit:
+    """Its dynamics carry the robot, so that the commands after it need not be told."""
+    made_from = result.dynamics.made_from | {"robot_snapshot": snapshot(robot)}
+    return replace(result, robot=robot, dynamics=result.dynamics.model_copy(update={"made_from": made_from}))
 
 
 def prepare(

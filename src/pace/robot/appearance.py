@@ -73,8 +73,8 @@ def _simple_shapes(robot: Robot, drawn: set[int]) -> Iterator[tuple[int, Shape]]
         children = [at for at in bodies if model.body_parentid[at] == body and (at in ends or _has_joints(model, at))]
         own = [ends[body]] if body in ends else [2 * model.body_ipos[body]] if model.body_jntnum[body] else []
         for end in [*model.body_pos[children]] or own:
-            if np.linalg.norm(end) > max(3 * reach, 1e-3):
-                yield body, _rod(end, min(radius, 0.5 * float(np.linalg.norm(end))))
+            if (length := float(np.linalg.norm(end))) > max(reach, 1e-3):  # a thin one closes a gap between shapes
+                yield body, _rod(end, min(radius if length > 3 * reach else 0.4 * radius, 0.5 * length))
 
 
 def _has_joints(model: mujoco.MjModel, body: int) -> bool:

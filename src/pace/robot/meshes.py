@@ -108,7 +108,7 @@ def _primitive(kind: int, size: Floats) -> Surface:
     elif kind == int(_GEOM.mjGEOM_CYLINDER):
         mesh = creation.cylinder(size[0], 2 * size[1], sections=20)
     elif kind == int(_GEOM.mjGEOM_CAPSULE):
-        mesh = creation.capsule(2 * size[1], size[0], count=[8, 8])
+        mesh = creation.capsule(2 * size[1], size[0], count=[16, 16])
     else:
         mesh = creation.icosphere(2).apply_scale(size if kind == int(_GEOM.mjGEOM_ELLIPSOID) else size[0])
     return Surface(np.asarray(mesh.vertices), np.asarray(mesh.faces))

@@ -72,12 +72,12 @@ def add_flat_soles(
         points = np.vstack(
             [data.xpos[at] + vertices(model.body(at).name) @ data.xmat[at].reshape(3, 3).T for at in parts]
         )
-        if measured := len(points) > 0:
-            points = points[points[:, 2] < points[:, 2].min() + SOLE]
-        else:
+        points = points[points[:, 2] < points[:, 2].min(initial=np.inf) + SOLE]
+        along = int(abs(data.xaxis[leg.knee, 1]) < 0.5)  # the axis that points forward
+        # One that is wider than long is of a mesh that its viewer turns, as some do with .dae files.
+        if not (measured := len(points) > 0 and np.ptp(points[:, :2], axis=0).argmax() == along):
             depth = min(data.xpos[parts, 2].min(), 2 * data.xipos[link, 2] - data.xpos[link, 2])
-            sideways = abs(data.xaxis[leg.knee, 1]) > 0.5
-            half = leg.length * (GUESSED_SOLE if sideways else GUESSED_SOLE[::-1])
+            half = leg.length * np.roll(GUESSED_SOLE, along)
             depth = min(depth, data.xanchor[leg.ankle, 2] - half.min())
             ankle = data.xanchor[leg.ankle, :2]
             middle = ankle + (data.xipos[link, :2] - ankle).clip(-0.4 * half, 0.4 * half)

@@ -136,7 +136,11 @@ def _joint(joint: Joint) -> str:
         *(f"{key}: {_number(getattr(joint, key))}" for key in ("lower", "upper")),
         f"effort_limit: {_number(joint.effort_limit)}" + ("  # FILL IN" if math.isinf(joint.effort_limit) else ""),
         *(f"{key}: {_number(getattr(joint, key))}" for key in ("velocity_limit", "posture", "amplitude")),
-        *([] if joint.centre is None else [f"centre: {_number(joint.centre)}  # keeps the links apart"]),
+        *(
+            []
+            if joint.centre is None
+            else [f"centre: {_number(joint.centre)}  # keeps the links apart, or the swing off a limit"]
+        ),
         f"mirror: {_text(joint.mirror) if joint.mirror else 'null'}",
     ]
     return f"  {_text(joint.name)}:{'  # slides' if joint.sliding else ''}\n" + "".join(

@@ -17,7 +17,7 @@ from pace.deploy.plan import make_plan
 from pace.deploy.script import Script
 from pace.deploy.state_machine import REQUESTS
 from pace.errors import Notice, UnsafeError
-from pace.record.bag.deployed import STEP_TOPIC, STEP_TYPE
+from pace.evaluate.deployed import STEP_TOPIC, STEP_TYPE
 from pace.record.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
 from pace.robot.ros_control import imu_topic
 from pace_ros import node as shared

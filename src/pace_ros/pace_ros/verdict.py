@@ -17,8 +17,8 @@ Findings = tuple[list[Check], dict[str, Any]]
 def of_walk(
     plan: Plan, bag: Path, reason: Notice | None, walked: bool, rate: float, link: Mapping[str, Any], missed: int
 ) -> Findings:
+    from pace.evaluate.deployed import read_deployed
     from pace.evaluate.sim_to_real import compare_with_simulation
-    from pace.record.bag.deployed import read_deployed
 
     found = [judge.ending(reason), Check(name="walks", passed=walked, text="it did" if walked else "it never did")]
     figures: dict[str, Any] = {}

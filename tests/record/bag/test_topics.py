@@ -214,3 +214,43 @@ def test_bag_with_nothing_to_fit_lists_its_topics_and_what_is_missing(pace, leg,
 
 def test_bag_with_only_commands_says_that_states_are_missing(pace, tmp_path, run):
     pace("convert", bags.write_mcap(tmp_path / "run.mcap", bags.commands(run)), "out.npz").refused("no joint states")
+
+
+def introspection(run, full):
+    """Halfway through, the interfaces come in the reverse order, under a new version of the names."""
+    names = [
+        f"{kind}_interface.{joint}/{key}"
+        for kind, key in (("state", "position"), ("command", "position"), ("command", "kp"))
+        for joint in JOINTS
+    ]
+    rows, messages = np.hstack([run["position"], run["target"], 0 * run["target"] + 25]), []
+    for number, (time, row) in enumerate(zip(run["time"], rows, strict=True)):
+        head, version = bags.header(at := bags.nanoseconds(time)), number // 100
+        order, row = (names[::-1], row[::-1].copy()) if version else (names, row)
+        contents = {"names": ("StatisticsNames", order, version)} if number % 100 == 0 else {}
+        contents["values"] = "StatisticsValues", row, version
+        if full:
+            contents = {
+                "full": (
+                    "Statistics",
+                    [bags.make("pal_statistics_msgs/Statistic", *each) for each in zip(order, row, strict=True)],
+                )
+            } | contents
+        for topic, (kind, *fields) in contents.items():
+            messages.append(
+                bags.Message(
+                    at, f"/cm/introspection_data/{topic}", bags.make(f"pal_statistics_msgs/{kind}", head, *fields)
+                )
+            )
+    return messages
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_introspection_gives_both_sides_and_the_gains_by_name(read, run, full):
+    assert_same(recording := read(introspection(run, full) + bags.states(run)), run)
+    assert (recording.kp == 25).all()
+
+
+def test_introspection_gives_way_to_a_topic_of_commands(read, run):
+    other = run | {"target": run["target"] + 0.1}
+    assert_same(read(introspection(other, True) + bags.states(run) + bags.commands(run)), run)

@@ -9,7 +9,7 @@ from pathlib import Path
 from pace.errors import InputError
 from pace.evaluate.staircase.study import Trial
 from pace.files import read_text
-from pace.record.formats.table_cells import DELIMITERS, possible_headers
+from pace.tables import DELIMITERS, possible_headers
 
 HEADINGS = {
     "level": ("level", "difficulty"),

@@ -11,10 +11,10 @@ import numpy as np
 
 from pace.errors import InputError, Notice
 from pace.files import read_text
-from pace.record.formats.headings import LIST, MAX_HEADING, unit_in
+from pace.record.formats.headings import LIST, MAX_HEADING, Column, unit_in
 from pace.record.formats.mapping import Found, Key, needed, with_lists_spread
 from pace.record.formats.naming import Naming
-from pace.record.formats.table_cells import Row, decimal_mark, find_header, listed, numbers, rows
+from pace.tables import MAX_COLUMNS, MAX_TITLE_LINES, Row, decimal_mark, listed, numbers, possible_headers, rows
 
 MAX_BYTES = 512 * 2**20
 _BATCH = 20_000  # rows held as text at once
@@ -25,7 +25,7 @@ def read_table(path: Path, naming: Naming) -> tuple[Found, list[str], list[Notic
     text = read_text(path, MAX_BYTES)
     lines, ends_whole = re.split(r"\r\n?|\n", text), text.endswith(("\n", "\r"))
     del text
-    index, delimiter, headings, columns = find_header(lines, naming)
+    index, delimiter, headings, columns = _find_header(lines, naming)
     for number, cells in islice(rows(lines, delimiter, index + 1), 1):
         if any(re.search(r"\[.*\d", cell) for cell in cells) and len(cells) == len(headings):
             columns = naming.read([name + LIST * ("[" in cell) for name, cell in zip(headings, cells, strict=True)])
@@ -64,6 +64,30 @@ def read_table(path: Path, naming: Naming) -> tuple[Found, list[str], list[Notic
         headings,
         notices,
     )
+
+
+def _find_header(lines: Sequence[str], naming: Naming) -> tuple[int, str, list[str], list[Column]]:
+    """The header's index among the lines, the delimiter, the headings, and what they mean."""
+    timed = []
+    for index, delimiter, cells in possible_headers(lines, least=2):
+        columns = naming.read(cells)
+        roles = {column.role for column in columns}
+        if roles & {"time", "command_time"} and not (delimiter == " " and _is_prose(lines, index, cells)):
+            timed.append((index, delimiter, cells, columns))
+            if roles & {"target", "position"} and len(cells) > 2 - bool(naming.side):
+                return timed[-1]
+    if timed:
+        return max(timed, key=lambda each: len(each[2]))
+    raise InputError(
+        "it is in no format that PACE reads: as a table it has no header row with a time column "
+        f"(in the first {MAX_TITLE_LINES} lines, with under {MAX_COLUMNS} columns); "
+        "head the columns like: time, FL_hip_target, FL_hip_position"
+    )
+
+
+def _is_prose(lines: Sequence[str], index: int, words: Sequence[str]) -> bool:
+    following = next((line.split() for line in islice(lines, index + 1, None) if line.strip()), [])
+    return len(following) != len(words)
 
 
 def _is_cut(lines: Sequence[str], delimiter: str, last_needed: int) -> bool:

@@ -10,7 +10,7 @@ draw("gait", plots.feet.map((foot, index) => ({
 })), {
   barmode: "overlay",
   xaxis: axis("time, s; a bar is a foot on the ground", { range: [Math.max(seconds - 4, 0), seconds] }),
-  yaxis: axis("", { tickvals: labels.map((_, index) => index), ticktext: labels, range: [labels.length - 0.5, -0.5] }),
+  yaxis: axis("", { tickvals: labels.map((_, index) => index), ticktext: labels.map((each) => `${each} `), range: [labels.length - 0.5, -0.5] }),
 });
 
 const time = Array.from({ length: plots.frames }, (_, frame) => frame * plots.period);

@@ -12,8 +12,6 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import InputError
-from pace.record.formats.headings import Column
-from pace.record.formats.naming import Naming
 
 MAX_TITLE_LINES = 200
 MAX_COLUMNS = 5000
@@ -38,30 +36,6 @@ def possible_headers(
             if least - 1 <= row.count(delimiter) < MAX_COLUMNS:
                 with suppress(InputError):
                     yield from ((last, delimiter, cells) for _, cells in rows([row], delimiter, 0))
-
-
-def find_header(lines: Sequence[str], naming: Naming) -> tuple[int, str, list[str], list[Column]]:
-    """The header's index among the lines, the delimiter, the headings, and what they mean."""
-    timed = []
-    for index, delimiter, cells in possible_headers(lines, least=2):
-        columns = naming.read(cells)
-        roles = {column.role for column in columns}
-        if roles & {"time", "command_time"} and not (delimiter == " " and _is_prose(lines, index, cells)):
-            timed.append((index, delimiter, cells, columns))
-            if roles & {"target", "position"} and len(cells) > 2 - bool(naming.side):
-                return timed[-1]
-    if timed:
-        return max(timed, key=lambda each: len(each[2]))
-    raise InputError(
-        "it is in no format that PACE reads: as a table it has no header row with a time column "
-        f"(in the first {MAX_TITLE_LINES} lines, with under {MAX_COLUMNS} columns); "
-        "head the columns like: time, FL_hip_target, FL_hip_position"
-    )
-
-
-def _is_prose(lines: Sequence[str], index: int, words: Sequence[str]) -> bool:
-    following = next((line.split() for line in islice(lines, index + 1, None) if line.strip()), [])
-    return len(following) != len(words)
 
 
 def rows(lines: Sequence[str], delimiter: str, first: int) -> Iterator[Row]:

@@ -159,7 +159,7 @@ def test_robot_page_draws_its_mesh_where_mujoco_has_it_and_turns_under_the_mouse
         page.mouse.move(x + width / 2, y + height / 2)
         page.mouse.down()
         for step in range(1, 400):  # Plotly drops moves that come between two of its frames
-            page.mouse.move(x + width / 2 - step, y + height / 2)
+            page.mouse.move(x + width / 2 + 2 * step, y + height / 2)
             page.wait_for_timeout(30)
             if page.evaluate("robot._fullLayout.scene._scene.getCamera().eye.x") < 0.25:
                 break

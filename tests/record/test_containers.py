@@ -92,6 +92,17 @@ def test_bams_entries_are_read_and_its_firmware_gain_is_not(tmp_path, run):
     assert recording.kp is None and said(recording, "firmware_gains") and recording.enabled.sum() == 150
 
 
+def test_json_numbers_may_be_text_and_a_gap_in_them_is_named(pace, tmp_path, run):
+    columns = {"timestamp": run["time"], "goal_position": run["target"][:, 0], "position": run["position"][:, 0]}
+    entries = [{key: str(each[at]) for key, each in columns.items()} | {"command": "hold"} for at in range(200)]
+    (path := tmp_path / "run.json").write_text(json.dumps(entries))
+    assert_unnamed(read_recording(path), run, slice(1))
+    path.write_text(json.dumps([entries[0] | {"position": "N/A"}, *entries[1:]]))
+    pace("inspect", path).refused("'position'", "N/A")
+    path.write_text(json.dumps([entries[0] | {"timestamp": None}, *entries[1:]]))
+    pace("inspect", path).refused("time is NaN at sample 0")
+
+
 def test_ktunes_real_run_is_read_with_its_commands_at_their_own_times(tmp_path, run):
     target, position = (np.degrees(run[key][:, 1]) for key in ("target", "position"))
     real = {"time": run["time"], "position": position, "cmd_time": run["time"][::2] - 0.001, "cmd_pos": target[::2]}
@@ -104,7 +115,7 @@ def test_ktunes_real_run_is_read_with_its_commands_at_their_own_times(tmp_path, 
     assert recording.kp is None and recording.commands.time == pytest.approx(real["cmd_time"])
 
 
-@pytest.mark.parametrize("index", ["[{}]", ".{}"])
+@pytest.mark.parametrize(("index", "case"), [("[{}]", str), (".{}", str.upper)])
 @pytest.mark.parametrize(
     ("target", "position", "others"),
     [
@@ -130,14 +141,14 @@ def test_ktunes_real_run_is_read_with_its_commands_at_their_own_times(tmp_path, 
         ),
     ],
 )
-def test_plotjugglers_paths_are_understood(tmp_path, run, index, target, position, others):
+def test_plotjugglers_paths_are_understood(tmp_path, run, index, case, target, position, others):
     columns = {"__time": run["time"], "/lowstate/header/stamp/sec": 0 * run["time"]}
     for form, array in (
         (position, run["position"]),
         (target, run["target"]),
         *((each, run["target"] + 1) for each in others),
     ):
-        columns |= spread(form.replace("#", index), array)
+        columns |= spread(case(form).replace("#", index), array)
     assert_unnamed(read_recording(table(tmp_path / "run.csv", columns)), run)
 
 

@@ -39,6 +39,7 @@ _IMU_KEYS = {
     "orientation": "imu_quat",
     "position": "imu_pos",
 }
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 _FIRMWARE_GAINS = Notice("firmware_gains", "its kp is the firmware's number, and is not used; give --kp in N m/rad")
 
 
@@ -120,7 +121,12 @@ def as_columns(content: Mapping[str, Any], naming: Naming) -> Found:
             series["joint"] = array if by_row or array.ndim == 2 else array[None]
         elif array.dtype.kind in "biuf" and array.ndim < 3 and (array.size > 1 or leaf in ("kp", "kd")):
             series[key + LIST * (array.ndim == 2)] = as_numbers(key, array.T if array.shape < array.T.shape else array)
-    values = list(series.values())
-    return with_lists_spread(
-        {key: (column, values[at]) for key, (at, column) in needed(naming.read(list(series))).items()}
-    )
+        elif array.dtype.kind == "U" and array.ndim == 1 and any(map(_NUMBER.fullmatch, array[:LEAST_SAMPLES])):
+            series[key] = array
+    keys, found = list(series), Found()
+    for key, (at, column) in needed(naming.read(keys)).items():
+        try:
+            found[key] = column, series[keys[at]] if key[0] == "joint" else series[keys[at]].astype(float, copy=False)
+        except ValueError as error:
+            raise InputError(f"'{keys[at]}' holds text ({str(error)[-40:]}); put a number or null there") from error
+    return with_lists_spread(found)

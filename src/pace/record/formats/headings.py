@@ -73,10 +73,10 @@ def read_path(heading: str, plain: Column) -> Column:
         return plain
     kinds = [{_KIND.get(word.removeprefix("low")) for word in re.split(_GAP, part.lower())} for part in (*groups, leaf)]
     side = next((kind for each in reversed(kinds) for kind in ("target", "measured") if kind in each), None)
-    own, commanded = read_heading("position" if leaf == "data" else leaf), side == "target"
+    own, commanded = read_heading("position" if leaf.lower() == "data" else leaf), side == "target"
     if own.role == "time" and side and len(groups) == 1:
         return replace(own, role="command_time" if commanded else "time")
-    if side is None or own.joint or re.search("/(error|output)/|(effort|torque|veloc).*/data", heading):
+    if side is None or own.joint or re.search("/(error|output)/|(effort|torque|veloc).*/data", heading.lower()):
         return Column("unused")
     joint = [*([] if kinds[-2] & {"target", "measured"} else groups[-1:]), *re.findall(_INDEX, heading)]
     if own.role in ("target", "position"):

@@ -158,7 +158,7 @@ def _merged(log: Log, command_time: Floats | None) -> Log:
         raise InputError("its targets or positions differ in number from their times; they must agree")
     sparse = any(np.mean(~each) > _LEAST_EMPTY and len(runs(~each)) >= LEAST_SAMPLES for each in (sent, read))
     sound = (np.diff(sent_at) >= 0).all() and min(sent.sum(), read.sum()) >= LEAST_SAMPLES
-    if np.array_equal(sent_at, log.time) and not (sparse and sound):
+    if np.array_equal(sent_at, log.time, equal_nan=True) and not (sparse and sound):
         return log
     if not sound or sent_at[-1] < log.time[0] or log.time[-1] < sent_at[0]:
         raise InputError("its commands are out of order, or do not overlap its states in time; give both on one clock")

@@ -68,7 +68,7 @@ bench-walk: $(VENV)/.bench ## Train and score walking policies (90 minutes; need
 bench-import: $(VENV)/.dev ## Import every policy in CLONES=FOLDER, which holds other trainers' repositories
 	$(BIN)/python benchmarks/imports.py $(CLONES)
 
-bench-transfer: $(VENV)/.dev ## Measure how often `pace transfer` foretells a hidden robot (40 minutes; needs ../shared/data)
+bench-transfer: $(VENV)/.dev ## Measure how often `pace transfer` foretells a hidden robot (15 minutes; needs ../shared/data)
 	$(BIN)/python benchmarks/transfer.py
 
 bench-deploy: $(VENV)/.dev ## Measure the deployment's latency beside a bare rclpy echo, and its tracking (Linux)

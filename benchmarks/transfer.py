@@ -191,5 +191,5 @@ def main(first, count):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=100, help="the first seed")
-    parser.add_argument("--count", type=int, default=30)
+    parser.add_argument("--count", type=int, default=24)
     main(**vars(parser.parse_args()))

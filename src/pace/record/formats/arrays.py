@@ -124,9 +124,10 @@ def as_columns(content: Mapping[str, Any], naming: Naming) -> Found:
         elif array.dtype.kind == "U" and array.ndim == 1 and any(map(_NUMBER.fullmatch, array[:LEAST_SAMPLES])):
             series[key] = array
     keys, found = list(series), Found()
-    for key, (at, column) in needed(naming.read(keys)).items():
+    for (role, joint), (at, column) in needed(naming.read(keys)).items():
+        values = series[keys[at]]
         try:
-            found[key] = column, series[keys[at]] if key[0] == "joint" else series[keys[at]].astype(float, copy=False)
+            found[role, joint] = column, values if role == "joint" else values.astype(float, copy=False)
         except ValueError as error:
             raise InputError(f"'{keys[at]}' holds text ({str(error)[-40:]}); put a number or null there") from error
     return with_lists_spread(found)

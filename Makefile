@@ -62,7 +62,7 @@ bench-studies: $(VENV)/.bench ## Repeat the paper's studies of added inertia and
 bench-staircase: $(VENV)/.pace ## Measure the stopping rules' false separations, and the rollouts saved
 	$(BIN)/python benchmarks/staircase.py
 
-bench-walk: $(VENV)/.bench ## Train and score walking policies (90 minutes; needs ../shared/data)
+bench-walk: $(VENV)/.bench ## Train and score walking policies (two hours; needs ../shared/data)
 	$(BIN)/python benchmarks/walking.py
 
 bench-import: $(VENV)/.dev ## Import every policy in CLONES=FOLDER, which holds other trainers' repositories

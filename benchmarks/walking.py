@@ -1,11 +1,12 @@
-"""Trains policies and scores them, each figure beside its target: `make bench-walk`. It takes about 90 minutes.
+"""Trains policies and scores them, each figure beside its target: `make bench-walk`. It takes about two hours.
 
-Parts: seed0, seed1, seed2, go2, go2:KP:KD, claim and throughput.
+Parts: a robot of ROBOTS, with its seed as in solo12:1; adapt, claim and throughput.
 A training that --out already holds is resumed, and not repeated.
 """
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,17 +17,30 @@ from pace.evaluate import play
 from pace.excite import Segment, simulate
 from pace.fit import fit
 from pace.policy import load_policy
+from pace.policy.interface import plain_interface
 from pace.record import read_recording
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
 from pace.sim.replay import worker_count
+from pace.sim.scene import make_scene
 from pace.sim.terrain import KINDS
 from pace.train import train
 from pace.train.conditions import settle
 from pace.train.environment import Environment
 from pace.train.presets import PRESETS
+from pace.train.task import scales_for
 
-AT_SPEED = 0.8  # m/s
+AT_SPEED = 0.7  # m/s
+# The minutes that each may take, and its error in m/s and rad/s.
+ROBOTS = {
+    "bundled": (1.5, 0.12),
+    "go2": (3, 0.12),
+    "go2_no_linear_velocity": (5, 0.12),
+    "anymal_c": (6, 0.12),
+    "solo12": (6, 0.12),
+    "g1_12dof": (15, 0.15),
+    "g1_29dof": (None, 0.15),
+}
 # Those of the simulated ANYmal, scaled by the bundled robot's kp over its own, 25 / 85.
 HEAVY = {"armature": 0.03, "damping": 1.3, "friction": 0.1}
 
@@ -36,41 +50,60 @@ def trained(name, robot, fits, minutes, **settings):
     return load_policy(options.out / name)
 
 
-def score_walking(name, policy):
+def score_walking(name, policy, minutes, error):
     scores = play(policy, episodes=200, seconds=20).scores
+    report(f"{name}: minutes", policy.metadata.training["seconds"] / 60, minutes)
     report(f"{name}: million samples", policy.metadata.training["samples"] / 1e6)
-    report(f"{name}: velocity error, m/s", scores["velocity_error"], 0.12)
-    report(f"{name}: yaw error, rad/s", scores["yaw_error"], 0.12)
+    report(f"{name}: velocity error, m/s", scores["velocity_error"], error)
+    report(f"{name}: yaw error, rad/s", scores["yaw_error"], error)
     report(f"{name}: falls, %", 100 * scores["falls"], 1)
     played = play(policy, command=(AT_SPEED, 0, 0))
     for what, values, least, most in (
         ("time down", played.gait.duty, 0.35, 0.7),
-        ("steps, Hz", played.gait.frequency, 1.5, 3.5),
+        ("steps, Hz", played.gait.frequency, 1.5 if len(played.gait.duty) > 2 else 1, 3.5),
         ("clearance, m", played.gait.clearance, 0.02, None),
     ):
         report(f"{name}: least {what}", min(values), least, at_most=False)
         report(f"{name}: most {what}", max(values), most)
     report(f"{name}: cost of transport", played.scores["cost_of_transport"] or np.nan)
-    for ground in KINDS[1:]:
+    for ground in KINDS[1:] if options.minutes else ():
         runs = [
             play(policy, command=(0.5, 0, 0), episodes=16, seconds=10, ground=ground, level=at) for at in range(1, 7)
         ]
         print(f"{name}: crossed {ground} at levels 1 to 6, %:", *(f"{100 * run.scores['crossed']:.0f}" for run in runs))
 
 
-def bundled(seed):
-    policy = trained(f"seed{seed}", load_robot("demo"), [load_dynamics(DEMO_DYNAMICS)], options.minutes, seed=seed)
-    score_walking(f"Seed {seed}", policy)
+def robot_and_fit(name):
+    if name == "bundled":
+        return load_robot("demo"), load_dynamics(DEMO_DYNAMICS)
+    if name.startswith("go2"):
+        if not (fitted := options.out / "go2.json").exists():
+            runs = [read_recording(DATA / f"go2/traj_{run}.pt") for run in (7, 9)]
+            fit(load_robot(DATA / "robots/go2.urdf"), runs[:1], holdout=runs[1:], joints=JOINTS).dynamics.save(fitted)
+        return load_robot(DATA / "robots/go2.urdf"), load_dynamics(fitted)
+    stated = DATA / f"robots/{name}.yaml"
+    return load_robot(stated if stated.exists() else stated.with_suffix(".urdf")), load_dynamics(
+        stated.with_suffix(".json")
+    )
 
 
-def go2(kp=None, kd=None):
-    """At the gains of its recordings, or as in go2:25:0.5 at others."""
-    robot, fitted = load_robot(DATA / "go2/go2.xml"), options.out / "go2.json"
-    if not fitted.exists():
-        runs = [read_recording(DATA / f"go2/traj_{run}.pt") for run in (7, 9)]
-        fit(robot, runs[:1], holdout=runs[1:], joints=JOINTS).dynamics.save(fitted)
-    name, gains = (f"go2_{kp}_{kd}", {"kp": float(kp), "kd": float(kd)}) if kp else ("go2", {})
-    score_walking(name, trained(name, robot, [load_dynamics(fitted)], options.minutes, **gains))
+def walk(name, *seeds):
+    robot, fitted = robot_and_fit(name)
+    settings = {"linear_velocity": "no_linear_velocity" not in name, "joints": ["legs"]}
+    for seed in map(int, seeds or range(3)):
+        policy = trained(f"{name}_{seed}", robot, [fitted], options.minutes, seed=seed, **settings)
+        score_walking(f"{name}, seed {seed}", policy, *ROBOTS[name])
+
+
+def adapt():
+    """The bundled robot wears: twice the friction, and 5 ms more delay."""
+    robot, new = robot_and_fit("bundled")
+    old, stored = trained("bundled_0", robot, [new], options.minutes), new.model_dump()
+    friction, delay = (stored["parameters"][name] for name in ("friction", "delay"))
+    friction["value"], delay["value"] = [2 * each for each in friction["value"]], delay["value"] + 0.005
+    worn = Dynamics(**stored)
+    report("Worn, before: velocity error, m/s", play(old, worn, episodes=200, seconds=20).scores["velocity_error"])
+    score_walking("Adapted", trained("adapted", robot, [worn], None, start_from=old), 0.5, 0.12)
 
 
 def claim(only=None):
@@ -94,8 +127,11 @@ def claim(only=None):
 def throughput():
     """A whole step of the task, with its observations, against MuJoCo stepping the same states with no Python."""
     setup = settle(load_robot("demo"), [load_dynamics(DEMO_DYNAMICS)], (None, None, None), "none", False, False)
+    scales = scales_for(make_scene(setup.robot, setup.simulation), preset := PRESETS["laptop"])
     for rough in (False, True):
-        task = Environment(setup, PRESETS["laptop"], rough, True, 0, worker_count(options.workers))
+        task = Environment(
+            setup, preset, scales, plain_interface(setup.robot.driven), rough, 0, worker_count(options.workers)
+        )
         batch, ours, bare = task.batch.simulator._batch, [], []
         for action in np.random.default_rng(0).normal(0, 0.3, (150, *task.runner.last_action.shape)):
             before, started = batch.state.copy(), time.perf_counter()
@@ -112,11 +148,10 @@ def throughput():
 
 
 if __name__ == "__main__":
-    parts = {f"seed{seed}": lambda seed=seed: bundled(seed) for seed in range(3)}
-    parts |= {"go2": go2, "claim": claim, "throughput": throughput}
+    parts = {name: partial(walk, name) for name in ROBOTS} | {"adapt": adapt, "claim": claim, "throughput": throughput}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="also claim:fitted, claim:unfitted or claim:broad")
-    parser.add_argument("--minutes", type=float, default=15, help="of each training")
+    parser.add_argument("--minutes", type=float, help="of each training; by default, until it walks well")
     parser.add_argument("--claim-minutes", type=float, default=8, help="of each of the claim's three")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--out", type=Path, default=Path("out/walking"))

@@ -16,6 +16,7 @@ from pace.train.presets import PRESETS
 from pace_ros.compiled_law import CompiledLaw
 from support import urdfs
 from support.bench import BASE, POLICY, ROBOT
+from support.training import parts
 
 JOINTS, LEVEL, ZERO, UP = list(ROBOT.driven), np.array([1.0, 0, 0, 0]), np.zeros(3), np.array([0, 0, 9.81])
 
@@ -31,7 +32,7 @@ def wxyz(rotation):
 def test_training_and_deployment_give_the_same_observations_targets_and_torques(monkeypatch):
     fit = POLICY.metadata.dynamics
     setup = settle(ROBOT, [fit], (None, None, None), "none", True, False)
-    task = Environment(setup, replace(PRESETS["laptop"], environments=1), False, True, 0, 1)
+    task = Environment(*parts(setup, replace(PRESETS["paper"], environments=1)), False, 0, 1)
     batch, ticks, mounting = task.batch, [], Rotation.from_euler("xyz", (3.0, 0.4, -1.2))
     monkeypatch.setattr(task.sensor_noise, "read", lambda state: state)
     # The delays belong to the robot, and not to the law that is compared.

@@ -44,8 +44,16 @@ def test_total_weighs_the_four_as_the_paper_does():
         "touchdown": np.full(4, 2.0),
         "collision": collision,
     }
-    assert rewards.total(parts, 0.5, 16e-5, 0.1) == pytest.approx([-0.816] * 3 + [0.184])
+    weights = {"tracking": 0.2, "energy": -8e-5, "touchdown": -0.05, "collision": -1}
+    assert rewards.total(parts, weights, 0) == pytest.approx([-0.816] * 3 + [0.184])
+    assert rewards.total(parts, weights, 0.2) == pytest.approx([0] * 3 + [0.384])
     assert [rewards.energy_weight_for(mass, 45e-5) for mass in (4.2, 52)] == pytest.approx([128e-5, 16e-5], rel=0.02)
+
+
+def test_hint_pays_for_stepping_in_time_and_not_for_standing_hopping_or_the_wrong_foot():
+    height = np.array([[0.08, 0], [0, 0], [0.08, 0.08], [0, 0.08]])
+    got = rewards.stepping(height == 0, height, np.array([[1.0, -1.0]] * 4), 0.08)
+    assert got == pytest.approx([1, np.exp(-2) / 2, np.exp(-2) / 2, np.exp(-4) / 2])
 
 
 def test_schedules():

@@ -14,21 +14,13 @@ import torch
 from pace.dynamics import load_dynamics
 from pace.policy import load_policy
 from pace.robot import load_robot
-from pace.robot.load import DEMO_DYNAMICS
 from pace.train import checkpoint, train
-from pace.train.conditions import settle
 from pace.train.environment import Environment
 from pace.train.learner import Learner
 from pace.train.mirror import mirrors
 from pace.train.presets import PRESETS
 from support import models
-
-ROBOT, HIDDEN = load_robot("demo"), load_dynamics(DEMO_DYNAMICS)
-TINY = replace(PRESETS["laptop"], environments=8, steps=8, hidden=(16, 16), flat_iterations=2, penalty_gate=9.0)
-
-
-def setup(fits=(HIDDEN,), randomise="none", robot=ROBOT, exact=True):
-    return settle(robot, fits, (None, None, None), randomise, exact, False)
+from support.training import HIDDEN, ROBOT, TINY, parts, setup
 
 
 def weights(folder):
@@ -50,13 +42,13 @@ def test_short_training_improves_the_reward(tmp_path):
     assert len(list(tmp_path.glob("tensorboard/events.*"))) == 1
 
 
-@pytest.mark.parametrize("stop", [1, 2, 4])
-def test_resumed_training_ends_exactly_where_an_unbroken_one_does(tmp_path, stop, every_core):
+@pytest.mark.parametrize(("stop", "history"), [(1, 1), (2, 1), (4, 3)])
+def test_resumed_training_ends_exactly_where_an_unbroken_one_does(tmp_path, stop, history, every_core):
     """It stops on the plane, at the change of ground, and on the terrain."""
-    train(ROBOT, [HIDDEN], tmp_path / "whole", preset=TINY, iterations=6, workers=1)
-    train(ROBOT, [HIDDEN], tmp_path / "parts", preset=TINY, iterations=stop)
+    train(ROBOT, [HIDDEN], tmp_path / "whole", preset=TINY, history=history, iterations=6, workers=1)
+    train(ROBOT, [HIDDEN], tmp_path / "parts", preset=TINY, history=history, iterations=stop)
     assert weights(tmp_path / "parts") != weights(tmp_path / "whole")
-    train(ROBOT, [HIDDEN], tmp_path / "parts", preset=TINY, iterations=6)
+    train(ROBOT, [HIDDEN], tmp_path / "parts", preset=TINY, history=history, iterations=6)
     assert weights(tmp_path / "parts") == weights(tmp_path / "whole")
 
 
@@ -82,7 +74,7 @@ def test_training_killed_while_it_saves_resumes(pace, tmp_path):
 def test_onnx_matches_torch_and_says_what_it_was_made_from(tmp_path, linear_velocity):
     HIDDEN.save(tmp_path / "dynamics.json")
     train(ROBOT, [load_dynamics(tmp_path)], tmp_path, preset=TINY, iterations=3, linear_velocity=linear_velocity)
-    learner = Learner(setup(exact=False), TINY, True, linear_velocity, 0, 1)
+    learner = Learner(*parts(setup(exact=False), TINY, linear_velocity), True, 0, 1)
     checkpoint.load(tmp_path / "checkpoint.pt").restore(learner)
     with torch.no_grad():
         expected = learner.ppo.actor(learner.observation).cpu().numpy()
@@ -105,23 +97,24 @@ def test_onnx_matches_torch_and_says_what_it_was_made_from(tmp_path, linear_velo
 
 
 def test_paper_preset_has_the_papers_observations():
-    environment = Environment(setup(), replace(PRESETS["paper"], environments=2), True, True, 0, 1)
+    environment = Environment(*parts(setup(), replace(PRESETS["paper"], environments=2)), True, 0, 1)
     assert [each.shape[1] for each in environment.observe()] == [48, 353]
 
 
 def test_mirrored_actions_give_the_mirrored_observation():
-    environment = Environment(setup(fits=[]), replace(TINY, environments=2), False, True, 0, 1)
-    images, batch = mirrors(environment.scene, environment.spec.layout, (3, 3)), environment.batch
+    environment = Environment(*parts(setup(fits=[]), replace(TINY, environments=2), history=3), False, 0, 1)
+    images, batch = mirrors(environment.scene, environment.spec.interface, (3, 3)), environment.batch
     batch.__init__(environment.scene, {}, "command", type(batch.world)(*np.outer([0.8, 0, 0], [1, 1])), 0.02, 1)
     batch.place(np.arange(2), np.tile(environment.spec.posture, (2, 1)), np.array([[0, 0, 0.34, 1, 0, 0, 0]] * 2))
+    environment.sensor_noise.read = lambda state: state
     environment.command = np.array([[0.5, 0.2, 0.3], [0.5, -0.2, -0.3]])
     for action in np.random.default_rng(0).normal(0, 0.7, (12, 12)):
-        environment.runner.last_action = np.array([action, images["action"].sign * action[images["action"].source]])
-        batch.step(environment.spec.posture + environment.spec.action_scale * environment.runner.last_action)
+        environment.observe()
+        batch.step(environment.runner.act(np.array([action, images["action"].sign * action[images["action"].source]])))
     environment.down = batch.contacts()[0]
-    one, other = environment.observe()[1]
-    np.testing.assert_allclose(other, images["critic"].sign * one[images["critic"].source], atol=1e-4)
-    assert np.abs(one - other).max() > 0.5
+    for name, (one, other) in zip(("actor", "critic"), environment.observe(), strict=True):
+        np.testing.assert_allclose(other, images[name].sign * one[images[name].source], atol=1e-4)
+        assert np.abs(one - other).max() > 0.5
 
 
 def test_dynamics_vary_only_as_far_as_asked():
@@ -170,6 +163,8 @@ def test_untrustworthy_fit_is_refused_with_the_way_forward(pace, data, tmp_path)
 def test_bad_input_is_refused(pace, leg):
     demo = ["train", "--robot", "demo", "--out", "out"]
     pace(*demo, "--preset", "laptp").refused("did you mean 'laptop'")
+    pace(*demo, "--history", 0).refused("--history", "1 to 50")
+    pace(*demo, "--joints", "FL_kne").refused("did you mean 'FL_knee'")
     pace(*demo, "--minutes", 0).refused("--minutes")
     pace(*demo, "--randomise", "narrow").refused("--dynamics")
     pace("train", "--robot", leg.model, "--out", "out").refused("no base")

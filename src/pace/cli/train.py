@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_next, show_notices
-from pace.cli.remembered import required_robot
+from pace.cli.remembered import remembered_robot, required_robot
 from pace.errors import INTERRUPTED
 
 if TYPE_CHECKING:
@@ -36,6 +36,11 @@ def train(
     ] = "none",
     flat: Annotated[bool, typer.Option("--flat", help="Leave out the curriculum of rough ground.")] = False,
     linear_velocity: Annotated[bool, typer.Option(help="Whether the actor sees the base's linear velocity.")] = True,
+    history: Annotated[int, typer.Option(metavar="N", help="How many steps of observations the actor sees.")] = 1,
+    joints: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="Names, patterns or 'legs' to drive; the others are held.")
+    ] = None,
+    start_from: Annotated[Path | None, typer.Option(metavar="POLICY", help="Adapt this policy to the fit.")] = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
     effort_limit: flag.EffortLimit = None,
@@ -44,7 +49,7 @@ def train(
         int | None, typer.Option(metavar="N", help="Threads for the physics; all cores by default.")
     ] = None,
 ) -> None:
-    """Train a walking policy in simulation.
+    """Train a policy in simulation until it walks well.
 
     The same command resumes a training that was stopped, and a larger --minutes extends one.
     """
@@ -52,9 +57,13 @@ def train(
     from pace.dynamics import load_dynamics
     from pace.evaluate import play
     from pace.policy import load_policy
+    from pace.robot.snapshot import restore
 
     fits = [load_dynamics(path) for path in dynamics or []]
-    model, drives = required_robot(robot, next(iter(fits), None)), flag.drive_settings(kp, kd, effort_limit, None)
+    fit, earlier = next(iter(fits), None), load_policy(start_from) if start_from else None
+    carried = earlier and earlier.metadata.robot
+    model = (remembered_robot(robot, fit) or restore(carried)) if carried else required_robot(robot, fit)
+    drives = flag.drive_settings(kp, kd, effort_limit, None)
     del drives["servo_rate"]
     with _progress_bar() as progress:
         done = pace.train.train(
@@ -68,6 +77,9 @@ def train(
             randomise=randomise,
             rough=not flat,
             linear_velocity=linear_velocity,
+            history=history,
+            joints=flag.names(joints),
+            start_from=earlier,
             **drives,
             force=force,
             workers=workers,
@@ -83,12 +95,14 @@ def train(
     show_notices(notice for notice in played.warnings if notice.code != "default_motor")
     verdict, falls = played.scores["verdict"], played.scores["falls"]
     walks = verdict["status"] == "good" or (0 < falls < 0.1 and played.scores["velocity_error"] < 0.2)
+    walks = walks and done.walks_well is not False
     say(
         f"On flat ground, in simulation: {verdict['summary']} {verdict['reasons'][0]}",
         "bold green" if walks else "bold red",
     )
     if not walks:
-        say("It does not walk yet: run this again with more --minutes.", "bold red")
+        how = "well " * (verdict["status"] == "good")
+        say(f"It does not walk {how}yet: run this again with more --minutes.", "bold red")
     show_next("pace", "play", out / "policy.onnx")
 
 
@@ -109,7 +123,8 @@ def _progress_bar() -> Iterator[Callable[["Training"], None]]:
             minutes, seconds = divmod(round(training.seconds_left), 60)
             text = (
                 f"iteration {training.iteration}: reward {training.curves['reward/total']:.3f}, "
-                f"off by {training.curves['tracking/velocity_error']:.2f} m/s, {minutes}:{seconds:02} left"
+                f"off by {training.curves['tracking/velocity_error']:.2f} m/s, "
+                f"{'at most ' * (training.walks_well is not None)}{minutes}:{seconds:02} left"
             )
             bar.update(
                 task, description=text, completed=training.seconds, total=training.seconds + training.seconds_left

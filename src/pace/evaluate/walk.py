@@ -20,12 +20,11 @@ from pace.sim.replay import worker_count
 from pace.sim.scene import Scene, make_scene
 from pace.sim.sensor_noise import SensorNoise
 from pace.sim.terrain import Terrain
-from pace.sim.walking import WalkingBatch, Watcher, World
+from pace.sim.walking import WalkingBatch, Watcher, World, fine_enough
 from pace.terms import Values
 from pace.trust import require_plain_law
 
 FRICTION = 0.8
-FINE_STEP = 0.0025  # s; the velocities that a policy observes are half a step old, which at 5 ms acts as latency
 
 
 def make_batch(
@@ -59,9 +58,7 @@ def walking_simulation(policy: Policy, dynamics: Dynamics | None) -> Simulation:
     if dynamics is None:
         return Simulation.choose(period, None, "euler")
     require_plain_law(dynamics)
-    own = dynamics.simulation
-    if own.is_midpoint:
-        own = own.model_copy(update={"step": own.step / np.ceil(own.step / (1.1 * FINE_STEP))})
+    own = fine_enough(dynamics.simulation)
     if own.tick < 1.01 * period:
         return own
     if own.servo_rate:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pace.arrays import Floats, Ints, Mask
 from pace.control import DelayLine, protect
-from pace.dynamics import DelayPosition
+from pace.dynamics import DelayPosition, Simulation
 from pace.energy import copper_coefficients, copper_power, mechanical_power
 from pace.policy.spec import State
 from pace.sim.scene import Scene
@@ -17,9 +17,17 @@ from pace.terms import Values
 
 FALLEN_TILT = 1.0  # rad
 FALLEN_HEIGHT = 0.4  # of the stance
+FINE_STEP = 0.0025  # s; the velocities that a policy observes are half a step old, which at 5 ms acts as latency
 MAX_SPEED = 200.0  # rad/s; a robot past this has diverged
 
 Watcher = Callable[[Floats, Floats, Floats], None]  # is given each tick's target, position and velocity
+
+
+def fine_enough(own: Simulation) -> Simulation:
+    """To judge a policy by: a fit's own simulation, in shorter steps for a fast drive that was logged slowly."""
+    if not own.is_midpoint:
+        return own
+    return own.model_copy(update={"step": own.step / np.ceil(own.step / (1.1 * FINE_STEP))})
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Trains a walking policy on a fitted robot. Only `learner`, `checkpoint` and `export` need torch."""
+"""Trains a walking policy on a fitted robot. Torch is imported only once a training starts."""
 
 from pace.train.job import Training, train
 

@@ -10,10 +10,11 @@ from pace.errors import InputError
 from pace.files import atomic_write
 from pace.robot import Robot
 from pace.train.learner import Learner
-from pace.train.migration import from_version_1
+from pace.train.migration import from_version_1, from_version_2
 from pace.train.presets import Preset
+from pace.train.task import Scales
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _PROGRESS = ("iteration", "penalised", "velocity_error")
 
 
@@ -23,6 +24,7 @@ def save(learner: Learner, identity: dict[str, Any], seconds: float, path: Path)
         "version": FORMAT_VERSION,
         "identity": identity,
         "settings": asdict(learner.preset),
+        "scales": asdict(learner.scales),
         "seconds": seconds,
         **{name: getattr(learner, name) for name in _PROGRESS},
         "networks": learner.ppo.save(),
@@ -69,6 +71,9 @@ class Checkpoint:
         stored = self.content["settings"]
         return replace(current, **{name: stored[name] for name in vars(current) if name in stored})
 
+    def scales(self, current: Scales) -> Scales:
+        return replace(current, **self.content["scales"])
+
     def restore(self, learner: Learner) -> float:
         """Returns the seconds that it had trained for."""
         content = self.content
@@ -90,6 +95,7 @@ def load(path: Path) -> Checkpoint:
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
         content = from_version_1(content) if content["version"] == 1 else content
+        content = from_version_2(content) if content["version"] == 2 else content
         version, content["identity"] = content["version"], dict(content["identity"])
     except Exception as error:  # zip, pickle and torch each fail in many ways of their own
         raise InputError(f"{path} is damaged; delete it to start afresh, or choose another --out") from error

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pace.arrays import Floats, Ints, Mask
-from pace.policy.interface import plain_interface
+from pace.policy.interface import Interface, plain_interface
 from pace.policy.policy import LATENCY_RANGE
 from pace.policy.runner import Runner
 from pace.policy.spec import Spec
@@ -18,10 +18,10 @@ from pace.sim.walking import WalkingBatch, World
 from pace.train import rewards
 from pace.train.conditions import Setup
 from pace.train.presets import Preset
+from pace.train.task import Scales, with_clock
 
 POLICY_RATE = 50.0  # Hz, or the nearest that is a whole number of the PD law's ticks
-COMMAND_LIMITS = (1.0, 0.5, 1.0)  # vx, vy, wz
-ACTION_SCALE = 0.5  # rad
+CLEARANCE, DOUBLE_STANCE = 0.1, 0.2  # that the hint asks for: of the base's height, and of the clock's amplitude
 EPISODE, COMMAND_TIME, PUSH_INTERVAL, PUSH_TIME = 20.0, 4.0, 8.0, 0.1  # s; the middle two on average
 STANDING = 0.08  # the share of commands that are zero
 PUSH = 0.5  # m/s that a push adds, at most
@@ -42,9 +42,18 @@ class Transition:
 
 class Environment:
     def __init__(
-        self, setup: Setup, preset: Preset, rough: bool, linear_velocity: bool, seed: int, threads: int
+        self,
+        setup: Setup,
+        preset: Preset,
+        scales: Scales,
+        interface: Interface,
+        rough: bool,
+        seed: int,
+        threads: int,
+        disturbed: bool = True,
     ) -> None:
-        robot, count, self._width = setup.robot, preset.environments, preset.tracking_width
+        robot, count, self.scales, self.width = setup.robot, preset.environments, scales, preset.tracking_width
+        self.disturbed = disturbed  # by pushes, new commands and clumsy starts
         self.random = random = np.random.default_rng([seed, rough])
         self.scene = scene = make_scene(robot, setup.simulation, rough)
         world = World(
@@ -55,10 +64,15 @@ class Environment:
         period = max(1, round(1 / (POLICY_RATE * setup.simulation.tick))) * setup.simulation.tick
         self.batch = WalkingBatch(scene, setup.values(count, random), setup.delay_position, world, period, threads)
         joints, feet = len(robot.driven), len(scene.feet)
-        posture, travel = (robot.column(name, robot.driven) for name in ("posture", "travel"))
         self.spec, self._critic_spec = (
-            Spec(plain_interface(robot.driven, sees_speed), robot.driven, posture, ACTION_SCALE * travel, period)
-            for sees_speed in (linear_velocity, True)
+            Spec(
+                with_clock(each, scales.clock),
+                robot.driven,
+                robot.column("posture", robot.driven),
+                np.array(scales.action),
+                period,
+            )
+            for each in (interface, plain_interface(interface.joints))
         )
         self.runner = Runner(self.spec, (count,))
         self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)
@@ -71,7 +85,7 @@ class Environment:
         self.time, self.push_left, self.tracked = np.zeros(count), np.zeros(count), np.zeros(count)
         self.down, self.foot_speeds = np.zeros((count, feet), dtype=bool), np.zeros((count, 3, feet))
         self._restart(np.arange(count))
-        self.time += random.uniform(0, EPISODE, count)
+        self.time += disturbed * random.uniform(0, EPISODE, count)
 
     def observe(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """What the actor senses, and what the critic knows."""
@@ -80,24 +94,23 @@ class Environment:
         points = (self._scan * np.exp(1j * batch.heading())[:, None]).view(float).reshape(len(actor), -1, 2)
         heights = batch.qpos[:, 2:3] - self.scene.stance - self.scene.ground(batch.qpos[:, None, :2] + points)
         wrench = np.hstack([batch.to_base(self.push[:, :3]), self.push[:, 3:]]) / self.scene.mass
-        known = self._critic_spec.frame(state, self.command, self.runner.last_action, self.time)
+        known = self._critic_spec.frame(state, self.command, self.runner.last_action, self.runner.steps * batch.period)
         return actor, np.hstack([known, wrench, batch.world.friction[:, None], self.down, heights], dtype=np.float32)
 
     def step(self, action: Floats) -> Transition:
         batch = self.batch
         potential, was_down = batch.potential_energy(), self.down
         batch.step(self.runner.act(action), self.push)
-        self.down, body_contact = batch.contacts()
-        self.foot_speeds = np.concatenate(
-            [self.foot_speeds[:, 1:], np.linalg.norm(batch.feet()[1], axis=2)[:, None]], 1
-        )
+        (self.down, body_contact), (places, velocities) = batch.contacts(), batch.feet()
+        self.foot_speeds = np.concatenate([self.foot_speeds[:, 1:], np.linalg.norm(velocities, axis=2)[:, None]], 1)
         velocity, fell = batch.planar_velocity(), batch.fallen()
         lifting = (batch.potential_energy() - potential) / batch.period
         parts = {
-            "tracking": rewards.tracking(velocity, self.command, self._width),
+            "tracking": rewards.tracking(velocity, self.command, self.width),
             "energy": rewards.energy(batch.copper_power, batch.mechanical_power, lifting, self.command),
             "touchdown": rewards.touchdown(was_down, self.down, self.foot_speeds),
             "collision": rewards.collision(batch.at_limit(), body_contact),
+            "stepping": self._stepping(places),
         }
         error = np.where(fell[:, None], self.command, velocity - self.command)
         # A robot that diverged has fallen, and its numbers mean nothing.
@@ -105,7 +118,7 @@ class Environment:
         self.time += batch.period
         self.tracked += batch.period * np.linalg.norm(error[:, :2], axis=1)
         ended = fell | (self.time >= EPISODE) | self._left_tile()
-        disturbed = self._disturb()
+        disturbed = self._disturb() if self.disturbed else False
         if ended.any():
             self._grade(np.flatnonzero(ended), fell)
             self._restart(np.flatnonzero(ended))
@@ -134,8 +147,20 @@ class Environment:
             "tracked": self.tracked,
             "down": self.down,
             "foot_speeds": self.foot_speeds,
+            "steps": self.runner.steps,
+            "frames": self.runner.frames,
             "sensor_bias": self.sensor_noise.bias,
         }
+
+    def _stepping(self, places: Floats) -> Floats:
+        """The left foot is to swing in the first half of the clock's period, and the right one in the second."""
+        if self.scales.clock is None:
+            return np.zeros(len(places))
+        scene, phase = self.scene, np.sin(2 * np.pi * self.runner.steps * self.batch.period / self.scales.clock)
+        side = np.sign(scene.feet[:, 1] - scene.feet[:, 1].mean())
+        lift = (np.outer(phase * self.command.any(axis=1), side) - DOUBLE_STANCE) / (1 - DOUBLE_STANCE)
+        height = places[..., 2] - scene.ground(np.nan_to_num(places[..., :2])) - (scene.feet[:, 2] + scene.stance)
+        return rewards.stepping(self.down, height, lift, CLEARANCE * scene.stance)
 
     def _disturb(self) -> Mask:
         """New commands and pushes come at random, so that no clock could foretell them."""
@@ -150,7 +175,7 @@ class Environment:
 
     def _command(self, robots: Ints) -> None:
         moving = self.random.random((len(robots), 1)) > STANDING
-        self.command[robots] = moving * self.random.uniform(-1, 1, (len(robots), 3)) * COMMAND_LIMITS
+        self.command[robots] = moving * self.random.uniform(-1, 1, (len(robots), 3)) * self.scales.commands
 
     def _left_tile(self) -> Mask:
         ground = self.scene.terrain
@@ -172,8 +197,10 @@ class Environment:
         if self.scene.terrain:
             base[:, :2] = self.scene.terrain.centre(self.kind[robots], self.level[robots])
         base[:, 2], base[:, 3], base[:, 6] = 1.06 * self.scene.stance, np.cos(half_turn), np.sin(half_turn)
-        position = spec.posture + 0.3 * spec.action_scale * random.uniform(-1, 1, (count, len(spec.posture)))
-        moving = random.uniform(-1, 1, (count, 6)) * [0.4, 0.4, 0, 0.3, 0.3, 0.5]
+        position = spec.posture + 0.3 * self.disturbed * spec.action_scale * random.uniform(
+            -1, 1, (count, len(spec.posture))
+        )
+        moving = self.disturbed * random.uniform(-1, 1, (count, 6)) * [0.4, 0.4, 0, 0.3, 0.3, 0.5]
         self.batch.place(robots, position.clip(limits.lower, limits.upper), base, moving)
         self.runner.reset(robots)
         for array in (self.push, self.time, self.tracked, self.foot_speeds, self.down):

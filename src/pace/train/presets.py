@@ -8,11 +8,14 @@ class Preset:
     name: str  # a checkpoint goes by this, so that it outlives a change of the values
     environments: int
     steps: int  # of each environment in one iteration
-    iterations: int
+    iterations: int  # at most
+    until_it_walks: bool  # it ends earlier, once the policy walks well
+    scaled: bool  # commands, actions, weights and times follow the robot's size; see `task`
     # The schedules count iterations from the one in which the penalties start to rise.
     flat_iterations: int  # on a plane, which steps faster, before the terrain's curriculum begins
     exact_physics: bool  # at the fit's own step; otherwise at up to 5 ms, with converted values
     hidden: tuple[int, ...]
+    critic_first: int  # iterations in which only the critic learns
     epochs: int
     minibatches: int
     initial_std: float
@@ -26,6 +29,9 @@ class Preset:
     tracking_width: float  # σ
     energy_weight: float  # for a robot of 15 kg
     touchdown_weight: float
+    collision_weight: tuple[float, float]  # before the penalties, and with them in full
+    upright_reward: float  # for each step without a fall. With one, no step's reward is below zero
+    hint_weight: float  # of a biped's reward for stepping in time, which fades as the penalties rise
     fall_cost: float
     scan: tuple[int, int, float]  # the critic's height scan: points forward, points sideways, and m between them
 
@@ -35,24 +41,30 @@ PRESETS = {
         name="laptop",
         environments=256,
         steps=16,
-        iterations=1000,
-        flat_iterations=150,
+        iterations=3000,
+        until_it_walks=True,
+        scaled=True,
+        flat_iterations=400,
         exact_physics=False,
         hidden=(128, 128),
-        epochs=3,
+        critic_first=0,
+        epochs=5,
         minibatches=4,
         initial_std=0.5,
         kl=0.04,
-        gamma=(0.94, 0.98),
+        gamma=(0.94, 0.97),
         lam=0.9,
-        entropy=(4e-3, 5e-4),
+        entropy=(1.5e-3, 5e-4),
         entropy_centre=200,
-        penalty_gate=0.23,
+        penalty_gate=0.28,
         penalty_half_life=40,
         tracking_width=0.12,
         energy_weight=45e-5,
         touchdown_weight=0.2,
-        fall_cost=2.0,
+        collision_weight=(0.4, 0.5),
+        upright_reward=0.2,
+        hint_weight=0.4,
+        fall_cost=0.0,
         scan=(3, 3, 0.25),
     ),
     "paper": Preset(
@@ -60,9 +72,12 @@ PRESETS = {
         environments=4096,
         steps=24,
         iterations=30_000,
+        until_it_walks=False,
+        scaled=False,
         flat_iterations=0,
         exact_physics=True,
         hidden=(256, 256, 256, 128),
+        critic_first=0,
         epochs=5,
         minibatches=10,
         initial_std=1.0,
@@ -76,6 +91,9 @@ PRESETS = {
         tracking_width=0.25,
         energy_weight=45e-5,
         touchdown_weight=0.1,
+        collision_weight=(1.0, 1.0),
+        upright_reward=0.0,
+        hint_weight=0.0,
         fall_cost=0.0,
         scan=(21, 14, 0.15),
     ),

@@ -34,9 +34,16 @@ def collision(at_limit: Mask, body_contact: Mask) -> Floats:
     return np.asarray(at_limit | body_contact, dtype=float)
 
 
-def total(parts: dict[str, Floats], penalties: float, energy_weight: float, touchdown_weight: float) -> Floats:
-    costs = energy_weight * parts["energy"] + touchdown_weight * parts["touchdown"]
-    return TRACKING_WEIGHT * parts["tracking"] - parts["collision"] - penalties * costs
+def stepping(down: Mask, height: Floats, lift: Floats, clearance: float) -> Floats:
+    """A hint, from 0 to 1. A foot whose `lift` is above zero is to be in the air, at that share of the `clearance`."""
+    misplaced = ((height / clearance - lift.clip(0)) ** 2).sum(axis=1)
+    return np.asarray((np.exp(-2 * misplaced) + (down == (lift <= 0)).all(axis=1)) / 2)
+
+
+def total(parts: dict[str, Floats], weights: dict[str, float], upright: float) -> Floats:
+    """With a reward for staying `upright`, no step is worth less than a fall."""
+    summed = np.sum([weight * parts[name] for name, weight in weights.items()], axis=0)
+    return np.asarray(np.maximum(summed + upright, 0) if upright else summed)
 
 
 def energy_weight_for(mass: float, reference_weight: float) -> float:

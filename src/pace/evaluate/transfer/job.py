@@ -14,7 +14,7 @@ from pace.evaluate.play import fast_gait_notices
 from pace.evaluate.transfer.criteria import Criteria
 from pace.evaluate.transfer.sensitivity import Effect, Margin, by_term, margins
 from pace.evaluate.transfer.trials import Scores, Trials
-from pace.evaluate.walk import FINE_STEP, robot_of, values_for, walking_simulation
+from pace.evaluate.walk import robot_of, values_for, walking_simulation
 from pace.policy import Policy
 from pace.policy.transfer_record import TransferRecord
 from pace.robot import Robot

@@ -1,0 +1,36 @@
+"""Whether a policy in training walks well yet: on flat ground, with sensor noise, and with no exploration or pushes."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from pace.sim.walking import fine_enough
+from pace.train.learner import Learner
+
+SECONDS, STARTING = 4.0, 1.0  # of each robot's walk, and of that which is not scored
+PERIOD = 40  # iterations
+LEAST_PENALTIES = 0.85  # until then the gait is wasteful, however well it tracks
+MOST_ERROR, MOST_BIPED_ERROR = 0.11, 0.14  # m/s and rad/s; a biped sways at each step
+MOST_COLLISIONS = 0.02  # of the time
+
+
+def is_due(learner: Learner) -> bool:
+    return learner.iteration > 0 and learner.iteration % PERIOD == 0 and learner.penalties >= LEAST_PENALTIES
+
+
+def walks_well(learner: Learner) -> bool:
+    """It has a world of its own, so the training goes on as if it had not been."""
+    setup = learner.setup
+    if setup.fits:  # a shuffle that works in training's long steps may trip in finer ones
+        setup = replace(setup, simulation=fine_enough(setup.fits[0].simulation))
+    environment, rows = learner.make_environment(setup, rough=False, disturbed=False), []
+    with torch.no_grad():
+        for _ in range(round(SECONDS / environment.batch.period)):
+            step = environment.step(learner.ppo.actor(learner.observe(environment)).cpu().numpy().astype(float))
+            if step.fell.any():
+                return False
+            rows.append([step.velocity_error, step.yaw_error, step.rewards["collision"]])
+    velocity, yaw, collisions = np.mean(rows[round(STARTING / environment.batch.period) :], axis=(0, 2))
+    most = MOST_ERROR if len(environment.scene.feet) > 2 else MOST_BIPED_ERROR
+    return bool(max(velocity, yaw) <= most and collisions <= MOST_COLLISIONS)

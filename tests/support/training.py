@@ -1,0 +1,24 @@
+"""The parts of a training, as `train` would put them together."""
+
+from dataclasses import replace
+
+from pace.dynamics import load_dynamics
+from pace.robot import load_robot
+from pace.robot.load import DEMO_DYNAMICS
+from pace.sim.scene import make_scene
+from pace.train.conditions import settle
+from pace.train.presets import PRESETS
+from pace.train.task import choose_interface, scales_for
+
+ROBOT, HIDDEN = load_robot("demo"), load_dynamics(DEMO_DYNAMICS)
+TINY = replace(PRESETS["laptop"], environments=8, steps=8, hidden=(16, 16), flat_iterations=2, penalty_gate=9.0)
+
+
+def setup(fits=(HIDDEN,), randomise="none", robot=ROBOT, exact=True):
+    return settle(robot, fits, (None, None, None), randomise, exact, False)
+
+
+def parts(settled, preset, linear_velocity=True, history=1, joints=None):
+    """The first arguments of an `Environment` or a `Learner`."""
+    scales = scales_for(make_scene(settled.robot, settled.simulation), preset)
+    return settled, preset, scales, choose_interface(settled.robot, joints, linear_velocity, history)

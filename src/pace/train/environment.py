@@ -21,6 +21,7 @@ from pace.train.presets import Preset
 from pace.train.task import Scales, with_clock
 
 POLICY_RATE = 50.0  # Hz, or the nearest that is a whole number of the PD law's ticks
+STRIDE_CLEARANCE = 0.15  # of the base's height, that the hint asks for where there is no clock
 CLEARANCE, DOUBLE_STANCE = 0.1, 0.2  # that the hint asks for: of the base's height, and of the clock's amplitude
 EPISODE, COMMAND_TIME, PUSH_INTERVAL, PUSH_TIME = 20.0, 4.0, 8.0, 0.1  # s; the middle two on average
 STANDING = 0.08  # the share of commands that are zero
@@ -110,7 +111,7 @@ class Environment:
             "energy": rewards.energy(batch.copper_power, batch.mechanical_power, lifting, self.command),
             "touchdown": rewards.touchdown(was_down, self.down, self.foot_speeds),
             "collision": rewards.collision(batch.at_limit(), body_contact),
-            "stepping": self._stepping(places),
+            "stepping": self._stepping(places, velocities),
         }
         error = np.where(fell[:, None], self.command, velocity - self.command)
         # A robot that diverged has fallen, and its numbers mean nothing.
@@ -152,14 +153,19 @@ class Environment:
             "sensor_bias": self.sensor_noise.bias,
         }
 
-    def _stepping(self, places: Floats) -> Floats:
-        """The left foot is to swing in the first half of the clock's period, and the right one in the second."""
-        if self.scales.clock is None:
-            return np.zeros(len(places))
-        scene, phase = self.scene, np.sin(2 * np.pi * self.runner.steps * self.batch.period / self.scales.clock)
-        side = np.sign(scene.feet[:, 1] - scene.feet[:, 1].mean())
-        lift = (np.outer(phase * self.command.any(axis=1), side) - DOUBLE_STANCE) / (1 - DOUBLE_STANCE)
+    def _stepping(self, places: Floats, velocities: Floats) -> Floats:
+        """With a clock, the left foot is to swing in the first half of its period, and the right one in the second."""
+        scene, moving = self.scene, self.command.any(axis=1)
         height = places[..., 2] - scene.ground(np.nan_to_num(places[..., :2])) - (scene.feet[:, 2] + scene.stance)
+        if self.scales.clock is None:
+            return (
+                moving
+                * rewards.striding(height, np.linalg.norm(velocities[..., :2], axis=2), STRIDE_CLEARANCE * scene.stance)
+                / 2
+            )
+        phase = np.sin(2 * np.pi * self.runner.steps * self.batch.period / self.scales.clock)
+        side = np.sign(scene.feet[:, 1] - scene.feet[:, 1].mean())
+        lift = (np.outer(phase * moving, side) - DOUBLE_STANCE) / (1 - DOUBLE_STANCE)
         return rewards.stepping(self.down, height, lift, CLEARANCE * scene.stance)
 
     def _disturb(self) -> Mask:

@@ -31,7 +31,7 @@ class Preset:
     touchdown_weight: float
     collision_weight: tuple[float, float]  # before the penalties, and with them in full
     upright_reward: float  # for each step without a fall. With one, no step's reward is below zero
-    hint_weight: float  # of a biped's reward for stepping in time, which fades as the penalties rise
+    hint_weight: float  # of the reward for stepping, which fades as the penalties rise
     fall_cost: float
     scan: tuple[int, int, float]  # the critic's height scan: points forward, points sideways, and m between them
 

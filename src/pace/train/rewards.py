@@ -7,6 +7,7 @@ import numpy as np
 from pace.arrays import Floats, Mask
 
 TRACKING_WEIGHT = 0.2
+CREEP = 1.0  # m/s of all feet together, below which their travel counts for little
 REFERENCE_MASS = 15.0  # kg
 
 
@@ -38,6 +39,11 @@ def stepping(down: Mask, height: Floats, lift: Floats, clearance: float) -> Floa
     """A hint, from 0 to 1. A foot whose `lift` is above zero is to be in the air, at that share of the `clearance`."""
     misplaced = ((height / clearance - lift.clip(0)) ** 2).sum(axis=1)
     return np.asarray((np.exp(-2 * misplaced) + (down == (lift <= 0)).all(axis=1)) / 2)
+
+
+def striding(height: Floats, speed: Floats, clearance: float) -> Floats:
+    """A hint, from 0 to 1: the share of the feet's travel that is clear of the ground."""
+    return np.asarray((speed * (height / clearance).clip(0, 1)).sum(axis=1) / (speed.sum(axis=1) + CREEP))
 
 
 def total(parts: dict[str, Floats], weights: dict[str, float], upright: float) -> Floats:

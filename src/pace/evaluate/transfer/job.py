@@ -22,6 +22,7 @@ from pace.sim.convert import with_delay_moved
 from pace.sim.drives import with_drives, with_motors_of
 from pace.sim.loop import drive_size
 from pace.sim.scene import Scene, make_scene
+from pace.sim.walking import FINE_STEP
 from pace.terms import TERMS, Values
 from pace.trust import doubts
 

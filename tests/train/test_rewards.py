@@ -56,9 +56,10 @@ def test_hint_pays_for_stepping_in_time_and_not_for_standing_hopping_or_the_wron
     assert got == pytest.approx([1, np.exp(-2) / 2, np.exp(-2) / 2, np.exp(-4) / 2])
 
 
-def test_hint_with_no_clock_pays_for_travel_above_the_ground_and_not_for_dragging():
-    height, speed = np.array([[0.05, 0], [0.05, 0], [0.01, 0], [0.2, 0]]), np.array([[3.0, 0], [3, 4], [3, 0], [0, 0]])
-    assert rewards.striding(height, speed, 0.05) == pytest.approx([3 / 4, 3 / 8, 0.6 / 4, 0])
+def test_hint_with_no_clock_pays_for_travel_above_the_ground_and_not_for_dragging_or_hopping():
+    height = np.array([[0.05, 0], [0.05, 0], [0.01, 0], [0.2, 0], [0.05, 0.05]])
+    speed = np.array([[3.0, 0], [3, 4], [3, 0], [0, 0], [3, 3]])
+    assert rewards.striding(height == 0, height, speed, 0.05) == pytest.approx([3 / 4, 3 / 8, 0.6 / 4, 0, 0])
 
 
 def test_schedules():

@@ -21,7 +21,7 @@ from pace.train.presets import Preset
 from pace.train.task import Scales, with_clock
 
 POLICY_RATE = 50.0  # Hz, or the nearest that is a whole number of the PD law's ticks
-STRIDE_CLEARANCE = 0.15  # of the base's height, that the hint asks for where there is no clock
+STRIDING, STRIDE_CLEARANCE = 0.4, 0.15  # with no clock: the share of the hint's weight, and of the base's height
 CLEARANCE, DOUBLE_STANCE = 0.1, 0.2  # that the hint asks for: of the base's height, and of the clock's amplitude
 EPISODE, COMMAND_TIME, PUSH_INTERVAL, PUSH_TIME = 20.0, 4.0, 8.0, 0.1  # s; the middle two on average
 STANDING = 0.08  # the share of commands that are zero
@@ -158,11 +158,8 @@ class Environment:
         scene, moving = self.scene, self.command.any(axis=1)
         height = places[..., 2] - scene.ground(np.nan_to_num(places[..., :2])) - (scene.feet[:, 2] + scene.stance)
         if self.scales.clock is None:
-            return (
-                moving
-                * rewards.striding(height, np.linalg.norm(velocities[..., :2], axis=2), STRIDE_CLEARANCE * scene.stance)
-                / 2
-            )
+            speed = np.linalg.norm(velocities[..., :2], axis=2)
+            return STRIDING * moving * rewards.striding(self.down, height, speed, STRIDE_CLEARANCE * scene.stance)
         phase = np.sin(2 * np.pi * self.runner.steps * self.batch.period / self.scales.clock)
         side = np.sign(scene.feet[:, 1] - scene.feet[:, 1].mean())
         lift = (np.outer(phase * moving, side) - DOUBLE_STANCE) / (1 - DOUBLE_STANCE)

@@ -41,9 +41,10 @@ def stepping(down: Mask, height: Floats, lift: Floats, clearance: float) -> Floa
     return np.asarray((np.exp(-2 * misplaced) + (down == (lift <= 0)).all(axis=1)) / 2)
 
 
-def striding(height: Floats, speed: Floats, clearance: float) -> Floats:
-    """A hint, from 0 to 1: the share of the feet's travel that is clear of the ground."""
-    return np.asarray((speed * (height / clearance).clip(0, 1)).sum(axis=1) / (speed.sum(axis=1) + CREEP))
+def striding(down: Mask, height: Floats, speed: Floats, clearance: float) -> Floats:
+    """A hint, from 0 to 1: the share of the feet's travel that is clear of the ground, while half of them stand."""
+    clear = (speed * (height / clearance).clip(0, 1)).sum(axis=1) / (speed.sum(axis=1) + CREEP)
+    return np.asarray(clear * (down.mean(axis=1) >= 0.5))
 
 
 def total(parts: dict[str, Floats], weights: dict[str, float], upright: float) -> Floats:

@@ -117,7 +117,7 @@ def walk(
                 "down": down,
                 "lying": lying,
                 "joint_speed": np.sqrt((batch.simulator.velocity**2).mean(axis=1)),
-                "height": place[..., 2] - scene.ground(place[..., :2]) - (scene.feet[:, 2] + scene.stance),
+                "height": scene.clearance(place),
                 "speed": np.linalg.norm(velocity, axis=2),
                 # Of the first robot only.
                 "qpos": batch.qpos[:1].copy(),

@@ -33,6 +33,10 @@ class Scene:
     def ground(self, points: Floats) -> Floats:
         return self.terrain.height(points) if self.terrain else np.zeros(points.shape[:-1])
 
+    def clearance(self, feet: Floats) -> Floats:
+        """Of feet at `(robots, feet, 3)`: how much higher above the ground each is than in the posture."""
+        return np.asarray(feet[..., 2] - self.ground(np.nan_to_num(feet[..., :2])) - (self.feet[:, 2] + self.stance))
+
 
 def make_scene(robot: Robot, simulation: Simulation, rough: bool | Terrain = False, free: bool = True) -> Scene:
     """`rough` asks for the usual terrain, or is one. A base that is not `free` is held at the origin."""

@@ -156,7 +156,7 @@ class Environment:
     def _stepping(self, places: Floats, velocities: Floats) -> Floats:
         """With a clock, the left foot is to swing in the first half of its period, and the right one in the second."""
         scene, moving = self.scene, self.command.any(axis=1)
-        height = places[..., 2] - scene.ground(np.nan_to_num(places[..., :2])) - (scene.feet[:, 2] + scene.stance)
+        height = scene.clearance(places)
         if self.scales.clock is None:
             speed = np.linalg.norm(velocities[..., :2], axis=2)
             return STRIDING * moving * rewards.striding(self.down, height, speed, STRIDE_CLEARANCE * scene.stance)

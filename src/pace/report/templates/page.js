@@ -26,3 +26,11 @@ function shading(spans, text, fillcolor) {
 function literal(text) {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
+
+// Fills a list of joints, and draws the one that is picked, now and at each change.
+function offerJoints(picker, names, draw, first = names[0]) {
+  picker.replaceChildren(...names.map((name) => new Option(name, name)));
+  picker.value = first;
+  picker.addEventListener("change", draw);
+  draw();
+}

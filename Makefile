@@ -7,7 +7,7 @@ MJLAB := $(VENV)/mjlab
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo test test-library test-nodes test-ros test-mjlab rclpy lint format bench bench-trust bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-deploy bench-bag bench-urdfs bench-stance bench-import bench-transfer
+.PHONY: help demo test test-library test-nodes test-ros test-mjlab rclpy lint format bench bench-trust bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-bag bench-urdfs bench-stance bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -62,8 +62,11 @@ bench-studies: $(VENV)/.bench ## Repeat the paper's studies of added inertia and
 bench-staircase: $(VENV)/.pace ## Measure the stopping rules' false separations, and the rollouts saved
 	$(BIN)/python benchmarks/staircase.py
 
-bench-walk: $(VENV)/.bench ## Train and score walking policies (two hours; needs ../shared/data)
+bench-walk: $(VENV)/.bench ## Train and score walking policies (an hour; needs ../shared/data)
 	$(BIN)/python benchmarks/walking.py
+
+bench-claim: $(VENV)/.bench ## Train with and without a fit, and compare on the hidden robot (40 minutes; needs ../shared/data)
+	$(BIN)/python benchmarks/claim.py
 
 bench-import: $(VENV)/.dev ## Import every policy in CLONES=FOLDER, which holds other trainers' repositories
 	$(BIN)/python benchmarks/imports.py $(CLONES)

@@ -1,6 +1,6 @@
-"""Trains policies and scores them, each figure beside its target: `make bench-walk`. It takes about two hours.
+"""Trains policies and scores them, each figure beside its target: `make bench-walk`. It takes about an hour.
 
-Parts: a robot of ROBOTS, with its seed as in solo12:1; adapt, claim and throughput.
+Parts: a robot of ROBOTS, with its seed as in solo12:1; adapt, agile and throughput.
 A training that --out already holds is resumed, and not repeated.
 """
 
@@ -14,7 +14,6 @@ from figures import DATA, JOINTS, finish, report
 
 from pace.dynamics import Dynamics, load_dynamics
 from pace.evaluate import play
-from pace.excite import Segment, simulate
 from pace.fit import fit
 from pace.policy import load_policy
 from pace.policy.interface import plain_interface
@@ -41,8 +40,6 @@ ROBOTS = {
     "g1_12dof": (15, 0.15),
     "g1_29dof": (None, 0.15),
 }
-# Those of the simulated ANYmal, scaled by the bundled robot's kp over its own, 25 / 85.
-HEAVY = {"armature": 0.03, "damping": 1.3, "friction": 0.1}
 
 
 def trained(name, robot, fits, minutes, **settings):
@@ -106,22 +103,23 @@ def adapt():
     score_walking("Adapted", trained("adapted", robot, [worn], None, start_from=old), 0.5, 0.12)
 
 
-def claim(only=None):
-    """Three trainings of equal length on flat ground, all scored on the hidden robot."""
-    robot = load_robot("demo")
-    values = {name: {"value": [value] * 12} for name, value in HEAVY.items()} | {"delay": {"value": 0.0075}}
-    simulation = {"step": 0.0025, "servo_rate": 400}
-    hidden = Dynamics(
-        joints=robot.driven, terms=list(values), parameters=values, delay_position="torque", simulation=simulation
+def agile():
+    """The bundled policy, or with --minutes a new one."""
+    robot, fitted = robot_and_fit("bundled")
+    policy = (
+        trained("agile", robot, [fitted], options.minutes, preset="agile") if options.minutes else load_policy("agile")
     )
-    run = simulate(robot, [Segment(), Segment("steps", 8, gain_scale=1.5, holdout=True)], hidden, noise=2e-4)
-    arms = {"fitted": ([fit(robot, [run]).dynamics], "none"), "unfitted": ([], "none"), "broad": ([], "broad")}
-    for name in [only] if only else arms:
-        policy = trained(name, robot, arms[name][0], options.claim_minutes, randomise=arms[name][1], rough=False)
-        for where, dynamics in (("its own model", None), ("the hidden robot", hidden)):
-            scores = play(policy, dynamics, episodes=100, seconds=10).scores
-            for key in ("velocity_error", "yaw_error", "falls", "cost_of_transport"):
-                report(f"Trained {name}, on {where}: {key}", np.nan if scores[key] is None else scores[key])
+    report("Agile: minutes", policy.metadata.training["seconds"] / 60, 90)
+    scores = play(policy, command=(2.5, 0, 0), episodes=100).scores
+    report("Agile, at 2.5 m/s: reached", scores["velocity"][0], 2.25, at_most=False)
+    report("Agile, at 2.5 m/s: falls, %", 100 * scores["falls"], 0)
+    scores = play(policy, episodes=200).scores
+    report("Agile, at random commands: velocity error, m/s", scores["velocity_error"])
+    report("Agile, at random commands: falls, %", 100 * scores["falls"])
+    for height, target in ((0.08, None), (0.12, 90), (0.15, None), (0.18, None)):
+        scores = play(policy, step_height=height, episodes=100).scores
+        report(f"Agile, on steps of {height} m: crossed, %", 100 * scores["crossed"], target, at_most=False)
+        report(f"Agile, on steps of {height} m: falls, %", 100 * scores["falls"])
 
 
 def throughput():
@@ -148,11 +146,10 @@ def throughput():
 
 
 if __name__ == "__main__":
-    parts = {name: partial(walk, name) for name in ROBOTS} | {"adapt": adapt, "claim": claim, "throughput": throughput}
+    parts = {name: partial(walk, name) for name in ROBOTS} | {"adapt": adapt, "agile": agile, "throughput": throughput}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="also claim:fitted, claim:unfitted or claim:broad")
+    parser.add_argument("parts", nargs="*")
     parser.add_argument("--minutes", type=float, help="of each training; by default, until it walks well")
-    parser.add_argument("--claim-minutes", type=float, default=8, help="of each of the claim's three")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--out", type=Path, default=Path("out/walking"))
     options = parser.parse_args()

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from pace.energy import copper_coefficients, copper_power, mechanical_power
 from pace.robot import load_robot
@@ -56,10 +57,22 @@ def test_hint_pays_for_stepping_in_time_and_not_for_standing_hopping_or_the_wron
     assert got == pytest.approx([1, np.exp(-2) / 2, np.exp(-2) / 2, np.exp(-4) / 2])
 
 
-def test_hint_with_no_clock_pays_for_travel_above_the_ground_and_not_for_dragging_or_hopping():
-    height = np.array([[0.05, 0], [0.05, 0], [0.01, 0], [0.2, 0], [0.05, 0.05]])
-    speed = np.array([[3.0, 0], [3, 4], [3, 0], [0, 0], [3, 3]])
-    assert rewards.striding(height == 0, height, speed, 0.05) == pytest.approx([3 / 4, 3 / 8, 0.6 / 4, 0, 0])
+def test_hint_with_no_clock_pays_for_a_trot_above_the_ground_and_not_for_a_pace_a_bound_or_a_hop():
+    sets = rewards.alternating_sets(np.array([[0.2, 0.1], [0.2, -0.1], [-0.2, 0.1], [-0.2, -0.1]]))
+    lifted = np.array([[1, 0, 0, 1], [0.2, 0, 0, 0.2], [1, 0, 0, 0], [1, 0, 1, 0], [1, 1, 0, 0], [1] * 4, [0] * 4])
+    got = rewards.striding(lifted == 0, 0.05 * lifted, 2.0 * (lifted > 0), 0.05, sets)
+    assert got == pytest.approx([(1 + 4 / 5) / 2, (1 + 0.8 / 5) / 2, (1 + 2 / 3) / 4, 0, 0, 0, 0])
+
+
+def test_six_feet_alternate_as_tripods_in_any_order():
+    feet = np.array([[0.3, 0.1], [0, -0.2], [-0.3, 0.1], [0.3, -0.1], [0, 0.2], [-0.3, -0.1]])
+    order = np.random.default_rng(0).permutation(6)
+    assert rewards.alternating_sets(feet[order]) == pytest.approx(np.repeat([-1 / 3, 1 / 3], 3)[order])
+
+
+def test_tilt_is_the_squared_sine_whatever_the_heading():
+    turned = Rotation.from_euler("ZY", [[0, 0], [2, 0], [2, 0.3]]).as_quat()[:, [3, 0, 1, 2]]
+    assert rewards.tilt(turned) == pytest.approx([0, 0, np.sin(0.3) ** 2])
 
 
 def test_schedules():

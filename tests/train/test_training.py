@@ -77,7 +77,7 @@ def test_onnx_matches_torch_and_says_what_it_was_made_from(tmp_path, linear_velo
     learner = Learner(*parts(setup(exact=False), TINY, linear_velocity), True, 0, 1)
     checkpoint.load(tmp_path / "checkpoint.pt").restore(learner)
     with torch.no_grad():
-        expected = learner.ppo.actor(learner.observation).cpu().numpy()
+        expected = learner.agent.decide(learner.observation["actor"]).cpu().numpy()
     observation = learner.observation["actor"].cpu().numpy()
     assert observation.shape == (8, 48 if linear_velocity else 45)
     np.testing.assert_allclose(load_policy(tmp_path).decide(observation), expected, atol=1e-5)

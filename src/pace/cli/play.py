@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 
 def play(
-    policy: Annotated[Path | None, typer.Argument(metavar="[POLICY]", help="By default the bundled robot's.")] = None,
+    policy: Annotated[
+        Path | None, typer.Argument(metavar="[POLICY]", help="Or the bundled demo, the default, or agile.")
+    ] = None,
     dynamics: flag.DynamicsFlag = None,
     robot: Annotated[str | None, typer.Option(metavar="R", help="By default the one that the policy carries.")] = None,
     command: Annotated[str | None, typer.Option(metavar="VX,VY,WZ", help="m/s and rad/s; by default 0.5,0,0.")] = None,
@@ -22,6 +24,7 @@ def play(
     episodes: Annotated[int, typer.Option(metavar="N", help="Without --command, each gets a random one.")] = 1,
     ground: Annotated[str, typer.Option(metavar="flat|rough|slope|boxes|stairs", help="What it walks on.")] = "flat",
     level: Annotated[int, typer.Option(metavar="1..6", help="How hard that ground is.")] = 3,
+    step_height: Annotated[float | None, typer.Option(metavar="M", help="Climb one flight of such steps.")] = None,
     seed: flag.Seed = 0,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write the animated page here.")] = None,
     json: flag.Json = False,
@@ -46,6 +49,7 @@ def play(
         episodes=episodes,
         ground=ground,
         level=level,
+        step_height=step_height,
         seed=seed,
     )
     page = out or (None if json or viewer.has_display() else Path("play.html"))
@@ -89,7 +93,7 @@ def _show_scores(played: "Play") -> None:
         ("cost of transport", "cost_of_transport", "{:.2f}"),
         ("touchdown speed", "touchdown_speed", "{:.2f} m/s"),
         ("time saturated", "saturated", "{:.1%}"),
-        ("crossed its tile", "crossed", "{:.0%}"),
+        ("crossed", "crossed", "{:.0%}"),
     ):
         if scores.get(key) is not None:
             say(f"{label}: {form.format(scores[key])}")

@@ -27,14 +27,16 @@ def train(
     dynamics: Annotated[
         list[Path] | None, typer.Option(metavar="D", help="The dynamics.json of a fit. Several span a narrow range.")
     ] = None,
-    preset: Annotated[str, typer.Option(metavar="laptop|paper", help="The paper's sizes need a GPU.")] = "laptop",
+    preset: Annotated[
+        str, typer.Option(metavar="laptop|agile|paper", help="agile runs and climbs; paper needs a GPU.")
+    ] = "laptop",
     minutes: Annotated[float | None, typer.Option(metavar="M", help="Train this long in all.")] = None,
     iterations: Annotated[int | None, typer.Option(metavar="N", help="Or this many iterations in all.")] = None,
     seed: flag.Seed = 0,
     randomise: Annotated[
         str, typer.Option("--randomise", "--randomize", metavar="none|narrow|broad", help="Of the joint dynamics.")
     ] = "none",
-    flat: Annotated[bool, typer.Option("--flat", help="Leave out the curriculum of rough ground.")] = False,
+    flat: Annotated[bool, typer.Option("--flat", help="Leave out the curriculum of rough ground or stairs.")] = False,
     linear_velocity: Annotated[bool, typer.Option(help="Whether the actor sees the base's linear velocity.")] = True,
     history: Annotated[int, typer.Option(metavar="N", help="How many steps of observations the actor sees.")] = 1,
     joints: Annotated[
@@ -103,6 +105,8 @@ def train(
     if not walks:
         how = "well " * (verdict["status"] == "good")
         say(f"It does not walk {how}yet: run this again with more --minutes.", "bold red")
+    if preset == "agile":
+        say(f"Its forward commands have come to {policy.metadata.commands[1, 0]:g} m/s.")
     show_next("pace", "play", out / "policy.onnx")
 
 

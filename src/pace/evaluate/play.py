@@ -17,12 +17,14 @@ from pace.policy import Policy
 from pace.robot import Robot
 from pace.sim import terrain
 from pace.sim.scene import Scene
+from pace.sim.stairs import Stairs, one_flight
 from pace.sim.walking import WalkingBatch
 
 DEFAULT_COMMAND = (0.5, 0.0, 0.0)
 STARTING = 1.0  # s that are not scored, in which the robot gets going
 TOPPLING = 1.0  # s before a fall, which are not scored either
 MAX_SAMPLES = 2_000_000
+MAX_STEP_HEIGHT = 0.5  # m
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ def play(
     episodes: int = 1,
     ground: str = "flat",
     level: int = 3,
+    step_height: float | None = None,
     seed: int = 0,
 ) -> Play:
     """Walk a policy in simulation, with sensor noise and latency, and score it.
@@ -75,6 +78,7 @@ def play(
         episodes: How many robots walk.
         ground: "flat", "rough", "slope", "boxes" or "stairs".
         level: How hard that ground is, from 1 to 6.
+        step_height: m. The stairs are then one straight flight, which every episode is sent up.
         seed: Of the noise and of the commands.
 
     Raises:
@@ -85,14 +89,17 @@ def play(
     if episodes * seconds * about.policy_rate > MAX_SAMPLES or seconds * about.policy_rate < 1:
         most = MAX_SAMPLES / about.policy_rate
         raise InputError(f"--episodes and --seconds must give this policy one step, and at most {most:,.0f} s in all")
+    flight = _flight(ground, step_height)
     dynamics, random = dynamics or about.dynamics, np.random.default_rng(seed)
-    batch = make_batch(policy, dynamics, robot, episodes, ground != "flat", about.policy_latency)
+    batch = make_batch(policy, dynamics, robot, episodes, flight or ground != "flat", about.policy_latency)
     scene = batch.scene
     commands = np.tile(np.array(DEFAULT_COMMAND if command is None else command, dtype=float), (episodes, 1))
-    if command is None and episodes > 1:
+    if command is None and episodes > 1 and not flight:
         commands = about.command_at(random.uniform(-1, 1, (episodes, 3)))
     base = standing(batch)
-    if scene.terrain:
+    if flight:  # each meets the first step at another point of its stride
+        base[:, 0] = -terrain.EDGE * scene.stance * (1 + np.arange(episodes) / episodes)
+    elif isinstance(scene.terrain, terrain.Terrain):
         base[:, :2] = scene.terrain.centre(np.array([terrain.KINDS.index(ground)]), np.array([level - 1]))
         base[:, 3], base[:, 6] = np.cos(turn := np.pi * np.arange(episodes) / episodes), np.sin(turn)
     log = walk(policy, batch, base, [commands] * round(seconds / batch.period), random)
@@ -112,12 +119,30 @@ def _check(command: Sequence[float] | None, seconds: float, episodes: int, groun
         raise InputError(f"give a --level of 1 to {terrain.LEVELS}, and a --seed of 0 or more")
 
 
+def _flight(ground: str, step_height: float | None) -> Stairs | None:
+    if step_height is None:
+        return None
+    if ground not in ("flat", "stairs"):
+        raise InputError(f"--step-height is of stairs, and --ground is {ground}; give --ground stairs")
+    if not 0 < step_height <= MAX_STEP_HEIGHT:
+        raise InputError(f"--step-height is {step_height:g}; give metres, more than 0 and at most {MAX_STEP_HEIGHT:g}")
+    return one_flight(step_height)
+
+
+def _across(scene: Scene, place: Floats) -> Mask:
+    """Where each robot is at the top of the flight, or at the edge of its tile."""
+    margin = terrain.EDGE * scene.stance
+    if isinstance(scene.terrain, Stairs):
+        return scene.terrain.on_landing(np.nan_to_num(place), margin)
+    edge = scene.terrain.tile / 2 - margin if scene.terrain else np.inf
+    return np.asarray(np.abs(place - place[:, :1]).max(axis=2) > edge)
+
+
 def _score(
     batch: WalkingBatch, commands: Floats, log: dict[str, Any], policy: Policy, dynamics: Dynamics | None
 ) -> Play:
     scene, period = batch.scene, batch.period
-    edge = scene.terrain.tile / 2 - 1.5 * scene.stance if scene.terrain else np.inf
-    left = np.logical_or.accumulate(log["away"] > edge, axis=1)
+    left = np.logical_or.accumulate(_across(scene, log["place"]), axis=1)
     fallen = np.logical_or.accumulate(log["fallen"] & ~left, axis=1)
     steps, fell = np.arange(fallen.shape[1]), fallen[:, -1]
     fell_at = np.where(fell, (fallen.argmax(axis=1) + 1) * period, np.nan)

@@ -19,6 +19,7 @@ from pace.sim.loop import plausible_armature
 from pace.sim.replay import worker_count
 from pace.sim.scene import Scene, make_scene
 from pace.sim.sensor_noise import SensorNoise
+from pace.sim.stairs import Stairs
 from pace.sim.terrain import Terrain
 from pace.sim.walking import WalkingBatch, Watcher, World, fine_enough
 from pace.terms import Values
@@ -32,7 +33,7 @@ def make_batch(
     dynamics: Dynamics | None,
     robot: Robot | None,
     count: int,
-    rough: bool | Terrain,
+    rough: bool | Terrain | Stairs,
     latency: float,
     friction: Floats | float = FRICTION,
     payload: Floats | float = 0.0,
@@ -110,8 +111,7 @@ def walk(
             {
                 "velocity": batch.planar_velocity(),
                 "fallen": batch.fallen(),
-                "away": np.abs(batch.qpos[:, :2] - base[:, :2]).max(axis=1),
-                "forward": batch.qpos[:, 0].copy(),
+                "place": batch.qpos[:, :2].copy(),
                 "power": batch.copper_power + batch.mechanical_power,
                 "saturated": batch.saturated.mean(axis=1),
                 "down": down,

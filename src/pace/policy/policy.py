@@ -26,7 +26,8 @@ MAX_BYTES = 256 * 2**20
 INPUT, OUTPUT = "observation", "action"
 LIMITS = ("lower", "upper", "effort_limit", "velocity_limit")
 LATENCY_RANGE = (0.5, 1.5)  # of `policy_latency`, in training
-DEMO_POLICY = Path(__file__).parent / "bundled" / "demo.onnx"
+BUNDLED_POLICIES = {name: Path(__file__).parent / "bundled" / f"{name}.onnx" for name in ("demo", "agile")}
+DEMO_POLICY = BUNDLED_POLICIES["demo"]
 _SINCE_VERSION_2 = ("interface", "command_range", "imported")
 
 Command = tuple[float, float, float]
@@ -149,7 +150,7 @@ def load_policy(path: str | Path = DEMO_POLICY) -> Policy:
     """Read a policy.
 
     Args:
-        path: A `policy.onnx`, or the folder of a training. By default, the bundled robot's policy.
+        path: A `policy.onnx`, the folder of a training, or one of the bundled robot's: "demo", the default, or "agile".
 
     Raises:
         InputError: The file is missing, damaged, of a newer format, or lacks PACE's metadata.
@@ -160,7 +161,9 @@ def load_policy(path: str | Path = DEMO_POLICY) -> Policy:
 
 
 def policy_file(path: str | Path) -> Path:
-    return Path(path) / "policy.onnx" if Path(path).is_dir() else Path(path)
+    """A file or a training of the user's own goes before a bundled policy of that name."""
+    file = Path(path) / "policy.onnx" if Path(path).is_dir() else Path(path)
+    return file if Path(path).exists() else BUNDLED_POLICIES.get(str(path), file)
 
 
 def parse_policy(data: bytes, path: Path) -> Policy:

@@ -11,7 +11,7 @@ from pace import __version__
 from pace.dynamics import Dynamics
 from pace.errors import UnsafeError
 from pace.files import read_record, write_text
-from pace.policy.policy import DEMO_POLICY, Policy, policy_file
+from pace.policy.policy import BUNDLED_POLICIES, Policy, policy_file
 from pace.robot import Robot
 
 FORMAT_VERSION: Final = 1
@@ -35,7 +35,7 @@ class TransferRecord(BaseModel):
 def ladder_of(policy: str | Path) -> Path:
     """The folder of its records, where none is named."""
     file = policy_file(policy)
-    return Path("demo.ladder") if file.absolute() == DEMO_POLICY else file.with_suffix(".ladder")
+    return (Path(file.name) if file.absolute() in BUNDLED_POLICIES.values() else file).with_suffix(".ladder")
 
 
 def as_deployed(policy: Policy, robot: Robot, ladder: Path, fit: Dynamics | None) -> Policy:

@@ -13,6 +13,7 @@ from pace.robot.bare import physics_only
 from pace.robot.load import with_joint_settings
 from pace.robot.soles import SOLE, shapes_of_link, sole_of, underside
 from pace.sim.model import BASE_JOINT
+from pace.sim.stairs import Stairs
 from pace.sim.terrain import Terrain, make_terrain
 
 RAISED = 0.25  # of the base's height; a foot this far above the lowest is not stood on
@@ -25,7 +26,7 @@ class Ground:
     The model's sensors are: all contacts, each sole shape's contacts, and each foot's position and velocity.
     """
 
-    def __init__(self, robot: Robot, rough: bool | Terrain, free: bool) -> None:
+    def __init__(self, robot: Robot, rough: bool | Terrain | Stairs, free: bool) -> None:
         self.parked: Mapping[str, float] = {}
         self._spec, self._free = physics_only(robot, solid=True), free
         base = self._spec.bodies[_base_of_walker(robot)]
@@ -36,15 +37,15 @@ class Ground:
         self._by_foot, self.feet, self.stance, self.flaw = _find_soles(self._spec, robot)
         self._shapes = [name for names in self._by_foot for name in names]
         self.soles = np.array([[shape in names for shape in self._shapes] for names in self._by_foot], dtype=float)
-        self.terrain = rough if isinstance(rough, Terrain) else make_terrain(self.stance) if rough else None
+        self.terrain = make_terrain(self.stance) if rough is True else rough or None
 
     def attach(self, robot: Robot, joints: Sequence[str]) -> mujoco.MjSpec:
         spec, sensors = self._spec.copy(), mujoco.mjtSensor
         for geom in spec.geoms:
             geom.contype, geom.conaffinity, geom.priority, geom.margin = 0, 1, 0, 0
         _add_ground(spec, self.terrain)
-        for name in ("ground", *self._shapes):
-            spec.add_sensor(type=sensors.mjSENS_CONTACT, objtype=_OBJ.mjOBJ_GEOM, objname=name, intprm=[1, 0, 1])
+        for part, name in ((_OBJ.mjOBJ_BODY, "world"), *((_OBJ.mjOBJ_GEOM, shape) for shape in self._shapes)):
+            spec.add_sensor(type=sensors.mjSENS_CONTACT, objtype=part, objname=name, intprm=[1, 0, 1])
         for kind in (sensors.mjSENS_FRAMEPOS, sensors.mjSENS_FRAMELINVEL):
             for names in self._by_foot:
                 spec.add_sensor(type=kind, objtype=_OBJ.mjOBJ_GEOM, objname=names[0])
@@ -142,7 +143,7 @@ def refuse_posture(robot: Robot, why: str) -> NoReturn:
     raise InputError(f"in its posture the robot does not stand on its feet: {why}; {advice}")
 
 
-def _add_ground(spec: mujoco.MjSpec, terrain: Terrain | None) -> None:
+def _add_ground(spec: mujoco.MjSpec, terrain: Terrain | Stairs | None) -> None:
     """Its priority makes its friction, and MuJoCo's default softness, hold for every contact."""
     contact = {"name": "ground", "contype": 1, "conaffinity": 0, "condim": 3, "priority": 1, "margin": 0}
     contact |= {
@@ -152,8 +153,12 @@ def _add_ground(spec: mujoco.MjSpec, terrain: Terrain | None) -> None:
         "rgba": [0.8, 0.8, 0.8, 1],
         "material": _chequer(spec),
     }
-    if terrain is None:
+    if not isinstance(terrain, Terrain):
         spec.worldbody.add_geom(type=_GEOM.mjGEOM_PLANE, size=[0, 0, 1], **contact)
+        for number, (centre, half) in enumerate(terrain.boxes() if terrain else ()):
+            spec.worldbody.add_geom(
+                type=_GEOM.mjGEOM_BOX, pos=centre, size=half, **contact | {"name": f"step {number}"}
+            )
         return
     rows, columns = terrain.heights.shape
     half = np.array([columns - 1, rows - 1]) * terrain.cell / 2

@@ -9,6 +9,7 @@ from pace.dynamics import Simulation
 from pace.robot import Robot
 from pace.sim.ground import Ground, refuse_posture
 from pace.sim.model import MountedModel, build
+from pace.sim.stairs import Stairs
 from pace.sim.terrain import Terrain
 
 
@@ -16,7 +17,7 @@ from pace.sim.terrain import Terrain
 class Scene:
     robot: Robot
     mounted: MountedModel
-    terrain: Terrain | None  # None is a plane
+    terrain: Terrain | Stairs | None  # None is a plane
     stance: float  # the base's height in the posture
     soles: Floats  # (feet, shapes) 1 where a sole's shape belongs to a foot
     feet: Floats  # (feet, 3) where each foot is in the posture, from the base
@@ -38,7 +39,9 @@ class Scene:
         return np.asarray(feet[..., 2] - self.ground(np.nan_to_num(feet[..., :2])) - (self.feet[:, 2] + self.stance))
 
 
-def make_scene(robot: Robot, simulation: Simulation, rough: bool | Terrain = False, free: bool = True) -> Scene:
+def make_scene(
+    robot: Robot, simulation: Simulation, rough: bool | Terrain | Stairs = False, free: bool = True
+) -> Scene:
     """`rough` asks for the usual terrain, or is one. A base that is not `free` is held at the origin."""
     ground = Ground(robot, rough, free)
     mounted = build(robot, ground, robot.driven, simulation)

@@ -12,6 +12,7 @@ LEVELS = 6
 ROUGHNESS, SLOPE, BOX, STAIR = 0.06, 0.4, 0.1, 0.12
 TILE, CELL, TREAD, PLATFORM = 6.0, 0.05, 0.3, 1.2
 REFERENCE_HEIGHT = 0.3
+EDGE = 1.5  # times the base's height: from the base to beyond the farthest foot
 
 
 @dataclass(frozen=True, eq=False)

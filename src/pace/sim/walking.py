@@ -55,7 +55,7 @@ class WalkingBatch:
         self._latency = DelayLine(zero + world.latency[:, None] / mounted.simulation.tick)
 
         def edit(field: Field) -> None:
-            field("geom_friction")[:, mounted.model.geom("ground").id, 0] = world.friction
+            field("geom_friction")[:, mounted.model.geom_bodyid == 0, 0] = world.friction[:, None]
             if mounted.base_dofs:
                 field("body_mass")[:, 1] += world.payload
 

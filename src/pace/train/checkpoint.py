@@ -27,8 +27,8 @@ def save(learner: Learner, identity: dict[str, Any], seconds: float, path: Path)
         "scales": asdict(learner.scales),
         "seconds": seconds,
         **{name: getattr(learner, name) for name in _PROGRESS},
-        "networks": learner.ppo.save(),
-        "observation": learner.observation.to_dict(),
+        "networks": learner.agent.get_state(),
+        "observation": learner.observation,
         "on_terrain": learner.environment.scene.terrain is not None,
         "world": {name: torch.tensor(array) for name, array in learner.environment.get_state().items()},
         "random": learner.environment.random.bit_generator.state,
@@ -81,7 +81,7 @@ class Checkpoint:
             setattr(learner, name, content[name])
         if content["on_terrain"]:
             learner.enter_stage()
-        learner.ppo.load(content["networks"], None, strict=True)
+        learner.agent.set_state(content["networks"])
         learner.observation.update({name: each.to(learner.device) for name, each in content["observation"].items()})
         learner.environment.set_state({name: tensor.numpy() for name, tensor in content["world"].items()})
         learner.environment.random.bit_generator.state = content["random"]

@@ -11,23 +11,21 @@ from pace.policy.interface import Interface, plain_interface
 from pace.policy.policy import LATENCY_RANGE
 from pace.policy.runner import Runner
 from pace.policy.spec import Spec
-from pace.sim import terrain
 from pace.sim.scene import make_scene
 from pace.sim.sensor_noise import SensorNoise
 from pace.sim.walking import WalkingBatch, World
 from pace.train import rewards
 from pace.train.conditions import Setup
+from pace.train.curriculum import RoughGround, SpeedAndStairs
 from pace.train.presets import Preset
 from pace.train.task import Scales, with_clock
 
 POLICY_RATE = 50.0  # Hz, or the nearest that is a whole number of the PD law's ticks
-STRIDING, STRIDE_CLEARANCE = 0.4, 0.15  # with no clock: the share of the hint's weight, and of the base's height
+STRIDING, STRIDE_CLEARANCE = 0.6, 0.15  # with no clock: the share of the hint's weight, and of the base's height
 CLEARANCE, DOUBLE_STANCE = 0.1, 0.2  # that the hint asks for: of the base's height, and of the clock's amplitude
-EPISODE, COMMAND_TIME, PUSH_INTERVAL, PUSH_TIME = 20.0, 4.0, 8.0, 0.1  # s; the middle two on average
-STANDING = 0.08  # the share of commands that are zero
+COMMAND_TIME, PUSH_INTERVAL, PUSH_TIME = 4.0, 8.0, 0.1  # s; the first two on average
 PUSH = 0.5  # m/s that a push adds, at most
 FRICTION, PAYLOAD = (0.4, 1.2), (-0.05, 0.15)  # the second, of the mass
-FLAT_SHARE = 0.4  # of the robots stay on flat tiles
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,8 @@ class Environment:
         robot, count, self.scales, self.width = setup.robot, preset.environments, scales, preset.tracking_width
         self.disturbed = disturbed  # by pushes, new commands and clumsy starts
         self.random = random = np.random.default_rng([seed, rough])
-        self.scene = scene = make_scene(robot, setup.simulation, rough)
+        curriculum = SpeedAndStairs if preset.agile else RoughGround
+        self.scene = scene = make_scene(robot, setup.simulation, rough and curriculum.ground(scales))
         world = World(
             friction=random.uniform(*FRICTION, count),
             payload=random.uniform(*PAYLOAD, count) * min(scene.mass, 10 * scene.mounted.model.body_mass[1]),
@@ -77,16 +76,16 @@ class Environment:
         )
         self.runner = Runner(self.spec, (count,))
         self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)
+        self._sets = rewards.alternating_sets(scene.feet)
         forward, sideways, spacing = preset.scan
         grid = np.meshgrid(*(spacing * (np.arange(n) - (n - 1) / 2) for n in (forward, sideways)), indexing="ij")
         self._scan = (grid[0] + 1j * grid[1]).ravel()
-        uneven = random.integers(1, len(terrain.KINDS), count)
-        self.kind, self.level = np.where(random.random(count) < FLAT_SHARE, 0, uneven), np.zeros(count, dtype=int)
+        self.curriculum = curriculum(scene, scales, count, random)
         self.command, self.push = np.zeros((count, 3)), np.zeros((count, 6))
         self.time, self.push_left, self.tracked = np.zeros(count), np.zeros(count), np.zeros(count)
         self.down, self.foot_speeds = np.zeros((count, feet), dtype=bool), np.zeros((count, 3, feet))
         self._restart(np.arange(count))
-        self.time += disturbed * random.uniform(0, EPISODE, count)
+        self.time += disturbed * random.uniform(0, self.curriculum.episode, count)
 
     def observe(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """What the actor senses, and what the critic knows."""
@@ -106,23 +105,28 @@ class Environment:
         self.foot_speeds = np.concatenate([self.foot_speeds[:, 1:], np.linalg.norm(velocities, axis=2)[:, None]], 1)
         velocity, fell = batch.planar_velocity(), batch.fallen()
         lifting = (batch.potential_energy() - potential) / batch.period
+        haste = np.maximum(self.command[:, :1] / self.scales.commands[0], 1)  # a runner may miss by more
         parts = {
-            "tracking": rewards.tracking(velocity, self.command, self.width),
+            "tracking": rewards.tracking(velocity, self.command, self.width * haste),
             "energy": rewards.energy(batch.copper_power, batch.mechanical_power, lifting, self.command),
             "touchdown": rewards.touchdown(was_down, self.down, self.foot_speeds),
             "collision": rewards.collision(batch.at_limit(), body_contact),
             "stepping": self._stepping(places, velocities),
+            "tilt": rewards.tilt(batch.qpos[:, 3:7]),
         }
         error = np.where(fell[:, None], self.command, velocity - self.command)
         # A robot that diverged has fallen, and its numbers mean nothing.
         parts = {name: np.where(fell, 0, part) for name, part in parts.items()}
         self.time += batch.period
         self.tracked += batch.period * np.linalg.norm(error[:, :2], axis=1)
-        ended = fell | (self.time >= EPISODE) | self._left_tile()
+        crossed = self.curriculum.crossed(batch.qpos[:, :2])
+        ended = fell | (self.time >= self.curriculum.episode) | crossed
         disturbed = self._disturb() if self.disturbed else False
         if ended.any():
-            self._grade(np.flatnonzero(ended), fell)
-            self._restart(np.flatnonzero(ended))
+            robots = np.flatnonzero(ended)
+            self.curriculum.grade(robots, fell[robots], crossed[robots], self.tracked[robots] / self.time[robots])
+            self._restart(robots)
+        self.command[:] = self.curriculum.steered(self.command, batch.heading())
         return Transition(
             parts, fell, (ended | disturbed) & ~fell, np.linalg.norm(error[:, :2], axis=1), np.abs(error[:, 2])
         )
@@ -138,8 +142,8 @@ class Environment:
 
     def _own_state(self) -> dict[str, NDArray[Any]]:
         return {
-            "kind": self.kind,
-            "level": self.level,
+            "kind": self.curriculum.kind,
+            "level": self.curriculum.level,
             "command": self.command,
             "action": self.runner.last_action,
             "push": self.push,
@@ -159,7 +163,11 @@ class Environment:
         height = scene.clearance(places)
         if self.scales.clock is None:
             speed = np.linalg.norm(velocities[..., :2], axis=2)
-            return STRIDING * moving * rewards.striding(self.down, height, speed, STRIDE_CLEARANCE * scene.stance)
+            return (
+                STRIDING
+                * moving
+                * rewards.striding(self.down, height, speed, STRIDE_CLEARANCE * scene.stance, self._sets)
+            )
         phase = np.sin(2 * np.pi * self.runner.steps * self.batch.period / self.scales.clock)
         side = np.sign(scene.feet[:, 1] - scene.feet[:, 1].mean())
         lift = (np.outer(phase * moving, side) - DOUBLE_STANCE) / (1 - DOUBLE_STANCE)
@@ -169,37 +177,18 @@ class Environment:
         """New commands and pushes come at random, so that no clock could foretell them."""
         period, random = self.batch.period, self.random
         commanded, pushed = random.random((2, len(self.time))) < period / np.array([[COMMAND_TIME], [PUSH_INTERVAL]])
-        self._command(np.flatnonzero(commanded))
+        self.command[commanded] = self.curriculum.commands(np.flatnonzero(commanded))
         self.push_left = np.where(pushed, PUSH_TIME, self.push_left - period)
         self.push[self.push_left < period / 2] = 0
         strength = self.scene.mass * PUSH / PUSH_TIME * np.array([1, 1, 0, 0, 0, 0.15 * self.scene.stance])
         self.push[pushed] = strength * random.uniform(-1, 1, (pushed.sum(), 6))
         return np.asarray(commanded | pushed)
 
-    def _command(self, robots: Ints) -> None:
-        moving = self.random.random((len(robots), 1)) > STANDING
-        self.command[robots] = moving * self.random.uniform(-1, 1, (len(robots), 3)) * self.scales.commands
-
-    def _left_tile(self) -> Mask:
-        ground = self.scene.terrain
-        if ground is None:
-            return np.zeros(len(self.time), dtype=bool)
-        away = np.abs(self.batch.qpos[:, :2] - ground.centre(self.kind, self.level)).max(axis=1)
-        return np.asarray(away > ground.tile / 2 - 1.5 * self.scene.stance)
-
-    def _grade(self, robots: Ints, fell: Mask) -> None:
-        """Up a level for crossing the tile; down one for a fall, or for being stuck."""
-        if self.scene.terrain:
-            stuck = self.tracked[robots] > 0.3 * self.time[robots]
-            change = np.where(fell[robots] | stuck, -1, self._left_tile()[robots])
-            self.level[robots] = (self.level[robots] + change).clip(0, terrain.LEVELS - 1)
-
     def _restart(self, robots: Ints) -> None:
         random, count, limits, spec = self.random, len(robots), self.scene.mounted.limits, self.spec
-        base, half_turn = np.zeros((count, 7)), random.uniform(0, np.pi, count)
-        if self.scene.terrain:
-            base[:, :2] = self.scene.terrain.centre(self.kind[robots], self.level[robots])
-        base[:, 2], base[:, 3], base[:, 6] = 1.06 * self.scene.stance, np.cos(half_turn), np.sin(half_turn)
+        base, (place, heading) = np.zeros((count, 7)), self.curriculum.starts(robots)
+        base[:, :2], base[:, 2] = place, self.scene.ground(place) + 1.06 * self.scene.stance
+        base[:, 3], base[:, 6] = np.cos(heading / 2), np.sin(heading / 2)
         position = spec.posture + 0.3 * self.disturbed * spec.action_scale * random.uniform(
             -1, 1, (count, len(spec.posture))
         )
@@ -208,4 +197,4 @@ class Environment:
         self.runner.reset(robots)
         for array in (self.push, self.time, self.tracked, self.foot_speeds, self.down):
             array[robots] = 0
-        self._command(robots)
+        self.command[robots] = self.curriculum.commands(robots)

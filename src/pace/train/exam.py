@@ -9,7 +9,7 @@ from pace.sim.walking import fine_enough
 from pace.train.learner import Learner
 
 SECONDS, STARTING = 4.0, 1.0  # of each robot's walk, and of that which is not scored
-PERIOD = 40  # iterations
+PERIOD = 30  # iterations
 LEAST_PENALTIES = 0.85  # until then the gait is wasteful, however well it tracks
 MOST_ERROR, MOST_BIPED_ERROR = 0.11, 0.14  # m/s and rad/s; a biped sways at each step
 MOST_COLLISIONS = 0.02  # of the time
@@ -27,7 +27,8 @@ def walks_well(learner: Learner) -> bool:
     environment, rows = learner.make_environment(setup, rough=False, disturbed=False), []
     with torch.no_grad():
         for _ in range(round(SECONDS / environment.batch.period)):
-            step = environment.step(learner.ppo.actor(learner.observe(environment)).cpu().numpy().astype(float))
+            action = learner.agent.decide(learner.observe(environment)["actor"])
+            step = environment.step(action.cpu().numpy().astype(float))
             if step.fell.any():
                 return False
             rows.append([step.velocity_error, step.yaw_error, step.rewards["collision"]])

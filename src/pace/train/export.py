@@ -7,7 +7,9 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from pace.files import atomic_write
-from pace.policy.policy import INPUT, OUTPUT, Metadata
+from pace.policy.interface import plain_interface
+from pace.policy.policy import INPUT, OUTPUT, Metadata, joint_entries
+from pace.train.learner import Learner
 
 OPSET, IR_VERSION = 13, 7  # old enough for any runtime that a robot may have
 
@@ -34,3 +36,28 @@ def export(actor: Any, metadata: Metadata, path: Path) -> None:
     helper.set_model_props(model, metadata.entries())
     with atomic_write(path) as draft:
         draft.write_bytes(model.SerializeToString())
+
+
+def describe(learner: Learner, carried: dict[str, Any] | None, training: dict[str, Any]) -> Metadata:
+    """`carried` is the robot's snapshot."""
+    robot, environment, fit = learner.setup.robot, learner.environment, next(iter(learner.setup.fits), None)
+    interface = environment.spec.interface
+    is_plain = interface in (plain_interface(robot.driven, sees_speed) for sees_speed in (True, False))
+    (vx, vy, wz), top_speed = learner.scales.commands, environment.curriculum.top_speed
+    return Metadata(
+        version=1 if is_plain and top_speed == vx else 2,
+        interface=None if is_plain else interface,
+        command_range=None if top_speed == vx else ((-vx, -vy, -wz), (top_speed, vy, wz)),
+        **joint_entries(robot, robot.driven),
+        observation=environment.spec.layout,
+        action_scale=environment.spec.action_scale.tolist(),
+        policy_rate=1 / environment.batch.period,
+        servo_rate=fit.simulation.servo_rate if fit else robot.servo_rate,
+        command_limits=learner.scales.commands,
+        policy_latency=robot.policy_latency,
+        firmware=(fit.made_from.get("firmware") if fit else "") or robot.firmware,
+        dynamics_sha256=fit.sha256() if fit else None,
+        dynamics=fit,
+        robot=carried,
+        training=training,
+    )

@@ -1,25 +1,22 @@
 """PPO on the walking task, one iteration at a time."""
 
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from rsl_rl.algorithms import PPO
-from rsl_rl.models import MLPModel
-from rsl_rl.storage import RolloutStorage
-from tensordict import TensorDict
+from torch import Tensor
 
 from pace.policy.interface import Interface
 from pace.train import rewards
+from pace.train.agent import Agent, Observation, Rollout
 from pace.train.conditions import Setup
 from pace.train.environment import Environment
 from pace.train.mirror import mirrors
 from pace.train.presets import Preset
 from pace.train.task import Scales
-from pace.train.update import update
+from pace.train.update import Schedule, update
 
 SMOOTHING = 0.1  # the weight of one iteration in the running velocity error
 
@@ -45,7 +42,7 @@ class Learner:
         self._mirrors = {
             name: self._tensor(np.eye(len(each.sign))[:, each.source] * each.sign) for name, each in images.items()
         }
-        self.ppo = self._build()
+        self.agent = Agent(self.observation, len(self.environment.spec.interface.acting), preset, self.device)
 
     @property
     def on_terrain(self) -> bool:
@@ -64,78 +61,74 @@ class Learner:
     def iterate(self) -> dict[str, float]:
         """Collect, then learn. Returns the curves' values."""
         self.enter_stage()
-        ppo, weights = self.ppo, self._advance_schedules()
+        weights, schedule = self._advance_schedules()
         with torch.no_grad():
-            curves = self._collect(weights)
-            ppo.compute_returns(self.observation)
-        losses = update(ppo, self._mirrors, self._helper, self.iteration >= self.preset.critic_first)
+            rollout, curves = self._collect(weights)
+        losses = update(self.agent, rollout, self.preset, schedule, self._mirrors, self._helper)
         self.iteration += 1
         self.velocity_error += SMOOTHING * (curves["tracking/velocity_error"] - self.velocity_error)
+        curriculum = self.environment.curriculum
         return curves | {
             **{f"loss/{name}": value for name, value in losses.items()},
             "schedule/penalties": self.penalties,
-            "schedule/entropy": ppo.entropy_coef,
-            "schedule/learning_rate": ppo.learning_rate,
-            "schedule/noise": ppo.actor.distribution.log_std_param.exp().mean().item(),
-            "schedule/terrain_level": float(self.environment.level[self.environment.kind > 0].mean()),
+            "schedule/entropy": schedule.entropy,
+            "schedule/learning_rate": self.agent.learning_rate,
+            "schedule/noise": self.agent.log_noise.exp().mean().item(),
+            "schedule/terrain_level": float(curriculum.level @ (curriculum.kind > 0))
+            / max((curriculum.kind > 0).sum(), 1),
+            "schedule/top_speed": curriculum.top_speed,
         }
 
-    def observe(self, environment: Environment) -> Any:
-        actor, critic = map(self._tensor, environment.observe())
-        return TensorDict({"actor": actor, "critic": critic}, batch_size=[len(actor)])
+    def observe(self, environment: Environment) -> Observation:
+        return dict(zip(("actor", "critic"), map(self._tensor, environment.observe()), strict=True))
 
-    def _advance_schedules(self) -> dict[str, float]:
-        """The penalties rise only while the robot follows its commands. Returns each reward's weight."""
-        preset, scales, ppo = self.preset, self.scales, self.ppo
-        self.penalised += self.velocity_error < preset.penalty_gate * max(scales.size, 1) ** 0.5
+    def _advance_schedules(self) -> tuple[dict[str, float], Schedule]:
+        """The penalties rise only while the robot follows its commands. Returns each reward's weight too."""
+        preset, scales = self.preset, self.scales
 
         def blended(first: float, last: float) -> float:
             return first + self.penalties * (last - first)
 
-        ppo.gamma, ppo.lam = (each ** (1 / scales.size) for each in (blended(*preset.gamma), preset.lam))
-        ppo.entropy_coef = rewards.entropy_coefficient(self.penalised, preset.entropy_centre, *preset.entropy)
+        self.penalised += self.velocity_error < preset.penalty_gate * max(scales.size, 1) ** 0.5 * blended(
+            1, preset.reach
+        )
+        gamma, lam = (each ** (1 / scales.size) for each in (blended(*preset.gamma), preset.lam))
+        entropy = rewards.entropy_coefficient(self.penalised, preset.entropy_centre, *preset.entropy)
         self.environment.width = preset.tracking_width * blended(max(scales.size, 1) ** 2, 1)
-        return {
+        self.environment.curriculum.reach = blended(1, preset.reach)
+        weights = {
             "tracking": rewards.TRACKING_WEIGHT,
             "energy": -blended(0, scales.energy_weight),
             "touchdown": -blended(0, scales.touchdown_weight),
             "collision": -blended(*preset.collision_weight),
             "stepping": blended(preset.hint_weight, 0),
+            "tilt": -blended(preset.tilt_weight, 0),
         }
+        return weights, Schedule(gamma, lam, entropy, self.iteration >= preset.critic_first)
 
-    def _collect(self, weights: dict[str, float]) -> dict[str, float]:
-        sums: defaultdict[str, float] = defaultdict(float)
+    def _collect(self, weights: dict[str, float]) -> tuple[Rollout, dict[str, float]]:
+        """And the mean of each curve."""
+        noise, seen, actions, outcomes, logged = self.agent.log_noise.exp(), [self.observation], [], [], []
         for _ in range(self.preset.steps):
-            step = self.environment.step(self.ppo.act(self.observation).cpu().numpy().astype(float))
+            mean = self.agent.decide(self.observation["actor"])
+            actions.append((mean, action := mean + noise * torch.randn_like(mean)))
+            step = self.environment.step(action.cpu().numpy().astype(float))
             reward = rewards.total(step.rewards, weights, self.preset.upright_reward)
             reward[step.fell] = -self.preset.fall_cost
             self.observation = self.observe(self.environment)
-            ended, cut = self._tensor(step.fell | step.cut), self._tensor(step.cut)
-            self.ppo.process_env_step(self.observation, self._tensor(reward), ended, {"time_outs": cut})
-            logged = {f"reward/{name}": value for name, value in (step.rewards | {"total": reward}).items()}
-            logged |= {"tracking/velocity_error": step.velocity_error, "tracking/yaw_error": step.yaw_error}
-            for name, value in (
-                logged | {"tracking/falls_per_second": step.fell / self.environment.batch.period}
-            ).items():
-                sums[name] += float(value.mean()) / self.preset.steps
-        return dict(sums)
+            seen.append(self.observation)
+            outcomes.append((reward, step.fell, step.cut))
+            logged.append(
+                {f"reward/{name}": value for name, value in (step.rewards | {"total": reward}).items()}
+                | {"tracking/velocity_error": step.velocity_error, "tracking/yaw_error": step.yaw_error}
+                | {"tracking/falls_per_second": step.fell / self.environment.batch.period}
+            )
+        rollout = Rollout(
+            {name: torch.stack([each[name] for each in seen]) for name in self.observation},
+            *map(torch.stack, zip(*actions, strict=True)),
+            *self._tensor(outcomes).unbind(1),
+        )
+        return rollout, {name: float(np.mean([each[name] for each in logged])) for name in logged[0]}
 
-    def _tensor(self, array: Any) -> torch.Tensor:
+    def _tensor(self, array: Any) -> Tensor:
         return torch.from_numpy(np.asarray(array, dtype=np.float32)).to(self.device)
-
-    def _build(self) -> Any:
-        preset, observation, joints = self.preset, self.observation, len(self.environment.spec.interface.acting)
-        groups, shape = (
-            {"actor": ["actor"], "critic": ["critic"]},
-            {"hidden_dims": preset.hidden, "obs_normalization": True},
-        )
-        noise = {"class_name": "GaussianDistribution", "init_std": preset.initial_std, "std_type": "log"}
-        return PPO(
-            MLPModel(observation, groups, "actor", joints, distribution_cfg=noise, **shape),
-            MLPModel(observation, groups, "critic", 1, **shape),
-            RolloutStorage("rl", preset.environments, preset.steps, observation, [joints], self.device),
-            num_learning_epochs=preset.epochs,
-            num_mini_batches=preset.minibatches,
-            desired_kl=preset.kl,
-            device=self.device,
-        )

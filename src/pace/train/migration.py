@@ -37,7 +37,18 @@ def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
 def from_version_2(content: dict[str, Any]) -> dict[str, Any]:
     """Version 2 had one set of scales for every robot, one frame of observation, and the four rewards alone."""
     fixed = {"scaled": False, "collision_weight": (1.0, 1.0), "upright_reward": 0.0, "hint_weight": 0.0}
-    settings = content["settings"] | fixed | {"until_it_walks": False, "critic_first": 0}
+    settings = (
+        content["settings"]
+        | fixed
+        | {
+            "until_it_walks": False,
+            "critic_first": 0,
+            "agile": False,
+            "doubled": True,
+            "tilt_weight": 0.0,
+            "reach": 1.0,
+        }
+    )
     world = content["world"] | dict.fromkeys(("steps", "frames"), torch.zeros(()))
     identity = content["identity"] | {"history": 1, "joints": content["identity"]["robot"][1], "start": None}
     return content | {"version": 3, "identity": identity, "settings": settings, "world": world, "scales": {}}

@@ -11,7 +11,7 @@ CREEP = 1.0  # m/s of all feet together, below which their travel counts for lit
 REFERENCE_MASS = 15.0  # kg
 
 
-def tracking(velocity: Floats, command: Floats, width: float) -> Floats:
+def tracking(velocity: Floats, command: Floats, width: Floats | float) -> Floats:
     """Both are vx, vy and wz."""
     squared = (velocity - command) ** 2 / width
     return np.asarray(np.exp(-squared[:, 0] - squared[:, 1]) + np.exp(-squared[:, 2]))
@@ -41,10 +41,23 @@ def stepping(down: Mask, height: Floats, lift: Floats, clearance: float) -> Floa
     return np.asarray((np.exp(-2 * misplaced) + (down == (lift <= 0)).all(axis=1)) / 2)
 
 
-def striding(down: Mask, height: Floats, speed: Floats, clearance: float) -> Floats:
-    """A hint, from 0 to 1: the share of the feet's travel that is clear of the ground, while half of them stand."""
+def striding(down: Mask, height: Floats, speed: Floats, clearance: float, sets: Floats) -> Floats:
+    """A hint, from 0 to 1: the share of the feet's travel that is clear of the ground, while only one set stands."""
     clear = (speed * (height / clearance).clip(0, 1)).sum(axis=1) / (speed.sum(axis=1) + CREEP)
-    return np.asarray(clear * (down.mean(axis=1) >= 0.5))
+    return np.asarray((1 + clear) / 2 * np.abs(down @ sets))
+
+
+def alternating_sets(feet: Floats) -> Floats:
+    """Neighbours are in opposite sets, as in a trot or a tripod gait. One set's weights sum to 1, the other's to -1."""
+    left = feet[:, 1] > feet[:, 1].mean()
+    ahead = ((feet[:, 0] > feet[:, :1]) & (left == left[:, None])).sum(axis=1)
+    first = (ahead + left) % 2 == 0
+    return np.where(first, 1 / max(first.sum(), 1), -1 / max((~first).sum(), 1))
+
+
+def tilt(orientation: Floats) -> Floats:
+    """A hint: the squared sine of the base's tilt. With none, a robot learns to lean into its commands, and topples."""
+    return np.asarray(1 - (1 - 2 * (orientation[:, 1:3] ** 2).sum(axis=1)) ** 2)
 
 
 def total(parts: dict[str, Floats], weights: dict[str, float], upright: float) -> Floats:

@@ -9,10 +9,11 @@ import torch
 
 from pace.errors import InputError
 from pace.policy import Policy
+from pace.policy.interface import Interface, plain_interface
 from pace.robot import Robot
 from pace.train.learner import Learner
 from pace.train.presets import Preset
-from pace.train.task import Scales
+from pace.train.task import Scales, with_clock
 
 NOISE, LEARNING_RATE = 0.3, 3e-4
 CRITIC_FIRST = 10  # iterations; a policy file has no critic, and a fresh one would lead the actor astray
@@ -40,7 +41,17 @@ class Start:
 
     def settings(self, preset: Preset) -> Preset:
         hidden = tuple(len(self.weights[f"bias_{at}"]) for at in range(self.layers - 1))
-        return replace(preset, hidden=hidden, initial_std=NOISE, critic_first=CRITIC_FIRST, hint_weight=0.0)
+        return replace(
+            preset, hidden=hidden, initial_std=NOISE, critic_first=CRITIC_FIRST, hint_weight=0.0, tilt_weight=0.0
+        )
+
+    def interface(self, asked: Interface, robot: Robot) -> Interface:
+        own = with_clock(self.policy.metadata.full_interface, None)
+        if asked not in (own, plain_interface(robot.driven)):
+            raise InputError(
+                "--start-from keeps what its policy sees; drop --history, --joints and --no-linear-velocity"
+            )
+        return own
 
     def scales(self, derived: Scales) -> Scales:
         about = self.policy.metadata
@@ -48,7 +59,7 @@ class Start:
         return replace(derived, commands=about.command_limits, action=tuple(about.action_scale), clock=clock)
 
     def load_into(self, learner: Learner) -> None:
-        actor, weights = learner.ppo.actor, {name: torch.tensor(each) for name, each in self.weights.items()}
+        actor, weights = learner.agent.actor, {name: torch.tensor(each) for name, each in self.weights.items()}
         std = (weights["std"] - actor.obs_normalizer.eps).clamp(min=0)[None]
         seen = {"_mean": weights["mean"][None], "_std": std, "_var": std**2, "count": torch.tensor(SAMPLES_SEEN)}
         actor.obs_normalizer.load_state_dict(seen)
@@ -56,7 +67,7 @@ class Start:
             layer.load_state_dict({"weight": weights[f"weight_{at}"].T, "bias": weights[f"bias_{at}"]})
         passed = round(HALF_LIVES * learner.preset.penalty_half_life)
         learner.penalised = max(passed, self.policy.metadata.training.get("penalised", 0))
-        learner.velocity_error, learner.ppo.learning_rate = 0.0, LEARNING_RATE
+        learner.velocity_error, learner.agent.learning_rate = 0.0, LEARNING_RATE
 
 
 def start_from(policy: Policy) -> Start:

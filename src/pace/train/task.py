@@ -37,7 +37,13 @@ class Scales:
     size: float
     energy_weight: float
     touchdown_weight: float
+    stance: float  # m, the base's height
     clock: float | None = None  # s; the period of a gait clock that the policy observes
+
+    @property
+    def natural_speed(self) -> float:
+        """m/s at a Froude number of 1."""
+        return float(np.sqrt(GRAVITY * self.stance))
 
 
 def scales_for(scene: Scene, preset: Preset) -> Scales:
@@ -47,7 +53,8 @@ def scales_for(scene: Scene, preset: Preset) -> Scales:
     )
     if not preset.scaled:
         energy = rewards.energy_weight_for(scene.mass, preset.energy_weight)
-        return Scales(COMMANDS, tuple((ACTION_SCALE[1] * travel).tolist()), 1.0, energy, preset.touchdown_weight)
+        fixed = tuple((ACTION_SCALE[1] * travel).tolist())
+        return Scales(COMMANDS, fixed, 1.0, energy, preset.touchdown_weight, scene.stance)
     size = float(np.sqrt(scene.stance / REFERENCE_HEIGHT))
     action = np.minimum(
         (ACTION_EFFORT * effort / kp).clip(*np.outer(ACTION_SCALE, travel)), ACTION_RANGE * (upper - lower)
@@ -61,6 +68,7 @@ def scales_for(scene: Scene, preset: Preset) -> Scales:
         size,
         preset.energy_weight * _natural_power(rewards.REFERENCE_MASS, REFERENCE_HEIGHT) / power,
         preset.touchdown_weight,
+        scene.stance,
         round(STRIDE * size, 2) if len(scene.feet) == 2 else None,  # without one a biped learns to shuffle
     )
 

@@ -1,20 +1,36 @@
-"""PPO's update, on rsl-rl's networks and rollout. The actor and the critic learn side by side, on a thread each."""
+"""PPO's update. The actor and the critic learn side by side, on a thread each."""
 
+import math
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from typing import Any
+from itertools import cycle, islice
 
 import torch
 from torch import Tensor
-from torch.distributions import Normal, kl_divergence
+
+from pace.train.agent import Agent, Rollout
+from pace.train.presets import Preset
 
 LEARNING_RATES = (1e-5, 1e-2)
 RATE_STEP = 1.5
+CLIP = 0.2  # of the change in an action's probability, and in a value
+MAX_GRADIENT = 1.0
+UNIT_ENTROPY = math.log(2 * math.pi * math.e) / 2  # of a standard normal
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """What changes from one iteration to the next."""
+
+    gamma: float
+    lam: float
+    entropy: float  # its weight
+    actor_too: bool = True
 
 
 @dataclass(frozen=True)
 class _Minibatch:
-    """The samples, and then their mirror images. `before` is of the samples alone."""
+    """Samples, and then mirror images. `mean` is of the samples alone."""
 
     actor: Tensor  # normalised observations
     critic: Tensor
@@ -23,68 +39,89 @@ class _Minibatch:
     advantage: Tensor
     value: Tensor
     returns: Tensor
-    before: Normal
+    mean: Tensor
 
 
-def update(ppo: Any, mirrors: dict[str, Tensor], helper: Executor | None, actor_too: bool = True) -> dict[str, float]:
-    """Learns from the rollout, and clears it. Returns the mean losses. The result does not depend on `helper`."""
-    batches, losses = _minibatches(ppo, mirrors), []
-    for batch in batches * ppo.num_learning_epochs:
-        ppo.optimizer.zero_grad()
-        value: Future[float] | None = helper.submit(_critic_gradient, ppo, batch) if helper else None
-        surrogate, entropy, change = _actor_gradient(ppo, batch) if actor_too else (0.0, 0.0, ppo.desired_kl)
-        losses.append((value.result() if value else _critic_gradient(ppo, batch), surrogate, entropy))
-        if change > 2 * ppo.desired_kl:
-            ppo.learning_rate = max(LEARNING_RATES[0], ppo.learning_rate / RATE_STEP)
-        elif 0 < change < ppo.desired_kl / 2:
-            ppo.learning_rate = min(LEARNING_RATES[1], ppo.learning_rate * RATE_STEP)
-        ppo.optimizer.param_groups[0]["lr"] = ppo.learning_rate
-        ppo.optimizer.step()
-    seen = ppo.storage.observations.flatten(0, 1)
-    ppo.actor.update_normalization(seen)
-    ppo.critic.update_normalization(seen)
-    ppo.storage.clear()
+def update(
+    agent: Agent,
+    rollout: Rollout,
+    preset: Preset,
+    schedule: Schedule,
+    mirrors: dict[str, Tensor],
+    helper: Executor | None,
+) -> dict[str, float]:
+    """Learns from the rollout, and returns the mean losses. The result does not depend on `helper`."""
+    with torch.no_grad():
+        batches, log_noise = _minibatches(agent, rollout, preset, schedule, mirrors), agent.log_noise.clone()
+    losses = []
+    for batch in islice(cycle(batches), preset.epochs * preset.minibatches):
+        agent.optimizer.zero_grad()
+        value: Future[float] | None = helper.submit(_critic_gradient, agent, batch) if helper else None
+        surrogate, entropy, change = (
+            _actor_gradient(agent, batch, log_noise, schedule.entropy) if schedule.actor_too else (0.0, 0.0, preset.kl)
+        )
+        losses.append((value.result() if value else _critic_gradient(agent, batch), surrogate, entropy))
+        if change > 2 * preset.kl:
+            agent.learning_rate = max(LEARNING_RATES[0], agent.learning_rate / RATE_STEP)
+        elif 0 < change < preset.kl / 2:
+            agent.learning_rate = min(LEARNING_RATES[1], agent.learning_rate * RATE_STEP)
+        agent.optimizer.step()
+    for name, seen in rollout.observations.items():
+        getattr(agent, name).obs_normalizer.update(seen[:-1].flatten(0, 1))
     return dict(zip(("value", "surrogate", "entropy"), torch.tensor(losses).mean(0).tolist(), strict=True))
 
 
-def _minibatches(ppo: Any, mirrors: dict[str, Tensor]) -> list[_Minibatch]:
-    """Every epoch goes through the same ones, so they are mirrored and normalised once."""
+def _minibatches(
+    agent: Agent, rollout: Rollout, preset: Preset, schedule: Schedule, mirrors: dict[str, Tensor]
+) -> list[_Minibatch]:
+    """Those of one epoch, or of two where each sample is mirrored in every other one."""
+    value, advantage = (each.flatten() for each in agent.judge(rollout, schedule.gamma, schedule.lam))
+    seen = {name: each[:-1].flatten(0, 1) for name, each in rollout.observations.items()}
+    action, mean = rollout.action.flatten(0, 1), rollout.mean.flatten(0, 1)
+    normalised = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+    scalars = (_log_probability(action, mean, agent.log_noise), normalised, value, value + advantage)
 
-    def doubled(values: Tensor, name: str = "") -> Tensor:
-        return torch.cat([values, values @ mirrors[name] if name else values]) if mirrors else values
+    def minibatch(plain: Tensor, mirrored: Tensor) -> _Minibatch:
+        def both(values: Tensor, name: str) -> Tensor:
+            return torch.cat([values[plain], values[mirrored] @ mirrors[name]]) if len(mirrored) else values[plain]
 
-    return [
-        _Minibatch(
-            ppo.actor.obs_normalizer(doubled(each.observations["actor"], "actor")),
-            ppo.critic.obs_normalizer(doubled(each.observations["critic"], "critic")),
-            doubled(each.actions, "action"),
-            doubled(each.old_actions_log_prob[:, 0]),
-            doubled(each.advantages[:, 0]),
-            doubled(each.values[:, 0]),
-            doubled(each.returns[:, 0]),
-            Normal(*each.old_distribution_params),
-        )
-        for each in ppo.storage.mini_batch_generator(ppo.num_mini_batches, 1)
-    ]
+        actor, critic = (getattr(agent, name).obs_normalizer(both(seen[name], name)) for name in ("actor", "critic"))
+        chances, advantages, values, returns = (each[torch.cat([plain, mirrored])] for each in scalars)
+        return _Minibatch(actor, critic, both(action, "action"), chances, advantages, values, returns, mean[plain])
+
+    groups = torch.randperm(len(action), device=action.device).tensor_split(preset.minibatches)
+    if not mirrors:
+        return [minibatch(each, each[:0]) for each in groups]
+    if preset.doubled:
+        return [minibatch(each, each) for each in groups]
+    return [minibatch(each[first::2], each[1 - first :: 2]) for first in (0, 1) for each in groups]
 
 
-def _actor_gradient(ppo: Any, batch: _Minibatch) -> tuple[float, float, float]:
+def _log_probability(action: Tensor, mean: Tensor, log_noise: Tensor) -> Tensor:
+    """But for a constant."""
+    return -((action - mean) / log_noise.exp()).square().sum(1) / 2 - log_noise.sum()
+
+
+def _actor_gradient(
+    agent: Agent, batch: _Minibatch, log_noise_before: Tensor, entropy_weight: float
+) -> tuple[float, float, float]:
     """Returns the surrogate loss, the entropy's loss, and the divergence from the policy that acted."""
-    mean, std = ppo.actor.mlp(batch.actor), ppo.actor.distribution.log_std_param.exp()
-    ratio = (Normal(mean, std).log_prob(batch.action).sum(1) - batch.log_probability).exp()
-    bounded = ratio.clamp(1 - ppo.clip_param, 1 + ppo.clip_param)
-    surrogate = -torch.min(batch.advantage * ratio, batch.advantage * bounded).mean()
-    entropy = -Normal(0.0, std).entropy().sum()
-    (surrogate + ppo.entropy_coef * entropy).backward()
-    torch.nn.utils.clip_grad_norm_(ppo.actor.parameters(), ppo.max_grad_norm)
-    now = Normal(mean.detach()[: len(batch.before.loc)], std.detach())
-    return surrogate.item(), entropy.item(), kl_divergence(batch.before, now).sum(1).mean().item()
+    mean, log_noise = agent.actor.mlp(batch.actor), agent.log_noise
+    ratio = (_log_probability(batch.action, mean, log_noise) - batch.log_probability).exp()
+    surrogate = -torch.min(batch.advantage * ratio, batch.advantage * ratio.clamp(1 - CLIP, 1 + CLIP)).mean()
+    entropy = -(log_noise + UNIT_ENTROPY).sum()
+    (surrogate + entropy_weight * entropy).backward()
+    torch.nn.utils.clip_grad_norm_(agent.actor.parameters(), MAX_GRADIENT, foreach=True)
+    with torch.no_grad():
+        spread = (mean[: len(batch.mean)] - batch.mean).square().mean(0) + (2 * log_noise_before).exp()
+        divergence = (log_noise - log_noise_before + (spread / (2 * log_noise).exp() - 1) / 2).sum()
+    return surrogate.item(), entropy.item(), divergence.item()
 
 
-def _critic_gradient(ppo: Any, batch: _Minibatch) -> float:
-    value = ppo.critic.mlp(batch.critic)[:, 0]
-    bounded = batch.value + (value - batch.value).clamp(-ppo.clip_param, ppo.clip_param)
+def _critic_gradient(agent: Agent, batch: _Minibatch) -> float:
+    value = agent.critic.mlp(batch.critic)[:, 0]
+    bounded = batch.value + (value - batch.value).clamp(-CLIP, CLIP)
     loss = torch.max((value - batch.returns).square(), (bounded - batch.returns).square()).mean()
     loss.backward()
-    torch.nn.utils.clip_grad_norm_(ppo.critic.parameters(), ppo.max_grad_norm)
+    torch.nn.utils.clip_grad_norm_(agent.critic.parameters(), MAX_GRADIENT, foreach=True)
     return float(loss.item())

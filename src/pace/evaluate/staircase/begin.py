@@ -20,10 +20,10 @@ USUAL_TIMEOUT = 30.0  # s, of a task that the operator names
 
 
 def entrant(text: str) -> Entrant:
-    """NAME=FILE, a policy's file or folder, demo, or a bare name."""
+    """NAME=FILE, a policy's file or folder, a bundled one's name, or a bare name."""
     name, _, place = ("", "", text) if Path(text).exists() else text.rpartition("=")
     path = DEMO_POLICY if place == "demo" else Path(place).expanduser()
-    if not (name or path.exists() or path.suffix == ".onnx" or "/" in place):
+    if not (name or policy_file(path).exists() or path.exists() or path.suffix == ".onnx" or "/" in place):
         return Entrant(name=text)
     if not (file := policy_file(path)).is_file():
         raise InputError(f"{file} does not exist; check the path")

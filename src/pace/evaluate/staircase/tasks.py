@@ -96,6 +96,6 @@ class SimulatedTrials:
         log = walk(policy, batch, base, [command] * steps, random, pushes() if task == "push" else None)
         upright = ~np.logical_or.accumulate(log["fallen"], axis=1)
         if task == "step":
-            return np.asarray((upright & (log["forward"] > edge + BEYOND)).any(axis=1))
+            return np.asarray((upright & (log["place"][..., 0] > edge + BEYOND)).any(axis=1))
         speed = log["velocity"][:, min(round(1 / batch.period), steps // 2) :, 0].mean(axis=1)
         return np.asarray(upright[:, -1] & ((speed >= LEAST_SHARE * size) | (task == "push")))

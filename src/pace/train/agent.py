@@ -1,0 +1,77 @@
+"""The actor and the critic, which are rsl-rl's networks, and what they make of a rollout."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from rsl_rl.models import MLPModel
+from tensordict import TensorDict
+from torch import Tensor
+
+from pace.train.presets import Preset
+
+FIRST_LEARNING_RATE = 1e-3
+FIRST_ACTIONS = 0.1  # of torch's own first weights in the last layer, so that a new policy holds its posture
+
+Observation = dict[str, Tensor]  # for the "actor" and for the "critic"
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """Arrays are `(steps, robots, ...)`. The observations have one more step, which follows the last action."""
+
+    observations: Observation
+    mean: Tensor  # of the actions, before the exploration noise
+    action: Tensor
+    reward: Tensor
+    fell: Tensor  # 1 or 0
+    cut: Tensor
+
+
+class Agent:
+    def __init__(self, observation: Observation, joints: int, preset: Preset, device: str) -> None:
+        example, groups = TensorDict(observation), {name: [name] for name in observation}
+        shape = {"hidden_dims": preset.hidden, "obs_normalization": True}
+        noise = {"class_name": "GaussianDistribution", "init_std": preset.initial_std, "std_type": "log"}
+        self.actor = MLPModel(example, groups, "actor", joints, distribution_cfg=noise, **shape).to(device)
+        self.critic = MLPModel(example, groups, "critic", 1, **shape).to(device)
+        for network in (self.actor, self.critic):
+            network.mlp[1].inplace = True  # the activation, whose gradient then needs no second exponential
+        for each in self.actor.mlp[-1].parameters():
+            each.data *= FIRST_ACTIONS
+        weights = [*self.actor.parameters(), *self.critic.parameters()]
+        self.optimizer = torch.optim.Adam(weights, FIRST_LEARNING_RATE, fused=True)
+
+    @property
+    def learning_rate(self) -> float:
+        return float(self.optimizer.param_groups[0]["lr"])
+
+    @learning_rate.setter
+    def learning_rate(self, rate: float) -> None:
+        self.optimizer.param_groups[0]["lr"] = rate
+
+    @property
+    def log_noise(self) -> Any:
+        """Of the standard deviation of each joint's action."""
+        return self.actor.distribution.log_std_param
+
+    def decide(self, observation: Tensor) -> Any:
+        """The action, with no exploration noise."""
+        return self.actor.mlp(self.actor.obs_normalizer(observation))
+
+    def judge(self, rollout: Rollout, gamma: float, lam: float) -> tuple[Tensor, Tensor]:
+        """Each step's value, and its generalised advantage. An episode that was cut goes on at its last value."""
+        values = self.critic.mlp(self.critic.obs_normalizer(rollout.observations["critic"]))[..., 0]
+        going = 1 - rollout.fell - rollout.cut
+        advantage = rollout.reward + gamma * (rollout.cut * values[:-1] + going * values[1:]) - values[:-1]
+        for step in reversed(range(len(advantage) - 1)):
+            advantage[step] += gamma * lam * going[step] * advantage[step + 1]
+        return values[:-1], advantage
+
+    def get_state(self) -> dict[str, Any]:
+        """The keys are part of the checkpoint's format."""
+        return {f"{name}_state_dict": getattr(self, name).state_dict() for name in ("actor", "critic", "optimizer")}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        for name in ("actor", "critic", "optimizer"):
+            getattr(self, name).load_state_dict(state[f"{name}_state_dict"])

@@ -1,10 +1,13 @@
 """Trains policies and scores them, each figure beside its target: `make bench-walk`. It takes about an hour.
 
-Parts: a robot of ROBOTS, with its seed as in solo12:1; adapt, agile and throughput.
+Parts: a robot of ROBOTS, with its seed as in solo12:1; adapt, agile, throughput, and rate or rate:OTHER_PACE.
 A training that --out already holds is resumed, and not repeated.
 """
 
 import argparse
+import subprocess
+import sys
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -122,6 +125,22 @@ def agile():
         report(f"Agile, on steps of {height} m: falls, %", 100 * scores["falls"])
 
 
+def rate(other=None):
+    """Whole trainings of the bundled robot, in turn with those of another release's `pace` command, if one is given."""
+    rates = {Path(sys.executable).with_name("pace"): []} | ({Path(other): []} if other else {})
+    for pace in list(rates) * 3:
+        with tempfile.TemporaryDirectory() as out:
+            flags = ["--robot", "demo", "--dynamics", DEMO_DYNAMICS, "--iterations", "40", "--out", out]
+            subprocess.run([pace, "train", *flags], check=True, capture_output=True)
+            done = load_policy(out).metadata.training
+        rates[pace].append(done["samples"] / done["seconds"] / 1e3)
+    ours, *theirs = rates.values()
+    report("Whole training: thousand samples a second", ours)
+    for each in theirs:
+        report("The other release: thousand samples a second", each)
+        report("Whole training: rate over the other release's", np.divide(ours, each), 2, at_most=False)
+
+
 def throughput():
     """A whole step of the task, with its observations, against MuJoCo stepping the same states with no Python."""
     setup = settle(load_robot("demo"), [load_dynamics(DEMO_DYNAMICS)], (None, None, None), "none", False, False)
@@ -146,7 +165,12 @@ def throughput():
 
 
 if __name__ == "__main__":
-    parts = {name: partial(walk, name) for name in ROBOTS} | {"adapt": adapt, "agile": agile, "throughput": throughput}
+    parts = {name: partial(walk, name) for name in ROBOTS} | {
+        "adapt": adapt,
+        "agile": agile,
+        "rate": rate,
+        "throughput": throughput,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--minutes", type=float, help="of each training; by default, until it walks well")

@@ -37,6 +37,11 @@ def test_touchdown_counts_the_top_speed_of_feet_that_land():
     assert rewards.touchdown(was_down, down, speeds) == pytest.approx([2.7])
 
 
+def test_overspeed_starts_below_the_limit_and_grows_beyond_it():
+    speed = np.array([[8.0, 99], [9, 99], [10, 0], [14, 0]])
+    assert rewards.overspeed(speed, np.array([10, np.inf])) == pytest.approx([0, 0.5, 1, 3])
+
+
 def test_total_weighs_the_four_as_the_paper_does():
     collision = rewards.collision(np.array([True, False, True, False]), np.array([True, True, False, False]))
     parts = {

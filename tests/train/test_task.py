@@ -69,6 +69,18 @@ def test_exam_agrees_with_play_on_the_bundled_policy_and_fails_an_untrained_one(
     assert not exam.walks_well(learner)
 
 
+def test_exam_fails_a_good_walker_whose_joints_pass_their_velocity_limits(monkeypatch):
+    monkeypatch.setattr(exam, "MOST_ERROR", 0.3)
+    begun = start_from(load_policy())
+    for limit, passes in ((50, True), (5, False)):
+        robot = replace(ROBOT, joints=tuple(replace(each, velocity_limit=limit) for each in ROBOT.joints))
+        settled, preset, scales, interface = parts(setup(robot=robot, exact=False), begun.settings(FEW))
+        learner = Learner(settled, preset, begun.scales(scales), interface, False, 0, 1)
+        begun.load_into(learner)
+        assert exam.walks_well(learner) == passes
+        assert (learner.iterate()["reward/overspeed"] < 0.01) == passes
+
+
 def test_training_ends_at_the_first_exam_that_it_passes_and_says_if_there_was_none(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(exam, "PERIOD", 2)

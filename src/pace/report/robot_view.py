@@ -131,5 +131,5 @@ def _ground(ground: Terrain | Stairs | float | None, base: Floats | None) -> dic
     cell = ground.cell if isinstance(ground, Terrain) else STAIRS_CELL
     path = np.rint(np.nan_to_num(base[:, :2]) / cell).clip(-MAX_CELLS, MAX_CELLS).astype(int)
     low, high = path.min(axis=0) - 30, path.max(axis=0) + 30
-    heights = ground.height(cell * np.stack(np.meshgrid(*map(np.arange, low, high)), axis=2))
+    heights = ground.height(np.stack(np.meshgrid(*map(np.arange, low, high)), axis=2, dtype=float) * cell)
     return {"cell": cell, "first": low.tolist(), "size": heights.shape[::-1], "heights": packed(heights)}

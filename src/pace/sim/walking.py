@@ -66,7 +66,7 @@ class WalkingBatch:
         self.mass, self.qpos, self.qvel = simulator.mass, simulator.qpos, simulator.qvel
         self._sensors, self._centres = simulator.data("sensordata"), simulator.data("subtree_com")
         self.copper_power, self.mechanical_power, self.saturated = np.zeros(count), np.zeros(count), zero.copy()
-        self.torque = zero.copy()  # of the last tick
+        self.torque, self.top_speed = zero.copy(), zero.copy()  # of the last tick; and each joint's, in any tick
         self._height = np.zeros(count)  # of the centre of mass
 
     def place(
@@ -82,7 +82,7 @@ class WalkingBatch:
     def step(self, target: Floats, push: Floats | None = None, watch: Watcher | None = None) -> None:
         """`push` is a force on the base in the world's frame, and then a torque in the base's."""
         simulator = self.simulator
-        copper = mechanical = saturated = np.zeros(())
+        copper = mechanical = saturated = top_speed = np.zeros(())
         if push is not None:
             simulator.force[:, :6] = push
         position, velocity = simulator.read()
@@ -95,11 +95,11 @@ class WalkingBatch:
                 watch(protected, position, velocity)
             torque = simulator.step(protected)
             before, (position, velocity) = velocity, simulator.read()
-            saturated = saturated + simulator.servo.saturated
+            saturated, top_speed = saturated + simulator.servo.saturated, np.maximum(top_speed, np.abs(velocity))
             torque = torque + simulator.implicit * (before - velocity)
             copper = copper + copper_power(torque, self._copper)
             mechanical = mechanical + mechanical_power(torque, (before + velocity) / 2, self.scene.robot.regeneration)
-        self.copper_power, self.mechanical_power = copper / ticks, mechanical / ticks
+        self.copper_power, self.mechanical_power, self.top_speed = copper / ticks, mechanical / ticks, top_speed
         self.saturated, self.torque, self._height = saturated / ticks, torque, self._centres[:, 1, 2].copy()
 
     def get_state(self) -> dict[str, Floats]:

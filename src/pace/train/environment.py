@@ -37,6 +37,7 @@ class Transition:
     cut: Mask  # what follows is no doing of the policy's, so the return is bootstrapped here
     velocity_error: Floats
     yaw_error: Floats
+    too_fast: Mask  # a joint was past its velocity limit
 
 
 class Environment:
@@ -76,6 +77,7 @@ class Environment:
         )
         self.runner = Runner(self.spec, (count,))
         self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)
+        self._speed_limits = robot.column("velocity_limit", robot.driven)
         self._sets = rewards.alternating_sets(scene.feet)
         forward, sideways, spacing = preset.scan
         grid = np.meshgrid(*(spacing * (np.arange(n) - (n - 1) / 2) for n in (forward, sideways)), indexing="ij")
@@ -111,6 +113,7 @@ class Environment:
             "energy": rewards.energy(batch.copper_power, batch.mechanical_power, lifting, self.command),
             "touchdown": rewards.touchdown(was_down, self.down, self.foot_speeds),
             "collision": rewards.collision(batch.at_limit(), body_contact),
+            "overspeed": rewards.overspeed(batch.top_speed, self._speed_limits),
             "stepping": self._stepping(places, velocities),
             "tilt": rewards.tilt(batch.qpos[:, 3:7]),
         }
@@ -127,9 +130,8 @@ class Environment:
             self.curriculum.grade(robots, fell[robots], crossed[robots], self.tracked[robots] / self.time[robots])
             self._restart(robots)
         self.command[:] = self.curriculum.steered(self.command, batch.heading())
-        return Transition(
-            parts, fell, (ended | disturbed) & ~fell, np.linalg.norm(error[:, :2], axis=1), np.abs(error[:, 2])
-        )
+        cut, too_fast = (ended | disturbed) & ~fell, (batch.top_speed > self._speed_limits).any(axis=1)
+        return Transition(parts, fell, cut, np.linalg.norm(error[:, :2], axis=1), np.abs(error[:, 2]), too_fast)
 
     def get_state(self) -> dict[str, NDArray[Any]]:
         """All that changes as it runs, but for `random`. The keys are part of the checkpoint's format."""

@@ -13,6 +13,7 @@ PERIOD = 30  # iterations
 LEAST_PENALTIES = 0.85  # until then the gait is wasteful, however well it tracks
 MOST_ERROR, MOST_BIPED_ERROR = 0.11, 0.14  # m/s and rad/s; a biped sways at each step
 MOST_COLLISIONS = 0.02  # of the time
+MOST_TOO_FAST = 0.02  # of the robots have a joint past its velocity limit, however briefly
 
 
 def is_due(learner: Learner) -> bool:
@@ -31,7 +32,8 @@ def walks_well(learner: Learner) -> bool:
             step = environment.step(action.cpu().numpy().astype(float))
             if step.fell.any():
                 return False
-            rows.append([step.velocity_error, step.yaw_error, step.rewards["collision"]])
-    velocity, yaw, collisions = np.mean(rows[round(STARTING / environment.batch.period) :], axis=(0, 2))
+            rows.append([step.velocity_error, step.yaw_error, step.rewards["collision"], step.too_fast])
+    scored = np.array(rows[round(STARTING / environment.batch.period) :])
+    (velocity, yaw, collisions, _), too_fast = scored.mean(axis=(0, 2)), scored[:, 3].any(axis=0).mean()
     most = MOST_ERROR if len(environment.scene.feet) > 2 else MOST_BIPED_ERROR
-    return bool(max(velocity, yaw) <= most and collisions <= MOST_COLLISIONS)
+    return bool(max(velocity, yaw) <= most and collisions <= MOST_COLLISIONS and too_fast <= MOST_TOO_FAST)

@@ -89,18 +89,20 @@ class Learner:
         def blended(first: float, last: float) -> float:
             return first + self.penalties * (last - first)
 
+        reach = 1 if scales.clock else blended(1, preset.reach)  # it only slows a biped's learning
         self.penalised += self.velocity_error < preset.penalty_gate * max(scales.size, 1) ** 0.5 * blended(
             1, preset.reach
         )
         gamma, lam = (each ** (1 / scales.size) for each in (blended(*preset.gamma), preset.lam))
         entropy = rewards.entropy_coefficient(self.penalised, preset.entropy_centre, *preset.entropy)
         self.environment.width = preset.tracking_width * blended(max(scales.size, 1) ** 2, 1)
-        self.environment.curriculum.reach = blended(1, preset.reach)
+        self.environment.curriculum.reach = reach
         weights = {
             "tracking": rewards.TRACKING_WEIGHT,
             "energy": -blended(0, scales.energy_weight),
             "touchdown": -blended(0, scales.touchdown_weight),
             "collision": -blended(*preset.collision_weight),
+            "overspeed": -blended(*preset.overspeed_weight),
             "stepping": blended(preset.hint_weight, 0),
             "tilt": -blended(preset.tilt_weight, 0),
         }

@@ -45,6 +45,7 @@ def from_version_2(content: dict[str, Any]) -> dict[str, Any]:
             "critic_first": 0,
             "agile": False,
             "doubled": True,
+            "overspeed_weight": (0.0, 0.0),
             "tilt_weight": 0.0,
             "reach": 1.0,
         }

@@ -32,6 +32,7 @@ class Preset:
     energy_weight: float  # for a robot of 15 kg
     touchdown_weight: float
     collision_weight: tuple[float, float]  # before the penalties, and with them in full
+    overspeed_weight: tuple[float, float]  # likewise
     upright_reward: float  # for each step without a fall. With one, no step's reward is below zero
     hint_weight: float  # of the reward for stepping, which fades as the penalties rise
     tilt_weight: float  # of a penalty on the base's tilt, which fades likewise
@@ -68,6 +69,7 @@ PRESETS = {
         energy_weight=45e-5,
         touchdown_weight=0.2,
         collision_weight=(0.4, 0.5),
+        overspeed_weight=(0.04, 0.1),
         upright_reward=0.2,
         hint_weight=0.4,
         tilt_weight=0.3,
@@ -102,6 +104,7 @@ PRESETS = {
         energy_weight=45e-5,
         touchdown_weight=0.1,
         collision_weight=(1.0, 1.0),
+        overspeed_weight=(0.0, 0.1),
         upright_reward=0.0,
         hint_weight=0.0,
         tilt_weight=0.0,
@@ -130,5 +133,6 @@ PRESETS["agile"] = replace(
     touchdown_weight=0.08,
     tilt_weight=0.0,
     collision_weight=(0.2, 0.25),
+    overspeed_weight=(0.0, 0.1),
     scan=(9, 3, 0.12),
 )

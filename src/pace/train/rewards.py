@@ -8,6 +8,7 @@ from pace.arrays import Floats, Mask
 
 TRACKING_WEIGHT = 0.2
 CREEP = 1.0  # m/s of all feet together, below which their travel counts for little
+SPEED_MARGIN = 0.2  # of a velocity limit; this far below it, the penalty starts
 REFERENCE_MASS = 15.0  # kg
 
 
@@ -33,6 +34,11 @@ def touchdown(was_down: Mask, down: Mask, speeds: Floats) -> Floats:
 
 def collision(at_limit: Mask, body_contact: Mask) -> Floats:
     return np.asarray(at_limit | body_contact, dtype=float)
+
+
+def overspeed(speed: Floats, limit: Floats) -> Floats:
+    """1 for each joint at its velocity limit, where a deployment damps the robot, and more beyond it."""
+    return np.asarray(((speed / limit - 1) / SPEED_MARGIN + 1).clip(0).sum(axis=1))
 
 
 def stepping(down: Mask, height: Floats, lift: Floats, clearance: float) -> Floats:

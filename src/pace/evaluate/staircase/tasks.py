@@ -78,11 +78,11 @@ class SimulatedTrials:
         task, size = study.task, size_of(study.task, level.name)
         random = np.random.default_rng([study.seed, study.levels.index(level), number])
         friction, payload = random.uniform(*FRICTION, BATCH), random.uniform(*PAYLOAD, BATCH)
-        ground, latency = make_step(size) if task == "step" else False, policy.metadata.policy_latency
-        batch = make_batch(policy, self._dynamics, self._robot, BATCH, ground, latency, friction, payload)
+        ground, latency = make_step(size) if task == "step" else None, policy.metadata.policy_latency
+        batch = make_batch(policy, self._dynamics, self._robot, BATCH, ground or False, latency, friction, payload)
         base, steps = standing(batch), max(round(level.timeout / batch.period), 2)
-        if batch.scene.terrain:
-            edge = batch.scene.terrain.tile / 2
+        if ground:
+            edge = ground.tile / 2
             base[:, 0], base[:, 1] = edge - random.uniform(*RUN_UP, BATCH), edge
         turn, moment = random.uniform(0, 2 * math.pi, BATCH), random.uniform(0.3, 0.45, BATCH) * level.timeout
         force = np.pad(np.column_stack([np.cos(turn), np.sin(turn)]), ((0, 0), (0, 4))) * batch.mass[:, None]

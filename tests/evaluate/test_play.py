@@ -6,9 +6,12 @@ import numpy as np
 import onnx
 import pytest
 
+from pace.evaluate import play
 from pace.evaluate.gait import describe_gait
+from pace.policy import load_policy
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
+from support.cases import codes
 
 
 def test_bundled_policy_follows_any_command_without_falling(pace):
@@ -84,3 +87,30 @@ def test_fall_gets_its_time_and_nothing_after_it_is_scored(pace, tmp_path):
     )
     assert (short["velocity"], short["cost_of_transport"], short["gait"]["duty"]) == ([None] * 3, None, [None] * 4)
     assert "It fell after" in pace("play", *flags, "--out", "page.html").out
+
+
+def test_agile_policy_runs_at_its_command(pace):
+    scores = pace("play", "agile", "--command", "2.5,0,0", "--episodes", 5, "--json").json
+    assert scores["velocity"][0] >= 2.25 and not scores["fell"] and "untrained_command" not in codes(scores)
+
+
+def test_agile_policy_climbs_a_flight_that_the_plain_one_cannot(pace):
+    flight = ("--ground", "stairs", "--step-height", 0.12, "--episodes", 10, "--json")
+    assert pace("play", "agile", *flight).json["crossed"] >= 0.9
+    assert pace("play", "demo", *flight).json["crossed"] == 0
+    top = play(load_policy("agile"), step_height=0.12).qpos[:, 2].max()
+    assert top == pytest.approx(6 * 0.12 + 0.327, abs=0.1)
+
+
+def test_step_height_is_of_stairs_and_in_metres(pace):
+    pace("play", "agile", "--step-height", 12).refused("--step-height", "metres")
+    pace("play", "agile", "--step-height", "nan").refused("--step-height", "metres")
+    pace("play", "agile", "--ground", "slope", "--step-height", 0.1).refused("--ground stairs")
+
+
+def test_users_own_training_goes_before_the_bundled_policy_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bundled = load_policy("agile")
+    (tmp_path / "agile").mkdir()
+    (tmp_path / "agile/policy.onnx").write_bytes(load_policy().content)
+    assert bundled.sha256 != load_policy("agile").sha256 == load_policy("demo").sha256

@@ -41,6 +41,14 @@ def test_climbers_start_on_level_ground_and_face_their_stairs(task):
     assert (turn[up] == -1).all() and (turn[down] == 1).all() and (turn[:4] == 0.1).all()
 
 
+def test_only_a_runner_falls_by_crouching(task):
+    task.step(np.zeros((10, 12)))
+    for _ in range(15):
+        if (fell := task.step(np.tile([0, 1.2, -1.4], (10, 4))).fell).any():
+            break
+    assert fell.any() and not fell[task.curriculum.kind != RUNNING].any()
+
+
 def test_levels_follow_success_and_failure(task):
     curriculum, robots = task.curriculum, np.arange(8)
     assert curriculum.kind[robots].tolist() == [RUNNING] * 4 + [UP] * 4

@@ -58,6 +58,10 @@ class RoughGround:
         away = np.abs(place - tiles.centre(self.kind, self.level)).max(axis=1)
         return np.asarray(away > tiles.tile / 2 - EDGE * self.scene.stance)
 
+    def too_low(self, height: Floats) -> Mask:
+        """Which bases, at this z, count as fallen before they have."""
+        return np.zeros(len(height), dtype=bool)
+
     def grade(self, robots: Ints, fell: Mask, crossed: Mask, error: Floats) -> None:
         """After an episode, whose mean velocity `error` it was: up a level for crossing, down for a fall or a stall."""
         if self.scene.terrain:
@@ -77,6 +81,7 @@ TOP_RISE = 0.45  # of the base's height
 TREADS = (0.3, 0.34, 0.26)  # m, of each flight in turn
 FAST_SHARE = 0.6  # of a runner's commands are from the upper half of its level's speeds
 KEEPING_UP, LAGGING = 0.12, 0.22  # mean errors, of the level's speed and the ordinary one together
+LOWEST_RUN = 0.65  # of the base's height
 AWAY = -500.0  # m in x, from where no runner gets to the stairs
 ASKEW = 0.5  # rad, the most between a robot's course and the stairs'
 
@@ -130,6 +135,10 @@ class SpeedAndStairs(RoughGround):
         return np.asarray(
             np.choose(self.kind, [False, aside | (x > self._stairs.top_edge(flight) + margin), aside | (x < -margin)])
         )
+
+    def too_low(self, height: Floats) -> Mask:
+        """Or a runner would learn to start with a dive, and graze the ground."""
+        return np.asarray((self.kind == RUNNING) & (height < LOWEST_RUN * self.scene.stance))
 
     def grade(self, robots: Ints, fell: Mask, crossed: Mask, error: Floats) -> None:
         """One that crosses the steepest flight starts again on any, so that the lower ones are not forgotten."""

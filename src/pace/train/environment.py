@@ -105,7 +105,7 @@ class Environment:
         batch.step(self.runner.act(action), self.push)
         (self.down, body_contact), (places, velocities) = batch.contacts(), batch.feet()
         self.foot_speeds = np.concatenate([self.foot_speeds[:, 1:], np.linalg.norm(velocities, axis=2)[:, None]], 1)
-        velocity, fell = batch.planar_velocity(), batch.fallen()
+        velocity, fell = batch.planar_velocity(), batch.fallen() | self.curriculum.too_low(batch.qpos[:, 2])
         lifting = (batch.potential_energy() - potential) / batch.period
         haste = np.maximum(self.command[:, :1] / self.scales.commands[0], 1)  # a runner may miss by more
         parts = {

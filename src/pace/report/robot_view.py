@@ -16,11 +16,9 @@ from pace.robot.appearance import surfaces
 from pace.robot.snapshot import with_its_meshes
 from pace.sim.clamped import Clamped
 from pace.sim.model import build
-from pace.sim.stairs import Stairs
+from pace.sim.stairs import STEPS, Stairs
 from pace.sim.terrain import Terrain
 
-STAIRS_CELL = 0.04  # m between the lines that stairs are drawn with
-MAX_CELLS = 800  # from the origin; no terrain is wider
 MOST_FACES = 24_000  # a browser redraws this many some ten times a second
 MOST_FRAMES = 1500
 GREY = (0.62, 0.66, 0.71)
@@ -125,11 +123,13 @@ def _moved(poses: Floats, by: Floats) -> Floats:
 
 def _ground(ground: Terrain | Stairs | float | None, base: Floats | None) -> dict[str, Any] | None:
     """Of a terrain, only the part near the robot's path."""
-    if not isinstance(ground, Terrain | Stairs):
+    if isinstance(ground, Stairs):
+        return {"level": 0, "rise": ground.rises[0], "tread": ground.treads[0], "steps": STEPS}
+    if not isinstance(ground, Terrain):
         return None if ground is None else {"level": ground}
     assert base is not None
-    cell = ground.cell if isinstance(ground, Terrain) else STAIRS_CELL
-    path = np.rint(np.nan_to_num(base[:, :2]) / cell).clip(-MAX_CELLS, MAX_CELLS).astype(int)
-    low, high = path.min(axis=0) - 30, path.max(axis=0) + 30
-    heights = ground.height(np.stack(np.meshgrid(*map(np.arange, low, high)), axis=2, dtype=float) * cell)
-    return {"cell": cell, "first": low.tolist(), "size": heights.shape[::-1], "heights": packed(heights)}
+    path, most = np.nan_to_num(base[:, :2]), np.array(ground.heights.shape[::-1])
+    low, high = (np.rint(each / ground.cell).astype(int) for each in (path.min(axis=0), path.max(axis=0)))
+    low, high = (low - 30).clip(0, most - 1), (high + 30).clip(1, most)
+    heights = ground.heights[low[1] : high[1], low[0] : high[0]]
+    return {"cell": ground.cell, "first": low.tolist(), "size": heights.shape[::-1], "heights": packed(heights)}

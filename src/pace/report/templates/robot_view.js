@@ -9,7 +9,10 @@ function showRobot(view, onFrame = () => {}) {
   const GHOSTS = ["#2b9be0", "#e69f00"];
   const palette = [...view.palette.slice(0, 60).map((colour) => `rgb(${colour})`), "#e0301e"];
 
+  const { rise, tread, steps } = view.ground ?? {};
+
   function heightAt(x, y) {
+    if (steps) return rise * Math.min(Math.max(x / tread + 0.5, 0), steps); // a slope, so that the camera glides
     if (!heights) return view.ground?.level ?? 0;
     const { cell, first, size } = view.ground;
     const [i, j] = [x, y].map((each, at) => Math.min(Math.max(Math.round(each / cell) - first[at], 0), size[at] - 1));
@@ -62,6 +65,21 @@ function showRobot(view, onFrame = () => {}) {
     return lines;
   }
 
+  // Each riser and each tread is a face of its own, from the robot's right to its left.
+  function flight(frame) {
+    const from = origin(frame);
+    const profile = [[-100, 0]];
+    for (let step = 0; step < steps; step++) profile.push([step * tread, step * rise], [step * tread, (step + 1) * rise]);
+    profile.push([100, steps * rise]);
+    const within = (value, at) => Math.min(Math.max(value - from[at], middle[at] - 1.09 * size), middle[at] + 1.09 * size);
+    const x = profile.flatMap(([along]) => Array(2).fill(within(along, 0)));
+    const y = profile.flatMap(() => [-0.45 * size, 0.45 * size]);
+    const z = profile.flatMap(([, height]) => Array(2).fill(within(height, 2)));
+    const [i, j, k] = [0, 1, 2].map((first) => x.slice(2).map((_, at) => first + at));
+    const facecolor = i.map((at) => (at % 4 < 2 ? "#d5dbe2" : "#b4bec9"));
+    return { type: "mesh3d", x, y, z, i, j, k, facecolor, hoverinfo: "skip", lighting: { ambient: 1, diffuse: 0, specular: 0 } };
+  }
+
   const corner = (at) => Uint32Array.from({ length: faces.length / 3 }, (_, face) => faces[3 * face + at]);
   const mesh = {
     type: "mesh3d", i: corner(0), j: corner(1), k: corner(2), flatshading: true, hoverinfo: "skip", showscale: false,
@@ -82,13 +100,13 @@ function showRobot(view, onFrame = () => {}) {
         const [x, y, z] = placed(at, frame);
         return { ...mesh, name: figure.label, x, y, z, ...(at ? { color: GHOSTS[at - 1], opacity: 0.45 } : solid) };
       }),
-      { type: "scatter3d", mode: "lines", x, y, z, hoverinfo: "skip", line: { color: "#c4cbd3", width: 1.5 } },
+      steps ? flight(frame) : { type: "scatter3d", mode: "lines", x, y, z, hoverinfo: "skip", line: { color: "#c4cbd3", width: 1.5 } },
     ];
   }
 
   const range = (at) => ({ visible: false, range: [middle[at] - 1.1 * size, middle[at] + 1.1 * size] });
   const back = Math.max(1, (1.15 * box.clientHeight) / box.clientWidth);
-  const eye = { x: 0.38 * back, y: -0.6 * back, z: 0.18 * back };
+  const eye = { x: (steps ? -0.22 : 0.38) * back, y: -0.6 * back, z: 0.18 * back };
   const scene = { xaxis: range(0), yaxis: range(1), zaxis: range(2), aspectmode: "cube", dragmode: "turntable", hovermode: false, camera: { eye } };
   const layout = { scene, margin: { t: 0, r: 0, b: 0, l: 0 }, showlegend: false, uirevision: 1, paper_bgcolor: "#f5f7f9" };
   const config = { responsive: true, displaylogo: false, scrollZoom: false, modeBarButtons: [["zoom3d", "pan3d", "tableRotation", "resetCameraLastSave3d", "toImage"]] };

@@ -65,7 +65,7 @@ bench-staircase: $(VENV)/.pace ## Measure the stopping rules' false separations,
 bench-walk: $(VENV)/.bench ## Train and score walking policies (an hour; needs ../shared/data)
 	$(BIN)/python benchmarks/walking.py
 
-bench-claim: $(VENV)/.bench ## Train with and without a fit, and compare on the hidden robot (40 minutes; needs ../shared/data)
+bench-claim: $(VENV)/.bench ## Train with and without a fit, and compare on the hidden robot (two hours; needs ../shared/data)
 	$(BIN)/python benchmarks/claim.py
 
 bench-import: $(VENV)/.dev ## Import every policy in CLONES=FOLDER, which holds other trainers' repositories

@@ -24,7 +24,7 @@ from pace.train import train
 
 ROBOT = load_robot(DATA / "robots/anymal_c.yaml")
 ARMS = {"fitted": "none", "bare": "none", "broad": "broad"}  # and their --randomise
-BLOCK, MOST_BLOCKS, LEAST_GAIN = 100, 12, 0.02  # iterations; and a share of the mean reward of the block before
+BLOCK, MOST_BLOCKS, LEAST_GAIN = 100, 30, 0.02  # iterations; and a share of the mean reward of the block before
 LEVELS = {"speed": "0.4,0.7,1,1.2,1.4,1.7", "push": "0.5,1,1.5,2,2.5,3"}
 
 

@@ -137,6 +137,14 @@ def vertices(page, frame, figure=0):
     return np.array(page.evaluate(f"[...'xyz'].map(key => [...robot.data[{figure}][key]])")).T
 
 
+def test_flight_of_stairs_is_drawn_with_its_rise_and_tread(pace, opened):
+    pace("play", "agile", "--step-height", 0.1, "--seconds", 3, "--out", "out/report.html", "--json")
+    with opened(plot="#tracking") as page:
+        page.wait_for_function("robot.dataset.frame > 0")
+        corners = vertices(page, 100, figure=1)[::2]
+    assert np.diff(corners[2:6], axis=0) == pytest.approx(np.array([[0.3, 0, 0], [0, 0, 0.1], [0.3, 0, 0]]))
+
+
 def test_robot_page_draws_its_mesh_where_mujoco_has_it_and_turns_under_the_mouse(pace, tmp_path, opened):
     trimesh.creation.box(bounds=[[0, -1, -20], [3, 1, 0]]).export(tmp_path / "shin.stl")
     mesh = '<geometry><mesh filename="package://lost/shin.stl" scale=".01 .01 .01"/></geometry>'

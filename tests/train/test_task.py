@@ -74,7 +74,8 @@ def test_exam_fails_a_good_walker_whose_joints_pass_their_velocity_limits(monkey
     begun = start_from(load_policy())
     for limit, passes in ((50, True), (5, False)):
         robot = replace(ROBOT, joints=tuple(replace(each, velocity_limit=limit) for each in ROBOT.joints))
-        settled, preset, scales, interface = parts(setup(robot=robot, exact=False), begun.settings(FEW))
+        preset = begun.settings(replace(FEW, environments=32))
+        settled, preset, scales, interface = parts(setup(robot=robot, exact=False), preset)
         learner = Learner(settled, preset, begun.scales(scales), interface, False, 0, 1)
         begun.load_into(learner)
         assert exam.walks_well(learner) == passes

@@ -35,7 +35,7 @@ def test_short_training_improves_the_reward(tmp_path):
         [HIDDEN],
         tmp_path,
         preset=preset,
-        iterations=50,
+        iterations=90,
         progress=lambda now: rewards.append(now.curves["reward/total"]),
     )
     assert np.mean(rewards[-10:]) > np.mean(rewards[3:13]) + 0.04

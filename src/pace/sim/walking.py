@@ -82,7 +82,8 @@ class WalkingBatch:
     def step(self, target: Floats, push: Floats | None = None, watch: Watcher | None = None) -> None:
         """`push` is a force on the base in the world's frame, and then a torque in the base's."""
         simulator = self.simulator
-        copper = mechanical = saturated = top_speed = np.zeros(())
+        copper = mechanical = saturated = np.zeros(())
+        self.top_speed[:] = 0
         if push is not None:
             simulator.force[:, :6] = push
         position, velocity = simulator.read()
@@ -95,11 +96,12 @@ class WalkingBatch:
                 watch(protected, position, velocity)
             torque = simulator.step(protected)
             before, (position, velocity) = velocity, simulator.read()
-            saturated, top_speed = saturated + simulator.servo.saturated, np.maximum(top_speed, np.abs(velocity))
+            saturated = saturated + simulator.servo.saturated
+            np.maximum(self.top_speed, np.abs(velocity), out=self.top_speed)
             torque = torque + simulator.implicit * (before - velocity)
             copper = copper + copper_power(torque, self._copper)
             mechanical = mechanical + mechanical_power(torque, (before + velocity) / 2, self.scene.robot.regeneration)
-        self.copper_power, self.mechanical_power, self.top_speed = copper / ticks, mechanical / ticks, top_speed
+        self.copper_power, self.mechanical_power = copper / ticks, mechanical / ticks
         self.saturated, self.torque, self._height = saturated / ticks, torque, self._centres[:, 1, 2].copy()
 
     def get_state(self) -> dict[str, Floats]:

@@ -130,7 +130,7 @@ class Environment:
             self.curriculum.grade(robots, fell[robots], crossed[robots], self.tracked[robots] / self.time[robots])
             self._restart(robots)
         self.command[:] = self.curriculum.steered(self.command, batch.heading())
-        cut, too_fast = (ended | disturbed) & ~fell, (batch.top_speed > self._speed_limits).any(axis=1)
+        cut, too_fast = (ended | disturbed) & ~fell, np.asarray((batch.top_speed > self._speed_limits).any(axis=1))
         return Transition(parts, fell, cut, np.linalg.norm(error[:, :2], axis=1), np.abs(error[:, 2]), too_fast)
 
     def get_state(self) -> dict[str, NDArray[Any]]:

@@ -8,6 +8,7 @@ import argparse
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -23,6 +24,8 @@ from pace.robot import load_robot
 from pace.train import train
 
 ROBOT = load_robot(DATA / "robots/anymal_c.yaml")
+# The bare model's undamped joints cannot walk within their velocity limits, so no policy here is held to them.
+UNLIMITED = replace(ROBOT, joints=tuple(replace(each, velocity_limit=np.inf) for each in ROBOT.joints))
 ARMS = {"fitted": "none", "bare": "none", "broad": "broad"}  # and their --randomise
 BLOCK, MOST_BLOCKS, LEAST_GAIN = 100, 30, 0.02  # iterations; and a share of the mean reward of the block before
 LEVELS = {"speed": "0.4,0.7,1,1.2,1.4,1.7", "push": "0.5,1,1.5,2,2.5,3"}
@@ -51,7 +54,7 @@ def train_until_level(arm, seed, folder):
     settings = {"seed": seed, "randomise": ARMS[arm], "rough": False, "workers": options.workers}
     for block in count(1):
         steps = []
-        train(ROBOT, fits, folder, iterations=block * BLOCK, progress=steps.append, **settings)
+        train(UNLIMITED, fits, folder, iterations=block * BLOCK, progress=steps.append, **settings)
         if steps:
             reward = np.mean([each.curves["reward/total"] for each in steps])
             level = steps[0].curves["schedule/penalties"] > 0.9 and reward < (1 + LEAST_GAIN) * before

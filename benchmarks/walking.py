@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,7 @@ ROBOTS = {
     "g1_12dof": (15, 0.15),
     "g1_29dof": (None, 0.15),
 }
+WEAR = {"worn": (2, 0.005), "badly_worn": (4, 0.02)}  # times the friction, and s of delay
 
 
 def trained(name, robot, fits, minutes, **settings):
@@ -95,15 +97,18 @@ def walk(name, *seeds):
         score_walking(f"{name}, seed {seed}", policy, *ROBOTS[name])
 
 
-def adapt():
-    """The bundled robot wears: twice the friction, and 5 ms more delay."""
+def adapt(*seeds):
+    """The bundled robot's friction is multiplied, and its delay grows."""
     robot, new = robot_and_fit("bundled")
-    old, stored = trained("bundled_0", robot, [new], options.minutes), new.model_dump()
-    friction, delay = (stored["parameters"][name] for name in ("friction", "delay"))
-    friction["value"], delay["value"] = [2 * each for each in friction["value"]], delay["value"] + 0.005
-    worn = Dynamics(**stored)
-    report("Worn, before: velocity error, m/s", play(old, worn, episodes=200, seconds=20).scores["velocity_error"])
-    score_walking("Adapted", trained("adapted", robot, [worn], None, start_from=old), 0.5, 0.12)
+    for seed, (name, (factor, seconds)) in product(map(int, seeds or range(3)), WEAR.items()):
+        old, stored = trained(f"bundled_{seed}", robot, [new], options.minutes, seed=seed), new.model_dump()
+        friction, delay = (stored["parameters"][each] for each in ("friction", "delay"))
+        friction["value"], delay["value"] = [factor * each for each in friction["value"]], delay["value"] + seconds
+        worn = Dynamics(**stored)
+        before = play(old, worn, episodes=200, seconds=20).scores
+        for key in ("velocity_error", "yaw_error", "falls"):
+            report(f"{name}, seed {seed}, before: {key}", before[key])
+        score_walking(f"{name}, seed {seed}", trained(f"{name}_{seed}", robot, [worn], None, start_from=old), 0.5, 0.12)
 
 
 def agile():

@@ -1,9 +1,11 @@
 """The task's scales, what a policy sees and drives, when a training ends, and where it starts."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from pace.dynamics import load_dynamics
 from pace.errors import InputError
@@ -15,6 +17,7 @@ from pace.train import exam, train
 from pace.train.learner import Learner
 from pace.train.presets import PRESETS
 from pace.train.start import start_from
+from pace.train.update import Schedule, update_new_critic
 from support.training import HIDDEN, ROBOT, TINY, parts, setup
 
 FEW = replace(PRESETS["laptop"], environments=16, steps=2)
@@ -85,6 +88,7 @@ def test_exam_fails_a_good_walker_whose_joints_pass_their_velocity_limits(monkey
 def test_training_ends_at_the_first_exam_that_it_passes_and_says_if_there_was_none(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(exam, "PERIOD", 2)
+    monkeypatch.setattr(exam, "LEAST_PENALTIES", 0.5)
     monkeypatch.setattr(exam, "walks_well", lambda learner: learner.iteration > 3)
     for _ in range(2):
         done = train(ROBOT, [HIDDEN], "adapted", preset=FEW, start_from=load_policy())
@@ -92,6 +96,22 @@ def test_training_ends_at_the_first_exam_that_it_passes_and_says_if_there_was_no
     done = train(ROBOT, [HIDDEN], "short", preset=replace(FEW, iterations=3))
     assert (done.iteration, done.walks_well) == (3, False)
     assert train(ROBOT, [HIDDEN], "short", preset=FEW, iterations=4).walks_well is None
+
+
+def test_new_critic_learns_what_a_steady_reward_is_worth_and_leaves_the_actor_alone():
+    begun = start_from(load_policy())
+    settled, preset, scales, interface = parts(setup(exact=False), begun.settings(FEW))
+    learner = Learner(settled, preset, begun.scales(scales), interface, False, 0, 1)
+    begun.load_into(learner)
+    actor, rate = copy.deepcopy(learner.agent.actor.state_dict()), learner.agent.learning_rate
+    for _ in range(preset.critic_first):
+        with torch.no_grad():
+            rollout, _ = learner._collect({"tracking": 1.0})
+        rollout.reward[:], rollout.fell[:] = 0.4, 0
+        update_new_critic(learner.agent, rollout, preset, Schedule(gamma=0.97, lam=1.0, entropy=0.0))
+    assert learner.agent.judge(rollout, 0.97, 1.0)[0].mean().item() == pytest.approx(0.4 / (1 - 0.97), rel=0.05)
+    torch.testing.assert_close(learner.agent.actor.state_dict(), actor, atol=0, rtol=0)
+    assert (learner.agent.learning_rate, learner.penalties) == (rate, 0.5)
 
 
 def test_adapted_policy_starts_as_the_old_one_and_belongs_to_the_new_fit(pace, leg):

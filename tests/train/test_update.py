@@ -62,7 +62,7 @@ def rsl_rl_after(rollout, agent, mirrors):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_update_gives_the_weights_that_rsl_rl_gives(threads):
-    learner, rollout = collected(replace(TINY, doubled=True), threads)
+    learner, rollout = collected(replace(TINY, mirrored="too"), threads)
     ours, before = learner.agent, learner.agent.actor.mlp[0].weight.clone()
     theirs = rsl_rl_after(rollout, ours, learner._mirrors)
     torch.manual_seed(1)

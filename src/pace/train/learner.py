@@ -16,7 +16,7 @@ from pace.train.environment import Environment
 from pace.train.mirror import mirrors
 from pace.train.presets import Preset
 from pace.train.task import Scales
-from pace.train.update import Schedule, update
+from pace.train.update import Schedule, update, update_new_critic
 
 SMOOTHING = 0.1  # the weight of one iteration in the running velocity error
 
@@ -50,8 +50,12 @@ class Learner:
 
     @property
     def penalties(self) -> float:
-        """κ: the share of them that applies."""
-        return rewards.penalty_share(self.penalised, self.preset.penalty_half_life)
+        """κ: the share of them that applies.
+
+        An adapted policy starts again from a half, since a young critic sees what slowing down saves, and not its cost.
+        """
+        half_life = self.preset.penalty_half_life
+        return rewards.penalty_share(min(self.penalised, self.iteration + round(half_life)), half_life)
 
     def enter_stage(self) -> None:
         if self.on_terrain and not self.environment.scene.terrain:
@@ -64,7 +68,10 @@ class Learner:
         weights, schedule = self._advance_schedules()
         with torch.no_grad():
             rollout, curves = self._collect(weights)
-        losses = update(self.agent, rollout, self.preset, schedule, self._mirrors, self._helper)
+        if self.iteration < self.preset.critic_first:
+            losses = update_new_critic(self.agent, rollout, self.preset, schedule)
+        else:
+            losses = update(self.agent, rollout, self.preset, schedule, self._mirrors, self._helper)
         self.iteration += 1
         self.velocity_error += SMOOTHING * (curves["tracking/velocity_error"] - self.velocity_error)
         curriculum = self.environment.curriculum
@@ -106,7 +113,7 @@ class Learner:
             "stepping": blended(preset.hint_weight, 0),
             "tilt": -blended(preset.tilt_weight, 0),
         }
-        return weights, Schedule(gamma, lam, entropy, self.iteration >= preset.critic_first)
+        return weights, Schedule(gamma, lam, entropy)
 
     def _collect(self, weights: dict[str, float]) -> tuple[Rollout, dict[str, float]]:
         """And the mean of each curve."""

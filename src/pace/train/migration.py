@@ -44,7 +44,7 @@ def from_version_2(content: dict[str, Any]) -> dict[str, Any]:
             "until_it_walks": False,
             "critic_first": 0,
             "agile": False,
-            "doubled": True,
+            "mirrored": "too",
             "overspeed_weight": (0.0, 0.0),
             "tilt_weight": 0.0,
             "reach": 1.0,

@@ -1,6 +1,7 @@
 """The settings of a training."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Preset:
     critic_first: int  # iterations in which only the critic learns
     epochs: int
     minibatches: int
-    doubled: bool  # each epoch takes a sample and its mirror image, and not one of them in turn
+    mirrored: Literal["too", "in turn", "never"]  # an epoch takes each sample's mirror image
     initial_std: float
     kl: float
     gamma: tuple[float, float]  # before the penalties, and with them in full
@@ -56,7 +57,7 @@ PRESETS = {
         critic_first=0,
         epochs=5,
         minibatches=4,
-        doubled=False,
+        mirrored="in turn",
         initial_std=0.5,
         kl=0.04,
         gamma=(0.94, 0.97),
@@ -91,7 +92,7 @@ PRESETS = {
         critic_first=0,
         epochs=5,
         minibatches=10,
-        doubled=True,
+        mirrored="too",
         initial_std=1.0,
         kl=0.01,
         gamma=(0.99, 0.99),

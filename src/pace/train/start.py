@@ -15,9 +15,9 @@ from pace.train.learner import Learner
 from pace.train.presets import Preset
 from pace.train.task import Scales, with_clock
 
-NOISE, LEARNING_RATE = 0.3, 3e-4
-CRITIC_FIRST = 10  # iterations; a policy file has no critic, and a fresh one would lead the actor astray
-HALF_LIVES = 4  # of the penalties, that are taken to have passed
+NOISE, LEARNING_RATE, KL = 0.3, 1e-4, 0.01
+CRITIC_FIRST = 15  # iterations; a policy file has no critic, and a fresh one would lead the actor astray
+HALF_LIVES = 4  # of the penalties, that are taken to have passed where a policy does not say
 SAMPLES_SEEN = 1_000_000  # by its normaliser, which new samples then hardly move
 
 
@@ -41,9 +41,9 @@ class Start:
 
     def settings(self, preset: Preset) -> Preset:
         hidden = tuple(len(self.weights[f"bias_{at}"]) for at in range(self.layers - 1))
-        return replace(
-            preset, hidden=hidden, initial_std=NOISE, critic_first=CRITIC_FIRST, hint_weight=0.0, tilt_weight=0.0
-        )
+        # Mirror images would pull a lopsided gait toward the mean of the two, which is to stand still.
+        careful = replace(preset, initial_std=NOISE, kl=KL, mirrored="never")
+        return replace(careful, hidden=hidden, critic_first=CRITIC_FIRST, lam=1.0)  # which leans least on the critic
 
     def interface(self, asked: Interface, robot: Robot) -> Interface:
         own = with_clock(self.policy.metadata.full_interface, None)
@@ -66,7 +66,7 @@ class Start:
         for at, layer in enumerate(each for each in actor.mlp if isinstance(each, torch.nn.Linear)):
             layer.load_state_dict({"weight": weights[f"weight_{at}"].T, "bias": weights[f"bias_{at}"]})
         passed = round(HALF_LIVES * learner.preset.penalty_half_life)
-        learner.penalised = max(passed, self.policy.metadata.training.get("penalised", 0))
+        learner.penalised = self.policy.metadata.training.get("penalised", passed)
         learner.velocity_error, learner.agent.learning_rate = 0.0, LEARNING_RATE
 
 

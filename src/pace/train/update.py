@@ -13,6 +13,7 @@ from pace.train.presets import Preset
 
 LEARNING_RATES = (1e-5, 1e-2)
 RATE_STEP = 1.5
+NEW_CRITIC_RATE = 3e-3
 CLIP = 0.2  # of the change in an action's probability, and in a value
 MAX_GRADIENT = 1.0
 UNIT_ENTROPY = math.log(2 * math.pi * math.e) / 2  # of a standard normal
@@ -25,7 +26,6 @@ class Schedule:
     gamma: float
     lam: float
     entropy: float  # its weight
-    actor_too: bool = True
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,7 @@ def update(
     for batch in islice(cycle(batches), preset.epochs * preset.minibatches):
         agent.optimizer.zero_grad()
         value: Future[float] | None = helper.submit(_critic_gradient, agent, batch) if helper else None
-        surrogate, entropy, change = (
-            _actor_gradient(agent, batch, log_noise, schedule.entropy) if schedule.actor_too else (0.0, 0.0, preset.kl)
-        )
+        surrogate, entropy, change = _actor_gradient(agent, batch, log_noise, schedule.entropy)
         losses.append((value.result() if value else _critic_gradient(agent, batch), surrogate, entropy))
         if change > 2 * preset.kl:
             agent.learning_rate = max(LEARNING_RATES[0], agent.learning_rate / RATE_STEP)
@@ -69,6 +67,23 @@ def update(
     for name, seen in rollout.observations.items():
         getattr(agent, name).obs_normalizer.update(seen[:-1].flatten(0, 1))
     return dict(zip(("value", "surrogate", "entropy"), torch.tensor(losses).mean(0).tolist(), strict=True))
+
+
+def update_new_critic(agent: Agent, rollout: Rollout, preset: Preset, schedule: Schedule) -> dict[str, float]:
+    """Teaches it what a policy that already walks is worth. With its steps clipped, that would take minutes."""
+    critic, rate, losses = agent.critic, agent.learning_rate, []
+    if not critic.obs_normalizer.count:
+        critic.mlp[-1].bias.data[:] = rollout.reward.mean() / (1 - schedule.gamma)
+    critic.obs_normalizer.update(rollout.observations["critic"][:-1].flatten(0, 1))
+    with torch.no_grad():
+        batches = _minibatches(agent, rollout, preset, schedule, {})
+    agent.learning_rate = NEW_CRITIC_RATE
+    for batch in batches * preset.epochs:
+        agent.optimizer.zero_grad()
+        losses.append(_critic_gradient(agent, batch, math.inf))
+        agent.optimizer.step()
+    agent.learning_rate = rate
+    return {"value": sum(losses) / len(losses)}
 
 
 def _minibatches(
@@ -90,9 +105,9 @@ def _minibatches(
         return _Minibatch(actor, critic, both(action, "action"), chances, advantages, values, returns, mean[plain])
 
     groups = torch.randperm(len(action), device=action.device).tensor_split(preset.minibatches)
-    if not mirrors:
+    if not mirrors or preset.mirrored == "never":
         return [minibatch(each, each[:0]) for each in groups]
-    if preset.doubled:
+    if preset.mirrored == "too":
         return [minibatch(each, each) for each in groups]
     return [minibatch(each[first::2], each[1 - first :: 2]) for first in (0, 1) for each in groups]
 
@@ -118,9 +133,9 @@ def _actor_gradient(
     return surrogate.item(), entropy.item(), divergence.item()
 
 
-def _critic_gradient(agent: Agent, batch: _Minibatch) -> float:
+def _critic_gradient(agent: Agent, batch: _Minibatch, clip: float = CLIP) -> float:
     value = agent.critic.mlp(batch.critic)[:, 0]
-    bounded = batch.value + (value - batch.value).clamp(-CLIP, CLIP)
+    bounded = batch.value + (value - batch.value).clamp(-clip, clip)
     loss = torch.max((value - batch.returns).square(), (bounded - batch.returns).square()).mean()
     loss.backward()
     torch.nn.utils.clip_grad_norm_(agent.critic.parameters(), MAX_GRADIENT, foreach=True)

@@ -100,8 +100,9 @@ def walk(name, *seeds):
 def adapt(*seeds):
     """The bundled robot's friction is multiplied, and its delay grows."""
     robot, new = robot_and_fit("bundled")
-    for seed, (name, (factor, seconds)) in product(map(int, seeds or range(3)), WEAR.items()):
-        old, stored = trained(f"bundled_{seed}", robot, [new], options.minutes, seed=seed), new.model_dump()
+    olds = {seed: trained(f"bundled_{seed}", robot, [new], options.minutes, seed=int(seed)) for seed in seeds or "012"}
+    for (seed, old), (name, (factor, seconds)) in product(olds.items(), WEAR.items()):
+        stored = new.model_dump()
         friction, delay = (stored["parameters"][each] for each in ("friction", "delay"))
         friction["value"], delay["value"] = [factor * each for each in friction["value"]], delay["value"] + seconds
         worn = Dynamics(**stored)

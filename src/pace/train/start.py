@@ -41,9 +41,15 @@ class Start:
 
     def settings(self, preset: Preset) -> Preset:
         hidden = tuple(len(self.weights[f"bias_{at}"]) for at in range(self.layers - 1))
-        # Mirror images would pull a lopsided gait toward the mean of the two, which is to stand still.
-        careful = replace(preset, initial_std=NOISE, kl=KL, mirrored="never")
-        return replace(careful, hidden=hidden, critic_first=CRITIC_FIRST, lam=1.0)  # which leans least on the critic
+        return replace(
+            preset,
+            hidden=hidden,
+            critic_first=CRITIC_FIRST,
+            initial_std=NOISE,
+            kl=KL,
+            lam=1.0,  # which leans least on the critic
+            mirrored="never",  # or a lopsided gait is pulled toward the mean of the two, which is to stand still
+        )
 
     def interface(self, asked: Interface, robot: Robot) -> Interface:
         own = with_clock(self.policy.metadata.full_interface, None)

@@ -70,7 +70,7 @@ def update(
 
 
 def update_new_critic(agent: Agent, rollout: Rollout, preset: Preset, schedule: Schedule) -> dict[str, float]:
-    """Teaches it what a policy that already walks is worth. With its steps clipped, that would take minutes."""
+    """Teaches it what a walking policy is worth. That is far from its first guess, so no step is clipped."""
     critic, rate, losses = agent.critic, agent.learning_rate, []
     if not critic.obs_normalizer.count:
         critic.mlp[-1].bias.data[:] = rollout.reward.mean() / (1 - schedule.gamma)

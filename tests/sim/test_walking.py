@@ -3,6 +3,7 @@
 import copy
 import itertools
 from dataclasses import replace
+from importlib.resources import files
 
 import mujoco
 import numpy as np
@@ -178,3 +179,20 @@ def test_feet_on_bodies_that_are_fused_away_still_register(data):
     for _ in range(5):
         robots.step(posture)
     assert (robots.contacts()[0].tolist(), robots.contacts()[1].tolist()) == ([[True, True]], [False])
+
+
+@pytest.mark.parametrize("radius", [0.02, 0.025], ids=["the ball is lowest", "the shank is"])
+def test_clearance_is_the_foots_where_a_shank_reaches_into_its_sole(tmp_path, radius):
+    text = (files("pace.robot") / "bundled/demo.xml").read_text()
+    shank = f'size="{radius}" fromto="0 0 0 0 0 -0.21"'
+    (tmp_path / "robot.xml").write_text(text.replace('size="0.012" fromto="0 0 0 0 0 -0.15"', shank))
+    robot = load_robot(tmp_path / "robot.xml")
+    robots = batch(IMPLICIT, {"armature": np.full(12, 0.02)}, robot=robot)
+    assert robots.scene.soles.sum(axis=1).tolist() == [2] * 4
+    posture = robot.column("posture", robot.driven)[None]
+    robots.place(np.array([0]), posture, np.array([[0, 0, robots.scene.stance + 0.1, 1, 0, 0, 0]]))
+    robots.step(posture)
+    places = robots.feet()[0]
+    lifted = 0.1 - 9.81 * 0.02**2 / 2
+    assert robots.scene.clearance(places)[0] == pytest.approx([lifted] * 4, abs=0.002)
+    assert places[0, :, 2] == pytest.approx([lifted + max(radius, 0.023)] * 4, abs=0.002)

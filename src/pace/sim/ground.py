@@ -6,7 +6,7 @@ from typing import NoReturn
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats
+from pace.arrays import Floats, Ints
 from pace.errors import InputError, listing
 from pace.robot import Robot, tree
 from pace.robot.bare import physics_only
@@ -129,8 +129,18 @@ def _find_soles(spec: mujoco.MjSpec, robot: Robot) -> tuple[list[list[str]], Flo
     )
     if stance < 0.02 or lowest.min() < -stance - SOLE:
         refuse_posture(robot, flaw or "its feet are not below its base")
-    places = np.array([data.geom_xpos[each].mean(axis=0) for each in soles])
-    return [[model.geom(geom).name for geom in each] for each in soles], places, stance, flaw
+    ordered, places = zip(*(_foot_first(each, data.geom_xpos) for each in soles), strict=True)
+    return [[model.geom(geom).name for geom in each] for each in ordered], np.array(places), stance, flaw
+
+
+def _foot_first(sole: Ints, centres: Floats) -> tuple[Ints, Floats]:
+    """A sole's shapes, of which the first is sensed, and the foot's place, at the height of that one.
+
+    A shank may reach into the sole as well, but its centre is not where the foot is.
+    """
+    low = centres[sole, 2] < centres[sole, 2].min() + SOLE
+    foot = centres[sole[low]]
+    return np.concatenate([sole[low], sole[~low]]), np.append(foot[:, :2].mean(axis=0), foot[0, 2])
 
 
 def refuse_posture(robot: Robot, why: str) -> NoReturn:

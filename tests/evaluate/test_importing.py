@@ -65,3 +65,9 @@ def test_real_g1_policy_imports_with_no_torch_and_walks_as_in_plain_mujoco(pace,
         scores = pace("play", "policy.onnx", *flags).json
         assert not scores["fell"] and scores["velocity"] == pytest.approx(plain, abs=0.1)
     assert np.min(scores["gait"]["duty"]) > 0.9
+
+
+def test_init_never_advises_changing_the_gains_of_a_policy(pace, data):
+    config = data / "policies/rl_sar_go2/robot_lab/config.yaml"
+    said = " ".join(pace("init", data / "robots/go2.urdf", "--from", config).out.split())
+    assert "sinks" in said and "keep these gains" in said and "raise kp" not in said

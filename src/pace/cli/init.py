@@ -58,7 +58,7 @@ def init(
         raise InputError(f"{out} exists, and may hold your edits; choose another --out, or add --force")
     write_text(out, text)
 
-    standing = try_standing(robot) if robot.feet else None
+    standing = try_standing(robot, of_a_policy=bool(config)) if robot.feet else None
     write_robot(robot, standing, page := out.with_name(f"{out.stem}_stance.html"))
 
     show_notices(robot.notices)

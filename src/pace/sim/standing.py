@@ -27,8 +27,11 @@ class Standing:
     text: str
 
 
-def try_standing(robot: Robot) -> Standing:
-    """With the robot's gains, or the guessed ones. A biped needs a policy to stay up, so only its posture is judged."""
+def try_standing(robot: Robot, of_a_policy: bool = False) -> Standing:
+    """With the robot's gains, or the guessed ones. A biped needs a policy to stay up, so only its posture is judged.
+
+    The gains and posture `of_a_policy` are not the user's to change.
+    """
     unlimited = [name for name in robot.driven if np.isinf(robot.joint(name).effort_limit)]
     robot = with_drives(robot, unlimited, None, None, 1e6)
     try:
@@ -36,10 +39,11 @@ def try_standing(robot: Robot) -> Standing:
         scene.require_stance()
     except InputError as error:
         return Standing(False, str(error))
-    return _balances(scene) if len(robot.feet) == 2 else _stays_up(scene)
+    if_soft = "its policy must hold it up, so keep these gains" if of_a_policy else "raise kp, or straighten its legs"
+    return _balances(scene) if len(robot.feet) == 2 else _stays_up(scene, if_soft)
 
 
-def _stays_up(scene: Scene) -> Standing:
+def _stays_up(scene: Scene, if_soft: str) -> Standing:
     robot, values = scene.robot, scene.mounted.own_values()
     values["armature"] = np.maximum(values["armature"], plausible_armature(robot, robot.driven)[0])
     world = World(np.array([0.8]), np.zeros(1), np.zeros(1))
@@ -50,7 +54,7 @@ def _stays_up(scene: Scene) -> Standing:
         batch.step(posture)
         if batch.fallen()[0] or batch.qpos[0, 2] < LEAST_HEIGHT * scene.stance or batch.contacts()[1][0]:
             weak = [name for name, share in zip(robot.driven, batch.saturated[0], strict=True) if share > 0.5]
-            advice = f"{listing(weak, 4)} are at their effort limit" if weak else "raise kp, or straighten its legs"
+            advice = f"{listing(weak, 4)} are at their effort limit" if weak else if_soft
             return Standing(False, f"in simulation it sinks or tips over after {step * PERIOD:.1f} s; {advice}")
     if raised := [foot for foot, down in zip(robot.feet, batch.contacts()[0][0], strict=True) if not down]:
         return Standing(False, f"in simulation it stands with {listing(raised, 4)} in the air; correct the posture")

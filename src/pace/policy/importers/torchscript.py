@@ -40,7 +40,7 @@ def is_torchscript(path: Path) -> bool:
 def convert(path: Path, interface: Interface) -> onnx.ModelProto:
     """A recurrent network keeps its state in buffers, which become inputs and outputs that start at zero."""
     if not (find_spec("torch") and find_spec("onnxscript")):
-        raise InputError("reading TorchScript needs torch; install it with: pip install 'pace-robotics[torchscript]'")
+        raise InputError("TorchScript needs torch; install it with `pip install '.[torchscript]'` in PACE's folder")
     import torch
 
     random = np.random.default_rng(0)

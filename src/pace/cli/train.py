@@ -104,7 +104,8 @@ def train(
     )
     if not walks:
         how = "well " * (verdict["status"] == "good")
-        say(f"It does not walk {how}yet: run this again with more --minutes.", "bold red")
+        why = f", since {done.shortcoming}" if done.shortcoming else ""
+        say(f"It does not walk {how}yet{why}: run this again with more --minutes.", "bold red")
     if preset == "agile":
         say(f"Its forward commands have come to {policy.metadata.commands[1, 0]:g} m/s.")
     show_next("pace", "play", out / "policy.onnx")

@@ -14,26 +14,41 @@ LEAST_PENALTIES = 0.85  # until then the gait is wasteful, however well it track
 MOST_ERROR, MOST_BIPED_ERROR = 0.11, 0.14  # m/s and rad/s; a biped sways at each step
 MOST_COLLISIONS = 0.02  # of the time
 MOST_TOO_FAST = 0.02  # of the robots have a joint past its velocity limit, however briefly
+LEAST_CLEARANCE = 0.04  # of the base's height, for each foot of the brisk robots
+BRISK = 0.25  # the share of the robots that have the fastest forward commands
+SWING_TOP = 0.9  # the quantile of a foot's heights that stands for the top of its swing
 
 
 def is_due(learner: Learner) -> bool:
     return learner.iteration > 0 and learner.iteration % PERIOD == 0 and learner.penalties >= LEAST_PENALTIES
 
 
-def walks_well(learner: Learner) -> bool:
-    """It has a world of its own, so the training goes on as if it had not been."""
+def shortcoming(learner: Learner) -> str | None:
+    """None if it walks well. The exam has a world of its own, so the training goes on as if it had not been."""
     setup = learner.setup
     if setup.fits:  # a shuffle that works in training's long steps may trip in finer ones
         setup = replace(setup, simulation=fine_enough(setup.fits[0].simulation))
-    environment, rows = learner.make_environment(setup, rough=False, disturbed=False), []
+    environment, rows, heights = learner.make_environment(setup, rough=False, disturbed=False), [], []
+    scene, batch = environment.scene, environment.batch
     with torch.no_grad():
-        for _ in range(round(SECONDS / environment.batch.period)):
+        for _ in range(round(SECONDS / batch.period)):
             action = learner.agent.decide(learner.observe(environment)["actor"])
             step = environment.step(action.cpu().numpy().astype(float))
             if step.fell.any():
-                return False
+                return "it falls"
             rows.append([step.velocity_error, step.yaw_error, step.rewards["collision"], step.too_fast])
-    scored = np.array(rows[round(STARTING / environment.batch.period) :])
+            heights.append(scene.clearance(batch.feet()[0]))
+    first = round(STARTING / batch.period)
+    scored, forward = np.array(rows[first:]), environment.command[:, 0]
     (velocity, yaw, collisions, _), too_fast = scored.mean(axis=(0, 2)), scored[:, 3].any(axis=0).mean()
-    most = MOST_ERROR if len(environment.scene.feet) > 2 else MOST_BIPED_ERROR
-    return bool(max(velocity, yaw) <= most and collisions <= MOST_COLLISIONS and too_fast <= MOST_TOO_FAST)
+    brisk = forward >= np.quantile(forward, 1 - BRISK)
+    clearance = np.quantile(np.array(heights[first:])[:, brisk], SWING_TOP, axis=(0, 1))
+    if max(velocity, yaw) > (MOST_ERROR if len(scene.feet) > 2 else MOST_BIPED_ERROR):
+        return f"it misses its commands by {velocity:.2f} m/s and {yaw:.2f} rad/s"
+    if collisions > MOST_COLLISIONS:
+        return f"a joint is at its limit, or more than its feet touch the ground, {collisions:.0%} of the time"
+    if too_fast > MOST_TOO_FAST:
+        return f"a joint passes its velocity_limit in {too_fast:.0%} of its walks"
+    if clearance.min() < LEAST_CLEARANCE * scene.stance:
+        return f"it shuffles, lifting {setup.robot.feet[clearance.argmin()]} by {1000 * clearance.min():.0f} mm"
+    return None

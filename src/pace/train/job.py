@@ -39,6 +39,7 @@ class Training:
     curves: dict[str, float]
     interrupted: bool = False
     walks_well: bool | None = None  # None where a length was given, and so it was not examined
+    shortcoming: str | None = None  # why it failed its last exam
 
 
 def train(
@@ -115,6 +116,7 @@ def train(
     most_seconds = 60 * minutes if minutes else math.inf
     most_iterations = iterations or (math.inf if minutes else settings.iterations)
     curves: dict[str, float] = {}
+    shortcoming: str | None = None
     walks = False if settings.until_it_walks and not (minutes or iterations) else None
 
     def report(interrupted: bool = False) -> Training:
@@ -123,7 +125,7 @@ def train(
             (most_iterations - learner.iteration) * seconds / max(learner.iteration, 1) if seconds else math.inf,
         )
         samples = learner.iteration * settings.environments * settings.steps
-        return Training(learner.iteration, samples, seconds, max(left, 0), curves, interrupted, walks)
+        return Training(learner.iteration, samples, seconds, max(left, 0), curves, interrupted, walks, shortcoming)
 
     def save() -> None:
         checkpoint.save(learner, identity, seconds, out / CHECKPOINT)
@@ -135,8 +137,10 @@ def train(
     with closing(writer), _deferred_interrupt() as interrupted, threadpool_limits(1):
         started, saved = time.monotonic() - seconds, seconds
         while seconds < most_seconds and learner.iteration < most_iterations and not interrupted.is_set():
-            if walks is not None and exam.is_due(learner) and (walks := exam.walks_well(learner)):
-                break
+            if walks is not None and exam.is_due(learner):
+                shortcoming = exam.shortcoming(learner)
+                if walks := shortcoming is None:
+                    break
             curves = learner.iterate()
             seconds = time.monotonic() - started
             for name, value in curves.items():

@@ -10,20 +10,9 @@ import trimesh
 from pace.robot import load_robot
 from pace.sim.standing import try_standing
 from support import models
-from support.models import X, Y, Z, link
+from support.models import X, Y, hexapod, link, shank, with_trunk
 
 HARD = [0.99, 0.99, 0.001, 0.5, 2]  # by default a light foot sinks a centimetre into the ground
-
-
-def with_trunk(legs, mass, half):
-    size = " ".join(map(str, half))
-    return models.mjcf(f'<body name="trunk"><geom type="box" size="{size}" mass="{mass}"/>{legs}</body>')
-
-
-def shank(name, at, axis, mass, reach, **options):
-    ball = f'<geom size="{np.linalg.norm(reach) / 10}" mass="0"/>'
-    foot = f'<body name="{name}_foot" pos="{" ".join(map(str, reach))}">{ball}</body>'
-    return link(name, at, axis, mass, reach, foot, **options)
 
 
 def quadruped(random):
@@ -38,16 +27,6 @@ def quadruped(random):
             f"j{number}a", (0.2 * x * size, 0.05 * y * size, 0), X, 0.5 * mass, (0.04 * x * size, 0, 0), upper, limit
         )
     return with_trunk(legs, 7 * mass, size * np.array([0.2, 0.05, 0.05]))
-
-
-def hexapod():
-    """At its zero its legs point straight out to the sides."""
-    legs = ""
-    for number, (x, y) in enumerate((x, y) for x in (-1, 0, 1) for y in (1, -1)):
-        knee = shank(f"j{number}c", (0, 0.09 * y, 0), X, 0.05, (0, 0.14 * y, 0), limit=3)
-        upper = link(f"j{number}b", (0, 0.04 * y, 0), X, 0.08, (0, 0.09 * y, 0), knee, 3)
-        legs += link(f"j{number}a", (0.1 * x, 0.06 * y, 0), Z, 0.05, (0, 0.04 * y, 0), upper, 3)
-    return with_trunk(legs, 1.5, (0.12, 0.06, 0.02))
 
 
 def on_the_ground(robot, spec):

@@ -1,5 +1,7 @@
 """Small MJCF robots."""
 
+import numpy as np
+
 
 def link(name, pos, axis, mass, reach, inner="", limit=30.0, joint="", span="-2.5 2.5"):
     """A body on one joint, with its mass along `reach`."""
@@ -67,3 +69,24 @@ def linkage():
         '<equality><connect body1="rod_link" body2="ankle_link" anchor="0 0 -0.2" solref="0.005 1"/></equality>'
         '<actuator><motor joint="knee"/><motor joint="crank"/></actuator>',
     )
+
+
+def with_trunk(legs, mass, half):
+    size = " ".join(map(str, half))
+    return mjcf(f'<body name="trunk"><geom type="box" size="{size}" mass="{mass}"/>{legs}</body>')
+
+
+def shank(name, at, axis, mass, reach, **options):
+    ball = f'<geom size="{np.linalg.norm(reach) / 10}" mass="0"/>'
+    foot = f'<body name="{name}_foot" pos="{" ".join(map(str, reach))}">{ball}</body>'
+    return link(name, at, axis, mass, reach, foot, **options)
+
+
+def hexapod():
+    """At its zero its legs point straight out to the sides."""
+    legs = ""
+    for number, (x, y) in enumerate((x, y) for x in (-1, 0, 1) for y in (1, -1)):
+        knee = shank(f"j{number}c", (0, 0.09 * y, 0), X, 0.05, (0, 0.14 * y, 0), limit=3)
+        upper = link(f"j{number}b", (0, 0.04 * y, 0), X, 0.08, (0, 0.09 * y, 0), knee, 3)
+        legs += link(f"j{number}a", (0.1 * x, 0.06 * y, 0), Z, 0.05, (0, 0.04 * y, 0), upper, 3)
+    return with_trunk(legs, 1.5, (0.12, 0.06, 0.02))

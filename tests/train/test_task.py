@@ -7,7 +7,9 @@ from pace.dynamics import load_dynamics
 from pace.policy import load_policy
 from pace.robot import load_robot
 from pace.train import train
+from pace.train.environment import Environment
 from pace.train.learner import Learner
+from support.models import hexapod
 from support.training import FEW, TINY, parts, setup
 
 
@@ -22,6 +24,22 @@ def test_scales_follow_the_robots_size_gains_and_limits(data):
     assert g1.energy_weight == pytest.approx(reference / (32.1 * 9.81 * (9.81 * 0.78) ** 0.5), rel=0.01)
     assert solo.energy_weight == pytest.approx(reference / (12 * 123 / 9), rel=0.01)
     assert (solo.clock, g1.clock) == (None, 0.71)
+
+
+def test_hint_pays_a_hexapod_for_alternating_tripods_and_not_for_standing_on_one(tmp_path):
+    (tmp_path / "robot.xml").write_text(hexapod())
+    task = Environment(*parts(setup([], robot=load_robot(tmp_path / "robot.xml")), TINY), False, 0, 1)
+    scene, (x, y, _) = task.scene, task.scene.feet.T
+    tripod = (np.abs(x) > 0.05) == (y > 0)  # front and rear left, and middle right
+    task.command[:], half = 0.5, task.scales.clock / 2 / task.batch.period
+
+    def earned(lifted, half_periods):
+        task.runner.steps[:], task.down[:] = round(half_periods * half), ~lifted
+        places = scene.feet + np.outer(scene.stance * (1 + 0.1 * lifted), [0, 0, 1])
+        return task._stepping(places[None], np.ones((1, 6, 3)))[0]
+
+    assert earned(tripod, 0.5) > 0.95 and earned(~tripod, 1.5) > 0.95
+    assert earned(tripod, 1.5) < 0.05
 
 
 def test_penalties_wait_while_the_robot_does_not_follow_its_commands():

@@ -160,7 +160,7 @@ class Environment:
         }
 
     def _stepping(self, places: Floats, velocities: Floats) -> Floats:
-        """With a clock, the left foot is to swing in the first half of its period, and the right one in the second."""
+        """With a clock, the set of the front left foot is to swing in the first half of its period."""
         scene, moving = self.scene, self.command.any(axis=1)
         height = scene.clearance(places)
         if self.scales.clock is None:
@@ -171,8 +171,7 @@ class Environment:
                 * rewards.striding(self.down, height, speed, STRIDE_CLEARANCE * scene.stance, self._sets)
             )
         phase = np.sin(2 * np.pi * self.runner.steps * self.batch.period / self.scales.clock)
-        side = np.sign(scene.feet[:, 1] - scene.feet[:, 1].mean())
-        lift = (np.outer(phase * moving, side) - DOUBLE_STANCE) / (1 - DOUBLE_STANCE)
+        lift = (np.outer(phase * moving, -np.sign(self._sets)) - DOUBLE_STANCE) / (1 - DOUBLE_STANCE)
         return rewards.stepping(self.down, height, lift, CLEARANCE * scene.stance)
 
     def _disturb(self) -> Mask:

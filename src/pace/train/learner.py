@@ -96,7 +96,7 @@ class Learner:
         def blended(first: float, last: float) -> float:
             return first + self.penalties * (last - first)
 
-        reach = 1 if scales.clock else blended(1, preset.reach)  # it only slows a biped's learning
+        reach = 1 if len(self.environment.scene.feet) == 2 else blended(1, preset.reach)  # it only slows a biped's learning
         self.penalised += self.velocity_error < preset.penalty_gate * max(scales.size, 1) ** 0.5 * blended(
             1, preset.reach
         )

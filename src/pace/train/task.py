@@ -22,7 +22,7 @@ ACTION_EFFORT = 0.35  # of the effort limit that an action of 1 asks for
 ACTION_RANGE = 0.3  # of a joint's range that it spans, at most
 USUAL_EFFORT = 1 / 3  # of the limit
 GRAVITY = 9.81
-STRIDE = 0.44  # s for both steps of a biped of the reference height
+STRIDE = 0.44  # s for both steps of a robot of the reference height
 MAX_HISTORY = 50  # steps
 LEGS = "legs"
 
@@ -62,6 +62,8 @@ def scales_for(scene: Scene, preset: Preset) -> Scales:
     heat = float(copper_power(USUAL_EFFORT * effort, copper_coefficients(robot)))
     power = max(_natural_power(scene.mass, scene.stance), heat)  # a small motor's heat outweighs its work
     speed = round(min(max(size, SLOWEST), 1.0), 1)
+    # With no clock a biped learns to shuffle, and a hexapod to stand on three feet and wave the others.
+    clocked = len(scene.feet) == 2 or len(scene.feet) > 4
     return Scales(
         (speed * COMMANDS[0], speed * COMMANDS[1], COMMANDS[2]),
         tuple(action.tolist()),
@@ -69,7 +71,7 @@ def scales_for(scene: Scene, preset: Preset) -> Scales:
         preset.energy_weight * _natural_power(rewards.REFERENCE_MASS, REFERENCE_HEIGHT) / power,
         preset.touchdown_weight,
         scene.stance,
-        round(STRIDE * size, 2) if len(scene.feet) == 2 else None,  # without one a biped learns to shuffle
+        round(STRIDE * size, 2) if clocked else None,
     )
 
 

@@ -57,8 +57,8 @@ def train_until_level(arm, seed, folder):
         train(UNLIMITED, fits, folder, iterations=block * BLOCK, progress=steps.append, **settings)
         if steps:
             reward = np.mean([each.curves["reward/total"] for each in steps])
-            level = steps[0].curves["schedule/penalties"] > 0.9 and reward < (1 + LEAST_GAIN) * before
-            before = reward
+            level = reward < (1 + LEAST_GAIN) * before
+            before = reward if steps[0].curves["schedule/penalties"] > 0.9 else -np.inf  # lighter ones flatter it
             if level or block == MOST_BLOCKS:
                 (folder / "ended.txt").write_text("it stopped improving" if level else "it ran out of iterations")
                 return

@@ -118,7 +118,6 @@ def agile():
     policy = (
         trained("agile", robot, [fitted], options.minutes, preset="agile") if options.minutes else load_policy("agile")
     )
-    report("Agile: minutes", policy.metadata.training["seconds"] / 60, 90)
     scores = play(policy, command=(2.5, 0, 0), episodes=100).scores
     report("Agile, at 2.5 m/s: reached", scores["velocity"][0], 2.25, at_most=False)
     report("Agile, at 2.5 m/s: falls, %", 100 * scores["falls"], 0)

@@ -78,3 +78,8 @@ def test_agile_training_resumes_exactly_and_states_only_the_speed_that_it_has_co
     assert (about.commands[:, 0].tolist(), about.command_limits) == ([-1, TOP_SPEED], (1, 0.5, 1))
     with pytest.raises(InputError, match="another preset"):
         train(ROBOT, [HIDDEN], whole, preset="laptop", iterations=5)
+
+
+def test_exploration_noise_is_held_small_at_the_end():
+    learner = Learner(*parts(setup(), replace(TINY, quiet_from=1)), False, 0, 1)
+    assert [learner.iterate()["schedule/noise"] for _ in range(2)] == pytest.approx([0.5, 0.12], rel=0.1)

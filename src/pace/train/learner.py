@@ -19,6 +19,7 @@ from pace.train.task import Scales
 from pace.train.update import Schedule, update, update_new_critic
 
 SMOOTHING = 0.1  # the weight of one iteration in the running velocity error
+QUIET_NOISE = 0.12
 
 
 class Learner:
@@ -65,6 +66,8 @@ class Learner:
     def iterate(self) -> dict[str, float]:
         """Collect, then learn. Returns the curves' values."""
         self.enter_stage()
+        if self.preset.quiet_from and self.iteration >= self.preset.quiet_from:
+            self.agent.log_noise.data.clamp_(max=np.log(QUIET_NOISE))
         weights, schedule = self._advance_schedules()
         with torch.no_grad():
             rollout, curves = self._collect(weights)
@@ -96,7 +99,8 @@ class Learner:
         def blended(first: float, last: float) -> float:
             return first + self.penalties * (last - first)
 
-        reach = 1 if len(self.environment.scene.feet) == 2 else blended(1, preset.reach)  # it only slows a biped's learning
+        biped = len(self.environment.scene.feet) == 2
+        reach = 1 if biped else blended(1, preset.reach)  # it only slows a biped's learning
         self.penalised += self.velocity_error < preset.penalty_gate * max(scales.size, 1) ** 0.5 * blended(
             1, preset.reach
         )

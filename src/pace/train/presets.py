@@ -40,6 +40,8 @@ class Preset:
     fall_cost: float
     reach: float  # commands come to be drawn from this times their range, and clipped: robots fall at its corners
     scan: tuple[int, int, float]  # the critic's height scan: points forward, points sideways, and m between them
+    # The iteration from which the exploration noise is small. A policy that has come to lean on it falls without it.
+    quiet_from: int | None = None
 
 
 PRESETS = {
@@ -118,7 +120,8 @@ PRESETS["agile"] = replace(
     PRESETS["laptop"],
     name="agile",
     environments=512,
-    iterations=1500,
+    iterations=2000,
+    quiet_from=1500,
     until_it_walks=False,
     flat_iterations=60,
     agile=True,
@@ -134,6 +137,6 @@ PRESETS["agile"] = replace(
     touchdown_weight=0.08,
     tilt_weight=0.0,
     collision_weight=(0.2, 0.25),
-    overspeed_weight=(0.0, 0.1),
+    overspeed_weight=(0.0, 0.5),
     scan=(9, 3, 0.12),
 )

@@ -35,7 +35,10 @@ def actions(arguments: Arguments) -> list[Any]:
     def step(at: int) -> list[Any]:
         if at == len(commands):
             return [LogInfo(msg=f"the chain has run in simulation: {out}"), Shutdown(reason="done")]
-        process = ExecuteProcess(cmd=commands[at], output="screen", output_format="{line}", sigterm_timeout="20")
+        command = [*launching.ENDS_WITH_THE_LAUNCH, *commands[at]]
+        process = ExecuteProcess(
+            cmd=command, name=commands[at][0], output="screen", output_format="{line}", sigterm_timeout="20"
+        )
         after = launching.on_exit(process, lambda status: launching.fail(commands[at][3]) if status else step(at + 1))
         return [LogInfo(msg=f"$ {shlex.join(commands[at])}"), after, process]
 

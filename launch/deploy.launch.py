@@ -36,7 +36,8 @@ def actions(arguments: Arguments) -> list[Any]:
     robot = launching.configure(arguments["robot"], mode, namespace, settings)
     bag = launching.new_bag(arguments["bag"], f"{robot['name']}_{stage or 'walk'}")
 
-    started = [launching.banner(arguments)]
+    reach = "subnet" if arguments["simulator"] == "remote" else "localhost"
+    started = [launching.discovery(arguments, reach), launching.banner(arguments)]
     if mode == "sim" and arguments["simulator"] == "here":
         world = {"realtime": str(stage == "hil"), "ground": str(stage != "restrained")}
         world |= {"fit": arguments["dynamics"], "ladder": arguments["ladder"]}

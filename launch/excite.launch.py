@@ -26,7 +26,7 @@ def actions(arguments: Arguments) -> list[Any]:
 
     own_simulation = mode == "sim" and not manager
     simulated = launching.simulation(arguments, robot, control=bool(robot["controller"])) if own_simulation else []
-    started = [launching.banner(arguments), *simulated]
+    started = [launching.discovery(arguments), launching.banner(arguments), *simulated]
     if mode == "real" and robot["controller"]:
         started += launching.controller_manager(robot, namespace)
     if robot["controller"]:

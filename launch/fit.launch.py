@@ -14,8 +14,9 @@ ARGUMENTS = {
 
 
 def actions(arguments: launching.Arguments) -> list[Any]:
-    return launching.last(launching.pace_node("fit", "", **{name: arguments[name] for name in ARGUMENTS}), "the fit")
+    fit = launching.pace_node("fit", "", **{name: arguments[name] for name in ARGUMENTS})
+    return [launching.discovery(arguments), *launching.last(fit, "the fit")]
 
 
 def generate_launch_description() -> Any:
-    return launching.describe(ARGUMENTS, actions)
+    return launching.describe(ARGUMENTS | {"network": launching.NETWORK}, actions)

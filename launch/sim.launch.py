@@ -15,14 +15,17 @@ ARGUMENTS = {
         "false",
     ),
     "policy": ("", "With realtime, the policy whose fit the simulated joints have."),
+    "network": launching.NETWORK,
 }
 
 
 def actions(arguments: launching.Arguments) -> list[Any]:
     if arguments["realtime"] == "true":
-        return launching.simulator(arguments, "hardware", realtime="true", ground="true", policy=arguments["policy"])
+        world = {"realtime": "true", "ground": "true", "policy": arguments["policy"]}
+        return [launching.discovery(arguments, "subnet"), *launching.simulator(arguments, "hardware", **world)]
     robot = launching.configure(arguments["robot"], "sim", launching.SIMULATION)
-    return launching.simulation(arguments, robot, control=True, more=list(filter(None, [arguments["controllers"]])))
+    more = list(filter(None, [arguments["controllers"]]))
+    return [launching.discovery(arguments), *launching.simulation(arguments, robot, control=True, more=more)]
 
 
 def generate_launch_description() -> Any:

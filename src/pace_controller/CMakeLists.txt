@@ -13,6 +13,11 @@ foreach(package ament_cmake controller_interface hardware_interface pace_msgs pl
     realtime_tools sensor_msgs std_msgs std_srvs)
   find_package(${package} REQUIRED)
 endforeach()
+# Not through find_package, which would also refuse the next major version.
+if(controller_interface_VERSION VERSION_LESS 4.39 OR hardware_interface_VERSION VERSION_LESS 4.39)
+  message(FATAL_ERROR "PACE needs ros2_control 4.39 or later, and found ${controller_interface_VERSION}; "
+    "update your ROS 2 Jazzy packages")
+endif()
 
 add_library(pace_controller SHARED src/controller.cpp)
 target_include_directories(pace_controller PRIVATE include)

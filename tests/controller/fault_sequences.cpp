@@ -22,6 +22,7 @@ enum Injected {
 enum Wiring { kSound, kReversed, kDeadFromStart, kDiesAtRest };
 
 constexpr double kMostTravel = 0.15, kMostSpeed = 5;  // rad and rad/s, of a joint that is wired wrong
+constexpr double kCount = 6.2832 / 16384;             // rad, of a 14-bit encoder
 
 static bool broken(unsigned seed, double now, const char* promise) {
   std::printf("seed %u at %.4f s: %s\n", seed, now, promise);
@@ -31,6 +32,7 @@ static bool broken(unsigned seed, double now, const char* promise) {
 static bool run(unsigned seed, Drive drive, long* seen) {
   std::mt19937_64 random(seed);
   const auto uniform = [&](double low, double high) { return std::uniform_real_distribution(low, high)(random); };
+  std::normal_distribution<double> normal;
   const double tick = 1 / uniform(200, 1000), kp = uniform(5, 80), kd = uniform(0.2, 2), most = uniform(3, 60);
   const double inertia = uniform(2, 20) * kd * tick + kp * 4e-4, friction = uniform(0.005, 0.04) * most;
   const double junk[] = {NAN, INFINITY, -INFINITY, 1e300}, slowest = uniform(0.002, 0.03);
@@ -88,7 +90,10 @@ static bool run(unsigned seed, Drive drive, long* seen) {
       was_reset = true, was_damping = false, last_command = NAN;
       must_damp = active(kPressed) || active(kBadPosition) || active(kBadVelocity);
     }
-    if (!active(kFreeze) && !dead) reading = {position + uniform(-1e-4, 1e-4), velocity}, last_seen = position;
+    // Every other ten seeds have an encoder with half a count of noise, and the rest one that is finer than its noise.
+    const double sensed = seed / 10 % 2 ? kCount * std::round(position / kCount + 0.5 * normal(random))
+                                        : position + uniform(-1e-4, 1e-4);
+    if (!active(kFreeze) && !dead) reading = {sensed, velocity}, last_seen = position;
     Reading given = reading;
     if (active(kBadPosition)) given.position = junk[random() % 4];
     if (active(kBadVelocity)) given.velocity = junk[random() % 4];

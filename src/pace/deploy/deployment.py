@@ -1,4 +1,8 @@
-"""`Deployment`: a guarded policy between the controller's samples and its targets. `now` is steady seconds."""
+"""`Deployment`: a guarded policy between the controller's samples and its targets. `now` is steady seconds.
+
+A fault gets the gentlest answer that is still safe. A `Trouble` stops the walk, and lays the robot down if it lasts.
+Only a danger, with which it can no longer be held up, damps it where it stands.
+"""
 
 import math
 from collections import deque
@@ -10,7 +14,9 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.deploy import checks
-from pace.deploy.crouch import crouch
+from pace.deploy.command_limits import CommandLimits
+from pace.deploy.legs import Legs
+from pace.deploy.sensor_proof import SensorProof
 from pace.deploy.sensors import Sensors
 from pace.deploy.state_machine import REQUESTS, Demand, StateMachine
 from pace.deploy.steering import Steering
@@ -18,13 +24,18 @@ from pace.deploy.timing import MOST_MISSED, WINDOW, Timing
 from pace.errors import Notice
 from pace.policy import Policy
 from pace.robot import Robot
-from pace.robot.ros_control import controller_fault
+from pace.robot.ros_control import NO_HEARTBEAT, controller_fault
 
 RESET_TIME = 2.0  # s that the controller gets to clear its fault
 REST = 0.5, 0.03  # s in which no joint of a robot at rest moves by this many rad
 RATE_WINDOW = 1.0  # s over which the control rate is measured
 RATE_TOLERANCE = 0.05
 TRANSIT = 2  # cycles that an answer takes when it is sent at once
+PATIENCE = 3.0  # s for which a trouble that may pass is waited out, standing
+LONGEST_BLIND_BALANCE = 1.0  # s for which a biped's policy is left to balance it with no IMU
+LEAST_FELT_TILT = 1.0  # rad; a hard start or stop tilts an accelerometer by nearly this much
+WATCH_PERIOD = 0.25  # s
+UNATTENDED = Notice("unattended", "the operator's terminal does not answer")
 MOVING_COMMAND = "a velocity command is not zero, and the robot would walk off; send zero, or stop what publishes it"
 
 
@@ -49,36 +60,60 @@ class Step:
     demand: Demand
 
 
+@dataclass(frozen=True)
+class Trouble:
+    notice: Notice
+    patience: float  # s after which the robot lies down
+
+
 class Deployment:
     """Give it each cycle. When one `is_due`, give `sensors` their newest readings and call `step`; then `send`.
 
     In `lockstep` a simulation waits for each step, so time is counted in cycles.
     """
 
-    def __init__(self, policy: Policy, robot: Robot, lockstep: bool, simulated: bool = False) -> None:
+    def __init__(
+        self, policy: Policy, robot: Robot, limits: CommandLimits, lockstep: bool, simulated: bool = False
+    ) -> None:
         about = policy.metadata
         self._policy, self._robot, self._lockstep = policy, robot, lockstep
         self.period = 1 / about.policy_rate
         self.sensors = Sensors(robot, about.joints, "linear_velocity" in dict(about.observation))
-        self.steering = Steering(robot.ros, about)
+        self.limits, self.steering = limits, Steering(robot.ros, limits)
         self.timing = Timing(self.period, about.policy_latency)
         self.fault: Notice | None = None  # latched until a reset
         # Until a simulated robot first stands, a fault of its controller comes from nodes that start out of step.
         self.starting = simulated
-        self.rivals: list[str] = []  # topics with a second publisher
+        self.stopped_by: Notice | None = None  # the trouble that ended the last walk or stand
+        self.rivals: list[str] = []  # topics of the heartbeat or of a sensor that have a second publisher
+        self.rival_commands: list[str] = []  # the same of the targets
+        self.attended = True  # a key of the operator's would be heard
+        self.supported = True  # it needs no balancing, or its harness bears it
         self.recorder_problem: Notice | None = Notice("recorder", "the recorder is not receiving")
-        self._crouch = crouch(robot, about.joints, np.array(about.default_posture))
+        legs = Legs(robot, about.joints, np.array(about.default_posture))
+        self._crouch, self._proof = legs.crouch(), SensorProof(legs, self.period)
+        self._sensors_proved = self._sway_is_spoilt = False
+        self._wrong_sensor: Notice | None = None
+        self._troubled_since = self._blind_since = math.inf
         self._machine: StateMachine | None = None
         self._cycle: Cycle | None = None
         self._unsent: deque[tuple[int, Step]] = deque()
-        self._due = self._reset_at = -math.inf
+        self._due = self._reset_at = self._watched_at = -math.inf
         self._counted, self._measured_rate = (0.0, 0), math.nan
-        self._least_move = REST[1] * robot.column("travel", about.joints)
+        self._least_move = REST[1] * legs.travel
         self._moved_at, self._moved_to = 0.0, np.zeros(len(about.joints))
 
     @property
     def mode(self) -> str:
         return "damping" if self.fault else self._machine.mode if self._machine else "passive"
+
+    @property
+    def is_proving_sensors(self) -> bool:
+        return self._machine is not None and self._machine.swaying
+
+    @property
+    def awaits_support(self) -> bool:
+        return self._machine is not None and self._machine.awaits_support
 
     @property
     def controller_is_damping(self) -> bool:
@@ -118,7 +153,7 @@ class Deployment:
         elif self.starting:
             self.damp(None)
         elif now - self._reset_at > RESET_TIME:
-            self.damp(controller_fault(sample.fault, sample.fault_joint))
+            self.damp(controller_fault(sample))
 
     @property
     def is_due(self) -> bool:
@@ -132,19 +167,22 @@ class Deployment:
         assert self._cycle is not None
         cycle, sample = self._cycle, self._cycle.sample
         self._due = self._due + self.period if self.clock - self._due < self.period else self.clock + self.period
+        self.sensors.hear_speed_ratios(sample.speed_ratio)
         self.check_guards(now)
         if self.fault or sample.fault or not sample.may_run:
             return None
         self._machine = machine = self._machine or StateMachine(self._policy, self._robot, self._crouch)
+        machine.proof = None if self._sensors_proved else self._proof
         if self.steering.let_go(now):
             machine.request("hold")
-        if self.recorder_problem and machine.mode != "passive":  # no reason to drop the robot
-            machine.request("lie_down")
         command = self.steering.advance(now, self.period, machine.steerable)
-        demand = machine.step(self.sensors.state(), command, sample.state == "following" and any(sample.kp))
-        if not np.isfinite(demand.target).all():
-            self.damp(Notice("nan", "the policy's action is not a number"))
-            return None
+        # A biped has a better chance with a doubtful IMU than with none.
+        state = self.sensors.state_to_stop_on(now, command, self.period, not (self.sensors.wrong_imu and self.supported))
+        was_swaying = machine.swaying
+        demand = machine.step(state, command, sample.state == "following" and any(sample.kp))
+        self.supported = machine.supported
+        if was_swaying or machine.swaying:
+            self._prove_sensors(now, began=not was_swaying, ended=not machine.swaying)
         self.timing.answered(cycle.stamp, self._time(cycle))
         measured = self.sensors.planar_velocity(now), self.sensors.position, self.sensors.by_name(sample.effort)
         step = Step(cycle, machine.mode, machine.share == 1, command, *measured, demand)
@@ -156,18 +194,32 @@ class Deployment:
     def send(self, publish: Callable[[Step], None]) -> None:
         while self._unsent and self._cycle and self._unsent[0][0] <= self._cycle.sample.sequence:
             publish(self._unsent.popleft()[1])
+        # After the targets have left, so that it adds nothing to their latency.
+        if not self._unsent and self.clock - self._watched_at > WATCH_PERIOD and self.mode in ("hold", "walk"):
+            self._watched_at = self.clock
+            self.sensors.watch_imu()
 
     def check_guards(self, now: float) -> None:
         """The guards. Call it also when no cycles come."""
-        if self.mode in ("passive", "damping"):
+        if self._machine is None or self.fault:
             return
-        limit = self._robot.ros.tilt_limit
-        if problem := self.sensors.problem(now, moving=self.mode == "walk") or self._rival():
-            self.damp(problem)
-        elif self.sensors.tilt > limit:
-            self.damp(Notice("tilt", f"the base tilts by {self.sensors.tilt:.2f} rad, past the limit of {limit:g}"))
-        elif self.timing.overrun:
-            self.damp(Notice("deadline", f"more than {MOST_MISSED} of the last {WINDOW} steps missed their deadline"))
+        if self.mode == "passive":
+            self._troubled_since = math.inf
+            if self._wrong_sensor:  # it has lain down, and the mistake is there to stay
+                self.damp(self._wrong_sensor)
+            return
+        self._wrong_sensor = self._wrong_sensor or self.sensors.speed_problem() or self.sensors.wrong_imu
+        if danger := self._danger(now):
+            self.damp(self._wrong_sensor or danger)
+            return
+        troubles = self._troubles(now)
+        lasting = [trouble for trouble in troubles if math.isfinite(trouble.patience)]
+        self._troubled_since = min(self._troubled_since, now) if lasting else math.inf
+        if troubles:
+            worst = min(troubles, key=lambda trouble: trouble.patience)
+            request = "lie_down" if now - self._troubled_since >= worst.patience else "hold"
+            if self._machine.request(request):
+                self.stopped_by = worst.notice
 
     def damp(self, reason: Notice | None) -> None:
         """The first cause is the one that is kept."""
@@ -183,22 +235,22 @@ class Deployment:
             return "the robot is still moving; reset it once it has come to rest"
         if self.fault:
             reset_controller()
-            self.fault, self._reset_at = None, now
+            self.fault, self._reset_at, self.stopped_by, self.supported = None, now, None, True
+            if self._wrong_sensor:
+                self._wrong_sensor, self.sensors.wrong_imu, self._sensors_proved = None, None, False
         return ""
 
     def obstacle(self, now: float) -> Notice | None:
         """What forbids standing up."""
-        if problem := self.fault or self.sensors.problem(now):
+        if problem := self.fault or self.sensors.joints_problem(now):
             return problem
         assert self._cycle is not None
         sample, about, sensors = self._cycle.sample, self._policy.metadata, self.sensors
-        if sample.fault:
-            return controller_fault(sample.fault, sample.fault_joint)
-        if not sample.may_run:
-            return controller_fault("emergency_stop", damping=False)
+        if sample.fault or not sample.may_run:
+            return controller_fault(sample) or NO_HEARTBEAT
         if problem := (
-            self._rival()
-            or self.recorder_problem
+            _second_publisher(self.rival_commands)
+            or next((trouble.notice for trouble in self._troubles(now)), None)
             or sensors.problem_at_rest()
             or checks.against_posture(self._robot, about.joints, sensors.position, sensors.velocity)
         ):
@@ -208,8 +260,6 @@ class Deployment:
         if not self._lockstep and abs(self._measured_rate / sample.rate - 1) > RATE_TOLERANCE:
             sides = f"stated {sample.rate:g} Hz | measured {self._measured_rate:.0f} Hz"
             return Notice("rate", f"control rate: {sides}; the controller manager cannot keep up")
-        if self.timing.overrun:
-            return Notice("deadline", "steps miss their deadline; unload the computer")
         return checks.against_latency(about, latency, sample.rate)
 
     def request(self, now: float, name: str) -> str:
@@ -220,15 +270,66 @@ class Deployment:
             return "hold the gamepad's dead-man button"
         if name == "stand_up" and self.mode == "passive" and (obstacle := self.obstacle(now)):
             return obstacle.message
-        if name == "walk" and self.mode == "hold" and not self.steering.is_idle(now):
-            return MOVING_COMMAND
+        if name == "walk" and (self.mode == "hold" or self.awaits_support):
+            if troubles := self._troubles(now):
+                return troubles[0].notice.message
+            if not self.steering.is_idle(now):
+                return MOVING_COMMAND
         if not (self._machine and self._machine.request(name)):
             return f"{name} follows {' or '.join(REQUESTS[name])}, and the mode is {self.mode}"
         self.starting = False
+        if name in ("stand_up", "walk"):
+            self.stopped_by = None
         return ""
 
-    def _rival(self) -> Notice | None:
-        return Notice("second_publisher", f"another node also publishes {self.rivals[0]}") if self.rivals else None
+    def _danger(self, now: float) -> Notice | None:
+        """What leaves no way to hold the robot up."""
+        sensors, limit = self.sensors, self._robot.ros.tilt_limit
+        if problem := sensors.joints_problem(now) or _second_publisher(self.rival_commands):
+            return problem
+        # The orientation is the quicker of the two, but it may be the sensor that is wrong.
+        felt = sensors.felt_tilt if sensors.felt_tilt > LEAST_FELT_TILT else 0
+        if (tilt := max(felt, 0 if sensors.wrong_imu and self.supported else sensors.tilt)) > limit:
+            return Notice("tilt", f"the base tilts by {tilt:.2f} rad, past the limit of {limit:g}")
+        no_imu = None if self.supported else sensors.imu_problem(now)
+        self._blind_since = min(self._blind_since, now) if no_imu else math.inf
+        if now - self._blind_since > LONGEST_BLIND_BALANCE:
+            return no_imu
+        return None if self.supported else self._failed_policy()
+
+    def _troubles(self, now: float) -> list[Trouble]:
+        """What forbids walking."""
+        late = f"more than {MOST_MISSED} of the last {WINDOW} steps missed their deadline; unload the computer"
+        found = (
+            (self._wrong_sensor or self.sensors.speed_problem(), 0),
+            (self.sensors.imu_problem(now), PATIENCE),  # the tilt guard is blind without it
+            (self.sensors.odometry_problem(now), math.inf),
+            (self._failed_policy(), 0),
+            (_second_publisher(self.rivals), PATIENCE),
+            (self.recorder_problem, 0),
+            (None if self.attended else UNATTENDED, PATIENCE),
+            (Notice("deadline", late) if self.timing.overrun else None, PATIENCE),
+        )
+        return [Trouble(notice, patience) for notice, patience in found if notice]
+
+    def _failed_policy(self) -> Notice | None:
+        failed = self._machine is not None and self._machine.policy_failed
+        return Notice("nan", "the policy's action is not a number") if failed else None
+
+    def _prove_sensors(self, now: float, began: bool, ended: bool) -> None:
+        """One step of the sway. After a gap in the IMU or in the steps it proves nothing, and is played again."""
+        sensors = self.sensors
+        gap = sensors.imu_problem(now) is not None or len(sensors.imu_rows) < 2
+        self._sway_is_spoilt = gap or (self._sway_is_spoilt and not began)
+        if not ended:
+            self._proof.record(sensors.imu_rows[-1], sensors.position)
+        elif self._proof.is_recorded and not self._sway_is_spoilt and not self._wrong_sensor:
+            sensors.wrong_imu = self._proof.verdict(sensors.mounting)
+            self._sensors_proved = sensors.wrong_imu is None
 
     def _time(self, cycle: Cycle) -> float:
         return float(cycle.sample.sequence / cycle.sample.rate) if self._lockstep else cycle.stamp / 1e9
+
+
+def _second_publisher(topics: list[str]) -> Notice | None:
+    return Notice("second_publisher", f"another node also publishes {topics[0]}") if topics else None

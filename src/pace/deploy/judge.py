@@ -7,6 +7,7 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.deploy.checks import most_latency
+from pace.deploy.command_limits import CommandLimits
 from pace.deploy.ladder import Check
 from pace.dynamics import Dynamics
 from pace.errors import Notice
@@ -24,6 +25,11 @@ def ending(fault: Notice | None) -> Check:
 
 
 UNFINISHED = ending(Notice("cut_off", "the run did not finish"))
+
+
+def commands(limits: CommandLimits, policy: Metadata) -> Check:
+    text = limits.describe(policy) + ("" if limits.shown else "; even so it trips a guard, so train it further")
+    return Check(name="bears its commands", passed=limits.shown, text=text)
 
 
 def tracking(measured: Mapping[str, Any], simulated: Mapping[str, Any]) -> list[Check]:

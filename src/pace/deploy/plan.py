@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pace.deploy import checks
+from pace.deploy.command_limits import CommandLimits, find_command_limits
 from pace.deploy.ladder import Check, Ladder, Record
 from pace.dynamics import load_dynamics
 from pace.errors import InputError, UnsafeError
@@ -37,6 +38,11 @@ class Plan:
     def controlled(self) -> Robot:
         """The robot as its controller is set up."""
         return restrained(self.robot, self.torque) if self.stage == "restrained" else self.robot
+
+    def command_limits(self) -> CommandLimits:
+        """Later stages keep to those that passed `sil`. To find them takes seconds."""
+        passed = self.ladder.command_limits() if self.stage != "sil" else None
+        return passed or find_command_limits(self.policy, self.robot)
 
     def record(self, bag: str, found: Sequence[Check], figures: Mapping[str, Any] | None = None) -> Record:
         return self.ladder.write(self.stage, self.simulated, bag, self.waived, found, figures)

@@ -5,11 +5,11 @@ from collections.abc import Generator
 import numpy as np
 
 from pace.arrays import Floats
+from pace.deploy.command_limits import DWELL
 from pace.deploy.deployment import Deployment
 from pace.errors import Notice
-from pace.policy.policy import Metadata
 
-# Shares of the trained range of vx, vy and wz, each for an equal time.
+# Shares of the range of vx, vy and wz, each for an equal time.
 COMMANDS = (
     (0.5, 0, 0),
     (0.8, 0, 0),
@@ -27,17 +27,27 @@ SETTLING = 0.5  # s
 
 
 class Script:
-    """Call `advance` before each step. With no `seconds` it ends once the robot walks, and leaves the steering free."""
+    """Call `advance` before each step. With no `seconds` it ends once the robot walks, and leaves the steering free.
 
-    def __init__(self, deployment: Deployment, policy: Metadata, seconds: float | None) -> None:
-        self._deployment, self._commands, self._seconds = deployment, policy.command_at(np.array(COMMANDS)), seconds
+    With `to_the_ends`, the set commands are followed by a step from rest to each end of the range, and back.
+    """
+
+    def __init__(self, deployment: Deployment, seconds: float | None, to_the_ends: bool = False) -> None:
+        self._deployment, self._seconds, self._to_the_ends = deployment, seconds, to_the_ends
         self.done, self._now = False, 0.0
         self.refusal: Notice | None = None
         self._steps = self._run()
 
     def advance(self, now: float) -> None:
         self._now = now
+        if self._seconds and self._deployment.stopped_by:  # a stage counts only if nothing disturbed it
+            self.cut_short(self._deployment.stopped_by)
         self.done = self.done or self._deployment.fault is not None or next(self._steps, True) is True
+
+    def cut_short(self, reason: Notice) -> None:
+        """It lays the robot down, and ends."""
+        if not self.refusal:
+            self.refusal, self._steps = reason, self._lie_down()
 
     def _run(self) -> Generator[None, None, None]:
         deployment, deadline = self._deployment, self._now + PATIENCE
@@ -48,13 +58,39 @@ class Script:
             yield
         yield from self._until("hold")
         yield from self._steer(np.zeros(3) if self._seconds else None, SETTLING)
-        while deployment.request(self._now, "walk"):
+        deadline = self._now + PATIENCE
+        while why_not := deployment.request(self._now, "walk"):
+            if self._now > deadline and self._seconds:
+                self.refusal = Notice("refused", why_not)
+                break
             yield from self._steer(np.zeros(3) if self._seconds else None, deployment.period)
-        if self._seconds:
-            for command in self._commands:
-                yield from self._steer(command, self._seconds / len(self._commands))
-            deployment.request(self._now, "lie_down")
-            yield from self._until("passive")
+        if not self._seconds:
+            return
+        for command, seconds in () if self.refusal else self._sequence(self._seconds):
+            yield from self._steer(command, seconds)
+        yield from self._lie_down()
+
+    def _sequence(self, seconds: float) -> list[tuple[Floats, float]]:
+        limits, shares = self._deployment.limits, np.array(COMMANDS)
+        commands = np.abs(shares) * np.where(shares < 0, *limits.ends)
+        sequence = [(command, seconds / len(commands)) for command in commands]
+        if self._to_the_ends:
+            steps = limits.steps()
+            sequence.append((np.zeros(3), max((rise_time for _, rise_time in steps), default=0)))
+            for command, rise_time in steps:
+                sequence += [(command, rise_time + DWELL), (np.zeros(3), rise_time + SETTLING)]
+        return sequence
+
+    def _lie_down(self) -> Generator[None, None, None]:
+        """A biped is taken into its harness once it has stopped."""
+        deployment = self._deployment
+        deployment.request(self._now, "lie_down")
+        while deployment.awaits_support and deployment.steering.command.any():
+            yield
+        if deployment.awaits_support:
+            yield from self._steer(None, SETTLING)
+            deployment.request(self._now, "confirm_support")
+        yield from self._until("passive")
 
     def _until(self, mode: str) -> Generator[None, None, None]:
         while self._deployment.mode != mode:

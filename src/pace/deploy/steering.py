@@ -6,19 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from pace.arrays import Floats
-from pace.policy.policy import Metadata
+from pace.deploy.command_limits import CommandLimits
 from pace.robot.settings import Ros
 
-RISE_TIME = 0.25  # s from zero to a limit
 DEAD_ZONE = 0.1
 SILENCE = 2.5  # s after which a command counts as withdrawn; `ros2 topic pub` repeats one each second
-BUTTONS = ("stand_up", "walk", "hold", "lie_down")
+BUTTONS = ("stand_up", "walk", "hold", "lie_down", "confirm_support")
 
 
 class Steering:
-    def __init__(self, ros: Ros, policy: Metadata) -> None:
-        self._ros, self._policy = ros, policy
-        self._least, self._most = policy.commands
+    def __init__(self, ros: Ros, limits: CommandLimits) -> None:
+        self._ros, (self._least, self._most) = ros, np.array(limits.ends)
+        self._accelerations = np.abs(limits.ends) / limits.rise_times
         self.command: Floats = np.zeros(3)
         self._twist = self._sticks = self.command
         self._twist_at = self._held_at = -math.inf
@@ -31,12 +30,15 @@ class Steering:
     def hear_gamepad(self, now: float, axes: Sequence[float], buttons: Sequence[int]) -> list[str]:
         """The requests of the buttons that have just gone down. Only stop works without the dead-man button."""
         pad = self._ros.gamepad
-        down = {name for name in (*BUTTONS, "stop", "dead_man") if any(buttons[(at := getattr(pad, name)) : at + 1])}
+        indices = {name: getattr(pad, name) for name in (*BUTTONS, "stop", "dead_man")}
+        down = {name for name, at in indices.items() if any(buttons[at : at + 1])}
+        if list(indices.values()).count(pad.confirm_support) > 1:
+            down.discard("confirm_support")  # a button that has another job must never end a biped's balancing
         pressed, self._down = down - (down if self._down is None else self._down), down
         self._held_at = now if "dead_man" in down else -math.inf
         sticks = np.nan_to_num([axes[at] if at < len(axes) else 0 for at in (pad.forward, pad.sideways, pad.turn)])
         shares = np.sign(sticks) * (np.abs(sticks) - DEAD_ZONE).clip(0, 1) / (1 - DEAD_ZONE)
-        self._sticks = self._policy.command_at(shares)
+        self._sticks = np.where(shares < 0, -shares * self._least, shares * self._most)
         if "stop" in down:
             return ["stop"]
         return [name for name in BUTTONS if name in pressed and "dead_man" in down]
@@ -54,6 +56,8 @@ class Steering:
         wanted = self._twist if now - self._twist_at <= self._ros.twist_timeout else 0 * self._twist
         wanted = self._sticks if self._sticks.any() else wanted
         wanted = wanted.clip(self._least, self._most) * (walking and not self.let_go(now))
-        most = np.maximum(-self._least, self._most) * period / RISE_TIME
+        # On its way through zero a command stops there, since the other side has a rate of its own.
+        wanted = np.where(wanted * self.command < 0, 0, wanted)
+        most = period * np.where(wanted + self.command < 0, *self._accelerations)
         self.command = np.asarray(wanted.clip(self.command - most, self.command + most))
         return self.command

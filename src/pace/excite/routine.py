@@ -137,6 +137,9 @@ class Routine:
         self._enter(Phase("easing", "easing to the centre posture"))
         yield from self._move(middle)
         yield from self._move(middle, SETTLING)
+        # Judged on the slow moves so far, since a filtered speed may rightly lag a chirp.
+        if problem := self._monitor.speed_problem():
+            raise _StopError(problem)
         yield from self._grow(middle)
         for segment, play in zip(self._segments, self._players, strict=True):
             yield from self._play(segment, play, middle)

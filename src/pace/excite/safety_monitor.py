@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from pace.errors import Notice
 from pace.excite.swing import SwingGuard
 from pace.robot import Robot
 from pace.robot.liveness import Liveness
-from pace.robot.ros_control import POSITION_MARGIN, controller_fault
+from pace.robot.ros_control import NO_HEARTBEAT, POSITION_MARGIN, controller_fault, untrusted_speeds, wrong_speed
 
 PEER_TIMEOUT = 1.0  # s of silence from the recorder or an IMU
 LEAST_TRACKING_LIMIT = 0.35  # rad
@@ -38,6 +39,7 @@ class SafetyMonitor:
         self.controller_fault: Notice | None = None
         self.proving = False  # the controller has yet to follow targets: it first proves its link and its drives
         self.rivals: Sequence[str] = ()  # topics with a second publisher
+        self._speed_ratios: Sequence[float] = ()
         travel = robot.column("travel", joints)
         self.slack = UNKNOWN_SLACK * travel
         self._lower, self._upper = robot.column("lower", joints), robot.column("upper", joints)
@@ -54,10 +56,18 @@ class SafetyMonitor:
             self._sensed_at, self.stamp, self.position, self.velocity = now, stamp, position, velocity
             self._liveness.hear_joints(now, position, velocity)
 
-    def hear_controller(self, fault: str, joint: str) -> None:
-        if fault == "frozen" and not self.controller_fault:
-            self._liveness.hear_frozen(joint)
-        self.controller_fault = controller_fault(fault, joint) if fault else None
+    def hear_controller(self, sample: Any) -> None:
+        """`sample` has the fields of pace_msgs/Sample, with the joints in this order."""
+        if sample.fault == "frozen" and not self.controller_fault:
+            self._liveness.hear_frozen(sample.fault_joint)
+        self.controller_fault, self._speed_ratios = controller_fault(sample), sample.speed_ratio
+        self.may_run, self.proving = sample.may_run, sample.state != "following"
+
+    def speed_problem(self) -> Notice | None:
+        """A speed that would mislead the guards. One of zero is taken as not reported, since a fit needs none."""
+        ratios = np.asarray(self._speed_ratios)
+        wrong = untrusted_speeds(ratios) & (ratios != 0)
+        return wrong_speed(self.joints[wrong.argmax()], ratios[wrong.argmax()]) if wrong.any() else None
 
     def hear_imu(self, now: float, angular_velocity: Floats, acceleration: Floats) -> None:
         self._liveness.hear_imu(now, np.concatenate([angular_velocity, acceleration]))
@@ -86,7 +96,7 @@ class SafetyMonitor:
         if problem := self.sensor_problem(now) or self._liveness.problem(now) or self.recorder_failure:
             return problem
         if not self.may_run:
-            return controller_fault("emergency_stop", damping=False)
+            return NO_HEARTBEAT
         if self.rivals:
             return Notice("second_publisher", f"another node also publishes {self.rivals[0]}")
         if now - self._recorded_at > PEER_TIMEOUT + self._ros.sensor_timeout:

@@ -91,6 +91,11 @@ class Robot:
         return int(self.model.body_rootid[self.model.joint(self.driven[0]).bodyid[0]])
 
     @property
+    def needs_balancing(self) -> bool:
+        """On fewer than three feet it stands only while a policy balances it, or a harness holds it."""
+        return len(self.feet) < 3
+
+    @property
     def posture(self) -> Floats:
         """As the model's `qpos`."""
         qpos = self.model.qpos0.copy()

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.arrays import Floats, Mask
 from pace.errors import InputError, Notice, listing
 from pace.robot import tree
 from pace.robot.robot import Joint, Robot
@@ -18,6 +18,8 @@ SPEED_TIME, TRACKING_TIME = 0.01, 0.5  # s for which the controller bears too mu
 LOAD_MARGIN = 2.0  # times gravity's torque that a restrained joint keeps
 LONG_TIMEOUT = 0.6  # s
 IMU_BROADCASTER = "pace_imu"
+SPEED_RATIOS = (0.5, 2.0)  # of a joint's reported speed to its position's rate, between which the controller trusts it
+_SPEED_UNITS = {"deg/s": 180 / math.pi, "rpm": 60 / math.tau, "turns a second": 1 / math.tau}
 
 _FAULTS = {
     "timeout": "targets stopped arriving in time",
@@ -35,14 +37,54 @@ _FAULTS = {
 }
 
 
-def controller_fault(fault: str, joint: str = "", damping: bool = True) -> Notice:
-    """A fault of pace_controller, in words."""
-    message = _FAULTS.get(fault, fault)
-    if damping:
-        message = f"the controller is damping: {message}"
-    if joint:
-        message += f" ({joint})"
-    return Notice(fault, message, joint=joint or None)
+NO_HEARTBEAT = Notice("emergency_stop", _FAULTS["emergency_stop"])
+
+
+def controller_fault(sample: Any) -> Notice | None:
+    """Why pace_controller is damping, in words. `sample` has the fields of pace_msgs/Sample."""
+    fault, joint = sample.fault, sample.fault_joint
+    if not fault:
+        return None
+    if fault == "velocity":
+        message = wrong_speed(joint, sample.speed_ratio[list(sample.name).index(joint)]).message
+    elif joint and (moved := sample.moved_joint):
+        message = _wrong_response(fault, joint, moved)
+    else:
+        message = _FAULTS.get(fault, fault) + (f" ({joint})" if joint else "")
+    return Notice(fault, f"the controller is damping: {message}", joint=joint or None)
+
+
+def _wrong_response(fault: str, joint: str, moved: str) -> str:
+    if moved == joint:
+        return f"the position of {joint} is stuck, while its speed says that it moves; check its encoder and their units"
+    swapped = "correct the order of the motors in the hardware plugin"
+    if fault == "frozen":
+        return f"{joint} was tapped, and only {moved} moved; check the encoder of {joint}, or {swapped}"
+    return f"a torque for {joint} moves {moved}, so their commands are swapped; {swapped}"
+
+
+def untrusted_speeds(ratios: Floats) -> Mask:
+    """`ratios` are the `speed_ratio` of a sample."""
+    return (ratios < SPEED_RATIOS[0]) | (ratios > SPEED_RATIOS[1])
+
+
+def wrong_speed(joint: str, ratio: float) -> Notice:
+    """`ratio` is of the speed that the joint reports to the rate at which its position changes."""
+    unit = next((name for name, size in _SPEED_UNITS.items() if 2 / 3 < abs(ratio) / size < 3 / 2), None)
+    if abs(ratio) < 0.01:
+        message = f"the speed of {joint} reads zero while its position moves; make the hardware plugin report it"
+    elif SPEED_RATIOS[0] < -ratio < SPEED_RATIOS[1]:
+        message = (
+            f"the speed of {joint} has the opposite sign to its position's motion; "
+            "multiply it by -1 in the hardware plugin, or check that it is this joint's"
+        )
+    else:
+        fix = "convert it to rad/s at the joint in the hardware plugin"
+        if unit:
+            factor = math.copysign(1 / _SPEED_UNITS[unit], ratio)
+            fix = f"if it is in {unit}, multiply it by {factor:.5g} in the hardware plugin"
+        message = f"the speed of {joint} reads {ratio:.2g} times its position's rate of change; {fix}"
+    return Notice("velocity", message, joint=joint)
 
 
 def damping_gain(joint: Joint) -> float:
@@ -151,6 +193,8 @@ def simulated_description(robot: Robot, simulator: str, lockstep: bool = True) -
     SubElement(hardware, "plugin").text = "pace_controller/TopicHardware"
     SubElement(hardware, "param", name="simulator").text = simulator
     SubElement(hardware, "param", name="lockstep").text = str(lockstep).lower()
+    if robot.ros.controller == "pace" and robot.ros.drive == "position":
+        SubElement(hardware, "param", name="position_starts_at_zero").text = "true"
     for number, name in enumerate(robot.driven):
         SubElement(urdf, "link", name=f"link_{number}")
         joint = SubElement(urdf, "joint", name=name, type="continuous")

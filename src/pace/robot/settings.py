@@ -85,6 +85,7 @@ class Gamepad(_Section):
     walk: Index = 2  # X
     hold: Index = 1  # B
     lie_down: Index = 0  # A
+    confirm_support: Index = 6  # Start
     forward: Index = 1  # the rest are axes
     sideways: Index = 0
     turn: Index = 2

@@ -14,20 +14,20 @@ from pace.sim.loop import drive_size, law_runs_on_computer, plausible_armature
 from pace.sim.model import build
 from pace.sim.ropes import hanging_mount
 from pace.sim.scene import make_scene
+from pace.sim.sensor_model import EXACT, Encoders, ImuReading, ImuUnit, SensorModel
 from pace.sim.simulator import Simulator
 from pace.terms import stacked
 
 HANGING = 4.0  # s of limp settling before anyone sees it
 LONGEST_HANGING, REST = 30.0, 0.02  # s more that a slow limb gets, to fall below this many rad/s
 LEAST_FRICTION = 0.005  # of the effort limit; with none, a limp limb would swing for ever
-LEAST_FEET = 3  # on which a robot stands up by itself
 STEADYING = 6.0  # 1/s
 SINKING = 2.0  # s of those, on the ground, in which its joints lose their stiffness
 
 
 @dataclass(frozen=True)
 class Body:
-    """What an IMU and an estimator would say of the base. Vectors are in its frame."""
+    """The true motion of the base. Vectors are in its frame."""
 
     position: Floats  # in the world
     orientation: Floats  # w, x, y and z
@@ -39,14 +39,20 @@ class Body:
 class LiveRobot:
     """Its drives take a position, gains and a torque. It hangs as its file says or, if `grounded`, lies down.
 
-    A grounded biped hangs in a `gantry` instead.
+    A grounded biped hangs in a `gantry` instead. `noise`, in rad, is added to that of the `sensors`.
 
     Without `dynamics` it is the robot that chatters soonest: it has the model's own values, at least the lightest
     plausible armature and friction and, where the computer runs the PD law, a torque that acts one cycle late.
     """
 
     def __init__(
-        self, robot: Robot, dynamics: Dynamics | None, noise: float = 0.0, seed: int = 0, grounded: bool = False
+        self,
+        robot: Robot,
+        dynamics: Dynamics | None,
+        noise: float = 0.0,
+        seed: int = 0,
+        grounded: bool = False,
+        sensors: SensorModel = EXACT,
     ) -> None:
         self.joints, self.rate = robot.driven, robot.excitation.rate
         self.servo_rate = self.rate if dynamics and dynamics.simulation.servo_rate == self.rate else None
@@ -73,10 +79,14 @@ class LiveRobot:
         self.qpos, self.qvel = self.simulator.qpos[0], self.simulator.qvel[0]
         if scene:
             self.qpos[2] = scene.stance
-        self.gantry = Gantry(self.simulator, scene.stance) if scene and len(robot.feet) < LEAST_FEET else None
+        self.gantry = Gantry(self.simulator, scene.stance) if scene and robot.needs_balancing else None
         if mounted.base_dofs:
             self._acceleration = self.simulator.data("qacc")[0]
-        self._noise, self._random = noise * robot.column("travel", self.joints), np.random.default_rng(seed)
+        for_joints, for_imu, self._for_stamps = np.random.default_rng(seed).spawn(3)
+        self._encoders = Encoders(sensors, robot.column("travel", self.joints), noise, 1 / self.rate, for_joints)
+        self._imu = ImuUnit(sensors, tree.quaternion(robot.ros.imu_rpy or (0, 0, 0)), for_imu)
+        self._stamp_jitter = sensors.stamp_jitter
+        self._reading: tuple[Floats, Floats] | None = None
         self.effort = np.zeros(len(self.joints))
         lying = grounded and not self.gantry
         for time in np.arange(0, HANGING, 1 / self.rate):
@@ -99,10 +109,20 @@ class LiveRobot:
         return Body(qpos[:3].copy(), qpos[3:7].copy(), linear, qvel[3:6].copy(), acceleration)
 
     def read(self) -> tuple[Floats, Floats]:
-        """What the encoders say of position and velocity."""
-        position, velocity = self.simulator.read()
-        noise = self._noise * self._random.standard_normal(len(self.joints))
-        return position[0] + noise, self.simulator.servo.sense(velocity)[0]
+        """What the encoders say of position and velocity. It stays the same until the next step."""
+        if self._reading is None:
+            position, velocity = self.simulator.read()
+            self._reading = self._encoders.sample(position[0], self.simulator.servo.sense(velocity)[0])
+        return self._reading
+
+    def imu(self) -> ImuReading:
+        body = self.body()
+        return self._imu.sample(body.orientation, body.angular_velocity, body.acceleration)
+
+    def stamp_error(self) -> float:
+        """In s, for one stamp. Stamps keep their order."""
+        most = 0.45 / self.rate
+        return min(max(self._stamp_jitter * self._for_stamps.standard_normal(), -most), most)
 
     def step(self, target: Floats, kp: Floats, kd: Floats, effort: Floats) -> None:
         """NaN is "not commanded": with a target, gains are then the drive's own; without, the joint is limp."""
@@ -119,6 +139,7 @@ class LiveRobot:
         """One control period, in which the drives run a PD law with these gains."""
         simulator, servo, aimed = self.simulator, self.simulator.servo, np.isfinite(target)
         simulator.set_gains(kp, kd)
+        self._reading = None
         for _ in range(round(1 / (self.rate * self._mounted.simulation.tick))):
             if self.gantry:
                 self.gantry.act()

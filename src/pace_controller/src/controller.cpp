@@ -53,7 +53,7 @@ struct Cycle {
   std::uint64_t sequence = 0;
   State state = State::holding;
   Fault fault = Fault::none;
-  int fault_joint = kNoJoint;
+  int fault_joint = kNoJoint, moved_joint = kNoJoint;
   bool may_run = false;
   std::array<Reading, kMaxJoints> readings;
   std::array<Output, kMaxJoints> outputs;
@@ -114,6 +114,15 @@ class Controller : public controller_interface::ControllerInterface {
     while (events_->pop(event_)) {
     }
     law_.emplace(settings_);
+    // The plugin sends its own first command from now on, and on some that is a position of zero.
+    read_joints();
+    for (std::size_t joint = 0; joint < joints_.size() && settings_.drive == Drive::position; ++joint) {
+      if (sane(cycle_.readings[joint].position)) continue;
+      RCLCPP_ERROR(get_node()->get_logger(), "the position of %s is unknown, so it cannot be held; check that its drive "
+                   "is on and reports its encoder", joints_[joint].c_str());
+      return CallbackReturn::FAILURE;
+    }
+    command_joints(law_time());
     active_ = true;
     return CallbackReturn::SUCCESS;
   }
@@ -229,33 +238,45 @@ class Controller : public controller_interface::ControllerInterface {
   }
 
   void run_cycle(const rclcpp::Time& time) {
-    const double cycle_time = static_cast<double>(cycle_.sequence) / get_update_rate();
-    while (events_->pop(event_)) apply(event_, lockstep_ ? cycle_time : event_.received);
+    while (events_->pop(event_)) apply(event_, lockstep_ ? law_time() : event_.received);
     if (overflowed_.exchange(false)) law_->trip(Fault::bad_command);  // what was dropped may have been a stop
+    read_joints();
+    const double now = law_time();
+    command_joints(now);
+    cycle_.stamp = simulated_time_ ? time : rclcpp::Time(steady_stamp());
+    cycle_.state = law_->state(), cycle_.fault = law_->fault();
+    cycle_.fault_joint = law_->fault_joint(), cycle_.moved_joint = law_->moved_joint();
+    cycle_.may_run = law_->may_run(now);
+    ++cycle_.sequence;
+    if (cycles_->push(cycle_)) sem_post(&waiting_);
+  }
+
+  double law_time() const {
+    return lockstep_ ? static_cast<double>(cycle_.sequence) / get_update_rate() : steady_seconds();
+  }
+
+  void read_joints() {
     for (std::size_t joint = 0; joint < joints_.size(); ++joint) {
       // A value that the hardware is just writing keeps its last reading. If that lasts, the state is frozen.
       Reading& reading = cycle_.readings[joint];
       reading.position = state_interfaces_[2 * joint].get_optional().value_or(reading.position);
       reading.velocity = state_interfaces_[2 * joint + 1].get_optional().value_or(reading.velocity);
     }
-    const double now = lockstep_ ? cycle_time : steady_seconds();
+  }
+
+  void command_joints(double now) {
     law_->update(now, cycle_.readings.data());
     for (std::size_t joint = 0; joint < joints_.size(); ++joint) {
       cycle_.outputs[joint] = law_->output(joint);
       if (!write(joint, cycle_.outputs[joint].command)) law_->trip(Fault::interface, static_cast<int>(joint));
     }
-    cycle_.stamp = simulated_time_ ? time : rclcpp::Time(steady_stamp());
-    cycle_.state = law_->state(), cycle_.fault = law_->fault(), cycle_.fault_joint = law_->fault_joint();
-    cycle_.may_run = law_->may_run(now);
-    ++cycle_.sequence;
-    if (cycles_->push(cycle_)) sem_post(&waiting_);
   }
 
   bool write(std::size_t joint, const Command& command) {
     bool written = true;
     for (std::size_t at = 0; at < channels_.size(); ++at) {
       const double value = channels_[at].value ? command.*channels_[at].value : 0.0;
-      if (!std::isfinite(value)) continue;  // a position drive is left alone until it is armed
+      if (!std::isfinite(value)) continue;  // no position is known yet
       try {
         written &= command_interfaces_[joint * channels_.size() + at].set_value(value);
       } catch (const std::exception&) {  // with enforce_command_limits, once the joint is outside its range
@@ -281,7 +302,8 @@ class Controller : public controller_interface::ControllerInterface {
     message.rate = get_update_rate();
     message.drive = kDriveNames[static_cast<std::size_t>(settings_.drive)];
     const auto fields = {&message.position, &message.velocity, &message.requested, &message.target,
-                         &message.command,  &message.effort,   &message.kp,        &message.kd};
+                         &message.command,  &message.effort,   &message.kp,        &message.kd,
+                         &message.speed_ratio};
     for (auto* field : fields) field->resize(joints_.size());
     const auto cycle = std::make_unique<Cycle>();
     while (publishing_) {
@@ -292,6 +314,7 @@ class Controller : public controller_interface::ControllerInterface {
       message.state = kStateNames[static_cast<std::size_t>(cycle->state)];
       message.fault = kFaultNames[static_cast<std::size_t>(cycle->fault)];
       message.fault_joint = cycle->fault_joint == kNoJoint ? "" : joints_[cycle->fault_joint];
+      message.moved_joint = cycle->moved_joint == kNoJoint ? "" : joints_[cycle->moved_joint];
       for (std::size_t joint = 0; joint < joints_.size(); ++joint) {
         const Output& out = cycle->outputs[joint];
         message.position[joint] = cycle->readings[joint].position;
@@ -299,7 +322,7 @@ class Controller : public controller_interface::ControllerInterface {
         message.requested[joint] = out.requested, message.target[joint] = out.target;
         message.command[joint] = settings_.drive == Drive::effort ? out.command.effort : out.command.position;
         message.effort[joint] = out.command.effort;
-        message.kp[joint] = out.kp, message.kd[joint] = out.kd;
+        message.kp[joint] = out.kp, message.kd[joint] = out.kd, message.speed_ratio[joint] = out.speed_ratio;
       }
       if (tripped) {
         RCLCPP_WARN(get_node()->get_logger(), "damping until reset: %s %s", message.fault.c_str(),

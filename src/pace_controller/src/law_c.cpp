@@ -36,5 +36,6 @@ bool law_may_run(const Law* law, double now) { return law->may_run(now); }
 const char* law_state(const Law* law) { return kStateNames[static_cast<size_t>(law->state())]; }
 const char* law_fault(const Law* law) { return kFaultNames[static_cast<size_t>(law->fault())]; }
 int law_fault_joint(const Law* law) { return law->fault_joint(); }
+int law_moved_joint(const Law* law) { return law->moved_joint(); }
 
 }  // extern "C"

@@ -30,6 +30,7 @@ class TopicHardware : public hardware_interface::SystemInterface {
     simulator_ = given == info_.hardware_parameters.end() ? "/pace_sim/simulator" : given->second;
     const auto lockstep = info_.hardware_parameters.find("lockstep");
     lockstep_ = lockstep == info_.hardware_parameters.end() || lockstep->second != "false";
+    starts_at_zero_ = info_.hardware_parameters.count("position_starts_at_zero") > 0;
     const auto options = rclcpp::NodeOptions().use_global_arguments(false).start_parameter_services(false);
     node_ = std::make_shared<rclcpp::Node>("hardware", simulator_, options);
     const auto quality = lockstep_ ? rclcpp::QoS(10) : rclcpp::QoS(1).best_effort();
@@ -49,6 +50,16 @@ class TopicHardware : public hardware_interface::SystemInterface {
     }
     RCLCPP_ERROR(get_logger(), "the simulated robot %s does not answer; start it first", simulator_.c_str());
     return CallbackReturn::ERROR;
+  }
+
+  // As ODrive's plugin does, it sends a position of zero from the moment that a controller claims it.
+  return_type perform_command_mode_switch(const std::vector<std::string>& started,
+                                          const std::vector<std::string>&) override {
+    for (const auto& joint : command_.name) {
+      const std::string name = joint + "/position";
+      if (starts_at_zero_ && std::count(started.begin(), started.end(), name)) set_command(name, 0.0);
+    }
+    return return_type::OK;
   }
 
   // With no answer the last state stands, which is how a real plugin's failure looks to a controller.
@@ -110,7 +121,7 @@ class TopicHardware : public hardware_interface::SystemInterface {
 
   std::string simulator_;
   DriveCommand command_;
-  bool lockstep_ = true, awaited_ = false, answering_ = false;
+  bool lockstep_ = true, starts_at_zero_ = false, awaited_ = false, answering_ = false;
   rclcpp::Node::SharedPtr node_;
   rclcpp::Publisher<DriveCommand>::SharedPtr commands_;
   rclcpp::Subscription<JointState>::SharedPtr states_;

@@ -20,3 +20,8 @@ float64[] command  # written to the drive: an effort, or else a position
 float64[] effort  # commanded, or predicted for a drive that runs the PD law itself
 float64[] kp
 float64[] kd
+
+# The reported speed over the position's rate of change: near 1 if both are right, and NaN until the joint has moved.
+float64[] speed_ratio
+# The joint that moved when fault_joint was nudged. It is fault_joint itself if its speed moved, and its position did not.
+string moved_joint

@@ -20,7 +20,7 @@ from pace.errors import InputError
 from pace.files import atomic_write, sha256
 
 # The members of the header's Output, in order.
-OUTPUTS = ("requested", "target", "kp", "kd", "drive_position", "drive_kp", "drive_kd", "effort")
+OUTPUTS = ("requested", "target", "kp", "kd", "drive_position", "drive_kp", "drive_kd", "effort", "speed_ratio")
 _Number = ctypes.CFUNCTYPE(c_double, c_char_p, c_double)
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "new": (c_void_p, c_char_p, c_void_p, c_size_t, _Number, c_char_p, c_size_t),
@@ -34,6 +34,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "state": (c_char_p, c_void_p),
     "fault": (c_char_p, c_void_p),
     "fault_joint": (c_int, c_void_p),
+    "moved_joint": (c_int, c_void_p),
 }
 
 
@@ -115,6 +116,13 @@ class CompiledLaw:
     @property
     def status(self) -> tuple[str, str, str]:
         """The state, the fault, and the joint that caused it."""
-        joint = self._c.law_fault_joint(self._law)
         state, fault = self._c.law_state(self._law).decode(), self._c.law_fault(self._law).decode()
-        return state, fault, self.joints[joint] if joint >= 0 else ""
+        return state, fault, self._name(self._c.law_fault_joint(self._law))
+
+    @property
+    def moved_joint(self) -> str:
+        """As in pace_msgs/Sample."""
+        return self._name(self._c.law_moved_joint(self._law))
+
+    def _name(self, joint: int) -> str:
+        return str(self.joints[joint]) if joint >= 0 else ""

@@ -10,31 +10,14 @@ from typing import Any
 from pace.deploy.plan import make_plan
 from pace.errors import InputError, UnsafeError
 from pace.policy.policy import DEMO_POLICY
-from pace.robot import Robot, load_robot, xacro_process
-from pace.robot.load import locate
-from pace.robot.markup import parse_xml
+from pace.robot import load_robot
+from pace.robot.description import real_description
 from pace.robot.ros_control import (
     IMU_BROADCASTER,
     controller_parameters,
     require_stated_drives,
     simulated_description,
 )
-from pace.robot.settings import read_settings
-
-
-def real_description(robot: Robot) -> str:
-    """The URDF that names the robot's hardware plugin."""
-    settings = read_settings(robot.files[-1])
-    path = locate(settings.ros.description or settings.model, robot.files[-1])
-    expanded = xacro_process.expand(path, settings.xacro_arguments)
-    if "error" in expanded:
-        raise InputError(f"xacro cannot expand {path}: {expanded['error']}")
-    if parse_xml(path, expanded["xml"]).find("ros2_control") is None:
-        raise InputError(
-            f"{path} has no <ros2_control> tag; name the URDF that has one as ros.description in the robot file, "
-            "or attach to a running controller manager with controller_manager:=NAME"
-        )
-    return str(expanded["xml"])
 
 
 def configure(source: str, mode: str, namespace: str, deployment: str = "") -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""The emergency stop's heartbeat, true only while a key would be heard: Enter says yes, and any other key stops."""
+"""The emergency stop's heartbeat, true only while a key would be heard: Enter says yes, and any other key stops.
+
+While the operator's terminal does not answer, the heartbeat goes on only for a robot that stands, which is told so.
+"""
 
 import math
 import signal
@@ -16,7 +19,7 @@ PERIOD = 0.025  # s
 HINT_TIME = 2.0  # s that a run waits for the heartbeat before the operator is told why
 PARTING_TIME = 1.0  # s of false heartbeats before it ends: DDS drops the unread messages of a node that has gone
 KEY_REPEAT = 0.75  # s; an Enter this soon after another may be a key that is held down
-QUESTIONS = ("arm", "confirm", "stand_up", "walk", "lie_down", "reset")
+QUESTIONS = ("arm", "confirm", "stand_up", "walk", "lie_down", "confirm_support", "reset")
 UNANSWERED = (
     "this terminal cannot show that you are connected to it, as under tmux, screen or mosh. So hold Tab down, or tap "
     "it each second, and press it again after each Enter; without it the robot stops. A plain terminal needs no Tab"
@@ -29,11 +32,13 @@ class Console:
         self._status: dict[str, Any] = {}
         self._simulator: dict[str, Any] = {}
         self._beating = False  # the heartbeat has been true
+        self._attended = True  # as last announced
         self._entered_at, self._hint_at = -math.inf, math.inf
         self._signalled = ""
         self._heartbeat = node.ros.create_publisher(Bool, shared.HEARTBEAT, 10)
         self._answers = {name: node.ros.create_client(Trigger, f"pace/{name}") for name in QUESTIONS}
-        node.announcer(shared.CONSOLE_INFO, shared.LATCHED)({"keyboard": terminal is not None})
+        self._announce = node.announcer(shared.CONSOLE_INFO, shared.LATCHED)
+        self._announce({"keyboard": terminal is not None})
         node.listen(shared.STATUS, self._hear)
         node.listen(shared.SIMULATOR_INFO, self._simulator.update, shared.LATCHED)
         node.timer(PERIOD, self._beat)
@@ -71,8 +76,12 @@ class Console:
         attended = bool(self._simulator) or (self._terminal is not None and self._terminal.is_attended(now))
         # Before the first sign it stays silent, since a false heartbeat is a fault that would need a reset.
         if attended or self._beating or self._pressed:
-            self._heartbeat.publish(Bool(data=attended and not self._pressed))
+            run = attended or (self._beating and bool(self._status.get("standing")))
+            self._heartbeat.publish(Bool(data=run and not self._pressed))
         self._beating |= attended
+        if self._beating and attended != self._attended:
+            self._attended = attended
+            self._announce({"keyboard": True, "attended": attended})
         if stop:
             self.node.log.error(f"EMERGENCY STOP: {stop}; to release it, press Ctrl-C and launch again")
         elif attended and self._status:

@@ -59,6 +59,10 @@ class Deploy:
         node, plan = self.node, self.plan
         if plan.stage:
             plan.record("", [UNFINISHED])
+        limits = plan.command_limits()
+        node.log.info(f"commands are limited to {limits.describe(plan.policy.metadata)}")
+        if not limits.shown:
+            node.log.warning("even at those limits the policy trips a guard in simulation")
         require_unclamped_commands(node)
         sample = self.controller.connect()
         node.await_simulator(self.simulator, expected=plan.simulated)
@@ -68,10 +72,10 @@ class Deploy:
         if self.simulator.get("patience"):
             node.clock.follow(self.simulator["patience"])
         self.deployment = deployment = Deployment(
-            plan.policy, plan.robot, bool(self.simulator.get("lockstep")), plan.simulated
+            plan.policy, plan.robot, limits, bool(self.simulator.get("lockstep")), plan.simulated
         )
         seconds = plan.seconds if plan.stage else None
-        self.script = None if plan.stage == "free" else Script(deployment, plan.policy.metadata, seconds)
+        self.script = None if plan.stage == "free" else Script(deployment, seconds, plan.stage == "sil")
         self._open(sample)
         try:
             node.spin_until(lambda: node.interrupted or self._ended(), urgent=self._urgent)
@@ -81,6 +85,8 @@ class Deploy:
             node.ros.destroy_subscription(self._samples)
             self.controller.halt()
         reason = deployment.fault or self._cut_short or (self.script and self.script.refusal) or None
+        if self._cut_short and reason and reason.code in ("stale", "timeout"):  # a manager that has ended is silent
+            reason = self._cut_short
         if not reason and node.interrupted and (plan.stage != "free" or deployment.mode != "passive"):
             reason = Notice("interrupted", "it was interrupted")
         text = f"stopped: {reason.message}" if reason else "finished"
@@ -90,7 +96,7 @@ class Deploy:
         if not plan.stage:
             return shared.INTERRUPTED if node.interrupted else shared.UNSAFE if self._cut_short else 0
         bag = Path(self.recorder.get("bag", ""))
-        found = verdict.of_walk(plan, bag, reason, self._walked, sample.rate, self.link, deployment.timing.missed)
+        found = verdict.of_walk(plan, deployment, bag, reason, self._walked, sample.rate, self.link)
         return verdict.conclude(node, plan, bag, *found)
 
     def _check(self, sample: Any) -> None:
@@ -142,11 +148,9 @@ class Deploy:
 
     def _ended(self) -> bool:
         deployment = self.deployment
-        if self._cut_short:
-            return deployment.mode in ("passive", "damping")
-        if self.script and self.plan.stage:
-            return self.script.done or deployment.fault is not None
-        return self._finishing and deployment.mode in ("passive", "damping")
+        if (self._cut_short or self._finishing) and deployment.mode in ("passive", "damping"):
+            return True
+        return bool(self.script and self.plan.stage and (self.script.done or deployment.fault))
 
     def _urgent(self) -> Any:
         """No report or service may delay a step. Once samples cease, the guards' timer must run."""
@@ -175,11 +179,7 @@ class Deploy:
     def _advance_script(self, now: float) -> None:
         """Its patience starts once the other nodes are there, however long they take to start."""
         complete = self._recorded_at > -math.inf and self.deployment.may_run
-        if (
-            self.script
-            and not self._cut_short
-            and (complete or time.monotonic() - self._opened_at > shared.DISCOVERY_TIME)
-        ):
+        if self.script and (complete or time.monotonic() - self._opened_at > shared.DISCOVERY_TIME):
             self.script.advance(now)
 
     def _send(self, step: Step) -> None:
@@ -208,6 +208,8 @@ class Deploy:
         elif name == "finish":
             deployment.request(now, "lie_down")
             self._finishing = True
+        elif name == "confirm_support":
+            refusal = deployment.request(now, name)
         else:
             refusal = (
                 self._unstoppable() or (self._cut_short and self._cut_short.message) or deployment.request(now, name)
@@ -221,7 +223,9 @@ class Deploy:
 
     def _report(self) -> None:
         now, deployment = self.node.clock(), self.deployment
-        deployment.rivals = self.node.rivals(self.controller.target_topic, shared.HEARTBEAT)
+        deployment.rival_commands = self.node.rivals(self.controller.target_topic)
+        deployment.rivals = self.node.rivals(shared.HEARTBEAT, *self._inputs.sensor_topics)
+        deployment.attended = self.console.get("attended", True)
         lost = self.recorder.get("error") or (
             "it is not receiving" if now - self._recorded_at > RECORDER_TIMEOUT else ""
         )
@@ -229,10 +233,12 @@ class Deploy:
         self._inputs.read(now)
         self._inputs.follow_twist()
         deployment.check_guards(now)
-        if self.script and self.plan.stage and deployment.mode != "passive":  # a stage counts only if it is recorded
-            self._cut_short = self._cut_short or deployment.recorder_problem
         if self._cut_short:
             deployment.request(now, "lie_down")
+            if self.script and self.plan.stage:
+                self.script.cut_short(self._cut_short)
+            else:
+                self.script = None
         mode, fault = deployment.mode, deployment.fault
         if fault and not deployment.controller_is_damping:  # a stop that is still on its way would undo a reset
             self.controller.stop()
@@ -245,11 +251,7 @@ class Deploy:
             self._inject(*(each for each in self.plan.injections if each.startswith("dropout")))
         obstacle = deployment.obstacle(now) if mode == "passive" else None
         waiting = self._unstoppable() or (obstacle.message if obstacle else "")
-        text = f"damping: {fault.message}" if fault else f"waiting: {waiting}" if waiting else mode.replace("_", " ")
-        if mode == "hold" and not (self.script and self.plan.stage) and not deployment.steering.is_idle(now):
-            text = f"hold: {MOVING_COMMAND}"
-        elif mode == "stand_up" and deployment.controller_is_proving:
-            text = "stand up: nudging the joints, to prove the link and the drives"
+        text = f"damping: {fault.message}" if fault else f"waiting: {waiting}" if waiting else self._activity(now)
         # An obstacle's figures change all the time.
         if (kind := f"{mode} {obstacle.code if obstacle else text}") != self._text:
             self._text = kind
@@ -257,8 +259,25 @@ class Deploy:
         self._mode = mode
         next_step = "" if waiting or deployment.is_sinking else NEXT_STEPS.get(mode, "")
         question = next_step if self.plan.stage == "free" else ""
-        self._status({"phase": mode, "text": text, "question": question, "fault": fault and fault.code})
+        if deployment.awaits_support and not (self.script and self.plan.stage):
+            question = "confirm_support"
+        status = {"phase": mode, "text": text, "question": question, "fault": fault and fault.code}
+        self._status(status | {"standing": mode not in ("passive", "damping"), "supported": deployment.supported})
         self._health.report(now, deployment, text, bool(waiting))
+
+    def _activity(self, now: float) -> str:
+        deployment = self.deployment
+        mode, why = deployment.mode, deployment.stopped_by or self._cut_short
+        notes = [why.message] if why else []
+        if deployment.awaits_support:
+            notes.append("it balances on the spot until you take its weight in the harness, and confirm that")
+        elif mode == "hold" and not (self.script and self.plan.stage) and not deployment.steering.is_idle(now):
+            notes.append(MOVING_COMMAND)
+        elif mode == "stand_up" and deployment.controller_is_proving:
+            notes.append("nudging the joints, to prove the link and the drives")
+        elif deployment.is_proving_sensors:
+            notes.append("swaying the base, to prove the sensors")
+        return ": ".join(filter(None, [mode.replace("_", " "), "; ".join(notes)]))
 
     def _say(self, phase: str, text: str, reason: Notice | None) -> None:
         note = SegmentNote(stamp=steady_stamp(), phase=phase, text=text, reason=reason.code if reason else None)

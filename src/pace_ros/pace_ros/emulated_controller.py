@@ -37,6 +37,8 @@ class EmulatedController:
         self._law, self._sequence, self._target_stamp = CompiledLaw(self._parameters), 0, Time().to_msg()
         self._reading: Reading | None = None
         self._command, self._answered = [simulated.unset] * 4, 0
+        if self._drive == "position":  # as the hardware plugin does
+            self._command[0] = np.zeros(len(joints))
         self._last_stamp = 0
         name = robot.ros.controller_name or "pace_controller"
         self._samples = node.ros.create_publisher(Sample, f"{name}/sample", 2048)
@@ -95,9 +97,10 @@ class EmulatedController:
         sample = Sample(sequence=self._sequence, rate=simulated.live.rate, drive=self._drive, name=self._law.joints)
         sample.header.stamp, sample.target_stamp, sample.may_run = stamp, self._target_stamp, self._law.may_run(now)
         sample.state, sample.fault, sample.fault_joint = self._law.status
+        sample.moved_joint = self._law.moved_joint
         out |= {"position": position, "velocity": velocity}
         out["command"] = out["effort" if self._drive == "effort" else "drive_position"]
-        for field in ("position", "velocity", "requested", "target", "command", "effort", "kp", "kd"):
+        for field in ("position", "velocity", "requested", "target", "command", "effort", "kp", "kd", "speed_ratio"):
             getattr(sample, field).extend(out[field].tolist())
         if "joints" not in simulated.live.silenced:
             self._samples.publish(sample)

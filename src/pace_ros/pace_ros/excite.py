@@ -210,7 +210,7 @@ class ExcitationNode:
     def _report(self) -> None:
         assert self.routine is not None and self.link.monitor is not None
         phase = self.routine.phase
-        self.link.monitor.rivals = self.node.rivals(self.link.command_topic, shared.HEARTBEAT)
+        self.link.monitor.rivals = self.node.rivals(self.link.command_topic, shared.HEARTBEAT, imu_topic(self.robot))
         question = phase.question if self.confirm == "operator" else ""
         self._status({"phase": phase.name, "text": phase.text, "question": question})
 

@@ -18,7 +18,7 @@ class Health:
         self._last, self._last_at = (b"", ""), -math.inf
 
     def report(self, now: float, deployment: Deployment, text: str, waiting: bool) -> None:
-        troubled = waiting or deployment.recorder_problem or deployment.timing.recently_missed
+        troubled = waiting or deployment.stopped_by or deployment.recorder_problem or deployment.timing.recently_missed
         level = (
             DiagnosticStatus.ERROR if deployment.fault else DiagnosticStatus.WARN if troubled else DiagnosticStatus.OK
         )

@@ -25,6 +25,8 @@ class Inputs:
             node.mailbox(Imu, imu_topic(robot)),
             node.mailbox(Odometry, robot.ros.odometry_topic),
         )
+        # A second publisher's readings would be mixed with the true ones.
+        self.sensor_topics = [imu_topic(robot), *[robot.ros.odometry_topic] * deployment.sensors.needs_odometry]
         self._twist_topic = node.ros.resolve_topic_name(robot.ros.twist_topic)
         self._twist: Mailbox | None = None
         self._twist_type = ""

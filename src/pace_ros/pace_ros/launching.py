@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import os
 import re
 import shlex
 import shutil
@@ -10,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -22,11 +24,14 @@ from launch.actions import (
     LogInfo,
     OpaqueFunction,
     RegisterEventHandler,
+    SetEnvironmentVariable,
     Shutdown,
 )
 from launch.event_handlers import OnProcessExit
-from launch.events.process import ShutdownProcess, SignalProcess
+from launch.events.process import ShutdownProcess
 from launch_ros.actions import Node
+
+from pace_ros.claims import claim
 
 # Apart from any real robot on the network, which a simulated run must never reach.
 SIMULATION = "/pace_sim"
@@ -36,8 +41,16 @@ SETTLING_TIME = 30  # s after Ctrl-C that PACE's processes get, before the launc
 Arguments = Mapping[str, str]
 
 _commanding: list[Any] = []  # the node that commands the robot, once this launch has one
+_claims: list[Any] = []  # held until this launch ends
+# `ros2 launch` leaves its processes behind on SIGTERM, and on SIGKILL. With this prefix they get a Ctrl-C then.
+ENDS_WITH_THE_LAUNCH = ["setpriv", "--pdeathsig", "INT"]
 
 ROBOT = ("demo", "A robot file from `pace init`, or demo for the bundled quadruped.")
+NETWORK = (
+    "",
+    "How far ROS discovers other nodes: localhost, or subnet for nodes on other computers. "
+    "By default localhost, but for stage:=hil across two computers.",
+)
 # What the launch files that move a robot all take.
 MOVING = {
     "robot": ROBOT,
@@ -51,6 +64,7 @@ MOVING = {
         "false",
     ),
     "hidden": ("", "In simulation, a dynamics file for the simulated joints."),
+    "network": NETWORK,
 }
 
 
@@ -67,6 +81,25 @@ def describe(arguments: Mapping[str, tuple[Any, ...]], actions: Callable[[Argume
     return LaunchDescription(
         [*declared, OpaqueFunction(function=lambda context: actions(context.launch_configurations))]
     )
+
+
+def discovery(arguments: Arguments, default: str = "localhost") -> Any:
+    """It must come before any node. Jazzy's own default is the subnet, where its discovery can crash Humble's nodes."""
+    if (reach := arguments.get("network") or default) not in ("localhost", "subnet"):
+        raise LaunchError(f"network is '{reach}'; give localhost or subnet")
+    return SetEnvironmentVariable("ROS_AUTOMATIC_DISCOVERY_RANGE", reach.upper())
+
+
+def _take(role: str, namespace: str, supervised: bool = False) -> None:
+    """Refuses a second launch before it starts anything. A `supervised` program may still be settling its robot."""
+    where = f"in the namespace {namespace or '/'}"
+    if not (held := claim(f"launch of {role}", namespace)):
+        raise LaunchError(f"refused: another launch of PACE is running {where}; end it first. It has not been disturbed")
+    _claims.append(held)
+    if supervised:
+        if not (free := claim(role, namespace)):
+            raise LaunchError(f"refused: an earlier launch is still bringing its robot to rest {where}; try again soon")
+        free.close()
 
 
 def _program(name: str) -> Path:
@@ -98,6 +131,7 @@ def parameter_file(sections: Mapping[str, Mapping[str, Any]]) -> str:
 
 def node(package: str, executable: str, namespace: str, parameters: Mapping[str, Any], **more: Any) -> Any:
     files = [parameter_file({"/**": parameters})] if parameters else []
+    more = {"prefix": shlex.join(ENDS_WITH_THE_LAUNCH)} | more
     return Node(package=package, executable=executable, namespace=namespace, parameters=files, output="screen", **more)
 
 
@@ -132,24 +166,29 @@ def stop(actions: Sequence[Any]) -> Any:
 
 
 def fail(name: str) -> list[Any]:
+    _wind_down()  # or the Ctrl-C that follows would be recorded as the reason
     raise LaunchError(f"{name} did not finish; its message above says why")
 
 
-def _wind_down() -> Any:
+def _wind_down() -> list[Any]:
     """Asks the node that commands the robot to end as soon as it safely can. A standing robot lies down first."""
-    return EmitEvent(
-        event=SignalProcess(signal_number=signal.SIGUSR2, process_matcher=lambda each: each in _commanding)
-    )
+    for action in _commanding:
+        if action.process_details and action.return_code is None:
+            with suppress(ProcessLookupError):
+                os.kill(action.process_details["pid"], signal.SIGUSR2)
+    return []
 
 
 def _supervised(robot: Mapping[str, Any], namespace: str) -> dict[str, Any]:
     """A node's settings, for it to outlive the terminal and the launch until the robot has settled."""
     controller = PurePosixPath(namespace or "/") / (robot["controller"] or "pace_controller")
-    return {"prefix": shlex.join([str(_program("supervisor")), str(controller)]), "sigterm_timeout": str(SETTLING_TIME)}
+    prefix = [*ENDS_WITH_THE_LAUNCH, str(_program("supervisor")), str(controller)]
+    return {"prefix": shlex.join(prefix), "sigterm_timeout": str(SETTLING_TIME)}
 
 
 def controller_manager(robot: Mapping[str, Any], namespace: str, more: Sequence[str] = ()) -> list[Any]:
     """`more` are parameter files, for other controllers."""
+    _take("ros2_control_node", namespace, supervised=True)
     rate = parameter_file(
         {"/**/controller_manager": {"update_rate": round(robot["rate"]), "enforce_command_limits": False}}
     )
@@ -168,7 +207,7 @@ def controller_manager(robot: Mapping[str, Any], namespace: str, more: Sequence[
     publisher = node(
         "robot_state_publisher", "robot_state_publisher", namespace, {"robot_description": robot["description"]}
     )
-    return [on_exit(publisher, lambda _: [_wind_down()]), publisher, *vital(manager, "the controller manager")]
+    return [on_exit(publisher, lambda _: _wind_down()), publisher, *vital(manager, "the controller manager")]
 
 
 def spawn_controller(robot: Mapping[str, Any], manager: str, unload: bool) -> list[Any]:
@@ -184,9 +223,13 @@ def spawn_controller(robot: Mapping[str, Any], manager: str, unload: bool) -> li
         "--param-file",
         parameters,
         *(["--unload-on-kill"] if unload else []),
+        # In the control loop itself, so that no cycle sends the plugin's own first position before ours.
+        *(["--switch-asap"] if robot["parameters"]["drive"] == "position" else []),
     ]
+    namespace = f"/{manager.strip('/')}".rpartition("/")[0]
+    _take("spawner", namespace, supervised=True)
     # A spawner that unloads takes the damping with it when it ends.
-    more = _supervised(robot, f"/{manager.strip('/')}".rpartition("/")[0]) if unload else {}
+    more = _supervised(robot, namespace) if unload else {}
     return vital(
         node("controller_manager", "spawner", "", {}, arguments=arguments, exec_name="spawner", **more),
         "loading pace_controller",
@@ -194,6 +237,7 @@ def spawn_controller(robot: Mapping[str, Any], manager: str, unload: bool) -> li
 
 
 def simulator(arguments: Arguments, interface: str, **more: str) -> list[Any]:
+    _take("simulator", SIMULATION)
     settings = {"robot": arguments["robot"], "dynamics": arguments["hidden"], "interface": interface}
     settings["payload"] = arguments.get("payload", "")
     return vital(pace_node("simulator", SIMULATION, **settings, **more), "the simulator")
@@ -230,6 +274,7 @@ def recorded(action: Any, name: str, namespace: str, bag: Path, then: Callable[[
     """
     recorder, running = pace_node("recorder", namespace, bag=str(bag)), {name, "the recorder"}
     failed: list[str] = []
+    _take("run", namespace)
     _commanding.append(action)
 
     def ended(which: str, status: int) -> Sequence[Any]:
@@ -237,7 +282,7 @@ def recorded(action: Any, name: str, namespace: str, bag: Path, then: Callable[[
         if status:
             failed.append(which)
         if name in running:
-            return [_wind_down()] if failed else []
+            return _wind_down() if failed else []
         if failed:
             return fail(failed[0])
         return [] if running else then()

@@ -77,8 +77,7 @@ class PaceLink(Link):
         if self.monitor and sample.name == self.joints:
             position, velocity = np.array(sample.position), np.array(sample.velocity)
             self.monitor.sense(self.node.clock(), nanoseconds(sample.header.stamp), position, velocity)
-            self.monitor.hear_controller(sample.fault, sample.fault_joint)
-            self.monitor.may_run, self.monitor.proving = sample.may_run, sample.state != "following"
+            self.monitor.hear_controller(sample)
 
     def send(self, demand: Setpoint) -> None:
         stamp, scale = to_stamp(self.stamp()), demand.gain_scale

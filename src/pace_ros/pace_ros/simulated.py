@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import mujoco
 import numpy as np
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu
@@ -29,12 +28,12 @@ from pace.sim.convert import with_delay_moved
 from pace.sim.faults import FaultyRobot
 from pace.sim.link import IMPAIRMENTS, LossyLink
 from pace.sim.live import Body
+from pace.sim.sensor_model import USUAL, ImuReading, draw_sensors
 from pace_ros import node as shared
 from pace_ros.clock import steady_stamp
 from pace_ros.node import Node, nanoseconds, to_stamp
 from pace_ros.turns import Turns
 
-ENCODER_NOISE = 2e-4  # rad
 BODY_RATE = {True: 200.0, False: 50.0}  # Hz of the IMU and odometry: for a base that moves, and for a clamped one
 MOST_CATCHING_UP = 0.05  # s; after a longer stall the simulated time falls behind instead
 LONGEST_BURST = 0.02  # s of catching up at a time, in which no heartbeat is heard
@@ -48,7 +47,7 @@ class Reading:
     position: Floats
     velocity: Floats
     effort: Floats
-    body: Body | None
+    base: tuple[ImuReading, Body] | None  # by the IMU and by odometry
 
 
 class Simulated:
@@ -69,7 +68,8 @@ class Simulated:
         if dynamics and self.realtime and node.text("interface") == "hardware":
             dynamics = _sooner(dynamics, 1 / rate)
         grounded = node.text("ground", str(self._policy is not None)).lower() == "true"
-        self.live = FaultyRobot(robot, dynamics, node.number("noise", ENCODER_NOISE), grounded=grounded)
+        sensors = draw_sensors(abs(int(node.number("sensors", 0)))) if node.text("sensors") else USUAL
+        self.live = FaultyRobot(robot, dynamics, node.number("noise", 0), grounded=grounded, sensors=sensors)
         self.joints, self.unset = list(self.live.joints), np.full(len(self.live.joints), np.nan)
         self.link, self._cycles, self._round_trips = LossyLink[Reading](), 0, Counter[int]()
         self._stamps = deque[int](maxlen=round(LONGEST_TRIP * rate))
@@ -77,14 +77,13 @@ class Simulated:
         self._policy_rate = self._policy.policy_rate if self._policy and grounded else None
         self.turns = Turns(node, robot, self._policy_rate)
         self._body_period = max(round(rate / BODY_RATE[grounded or robot.mount == "ropes"]), 1)
-        self._mounting = tree.quaternion(robot.ros.imu_rpy or (0, 0, 0))
         self._imu, self._odometry = Imu(), Odometry()
         self._imu.header.frame_id = self._odometry.child_frame_id = robot.model.body(robot.base).name
         self._imus = node.ros.create_publisher(Imu, robot.ros.imu_topic, 10)
         self._odometries = node.ros.create_publisher(Odometry, robot.ros.odometry_topic, 10)
         node.ros.create_subscription(String, shared.FAULT, self._inject, 10)
-        if gantry := self.live.gantry:
-            node.listen(shared.STATUS, lambda status: setattr(gantry, "mode", status.get("phase", "")))
+        if self.live.gantry:
+            node.listen(shared.STATUS, self._work_gantry)
         if self.realtime:
             announce = node.announcer(shared.LINK_STATUS)
             node.timer(STATUS_PERIOD, lambda: announce({"round_trip": self._round_trip()}))
@@ -129,12 +128,12 @@ class Simulated:
 
     def sense(self, stamp: Any) -> list[Reading]:
         """The readings that come through the link now. It publishes their IMU and odometry."""
-        body = None if self._cycles % self._body_period else self.live.body()
+        base = None if self._cycles % self._body_period else (self.live.imu(), self.live.odometry())
         self._stamps.append(nanoseconds(stamp))
-        arrived = self.link.carry(self.time, Reading(stamp, *self.live.read(), self.live.effort, body))
+        arrived = self.link.carry(self.time, Reading(stamp, *self.live.read(), self.live.effort, base))
         for reading in arrived:
-            if reading.body:
-                self._publish_body(reading.body, reading.stamp)
+            if reading.base:
+                self._publish_base(*reading.base, reading.stamp)
         return arrived
 
     def note_answer(self, answered: int) -> None:
@@ -150,14 +149,17 @@ class Simulated:
         counts = np.cumsum([self._round_trips[each] for each in cycles])
         return list(cycles[np.searchsorted(counts, np.array([0.5, 0.99]) * counts[-1])] / self.live.rate)
 
-    def _publish_body(self, body: Body, stamp: Any) -> None:
-        imu, odometry, mounted = self._imu, self._odometry, np.empty(4)
-        imu.header.stamp = odometry.header.stamp = stamp
-        mujoco.mju_mulQuat(mounted, body.orientation, self._mounting)
-        to_base = tree.rotation(self._mounting)
-        _fill(imu.orientation, mounted)
-        _fill(imu.angular_velocity, body.angular_velocity @ to_base)
-        _fill(imu.linear_acceleration, body.acceleration @ to_base)
+    def _work_gantry(self, status: dict[str, Any]) -> None:
+        assert self.live.gantry is not None
+        gantry = self.live.gantry
+        gantry.mode, gantry.supported = status.get("phase", ""), status.get("supported", gantry.supported)
+
+    def _publish_base(self, sensed: ImuReading, body: Body, stamp: Any) -> None:
+        imu, odometry = self._imu, self._odometry
+        imu.header.stamp = odometry.header.stamp = to_stamp(nanoseconds(stamp) + round(1e9 * self.live.stamp_error()))
+        _fill(imu.orientation, sensed.orientation)
+        _fill(imu.angular_velocity, sensed.angular_velocity)
+        _fill(imu.linear_acceleration, sensed.acceleration)
         if "imu" not in self.live.silenced:
             self._imus.publish(imu)
         if self.live.grounded and "odometry" not in self.live.silenced:

@@ -1,8 +1,9 @@
 """The simulated robot's node.
 
-Parameters: robot, dynamics, noise, interface, policy, fit, ladder, ground, realtime, speed and patience.
+Parameters: robot, dynamics, sensors, noise, interface, policy, fit, ladder, ground, realtime, speed and patience.
 `interface` is hardware (ros2_control's plugin), controller (it stands in for pace_controller too) or joint_states.
 With a `policy` its dynamics are by default those that a deployment with that `fit` and `ladder` goes by.
+`sensors` is a seed that draws other sensors than the usual ones, and `noise` adds to the encoders' own, in rad.
 Unless in `realtime`, it waits for the nodes.
 """
 

@@ -11,11 +11,13 @@ import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import PurePosixPath
 
 import numpy as np
 from pace_msgs.msg import Sample, Targets
 
 from pace_ros import node as shared
+from pace_ros.claims import claim
 from pace_ros.node import Node
 
 REST = 0.5, 0.03  # s in which no joint of a settled robot moves by this many rad
@@ -68,6 +70,8 @@ def damp_until_settled(node: Node, controller: str, samples: shared.Mailbox) -> 
 
 
 if __name__ == "__main__":
+    # It outlives its launch until the robot has settled, and the next launch must wait for that.
+    claimed = claim(PurePosixPath(sys.argv[2]).name, str(PurePosixPath(sys.argv[1]).parent))
     job = partial(supervise, sys.argv[1], sys.argv[2:])
     del sys.argv[1:]  # the ROS arguments among them are the command's
     shared.run(f"pace_supervisor_{os.getpid()}", job)

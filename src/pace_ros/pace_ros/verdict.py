@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pace.deploy import judge
+from pace.deploy.deployment import Deployment
 from pace.deploy.ladder import Check
 from pace.deploy.plan import Plan
 from pace.errors import InputError, Notice
@@ -15,13 +16,22 @@ Findings = tuple[list[Check], dict[str, Any]]
 
 
 def of_walk(
-    plan: Plan, bag: Path, reason: Notice | None, walked: bool, rate: float, link: Mapping[str, Any], missed: int
+    plan: Plan,
+    deployment: Deployment,
+    bag: Path,
+    reason: Notice | None,
+    walked: bool,
+    rate: float,
+    link: Mapping[str, Any],
 ) -> Findings:
     from pace.evaluate.deployed import read_deployed
     from pace.evaluate.sim_to_real import compare_with_simulation
 
     found = [judge.ending(reason), Check(name="walks", passed=walked, text="it did" if walked else "it never did")]
     figures: dict[str, Any] = {}
+    if plan.stage == "sil":
+        found.append(judge.commands(deployment.limits, plan.policy.metadata))
+        figures["command_limits"] = deployment.limits.model_dump()
     if plan.stage == "free" or not bag.name:
         return found, figures
     try:
@@ -29,7 +39,7 @@ def of_walk(
         if deployed is None:
             raise InputError(f"{bag} was not written")
         if plan.stage == "hil":
-            figures = judge.timing_figures(deployed.latency, link.get("round_trip", []), missed)
+            figures = judge.timing_figures(deployed.latency, link.get("round_trip", []), deployment.timing.missed)
             found += judge.timing(figures, plan.policy.metadata, rate)
         if reason is None:
             scores = compare_with_simulation(deployed, robot=plan.robot).summary()

@@ -6,13 +6,16 @@
 #pragma once
 
 #include "pace_controller/liveness.hpp"
-#include "pace_controller/proof.hpp"
+#include "pace_controller/runaway_guard.hpp"
+#include "pace_controller/sign_proof.hpp"
+#include "pace_controller/taps.hpp"
 
 namespace pace_controller {
 
 struct Output {
   double requested = 0, target = 0, kp = 0, kd = 0;
   Command command;
+  double speed_ratio = kUnknown;  // see SpeedCheck::ratio
 };
 
 class Law {
@@ -22,6 +25,8 @@ class Law {
   State state() const { return state_; }
   Fault fault() const { return fault_; }
   int fault_joint() const { return fault_joint_; }
+  // The joint that moved when the one at fault was nudged. It is that joint itself, if only its speed said so.
+  int moved_joint() const { return moved_joint_; }
   const Output& output(std::size_t joint) const { return joints_[joint].output; }
 
   // Whether the emergency stop is heard, and released.
@@ -33,16 +38,18 @@ class Law {
   void reset() {
     state_ = State::holding;
     fault_ = Fault::none;
-    fault_joint_ = kNoJoint;
+    fault_joint_ = moved_joint_ = kNoJoint;
+    speeds_.fill(SpeedCheck());
     started_ = stiff_ = false;
   }
 
   // Goes to damping. The first cause is the one that is kept.
-  void trip(Fault fault, int joint = kNoJoint) {
+  void trip(Fault fault, int joint = kNoJoint, int moved = kNoJoint) {
     if (state_ == State::damping) return;
     state_ = State::damping;
     fault_ = fault;
-    fault_joint_ = joint;
+    fault_joint_ = joint, moved_joint_ = moved;
+    if (!stiff_) return;
     for (auto& each : joints_) each.held = each.last_position;
   }
 
@@ -70,19 +77,26 @@ class Law {
   void update(double now, const Reading* readings) {
     if (now > updated_at_) period_ += (now - updated_at_ - period_) / std::min(++cycles_, 100.0);
     updated_at_ = now;
+    heard_ = heard_ || !are_all_zero(readings, settings_.count);
+    liveness_.observe(now, readings, settings_.count, stiff_);
     for (std::size_t index = 0; index < settings_.count; ++index) observe(now, index, readings[index]);
     started_ = true;
     if (pressed_) trip(Fault::emergency_stop);
     check_silence(now);
     if (state_ == State::following || state_ == State::proving) arm(now, readings);
     for (std::size_t index = 0; index < settings_.count && state_ != State::damping; ++index) {
-      stiff_ ? follow(now, index, readings[index]) : go_limp(now, index, readings[index]);
-      if (const Fault fault = guard(now, index, readings[index]); fault != Fault::none) {
-        trip(fault, static_cast<int>(index));
-      }
+      const Reading reading = trusted(index, readings[index]);
+      stiff_ ? follow(now, index, reading) : go_limp(now, index, reading);
+      const int number = static_cast<int>(index);
+      const bool stuck = speeds_[index].position_is_stuck(now, settings_.frozen_timeout / 4);
+      if (stuck && !is_pushing()) trip(Fault::frozen, number, number);
+      if (const Fault fault = guard(now, index, reading); fault != Fault::none) trip(fault, number);
     }
     for (std::size_t index = 0; index < settings_.count && state_ == State::damping; ++index) {
-      go_limp(now, index, readings[index]);
+      go_limp(now, index, trusted(index, readings[index]));
+    }
+    for (std::size_t index = 0; index < settings_.count; ++index) {
+      joints_[index].output.speed_ratio = speeds_[index].ratio();
     }
   }
 
@@ -91,24 +105,23 @@ class Law {
   Command parting(std::size_t joint) const {
     const JointSettings& own = settings_.joints[joint];
     const Joint& each = joints_[joint];
-    if (settings_.drive == Drive::position) return {started_ ? each.output.command.position : kNever, own.kp, own.kd, 0};
+    if (settings_.drive == Drive::position) return {started_ ? each.output.command.position : kUnknown, own.kp, own.kd, 0};
     return {each.last_position, 0, own.damping, 0};
   }
 
  private:
-  static constexpr double kNever = std::numeric_limits<double>::quiet_NaN();
   static constexpr double kFolded = 3.5;      // margins past a limit at which a joint may start
   static constexpr double kLiftShare = 0.5;   // of the effort limit, with which a robot's weight may hold a joint on its stop
   static constexpr double kLoadMemory = 0.3;  // s
+  static constexpr double kAbsurdRatio = 4;   // of speed to position, which no lag between the two explains
 
   struct Joint {
     Output output;
     double kp = 0, kd = 0;  // as commanded
     bool commanded = false;
-    double held = kNever, last_position = kNever;
+    double held = kUnknown, last_position = kUnknown;
     double lowest = 0, highest = 0;  // the position guard's bounds
-    Liveness liveness;
-    double effort_at_change = 0, load = 0;               // the torque when the reading last changed, and its recent mean
+    double pull_at_change = 0, load = 0;                 // when the reading last changed; and the recent mean torque
     double slow_at = 0, tracked_at = 0, excused_at = 0;  // when each guard was last content
     bool sign_proved = false;
     double nudge = 0;  // the torque that a proof asks for
@@ -131,13 +144,29 @@ class Law {
     }
     if (!sane(reading.position) || !sane(reading.velocity)) return trip(Fault::nan, static_cast<int>(index));
     joint.last_position = reading.position;
-    joint.liveness.observe(now, reading);
-    if (joint.liveness.changed_at() == now) joint.effort_at_change = joint.output.command.effort;
+    if (heard_) speeds_[index].observe(now, reading, own.radian());
+    if (liveness_.changed_at(index) == now) joint.pull_at_change = pull(index, reading);
     if (stiff_) return;
-    joint.held = reading.position;
+    joint.held = resting_target(index, reading.position);
     if (!joint.commanded) joint.output.requested = reading.position;
     joint.lowest = own.limits.lower - kFolded * own.position_margin;
     joint.highest = own.limits.upper + kFolded * own.position_margin;
+  }
+
+  // A position drive cannot be limp, and may be sent its plugin's own first setpoint, which is zero on some. So it holds
+  // the joint where it first finds it. The target gives way to a joint that is dragged off, and so never pulls hard.
+  double resting_target(std::size_t index, double position) const {
+    if (settings_.drive != Drive::position) return position;
+    const double held = joints_[index].held, margin = settings_.joints[index].position_margin;
+    if (std::isnan(held)) return heard_ ? position : kUnknown;
+    return std::clamp(held, position - margin, position + margin);
+  }
+
+  // A drive that closes its own loop does not need our reading of its speed. A wrong one is then no reason to drop the
+  // robot: the position's slope stands in for it, and `speed_ratio` tells whoever sends the targets.
+  Reading trusted(std::size_t index, const Reading& reading) const {
+    if (settings_.drive == Drive::effort || !speeds_[index].is_wrong()) return reading;
+    return {reading.position, speeds_[index].slope()};
   }
 
   // Takes it from limp through the proofs to stiff, and back to limp when no stiffness is asked for.
@@ -149,8 +178,8 @@ class Law {
     }
     if (stiff_) return;
     if (state_ != State::proving) {
-      for (auto& joint : joints_) {
-        if (joint.liveness.changed_at() > armed_at_) joint.taps = Taps();  // a joint that never answered is not tapped again
+      for (std::size_t index = 0; index < settings_.count; ++index) {
+        if (has_answered(index)) joints_[index].taps = Taps();  // a joint that never answered is not tapped again
       }
       state_ = State::proving, armed_at_ = now, pushed_ = kNoJoint;
     }
@@ -159,31 +188,34 @@ class Law {
     }
   }
 
+  // The proof judges the sensors by itself, and brakes the joint first, which a guard would cut short.
+  bool is_pushing() const { return state_ == State::proving && pushed_ != kNoJoint; }
+
+  bool has_answered(std::size_t index) const { return liveness_.changed_at(index) > armed_at_; }
+
   // A drive that closes its own loop needs only the link, for which any joint may answer.
   // Effort drives must each answer. They are tapped one at a time, since each one's torque moves its neighbours too.
   bool prove_link(double now, const Reading* readings) {
-    const auto answered = [&](const Joint& joint) { return joint.liveness.changed_at() > armed_at_; };
-    const auto answers = static_cast<std::size_t>(std::count_if(joints_.begin(), joints_.end(), answered));
+    std::size_t answers = 0;
+    for (std::size_t index = 0; index < settings_.count; ++index) answers += has_answered(index);
     const bool each_must = settings_.drive == Drive::effort;
     if (answers >= (each_must ? settings_.count : 1)) return true;
     if (now - armed_at_ < settings_.frozen_timeout) {
       coarse_ = 2 * answers < settings_.count;
       return false;
     }
-    // Some hardware plugins report zeros until their first state arrives. A tap would pull the joint toward those.
-    const bool never_heard = std::all_of(readings, readings + settings_.count, [](const Reading& reading) {
-      return reading.position == 0 && reading.velocity == 0;
-    });
     for (std::size_t index = 0; index < settings_.count; ++index) {
       const JointSettings& own = settings_.joints[index];
       Joint& joint = joints_[index];
-      if (answered(joint)) continue;
+      if (has_answered(index)) continue;
       // The robot's weight may hold a joint on its stop, where a coarse encoder sees no tap.
       if (each_must && coarse_ && joint.taps.is_over() && own.is_at_stop(readings[index].position)) continue;
-      if (never_heard || joint.taps.is_over()) {
-        trip(Fault::frozen, static_cast<int>(index));
+      // A tap would pull the joint toward the zeros that stand in for a first state.
+      if (!heard_ || joint.taps.is_over()) {
+        trip(Fault::frozen, static_cast<int>(index), joint.taps.moved_joint());
         return false;
       }
+      if (each_must) joint.taps.watch(settings_, readings);
       joint.nudge = joint.taps.update(own, readings[index], period_, settings_.drive);
       if (each_must) return false;
     }
@@ -193,18 +225,36 @@ class Law {
 
   bool prove_signs(double now, const Reading* readings) {
     for (std::size_t index = 0; index < settings_.count && settings_.drive == Drive::effort; ++index) {
-      const JointSettings& own = settings_.joints[index];
-      Joint& joint = joints_[index];
-      const int number = static_cast<int>(index);
-      if (joint.sign_proved) continue;
-      if (pushed_ != number) sign_ = SignProof(now, own, readings[index]), pushed_ = number;
-      joint.nudge = sign_.update(now, own, readings[index]);
-      if (sign_.verdict() == SignProof::Verdict::reversed) trip(Fault::direction, number);
-      if (sign_.verdict() == SignProof::Verdict::stuck) trip(Fault::stuck, number);
-      if (sign_.verdict() == SignProof::Verdict::right) joint.sign_proved = true, joint.runaway = RunawayGuard();
+      if (joints_[index].sign_proved) continue;
+      const SignProof::Robot robot{settings_, readings, speeds_};
+      if (pushed_ != static_cast<int>(index)) sign_ = SignProof(now, robot, index), pushed_ = static_cast<int>(index);
+      joints_[index].nudge = sign_.update(now, robot);
+      act_on_sign_verdict();
       return false;
     }
     return true;
+  }
+
+  void act_on_sign_verdict() {
+    const int mover = static_cast<int>(sign_.mover());
+    switch (sign_.verdict()) {
+      case SignProof::Verdict::open:
+        return;
+      case SignProof::Verdict::right:
+        joints_[pushed_].sign_proved = true, joints_[pushed_].runaway = RunawayGuard();
+        return;
+      case SignProof::Verdict::reversed:
+        return trip(Fault::direction, pushed_);
+      case SignProof::Verdict::other_moves:
+        return trip(Fault::direction, pushed_, mover);
+      case SignProof::Verdict::stuck:
+        return trip(Fault::stuck, pushed_);
+      case SignProof::Verdict::position_stands:
+        return trip(Fault::frozen, mover, mover);
+      case SignProof::Verdict::speed_disagrees:
+        speeds_[mover].conclude(sign_.travel());
+        return trip(Fault::velocity, mover);
+    }
   }
 
   void follow(double now, std::size_t index, const Reading& reading) {
@@ -229,7 +279,7 @@ class Law {
     joint.runaway = RunawayGuard();
   }
 
-  // Damping and no stiffness. A position drive cannot do that: it is left alone, or holds where a fault found it.
+  // Damping and no stiffness. A position drive cannot do that: it holds where it was found, or where a fault found it.
   void go_limp(double now, std::size_t index, const Reading& reading) {
     const JointSettings& own = settings_.joints[index];
     Joint& joint = joints_[index];
@@ -238,26 +288,25 @@ class Law {
     const bool readable = sane(reading.position) && sane(reading.velocity);
     const bool blind = !readable || is_blind(now, index, reading);
     // Damping against a stale speed would be a constant push.
-    const bool fresh = !blind && now - joint.liveness.changed_at() <= settings_.frozen_timeout / 4;
+    const bool fresh = !blind && now - liveness_.changed_at(index) <= settings_.frozen_timeout / 4;
     out.target = std::isnan(joint.last_position) ? 0 : joint.last_position;
     out.kp = 0, out.kd = state_ == State::following && joint.commanded ? joint.kd : own.damping, joint.load = 0;
     if (settings_.drive == Drive::position) {
-      if (stiff_) out.target = joint.held;
+      if (!std::isnan(joint.held)) out.target = joint.held;
       out.kp = own.kp, out.kd = own.kd;
     }
     out.command = {out.target, out.kp, out.kd, 0};
     if (settings_.drive != Drive::effort && nudge != 0) {
       out.command = drive(out.target + nudge / own.kp, reading.position, reading.velocity, own.kp, own.kd, own.limits);
     } else if (settings_.drive == Drive::position && !stiff_) {
-      if (state_ != State::proving || !joint.taps.has_begun()) out.command.position = kNever;
+      out.command.position = joint.held;
     } else if (fresh) {
       out.command = drive(out.target, reading.position, reading.velocity, out.kp, out.kd, own.limits);
     }
     if (settings_.drive != Drive::effort) return;
-    // Damping through a torque of the wrong sign would drive the joint from stop to stop.
-    if (fresh && joint.runaway.runs_away(now, period_, own, reading.velocity, settings_.speed_time)) {
-      joint.sign_proved = false;
-    }
+    // Damping through a torque or a speed of the wrong sign would drive the joint from stop to stop.
+    const bool runs_away = fresh && joint.runaway.runs_away(now, period_, own, reading.velocity, settings_.speed_time);
+    if (runs_away || speed_would_drive(index)) joint.sign_proved = false;
     if (!joint.sign_proved || nudge != 0) out.command.effort = blind ? 0 : saturate(nudge, reading.velocity, own.limits);
   }
 
@@ -270,20 +319,37 @@ class Law {
     joint.lowest = std::max(joint.lowest, std::min(own.limits.lower, position) - margin);
     joint.highest = std::min(joint.highest, std::max(own.limits.upper, position) + margin);
 
+    SpeedCheck& speed = speeds_[index];
     if (std::abs(reading.velocity) <= own.velocity_limit) joint.slow_at = now;
-    if (now - joint.slow_at > settings_.speed_time) return Fault::speed;
+    if (now - joint.slow_at > settings_.speed_time) {
+      // A speed in too small a unit passes the limit as soon as the joint stirs.
+      if (speed.is_wrong() || !(std::abs(speed.recent().ratio()) > kAbsurdRatio)) return Fault::speed;
+      speed.conclude(speed.recent()), joint.slow_at = now;
+    }
+    if (settings_.drive == Drive::effort && speed_would_drive(index) && !is_pushing()) return Fault::velocity;
     if (std::abs(joint.output.target - position) <= own.tracking_limit) joint.tracked_at = now;
     if (now - joint.tracked_at > settings_.tracking_time) return Fault::tracking;
 
     // A joint at rest may repeat its reading honestly. One that jittered, claims to move, or is pushed harder, does not.
-    const double effort = joint.output.command.effort;
+    const double effort = pull(index, reading);
     const bool into_stop = own.is_at_stop(position) && effort * own.inward(position) <= 0;
     const double share = std::max(settings_.frozen_effort, own.is_at_stop(position) ? kLiftShare : 0);
-    const bool pushed = stiff_ && !into_stop && std::abs(effort - joint.effort_at_change) > share * own.limits.effort;
+    const bool pushed = stiff_ && !into_stop && std::abs(effort - joint.pull_at_change) > share * own.limits.effort;
     if (!claims_motion(index, reading) && !pushed) joint.excused_at = now;
-    const bool repeats = now - joint.liveness.changed_at() > settings_.frozen_timeout;
+    const bool repeats = now - liveness_.changed_at(index) > settings_.frozen_timeout;
     const bool unexcused = now - joint.excused_at > settings_.frozen_timeout;
-    return repeats && (unexcused || joint.liveness.is_dead()) ? Fault::frozen : Fault::none;
+    return repeats && (unexcused || liveness_.is_dead(now, index)) ? Fault::frozen : Fault::none;
+  }
+
+  // The torque of the spring alone, which one count of a differenced speed does not jolt.
+  double pull(std::size_t index, const Reading& reading) const {
+    const Output& out = joints_[index].output;
+    return stiff_ ? saturate(out.kp * (out.target - reading.position), 0, settings_.joints[index].limits) : 0;
+  }
+
+  // Whether damping against the reported speed would push the joint on, or make it chatter.
+  bool speed_would_drive(std::size_t index) const {
+    return speeds_[index].ratio() < 0 || speeds_[index].ratio() > SpeedCheck::kMostRatio;
   }
 
   bool claims_motion(std::size_t index, const Reading& reading) const {
@@ -292,17 +358,19 @@ class Law {
 
   // Whether the reading is probably stale, though not yet surely enough for a fault.
   bool is_blind(double now, std::size_t index, const Reading& reading) const {
-    const Liveness& liveness = joints_[index].liveness;
-    if (now - liveness.changed_at() <= settings_.frozen_timeout / 4) return false;
-    return liveness.is_doubtful() || claims_motion(index, reading);
+    if (now - liveness_.changed_at(index) <= settings_.frozen_timeout / 4) return false;
+    return liveness_.is_doubtful(now, index) || claims_motion(index, reading);
   }
 
   Settings settings_;
   std::array<Joint, kMaxJoints> joints_{};
+  Liveness liveness_;
+  SpeedChecks speeds_{};
   State state_ = State::holding;
   Fault fault_ = Fault::none;
-  int fault_joint_ = kNoJoint;
+  int fault_joint_ = kNoJoint, moved_joint_ = kNoJoint;
   bool started_ = false, pressed_ = false;
+  bool heard_ = false;  // a reading has been other than zero
   bool stiff_ = false;  // the proofs have passed since it was last limp or reset
   bool coarse_ = false;  // most readings stood still when it was armed
   SignProof sign_;

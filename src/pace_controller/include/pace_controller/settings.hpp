@@ -10,20 +10,22 @@ namespace pace_controller {
 
 inline constexpr std::size_t kMaxJoints = 64;
 inline constexpr int kNoJoint = -1;
+inline constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 // No reading, target or gain is this large, and products of smaller ones cannot overflow.
 inline constexpr double kAbsurd = 1e9;
 
 enum class Drive { effort, gains, position };
 enum class State { holding, proving, following, damping };
 enum class Fault {
-  none, timeout, nan, frozen, position, speed, tracking, emergency_stop, stop, bad_command, interface, direction, stuck
+  none, timeout, nan, frozen, position, speed, tracking, emergency_stop, stop, bad_command, interface, direction, stuck,
+  velocity
 };
 
 inline constexpr std::array kDriveNames{"effort", "gains", "position"};
 inline constexpr std::array kStateNames{"holding", "proving", "following", "damping"};
 inline constexpr std::array kFaultNames{
     "", "timeout", "nan", "frozen", "position", "speed", "tracking", "emergency_stop", "stop", "bad_command",
-    "interface", "direction", "stuck"};
+    "interface", "direction", "stuck", "velocity"};
 
 struct JointSettings {
   Limits limits;
@@ -61,5 +63,10 @@ struct Reading {
 };
 
 inline bool sane(double value) { return std::abs(value) < kAbsurd; }
+
+// Some hardware plugins report zeros until their first state arrives.
+inline bool are_all_zero(const Reading* readings, std::size_t count) {
+  return std::all_of(readings, readings + count, [](const Reading& one) { return one.position == 0 && one.velocity == 0; });
+}
 
 }  // namespace pace_controller

@@ -15,7 +15,8 @@ from pace.dynamics import load_dynamics
 from pace.robot.load import DEMO_DYNAMICS
 from pace.sim.sensor_model import draw_sensors
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("tests", "src/pace_ros")]
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "src/pace_ros"))
 from support.bench import ROBOT, Bench
 from support.excited import Excited
 from support.real_joints import real_runs, trip_on

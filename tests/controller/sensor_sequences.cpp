@@ -105,8 +105,9 @@ static bool run(unsigned seed, Drive drive, long* seen) {
       if (std::abs(joint.velocity) > kMostSpeed) return broken(seed, time, "it moved too fast", law);
     }
     if (wiring == kSound && law.fault() != Fault::none) return broken(seed, time, "it tripped in normal use", law);
-    const double ratio = law.output(0).speed_ratio;
-    if (wiring == kSound && (ratio < 0.5 || ratio > 2)) return broken(seed, time, "it doubts a healthy speed", law);
+    const double ratio = law.output(wrong).speed_ratio;
+    const bool doubted = ratio < SpeedCheck::kLeastRatio || ratio > SpeedCheck::kMostRatio;
+    if (wiring == kSound && doubted) return broken(seed, time, "it doubts a healthy speed", law);
     if (wiring != kSound && time > stiff_at) return broken(seed, time, "it stiffened", law);
     if (law.fault() != Fault::none && joints[0].velocity == 0 && joints[1].velocity == 0) break;
   }

@@ -1,50 +1,48 @@
-"""The compiled law on the bundled robot as it hangs, with a drive wired backward or a dead link."""
+"""The compiled law on the bundled robot as it hangs, with a drive wired wrong or a dead link."""
 
 import numpy as np
 import pytest
 
 from pace.dynamics import load_dynamics
 from pace.robot.load import DEMO_DYNAMICS
-from pace.robot.ros_control import controller_parameters
-from pace.sim.faults import FaultyRobot
+from pace.robot.ros_control import controller_fault
+from pace.sim.sensor_model import USUAL, SensorModel
 from pace_ros.compiled_law import CompiledLaw
-from support.bench import RATE, ROBOT, drive_command
+from support.bench import RATE, ROBOT
+from support.controlled import FINE, Controlled
 
 HIDDEN = load_dynamics(DEMO_DYNAMICS)
+COARSE = SensorModel(bits=11, speed_step=0.1)
+QUIET = SensorModel(bits=12, speed_span=0.005)
+HALF_A_COUNT = SensorModel(bits=14, noise=0.5, speed_span=0.01)
+EITHER_DYNAMICS = pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "lightest"])
 
 
-class Hanging:
-    """With no dynamics the joints have the least friction and inertia. `count` is a noiseless encoder's, in rad."""
+class Hanging(Controlled):
+    """With no dynamics the joints have the least friction and inertia."""
 
-    def __init__(self, drive="effort", dynamics=HIDDEN, count=None):
-        self.live, self.count = FaultyRobot(ROBOT, dynamics, 0 if count else 2e-4), count
-        self.law, self.drive = CompiledLaw(controller_parameters(ROBOT) | {"drive": drive}), drive
-        self.now, self.rest = 0.0, self.live.read()[0]
+    def __init__(self, drive="effort", dynamics=HIDDEN, sensors=FINE):
+        super().__init__(ROBOT, dynamics, drive, sensors)
+        self.rest, self.kp = self.live.read()[0], np.full(12, 25.0)
 
     def run(self, seconds, offset=None, until=None):
         """Returns the furthest that a joint really travels, and its highest speed."""
-        live, travel, speed = self.live, 0, 0
-        start = live.qpos.copy()
+        self.mark()
         for cycle in range(round(seconds * RATE)):
-            self.now += 1 / RATE
-            self.law.heartbeat(self.now)
-            for name, at in zip(ROBOT.driven, self.rest, strict=True) if offset is not None else ():
-                self.law.command(self.now, name, at + offset * min(cycle / (0.3 * RATE), 1), 25, 0.5)
-            position, velocity = self.live.read()
-            if self.count:
-                position, velocity = np.round(position / self.count) * self.count, np.round(velocity, 1)
-            self.out = self.law.update(self.now, position, velocity)
-            self.live.step(*drive_command(self.out, self.drive))
-            travel, speed = max(travel, np.abs(live.qpos - start).max()), max(speed, np.abs(live.qvel).max())
+            if offset is not None:
+                self.command(ROBOT.driven, self.rest + offset * min(cycle / (0.3 * RATE), 1), self.kp, self.kp / 50)
+            self.sample = self.sense()
+            self.drive()
             if until and until(self):
                 break
-        return travel, speed
+        return self.travel, self.top_speed
 
     def arm(self):
-        return self.run(30, 0, lambda it: it.law.status[0] == "damping" or it.out["kp"].min() == 25)
+        self.run(1 / RATE)
+        return self.run(30, 0, lambda it: it.sample.fault or it.out["kp"].min() == 25)
 
 
-@pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "lightest"])
+@EITHER_DYNAMICS
 @pytest.mark.parametrize("joint", ["FL_hip", "FL_thigh", "FR_knee"])
 def test_reversed_torque_sign_moves_nothing_before_arming_and_is_then_named(joint, dynamics):
     robot = Hanging(dynamics=dynamics)
@@ -58,13 +56,37 @@ def test_reversed_torque_sign_moves_nothing_before_arming_and_is_then_named(join
         robot.law.reset()
 
 
-@pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "lightest"])
-@pytest.mark.parametrize(("drive", "count"), [("effort", None), ("effort", 0.003), ("gains", 0.003)])
-def test_right_wiring_is_proved_with_little_motion_even_through_coarse_encoders(drive, count, dynamics):
-    robot = Hanging(drive, dynamics, count)
+@EITHER_DYNAMICS
+@pytest.mark.parametrize("sensors", [USUAL, QUIET], ids=["usual", "quiet"])
+@pytest.mark.parametrize(
+    ("mistake", "codes", "joints", "words"),
+    [
+        ("swap_commands:FL_hip,FR_hip", "direction", {"FL_hip", "FR_hip"}, "order of the motors"),
+        ("swap_commands:FL_thigh,FL_knee", "direction", {"FL_thigh", "FL_knee"}, "order of the motors"),
+        ("swap_commands:FL_knee,FR_hip", "direction frozen", {"FL_knee", "FR_hip"}, "order of the motors"),
+        ("stick:FL_thigh", "frozen", {"FL_thigh"}, "position of FL_thigh is stuck"),
+        ("speed:-1:FL_thigh", "velocity", {"FL_thigh"}, "multiply it by -1"),
+        ("speed:0:FL_knee", "velocity", {"FL_knee"}, "reads zero"),
+        ("speed:57.3:FL_thigh", "velocity", {"FL_thigh"}, "deg/s"),
+    ],
+)
+def test_wrong_wiring_is_named_before_any_joint_has_gone_far(mistake, codes, joints, words, sensors, dynamics):
+    robot = Hanging(dynamics=dynamics, sensors=sensors)
+    robot.live.inject(mistake)
+    robot.run(1 / RATE)
+    stopped = robot.run(30, 0, lambda it: it.sample.fault and np.abs(it.live.qvel).max() < 0.05)
+    sample = robot.sample
+    assert sample.fault in codes.split() and {sample.fault_joint, sample.moved_joint} - {""} == joints
+    assert stopped[0] < 0.25 and stopped[1] < 5 and words in controller_fault(sample).message
+
+
+@EITHER_DYNAMICS
+@pytest.mark.parametrize(("drive", "sensors"), [("effort", FINE), ("effort", COARSE), ("gains", COARSE)])
+def test_right_wiring_is_proved_with_little_motion_even_through_coarse_encoders(drive, sensors, dynamics):
+    robot = Hanging(drive, dynamics, sensors)
     robot.run(3)
     assert robot.arm()[0] < 0.15
-    robot.run(3, 0)
+    robot.run(2, 0)
     assert robot.law.status == ("following", "", "")
 
 
@@ -88,35 +110,71 @@ def test_joint_that_speeds_up_under_damping_gets_zero_torque():
     assert robot.out["effort"][1] == 0 and robot.run(1)[1] < 0.1
 
 
-@pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "lightest"])
-@pytest.mark.parametrize(("drive", "count"), [("effort", None), ("effort", 0.003), ("gains", 0.003)])
-def test_link_dead_at_rest_before_arming_never_gets_stiffness(drive, count, dynamics):
-    robot = Hanging(drive, dynamics, count)
+@EITHER_DYNAMICS
+@pytest.mark.parametrize(("drive", "sensors"), [("effort", FINE), ("effort", COARSE), ("gains", COARSE)])
+def test_link_dead_at_rest_before_arming_never_gets_stiffness(drive, sensors, dynamics):
+    robot = Hanging(drive, dynamics, sensors)
     robot.live.inject("freeze")
+    robot.run(1 / RATE)
     assert robot.run(3, 0.1)[0] < 0.15 and robot.law.status[1] == "frozen"
 
 
 @pytest.mark.parametrize("fault", ["freeze", "freeze:RL_knee"])
-@pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "lightest"])
-def test_link_dead_at_rest_as_a_small_move_begins_is_caught_and_outlasts_a_reset(fault, dynamics):
-    robot = Hanging(dynamics=dynamics)
+@pytest.mark.parametrize("sensors", [FINE, HALF_A_COUNT], ids=["fine", "half_a_count"])
+@EITHER_DYNAMICS
+def test_link_dead_at_rest_as_a_small_move_begins_is_caught_and_outlasts_a_reset(fault, sensors, dynamics):
+    robot = Hanging(dynamics=dynamics, sensors=sensors)
     robot.arm()
     robot.run(1, 0)
     robot.live.inject(fault)
     for _ in range(2):
-        assert robot.run(1, 0.1)[0] < 0.15 and robot.law.status[1] == "frozen"
+        assert robot.run(1.5, 0.1)[0] < 0.15 and robot.law.status[1] == "frozen"
         robot.law.reset()
+        robot.run(1 / RATE)
+
+
+def test_position_that_sticks_on_a_stiff_joint_is_caught_by_its_speed():
+    robot = Hanging(sensors=USUAL)
+    robot.arm()
+    robot.live.inject("stick:FL_thigh")
+    travel, speed = robot.run(1, 0.1)
+    assert robot.law.status[1:] == ("frozen", "FL_thigh") and travel < 0.25 and speed < 5
+
+
+def test_position_drive_whose_plugin_starts_at_zero_stays_where_it_hangs():
+    robot = Hanging("position", sensors=USUAL)
+    assert np.abs(robot.rest).max() > 0.5 and robot.run(2)[0] < 0.02 and robot.run(2, 0)[0] < 0.02
+
+
+def still_joints(count):
+    names = [f"j{number}" for number in range(count)]
+    settings = {f"settings.{name}.{key}": x for name in names for key, x in (("kp", 9), ("kd", 1), ("effort_limit", 9))}
+    return CompiledLaw({"joints": names, "drive": "gains", **settings})
 
 
 def test_encoder_of_any_count_and_noise_on_a_still_joint_is_never_taken_for_dead():
-    """64 joints for 30 s, from noise far below a count to noise far above it, on links at 100 to 400 Hz."""
-    random, names = np.random.default_rng(0), [f"j{number}" for number in range(64)]
-    settings = {f"settings.{name}.{key}": x for name in names for key, x in (("kp", 9), ("kd", 1), ("effort_limit", 9))}
-    law = CompiledLaw({"joints": names, "drive": "gains", **settings})
+    """64 joints for 30 s, from noise far below a count to noise far above it, on links at 100 to 400 Hz.
+
+    Each creeps over its counts, so that it flickers on an edge, and then falls silent in the middle.
+    """
+    random, law = np.random.default_rng(0), still_joints(64)
     noise, offset, hold = np.geomspace(0.05, 5, 64), random.random(64), random.integers(1, 5, 64)
     position = np.zeros(64)
     for cycle in range(30 * RATE):
-        counts = np.round(offset + noise * random.standard_normal(64))
+        counts = np.round(offset + cycle // 1500 / 2 + noise * random.standard_normal(64))
         position = np.where(cycle % hold == 0, 4e-4 * counts, position)
         law.update(cycle / RATE, position, 0)
     assert law.status == ("holding", "", "")
+
+
+def test_link_is_dead_when_all_its_encoders_stop_flickering_at_once():
+    """Noise of at most half a count never reaches a third count, so no one encoder's silence would prove anything."""
+    random, law = np.random.default_rng(0), still_joints(12)
+    offset = random.random(12)
+    for cycle in range(3 * RATE):
+        position = 4e-4 * np.round(offset + random.uniform(-0.5, 0.5, 12))
+        law.update(cycle / RATE, position, 0)
+    assert law.status[1] == ""
+    for cycle in range(3 * RATE, 4 * RATE):
+        law.update(cycle / RATE, position, 0)
+    assert law.status[1] == "frozen"

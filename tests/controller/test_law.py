@@ -88,8 +88,10 @@ def test_law_matches_the_python_one_to_1e_12(drive):
     law = CompiledLaw({"joints": names, "drive": drive, "ramp_time": 0, **parameters})
     began = prove(law)
     servo, protected, saturated = Servo({}, "command", limits, TICK), 0, 0
+    rates = random.uniform(-32, 32, count)
     for now in began + TICK * np.arange(1, 300):
-        target, position, velocity = random.uniform(-1, 1, (3, count)) * [[2], [1.1], [35]]
+        phase = rates * (now - began)
+        target, position, velocity = random.uniform(-2, 2, count), 1.1 * np.sin(phase), 1.1 * rates * np.cos(phase)
         kp, kd = random.uniform(0, 1, (2, count)) * [[100], [3]]
         law.heartbeat(now)
         for values in zip(names, target, kp, kd, strict=True):
@@ -102,22 +104,26 @@ def test_law_matches_the_python_one_to_1e_12(drive):
     assert min(protected, saturated) > 500
 
 
-@pytest.fixture(scope="module")
-def fault_sequences(tmp_path_factory):
-    program, include = tmp_path_factory.mktemp("law") / "run", HERE.parents[1] / "src/pace_controller/include"
-    flags = ["-std=c++17", "-O2", f"-I{include}", "-o", program]
-    subprocess.run([os.environ.get("CXX", "c++"), *flags, HERE / "fault_sequences.cpp"], check=True)
-    return program
+def run_sequences(folder, source, counts):
+    """Compiles a program of seeded runs, and gives what it counted on each drive."""
+    flags = ["-std=c++17", "-O2", f"-I{HERE.parents[1] / 'src/pace_controller/include'}", "-o", folder / "run"]
+    subprocess.run([os.environ.get("CXX", "c++"), *flags, HERE / source], check=True)
+    for drive, count in counts.items():
+        done = subprocess.run([folder / "run", drive, str(count)], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout
+        yield drive, {name: int(times) for name, times in map(str.split, done.stdout.splitlines())}
 
 
-@pytest.mark.parametrize("drive", ["effort", "gains"])
-def test_ten_thousand_fault_sequences_end_in_damping_and_bound_torque_travel_and_speed(fault_sequences, drive):
-    done = subprocess.run([fault_sequences, drive, "10000"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
-    seen = dict(line.split() for line in done.stdout.splitlines())
-    for fault in ("timeout", "nan", "frozen", "position", "emergency_stop", "bad_command"):
-        assert int(seen[fault]) > 100
-    assert int(seen["direction"]) > 100 if drive == "effort" else int(seen["direction"]) == 0
+def test_ten_thousand_fault_sequences_end_in_damping_and_bound_torque_travel_and_speed(tmp_path):
+    for drive, seen in run_sequences(tmp_path, "fault_sequences.cpp", {"effort": 10_000, "gains": 10_000}):
+        for fault in ("timeout", "nan", "frozen", "position", "emergency_stop", "bad_command"):
+            assert seen[fault] > 100
+        assert seen["direction"] > 100 if drive == "effort" else seen["direction"] == 0
+
+
+def test_real_sensors_trip_nothing_and_wrong_ones_are_named_within_a_quarter_of_a_radian(tmp_path):
+    for drive, seen in run_sequences(tmp_path, "sensor_sequences.cpp", {"effort": 2000, "gains": 500, "position": 500}):
+        assert seen.pop("sound") >= 500 and set(seen.values()) == {200 if drive == "effort" else 0}
 
 
 @pytest.mark.parametrize("drive", ["effort", "gains"])
@@ -129,13 +135,16 @@ def test_it_has_no_stiffness_until_it_is_armed_and_then_starts_with_no_jerk(driv
     assert np.abs(np.diff(out["effort"], prepend=0)).max() < 0.15 and (out["target"][-1], out["kp"][-1]) == (0.2, 20)
 
 
-def test_position_drive_is_sent_nothing_until_it_is_armed():
-    assert np.isnan(Bench(0.0, drive="position").run(0.1, position=0.7)["drive_position"]).all()
+def test_position_drive_is_sent_its_first_real_position_and_gives_way_if_it_is_dragged():
+    law = make_law("position")
+    sent = [law.update(TICK * at, read, 0)["drive_position"][0] for at, read in enumerate([0, 0.7, 0.68, 0.3])]
+    assert sent == pytest.approx([np.nan, 0.7, 0.7, 0.4], nan_ok=True)
 
 
 @pytest.mark.parametrize("drive", ["effort", "gains", "position"])
 def test_zeros_before_the_first_real_state_are_never_pulled_toward(drive):
     bench = Bench(0.0, drive=drive)
+    bench.law = make_law(drive)
     out = bench.run(1, target=0.0, noise=0)
     assert bench.fault == "frozen" and not out["effort"].any()
     assert np.isnan(out["drive_position"]).all() if drive == "position" else not out["drive_kp"].any()
@@ -175,7 +184,8 @@ def test_command_with_no_heartbeat_ever_is_not_followed():
     ("fault", "motion"),
     [
         ("position", {"target": 0.9, "position": (0, 1.11)}),
-        ("speed", {"target": 0.0, "velocity": -21}),
+        ("speed", {"target": 0.0, "position": (0, -25.2), "velocity": -21}),
+        ("velocity", {"target": 0.0, "position": (0, 0.9), "velocity": -0.75}),
         ("tracking", {"target": 0.9, "position": -0.2}),
         ("frozen", {"target": (0, 0.3), "noise": 0}),
         ("frozen", {"target": 0.0, "velocity": 1.0, "noise": 0}),

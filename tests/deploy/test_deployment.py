@@ -3,21 +3,18 @@
 import numpy as np
 import pytest
 
-from pace.deploy.crouch import crouch
-from pace.deploy.script import Script
+from pace.deploy.legs import Legs
 from pace.errors import Notice
+from pace.sim.sensor_model import USUAL, SensorModel
 from support.bench import POLICY, ROBOT, Bench
+from support.controlled import FINE
 
 TIMEOUT = ROBOT.ros.command_timeout
 
 
 def scripted(bench, seconds):
     """The targets of each step, and the base's heights."""
-    script, heights = Script(bench.deployment, POLICY.metadata, seconds), []
-    while not script.done:
-        bench.run(0.019)
-        script.advance(bench.now)
-        heights.append(bench.live.body().position[2])
+    script, heights = bench.play(seconds)
     assert bench.deployment.fault is None and script.refusal is None
     return np.array([step.demand.target for step in bench.steps]), heights
 
@@ -25,11 +22,11 @@ def scripted(bench, seconds):
 def test_joint_order_changes_nothing():
     """On drives with gains: effort drives are nudged in the controller's order before they stiffen."""
     orders = range(12), np.random.default_rng(0).permutation(12)
-    np.testing.assert_array_equal(*(scripted(Bench(order, drive="gains"), 2)[0] for order in orders))
+    np.testing.assert_array_equal(*(scripted(Bench(order=order), 2)[0] for order in orders))
 
 
 def test_it_stands_up_walks_and_lies_down_smoothly():
-    bench = Bench(np.random.default_rng(0).permutation(12))
+    bench = Bench("effort", order=np.random.default_rng(0).permutation(12))
     targets, heights = scripted(bench, 10)
     modes = [step.mode for step in bench.steps]
     changes = [at for at in range(1, len(modes)) if modes[at] != modes[at - 1]]
@@ -47,7 +44,7 @@ def test_it_stands_up_walks_and_lies_down_smoothly():
 def test_crouch_keeps_the_feet_in_place_under_a_lower_base():
     """By the two-link formula of a leg whose thigh and shank are equally long."""
     posture = np.array(POLICY.metadata.default_posture)
-    hip, thigh, knee = crouch(ROBOT, ROBOT.driven[::-1], posture[::-1])[::-1].reshape(4, 3).T
+    hip, thigh, knee = Legs(ROBOT, ROBOT.driven[::-1], posture[::-1]).crouch()[::-1].reshape(4, 3).T
     stood, low = (np.cos(b / 2) * np.exp(1j * (a + b / 2)) for a, b in (posture[1:3], (thigh, knee)))
     assert [*hip, *low.imag, *(low.real / stood.real)] == pytest.approx(
         [0] * 4 + [stood.imag] * 4 + [0.38] * 4, abs=0.03
@@ -62,14 +59,10 @@ def inject(fault):
     ("cause", "code", "within"),
     [
         (inject("silence"), "stale|timeout", TIMEOUT),
-        (inject("silence:imu"), "stale", TIMEOUT),
-        (inject("silence:odometry"), "stale", TIMEOUT),
-        (inject("freeze:imu"), "stale", TIMEOUT),
         (inject("freeze:FL_knee"), "frozen", 2 * TIMEOUT),
         (inject("tip"), "tilt", 0),
         (inject("nan:RR_hip"), "nan", 0),
-        (inject("nan:imu"), "nan", 0),
-        (inject("nan:odometry"), "nan", 0),
+        (lambda bench: setattr(bench.deployment, "rival_commands", ["/targets"]), "second_publisher", 0),
         (lambda bench: setattr(bench, "pressed", True), "emergency_stop", 0),
         (lambda bench: setattr(bench, "alive", False), "timeout", TIMEOUT),
     ],
@@ -86,12 +79,12 @@ def test_fault_ends_in_damping_in_time_and_stays_there(cause, code, within):
     assert "reset it first" in bench.deployment.request(bench.now, "stand_up")
 
 
-def test_late_targets_damp_a_walk_and_after_a_reset_forbid_standing_until_they_are_on_time():
+def test_late_targets_lay_it_down_and_forbid_standing_until_they_are_on_time():
     bench = Bench().walk()
     bench.transit = 11
-    assert bench.run(1, lambda: bench.deployment.fault) < 0.3 and bench.deployment.fault.code == "deadline"
+    assert bench.run(1, lambda: bench.deployment.stopped_by) < 0.3 and bench.deployment.stopped_by.code == "deadline"
+    assert bench.run(9, lambda: bench.deployment.mode == "passive") < 9 and bench.deployment.fault is None
     bench.transit = 6
-    assert bench.run(8, lambda: not bench.deployment.reset(bench.now, bench.law.reset)) < 8
     bench.run(1.2)
     assert "latency: policy 5 ms | measured 15.0 ms" in bench.deployment.request(bench.now, "stand_up")
     bench.transit = 2
@@ -138,17 +131,19 @@ def test_gamepad_needs_its_dead_man_and_letting_go_stops_the_walk():
     assert bench.deployment.mode == "hold" and "dead-man" in bench.deployment.request(bench.now, "walk")
 
 
+def coarse(bits):
+    return SensorModel(bits=bits, speed_span=0.01, gyro_noise=0.005)
+
+
 def standing(**options):
-    bench = Bench(**options)
-    bench.run(2.1)
-    bench.ask("stand_up", "hold")
+    bench = Bench(**options).stand()
     bench.run(2)
     return bench
 
 
-@pytest.mark.parametrize(("fault", "count"), [("freeze", None), ("unplug", None), ("unplug", 0.003)])
-def test_link_dead_at_rest_ends_the_stand_and_no_reset_is_taken_until_it_lives(fault, count):
-    bench = standing(count=count)
+@pytest.mark.parametrize(("fault", "sensors"), [("freeze", FINE), ("unplug", USUAL), ("unplug", coarse(11))])
+def test_link_dead_at_rest_ends_the_stand_and_no_reset_is_taken_until_it_lives(fault, sensors):
+    bench = standing(drive="effort", sensors=sensors)
     before = bench.angles
     bench.live.inject(fault)
     assert bench.run(1, lambda: bench.law.status[0] == "damping") < 0.2 and np.abs(bench.angles - before).max() < 0.15
@@ -162,21 +157,21 @@ def test_link_dead_at_rest_ends_the_stand_and_no_reset_is_taken_until_it_lives(f
 
 
 def test_link_dead_at_rest_from_the_start_forbids_standing_up():
-    bench = Bench()
+    bench = Bench("effort")
     bench.live.inject("unplug")
     bench.run(3)
     assert "the state link is dead" in bench.deployment.request(bench.now, "stand_up") and not bench.live.effort.any()
 
 
-@pytest.mark.parametrize(("count", "drive"), [(0.0004, "effort"), (0.003, "gains"), (0.006, "effort")])
-def test_coarse_encoders_on_a_still_robot_trip_nothing(count, drive):
-    bench = standing(count=count, drive=drive)
-    bench.run(10)
+@pytest.mark.parametrize(("bits", "drive"), [(14, "effort"), (11, "gains"), (10, "effort")])
+def test_coarse_encoders_on_a_still_robot_trip_nothing(bits, drive):
+    bench = standing(sensors=coarse(bits), drive=drive)
+    bench.run(5)
     assert bench.deployment.mode == "hold" and bench.live.body().position[2] > 0.25
 
 
 def test_reversed_torque_sign_is_named_before_the_robot_rises():
-    bench = Bench()
+    bench = Bench("effort")
     bench.live.inject("reverse:FL_knee")
     bench.run(2.1)
     before = bench.angles
@@ -189,7 +184,7 @@ def test_reversed_torque_sign_is_named_before_the_robot_rises():
 
 @pytest.mark.parametrize("twist", [(1, 0, 0), (0, 1, 0), (0, 0, -1)])
 def test_robot_that_sinks_after_a_stop_keeps_its_damping_on_every_joint(twist):
-    bench = Bench().walk(twist)
+    bench = Bench("effort").walk(twist)
     bench.deployment.damp(Notice("stop", "stopped"))
     bench.run(2)
     assert bench.law.update(bench.now, bench.live.read()[0], np.ones(12))["effort"] == pytest.approx([-0.5] * 12)

@@ -16,7 +16,7 @@ from pace.dynamics import Corrections
 from pace.errors import InputError, UnsafeError
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
-from support.bench import POLICY, ROBOT
+from support.bench import POLICY, ROBOT, trained_limits
 
 PASS = [Check(name="a", passed=True, text="")]
 
@@ -143,3 +143,29 @@ def test_posture_in_degrees_or_in_motion_is_refused():
     assert checks.against_posture(ROBOT, ROBOT.driven, posture, still) is None
     assert "its unit" in checks.against_posture(ROBOT, ROBOT.driven, np.degrees(posture), still).message
     assert "is moving" in checks.against_posture(ROBOT, ROBOT.driven, posture, still + 3).message
+
+
+@pytest.mark.parametrize("key", [{"imu_rpy": [0, 0, 3.14]}, {"imu_topic": "other"}, {"description": "b.urdf"}], ids=str)
+def test_stage_counts_only_for_the_sensors_settings_that_it_ran_with(plan, key):
+    plan(stage="sil").record("bag", PASS)
+    plan({"ros": {"drive": "effort", "twist_topic": "/other", "imu_topic": "imu"}}, stage="hil")
+    with pytest.raises(UnsafeError, match="other settings"):
+        plan({"ros": {"drive": "effort"} | key}, stage="hil")
+
+
+def test_stage_counts_only_for_the_wiring_in_the_description_that_it_ran_with(plan):
+    def describe(motor, remark=""):
+        joint = f'<joint name="FL_hip"><param name="node_id">{motor}</param></joint>'
+        Path("wiring.urdf").write_text(f'<robot name="r">{remark}<ros2_control name="a">{joint}</ros2_control></robot>')
+        return {"ros": {"drive": "effort", "description": "wiring.urdf"}}
+
+    plan(describe(1), stage="sil").record("bag", PASS)
+    plan(describe(1, "<!-- a remark -->"), stage="hil")
+    with pytest.raises(UnsafeError, match=r"another ros\.description"):
+        plan(describe(2), stage="hil")
+
+
+def test_later_stages_keep_to_the_command_limits_that_passed_sil(plan):
+    limits = trained_limits(POLICY, rise_time=1.5)
+    plan(stage="sil").record("bag", PASS, {"command_limits": limits.model_dump()})
+    assert plan(stage="hil").command_limits() == limits

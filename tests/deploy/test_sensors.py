@@ -16,13 +16,10 @@ from pace.train.presets import PRESETS
 from pace_ros.compiled_law import CompiledLaw
 from support import urdfs
 from support.bench import BASE, POLICY, ROBOT
+from support.controlled import with_ros
 from support.training import parts
 
 JOINTS, LEVEL, ZERO, UP = list(ROBOT.driven), np.array([1.0, 0, 0, 0]), np.zeros(3), np.array([0, 0, 9.81])
-
-
-def with_ros(robot=ROBOT, **settings):
-    return replace(robot, ros=robot.ros.model_copy(update=settings))
 
 
 def wxyz(rotation):
@@ -47,7 +44,7 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
         return ticks[-1][-1][None]
 
     monkeypatch.setattr(batch.simulator.servo, "torque", spy)
-    sensors = Sensors(with_ros(imu_rpy=(3.0, 0.4, -1.2), odometry_twist="world"), JOINTS, True)
+    sensors = Sensors(with_ros(ROBOT, imu_rpy=(3.0, 0.4, -1.2), odometry_twist="world"), JOINTS, True)
     machine, order = StateMachine(POLICY, ROBOT, task.spec.posture), np.random.default_rng(0).permutation(12)
     machine.request("stand_up")
     while machine.share < 1:
@@ -93,9 +90,9 @@ def test_frames_come_from_the_model_and_odometry_is_moved_to_the_base(tmp_path):
     sensors.hear_odometry(0, Odometry(1, "unit", LEVEL, np.array([0.2, 0, 0])))
     state = sensors.state()
     assert [*state.angular_velocity, *state.linear_velocity] == pytest.approx([0, 0.1, 1, 0, 0, 0.02], abs=1e-6)
-    assert sensors.problem(0) is None
+    assert sensors.imu_problem(0) is None and sensors.odometry_problem(0) is None
     sensors.hear_imu(0, Imu(2, "arm", LEVEL, ZERO, UP))
-    assert "the frame of the IMU is 'arm'" in sensors.problem(0).message
+    assert "the frame of the IMU is 'arm'" in sensors.imu_problem(0).message
 
 
 @pytest.mark.parametrize(
@@ -104,7 +101,7 @@ def test_frames_come_from_the_model_and_odometry_is_moved_to_the_base(tmp_path):
         (LEVEL, ZERO, UP, None),
         (LEVEL, ZERO, UP / 9.81, "reads 1 m/s²"),
         (LEVEL, ZERO, ZERO, "with gravity left in"),
-        (np.array([0, 1.0, 0, 0]), ZERO, -UP, "ros.imu_rpy"),
+        (np.array([0, 1.0, 0, 0]), ZERO, -UP, "imu_rpy: [3.1416, 0, 0]"),
         (np.array([0, 1.0, 0, 0]), ZERO, UP, "disagrees with its accelerometer"),
         (LEVEL, np.array([0, 0, 1.1]), UP, "check the unit"),
         (None, ZERO, UP, "gives no orientation"),
@@ -114,7 +111,7 @@ def test_imu_at_rest_must_see_gravity_pointing_down(orientation, turning, accele
     sensors = Sensors(ROBOT, JOINTS, needs_odometry=False)
     sensors.hear_joints(0, JOINTS, np.zeros(12), np.zeros(12))
     sensors.hear_imu(0, Imu(1, BASE, orientation, turning, acceleration))
-    problem = sensors.problem(0) or sensors.problem_at_rest()
+    problem = sensors.imu_problem(0) or sensors.problem_at_rest()
     assert words in problem.message if words else problem is None
 
 
@@ -123,4 +120,4 @@ def test_repeated_stamp_is_stale():
     for now in (0, 0.2):
         sensors.hear_joints(now, JOINTS, np.zeros(12), np.zeros(12))
         sensors.hear_imu(now, Imu(1, BASE, LEVEL, ZERO, UP))
-    assert sensors.problem(0.2).message == "nothing fresh comes from the IMU"
+    assert sensors.imu_problem(0.2).message == "nothing fresh comes from the IMU"

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pace.dynamics import Dynamics, load_dynamics
+from pace.errors import Notice
 from pace.excite.direction import expected_motion
 from pace.excite.plan import scaled, standard_run
 from pace.excite.preview import preview
@@ -58,7 +59,7 @@ class Run:
 
     def reset(self):
         self.resets += 1
-        self.monitor.hear_controller("", "")
+        self.monitor.controller_fault = None
 
     def play(self, until="end", seconds=60, answers=("arm", "confirm")):
         unset, end = np.full(len(self.robot.driven), np.nan), self.now + seconds
@@ -103,7 +104,7 @@ def test_whole_run_is_smooth_up_to_the_steps_and_ends_where_it_began(tmp_path):
 
 def test_arming_resets_a_damping_controller(tmp_path):
     run = leg_run(tmp_path)
-    run.monitor.hear_controller("timeout", "")
+    run.monitor.controller_fault = Notice("timeout", "targets stopped arriving in time")
     assert "arming resets" in run.play(seconds=1, answers=[]).text and run.resets == 0
     assert run.play("checking").name == "checking" and run.resets == 1
 

@@ -1,11 +1,13 @@
 """The emergency stop in a real terminal, under real job control and real signals."""
 
+import json
 import os
 import signal
 
 import pytest
 from std_msgs.msg import Bool, String
 
+from pace_ros.node import LATCHED
 from support.ros import (
     REAL_TIME,
     assert_damped,
@@ -93,6 +95,20 @@ def test_hang_up_in_mid_signal_ends_in_damping_with_the_bag_kept(stage):
 def test_lost_connection_stops_though_the_terminal_stays_open(beating):
     heartbeat, shell = beating
     shell.identity = b""
+    heartbeat.assert_stays_false()
+
+
+def test_lost_connection_leaves_a_robot_that_stands_running_and_tells_it_but_a_key_still_stops_it(stage, beating):
+    (heartbeat, shell), told = beating, {}
+    stage.node.create_subscription(String, "pace/console", lambda said: told.update(json.loads(said.data)), LATCHED)
+    status = stage.publish("pace/status", String(data='{"question": "", "text": "", "standing": true}'))
+    stage.node.create_timer(0.1, lambda: status.publish(String(data='{"question": "", "text": "", "standing": true}')))
+    stage.spin(0.5)
+    shell.identity = b""
+    stage.wait(lambda: told.get("attended") is False)
+    stage.spin(0.5)
+    assert all(heartbeat.beats)
+    shell.type(b" ")
     heartbeat.assert_stays_false()
 
 

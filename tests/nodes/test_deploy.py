@@ -10,7 +10,7 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import Twist, TwistStamped
 from pace_msgs.msg import PolicyStep
-from sensor_msgs.msg import Joy
+from sensor_msgs.msg import Imu, Joy
 from std_msgs.msg import String
 
 from pace.robot import load_robot
@@ -31,10 +31,12 @@ def record(stage, name):
     return json.loads((stage.folder / f"policy.ladder/{name}.json").read_text())
 
 
-def test_shipped_policy_stands_walks_30_seconds_and_lies_down_with_shuffled_joints_and_a_turned_imu(stage, pace):
+def test_shipped_policy_stands_walks_to_each_end_of_its_range_and_lies_down_with_shuffled_joints_and_a_turned_imu(
+    stage, pace
+):
     joints = ",".join(np.random.default_rng(0).permutation(load_robot("demo").driven))
     run = start_deployment(
-        stage, {"joints": joints}, ros={"imu_rpy": [3.1416, 0, 1], "odometry_twist": "world"}, stage="sil"
+        stage, {"joints": joints}, ros={"imu_rpy": [3.1416, 0, 1], "odometry_twist": "world"}, stage="sil", seconds=14
     )
     assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (0, 0), run.deploy.output
     assert_damped(stage)
@@ -46,6 +48,9 @@ def test_shipped_policy_stands_walks_30_seconds_and_lies_down_with_shuffled_join
     scores = pace("validate", "bag", "--json", "--out", "page.html", "--traces", "t.npz").json
     assert scores["measured"]["velocity_error"] <= 1.1 * scores["simulated"]["velocity_error"] < 0.13
     assert scores["latency"] <= 0.005 and record(stage, "sil")["passed"]
+    commands, ends = np.array([step.command for step in steps]), [[-1, -0.5, -1], [1, 0.5, 1]]
+    assert [commands.min(axis=0).tolist(), commands.max(axis=0).tolist()] == ends
+    assert record(stage, "sil")["figures"]["command_limits"]["ends"] == ends
     assert np.load("t.npz")["measured"].shape[1] == 12 and "through ROS" in (stage.folder / "page.html").read_text()
     pace("fit", "bag", "--robot", "demo").refused("deployment")
 
@@ -79,7 +84,11 @@ def test_operator_steers_and_each_fault_damps_until_a_reset(stage):
         stage.wait(lambda: not any(steps[-1].command))
 
     faults = stage.publish("simulator/fault", String(data="none"))
-    for fault, code in (("nan:imu", "nan"), ("silence:odometry", "stale"), ("pad", "stop"), ("tip", "tilt")):
+    second_imu = stage.node.create_publisher(Imu, "imu", 1)
+    stage.wait(lambda: stage.status["phase"] != "walk")
+    assert "another node also publishes /robot/imu" in stage.status["text"] and not stage.status["fault"]
+    stage.node.destroy_publisher(second_imu)
+    for fault, code in (("nan:FL_hip", "nan"), ("pad", "stop"), ("tip", "tilt")):
         if fault == "pad":
             stage.publish("joy", Joy(buttons=[0] * 10 + [1]))
             pad = stage.publish("joy", Joy(buttons=[0] * 9 + [1]))

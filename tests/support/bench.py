@@ -17,7 +17,7 @@ RATE = 400
 
 
 def trained_limits(policy, rise_time=0.25):
-    return CommandLimits.of(policy.metadata.commands, np.full(6, rise_time), shown=True)
+    return CommandLimits.of(policy.metadata.commands, np.full(6, rise_time), total=3, shown=True)
 
 
 class Bench(Controlled):
@@ -37,7 +37,7 @@ class Bench(Controlled):
 
     @property
     def tilt(self):
-        return np.arccos(1 - 2 * (self.live.qpos[4] ** 2 + self.live.qpos[5] ** 2))
+        return 2 * np.arcsin(min(np.hypot(*self.live.qpos[4:6]), 1))
 
     def mark(self):
         """`most_tilt` and `fastest_descent` are the base's since then."""
@@ -67,7 +67,7 @@ class Bench(Controlled):
     def walk(self, twist=(0.5, 0, 0)):
         self.stand().ask("walk", "walk")
         self.twist = twist
-        self.run(1)
+        self.run(1.3)
         return self
 
     def play(self, seconds, to_the_ends=False):

@@ -7,8 +7,10 @@ import numpy as np
 
 from pace.robot.ros_control import controller_parameters
 from pace.sim.faults import FaultyRobot
-from pace.sim.sensor_model import USUAL
+from pace.sim.sensor_model import USUAL, SensorModel
 from pace_ros.compiled_law import CompiledLaw
+
+FINE = SensorModel(bits=24, noise=500, gyro_noise=0.005)  # 0.2 mrad of noise, and an exact speed
 
 
 def with_ros(robot, **settings):

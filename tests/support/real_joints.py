@@ -26,6 +26,7 @@ class Run:
     kp: object
     kd: object
     effort_limit: object
+    drive: str = "gains"
 
 
 def real_runs(data):
@@ -46,10 +47,28 @@ def real_runs(data):
         log = json.loads(file.read_text())
         rows = [row for row in log["entries"] if row["torque_enable"]]
         table = np.array([[row[key] for key in ("timestamp", "goal_position", "position", "speed")] for row in rows])
-        yield Run(str(file.relative_to(data)), table[:, 0], *np.hsplit(table[:, 1:], 3), log["kp"] / 400, 0.02, 0.8)
+        yield Run(
+            str(file.relative_to(data)),
+            table[:, 0],
+            *np.hsplit(table[:, 1:], 3),
+            log["kp"] / 400,
+            0.02,
+            0.8,
+            "position",
+        )
     for folder in ("real/so101/chirp_sweep", "real/so101/multisine"):
         sent, read = (_table(data / folder / name) for name in ("control.csv", "state_motor.csv"))
-        yield Run(folder, read["timestamp"] / 1e6, sent["positions"], read["positions"], read["velocities"], 17.8, 1, 3)
+        yield Run(
+            folder,
+            read["timestamp"] / 1e6,
+            sent["positions"],
+            read["positions"],
+            read["velocities"],
+            17.8,
+            1,
+            3,
+            "position",
+        )
     log = pyarrow.parquet.read_table(data / "real/lerobot_knee/data/chunk-000/file-000.parquet").to_pydict()
     target, state = np.radians(log["action"]), np.radians(log["observation.state"])
     yield Run("real/lerobot_knee", np.array(log["timestamp"]), target, state[:, :36:3], state[:, 1:36:3], 40, 1, 60)
@@ -67,9 +86,11 @@ def trip_on(run):
     kp, kd, efforts = (np.broadcast_to(each, len(joints)).tolist() for each in (run.kp, run.kd, run.effort_limit))
     stated = {"kp": kp, "kd": kd, "effort_limit": efforts}
     settings = {f"settings.{name}.{key}": x[at] for key, x in stated.items() for at, name in enumerate(joints)}
-    law = CompiledLaw({"joints": joints, "drive": "gains", "command_timeout": 5, "heartbeat_timeout": 5, **settings})
-    velocity = np.gradient(run.position, run.time, axis=0) if run.velocity is None else run.velocity
-    for now, target, position, speed in zip(run.time.tolist(), run.target.tolist(), run.position, velocity, strict=True):
+    law = CompiledLaw({"joints": joints, "drive": run.drive, "command_timeout": 5, "heartbeat_timeout": 5, **settings})
+    velocity = np.gradient(run.position, np.diff(run.time).mean(), axis=0) if run.velocity is None else run.velocity
+    for now, target, position, speed in zip(
+        run.time.tolist(), run.target.tolist(), run.position, velocity, strict=True
+    ):
         law.heartbeat(now)
         for values in zip(joints, target, kp, kd, strict=True):
             law.command(now, *values)

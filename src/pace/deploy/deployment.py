@@ -15,6 +15,7 @@ import numpy as np
 from pace.arrays import Floats
 from pace.deploy import checks
 from pace.deploy.command_limits import CommandLimits
+from pace.deploy.fallback import Fallback
 from pace.deploy.legs import Legs
 from pace.deploy.sensor_proof import SensorProof
 from pace.deploy.sensors import Sensors
@@ -92,6 +93,7 @@ class Deployment:
         self.recorder_problem: Notice | None = Notice("recorder", "the recorder is not receiving")
         legs = Legs(robot, about.joints, np.array(about.default_posture))
         self._crouch, self._proof = legs.crouch(), SensorProof(legs, self.period)
+        self._fallback = Fallback(legs, self.period)
         self._sensors_proved = self._sway_is_spoilt = False
         self._wrong_sensor: Notice | None = None
         self._troubled_since = self._blind_since = math.inf
@@ -176,9 +178,12 @@ class Deployment:
         if self.steering.let_go(now):
             machine.request("hold")
         command = self.steering.advance(now, self.period, machine.steerable)
+        sensors, was_swaying = self.sensors, machine.swaying
         # A biped has a better chance with a doubtful IMU than with none.
-        state = self.sensors.state_to_stop_on(now, command, self.period, not (self.sensors.wrong_imu and self.supported))
-        was_swaying = machine.swaying
+        no_imu = bool(sensors.imu_problem(now) or (sensors.wrong_imu and self.supported))
+        no_odometry = bool(sensors.odometry_problem(now))
+        state = self._fallback.mend(sensors.state(), command, no_imu, no_odometry, sensors.wrong_speeds)
+        machine.hurried = no_imu or no_odometry
         demand = machine.step(state, command, sample.state == "following" and any(sample.kp))
         self.supported = machine.supported
         if was_swaying or machine.swaying:
@@ -208,7 +213,7 @@ class Deployment:
             if self._wrong_sensor:  # it has lain down, and the mistake is there to stay
                 self.damp(self._wrong_sensor)
             return
-        self._wrong_sensor = self._wrong_sensor or self.sensors.speed_problem() or self.sensors.wrong_imu
+        self._wrong_sensor = self.sensors.speed_problem() or self.sensors.wrong_imu or self._wrong_sensor
         if danger := self._danger(now):
             self.damp(self._wrong_sensor or danger)
             return

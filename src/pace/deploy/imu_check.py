@@ -1,4 +1,4 @@
-"""Whether an IMU's gyro, orientation and accelerometer agree with each other, and which mistake would explain it if not."""
+"""Whether an IMU's gyro, orientation and accelerometer agree, and if not, which mistake explains it."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -111,7 +111,7 @@ def check_in_motion(log: ImuLog, least_turn: float, most_mismatch: float = MOST_
 
 
 def _turns(log: ImuLog) -> tuple[Floats, Floats]:
-    """Over each `SPAN`, by the gyro and by the orientation. A constant difference is the gyro's bias, and is left out."""
+    """Over each `SPAN`, by the gyro and by the orientation. The means are left out, with the gyro's bias."""
     steps = max(round(SPAN * (len(log.time) - 1) / np.ptp(log.time)), 1)
     by_gyro, by_orientation = (sums[steps:] - sums[:-steps] for sums in (log.turn_by_gyro(), log.turn_by_orientation()))
     return by_gyro - by_gyro.mean(axis=0), by_orientation - by_orientation.mean(axis=0)

@@ -83,9 +83,13 @@ class Legs:
         by_joint = approx_fprime(position, lambda moved: self._places(moved).ravel(), 1e-4).reshape(places.size, -1)
         by_turn = np.column_stack([np.cross(places, axis).ravel() for axis in np.eye(3)])
         by_shift = -np.tile(np.eye(3), (len(places), 1))
-        # A hanging base does not shift, and its feet may rise: to keep them level, straight legs would have to bend far.
+        # A hanging base does not shift, and its feet may rise: to keep them level, straight legs must bend far.
         weights = np.tile([1, 1, 0 if self.hangs else 1], len(places))[:, None]
         return Stance(weights * by_joint, weights * by_turn, (not self.hangs) * by_shift, self.travel)
+
+    def foot_places(self, position: Floats) -> Floats:
+        """`(feet, 3)` in the base's frame, in m."""
+        return self._places(position) * self._scene.stance
 
     def _places(self, position: Floats) -> Floats:
         scene, driven = self._scene, position[self._order][None]

@@ -5,8 +5,9 @@ from collections.abc import Generator
 import numpy as np
 
 from pace.arrays import Floats
-from pace.deploy.command_limits import DWELL
+from pace.deploy.command_limits import DWELL, SETTLING
 from pace.deploy.deployment import Deployment
+from pace.deploy.state_machine import BLEND_TIME
 from pace.errors import Notice
 
 # Shares of the range of vx, vy and wz, each for an equal time.
@@ -23,7 +24,6 @@ COMMANDS = (
     (0, 0, 0),
 )
 PATIENCE = 20.0  # s that the checks get to pass
-SETTLING = 0.5  # s
 
 
 class Script:
@@ -71,9 +71,9 @@ class Script:
         yield from self._lie_down()
 
     def _sequence(self, seconds: float) -> list[tuple[Floats, float]]:
-        limits, shares = self._deployment.limits, np.array(COMMANDS)
-        commands = np.abs(shares) * np.where(shares < 0, *limits.ends)
-        sequence = [(command, seconds / len(commands)) for command in commands]
+        limits = self._deployment.limits
+        sequence = [(np.zeros(3), BLEND_TIME + SETTLING)]
+        sequence += [(command, seconds / len(COMMANDS)) for command in limits.command_at(np.array(COMMANDS))]
         if self._to_the_ends:
             steps = limits.steps()
             sequence.append((np.zeros(3), max((rise_time for _, rise_time in steps), default=0)))

@@ -41,13 +41,13 @@ class SensorProof:
         self._positions: list[Floats] = []
 
     def offsets(self) -> Iterator[Floats]:
-        """Roll, pitch and yaw in turn. The joints that those leave nearly still then move, to prove their speeds."""
+        """Roll, pitch and yaw in turn. Last come the joints that those moved too little to prove their speeds."""
         self._imu, self._positions = [], []
-        idle = np.abs(self._motions / self._legs.travel).max(axis=0) < STANDING[0] / 2
+        idle = self._legs.hangs | (np.abs(self._motions / self._legs.travel).max(axis=0) < STANDING[0] / 2)
         for motion in self._motions:
             yield from np.outer(self._wave, motion)
         if idle.any():
-            yield from np.outer(self._wave[:: 1 + self._legs.hangs], STANDING[0] * idle * self._legs.travel)
+            yield from np.outer(self._wave[:: 1 + self._legs.hangs], HANGING[0] * idle * self._legs.travel)
 
     @property
     def is_recorded(self) -> bool:
@@ -74,7 +74,7 @@ class SensorProof:
         cause = (
             self._wrong_mounting(stance, motions, turns, mounting @ log.up().mean(axis=0), mounting)
             or self._swapped_legs(stance, motions, turns)
-            or "see that nothing holds it and no foot slips, and check the joints' order and directions, and ros.imu_rpy"
+            or "see that nothing holds it and no foot slips; check the joints' order and signs, and ros.imu_rpy"
         )
         return Notice("imu", f"the IMU disagrees with the legs about how the base turned: {cause}")
 

@@ -24,7 +24,6 @@ AVERAGING = 0.3  # s, of the readings that the checks at rest go by
 WATCHED = 1.5  # s of readings, over which the IMU's parts must go on agreeing
 LEAST_WATCHED_TURN = 0.04  # rad; sampled once a step, a gyro adds footfalls up to nearly this much
 JOINTS, IMU, ODOMETRY = "joint states", "the IMU", "odometry"
-LEVEL = np.array([0, 0, -1.0])
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,9 @@ class Sensors:
         self.mounting: Floats = np.eye(3)  # of the IMU, as it is stated
         self.imu_rows = deque[Floats]()  # the recent ones, for an `ImuLog`
         self.wrong_imu: Notice | None = None  # its readings contradict each other, or the legs
-        self.position = self.velocity = self._stepped_from = self._speed_ratios = np.full(len(joints), np.nan)
+        self.position = self.velocity = self._speed_ratios = np.full(len(joints), np.nan)
         self._angular = self._gravity = self._linear = np.full(3, np.nan)
+        self.wrong_speeds = np.zeros(len(joints), dtype=bool)
         self._lever = np.zeros(3)
         self._resting = np.full((3, 3), np.nan)  # the means of acceleration, angular and linear velocity
 
@@ -81,6 +81,7 @@ class Sensors:
     def hear_speed_ratios(self, ratios: Sequence[float]) -> None:
         """The controller's comparison of each joint's speed with its position."""
         self._speed_ratios = self.by_name(ratios)
+        self.wrong_speeds = untrusted_speeds(self._speed_ratios)
 
     def hear_imu(self, now: float, imu: Imu) -> None:
         mount = self._stated_imu or self._mount(imu.frame)
@@ -115,17 +116,6 @@ class Sensors:
         linear = self._linear - (y * c - z * b, z * a - x * c, x * b - y * a)
         return State(linear, self._angular, self._gravity, self.position, self.velocity)
 
-    def state_to_stop_on(self, now: float, command: Floats, period: float, trust_imu: bool) -> State:
-        """Once a step. A sensor that has failed is replaced by what the command foretells, so the policy can stop."""
-        state, before, self._stepped_from = self.state(), self._stepped_from, self.position
-        if not trust_imu or self.imu_problem(now):
-            state = replace(state, angular_velocity=np.array([0, 0, command[2]]), gravity=LEVEL)
-        if self.odometry_problem(now) or not np.isfinite(state.linear_velocity).all():
-            state = replace(state, linear_velocity=np.array([*command[:2], 0]))
-        if (wrong := untrusted_speeds(self._speed_ratios) & np.isfinite(before)).any():
-            state = replace(state, velocity=np.where(wrong, (self.position - before) / period, self.velocity))
-        return state
-
     def planar_velocity(self, now: float) -> Floats:
         """vx, vy and wz; the first two are NaN without fresh odometry."""
         linear = self.state().linear_velocity[:2] * (np.nan if self._silence(ODOMETRY, now) else 1)
@@ -147,7 +137,7 @@ class Sensors:
         return self._silence(JOINTS, now) or self.liveness.problem(now) or _not_a_number(JOINTS, self.position)
 
     def speed_problem(self) -> Notice | None:
-        wrong = untrusted_speeds(self._speed_ratios)
+        wrong = self.wrong_speeds
         if not wrong.any():
             return None
         problem, more = wrong_speed(self._joints[wrong.argmax()], self._speed_ratios[wrong.argmax()]), wrong.sum() - 1
@@ -162,9 +152,9 @@ class Sensors:
         return self._silence(ODOMETRY, now) if self.needs_odometry else None
 
     def watch_imu(self) -> None:
-        """Call a few times a second while the robot stands or walks."""
-        if not self.wrong_imu and self.imu_rows and self.imu_rows[-1][0] - self.imu_rows[0][0] > WATCHED / 2:
-            self.wrong_imu = check_in_motion(ImuLog.of(self.imu_rows), LEAST_WATCHED_TURN)
+        """Call a few times a second while the robot stands or walks. A later look names a mistake better."""
+        if self.imu_rows and self.imu_rows[-1][0] - self.imu_rows[0][0] > WATCHED / 2:
+            self.wrong_imu = check_in_motion(ImuLog.of(self.imu_rows), LEAST_WATCHED_TURN) or self.wrong_imu
 
     def problem_at_rest(self) -> Notice | None:
         """What a robot that lies or stands still should not sense."""

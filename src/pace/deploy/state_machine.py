@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pace.arrays import Floats
+from pace.deploy.command_limits import SETTLING
 from pace.deploy.sensor_proof import SensorProof
 from pace.policy import Policy
 from pace.policy.runner import Runner
@@ -68,13 +69,16 @@ class StateMachine:
         self._base = self._position = crouch  # the targets, apart from the policy's
         self._stiffness, self.runner = 0.0, Runner(policy.spec)
         self.proof, self.swaying, self.policy_failed = proof, False, False
+        self.hurried = False  # a sensor has failed, so the policy is to hand back as soon as it has stopped
         self.supported = True  # it would stay up without the policy
         self._needs_balancing, self._controller_is_stiff, self._commanded = robot.needs_balancing, False, False
         self._script = self._run()
 
     @property
     def steerable(self) -> bool:
-        return self._goal == "walk" and self.share == 1
+        """As in the trials that found the command's limits, the policy first finds its feet."""
+        settled = int(self.runner.steps) * self._period >= BLEND_TIME + SETTLING
+        return self._goal == "walk" and self.share == 1 and settled
 
     @property
     def awaits_support(self) -> bool:
@@ -151,7 +155,8 @@ class StateMachine:
                 while self._goal == "walk" or self._commanded or not self.supported:
                     yield
                 for _ in range(round(STOPPING_TIME / self._period)):
-                    yield
+                    if not self.hurried:
+                        yield
                 yield from self._ramp("share", 0, BLEND_TIME)
 
     def _move(self, goal: Floats) -> _Steps:

@@ -16,7 +16,7 @@ BUTTONS = ("stand_up", "walk", "hold", "lie_down", "confirm_support")
 
 class Steering:
     def __init__(self, ros: Ros, limits: CommandLimits) -> None:
-        self._ros, (self._least, self._most) = ros, np.array(limits.ends)
+        self._ros, self._limits = ros, limits
         self._accelerations = np.abs(limits.ends) / limits.rise_times
         self.command: Floats = np.zeros(3)
         self._twist = self._sticks = self.command
@@ -38,7 +38,7 @@ class Steering:
         self._held_at = now if "dead_man" in down else -math.inf
         sticks = np.nan_to_num([axes[at] if at < len(axes) else 0 for at in (pad.forward, pad.sideways, pad.turn)])
         shares = np.sign(sticks) * (np.abs(sticks) - DEAD_ZONE).clip(0, 1) / (1 - DEAD_ZONE)
-        self._sticks = np.where(shares < 0, -shares * self._least, shares * self._most)
+        self._sticks = self._limits.command_at(shares)
         if "stop" in down:
             return ["stop"]
         return [name for name in BUTTONS if name in pressed and "dead_man" in down]
@@ -55,9 +55,9 @@ class Steering:
     def advance(self, now: float, period: float, walking: bool) -> Floats:
         wanted = self._twist if now - self._twist_at <= self._ros.twist_timeout else 0 * self._twist
         wanted = self._sticks if self._sticks.any() else wanted
-        wanted = wanted.clip(self._least, self._most) * (walking and not self.let_go(now))
+        wanted = self._limits.clamp(wanted) * (walking and not self.let_go(now))
         # On its way through zero a command stops there, since the other side has a rate of its own.
         wanted = np.where(wanted * self.command < 0, 0, wanted)
-        most = period * np.where(wanted + self.command < 0, *self._accelerations)
+        most = period * np.where(wanted + self.command < 0, self._accelerations[0], self._accelerations[1])
         self.command = np.asarray(wanted.clip(self.command - most, self.command + most))
         return self.command

@@ -1,7 +1,7 @@
 """The URDF with the <ros2_control> tag, which names a real robot's hardware plugin and wires its joints."""
 
 import hashlib
-from xml.etree.ElementTree import canonicalize, tostring
+from xml.etree.ElementTree import canonicalize, fromstring, tostring
 
 from pace.errors import InputError
 from pace.robot import xacro_process
@@ -29,7 +29,7 @@ def real_description(robot: Robot) -> str:
 def description_sha256(robot: Robot) -> str | None:
     """Of the <ros2_control> tags in `ros.description`. None without one, or on a computer that lacks its package."""
     try:
-        urdf = parse_xml(robot.files[-1], real_description(robot)) if robot.ros.description else None
+        urdf = fromstring(real_description(robot)) if robot.ros.description else None
     except InputError:
         return None
     tags = [] if urdf is None else [canonicalize(tostring(tag), strip_text=True) for tag in urdf.iter("ros2_control")]

@@ -18,7 +18,7 @@ SPEED_TIME, TRACKING_TIME = 0.01, 0.5  # s for which the controller bears too mu
 LOAD_MARGIN = 2.0  # times gravity's torque that a restrained joint keeps
 LONG_TIMEOUT = 0.6  # s
 IMU_BROADCASTER = "pace_imu"
-SPEED_RATIOS = (0.5, 2.0)  # of a joint's reported speed to its position's rate, between which the controller trusts it
+SPEED_RATIOS = (0.4, 2.5)  # of a joint's reported speed to its position's rate, between which the controller trusts it
 _SPEED_UNITS = {"deg/s": 180 / math.pi, "rpm": 60 / math.tau, "turns a second": 1 / math.tau}
 
 _FAULTS = {
@@ -56,7 +56,9 @@ def controller_fault(sample: Any) -> Notice | None:
 
 def _wrong_response(fault: str, joint: str, moved: str) -> str:
     if moved == joint:
-        return f"the position of {joint} is stuck, while its speed says that it moves; check its encoder and their units"
+        return (
+            f"the position of {joint} is stuck, while its speed says that it moves; check its encoder and their units"
+        )
     swapped = "correct the order of the motors in the hardware plugin"
     if fault == "frozen":
         return f"{joint} was tapped, and only {moved} moved; check the encoder of {joint}, or {swapped}"

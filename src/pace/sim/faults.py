@@ -1,4 +1,4 @@
-"""A simulated robot that can be made to fail, or be set up wrongly, as real ones are: to test guards, and to rehearse."""
+"""A simulated robot that fails, or is set up wrongly, as real ones do and are: to test guards, and to rehearse."""
 
 import math
 from collections.abc import Callable

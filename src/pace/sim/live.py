@@ -88,13 +88,14 @@ class LiveRobot:
         self._stamp_jitter = sensors.stamp_jitter
         self._reading: tuple[Floats, Floats] | None = None
         self.effort = np.zeros(len(self.joints))
-        lying = grounded and not self.gantry
+        lying, no_target = grounded and not self.gantry, np.full(len(self.joints), np.nan)
         for time in np.arange(0, HANGING, 1 / self.rate):
-            self._advance(posture, lying * max(1 - time / SINKING, 0) * self._kp, self._kd, 0 * self._kp)
+            stiffness = lying * max(1 - time / SINKING, 0)
+            self._advance(posture if stiffness else no_target, stiffness * self._kp, self._kd, 0 * self._kp)
             if not grounded and time < SINKING + 1:  # whoever hangs it up steadies it
                 self.qvel[: mounted.base_dofs] *= 1 - STEADYING / self.rate
         while not lying and self.time < HANGING + LONGEST_HANGING and np.abs(self.qvel).max() > REST:
-            self._advance(posture, 0 * self._kp, self._kd, 0 * self._kp)
+            self._advance(no_target, 0 * self._kp, self._kd, 0 * self._kp)
 
     @property
     def time(self) -> float:

@@ -94,7 +94,9 @@ def _take(role: str, namespace: str, supervised: bool = False) -> None:
     """Refuses a second launch before it starts anything. A `supervised` program may still be settling its robot."""
     where = f"in the namespace {namespace or '/'}"
     if not (held := claim(f"launch of {role}", namespace)):
-        raise LaunchError(f"refused: another launch of PACE is running {where}; end it first. It has not been disturbed")
+        raise LaunchError(
+            f"refused: another launch of PACE is running {where}; end it first. It has not been disturbed"
+        )
     _claims.append(held)
     if supervised:
         if not (free := claim(role, namespace)):

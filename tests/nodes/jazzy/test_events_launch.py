@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,6 +27,7 @@ EVENTS = {
     "hang_up": lambda shell: shell.hang_up(),
     "ctrl_c": lambda shell: shell.type(b"\x03"),
     "quit_signal": lambda shell: os.killpg(shell.job, signal.SIGQUIT),
+    "terminated_launch": lambda shell: os.kill(shell.job, signal.SIGTERM),
     "killed_launch": lambda shell: os.kill(shell.job, signal.SIGKILL),
 }
 
@@ -40,7 +42,8 @@ def test_hang_up_or_other_end_of_the_terminal_damps_a_walking_robot_until_it_has
     try:
         EVENTS[event](shell)
         stage.wait(lambda: not is_running(supervisor))
-        stage.spin(1)
+        started = re.findall(r"process started with pid \[(\d+)\]", shell.output)
+        stage.wait(lambda: not any(map(is_running, started)))
     finally:
         stage.end_group(job)
     damped = [not any(each.kp) and all(each.kd) for each in commands()]
@@ -79,6 +82,44 @@ def test_recorder_crash_lies_down(stage, node):
     stage.spin(0.5)
     modes = [step.mode for step in steps()]
     assert list(dict.fromkeys(modes)) == ["walk", "lie_down", "passive"] and modes.count("lie_down") > 100
+
+
+def test_second_launch_is_refused_before_it_starts_anything_and_a_crash_of_the_manager_is_recorded(stage):
+    write_demo(stage.folder, drive="gains")
+    run = launch(stage, "deploy", **FILES, bag="bag")
+    stage.wait_for_phase("walk")
+    for second in (launch(stage, "deploy", **FILES), launch(stage, "excite")):
+        assert stage.exit_status(second) == 1 and "another launch of PACE is running" in second.output
+        assert "process started" not in second.output
+    assert stage.status["phase"] == "walk" and stage.sample.state == "following"
+    supervisor = pid_of(run, "ros2_control_node")
+    os.kill(int(Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text()), signal.SIGKILL)
+    assert stage.exit_status(run) == 1 and reason_in(stage.folder / "bag") == "node_ended"
+
+
+@pytest.mark.parametrize(("more", "reach"), [({}, "LOCALHOST"), ({"network": "subnet"}, "SUBNET")])
+def test_nodes_discover_only_this_computer_unless_told_otherwise(stage, more, reach):
+    """The tests' network has only loopback, so even the subnet ends here."""
+    write_robot(stage.folder)
+    command = launch_command("excite", robot="robot.yaml", confirm="operator", **more)
+    run = stage.start(*command, env={"ROS_AUTOMATIC_DISCOVERY_RANGE": "OFF"})
+    stage.wait(lambda: "[excite-" in run.output)
+    for node in ("excite", "ros2_control_node", "robot_state_publisher"):
+        stage.wait(lambda node=node: f"[{node}-" in run.output)
+        environment = Path(f"/proc/{pid_of(run, node)}/environ")
+        stage.wait(environment.read_text)
+        assert f"ROS_AUTOMATIC_DISCOVERY_RANGE={reach}\0" in environment.read_text()
+
+
+def test_position_drives_are_never_sent_the_zero_that_their_plugin_starts_with(stage):
+    write_demo(stage.folder, drive="position")
+    launch(stage, "sim", robot="robot.yaml")
+    commands = stage.tap(DriveCommand, "simulator/command")
+    launch(stage, "excite", robot="robot.yaml", controller_manager="/pace_sim/controller_manager", confirm="operator")
+    stage.wait(lambda: stage.sample and stage.sample.sequence > 400)
+    knees = np.array([each.position for each in commands()])[:, 2::3]
+    written = knees[np.isfinite(knees).all(axis=1)]
+    assert len(written) > 300 and written.max() < -0.5 and np.ptp(written, axis=0).max() < 0.01
 
 
 def test_clock_step_changes_nothing_under_the_real_controller(stage):

@@ -87,10 +87,11 @@ class Law {
     for (std::size_t index = 0; index < settings_.count && state_ != State::damping; ++index) {
       const Reading reading = trusted(index, readings[index]);
       stiff_ ? follow(now, index, reading) : go_limp(now, index, reading);
-      const int number = static_cast<int>(index);
-      const bool stuck = speeds_[index].position_is_stuck(now, settings_.frozen_timeout / 4);
-      if (stuck && !is_pushing()) trip(Fault::frozen, number, number);
-      if (const Fault fault = guard(now, index, reading); fault != Fault::none) trip(fault, number);
+      if (const Fault fault = guard(now, index, reading); fault != Fault::none) {
+        const int joint = static_cast<int>(index);
+        const bool only_speed_moves = fault == Fault::frozen && speeds_[index].only_speed_moves(now, patience());
+        trip(fault, joint, only_speed_moves ? joint : kNoJoint);
+      }
     }
     for (std::size_t index = 0; index < settings_.count && state_ == State::damping; ++index) {
       go_limp(now, index, trusted(index, readings[index]));
@@ -110,8 +111,9 @@ class Law {
   }
 
  private:
+  // Of the effort limit: what a robot's weight may hold a joint on its stop with, or a geared servo's friction anywhere.
+  static constexpr double kHeldShare = 0.5;
   static constexpr double kFolded = 3.5;      // margins past a limit at which a joint may start
-  static constexpr double kLiftShare = 0.5;   // of the effort limit, with which a robot's weight may hold a joint on its stop
   static constexpr double kLoadMemory = 0.3;  // s
   static constexpr double kAbsurdRatio = 4;   // of speed to position, which no lag between the two explains
 
@@ -208,10 +210,12 @@ class Law {
       const JointSettings& own = settings_.joints[index];
       Joint& joint = joints_[index];
       if (has_answered(index)) continue;
+      // The last tap is the longest. No spring bounds it on an effort drive, which gets it only over a link that lives.
+      const bool over = joint.taps.is_over(!each_must || answers > 0);
       // The robot's weight may hold a joint on its stop, where a coarse encoder sees no tap.
-      if (each_must && coarse_ && joint.taps.is_over() && own.is_at_stop(readings[index].position)) continue;
+      if (each_must && coarse_ && over && own.is_at_stop(readings[index].position)) continue;
       // A tap would pull the joint toward the zeros that stand in for a first state.
-      if (!heard_ || joint.taps.is_over()) {
+      if (!heard_ || over) {
         trip(Fault::frozen, static_cast<int>(index), joint.taps.moved_joint());
         return false;
       }
@@ -288,7 +292,7 @@ class Law {
     const bool readable = sane(reading.position) && sane(reading.velocity);
     const bool blind = !readable || is_blind(now, index, reading);
     // Damping against a stale speed would be a constant push.
-    const bool fresh = !blind && now - liveness_.changed_at(index) <= settings_.frozen_timeout / 4;
+    const bool fresh = !blind && now - liveness_.changed_at(index) <= patience();
     out.target = std::isnan(joint.last_position) ? 0 : joint.last_position;
     out.kp = 0, out.kd = state_ == State::following && joint.commanded ? joint.kd : own.damping, joint.load = 0;
     if (settings_.drive == Drive::position) {
@@ -320,6 +324,7 @@ class Law {
     joint.highest = std::min(joint.highest, std::max(own.limits.upper, position) + margin);
 
     SpeedCheck& speed = speeds_[index];
+    if (speed.position_is_stuck(now, patience()) && !is_pushing()) return Fault::frozen;
     if (std::abs(reading.velocity) <= own.velocity_limit) joint.slow_at = now;
     if (now - joint.slow_at > settings_.speed_time) {
       // A speed in too small a unit passes the limit as soon as the joint stirs.
@@ -333,7 +338,8 @@ class Law {
     // A joint at rest may repeat its reading honestly. One that jittered, claims to move, or is pushed harder, does not.
     const double effort = pull(index, reading);
     const bool into_stop = own.is_at_stop(position) && effort * own.inward(position) <= 0;
-    const double share = std::max(settings_.frozen_effort, own.is_at_stop(position) ? kLiftShare : 0);
+    const bool may_be_held = own.is_at_stop(position) || settings_.drive == Drive::position;
+    const double share = std::max(settings_.frozen_effort, may_be_held ? kHeldShare : 0);
     const bool pushed = stiff_ && !into_stop && std::abs(effort - joint.pull_at_change) > share * own.limits.effort;
     if (!claims_motion(index, reading) && !pushed) joint.excused_at = now;
     const bool repeats = now - liveness_.changed_at(index) > settings_.frozen_timeout;
@@ -347,6 +353,9 @@ class Law {
     return stiff_ ? saturate(out.kp * (out.target - reading.position), 0, settings_.joints[index].limits) : 0;
   }
 
+  // After so many seconds, a reading that stands may be stale.
+  double patience() const { return settings_.frozen_timeout / 4; }
+
   // Whether damping against the reported speed would push the joint on, or make it chatter.
   bool speed_would_drive(std::size_t index) const {
     return speeds_[index].ratio() < 0 || speeds_[index].ratio() > SpeedCheck::kMostRatio;
@@ -358,7 +367,7 @@ class Law {
 
   // Whether the reading is probably stale, though not yet surely enough for a fault.
   bool is_blind(double now, std::size_t index, const Reading& reading) const {
-    if (now - liveness_.changed_at(index) <= settings_.frozen_timeout / 4) return false;
+    if (now - liveness_.changed_at(index) <= patience()) return false;
     return liveness_.is_doubtful(now, index) || claims_motion(index, reading);
   }
 

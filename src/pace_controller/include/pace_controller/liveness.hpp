@@ -24,14 +24,16 @@ class RestNoise {
     if (step == 0 || std::isnan(step)) return;
     step_ = step, ++window_.changes, window_.largest_step = std::max(window_.largest_step, std::abs(step));
     // An encoder on the edge between two counts flickers: it turns back by as much as it came. Noise does not.
+    window_.turns += step * before < 0;
     window_.jitters += step * before < 0 && std::abs(step + before) > 0.1 * std::abs(step - before);
   }
 
   bool changed_in_window() const { return window_.changes > 0; }
 
-  // Noise crosses its whole range in a step or two. Motion, a chirp's reversals included, takes many.
+  // Noise turns back at most of its steps, and crosses its whole range in one or two. A chirp takes many for both.
   void end_window(bool usable, bool trust_jitter) {
-    if (usable && window_.most - window_.least <= 2.01 * window_.largest_step) {
+    const bool narrow = window_.most - window_.least <= 2.01 * window_.largest_step;
+    if (usable && narrow && 2 * window_.turns + 1 >= window_.changes) {
       windows_ = std::min(windows_ + 1, kMemory);
       change_rate_ += (static_cast<double>(window_.changes) / kWindow - change_rate_) / windows_;
       if (trust_jitter) jitter_rate_ += (static_cast<double>(window_.jitters) / kWindow - jitter_rate_) / windows_;
@@ -51,7 +53,7 @@ class RestNoise {
 
   struct Window {
     double least = kUnlimited, most = -kUnlimited, largest_step = 0;
-    int changes = 0, jitters = 0;
+    int changes = 0, turns = 0, jitters = 0;
   };
 
   Window window_;

@@ -50,7 +50,7 @@ class SignProof {
   static constexpr double kStillIfRight = 0.06, kStillAtFirst = 0.2, kStillIfWrong = 0.35;
   // A heavy joint, whichever it is, that is under way when the torque reaches its ceiling gets six doublings' time more.
   static constexpr double kSlow = 0.03, kOvertime = 64;  // rad/s, the first
-  static constexpr int kLead = 2, kRepeats = 3, kMostPushes = 12;
+  static constexpr int kLead = 2, kMostPushes = 12;
 
   static void mark(const Robot& robot, Marks& marks) {
     for (std::size_t index = 0; index < robot.settings.count; ++index) marks[index] = robot.speeds[index].odometers();
@@ -142,8 +142,8 @@ class SignProof {
     }
     if (std::abs(lead_) == kLead) {
       verdict_ = lead_ > 0 ? Verdict::right : Verdict::reversed;
-    } else if (repeats_ == kRepeats) {
-      verdict_ = finding;
+    } else if (odd && finding != Verdict::reversed && repeats_ >= kLead + (finding == Verdict::other_moves)) {
+      verdict_ = finding;  // another joint gets one push more, since in the first it may have swung by itself
     } else if (!still || blocked_ == 2 || pushes_ == kMostPushes) {
       verdict_ = Verdict::stuck;
     }

@@ -36,7 +36,7 @@ struct Travel {
 class SpeedCheck {
  public:
   // The ratios that a healthy sensor has, with its filter and its scale error.
-  static constexpr double kLeastRatio = 0.5, kMostRatio = 2;
+  static constexpr double kLeastRatio = 0.4, kMostRatio = 2.5;
 
   void observe(double now, const Reading& reading, double radian) {
     const double position = reading.position / radian, speed = reading.velocity / radian;
@@ -81,23 +81,30 @@ class SpeedCheck {
     return now - moved_at_ > patience && (goes_on || ratio() == kAbsurd);
   }
 
+  // Of a reading that is frozen: whether its speed went on after its position had stopped.
+  bool only_speed_moves(double now, double patience) const {
+    return position_is_stuck(now, patience) || (speed_changed_at_ - moved_at_ > patience && std::abs(speed_) > 0.2);
+  }
+
   // Replaces the evidence by a travel that has settled the question.
   void conclude(const Travel& travel) {
     windows_ = 0, weigh(travel), windows_ = kMemory;
   }
 
  private:
-  static constexpr double kShortestWindow = 0.05, kLongestWindow = 0.25;  // s
-  static constexpr double kLeastTravel = 0.03, kMostUnseen = 0.1;         // rad
+  static constexpr double kShortestWindow = 0.025, kLongestWindow = 0.25;  // s
+  static constexpr double kLeastTravel = 0.03, kMostUnseen = 0.1;          // rad
   static constexpr double kSlopeMemory = 0.01, kUnseenMemory = 0.2, kLongestUpdate = 0.02;  // s
   static constexpr double kOpposed = -0.3;  // a correlation; a speed that lags a quarter of a cycle has none
-  static constexpr int kLeastWindows = 4, kMemory = 16;
+  static constexpr int kLeastWindows = 6, kMemory = 32;
 
   // A window in which the joint hardly moved is dropped, so that a bias on the speed does not add up.
   void close_window(double now) {
     if (now - window_at_ < kShortestWindow) return;
     const Travel travel(window_, odometers_);
-    const bool moved = std::abs(travel.furthest()) > std::max(kLeastTravel, 4 * travel.noise);
+    // By either sensor alike, or a speed that lags would seem too small.
+    const double distance = std::max(std::abs(travel.by_position), std::abs(travel.by_speed));
+    const bool moved = distance > std::max(kLeastTravel, 5 * travel.noise);
     if (moved) weigh(travel);
     if (moved || now - window_at_ > kLongestWindow) open_window(now);
   }

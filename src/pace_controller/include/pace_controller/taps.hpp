@@ -31,7 +31,7 @@ class Taps {
   }
 
   int moved_joint() const { return moved_joint_; }
-  bool is_over() const { return count_ == kShares.size(); }
+  bool is_over(bool with_last) const { return count_ + !with_last >= kShares.size(); }
 
  private:
   static constexpr std::array kShares{0.02, 0.04, 0.08, 0.16, 0.32, 0.1};  // of the effort limit
@@ -45,7 +45,8 @@ class Taps {
     const double longest = drive == Drive::effort ? kLongestQuarter : 0.3 * std::sqrt(own.inertia / own.kp);
     if (furthest_ > kReach / 2) return;  // a harder tap would fling that joint
     // A rotor that the model lacks can make the joint many times heavier than the least, so the last tap is longer.
-    const double length = count_ + 1 == kShares.size() ? 2 : 1, size = own.radian() * own.inertia;
+    const double length = count_ + 1 < kShares.size() ? 1 : drive == Drive::effort ? 1.25 : 2;
+    const double size = own.radian() * own.inertia;
     const double impulse = length * kSpeed * size, moment = length * length * kReach * size;
     torque_ = std::min({kShares[count_] * own.limits.effort, most, impulse / period, moment / (period * period)});
     const double quarter = std::min({impulse / torque_, std::sqrt(moment / torque_), length * longest});

@@ -1,12 +1,12 @@
 """Before the first walk, the legs sway the base a little, and every sensor must tell the same story of it."""
 
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import combinations
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pace.arrays import Floats, Ints
+from pace.arrays import Floats
 from pace.deploy.imu_check import ImuLog, angle_between, check_in_motion, mounting_fix
 from pace.deploy.legs import Legs, Stance
 from pace.errors import Notice
@@ -17,7 +17,8 @@ MOST_JOINT_MOTION = 0.35  # rad
 LEAST_TURN = 0.01  # rad of the base, below which nothing is proved
 MOST_MISMATCH = 0.35  # between the gyro and the orientation, in a motion this smooth
 MOST_SLIP = 0.35  # of the feet's motion; they roll, and links and mats give
-LEAST_RESPONSE = 0.3  # of the turn that a standing base is asked for; legs that are swapped work against each other
+LEAST_RESPONSE = 0.3  # of the turn that is asked for; a robot that has sagged onto its hocks hardly yaws
+MOST_BLOCKED_SLIP = 0.55  # in a sway with less than that, which is mostly give
 SWAP_GAIN = 0.7  # of the slip, to which an exchange of legs must lower it to be named
 MOST_ANGLE, MOST_HANGING_ANGLE = 0.3, 0.6  # rad between the legs' axis and the IMU's
 MOST_ACCELEROMETER_ANGLE = 1.0  # rad; it also feels the sway's own acceleration
@@ -42,12 +43,12 @@ class SensorProof:
 
     def offsets(self) -> Iterator[Floats]:
         """Roll, pitch and yaw in turn. Last come the joints that those moved too little to prove their speeds."""
-        self._imu, self._positions = [], []
-        idle = self._legs.hangs | (np.abs(self._motions / self._legs.travel).max(axis=0) < STANDING[0] / 2)
+        self._imu, self._positions, travel = [], [], self._legs.travel
         for motion in self._motions:
             yield from np.outer(self._wave, motion)
+        idle = self._legs.hangs | (np.abs(self._motions / travel).max(axis=0) < STANDING[0] / 2)
         if idle.any():
-            yield from np.outer(self._wave[:: 1 + self._legs.hangs], HANGING[0] * idle * self._legs.travel)
+            yield from np.outer(self._wave[:: 1 + self._legs.hangs], HANGING[0] * idle * travel)
 
     @property
     def is_recorded(self) -> bool:
@@ -68,12 +69,14 @@ class SensorProof:
         if np.linalg.norm(turns, axis=1).max() < LEAST_TURN:
             fix = "slacken its harness until it can tilt" if self._legs.hangs else "stand it on its feet"
             return Notice("imu", f"the IMU saw no turn as the legs swayed the base; {fix}, and check the IMU")
-        stance = self._legs.about(positions.mean(axis=0))
-        if self._agrees(stance, motions, turns):
+        stance = self._legs.about(middle := positions.mean(axis=0))
+        # Swapped legs work against each other. They may hold the base so still that nothing else shows them.
+        agrees, swapped = self._agrees(stance, motions, turns), self._swapped_legs(middle, motions, turns)
+        if agrees and not swapped:
             return None if self._legs.hangs else self._check_accelerometer(log)
         cause = (
-            self._wrong_mounting(stance, motions, turns, mounting @ log.up().mean(axis=0), mounting)
-            or self._swapped_legs(stance, motions, turns)
+            (not agrees and self._wrong_mounting(stance, motions, turns, mounting @ log.up().mean(axis=0), mounting))
+            or swapped
             or "see that nothing holds it and no foot slips; check the joints' order and signs, and ros.imu_rpy"
         )
         return Notice("imu", f"the IMU disagrees with the legs about how the base turned: {cause}")
@@ -89,28 +92,29 @@ class SensorProof:
         if self._legs.hangs:  # two ropes may hold it against one tilt, and nothing holds it against twisting
             freest = sizes.argmax()
             return angle_between(turns[freest] * [1, 1, 0], by_legs[freest]) < MOST_HANGING_ANGLE
-        asked = np.linalg.norm(stance.turns_of(self._motions), axis=1)
-        aligned = max(map(angle_between, turns, by_legs)) < MOST_ANGLE
-        return aligned and stance.slip(motions, turns).max() < MOST_SLIP and all(sizes > LEAST_RESPONSE * asked)
+        made = np.linalg.norm(by_legs, axis=1) > LEAST_RESPONSE * np.linalg.norm(stance.turns_of(self._motions), axis=1)
+        aligned = made.sum() >= 2 and max(map(angle_between, turns[made], by_legs[made])) < MOST_ANGLE
+        return bool(aligned and all(stance.slip(motions, turns) < np.where(made, MOST_SLIP, MOST_BLOCKED_SLIP)))
 
     def _wrong_mounting(self, stance: Stance, motions: Floats, turns: Floats, up: Floats, mounting: Floats) -> str:
         """The one rotation that takes the IMU's turns to the legs', and its idea of up to the base's."""
         by_legs, by_imu = (rows / np.linalg.norm(rows, axis=1).max() for rows in (stance.turns_of(motions), turns))
-        correction = Rotation.align_vectors(np.vstack([by_legs, UP]), np.vstack([by_imu, up]))[0].as_matrix()
-        if self._agrees(stance, motions, turns @ correction.T):
+        turn = Rotation.align_vectors(np.vstack([by_legs, UP]), np.vstack([by_imu, up]))[0]
+        correction = turn.as_matrix()
+        if turn.magnitude() > MOST_ANGLE / 2 and self._agrees(stance, motions, turns @ correction.T):
             return f"it is not mounted as stated; set {mounting_fix(correction @ mounting)}"
         return ""
 
-    def _swapped_legs(self, stance: Stance, motions: Floats, turns: Floats) -> str:
+    def _swapped_legs(self, position: Floats, motions: Floats, turns: Floats) -> str:
         """The exchange of legs under which the feet slip least, if that is clearly less than with none."""
-        feet, columns, slips = self._legs.feet, self._legs.columns, {}
-        for order in _exchanges(columns):
-            exchanged = motions.copy()
-            exchanged[:, np.concatenate(columns)] = motions[:, np.concatenate([columns[leg] for leg in order])]
-            pairs = [f"{feet[leg]} and {feet[other]}" for leg, other in enumerate(order) if leg < other]
-            slips[", and of ".join(pairs)] = float(np.linalg.norm(stance.slip(exchanged, turns)))
-        best = min(slips, key=slips.__getitem__)
-        if self._legs.hangs or slips[best] > SWAP_GAIN * slips[""]:
+        legs, slips = self._legs, {}
+        for pairs in () if legs.hangs else ([], *_exchanges(legs)):
+            order = np.arange(len(position))
+            for one, other in pairs:
+                order[legs.columns[one]], order[legs.columns[other]] = legs.columns[other], legs.columns[one]
+            names = ", and of ".join(f"{legs.feet[one]} and {legs.feet[other]}" for one, other in pairs)
+            slips[names] = np.linalg.norm(legs.about(position[order]).slip(motions[:, order], turns))
+        if not slips or slips[best := min(slips, key=slips.__getitem__)] > SWAP_GAIN * slips[""]:
             return ""
         return f"the legs of {best} seem to be swapped; correct the order of the motors in the hardware plugin"
 
@@ -123,9 +127,11 @@ class SensorProof:
         return Notice("imu", f"the IMU's accelerometer does not tilt as its gyro and its orientation do; {fix}")
 
 
-def _exchanges(columns: list[Ints]) -> Iterator[tuple[int, ...]]:
-    """Each way to swap pairs of legs that have equally many joints, and first the one that swaps none."""
-    legs = range(len(columns))
-    for order in permutations(legs):
-        if all(order[order[leg]] == leg and len(columns[leg]) == len(columns[order[leg]]) for leg in legs):
-            yield order
+def _exchanges(legs: Legs) -> list[list[tuple[int, int]]]:
+    """Each pair of legs, and then left with right throughout, as two vendors' orders differ."""
+    places, columns = legs.foot_places(legs.posture), legs.columns
+    pairs = [
+        (one, other) for one, other in combinations(range(len(places)), 2) if len(columns[one]) == len(columns[other])
+    ]
+    twins = np.linalg.norm(places[:, None] - places * [1, -1, 1], axis=2).argmin(axis=1)
+    return [*([pair] for pair in pairs), [(one, other) for one, other in pairs if twins[one] == other]]

@@ -44,12 +44,13 @@ class SignProof {
   static constexpr double kMostNoise = 0.012;  // rad of a speed's integral; more would hide the very motion that it is to show
   // Shares of the effort limit. The last is only for a joint that is blocked both ways, as under a robot that lies down.
   static constexpr double kFirstShare = 0.01, kUsualShare = 0.1, kMostShare = 0.5;
-  static constexpr double kDoubling = 0.05, kLongestSettling = 4;  // s
-  static constexpr double kCatchingUp = 0.15;                      // s after a push, in which a filtered speed does so
+  static constexpr double kDoubling = 0.05, kLongestSettling = 10;  // s
+  static constexpr double kCatchingUp = 0.15;                       // s after a push, in which a filtered speed does so
   // s of stillness. A swing is still at its ends, so it takes longer where no earlier push has shown the right sign.
   static constexpr double kStillIfRight = 0.06, kStillAtFirst = 0.2, kStillIfWrong = 0.35;
   // A heavy joint, whichever it is, that is under way when the torque reaches its ceiling gets six doublings' time more.
   static constexpr double kSlow = 0.03, kOvertime = 64;  // rad/s, the first
+  static constexpr double kLevering = 0.7;               // rad/s
   static constexpr int kLead = 2, kMostPushes = 12;
 
   static void mark(const Robot& robot, Marks& marks) {
@@ -80,7 +81,7 @@ class SignProof {
   }
 
   // Whether a joint has moved enough to end the push. A pushed joint flings lighter ones further than it goes itself,
-  // but it always takes more energy than they do.
+  // but it always takes more energy than they do. With its foot on the ground it may also lever others, but slowly.
   bool find_mover(const Robot& robot) {
     const auto distance = [&](std::size_t joint) { return std::abs(travel_of(robot, joint).furthest(kMostNoise)); };
     const auto energy = [&](std::size_t joint) {
@@ -91,12 +92,15 @@ class SignProof {
     for (std::size_t index = 0; index < robot.settings.count; ++index) {
       if (distance(index) > distance(furthest)) furthest = index;
     }
-    const bool flung = distance(pushed_) > kStill / 2 && energy(furthest) < energy(pushed_);
-    mover_ = distance(furthest) > 2 * distance(pushed_) && !flung ? furthest : pushed_;
+    const bool slow = std::abs(robot.speeds[furthest].slope()) < kLevering * robot.settings.joints[furthest].radian();
+    const bool carried = distance(pushed_) > kStill / 2 && (slow || energy(furthest) < energy(pushed_));
+    mover_ = distance(furthest) > 2 * distance(pushed_) && !carried ? furthest : pushed_;
     return std::abs(travel_of(robot, pushed_).by_position) > kMove || distance(furthest) > kFurthest;
   }
 
+  // At the last ceiling it may be about to lift the robot, and there is no harder push to come.
   bool is_under_way(const Robot& robot) const {
+    if (ceiling_ == kMostShare) return true;
     for (std::size_t index = 0; index < robot.settings.count; ++index) {
       const Travel travel = travel_of(robot, index);
       if (std::max(std::abs(travel.by_position), std::abs(travel.by_speed)) > kStill) return true;

@@ -4,16 +4,21 @@ BIN := $(VENV)/bin
 TORCH ?= torch==2.13.0  # the release that the tests have run with
 JAZZY := .venv-jazzy
 MJLAB := $(VENV)/mjlab
+FAST_TESTS := tests/deploy tests/controller tests/sim $(wildcard tests/test_*.py)
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo test test-library test-nodes test-ros test-mjlab rclpy lint format bench bench-trust bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-bag bench-urdfs bench-stance bench-import bench-transfer
+.PHONY: help demo check test test-library test-nodes test-ros test-mjlab rclpy lint format bench bench-trust bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
 
 demo: $(VENV)/.pace ## Install, then excite, record, fit and validate a simulated quadruped
 	$(BIN)/pace demo
+
+check: $(VENV)/.dev ## Lint, and run the fast tests, with all of the law's and the deployment's (2 minutes)
+	$(MAKE) lint & lint=$$!; $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -q $(FAST_TESTS) $(ARGS); \
+	  tests=$$?; wait $$lint && exit $$tests
 
 test: test-library test-nodes ## Install, then run every test that needs no ROS installation
 
@@ -76,6 +81,9 @@ bench-transfer: $(VENV)/.dev ## Measure how often `pace transfer` foretells a hi
 
 bench-deploy: $(VENV)/.dev ## Measure the deployment's latency beside a bare rclpy echo, and its tracking (Linux)
 	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy $(VENV)/rclpy/bin/python benchmarks/deploy.py
+
+bench-guards: $(VENV)/.dev ## Count the guards that trip on healthy robots, simulated and real (15 minutes; needs ../shared/data)
+	$(BIN)/python benchmarks/guards.py
 
 bench-bag: $(VENV)/.pace ## Measure the memory that reading a 2 GB bag takes
 	$(BIN)/python benchmarks/big_bag.py

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.arrays import Floats, Mask
 from pace.errors import InputError, listing
 from pace.record.bag.decode import FieldPath
 from pace.record.bag.series import NO_STAMP
@@ -57,20 +57,28 @@ class ImuStream:
         arrival = np.frombuffer(self._times, np.int64)[::2]
         return shows_motion((arrival - arrival[0]) / 1e9, values[:, :3], values[:, 3:6])
 
-    def log(self, origin: int, arrival: Floats, stamp: Floats, time: Floats) -> ImuLog:
-        """On the clock of the joints' states' `time`. Their `arrival` and `stamp` are in s after `origin`."""
+    def log(self, origin: int, arrival: Floats, stamp: Floats, time: Floats, one_clock: bool = False) -> ImuLog:
+        """On the clock of the joints' states' `time`. Their `arrival` and `stamp` are in s after `origin`.
+
+        With `one_clock` the stamps of both are known to agree, so arrivals, which depend on the load, play no part.
+        """
         times = np.frombuffer(self._times, np.int64).reshape(-1, 2)
         came, stamped = (times - origin).T / 1e9
         sound = bool((times[:, 1] != NO_STAMP).all() and np.mean(np.diff(stamped) > 0) > 0.9)
         sound &= bool((np.abs(np.diff(stamped)) < np.diff(came) + 5 * MOST_OFFSET).all())
         by_arrival = _mapped(came, arrival, time)
         own = by_arrival
-        if sound:
+        if one_clock:
+            own = _mapped(stamped, stamp, time)
+        elif sound:
+            # Outside the joints' states, nothing says how fast a simulation's clock ran against the arrivals'.
+            inside = (came >= arrival[0]) & (came <= arrival[-1])
+            inside |= inside.sum() < LEAST_READINGS
             # Stamps keep a spacing that transport has not disturbed, whichever clock they are from.
             own = stamped + np.median(by_arrival - stamped)
-            if (np.diff(stamp) >= 0).all() and _agree(by_stamp := _mapped(stamped, stamp, time), by_arrival):
+            if (np.diff(stamp) >= 0).all() and _agree((by_stamp := _mapped(stamped, stamp, time)) - by_arrival, inside):
                 own = by_stamp
-            elif not _agree(own, by_arrival):
+            elif not _agree(own - by_arrival, inside):
                 own = by_arrival
         gyro, accel, orientation = np.hsplit(np.frombuffer(self._values).reshape(-1, 10), [3, 6])
         return ImuLog(gyro, accel, own, orientation, self.frame)
@@ -99,6 +107,6 @@ def _mapped(at: Floats, clock: Floats, time: Floats) -> Floats:
     return np.asarray(np.interp(at, clock, time) + at - np.clip(at, clock[0], clock[-1]))
 
 
-def _agree(one: Floats, other: Floats) -> bool:
+def _agree(difference: Floats, counted: Mask) -> bool:
     """Part by part: a clock may have been set during the recording."""
-    return all(abs(np.median(part)) < MOST_OFFSET for part in np.array_split(one - other, 8))
+    return all(abs(np.median(part)) < MOST_OFFSET for part in np.array_split(difference[counted], 8))

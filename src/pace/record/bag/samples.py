@@ -53,5 +53,6 @@ class ControllerSamples:
         servo_rate = self._rate if self._drive == "effort" else None
         log = Log(time, target, position, self.joints, kp, kd, servo_rate=servo_rate, angle_unit="rad", notices=notices)
         if imu:
-            log = replace(log, imu=imu.log(int(stamp[0]), (arrival - stamp[0]) / 1e9, (stamp - stamp[0]) / 1e9, time))
+            came, stamped = (arrival - stamp[0]) / 1e9, (stamp - stamp[0]) / 1e9
+            log = replace(log, imu=imu.log(int(stamp[0]), came, stamped, time, one_clock=lockstep))
         return log, int(sent[0]), (sent - sent[0]) / 1e9

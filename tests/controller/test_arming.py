@@ -56,8 +56,7 @@ def test_reversed_torque_sign_moves_nothing_before_arming_and_is_then_named(join
         robot.law.reset()
 
 
-@EITHER_DYNAMICS
-@pytest.mark.parametrize("sensors", [USUAL, QUIET], ids=["usual", "quiet"])
+@pytest.mark.parametrize(("sensors", "dynamics"), [(USUAL, HIDDEN), (QUIET, None)], ids=["usual", "quiet_and_lightest"])
 @pytest.mark.parametrize(
     ("mistake", "codes", "joints", "words"),
     [

@@ -224,6 +224,13 @@ def test_normal_use_trips_nothing():
     assert bench.fault == "" and parked["effort"][-1] == 10
 
 
+def test_position_drive_that_is_let_go_stays_where_it_was_last_sent():
+    bench = Bench(drive="position")
+    bench.run(0.6, target=0.3, position=(0, 0.28))
+    bench.law.command(bench.now, "a", 0, 0, 0)
+    assert bench.run(0.05)["drive_position"] == pytest.approx(0.3)
+
+
 def test_position_drive_holds_where_it_failed():
     bench = Bench(drive="position")
     bench.run(0.6, target=0.3, position=(0, 0.25))

@@ -5,7 +5,7 @@ import pytest
 
 from pace.deploy.legs import Legs
 from pace.errors import Notice
-from pace.sim.sensor_model import USUAL, SensorModel
+from pace.sim.sensor_model import SensorModel
 from support.bench import POLICY, ROBOT, Bench
 from support.controlled import FINE
 
@@ -67,8 +67,8 @@ def inject(fault):
         (lambda bench: setattr(bench, "alive", False), "timeout", TIMEOUT),
     ],
 )
-def test_fault_ends_in_damping_in_time_and_stays_there(cause, code, within):
-    bench = Bench().walk()
+def test_fault_ends_in_damping_in_time_and_stays_there(walking, cause, code, within):
+    bench = walking
     cause(bench)
     assert bench.run(1, lambda: bench.law.status[0] == "damping") <= within + 0.0425  # and two of the policy's steps
     assert (bench.deployment.fault.code if bench.deployment.fault else bench.law.status[1]) in code.split("|")
@@ -79,8 +79,8 @@ def test_fault_ends_in_damping_in_time_and_stays_there(cause, code, within):
     assert "reset it first" in bench.deployment.request(bench.now, "stand_up")
 
 
-def test_late_targets_lay_it_down_and_forbid_standing_until_they_are_on_time():
-    bench = Bench().walk()
+def test_late_targets_lay_it_down_and_forbid_standing_until_they_are_on_time(walking):
+    bench = walking
     bench.transit = 11
     assert bench.run(1, lambda: bench.deployment.stopped_by) < 0.3 and bench.deployment.stopped_by.code == "deadline"
     assert bench.run(9, lambda: bench.deployment.mode == "passive") < 9 and bench.deployment.fault is None
@@ -92,8 +92,8 @@ def test_late_targets_lay_it_down_and_forbid_standing_until_they_are_on_time():
     bench.ask("stand_up", "hold")
 
 
-def test_reset_is_refused_until_the_robot_has_sunk_to_the_ground():
-    bench = Bench().walk((0, 0, -0.5))
+def test_reset_is_refused_until_the_robot_has_sunk_to_the_ground(standing):
+    bench = standing.walk((0, 0, -0.5))
     bench.deployment.damp(Notice("stop", "stopped"))
     bench.run(0.2)
     assert "still moving" in bench.deployment.reset(bench.now, bench.law.reset) and bench.law.status[0] == "damping"
@@ -101,22 +101,22 @@ def test_reset_is_refused_until_the_robot_has_sunk_to_the_ground():
     assert bench.deployment.mode == "passive" and bench.live.body().position[2] < 0.1
 
 
-def test_command_is_clamped_and_falls_to_zero_when_its_source_goes_quiet():
-    bench = Bench().walk((5, 0, -3))
+def test_command_is_clamped_and_falls_to_zero_when_its_source_goes_quiet(standing):
+    bench = standing.walk((5, 0, -3))
     assert list(bench.steps[-1].command) == [1, 0, -1]
     bench.twist = None
     assert 0.5 < bench.run(2, lambda: not bench.steps[-1].command.any()) < 0.8 and bench.deployment.mode == "walk"
 
 
-def test_lost_recorder_lays_the_robot_down_and_does_not_drop_it():
-    bench = Bench().walk()
+def test_lost_recorder_lays_the_robot_down_and_does_not_drop_it(walking):
+    bench = walking
     bench.deployment.recorder_problem = Notice("recorder", "the disk is full")
     bench.run(8, lambda: bench.deployment.mode == "passive")
     assert bench.deployment.mode == "passive" and bench.deployment.request(bench.now, "stand_up") == "the disk is full"
 
 
-def test_gamepad_needs_its_dead_man_and_letting_go_stops_the_walk():
-    bench, pad = Bench().walk(), ROBOT.ros.gamepad
+def test_gamepad_needs_its_dead_man_and_letting_go_stops_the_walk(walking):
+    bench, pad = walking, ROBOT.ros.gamepad
 
     def press(*buttons, forward=0.0):
         down = [int(at in buttons) for at in range(12)]
@@ -135,15 +135,15 @@ def coarse(bits):
     return SensorModel(bits=bits, speed_span=0.01, gyro_noise=0.005)
 
 
-def standing(**options):
+def at_rest(**options):
     bench = Bench(**options).stand()
     bench.run(2)
     return bench
 
 
-@pytest.mark.parametrize(("fault", "sensors"), [("freeze", FINE), ("unplug", USUAL), ("unplug", coarse(11))])
+@pytest.mark.parametrize(("fault", "sensors"), [("freeze", FINE), ("unplug", FINE), ("unplug", coarse(11))])
 def test_link_dead_at_rest_ends_the_stand_and_no_reset_is_taken_until_it_lives(fault, sensors):
-    bench = standing(drive="effort", sensors=sensors)
+    bench = at_rest(drive="effort", sensors=sensors)
     before = bench.angles
     bench.live.inject(fault)
     assert bench.run(1, lambda: bench.law.status[0] == "damping") < 0.2 and np.abs(bench.angles - before).max() < 0.15
@@ -165,7 +165,7 @@ def test_link_dead_at_rest_from_the_start_forbids_standing_up():
 
 @pytest.mark.parametrize(("bits", "drive"), [(14, "effort"), (11, "gains"), (10, "effort")])
 def test_coarse_encoders_on_a_still_robot_trip_nothing(bits, drive):
-    bench = standing(sensors=coarse(bits), drive=drive)
+    bench = at_rest(sensors=coarse(bits), drive=drive)
     bench.run(5)
     assert bench.deployment.mode == "hold" and bench.live.body().position[2] > 0.25
 
@@ -183,15 +183,15 @@ def test_reversed_torque_sign_is_named_before_the_robot_rises():
 
 
 @pytest.mark.parametrize("twist", [(1, 0, 0), (0, 1, 0), (0, 0, -1)])
-def test_robot_that_sinks_after_a_stop_keeps_its_damping_on_every_joint(twist):
-    bench = Bench("effort").walk(twist)
+def test_robot_that_sinks_after_a_stop_keeps_its_damping_on_every_joint(standing_on_effort_drives, twist):
+    bench = standing_on_effort_drives.walk(twist)
     bench.deployment.damp(Notice("stop", "stopped"))
     bench.run(2)
     assert bench.law.update(bench.now, bench.live.read()[0], np.ones(12))["effort"] == pytest.approx([-0.5] * 12)
 
 
-def test_command_left_behind_does_not_walk_the_robot_off():
-    bench = standing(drive="gains")
+def test_command_left_behind_does_not_walk_the_robot_off(standing):
+    bench = standing
     steering = bench.deployment.steering
     steering.hear_twist(bench.now, (0.5, 0, 0))
     bench.run(0.9)  # a publisher at 1 Hz is between two messages

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.bench import POLICY, Bench
+from support.bench import POLICY
 
 STANDING = 0.25  # m that the base is above
 FALLING = 0.7  # m/s; a robot that is damped where it stands sinks at twice that
@@ -22,10 +22,9 @@ def second_imu(bench, on):
 
 
 @pytest.fixture
-def bench():
-    bench = Bench().stand()
-    bench.mark()
-    return bench
+def bench(standing):
+    standing.mark()
+    return standing
 
 
 def walk(bench, twist):
@@ -82,8 +81,8 @@ def test_operator_who_stays_away_finds_the_robot_lying(bench):
     assert bench.height < 0.15 and bench.fastest_descent < FALLING
 
 
-def test_policy_that_gives_no_number_lays_the_robot_down(monkeypatch):
-    bench = Bench().walk()
+def test_policy_that_gives_no_number_lays_the_robot_down(walking, monkeypatch):
+    bench = walking
     monkeypatch.setattr(type(POLICY), "decide", lambda *_: np.full((1, 12), np.nan))
     bench.run(9, lambda: bench.deployment.mode == "passive")
     assert bench.deployment.stopped_by.code == "nan" and bench.most_tilt < 0.5 and bench.law.status[1] == ""

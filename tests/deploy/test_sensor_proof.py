@@ -91,16 +91,16 @@ def test_gap_in_the_imu_makes_it_sway_again():
     ("mistake", "code"),
     [("gyro:0.125", "imu"), ("gyro:world", "imu"), ("quaternion:identity", "imu"), ("speed:0", "velocity")],
 )
-def test_sensor_that_goes_wrong_in_a_walk_ends_it_with_the_robot_lying_upright(mistake, code):
-    bench = Bench().walk((0.5, 0, 0.3))
+def test_sensor_that_goes_wrong_in_a_walk_ends_it_with_the_robot_lying_upright(standing, mistake, code):
+    bench = standing.walk((0.5, 0, 0.3))
     bench.live.inject(mistake)
     assert bench.run(3, lambda: bench.deployment.stopped_by) < 2
     bench.run(9, lambda: bench.deployment.fault)
     assert bench.deployment.fault.code == code and bench.most_tilt < 0.5 and bench.steps[-1].mode == "passive"
 
 
-def test_robot_on_its_back_is_damped_whatever_its_orientation_says():
-    bench = Bench().walk()
+def test_robot_on_its_back_is_damped_whatever_its_orientation_says(walking):
+    bench = walking
     bench.live.inject("quaternion:identity")
     bench.live.qpos[2:7] = 0.2, 0, 1, 0, 0
     assert bench.run(2, lambda: bench.deployment.fault) < 0.6

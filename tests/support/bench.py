@@ -65,7 +65,7 @@ class Bench(Controlled):
         return self
 
     def walk(self, twist=(0.5, 0, 0)):
-        self.stand().ask("walk", "walk")
+        (self if self.deployment.mode == "hold" else self.stand()).ask("walk", "walk")
         self.twist = twist
         self.run(1.3)
         return self

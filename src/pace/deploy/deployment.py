@@ -322,7 +322,7 @@ class Deployment:
         return Notice("nan", "the policy's action is not a number") if failed else None
 
     def _prove_sensors(self, now: float, began: bool, ended: bool) -> None:
-        """One step of the sway. After a gap in the IMU or in the steps it proves nothing, and is played again."""
+        """One step of the sway. After a gap in the IMU it proves nothing, and is played again."""
         sensors = self.sensors
         gap = sensors.imu_problem(now) is not None or len(sensors.imu_rows) < 2
         self._sway_is_spoilt = gap or (self._sway_is_spoilt and not began)

@@ -101,7 +101,7 @@ class SensorProof:
         by_legs, by_imu = (rows / np.linalg.norm(rows, axis=1).max() for rows in (stance.turns_of(motions), turns))
         turn = Rotation.align_vectors(np.vstack([by_legs, UP]), np.vstack([by_imu, up]))[0]
         correction = turn.as_matrix()
-        if turn.magnitude() > MOST_ANGLE / 2 and self._agrees(stance, motions, turns @ correction.T):
+        if turn.magnitude() > MOST_ANGLE and self._agrees(stance, motions, turns @ correction.T):
             return f"it is not mounted as stated; set {mounting_fix(correction @ mounting)}"
         return ""
 

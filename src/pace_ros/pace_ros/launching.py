@@ -133,7 +133,7 @@ def parameter_file(sections: Mapping[str, Mapping[str, Any]]) -> str:
 
 def node(package: str, executable: str, namespace: str, parameters: Mapping[str, Any], **more: Any) -> Any:
     files = [parameter_file({"/**": parameters})] if parameters else []
-    more = {"prefix": shlex.join(ENDS_WITH_THE_LAUNCH)} | more
+    more = {"prefix": shlex.join(ENDS_WITH_THE_LAUNCH), "exec_name": executable} | more
     return Node(package=package, executable=executable, namespace=namespace, parameters=files, output="screen", **more)
 
 
@@ -233,7 +233,7 @@ def spawn_controller(robot: Mapping[str, Any], manager: str, unload: bool) -> li
     # A spawner that unloads takes the damping with it when it ends.
     more = _supervised(robot, namespace) if unload else {}
     return vital(
-        node("controller_manager", "spawner", "", {}, arguments=arguments, exec_name="spawner", **more),
+        node("controller_manager", "spawner", "", {}, arguments=arguments, **more),
         "loading pace_controller",
     )
 

@@ -106,7 +106,8 @@ class Law {
   Command parting(std::size_t joint) const {
     const JointSettings& own = settings_.joints[joint];
     const Joint& each = joints_[joint];
-    if (settings_.drive == Drive::position) return {started_ ? each.output.command.position : kUnknown, own.kp, own.kd, 0};
+    const double last_sent = started_ ? each.output.command.position : kUnknown;
+    if (settings_.drive == Drive::position) return {last_sent, own.kp, own.kd, 0};
     return {each.last_position, 0, own.damping, 0};
   }
 
@@ -175,6 +176,7 @@ class Law {
   void arm(double now, const Reading* readings) {
     const auto asks = [](const Joint& joint) { return joint.commanded && joint.kp > 0; };
     if (std::none_of(joints_.begin(), joints_.begin() + settings_.count, asks)) {
+      for (auto& joint : joints_) joint.held = stiff_ ? joint.output.command.position : joint.held;
       state_ = State::following, stiff_ = false;
       return;
     }

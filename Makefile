@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 TORCH ?= torch==2.13.0  # the release that the tests have run with
 JAZZY := .venv-jazzy
 MJLAB := $(VENV)/mjlab
-FAST_TESTS := tests/deploy tests/controller tests/sim $(wildcard tests/test_*.py)
+FAST_TESTS := tests/deploy tests/controller $(wildcard tests/test_*.py)
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from std_msgs.msg import Bool, String
+from std_srvs.srv import Trigger
 
 from pace_ros.node import LATCHED
 from support.ros import (
@@ -18,7 +19,7 @@ from support.ros import (
     start_run,
     write_robot,
 )
-from support.shell import TMUX, Shell
+from support.shell import TMUX, XTERM, Shell
 
 
 class Heartbeat:
@@ -110,6 +111,22 @@ def test_lost_connection_leaves_a_robot_that_stands_running_and_tells_it_but_a_k
     assert all(heartbeat.beats)
     shell.type(b" ")
     heartbeat.assert_stays_false()
+
+
+def test_enter_that_a_stall_held_up_does_not_say_that_a_bipeds_weight_is_taken(stage, beating):
+    (_, shell), told, calls = beating, {}, []
+    stage.node.create_subscription(String, "pace/console", lambda said: told.update(json.loads(said.data)), LATCHED)
+    stage.node.create_service(Trigger, "pace/confirm_support", lambda _, response: calls.append(1) or response)
+    stage.publish("pace/status", String(data='{"question": "confirm_support", "text": "", "standing": true}'))
+    shell.identity = b""
+    stage.wait(lambda: told.get("attended") is False)
+    shell.type(b"\n")
+    shell.identity = XTERM
+    stage.wait(lambda: told["attended"])
+    stage.spin(1.5)
+    assert not calls
+    shell.type(b"\n")
+    stage.wait(lambda: calls)
 
 
 def test_under_tmux_only_a_key_shows_that_the_operator_is_there(stage):

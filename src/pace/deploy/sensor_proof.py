@@ -36,7 +36,8 @@ class SensorProof:
         self._wave = 1.3 * np.sin(2 * phase) * np.sin(phase)  # from rest to 1, to -1, and back to rest
         motions = stance.motions_for(turn * np.eye(3)[:axes])
         if not legs.hangs:  # legs of two joints cannot yaw the base without dragging their feet
-            motions = motions[stance.slip(motions, stance.turns_of(motions)) < MOST_SLIP / 2]
+            dragging = stance.slip(motions, stance.turns_of(motions))
+            motions = motions[dragging <= max(MOST_SLIP / 2, dragging.min())]
         self._motions = motions / np.maximum(np.abs(motions / legs.travel).max(axis=1) / MOST_JOINT_MOTION, 1)[:, None]
         self._imu: list[Floats] = []
         self._positions: list[Floats] = []
@@ -93,8 +94,9 @@ class SensorProof:
             freest = sizes.argmax()
             return angle_between(turns[freest] * [1, 1, 0], by_legs[freest]) < MOST_HANGING_ANGLE
         made = np.linalg.norm(by_legs, axis=1) > LEAST_RESPONSE * np.linalg.norm(stance.turns_of(self._motions), axis=1)
-        aligned = made.sum() >= 2 and max(map(angle_between, turns[made], by_legs[made])) < MOST_ANGLE
-        return bool(aligned and all(stance.slip(motions, turns) < np.where(made, MOST_SLIP, MOST_BLOCKED_SLIP)))
+        if made.sum() < min(2, len(made)) or max(map(angle_between, turns[made], by_legs[made])) > MOST_ANGLE:
+            return False
+        return bool(all(stance.slip(motions, turns) < np.where(made, MOST_SLIP, MOST_BLOCKED_SLIP)))
 
     def _wrong_mounting(self, stance: Stance, motions: Floats, turns: Floats, up: Floats, mounting: Floats) -> str:
         """The one rotation that takes the IMU's turns to the legs', and its idea of up to the base's."""

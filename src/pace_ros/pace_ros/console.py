@@ -19,6 +19,7 @@ PERIOD = 0.025  # s
 HINT_TIME = 2.0  # s that a run waits for the heartbeat before the operator is told why
 PARTING_TIME = 1.0  # s of false heartbeats before it ends: DDS drops the unread messages of a node that has gone
 KEY_REPEAT = 0.75  # s; an Enter this soon after another may be a key that is held down
+READING_TIME = 1.0  # s for which the question about a biped's weight must have been in sight
 QUESTIONS = ("arm", "confirm", "stand_up", "walk", "lie_down", "confirm_support", "reset")
 UNANSWERED = (
     "this terminal cannot show that you are connected to it, as under tmux, screen or mosh. So hold Tab down, or tap "
@@ -34,6 +35,7 @@ class Console:
         self._beating = False  # the heartbeat has been true
         self._attended = True  # as last announced
         self._entered_at, self._hint_at = -math.inf, math.inf
+        self._shown_at = -math.inf  # since when the operator can have seen the open question
         self._signalled = ""
         self._heartbeat = node.ros.create_publisher(Bool, shared.HEARTBEAT, 10)
         self._answers = {name: node.ros.create_client(Trigger, f"pace/{name}") for name in QUESTIONS}
@@ -65,6 +67,8 @@ class Console:
             service = self.node.ros.resolve_service_name(f"pace/{question}")
             how = "press Enter" if self._terminal else f"ros2 service call {service} std_srvs/srv/Trigger"
             self.node.log.info(f"to {question.replace('_', ' ')}: {how}")
+        if question != self._status.get("question"):
+            self._shown_at = time.monotonic()
         if not self._status:
             self._hint_at = time.monotonic() + HINT_TIME
         self._status = status
@@ -96,9 +100,14 @@ class Console:
             return ""
         real = not self._simulator
         keys = self._terminal.read(now, tab_is_sign=real)
+        if not self._attended:
+            self._shown_at = now
         if keys.enter:
             repeated, self._entered_at = real and now - self._entered_at < KEY_REPEAT, now
-            if (question := self._status.get("question")) and not repeated:
+            question = self._status.get("question")
+            # An Enter that was meant for the question before, or was held up by a stall, would topple a biped.
+            hasty = question == "confirm_support" and now - self._shown_at < READING_TIME
+            if question and not repeated and not hasty:
                 self._answers[question].call_async(Trigger.Request())
         if real and not keys.stop and not self.node.interrupted:
             self._terminal.query(now)

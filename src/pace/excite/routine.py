@@ -23,6 +23,7 @@ PAUSE = 0.2  # s after a small move, before it is measured
 SETTLING = 0.7  # s at a posture; longer than the controller's ramp
 RESET_TIME = 2.0  # s that the controller gets to clear a fault
 LEAST_RESPONSE = 0.2  # of a small move
+LEAST_SLACK = 0.04  # rad; one small move can hide a joint's friction, and a brief pull past it moves no coarse encoder
 RINGING = 0.5  # s in which a joint comes to rest after a trial, or after a jump in its target
 STILLNESS = 0.2  # s over which it is then seen to be at rest
 LONGEST_GAP = 0.02  # s between ticks, or two periods of a slow loop; a longer one makes the target jump
@@ -222,7 +223,7 @@ class Routine:
         yield from self._move(rest, PAUSE)
         # What the joint loses on reversing is how far its target can move while friction holds it still.
         lost = abs(move - (after - monitor.position)[column])
-        monitor.slack[column] = 1.5 * lost + 0.02 * self._robot.joint(name).travel
+        monitor.slack[column] = 1.5 * lost + LEAST_SLACK * self._robot.joint(name).travel
 
     def _check_response(self, column: int, move: float, moved: Floats) -> None:
         joints = self._monitor.joints

@@ -57,7 +57,7 @@ class StateMachine:
     While there is a `proof`, standing up ends with its sway, over and over until its owner takes the proof away.
     """
 
-    def __init__(self, policy: Policy, robot: Robot, crouch: Floats, proof: SensorProof | None = None) -> None:
+    def __init__(self, policy: Policy, robot: Robot, crouch: Floats) -> None:
         about = policy.metadata
         self._policy, self._period = policy, 1 / about.policy_rate
         self._posture, self._crouch = np.array(about.default_posture), crouch
@@ -68,7 +68,8 @@ class StateMachine:
         self.share = 0.0  # of the targets that is the policy's
         self._base = self._position = crouch  # the targets, apart from the policy's
         self._stiffness, self.runner = 0.0, Runner(policy.spec)
-        self.proof, self.swaying, self.policy_failed = proof, False, False
+        self.proof: SensorProof | None = None
+        self.swaying, self.policy_failed = False, False
         self.hurried = False  # a sensor has failed, so the policy is to hand back as soon as it has stopped
         self.supported = True  # it would stay up without the policy
         self._needs_balancing, self._controller_is_stiff, self._commanded = robot.needs_balancing, False, False

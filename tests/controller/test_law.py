@@ -150,6 +150,18 @@ def test_zeros_before_the_first_real_state_are_never_pulled_toward(drive):
     assert np.isnan(out["drive_position"]).all() if drive == "position" else not out["drive_kp"].any()
 
 
+@pytest.mark.parametrize("drive", ["gains", "position"])
+def test_zeros_of_a_plugin_that_restarts_are_never_pulled_toward(drive):
+    bench = Bench(0.6, drive=drive)
+    bench.law = make_law(drive)
+    bench.run(0.2)
+    resting = bench.run(0.05, position=0.0, noise=0)
+    armed = bench.run(1, target=0.6, position=0.0, noise=0)
+    assert bench.fault == "frozen"
+    for out in (resting, armed):
+        assert (out["drive_kp"] * (out["drive_position"] - 0.6)) == pytest.approx(0, abs=0.01)
+
+
 def test_silence_damps_within_the_timeout_and_a_cycle_until_reset():
     bench = Bench()
     bench.run(0.6, target=0.1)

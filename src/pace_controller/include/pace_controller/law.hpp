@@ -77,7 +77,7 @@ class Law {
   void update(double now, const Reading* readings) {
     if (now > updated_at_) period_ += (now - updated_at_ - period_) / std::min(++cycles_, 100.0);
     updated_at_ = now;
-    heard_ = heard_ || !are_all_zero(readings, settings_.count);
+    blank_ = are_all_zero(readings, settings_.count), heard_ = heard_ || !blank_;
     liveness_.observe(now, readings, settings_.count, stiff_);
     for (std::size_t index = 0; index < settings_.count; ++index) observe(now, index, readings[index]);
     started_ = true;
@@ -146,11 +146,13 @@ class Law {
       joint.slow_at = joint.tracked_at = joint.excused_at = now;
     }
     if (!sane(reading.position) || !sane(reading.velocity)) return trip(Fault::nan, static_cast<int>(index));
-    joint.last_position = reading.position;
+    // A plugin that restarts reports zeros again, and a drive that held that position would fling its joint there.
+    const bool restarted = blank_ && heard_;
+    if (!restarted) joint.last_position = reading.position;
     if (heard_) speeds_[index].observe(now, reading, own.radian());
     if (liveness_.changed_at(index) == now) joint.pull_at_change = pull(index, reading);
     if (stiff_) return;
-    joint.held = resting_target(index, reading.position);
+    if (!restarted) joint.held = resting_target(index, reading.position);
     if (!joint.commanded) joint.output.requested = reading.position;
     joint.lowest = own.limits.lower - kFolded * own.position_margin;
     joint.highest = own.limits.upper + kFolded * own.position_margin;
@@ -216,8 +218,8 @@ class Law {
       const bool over = joint.taps.is_over(!each_must || answers > 0);
       // The robot's weight may hold a joint on its stop, where a coarse encoder sees no tap.
       if (each_must && coarse_ && over && own.is_at_stop(readings[index].position)) continue;
-      // A tap would pull the joint toward the zeros that stand in for a first state.
-      if (!heard_ || over) {
+      // A tap would pull the joint toward the zeros that stand in for a state.
+      if (blank_ || over) {
         trip(Fault::frozen, static_cast<int>(index), joint.taps.moved_joint());
         return false;
       }
@@ -381,7 +383,8 @@ class Law {
   Fault fault_ = Fault::none;
   int fault_joint_ = kNoJoint, moved_joint_ = kNoJoint;
   bool started_ = false, pressed_ = false;
-  bool heard_ = false;  // a reading has been other than zero
+  bool blank_ = true;   // every reading of this cycle is zero
+  bool heard_ = false;  // that has not always been so
   bool stiff_ = false;  // the proofs have passed since it was last limp or reset
   bool coarse_ = false;  // most readings stood still when it was armed
   SignProof sign_;

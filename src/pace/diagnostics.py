@@ -106,6 +106,7 @@ DIAGNOSTICS = {
     "clock": Diagnostic("info"),
     "default_motor": Diagnostic("info"),
     "payload": Diagnostic("info"),
+    "kept": Diagnostic("info"),
     "dropped": Diagnostic("info"),
     "remembered": Diagnostic("info"),
     "hidden": Diagnostic("info"),

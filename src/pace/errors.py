@@ -1,7 +1,7 @@
 """What PACE tells the user: errors that stop a job, and notices that do not."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -39,6 +39,11 @@ def listing(names: Iterable[str], most: int = 12) -> str:
     items = list(names)
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
+
+
+def in_words(items: Sequence[str], word: str = "and") -> str:
+    """As in "a, b and c"."""
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """Reading and writing files so that inputs never change and outputs appear whole."""
 
+import errno
 import hashlib
 import json
 import os
@@ -76,12 +77,6 @@ def sha256(paths: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
-def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
-    """Refuse an output that would replace one of the job's inputs."""
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is an input of this command; write the output to another path")
-
-
 def require_writable_folder(path: Path, flag: str = "--out") -> None:
     """Refuse now, and not after a long job, a folder that cannot be made or written to."""
     existing = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
@@ -105,10 +100,16 @@ def atomic_write(path: Path) -> Iterator[Path]:
                 os.fsync(written)
         draft.replace(path)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another path") from error
+        fix = "free some space, or choose another path" if error.errno == errno.ENOSPC else "choose another path"
+        raise InputError(f"cannot write {path}: {error.strerror}; {fix}") from error
     finally:
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_write(path) as draft:
+        draft.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,8 +1,8 @@
-"""Whether a fit may be trained on or exported."""
+"""Whether a fit may be trained on or exported, and what every later stage must repeat of its verdict."""
 
 from pace.diagnostics import diagnostic
 from pace.dynamics import Dynamics
-from pace.errors import Notice, UnsafeError, listing
+from pace.errors import Notice, UnsafeError, in_words, listing
 
 ONLY_IN_RECORDING = "If only the program that recorded did so, fit again with --only-in-recording"
 
@@ -18,14 +18,21 @@ def require_plain_law(fit: Dynamics) -> None:
 def doubts(fit: Dynamics, force: bool, to: str) -> list[Notice]:
     """Refuses a fit that is not to be trusted, unless `force`d. `to` is what is to be done, such as "export it"."""
     require_plain_law(fit)
-    refusal, notices = _refusal(fit), []
-    if refusal and not force:
+    if (refusal := _refusal(fit)) and not force:
         raise UnsafeError(f"refused: {refusal}. To {to} all the same, add --force")
-    if refusal:
-        notices.append(Notice("forced", refusal))
+    return caveats(fit)
+
+
+def caveats(fit: Dynamics | None) -> list[Notice]:
+    """What is wrong with a fit, or left open by it. Whatever is computed from the fit is no surer."""
+    if fit is None:
+        return []
+    notices = [Notice("forced", refusal)] if (refusal := _refusal(fit)) else []
     if fit.verdict and fit.verdict.status == "unvalidated":
         message = "the fit is unvalidated; fit it again with --holdout before a real robot runs this"
         notices.append(Notice("unvalidated", message))
+    if fit.verdict and fit.verdict.unseen:
+        notices.append(Notice("verdict", f"the fit's data cannot see {in_words(fit.verdict.unseen, 'or')}"))
     if ways := fit.corrections.of_the_drivers:
         message = (
             f"the fit states that the robot's drivers have {listing(ways)}. The result is in the model's terms, and "

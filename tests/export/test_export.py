@@ -1,5 +1,6 @@
 """Each export, read back by something other than PACE, against plain MuJoCo with the true values."""
 
+import json
 from pathlib import Path
 
 import mujoco
@@ -19,6 +20,7 @@ from pace.sim.model import build
 from pace.sim.replay import CommandSequence, play
 from support import models, truth
 from support.cases import GO2_JOINTS, codes
+from support.exported import read_module
 
 TARGET = truth.chirp(3, seconds=2)[1]
 NAMES = ["hip", "thigh", "knee"]
@@ -191,10 +193,10 @@ def test_urdf_of_a_fast_drive_costs_what_is_said(export):
 
 
 def test_pace_vector_opens_in_torch_in_the_asked_order_and_a_moved_delay_costs_what_is_said(export):
-    export(PAPER, "pace", "mean.pt", "--joints", "knee,hip,thigh", position="torque")
+    export(PAPER, "pace", "mean.pt", "--joints", "knee,hip,thigh")
     expected = [*(PAPER[name][at] for name in ("armature", "damping", "friction", "bias") for at in (2, 0, 1)), 2]
     assert torch.load("mean.pt", weights_only=True).tolist() == pytest.approx(expected)
-    said = export(PAPER, "pace", "mean.npy").json["rms"]
+    said = export(PAPER, "pace", "mean.npy", "--delay-mode", "effort").json["rms"]
     theirs = dict(zip(PLAIN, np.load("mean.npy")[:-1].reshape(4, 3), strict=True)) | {"delay": 0.005}
     xml, target = models.mjcf(models.leg()), TARGET * 0.5
     ours, moved, naive = (
@@ -204,15 +206,61 @@ def test_pace_vector_opens_in_torch_in_the_asked_order_and_a_moved_delay_costs_w
     assert said / 3 < np.std(moved - ours) < min(3 * said, np.std(naive - ours) / 5)
 
 
+@pytest.mark.parametrize("position", ["command", "torque"])
+@pytest.mark.parametrize(("mode", "delayed"), [([], "command"), (["--delay-mode", "effort"], "torque")])
+def test_pace_vector_has_the_stated_error_in_the_delay_mode_of_pace_sim2real(export, position, mode, delayed):
+    said = export(PAPER, "pace", "mean.json", *mode, position=position).json["rms"]
+    content = json.loads(Path("mean.json").read_text())
+    *by_joint, steps = content["params"]
+    theirs = dict(zip(PLAIN, np.reshape(by_joint, (4, 3)), strict=True)) | {"delay": steps * content["sim_dt"]}
+    xml, target = models.mjcf(models.leg()), stated_chirp("model.xml")
+    ours = truth.simulate(xml, NAMES, target, 25, 0.6, PAPER, delay_position=position)
+    error = rms(truth.simulate(xml, NAMES, target, 25, 0.6, theirs, delay_position=delayed) - ours)
+    assert error == pytest.approx(said, rel=0.03, abs=1e-6) and (error < 1e-6) == (position == delayed)
+    assert content["delay_mode"] == (mode or ["command"])[-1]
+
+
+def test_values_for_two_substeps_move_a_leg_as_the_fit_does_and_those_for_one_do_not(export):
+    xml, target = models.mjcf(models.leg()), truth.chirp(3, seconds=2)[1][::2]
+    fit = {"step": 0.005, "servo_rate": 200}
+    values, errors = PAPER | {"delay": 0.01}, []
+    expected = truth.simulate(xml, NAMES, target, 25, 0.6, values, 0.005)
+    for substeps in (1, 2):
+        export(values, "isaaclab", "cfg.py", "--substeps", substeps, **fit)
+        group = read_module("cfg.py")["ACTUATORS"]["pace"]
+        model = mujoco.MjModel.from_xml_string(xml)
+        for field, key in (("armature", "armature"), ("damping", "viscous_friction"), ("frictionloss", "friction")):
+            getattr(model, f"dof_{field}")[:] = [group[key][name] for name in NAMES]
+        model.opt.timestep, data, positions = 0.0025, mujoco.MjData(model), []
+        mujoco.mj_setConst(model, data)
+        data.qpos, time = target[0] + PAPER["bias"], 0.005 * np.arange(len(target))
+        late = time - group["drives"]["hip"]["command_delay"]
+        for goal in np.transpose([np.interp(late, time, column) for column in target.T]):
+            positions.append(data.qpos - PAPER["bias"])
+            data.qfrc_applied = np.clip(25 * (goal - positions[-1]) - 0.6 * data.qvel, -30, 30)
+            mujoco.mj_step(model, data, 2)
+        errors.append(rms(positions - expected))
+    assert errors[1] < errors[0] / 5
+    export(values, "mjcf", "out.xml", "--substeps", 2).refused("--step")
+
+
 @pytest.mark.parametrize(("time_constant", "steps"), [(0.005, 2), (0.08, 0)])
 def test_delay_stands_in_for_a_filter_on_the_target_only_where_that_helps(export, time_constant, steps):
-    export({"armature": [0.01] * 3, "target_filter": [time_constant] * 3}, "pace", "mean.npy", "--kd", 1.5)
+    export(
+        {"armature": [0.01] * 3, "target_filter": [time_constant] * 3},
+        "pace",
+        "mean.npy",
+        "--kd",
+        1.5,
+        "--delay-mode",
+        "effort",
+    )
     assert np.load("mean.npy")[-1] == steps
 
 
 def test_pace_vector_of_5n_has_static_friction_and_then_the_dynamic_share_of_it(export):
     values = PAPER | {"friction": [0.3, 0.2, 0], "stiction": [0.1, 0, 0], "stribeck_speed": 0.5}
-    result = export(values, "pace-5n", "mean.npy", position="torque").json
+    result = export(values, "pace-5n", "mean.npy").json
     expected = [*PAPER["armature"], *PAPER["damping"], 0.4, 0.2, 0, *PAPER["bias"], 2, 0.75, 1, 1]
     assert np.load("mean.npy").tolist() == pytest.approx(expected)
     assert list(lost(result)) == ["stiction while the joint moves"]

@@ -1,8 +1,6 @@
 """The modules for mjlab and Isaac Lab, as far as they need neither. `make test-mjlab` runs one in the real mjlab."""
 
-import ast
-import re
-from pathlib import Path
+from types import SimpleNamespace
 
 import mujoco
 import numpy as np
@@ -11,23 +9,11 @@ import torch
 
 from support import models, truth
 from support.cases import codes
+from support.exported import read_module
 
 NAMES, RANDOM = ["hip", "thigh", "knee"], np.random.default_rng(0)
 PAPER, FURTHER = truth.random_dynamics(RANDOM, 3) | {"delay": 0.0055}, truth.further_terms(RANDOM, 3)
 SCALES = {"torque_scale": [0.8, 1, 1], "kd_scale": [0.5, 1, 1]}
-
-
-def read(path):
-    """A module's names, less all that needs the simulator. An actuator's settings become a dictionary."""
-    names = {"PaceActuatorCfg": dict, "DRIVE_LIMIT": "drive_limit", "SOLVER_LIMIT": "solver_limit"}
-    body = [
-        each
-        for each in ast.parse(Path(path).read_bytes()).body
-        if not isinstance(each, ast.ClassDef | ast.If)
-        and not re.search("^from (mjlab|isaaclab)|write_encoder_bias", ast.unparse(each))
-    ]
-    exec(compile(ast.Module(body, []), path, "exec"), names)
-    return names
 
 
 @pytest.mark.parametrize("position", ["command", "torque"])
@@ -37,7 +23,7 @@ def test_drive_of_the_module_moves_a_leg_in_plain_mujoco_as_the_fit_does(export,
     for term in ("torque_scale", "torque_offset", "velocity_filter", "kd_scale", "torque_fade", "joint_delay"):
         values |= FURTHER[term]
     assert export(values, "isaaclab", "cfg.py", xml=xml, position=position).json["lost"] == []
-    module, spec = read("cfg.py"), mujoco.MjSpec.from_string(xml)
+    module, spec = read_module("cfg.py"), mujoco.MjSpec.from_string(xml)
     group, spec.option.timestep = module["ACTUATORS"]["pace"], module["SIM_DT"]
     drive = module["new_drive"]([group["drives"][name] for name in NAMES], 1, "cpu")
     for ours, theirs in (("stiffness", "stiffness"), ("damping", "damping"), ("force_limit", "drive_limit")):
@@ -62,15 +48,26 @@ def test_isaac_lab_gets_torques_for_friction_and_the_gains_that_the_drive_is_giv
     result = export(PAPER | SCALES, "isaaclab", "cfg.py").json
     assert [each["what"] for each in result["lost"]] == ["bias"]
     assert {"isaac_version", "isaac_actuators"} <= codes(result)
-    group = read("cfg.py")["ACTUATORS"]["pace"]
+    group = read_module("cfg.py")["ACTUATORS"]["pace"]
     expected = {"stiffness": [25] * 3, "damping": [0.6] * 3, "drive_limit": [30] * 3}
     for key, column in (expected | dict.fromkeys(("friction", "dynamic_friction"), PAPER["friction"])).items():
         assert [group[key][name] for name in NAMES] == pytest.approx(column)
 
 
+def test_isaac_lab_module_refuses_a_simulation_with_another_step_or_other_substeps(export):
+    export(PAPER, "isaaclab", "cfg.py")
+    require_steps = read_module("cfg.py")["require_steps"]
+    require_steps(SimpleNamespace(dt=0.0025))
+    require_steps(SimpleNamespace(dt=0.0025, physics=SimpleNamespace(num_substeps=1)))
+    with pytest.raises(ValueError, match=r"--step 0\.0025 --substeps 2"):
+        require_steps(SimpleNamespace(dt=0.0025, physics=SimpleNamespace(num_substeps=2)))
+    with pytest.raises(ValueError, match=r"--step 0\.005 --substeps 1"):
+        require_steps(SimpleNamespace(dt=0.005))
+
+
 def test_mjlab_gets_the_opposite_bias_and_the_gains_that_the_drive_is_given(export):
     result = export(PAPER | SCALES | {"target_slew": [0.25, 0, 0]}, "mjlab", "cfg.py").json
-    module = read("cfg.py")
+    module = read_module("cfg.py")
     hip = module["ACTUATORS"][0]
     assert (result["lost"], result["rms"]) == ([], pytest.approx(0, abs=1e-9))
     assert (hip["target_names_expr"], hip["stiffness"], hip["damping"], hip["effort_limit"]) == (("hip",), 25, 0.6, 30)

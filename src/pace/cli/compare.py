@@ -1,5 +1,6 @@
 """`pace compare`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,13 +8,14 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
-from pace.files import refuse_overwriting
+from pace.cli.pages import page_output
 
 
 def compare(
     before: Annotated[Path, typer.Argument(metavar="D1", help="The earlier dynamics.json, or its folder.")],
     after: Annotated[Path, typer.Argument(metavar="D2", help="The later one.")],
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="The plot; by default drift.html.")] = None,
+    force: flag.Force = False,
     json: flag.Json = False,
 ) -> None:
     """Say which parameters moved between two fits, beyond their uncertainty."""
@@ -21,10 +23,10 @@ def compare(
     from pace.dynamics import load_dynamics
     from pace.report.drift_page import rows, write_drift
 
+    page = page_output(out or Path("drift.html"), "drift", [before, after], force) if out or not json else None
     found = pace.validate.compare(load_dynamics(before), load_dynamics(after))
-    if page := out or (None if json else Path("drift.html")):
-        refuse_overwriting(page, [file for each in (before, after) for file in (each, each / "dynamics.json")])
-        write_drift(found, (str(before), str(after)), page)
+    if page:
+        show_notices(page.write(partial(write_drift, found, (str(before), str(after)))))
     show_notices(found.warnings)
     if json:
         show_json(found.summary())
@@ -32,4 +34,4 @@ def compare(
     if found.drifted:
         show_table(["parameter", "joint", "unit", "before", "after", "change", "chance explains"], rows(found), 3)
     say(f"{len(found.drifted) or 'None'} of {len(found.changes)} parameters moved beyond their uncertainty.", "bold")
-    say(f"plot: {page}")
+    say(f"plot: {page and page.path}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast, get_args
 
@@ -9,8 +10,9 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_next, show_notices, show_table
+from pace.cli.pages import page_output
 from pace.errors import InputError, suggestion
-from pace.files import refuse_overwriting
+from pace.outputs import Output
 
 if TYPE_CHECKING:
     from pace.dynamics import Dynamics
@@ -39,6 +41,7 @@ def excite(
     kd: flag.Kd = None,
     effort_limit: flag.EffortLimit = None,
     servo_rate: flag.ServoRate = None,
+    force: flag.Force = False,
 ) -> None:
     """Excite a simulated robot and record it, or preview what the real one would do.
 
@@ -50,7 +53,6 @@ def excite(
     from pace.excite.hidden import plausible_dynamics
     from pace.excite.plan import Signal, chosen_joints
     from pace.record import write_recording
-    from pace.record.bag.write import refuse_existing
     from pace.robot.links import loaded, parse_payload
     from pace.robot.load import DEMO_DYNAMICS, load_robot
     from pace.signals import Sweep
@@ -75,8 +77,8 @@ def excite(
     )
     fit = load_dynamics(dynamics) if dynamics and not own_values else None
     if dry_run:
-        page = out or Path("preview.html")
-        refuse_overwriting(page, inputs)
+        place = out if out and out.suffix.lower() in (".html", ".htm") else (out or Path()) / "preview.html"
+        page = page_output(place, "preview", inputs, force)
         settings = flag.drive_settings(kp, kd, effort_limit, servo_rate)
         _dry_run(model, names, settings, segment, signal is None, scale, fit, seed, page)
         return show_next(
@@ -92,8 +94,7 @@ def excite(
         )
     if out is None:
         raise InputError("--sim needs --out, the bag to make")
-    refuse_overwriting(out, inputs)
-    refuse_existing(out)
+    output = Output(out, inputs, force)
     drives = flag.drive_settings(kp, kd, effort_limit, servo_rate)
     if not dynamics and robot == "demo":
         fit = load_dynamics(DEMO_DYNAMICS)
@@ -112,8 +113,8 @@ def excite(
         seed=seed,
         scale=scale,
     )
-    write_recording(recording, out)
-    show_notices([*model.notices, *recording.notices])
+    kept = output.write(partial(write_recording, recording))
+    show_notices([*model.notices, *recording.notices, *kept])
     say(f"simulated {recording.duration:.1f} s of {segment.signal} on {len(recording.joints)} joints: {out}")
     if signal == "steps":
         return show_next("pace", "fit", "CHIRP", "--holdout", out, why="to validate the fit of a chirp")
@@ -132,7 +133,7 @@ def _dry_run(
     scale: float,
     fit: "Dynamics | None",
     seed: int,
-    page: Path,
+    page: Output,
 ) -> None:
     from pace.excite.design import designed
     from pace.excite.plan import chosen_joints, standard_run
@@ -141,8 +142,6 @@ def _dry_run(
     from pace.sim.drives import with_drives
     from pace.sim.loop import with_law_rate
 
-    if page.suffix.lower() not in (".html", ".htm"):
-        page = page / "preview.html"
     names = chosen_joints(robot, joints)
     robot = with_drives(robot, names, settings["kp"], settings["kd"], settings["effort_limit"])
     if (servo_rate := settings["servo_rate"]) is not None:
@@ -150,8 +149,8 @@ def _dry_run(
     takes_gains = robot.ros.controller == "pace" and robot.ros.drive != "position"
     steps = standard_run(robot, other_gains=takes_gains)[1:] if then_steps else []
     seen = preview(robot, names, designed(robot, names, [segment, *steps], fit), scale, fit, seed=seed)
-    write_preview(seen, page)
-    show_notices([*robot.notices, *seen.notices])
+    kept = page.write(partial(write_preview, seen))
+    show_notices([*robot.notices, *seen.notices, *kept])
     kinds = ("position", "speed", "torque")
     show_table(
         ["joint", *(heading for kind in kinds for heading in (f"  {kind}", "limit"))],
@@ -159,6 +158,6 @@ def _dry_run(
     )
     if seen.swing:
         say(f"\nOn its ropes the base tilts by up to {seen.swing[0]:.2f} rad, at up to {seen.swing[1]:.1f} rad/s.")
-    say(f"\npreview: {page}")
+    say(f"\npreview: {page.path}")
     seen.require_safe()
     say("Within every limit, in simulation.", "bold green")

@@ -8,7 +8,7 @@ import typer
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
 from pace.cli.remembered import required_robot
-from pace.files import refuse_overwriting
+from pace.outputs import refuse_inputs
 
 
 def export(
@@ -17,10 +17,14 @@ def export(
     out: Annotated[Path, typer.Option(metavar="PATH", help="The file to write.")],
     robot: flag.CarriedRobotFlag = None,
     step: Annotated[float | None, typer.Option(metavar="S", help="That simulator's; by default 20 ms / N.")] = None,
+    substeps: Annotated[int, typer.Option(metavar="N", help="Of Isaac Lab's solver, in each step.")] = 1,
+    delay_mode: Annotated[
+        str | None, typer.Option(metavar="command|effort", help="pace-sim2real's; by default command.")
+    ] = None,
     joints: Annotated[str | None, typer.Option(metavar="A,B,...", help="These joints, in this order.")] = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
-    force: Annotated[bool, typer.Option("--force", help="Export a fit whose verdict is bad.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Export a bad fit, or over a file of another kind.")] = False,
     json: flag.Json = False,
 ) -> None:
     """Write fitted dynamics for another simulator, and say what it cannot express.
@@ -30,11 +34,12 @@ def export(
     import pace.export
     from pace.dynamics import load_dynamics
 
-    refuse_overwriting(out, [dynamics, dynamics / "dynamics.json"])
-    gains: dict[str, Any] = {"kp": flag.numbers("--kp", kp), "kd": flag.numbers("--kd", kd)}
+    refuse_inputs(out, [dynamics, dynamics / "dynamics.json"])
+    settings: dict[str, Any] = {"kp": flag.numbers("--kp", kp), "kd": flag.numbers("--kd", kd)}
+    settings |= {"step": step, "substeps": substeps, "delay_mode": delay_mode, "force": force}
     model = required_robot(robot, fit := load_dynamics(dynamics))
     names = flag.spelled_out(flag.names(joints), model)
-    done = pace.export.export(fit, model, to, out, joints=names, step=step, force=force, **gains)
+    done = pace.export.export(fit, model, to, out, joints=names, **settings)
     show_notices(done.warnings)
     if json:
         show_json(done.summary())

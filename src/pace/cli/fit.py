@@ -19,7 +19,7 @@ from pace.cli.fleet import fit_fleet, folders
 from pace.cli.reading import reading_flags, with_reading_flags
 from pace.cli.remembered import columns_of, in_order_of, read_as_fitted, remembered_robot
 from pace.errors import INTERRUPTED, InputError, Notice
-from pace.files import refuse_overwriting, require_writable_folder
+from pace.outputs import refuse_inputs, working_in
 
 if TYPE_CHECKING:
     from pace.dynamics import Corrections, Dynamics
@@ -91,7 +91,7 @@ def fit(
     fitted += [with_payload(read_recording(path, reading), model, payload or "") for path in loaded or []]
     for folder, name in product(folders(recordings, out) if each else [out], (DYNAMICS, REPORT, CHECKPOINT)):
         earlier = [start_from, start_from / DYNAMICS] if start_from else []
-        refuse_overwriting(folder / name, [*recordings, *(holdout or []), *(loaded or []), *model.files, *earlier])
+        refuse_inputs(folder / name, [*recordings, *(holdout or []), *(loaded or []), *model.files, *earlier])
     drives: dict[str, Any] = {"joints": reading.joints, **flag.drive_settings(kp, kd, effort_limit, servo_rate)}
     drives["corrections"] = corrections or Corrections()
     settings: dict[str, Any] = {"terms": terms, "fix": fixed, "delay_position": delay_position, "firmware": firmware}
@@ -101,7 +101,6 @@ def fit(
         from pace.fit.job import Options, prepare
         from pace.record.gains import Overrides
 
-        require_writable_folder(out)
         tasks = [
             prepare(
                 robot_for(None, one) if one.robot and not robot else model,
@@ -112,7 +111,8 @@ def fit(
             )
             for one in fitted
         ]
-        fit_fleet(dict(zip(folders(recordings, out), tasks, strict=True)), workers, ray, json)
+        with working_in(out):
+            fit_fleet(dict(zip(folders(recordings, out), tasks, strict=True)), workers, ray, json)
         return
     held_out = [read_recording(path, reading) for path in holdout or []]
     columns = columns_of(first, reading)
@@ -145,14 +145,13 @@ def run_fit(out: Path, *arguments: Any, columns: dict[str, Any] | None = None, *
     import pace.fit
     from pace.report.fit_folder import CHECKPOINT, save_fit
 
-    require_writable_folder(out)
-    with _progress_bar() as progress:
-        result = pace.fit.fit(*arguments, **settings, checkpoint=out / CHECKPOINT, progress=progress)
-    if columns:
-        made_from = {"columns": columns} | result.dynamics.made_from
-        result = replace(result, dynamics=result.dynamics.model_copy(update={"made_from": made_from}))
-    for file in save_fit(result, out):
-        say(f"the earlier fit is kept as {file}", stderr=True)
+    with working_in(out):
+        with _progress_bar() as progress:
+            result = pace.fit.fit(*arguments, **settings, checkpoint=out / CHECKPOINT, progress=progress)
+        if columns:
+            made_from = {"columns": columns} | result.dynamics.made_from
+            result = replace(result, dynamics=result.dynamics.model_copy(update={"made_from": made_from}))
+        show_notices(save_fit(result, out))
     return result
 
 

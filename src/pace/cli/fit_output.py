@@ -58,7 +58,8 @@ def show_outcome(result: "Fit", out: Path) -> None:
         say(f"  {line}")
     say(f"\n{result.replays} replays in {result.seconds:.1f} s")
     say(f"dynamics: {out / DYNAMICS}")
-    say(f"report:   {out / REPORT}")
+    if (out / REPORT).exists():
+        say(f"report:   {out / REPORT}")
 
 
 def show_next_step(result: "Fit", out: Path, simulated: bool, again: Sequence[object]) -> None:

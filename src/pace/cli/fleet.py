@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from pace.cli.console import say, show_error, show_json, show_table
+from pace.cli.console import say, show_error, show_json, show_notices, show_table
 from pace.errors import BAD_INPUT, InputError
+from pace.outputs import working_in
 
 if TYPE_CHECKING:
     from pace.fit.job import FitTask
@@ -36,7 +37,8 @@ def fit_fleet(tasks: Mapping[Path, "FitTask"], workers: int | None, ray: str | N
             if isinstance(result, InputError):
                 show_error(f"{out.name}: {result}")
                 continue
-            save_fit(result, out)
+            with working_in(out):
+                show_notices(save_fit(result, out))
             found[out.name] = result.summary()
             say(f"fitted {len(found)} of {len(tasks)}: {out}", stderr=True)
     if json:

@@ -1,6 +1,7 @@
 """`pace init`."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +9,10 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_next, show_notices
+from pace.cli.pages import page_output
 from pace.errors import InputError, Notice
-from pace.files import refuse_overwriting, write_text
+from pace.files import write_text
+from pace.outputs import Output, identical
 
 
 def init(
@@ -23,7 +26,7 @@ def init(
     ] = None,
     joints: flag.Motors = None,
     xacro_arg: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="May be repeated.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace a robot file that exists.")] = False,
+    force: flag.Force = False,
 ) -> None:
     """Write a commented robot file for a model, and say what to check and fill in."""
     from pace.excite.clearance import with_safe_guesses
@@ -40,13 +43,13 @@ def init(
             raise InputError(f"--xacro-arg is '{item}'; write NAME=VALUE")
         arguments[name.removesuffix(":")] = value
     robot = build_robot(model, RobotSettings(model=str(model), xacro_args=dict(arguments)))
-    refuse_overwriting(out, robot.files)
+    inputs = list(robot.files)
     if config:
         from pace.policy.importers.source import open_config
 
         read = open_config(config)
         robot = read.stance(robot, flag.spelled_out(flag.names(joints), robot)).applied_to(robot)
-        refuse_overwriting(out, read.files)
+        inputs += read.files
         show_notices(read.notices)
     elif joints:
         raise InputError("--joints names the motors of a policy's config; give that with --from")
@@ -54,12 +57,12 @@ def init(
         raise InputError(f"--out is {out}; a robot file's name ends in .yaml")
     robot = with_safe_guesses(robot)
     text = template.robot_file(robot, _path_from(out.parent, model), arguments)
-    if out.is_file() and not force and out.read_bytes() != text.encode():
-        raise InputError(f"{out} exists, and may hold your edits; choose another --out, or add --force")
-    write_text(out, text)
+    output = Output(out, inputs, force, identical(text.encode()))
+    page = page_output(out.with_name(f"{out.stem}_stance.html"), "robot", inputs, force)
+    show_notices(output.write(partial(write_text, text=text)))
 
     standing = try_standing(robot, of_a_policy=bool(config)) if robot.feet else None
-    write_robot(robot, standing, page := out.with_name(f"{out.stem}_stance.html"))
+    show_notices(page.write(partial(write_robot, robot, standing)))
 
     show_notices(robot.notices)
     if any(shape.file for shape in robot.made_from[0].shapes):
@@ -69,7 +72,7 @@ def init(
         say("\n  ".join([title, *lines]))
     if standing:
         say(f"Its feet are {', '.join(robot.feet)}; {standing.text}.", "green" if standing.stands else "yellow")
-    say(f"page: {page}")
+    say(f"page: {page.path}")
     show_next("pace", "excite", "--robot", out, "--dry-run")
 
 

@@ -41,6 +41,7 @@ Payload = Annotated[
     str | None, Option(metavar="KG|BODY=KG,...", help="A known mass that is fixed to each foot, or to these bodies.")
 ]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
+Force = Annotated[bool, Option("--force", help="Write over a file of another kind, which is kept as NAME.previous.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
 Start = Annotated[float | None, Option(metavar="S", help="Leave out what comes before this many seconds.")]

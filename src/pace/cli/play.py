@@ -1,5 +1,6 @@
 """`pace play`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_next, show_notices, show_table
-from pace.errors import InputError
+from pace.cli.pages import page_output, require_html
 
 if TYPE_CHECKING:
     from pace.evaluate import Play
@@ -27,6 +28,7 @@ def play(
     step_height: Annotated[float | None, typer.Option(metavar="M", help="Climb one flight of such steps.")] = None,
     seed: flag.Seed = 0,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write the animated page here.")] = None,
+    force: flag.Force = False,
     json: flag.Json = False,
 ) -> None:
     """Score a policy in simulation, and show it in MuJoCo's viewer or, with no display, in play.html."""
@@ -37,8 +39,12 @@ def play(
     from pace.report.play_page import write_play
     from pace.robot import load_robot
 
-    if out and out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out is {out}; the page's name ends in .html")
+    require_html(out)
+    page = (
+        page_output(out or Path("play.html"), "policy", [], force)
+        if out or not (json or viewer.has_display())
+        else None
+    )
     loaded = load_policy(policy) if policy else load_policy()
     played = pace.evaluate.play(
         loaded,
@@ -52,9 +58,8 @@ def play(
         step_height=step_height,
         seed=seed,
     )
-    page = out or (None if json or viewer.has_display() else Path("play.html"))
     if page:
-        write_play(played, page)
+        show_notices(page.write(partial(write_play, played)))
     show_notices(played.warnings)
     scores = played.summary()
     if json:
@@ -66,7 +71,7 @@ def play(
     say(f"In simulation: {verdict['summary']}", "bold green" if verdict["status"] == "good" else "bold red")
     say("\n".join(f"  {line}" for line in verdict["reasons"]))
     if page:
-        say(f"page: {page}")
+        say(f"page: {page.path}")
     if verdict["status"] == "good":
         _show_next(policy, played.scene.robot.source, loaded.metadata.imported is not None, dynamics)
     if not page:

@@ -1,6 +1,7 @@
 """`pace inspect` and `pace convert`."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,7 @@ from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_next, show_notices, show_table
 from pace.cli.reading import reading_flags, with_reading_flags
 from pace.errors import InputError, Notice
-from pace.files import refuse_overwriting
+from pace.outputs import Output
 
 if TYPE_CHECKING:
     from pace.record import ReadOptions
@@ -97,13 +98,14 @@ def convert(
     out: Annotated[Path, typer.Argument(metavar="OUT", help="A .npz file, or a bag folder to make.")],
     kp: flag.Kp = None,
     kd: flag.Kd = None,
+    force: flag.Force = False,
 ) -> None:
     """Write a recording as .npz or as a bag, in seconds and radians, with commands beside states."""
     from pace.record import read_recording, write_recording
     from pace.record.columns import name_columns
     from pace.record.gains import Overrides, settle_gains
 
-    refuse_overwriting(out, [recording])
+    output = Output(out, [recording], force)
     if out.suffix.lower() == ".mcap" and recording.is_dir() and recording.resolve() == out.resolve().parent:
         raise InputError(f"{out} would become a part of the bag that it is made from; write it to another folder")
     names = flag.spelled_out(reading.joints, None)
@@ -111,7 +113,7 @@ def convert(
     result = name_columns(result, names) if names else result
     overrides = Overrides(names, flag.numbers("--kp", kp), flag.numbers("--kd", kd))
     (result,), disagreements = settle_gains([result], overrides)
-    write_recording(result, out)
-    show_notices([*result.notices, *disagreements])
+    kept = output.write(partial(write_recording, result))
+    show_notices([*result.notices, *disagreements, *kept])
     say(f"{len(result.time)} samples of {len(result.joints)} joints: {out}")
     show_next("pace", "fit", out, *([] if result.robot and out.suffix.lower() != ".npz" else ["--robot", "ROBOT"]))

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,7 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
-from pace.files import refuse_overwriting
+from pace.cli.pages import page_output
 
 if TYPE_CHECKING:
     from pace.evaluate.staircase.results import Results
@@ -81,7 +82,7 @@ def resume(folder: Annotated[Path, typer.Argument(metavar="DIR")], json: flag.Js
                 plan.hear(log.trials[-1].success)
             log.end()
     if log.ended or json:
-        report(file, None, file.with_name("report.html") if log.ended else None, json)
+        report(file, out=file.with_name("report.html") if log.ended else None, force=True, json=json)
     else:
         say(f"Trials saved: {len(log.trials)}. Go on with: pace staircase resume {shlex.quote(str(file.parent))}")
 
@@ -93,23 +94,25 @@ def report(
         Path | None, typer.Option(metavar="DIR", help="A simulated comparison, to set beside.")
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="By default staircase.html.")] = None,
+    force: flag.Force = False,
     json: flag.Json = False,
 ) -> None:
     """Rates with their intervals, tiers and entropy, by level. A CSV has the columns level, policy and success."""
-    from pace.evaluate.staircase.log import log_file
     from pace.evaluate.staircase.results import read_results
     from pace.report.staircase_page import write_staircase
 
+    page = (
+        page_output(out or Path("staircase.html"), "staircase", [trials, simulated], force) if out or not json else None
+    )
     results = read_results(trials, simulated)
-    if page := out or (None if json else Path("staircase.html")):
-        refuse_overwriting(page, map(log_file, filter(None, (trials, simulated))))
-        write_staircase(results, page)
+    if page:
+        show_notices(page.write(partial(write_staircase, results)))
     show_notices(results.warnings)
     if json:
         show_json(results.summary())
     else:
         _show(results)
-        say(f"page: {page}")
+        say(f"page: {page and page.path}")
 
 
 def _show(results: "Results") -> None:

@@ -1,5 +1,8 @@
 """`pace validate`."""
 
+import zipfile
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,10 +11,11 @@ import typer
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_next, show_notices, show_table
 from pace.cli.corrections import with_correction_flags
+from pace.cli.pages import page_output, require_html
 from pace.cli.reading import reading_flags, with_reading_flags
 from pace.cli.remembered import in_order_of, read_as_fitted, remembered_robot
 from pace.errors import InputError
-from pace.files import refuse_overwriting
+from pace.outputs import Output
 
 if TYPE_CHECKING:
     from pace.dynamics import Corrections
@@ -37,6 +41,7 @@ def validate(
     effort_limit: flag.EffortLimit = None,
     servo_rate: flag.ServoRate = None,
     uncorrected: Annotated[bool, typer.Option("--uncorrected", help="Apply none of the fit's corrections.")] = False,
+    force: flag.Force = False,
     json: flag.Json = False,
 ) -> None:
     """Replay a recording with fitted dynamics or, without --dynamics, with none.
@@ -50,30 +55,25 @@ def validate(
     from pace.report.validation_page import LABELS, write_validation
     from pace.robot import load_robot
 
-    if out and out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out is {out}; the page's name ends in .html")
+    require_html(out)
+    fit, named = load_dynamics(dynamics) if dynamics else None, load_robot(robot) if robot else None
+    inputs = [recording, dynamics, *(named.files if named else ())]
+    traces_output = Output(traces, inputs, force, _are_traces) if traces else None
     if deployed := read_deployed(recording):
         from pace.evaluate.sim_to_real import compare_with_simulation
 
-        if any((payload, kp, kd, effort_limit, servo_rate, corrections, *vars(reading).values())):
+        if any((payload, kp, kd, effort_limit, servo_rate, corrections, uncorrected, *vars(reading).values())):
             raise InputError("a deployment's bag takes only --robot, --dynamics, --traces, --out and --json")
-        other = load_robot(robot) if robot else None
-        for output in filter(None, (traces, out)):
-            bag = recording.iterdir() if recording.is_dir() else [recording]
-            refuse_overwriting(output, [*bag, *(other.files if other else ()), *([dynamics] if dynamics else [])])
-        _show_sim_to_real(
-            compare_with_simulation(deployed, load_dynamics(dynamics) if dynamics else None, other), traces, out, json
-        )
+        bag = recording if recording.is_dir() else recording.absolute().parent
+        page = page_output(out or _page_of(bag), "deployment", inputs, force) if out or not json else None
+        _show_sim_to_real(compare_with_simulation(deployed, fit, named), traces_output, page, json)
         return
-    fit, named = load_dynamics(dynamics) if dynamics else None, load_robot(robot) if robot else None
+    page = page_output(out or _page_of(recording), "validation", inputs, force) if out or not json else None
     if reading.joints == [flag.MODEL]:
         reading = in_order_of(reading, named := named or remembered_robot(None, fit))
     recorded, reading = read_as_fitted(recording, reading, fit)
     model = named or (None if recorded.robot else remembered_robot(None, fit)) or robot_for(None, recorded)
     recorded = with_payload(recorded, model, payload) if payload else recorded
-    page = out or (None if json else _page_of(recording))
-    for output in filter(None, (traces, page)):
-        refuse_overwriting(output, [recording, *model.files, *([dynamics] if dynamics else [])])
     result = pace.validate.validate(
         model,
         recorded,
@@ -82,10 +82,10 @@ def validate(
         corrections=corrections or (Corrections() if uncorrected else None),
         **flag.drive_settings(kp, kd, effort_limit, servo_rate),
     )
+    if traces_output:
+        show_notices(traces_output.write(result.save_traces))
     if page:
-        write_validation(result, model, page)
-    if traces:
-        result.save_traces(traces)
+        show_notices(page.write(partial(write_validation, result, model)))
     show_notices(result.warnings)
     if json:
         show_json(result.summary())
@@ -99,7 +99,7 @@ def validate(
         say(f"{error * 1e3:.2f} mrad RMS {LABELS[name]}")
     if base := result.summary().get("base"):
         say(f"The base moved by its IMU: {base['angular_speed']:.2g} rad/s and {base['acceleration']:.2g} m/s² RMS.")
-    say(f"page: {page}")
+    say(f"page: {page and page.path}")
     if not dynamics:
         show_next("pace", "fit", recording, *flag.stated(robot=robot, kp=kp, kd=kd), *reading_flags(reading))
     elif fit and fit.verdict and fit.verdict.status != "bad" and set(model.driven) == set(fit.joints) and model.feet:
@@ -120,15 +120,19 @@ def _page_of(recording: Path) -> Path:
     return Path(f"{place.name if place.is_dir() else place.stem}_validation.html")
 
 
-def _show_sim_to_real(compared: "SimToReal", traces: Path | None, page: Path | None, json: bool) -> None:
+def _are_traces(path: Path) -> bool:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return {"version.npy", "measured.npy", "simulated.npy"} <= set(archive.namelist())
+    return False
+
+
+def _show_sim_to_real(compared: "SimToReal", traces: Output | None, page: Output | None, json: bool) -> None:
     from pace.report.sim_to_real_page import write_sim_to_real
 
-    bag = compared.deployed.source.resolve()
-    page = page or (None if json else Path(f"{bag.name if bag.is_dir() else bag.parent.name}_validation.html"))
     if traces:
-        compared.save_traces(traces)
+        show_notices(traces.write(compared.save_traces))
     if page:
-        write_sim_to_real(compared, page)
+        show_notices(page.write(partial(write_sim_to_real, compared)))
     show_notices(compared.warnings)
     scores = compared.summary()
     if json:
@@ -144,4 +148,4 @@ def _show_sim_to_real(compared: "SimToReal", traces: Path | None, page: Path | N
     )
     say(f"\nlatency: {compared.latency * 1e3:.1f} ms; trained for {compared.trained_latency * 1e3:.1f}")
     say(f"{scores['rms'] * 1e3:.1f} mrad RMS between the two gaits, brought into step", "bold")
-    say(f"page: {page}")
+    say(f"page: {page and page.path}")

@@ -8,7 +8,8 @@ from typing import Any
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice, UnsafeError, listing
 from pace.evaluate.first_walk import FirstWalk, first_walk
-from pace.files import atomic_write, refuse_overwriting, require_writable_folder, write_text
+from pace.files import atomic_write, require_writable_folder, write_text
+from pace.outputs import refuse_inputs
 from pace.policy import Policy
 from pace.policy.importers.description import Commands, Description
 from pace.policy.importers.source import Source
@@ -100,7 +101,7 @@ def write_description(
 def _require_output(out: Path, suffix: str, inputs: Sequence[Path]) -> None:
     if out.suffix.lower() != suffix or out.is_dir():
         raise InputError(f"cannot write {out}; give a file whose name ends in {suffix}")
-    refuse_overwriting(out, inputs)
+    refuse_inputs(out, inputs)
     require_writable_folder(out.parent)
 
 

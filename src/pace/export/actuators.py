@@ -10,7 +10,7 @@ import numpy as np
 from pace.arrays import Floats
 from pace.control import with_fade
 from pace.errors import InputError, Notice
-from pace.export.target import ISAAC_FRICTION, JOINT_TERMS, LINK_TERMS, ExportedModel, Target
+from pace.export.target import ISAAC_FRICTION, JOINT_TERMS, LINK_TERMS, ExportedModel, Target, substeps_notice
 from pace.files import printable
 from pace.terms import members
 
@@ -60,7 +60,8 @@ def _write_isaac_lab(model: ExportedModel) -> tuple[bytes, list[Notice]]:
     columns["drives"] = dict(zip(model.joints, _drives(model), strict=True))
     limit = by_pattern(model.column("effort_limit").clip(max=NO_LIMIT))
     newton = Notice("isaac_actuators", "from Isaac Lab 3.0 on, give SimulationCfg use_newton_actuators=False")
-    return _render("isaaclab", model, columns=columns, effort_limit=limit), [ISAAC_FRICTION, newton]
+    module = _render("isaaclab", model, columns=columns, effort_limit=limit, substeps=model.simulation.substeps)
+    return module, [ISAAC_FRICTION, newton, substeps_notice(model)]
 
 
 def _gains(model: ExportedModel) -> dict[str, Floats]:
@@ -93,7 +94,7 @@ def _render(target: str, model: ExportedModel, **content: Any) -> bytes:
         loader=jinja2.PackageLoader("pace.export"), trim_blocks=True, undefined=jinja2.StrictUndefined
     )
     templates.filters["literal"] = _literal
-    step = model.simulation.step
+    step = model.simulation.tick
     notes = [" ".join(printable(line).split()) for line in model.notes]
     history = math.ceil(max(model["delay"].max(), model.target_delay) / step) + 2
     template = templates.get_template(f"{target}.py.jinja")
@@ -111,7 +112,7 @@ def _literal(value: object) -> str:
     return repr(value)
 
 
-ISAAC_LAB = Target(_write_isaac_lab, (*JOINT_TERMS, *_DRIVE_TERMS), ("command", "torque"))
+ISAAC_LAB = Target(_write_isaac_lab, (*JOINT_TERMS, *_DRIVE_TERMS), ("command", "torque"), has_substeps=True)
 MJLAB = Target(
     _write_mjlab, (*ISAAC_LAB.terms, *LINK_TERMS, "bias", "load_friction", "stribeck"), ("command", "torque")
 )

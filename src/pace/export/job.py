@@ -1,7 +1,8 @@
 """`export`: dynamics in another simulator's terms, and the error of what that cannot express."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,18 @@ from pace.export import actuators, mjcf, urdf, vector
 from pace.export.cost import ChirpReplay, Loss
 from pace.export.target import ExportedModel, JointModel, Target
 from pace.export.translate import translate
-from pace.files import atomic_write, refuse_overwriting
+from pace.files import write_bytes
+from pace.outputs import Output, marked
 from pace.record.gains import PerJoint
 from pace.robot import Robot
-from pace.sim.drives import as_fitted, guessed_gains, with_drives
+from pace.sim.drives import as_fitted, guessed_gains, overruled_by, with_drives
+from pace.sim.other_gains import alternatives, unseen_gains_notices
 from pace.terms import in_effect, members
 from pace.trust import doubts
 
 POLICY_PERIOD = 0.02  # s; nearly every walking policy runs at 50 Hz
+MAX_SUBSTEPS = 16
+MARK = "; export format"  # in the head of every export that has one
 TARGETS: dict[str, Callable[[Robot, Sequence[str]], Target]] = {
     "mjcf": mjcf.target,
     "urdf": lambda *_: urdf.URDF,
@@ -52,6 +57,8 @@ def export(
     kp: PerJoint = None,
     kd: PerJoint = None,
     step: float | None = None,
+    substeps: int = 1,
+    delay_mode: str | None = None,
     force: bool = False,
 ) -> Export:
     """Write the dynamics for another simulator, and measure what it cannot express.
@@ -65,48 +72,80 @@ def export(
         kp: N m/rad, for each joint or one for all, in place of the robot's and the recording's.
         kd: N m s/rad, likewise.
         step: The other simulator's, in s. By default the nearest to the fit's that divides 20 ms.
-        force: Export a fit that is not to be trusted.
+        substeps: Of Isaac Lab's solver in each step.
+        delay_mode: pace-sim2real's, "command" by default or "effort".
+        force: Export a fit that is not to be trusted, or over a file that is no export.
 
     Raises:
-        InputError: An argument cannot be used, or `out` is one of the robot's own files.
+        InputError: An argument cannot be used, or `out` holds something else than an export.
         UnsafeError: The fit is not to be trusted.
     """
-    if to not in TARGETS:
-        raise InputError(f"unknown --to '{to}'; {suggestion(to, TARGETS)}")
-    if step is not None and not 1 / MAX_SERVO_RATE <= step <= MAX_STEP:
-        raise InputError(f"--step is {step:g}; give {1 / MAX_SERVO_RATE:g} to {MAX_STEP:g}, in seconds")
     out, names = Path(out), list(joints or dynamics.joints)
-    if len(set(names)) < len(names):
-        raise InputError("--joints names a joint twice; give each once")
-    if out.is_dir():
-        raise InputError(f"{out} is a folder; name the file to write")
-    refuse_overwriting(out, robot.files)
-    doubted = doubts(dynamics, force, "export it")
+    _check(to, names, step, substeps, delay_mode, out)
+    notices = doubts(dynamics, force, "export it")
+    output = Output(out, robot.files, force, lambda path: marked(MARK)(path) or vector.is_vector(path))
     values = in_effect(dynamics.values([robot.joint(name).name for name in names]))
     robot = with_drives(as_fitted(robot, dynamics), names, kp, kd, None)
     step = step or POLICY_PERIOD / round(POLICY_PERIOD / dynamics.simulation.step)
-    theirs = dynamics.simulation.model_copy(update={"step": step, "servo_rate": 1 / step, "integrator": "euler"})
+    explicit = {"step": step / substeps, "servo_rate": 1 / step, "integrator": "euler"}
+    theirs = dynamics.simulation.model_copy(update=explicit)
     target, fit = TARGETS[to](robot, names), JointModel(values, dynamics.delay_position, dynamics.simulation)
+    if substeps > 1 and not target.has_substeps:
+        raise InputError(f"--to {to} runs the PD law at every step; leave out --substeps, and give that step as --step")
+    if delay_mode:
+        target = replace(target, delay_positions=(vector.DELAY_MODES[delay_mode],))
     chirp = ChirpReplay(robot, names, dynamics.simulation.tick)
     # A substitute counts on the PD law of a target with a delay, and for a large term it can do more harm than good.
     ways = [True, False] if target.delay_positions and not set(values) <= {*members(target.terms), "delay"} else [False]
     translations = [translate(fit, target, theirs, robot, names, substitutes) for substitutes in ways]
     expressed, changes = min(translations, key=lambda each: chirp.error(each[0], fit))
     lost, rms = [Loss(what, chirp.error(*models)) for what, models in changes.items()], chirp.error(expressed, fit)
+    unseen_gains = _unseen_gains(dynamics, robot, names, fit, chirp)
     notes = [
-        f"Joint dynamics of {robot.name}, fitted by PACE {__version__}; export format 1.",
+        f"Joint dynamics of {robot.name}, fitted by PACE {__version__}{MARK} 1.",
         *_trust_notes(dynamics),
-        f"The values hold for an explicit PD law at every step of {step:g} s.",
+        *(f"Warning: {each.message}." for each in unseen_gains),
+        f"The values hold for an explicit PD law at every step of {step:g} s"
+        + (f", with {substeps} substeps of the physics." if substeps > 1 else "."),
         *(f"Not expressed: {each.what}. It costs {each.rms * 1e3:.2f} mrad RMS on a chirp." for each in lost),
     ]
     delay = expressed.delay_position, expressed.target_delay
-    content, notices = target.write(ExportedModel(robot, names, expressed.values, *delay, theirs, notes, out))
-    with atomic_write(out) as draft:
-        draft.write_bytes(content)
-    notices += dynamics.model_notices(robot.model_sha256) + guessed_gains(robot, names)
-    if dynamics.verdict and (dynamics.verdict.status != "good" or dynamics.verdict.unseen):
-        notices.append(Notice("verdict", f"the fit's verdict is: {dynamics.verdict.summary}"))
-    return Export(step, lost, rms, [*notices, *(each for each in doubted if each.code != "unvalidated")])
+    content, remarks = target.write(ExportedModel(robot, names, expressed.values, *delay, theirs, notes, out))
+    remarks += output.write(partial(write_bytes, content=content))
+    remarks += overruled_by(dynamics, robot) + guessed_gains(robot, names)
+    return Export(step, lost, rms, [*remarks, *unseen_gains, *notices])
+
+
+def _check(
+    to: str, joints: Sequence[str], step: float | None, substeps: int, delay_mode: str | None, out: Path
+) -> None:
+    if to not in TARGETS:
+        raise InputError(f"unknown --to '{to}'; {suggestion(to, TARGETS)}")
+    if not 1 <= substeps <= MAX_SUBSTEPS:
+        raise InputError(f"--substeps is {substeps}; give 1 to {MAX_SUBSTEPS}")
+    if step is not None and not substeps / MAX_SERVO_RATE <= step <= MAX_STEP:
+        raise InputError(f"--step is {step:g}; give {substeps / MAX_SERVO_RATE:g} to {MAX_STEP:g}, in seconds")
+    if delay_mode and delay_mode not in vector.DELAY_MODES:
+        raise InputError(f"unknown --delay-mode '{delay_mode}'; {suggestion(delay_mode, vector.DELAY_MODES)}")
+    if delay_mode and not to.startswith("pace"):
+        raise InputError(f"--delay-mode is a setting of pace-sim2real; leave it out for --to {to}")
+    if len(set(joints)) < len(joints):
+        raise InputError("--joints names a joint twice; give each once")
+    if out.is_dir():
+        raise InputError(f"{out} is a folder; name the file to write")
+
+
+def _unseen_gains(
+    dynamics: Dynamics, robot: Robot, joints: Sequence[str], fit: JointModel, chirp: ChirpReplay
+) -> list[Notice]:
+    """The warning for gains that the fit has not seen, with how far the robot may then be from it."""
+    errors = [
+        chirp.error(JointModel(in_effect(other.values(joints)), other.delay_position, other.simulation), fit)
+        for other in alternatives(dynamics, robot, joints).values()
+    ]
+    size = f". Until then, the robot may differ from this export by {max(errors) * 1e3:.1f} mrad RMS" if errors else ""
+    notices = unseen_gains_notices(dynamics, robot, "the export", joints)
+    return [replace(each, message=each.message + size) for each in notices]
 
 
 def _trust_notes(dynamics: Dynamics) -> list[str]:

@@ -58,6 +58,15 @@ class Target:
     delay_positions: tuple[DelayPosition, ...] = ()
     round_delay: Callable[[Floats], Floats] = np.asarray  # from a delay to the nearest that it has, both in steps
     stribeck_speed: float | None = None  # the only one that it has
+    has_substeps: bool = False  # its physics may step several times for each torque of the PD law
+
+
+def substeps_notice(model: ExportedModel) -> Notice:
+    message = (
+        f"the values hold for num_substeps={model.simulation.substeps}. PhysX has 1, and Isaac Lab 3.0's walking "
+        "tasks default to Newton with 2; give your task's as --substeps"
+    )
+    return Notice("isaac_substeps", message)
 
 
 def xml_text(text: str) -> str:

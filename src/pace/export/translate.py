@@ -47,14 +47,14 @@ def translate(
     if model.delay_position == "torque" and target.delay_positions == ("command",):
         model = with_moved_delay()
     ours = model.simulation
-    if (ours.step, ours.substeps, bool(ours.servo_rate)) != (theirs.step, 1, True):
+    if (ours.step, ours.substeps, bool(ours.servo_rate)) != (theirs.step, theirs.substeps, True):
         converted = _integrated_by(theirs, model, target, kp, kd)
         held = {name: value for name, value in converted.values.items() if name in kept}
         model = change("the fit's integrator", replace(converted, values=held))
     delay = total_delay(model.values) + np.zeros_like(kp)
-    rounded = target.round_delay(delay / theirs.step) * theirs.step if target.delay_positions else 0 * delay
+    rounded = target.round_delay(delay / theirs.tick) * theirs.tick if target.delay_positions else 0 * delay
     with_rounded = replace(model, values=with_delay(model.values, rounded))
-    if np.abs(rounded - delay).max() > 1e-3 * theirs.step:
+    if np.abs(rounded - delay).max() > 1e-3 * theirs.tick:
         change("the delay's fraction of a step" if target.delay_positions else "delay", with_rounded)
     model = with_rounded
     if model.delay_position == "command" and target.delay_positions == ("torque",):

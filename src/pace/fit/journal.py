@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from pace.arrays import Floats
+from pace.outputs import set_aside
 
 FORMAT_VERSION = 1
 _FLUSH_SECONDS = 2.0
@@ -27,10 +28,18 @@ def fingerprint(*parts: object) -> bytes:
     return digest.digest()
 
 
+def _is_journal(path: Path) -> bool:
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
+        return {name for (name,) in database.execute("SELECT tbl_name FROM sqlite_master")} <= {"answers"}
+    return False
+
+
 class Journal:
-    """Only a cache: if the file is damaged or cannot be written, the search computes what it needs."""
+    """Only a cache: if it cannot be written, the search computes what it needs. Any other file there is set aside."""
 
     def __init__(self, path: Path | None) -> None:
+        if path and path.is_file() and not _is_journal(path):
+            set_aside([path])
         self._path = path
         self._resuming = path is not None and path.is_file()
         self._pending: list[tuple[bytes, bytes]] = []

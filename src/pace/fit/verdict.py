@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pace.diagnostics import DIAGNOSTICS, diagnostic
 from pace.dynamics import Cause, Verdict
-from pace.errors import Notice, listing
+from pace.errors import Notice, in_words, listing
 from pace.problem.score import Traces, rms
 
 _SUMMARIES = {
@@ -33,7 +33,7 @@ def judge(
         found = [notice for notice in notices if notice.code == code]
         if found and meaning.reason:
             joints = listing(dict.fromkeys(notice.joint for notice in found if notice.joint), 4)
-            parameters = _and(list(dict.fromkeys(notice.parameter for notice in found if notice.parameter)))
+            parameters = in_words(list(dict.fromkeys(notice.parameter for notice in found if notice.parameter)))
             reasons.append(meaning.reason.format(joints=joints or "every joint", parameters=parameters))
             if not causes or code == "unvalidated":  # the rest are the cause's symptoms
                 next_steps.append(meaning.advice)
@@ -45,7 +45,7 @@ def judge(
     return Verdict.model_validate(
         {
             "status": status,
-            "summary": f"Good enough to train on, but the data cannot see {_and(unseen, 'or')}."
+            "summary": f"Good enough to train on, but the data cannot see {in_words(unseen, 'or')}."
             if unseen
             else _SUMMARIES[status],
             "reasons": reasons,
@@ -71,10 +71,6 @@ def _unseen(notices: Sequence[Notice]) -> list[str]:
     if any(each.code == "unexplained" for each in notices):
         found.append("where much of the error comes from")
     return found
-
-
-def _and(items: Sequence[str], word: str = "and") -> str:
-    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def _error_sentence(traces: Sequence[Traces]) -> str:

@@ -15,7 +15,7 @@ def convert(
     def false_inertia(simulation: Simulation) -> Floats:
         """Implicit damping acts as inertia, and damping from the last step's speed as its lack."""
         step = simulation.step
-        own = -kd * step / 2 if simulation.servo_rate else STEADYING[simulation.is_midpoint] * kp * step**2
+        own = -kd * simulation.tick / 2 if simulation.servo_rate else STEADYING[simulation.is_midpoint] * kp * step**2
         return own if simulation.is_midpoint else own + values.get("damping", 0.0) * step / 2
 
     def earliness(simulation: Simulation) -> float:
@@ -25,12 +25,15 @@ def convert(
     if old == new:
         return values
     converted = {"armature": (values.get("armature", 0.0) + false_inertia(old) - false_inertia(new)).clip(0)}
+    # A torque that is held over several steps is late, and a late spring takes damping away.
+    if later := (new.tick - new.step - old.tick + old.step) / 2:
+        converted["damping"] = (values.get("damping", 0.0) + kp * later).clip(0)
     sooner = earliness(new) - earliness(old)
     if position == "command" and ("delay" in values or old.is_midpoint):
         converted["delay"] = (values.get("delay", 0 * kp) + sooner).clip(0)
     elif position == "torque" and old.is_midpoint != new.is_midpoint:
         # The target alone cannot be held back there, and damping slows the joint's response alike.
-        converted["damping"] = (values.get("damping", 0.0) + kp * sooner).clip(0)
+        converted["damping"] = ((values | converted).get("damping", 0.0) + kp * sooner).clip(0)
         converted["armature"] = (converted["armature"] + (kd + values.get("damping", 0.0)) * sooner).clip(0)
     return values | converted
 

@@ -1,5 +1,6 @@
 """A robot's gains and effort limits, as flags change them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ from pace.dynamics import Dynamics
 from pace.errors import Notice, listing
 from pace.record.gains import PerJoint, by_joint
 from pace.robot import Robot
+from pace.robot.settings import JointSettings
 
 
 def with_drives(robot: Robot, joints: Sequence[str], kp: PerJoint, kd: PerJoint, effort_limit: PerJoint) -> Robot:
@@ -30,12 +32,39 @@ def guessed_gains(robot: Robot, joints: Sequence[str]) -> list[Notice]:
 
 
 def as_fitted(robot: Robot, fit: Dynamics) -> Robot:
-    """The fit's effort limits and shared motors, and its recording's gains where the robot file states none."""
+    """With the fit's shared motors; and with its gains and effort limits, unless the robot file states its own."""
     for name in (each for each in robot.driven if each in fit.joints):
         joint, (kp, kd) = robot.joint(name), next(iter(fit.gains_seen(name)), (None, None))
         stated = kp if joint.kp is None else None, kd if joint.kd is None else None
-        robot = with_drives(robot, [name], *stated, fit.effort_limits().get(name))
+        limit = None if _has_new_effort_limit(robot, fit, name) else fit.effort_limits().get(name)
+        robot = with_drives(robot, [name], *stated, limit)
     return with_motors_of(robot, fit)
+
+
+def _has_new_effort_limit(robot: Robot, fit: Dynamics, name: str) -> bool:
+    """Whether the robot file states another one than when it was fitted."""
+    stated = (robot.made_from[1].joints.get(name) or JointSettings()).effort_limit
+    fitted_joints = (fit.made_from.get("robot_snapshot") or {}).get("settings", {}).get("joints", {})
+    earlier = fitted_joints.get(name, {}).get("effort_limit") or fit.effort_limits().get(name, 0)
+    return stated is not None and not math.isclose(stated, earlier, rel_tol=1e-3)
+
+
+def overruled_by(fit: Dynamics | None, robot: Robot) -> list[Notice]:
+    """Warnings where the robot file and the fit describe different robots, and the fit's word holds."""
+    if fit is None:
+        return []
+    notices, rate, firmware = (
+        fit.model_notices(robot.model_sha256),
+        fit.simulation.servo_rate,
+        fit.made_from.get("firmware"),
+    )
+    if robot.servo_rate and robot.servo_rate != rate:
+        sides = f"fit {f'{rate:g} Hz' if rate else 'none'} | robot file {robot.servo_rate:g} Hz"
+        notices.append(Notice("other_rate", f"servo_rate: {sides}; a fit holds for one rate, so fit again"))
+    if robot.firmware and firmware and robot.firmware != firmware:
+        sides = f"fit '{firmware}' | robot file '{robot.firmware}'"
+        notices.append(Notice("other_firmware", f"firmware: {sides}; a fit holds for one firmware, so fit again"))
+    return notices
 
 
 def with_motors_of(robot: Robot, fit: Dynamics | None) -> Robot:

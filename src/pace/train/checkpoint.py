@@ -1,5 +1,6 @@
 """Saves all that a training holds, so that it resumes exactly where it was."""
 
+import io
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import torch
 
 from pace.errors import InputError
-from pace.files import atomic_write
+from pace.files import write_bytes
 from pace.robot import Robot
 from pace.train.learner import Learner
 from pace.train.migration import from_version_1, from_version_2
@@ -35,8 +36,8 @@ def save(learner: Learner, identity: dict[str, Any], seconds: float, path: Path)
         "torch_random": torch.get_rng_state(),
         "cuda_random": torch.cuda.get_rng_state_all() if learner.device == "cuda" else [],
     }
-    with atomic_write(path) as draft, draft.open("wb") as file:
-        torch.save(content, file)
+    torch.save(content, buffer := io.BytesIO())  # to a full disk it would fail with an error of its own
+    write_bytes(path, buffer.getvalue())
 
 
 @dataclass(frozen=True)

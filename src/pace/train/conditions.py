@@ -8,13 +8,14 @@ import numpy as np
 from pace.arrays import Floats
 from pace.dynamics import MAX_STEP, DelayPosition, Dynamics, Simulation
 from pace.energy import default_motor_notices
-from pace.errors import InputError, Notice, listing, suggestion
+from pace.errors import InputError, Notice, suggestion
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.sim.clamped import Clamped
 from pace.sim.convert import convert
-from pace.sim.drives import as_fitted, guessed_gains, with_drives
+from pace.sim.drives import as_fitted, guessed_gains, overruled_by, with_drives
 from pace.sim.model import build
+from pace.sim.other_gains import unseen_gains_notices
 from pace.terms import TERMS, Values, stacked
 from pace.trust import doubts
 
@@ -98,6 +99,9 @@ def settle(
         notices.append(
             Notice("unfitted", "with no --dynamics the joints have the model's own values, and not the robot's")
         )
+    if fits and randomise == "broad":
+        message = "--randomise broad takes only the gains and limits from --dynamics, and none of its joints' values"
+        notices.append(Notice("unused", f"{message}; to train around the fit, give --randomise narrow"))
     notices += default_motor_notices(robot, "the energy reward")
     own = fits[0].simulation if fits else COARSE
     keep = exact_physics or own.tick > 0.75 * MAX_STEP
@@ -106,11 +110,5 @@ def settle(
 
 
 def _doubts(robot: Robot, fit: Dynamics, force: bool) -> list[Notice]:
-    notices = doubts(fit, force, "train on it") + fit.model_notices(robot.model_sha256)
-    for joint in map(robot.joint, robot.driven):
-        recorded, own = np.array(fit.gains_seen(joint.name)), np.array([joint.effective_kp, joint.effective_kd])
-        if len(recorded) and ((own < 0.99 * recorded.min(axis=0)) | (own > 1.01 * recorded.max(axis=0))).any():
-            seen = listing(dict.fromkeys(f"kp {kp:g}, kd {kd:g}" for kp, kd in recorded), 3)
-            message = f"training uses kp {own[0]:g}, kd {own[1]:g} on {joint.name}; the fit has only seen {seen}"
-            return [*notices, Notice("other_gains", message, joint=joint.name)]
-    return notices
+    notices = doubts(fit, force, "train on it") + overruled_by(fit, robot)
+    return notices + unseen_gains_notices(fit, robot, "training", robot.driven)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
-from pace.files import atomic_write
+from pace.files import write_bytes
 from pace.policy.interface import plain_interface
 from pace.policy.policy import INPUT, OUTPUT, Metadata, joint_entries
 from pace.train.learner import Learner
@@ -29,13 +29,12 @@ def export(actor: Any, metadata: Metadata, path: Path) -> None:
         [helper.make_node(kind, [names[at], *more], [names[at + 1]]) for at, (kind, more) in enumerate(steps)],
         "policy",
         [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["robots", len(weights["mean"])])],
-        [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["robots", len(metadata.joints)])],
+        [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["robots", len(metadata.full_interface.acting)])],
         [numpy_helper.from_array(each.detach().cpu().numpy(), name) for name, each in weights.items()],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
     helper.set_model_props(model, metadata.entries())
-    with atomic_write(path) as draft:
-        draft.write_bytes(model.SerializeToString())
+    write_bytes(path, model.SerializeToString())
 
 
 def describe(learner: Learner, carried: dict[str, Any] | None, training: dict[str, Any]) -> Metadata:

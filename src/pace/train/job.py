@@ -9,20 +9,24 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
 from pace import __version__
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice, suggestion
-from pace.files import require_writable_folder
-from pace.policy.policy import Policy
+from pace.outputs import working_in
+from pace.policy.policy import Policy, load_policy
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
 from pace.sim.replay import worker_count
 from pace.train.presets import PRESETS, Preset
 from pace.train.task import choose_interface
+
+if TYPE_CHECKING:
+    from pace.train.begin import Request
 
 POLICY, CHECKPOINT, CURVES = "policy.onnx", "checkpoint.pt", "tensorboard"
 SAVE_PERIOD = 30.0  # s
@@ -95,24 +99,49 @@ def train(
     """
     out, settings = Path(out), _preset(preset, minutes, iterations, seed)
     interface = choose_interface(robot, joints, linear_velocity, history)
-    require_writable_folder(out)
-    if (out / POLICY).exists() and not (out / CHECKPOINT).exists():
-        raise InputError(f"{out / POLICY} exists, with no checkpoint to resume it from; choose another --out")
     if not importlib.util.find_spec("rsl_rl"):
         raise InputError("training needs torch and rsl-rl; install them with `pip install '.[train]'` in PACE's folder")
+    with working_in(out):
+        _refuse_other_policy(out)
+        from pace.train.begin import Request
+
+        drives = (kp, kd, effort_limit)
+        request = Request(robot, dynamics, settings, interface, seed, randomise, rough, start_from, drives, force)
+        return _run(request, out, minutes, iterations, worker_count(workers), on_notice, progress)
+
+
+def _refuse_other_policy(out: Path) -> None:
+    """A training replaces only the policy of its own checkpoint, which it goes on from."""
+    if not (out / POLICY).exists():
+        return
+    if not (out / CHECKPOINT).exists():
+        raise InputError(f"{out / POLICY} exists, with no checkpoint to resume it from; choose another --out")
+    if load_policy(out / POLICY).metadata.imported:
+        raise InputError(
+            f"{out / POLICY} is an imported policy, and not this training's; move it, or choose another --out"
+        )
+
+
+def _run(
+    request: "Request",
+    out: Path,
+    minutes: float | None,
+    iterations: int | None,
+    threads: int,
+    on_notice: Callable[[Notice], None],
+    progress: Callable[[Training], None],
+) -> Training:
     from torch.utils.tensorboard import SummaryWriter
 
     from pace.train import checkpoint, exam
-    from pace.train.begin import Request, begin
+    from pace.train.begin import begin
     from pace.train.export import describe, export
 
-    drives = (kp, kd, effort_limit)
-    request = Request(robot, dynamics, settings, interface, seed, randomise, rough, start_from, drives, force)
-    learner, identity, seconds = begin(request, out / CHECKPOINT, worker_count(workers))
+    learner, identity, seconds = begin(request, out / CHECKPOINT, threads)
     for notice in learner.setup.notices:
         on_notice(notice)
     settings, carried = learner.preset, snapshot(learner.setup.robot)
-    choices = {"preset": asdict(settings), "seed": seed, "randomise": randomise, "rough": rough}
+    choices = {"preset": asdict(settings), "seed": request.seed, "randomise": request.randomise, "rough": request.rough}
     most_seconds = 60 * minutes if minutes else math.inf
     most_iterations = iterations or (math.inf if minutes else settings.iterations)
     curves: dict[str, float] = {}
@@ -128,10 +157,12 @@ def train(
         return Training(learner.iteration, samples, seconds, max(left, 0), curves, interrupted, walks, shortcoming)
 
     def save() -> None:
-        checkpoint.save(learner, identity, seconds, out / CHECKPOINT)
         done = {"pace": __version__, "iterations": learner.iteration, "samples": report().samples, "seconds": seconds}
         done |= {"penalised": learner.penalised, "started_from": identity["start"]}
-        export(learner.agent.actor, describe(learner, carried, choices | done), out / POLICY)
+        try:
+            checkpoint.save(learner, identity, seconds, out / CHECKPOINT)
+        finally:  # a disk that is too full for the checkpoint may still take the policy
+            export(learner.agent.actor, describe(learner, carried, choices | done), out / POLICY)
 
     writer = SummaryWriter(str(out / CURVES), purge_step=learner.iteration + 1, flush_secs=10)
     with closing(writer), _deferred_interrupt() as interrupted, threadpool_limits(1):

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from pace.errors import InputError
-from pace.files import require_writable_folder
 from pace.fit import fit
 from pace.fit.progress import Progress
+from pace.outputs import working_in
 from pace.problem.carried import robot_for
 from pace.record import read_recording
 from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out, save_fit
@@ -48,17 +48,17 @@ class Fitting:
         out = Path(node.text("out")).expanduser() if node.text("out") else default_out(bag)
         self._status({"stage": "reading"})
         recording = read_recording(bag)
-        require_writable_folder(out)
-        result = fit(
-            robot_for(node.text("robot"), recording),
-            [recording],
-            holdout=[read_recording(node.text("holdout"))] if node.text("holdout") else [],
-            terms=node.text("terms", "auto"),
-            checkpoint=out / CHECKPOINT,
-            progress=self._progress,
-        )
-        for file in save_fit(result, out):
-            node.log.info(f"the earlier fit is kept as {file}")
+        with working_in(out):
+            result = fit(
+                robot_for(node.text("robot"), recording),
+                [recording],
+                holdout=[read_recording(node.text("holdout"))] if node.text("holdout") else [],
+                terms=node.text("terms", "auto"),
+                checkpoint=out / CHECKPOINT,
+                progress=self._progress,
+            )
+            for notice in save_fit(result, out):
+                node.log.warning(notice.message)
         dynamics, files = (
             result.dynamics,
             {"dynamics": str(out.absolute() / DYNAMICS), "report": str(out.absolute() / REPORT)},

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from pydantic import ValidationError
 from pace.errors import InputError, explain
 from pace.evaluate.staircase.study import FORMAT_VERSION, Study, Trial
 from pace.files import read_text, refuse_newer_format
+from pace.outputs import locked
 
 NAME = "trials.jsonl"
 
@@ -92,14 +92,7 @@ def read_log(path: Path) -> TrialLog:
 def appending(path: Path) -> Iterator[TrialLog]:
     path = log_file(path)
     read_log(path)
-    with path.open("rb+") as file:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError as error:
-                raise InputError(f"another `pace staircase` is writing to {path}; quit that one first") from error
+    with locked(path), path.open("rb+") as file:
         log, content = read_log(path), file.read()
         if log.cut_off:
             file.truncate(file.seek(content.rfind(b"\n") + 1))

@@ -21,14 +21,10 @@ _JOINT_STATE, _STRING = "sensor_msgs/msg/JointState", "std_msgs/msg/String"
 _FIRST_STAMP = 10**9  # ns; a stamp of zero means "none" in ROS
 
 
-def refuse_existing(path: Path) -> None:
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        raise InputError(f"{path} exists already, and a bag is never overwritten; choose another name")
-
-
 def write_bag(recording: Recording, path: Path) -> None:
     """Write a bag folder or, if the name ends in .mcap, only its one file."""
-    refuse_existing(path)
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise InputError(f"{path} exists already, and a bag is never overwritten; choose another name")
     with atomic_write(path) as draft:
         folder = draft.with_name("bag") if path.suffix == ".mcap" else draft
         _write(recording, folder)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pace.deploy import command_limits
-from pace.deploy.command_limits import CommandLimits, find_command_limits
 from pace.deploy.steering import Steering
+from pace.evaluate import command_limits
+from pace.evaluate.command_limits import CommandLimits, find_command_limits
 from pace.policy import load_policy
 from support.bench import POLICY, ROBOT, Bench, trained_limits
 

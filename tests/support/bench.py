@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pace.deploy.command_limits import CommandLimits
 from pace.deploy.deployment import Cycle, Deployment
 from pace.deploy.script import Script
 from pace.deploy.sensors import Imu, Odometry
+from pace.evaluate.command_limits import CommandLimits
 from pace.policy import load_policy
 from pace.robot import load_robot
 from pace.sim.sensor_model import USUAL
@@ -17,7 +17,7 @@ RATE = 400
 
 
 def trained_limits(policy, rise_time=0.25):
-    return CommandLimits.of(policy.metadata.commands, np.full(6, rise_time), total=3, shown=True)
+    return CommandLimits.as_trained(policy.metadata, rise_time)
 
 
 class Bench(Controlled):

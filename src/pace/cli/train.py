@@ -58,8 +58,10 @@ def train(
     import pace.train
     from pace.dynamics import load_dynamics
     from pace.evaluate import play
+    from pace.evaluate.walk import robot_of
     from pace.policy import load_policy
     from pace.robot.snapshot import restore
+    from pace.trust import caveats
 
     fits = [load_dynamics(path) for path in dynamics or []]
     fit, earlier = next(iter(fits), None), load_policy(start_from) if start_from else None
@@ -93,15 +95,14 @@ def train(
     if done.interrupted:
         say("Stopped early. The same command resumes it.", "bold red")
         raise typer.Exit(INTERRUPTED)
-    played = play(policy := load_policy(out), robot=None if policy.metadata.robot else model, episodes=32, seconds=6)
+    policy = load_policy(out)
+    played = play(policy, robot=None if policy.metadata.robot else robot_of(policy, model), episodes=32, seconds=6)
     show_notices(notice for notice in played.warnings if notice.code != "default_motor")
     verdict, falls = played.scores["verdict"], played.scores["falls"]
     walks = verdict["status"] == "good" or (0 < falls < 0.1 and played.scores["velocity_error"] < 0.2)
     walks = walks and done.walks_well is not False
-    say(
-        f"On flat ground, in simulation: {verdict['summary']} {verdict['reasons'][0]}",
-        "bold green" if walks else "bold red",
-    )
+    colour = "red" if not walks else "yellow" if any(map(caveats, fits)) else "green"
+    say(f"On flat ground, in simulation: {verdict['summary']} {verdict['reasons'][0]}", f"bold {colour}")
     if not walks:
         how = "well " * (verdict["status"] == "good")
         why = f", since {done.shortcoming}" if done.shortcoming else ""

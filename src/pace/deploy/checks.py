@@ -10,11 +10,11 @@ from pace.arrays import Floats
 from pace.dynamics import Dynamics
 from pace.errors import Notice, UnsafeError, listing
 from pace.policy.policy import LATENCY_RANGE, Metadata
+from pace.policy.robot_settings import both_sides
 from pace.robot import Robot
 from pace.robot.ros_control import controller_parameters
 from pace.trust import ONLY_IN_RECORDING
 
-TOLERANCE = 1e-3
 RATE_TOLERANCE = 0.02
 LEAST_CYCLES = 4  # of a controller's own PD law in one step, where the policy was trained on a faster loop
 FOLDED = 0.35  # rad past a limit at which a joint may rest
@@ -72,12 +72,8 @@ def against_controller(policy: Metadata, parameters: Mapping[str, Any], side: st
         advice = "take the policy's gains with `pace init MODEL --from CONFIG`, and import it with that robot file"
     for key, trained in ({"kp": policy.kp, "kd": policy.kd} | dict(policy.limits)).items():
         live = [parameters.get(f"settings.{joint}.{key}") for joint in policy.joints]
-        if wrong := [each for each in zip(policy.joints, trained, live, strict=True) if not _same(*each[1:])]:
-            joint, *values = wrong[0]
-            here, there = ("none" if value is None else f"{value:g}" for value in values)
-            more = f" and {len(wrong) - 1} more" if len(wrong) > 1 else ""
-            message = f"{key} of {joint}{more}: policy {here} | {side} {there}; {advice}"
-            found.append(Notice("gains" if key in ("kp", "kd") else "limits", message, joint=joint))
+        if sides := both_sides(key, policy.joints, trained, live, side):
+            found.append(Notice("gains" if key in ("kp", "kd") else "limits", f"{sides}; {advice}"))
     return found
 
 
@@ -117,9 +113,3 @@ def against_posture(robot: Robot, joints: Sequence[str], position: Floats, veloc
         joint = joints[int(speed.argmax())]
         return Notice("posture", f"posture: {joint} is moving; let the robot come to rest", joint=joint)
     return None
-
-
-def _same(one: float | None, other: float | None) -> bool:
-    if one is None or other is None:
-        return one is other
-    return math.isclose(one, other, rel_tol=TOLERANCE, abs_tol=1e-6)

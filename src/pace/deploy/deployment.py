@@ -14,7 +14,6 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.deploy import checks
-from pace.deploy.command_limits import CommandLimits
 from pace.deploy.fallback import Fallback
 from pace.deploy.legs import Legs
 from pace.deploy.sensor_proof import SensorProof
@@ -23,6 +22,7 @@ from pace.deploy.state_machine import REQUESTS, Demand, StateMachine
 from pace.deploy.steering import Steering
 from pace.deploy.timing import MOST_MISSED, WINDOW, Timing
 from pace.errors import Notice
+from pace.evaluate.command_limits import CommandLimits
 from pace.policy import Policy
 from pace.robot import Robot
 from pace.robot.ros_control import NO_HEARTBEAT, controller_fault

@@ -7,10 +7,10 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.deploy.checks import most_latency
-from pace.deploy.command_limits import CommandLimits
 from pace.deploy.ladder import Check
 from pace.dynamics import Dynamics
 from pace.errors import Notice
+from pace.evaluate.command_limits import CommandLimits
 from pace.policy.policy import Metadata
 
 # A walk's errors may be this multiple of plain simulation's, and this much more; and never more than the last.

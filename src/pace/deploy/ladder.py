@@ -13,8 +13,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from pydantic import BaseModel, ValidationError
 
 from pace import __version__
-from pace.deploy.command_limits import CommandLimits
 from pace.errors import InputError, UnsafeError, explain, suggestion
+from pace.evaluate.command_limits import CommandLimits
 from pace.files import printable, read_record, write_text
 from pace.policy import Policy
 from pace.robot import Robot

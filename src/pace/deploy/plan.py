@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from pace.deploy import checks
-from pace.deploy.command_limits import CommandLimits, find_command_limits
 from pace.deploy.ladder import Check, Ladder, Record
 from pace.dynamics import load_dynamics
 from pace.errors import InputError, UnsafeError
+from pace.evaluate.command_limits import CommandLimits, find_command_limits
 from pace.files import require_writable_folder
 from pace.policy import Policy, load_policy
 from pace.policy.policy import DEMO_POLICY, policy_file

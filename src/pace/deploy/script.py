@@ -5,10 +5,10 @@ from collections.abc import Generator
 import numpy as np
 
 from pace.arrays import Floats
-from pace.deploy.command_limits import DWELL, SETTLING
 from pace.deploy.deployment import Deployment
 from pace.deploy.state_machine import BLEND_TIME
 from pace.errors import Notice
+from pace.evaluate.command_limits import DWELL, SETTLING
 
 # Shares of the range of vx, vy and wz, each for an equal time.
 COMMANDS = (

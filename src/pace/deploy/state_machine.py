@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pace.arrays import Floats
-from pace.deploy.command_limits import SETTLING
 from pace.deploy.sensor_proof import SensorProof
+from pace.evaluate.command_limits import SETTLING
 from pace.policy import Policy
 from pace.policy.runner import Runner
 from pace.policy.spec import State

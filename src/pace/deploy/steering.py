@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pace.arrays import Floats
-from pace.deploy.command_limits import CommandLimits
+from pace.evaluate.command_limits import CommandLimits
 from pace.robot.settings import Ros
 
 DEAD_ZONE = 0.1
@@ -17,7 +17,6 @@ BUTTONS = ("stand_up", "walk", "hold", "lie_down", "confirm_support")
 class Steering:
     def __init__(self, ros: Ros, limits: CommandLimits) -> None:
         self._ros, self._limits = ros, limits
-        self._accelerations = np.abs(limits.ends) / limits.rise_times
         self.command: Floats = np.zeros(3)
         self._twist = self._sticks = self.command
         self._twist_at = self._held_at = -math.inf
@@ -56,8 +55,5 @@ class Steering:
         wanted = self._twist if now - self._twist_at <= self._ros.twist_timeout else 0 * self._twist
         wanted = self._sticks if self._sticks.any() else wanted
         wanted = self._limits.clamp(wanted) * (walking and not self.let_go(now))
-        # On its way through zero a command stops there, since the other side has a rate of its own.
-        wanted = np.where(wanted * self.command < 0, 0, wanted)
-        most = period * np.where(wanted + self.command < 0, self._accelerations[0], self._accelerations[1])
-        self.command = np.asarray(wanted.clip(self.command - most, self.command + most))
+        self.command = self._limits.ramped(self.command, wanted, period)
         return self.command

@@ -1,7 +1,6 @@
 """`Guards`: where a deployment would have damped a simulated robot. Another trainer's policy knows nothing of them."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pace.arrays import Floats, Mask
 from pace.policy import Policy
@@ -10,10 +9,9 @@ from pace.sim.walking import WalkingBatch
 
 
 class Guards:
-    """`first` names the guard that tripped first on each robot, and is empty where none has.
+    """The controller's guards on position, speed and tracking, and the deployment's on tilt, for a batch of robots.
 
-    A simulated joint passes its limits sooner than a real one: its stops are soft, and without a torque-speed line its
-    drive is as strong at any speed. Such a guard is named in `doubtful` instead.
+    `fault` is the code of the one that tripped first on each robot, and `joint` its joint. Both are empty until then.
     """
 
     def __init__(self, policy: Policy, batch: WalkingBatch) -> None:
@@ -25,22 +23,23 @@ class Guards:
         self._error, self._upright = TRACKING_LIMIT * travel, np.cos(robot.ros.tilt_limit)
         self._joints, self._tick = joints, batch.scene.mounted.simulation.tick
         self._fast_for, self._far_for = np.zeros((2, len(batch.qpos), len(joints)))
-        self._fades = np.isfinite(batch.simulator.servo.limits.no_load_speed)
-        self.first, self.doubtful = np.full((2, len(batch.qpos)), "", dtype=object)
+        self.fault, self.joint = np.full((2, len(batch.qpos)), "", dtype=object)
+
+    @property
+    def tripped(self) -> Mask:
+        return np.asarray(self.fault != "")
 
     def watch(self, target: Floats, position: Floats, velocity: Floats) -> None:
         """Once a tick, with the protected target."""
         self._fast_for = (self._fast_for + self._tick) * (np.abs(velocity) > self._speed)
         self._far_for = (self._far_for + self._tick) * (np.abs(target - position) > self._error)
-        fast = self._fast_for > SPEED_TIME + 1e-9
-        self._note(self.doubtful, "the position of ", (position < self._lower) | (position > self._upper))
-        self._note(self.first, "the tracking error of ", self._far_for > TRACKING_TIME + 1e-9)
-        self._note(self.first, "the speed of ", fast & self._fades)
-        self._note(self.doubtful, "the speed of ", fast & ~self._fades)
-        tilted = 1 - 2 * (self._qpos[:, 4] ** 2 + self._qpos[:, 5] ** 2) < self._upright
-        self.first[tilted & (self.first == "")] = "the tilt"
+        self._trip("position", (position < self._lower) | (position > self._upper))
+        self._trip("speed", self._fast_for > SPEED_TIME + 1e-9)
+        self._trip("tracking", self._far_for > TRACKING_TIME + 1e-9)
+        if (tilted := 1 - 2 * (self._qpos[:, 4] ** 2 + self._qpos[:, 5] ** 2) < self._upright).any():
+            self.fault[tilted & ~self.tripped] = "tilt"
 
-    def _note(self, names: NDArray[np.object_], lead: str, beyond: Mask) -> None:
+    def _trip(self, fault: str, beyond: Mask) -> None:
         if beyond.any():
-            for robot in np.flatnonzero(beyond.any(axis=1) & (names == "")):
-                names[robot] = lead + self._joints[beyond[robot].argmax()]
+            for robot in np.flatnonzero(beyond.any(axis=1) & ~self.tripped):
+                self.fault[robot], self.joint[robot] = fault, self._joints[beyond[robot].argmax()]

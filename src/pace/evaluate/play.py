@@ -1,7 +1,7 @@
 """`play`: runs a policy with no exploration noise, and scores it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,15 @@ from pace.evaluate.following import judge
 from pace.evaluate.gait import Gait, describe_gait
 from pace.evaluate.walk import make_batch, standing, walk
 from pace.policy import Policy
+from pace.policy.robot_settings import with_settings_of
 from pace.robot import Robot
 from pace.sim import terrain
+from pace.sim.drives import overruled_by
+from pace.sim.other_gains import unseen_gains_notices
 from pace.sim.scene import Scene
 from pace.sim.stairs import Stairs, one_flight
 from pace.sim.walking import WalkingBatch
+from pace.trust import caveats
 
 DEFAULT_COMMAND = (0.5, 0.0, 0.0)
 STARTING = 1.0  # s that are not scored, in which the robot gets going
@@ -72,7 +76,7 @@ def play(
     Args:
         policy: From `load_policy`.
         dynamics: Of the simulated joints. By default those that it was trained on.
-        robot: By default the one that the policy carries.
+        robot: By default the one that the policy carries. Its gains, limits and latency are simulated.
         command: vx and vy in m/s, and wz in rad/s. By default 0.5 m/s forward; in several episodes, random.
         seconds: Of each episode.
         episodes: How many robots walk.
@@ -84,6 +88,7 @@ def play(
     Raises:
         InputError: An argument cannot be used, or the robot is not the policy's.
     """
+    policy, differences = with_settings_of(policy, robot)
     about = policy.metadata
     _check(command, seconds, episodes, ground, level, seed)
     if episodes * seconds * about.policy_rate > MAX_SAMPLES or seconds * about.policy_rate < 1:
@@ -103,7 +108,9 @@ def play(
         base[:, :2] = scene.terrain.centre(np.array([terrain.KINDS.index(ground)]), np.array([level - 1]))
         base[:, 3], base[:, 6] = np.cos(turn := np.pi * np.arange(episodes) / episodes), np.sin(turn)
     log = walk(policy, batch, base, [commands] * round(seconds / batch.period), random)
-    return _score(batch, commands, log, policy, dynamics)
+    played = _score(batch, commands, log, policy, dynamics)
+    differences = [replace(each, message=f"{each.message}; the robot file's is simulated") for each in differences]
+    return replace(played, warnings=[*differences, *played.warnings])
 
 
 def _check(command: Sequence[float] | None, seconds: float, episodes: int, ground: str, level: int, seed: int) -> None:
@@ -205,4 +212,5 @@ def _warnings(policy: Policy, dynamics: Dynamics | None, commands: Floats, gait:
     if ((commands < least) | (commands > most)).any():
         message = "the policy was trained from {:g},{:g},{:g} up to {:g},{:g},{:g} only".format(*least, *most)
         found.append(Notice("untrained_command", message))
-    return found + default_motor_notices(robot, "the power")
+    found += unseen_gains_notices(dynamics, robot, "the policy", robot.driven) if dynamics else []
+    return found + caveats(dynamics) + overruled_by(dynamics, robot) + default_motor_notices(robot, "the power")

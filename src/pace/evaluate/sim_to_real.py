@@ -14,7 +14,9 @@ from pace.evaluate.deployed import Deployed
 from pace.evaluate.walk import make_batch, standing, walk
 from pace.files import atomic_write
 from pace.policy.policy import parse_policy
+from pace.policy.robot_settings import with_settings_of
 from pace.robot import Robot
+from pace.trust import caveats
 
 SHORTEST_WALK = 1.0  # s
 WINDOW, MOST_SHIFT = 1.0, 0.3  # s; see `Retrace.rms_by_joint`
@@ -92,7 +94,7 @@ def compare_with_simulation(
     deployed: Deployed, dynamics: Dynamics | None = None, robot: Robot | None = None
 ) -> SimToReal:
     """With the policy that the bag carries, and by default on the robot and the fit that it was deployed for."""
-    policy = parse_policy(deployed.policy, deployed.source)
+    policy, differences = with_settings_of(parse_policy(deployed.policy, deployed.source), robot)
     about, period = policy.metadata, 1 / policy.metadata.policy_rate
     walks = [
         np.arange(first, last)
@@ -114,7 +116,8 @@ def compare_with_simulation(
     # What the simulation logs after a step, the robot reads at the next one.
     after = np.minimum(at + 1, len(deployed.time) - 1)
     measured = WalkLog(deployed.base_velocity[after], deployed.position[after], deployed.effort[after])
-    warnings = list(deployed.notices)
+    # The latency is the one that was measured.
+    warnings = [*deployed.notices, *(each for each in differences if each.code != "latency"), *caveats(dynamics)]
     if not np.isfinite(measured.velocity[:, :2]).any():
         warnings.append(Notice("no_odometry", "there was no odometry, so the base's speed is not compared"))
     if log["fallen"].any():

@@ -10,6 +10,7 @@ from pace.arrays import Floats
 from pace.dynamics import DelayPosition, Dynamics, Simulation
 from pace.errors import InputError
 from pace.policy import Policy
+from pace.policy.robot_settings import require_same_joints
 from pace.policy.runner import Runner
 from pace.robot import Robot
 from pace.robot.snapshot import restore
@@ -134,11 +135,10 @@ def robot_of(policy: Policy, robot: Robot | None) -> Robot:
     if robot is None and about.robot is None:
         raise InputError("the policy does not carry its robot; give a robot file or a model with --robot")
     robot = robot or restore(about.robot)
+    require_same_joints(policy, robot)
     ordered = [
         replace(robot.joint(name), posture=posture)
         for name, posture in zip(about.joints, about.default_posture, strict=True)
     ]
-    if set(robot.driven) != set(about.joints):
-        raise InputError("the robot's driven joints are not the policy's; give the robot that it was trained for")
     robot = replace(robot, joints=(*ordered, *(joint for joint in robot.joints if joint.passive)))
     return with_drives(robot, about.joints, about.kp, about.kd, [each or 1e6 for each in about.limits["effort_limit"]])

@@ -17,7 +17,6 @@ FIGURES: dict[str, tuple[str, Callable[[Scores], float | None]]] = {
     "velocity error, m/s": ("{:.2f}", lambda scores: scores.velocity_error),
     "yaw rate error, rad/s": ("{:.2f}", lambda scores: scores.yaw_error),
     "time saturated": ("{:.1%}", lambda scores: scores.saturated),
-    "past a joint's limit": ("{:.0%}", lambda scores: scores.past_limit),
     "power, W": ("{:.0f}", lambda scores: scores.power),
     "cost of transport": ("{:.2f}", lambda scores: scores.cost_of_transport),
     "steps, Hz": ("{:.1f}", lambda scores: float(np.mean(scores.gait.frequency))),
@@ -31,6 +30,8 @@ BY_TERM = ("falls", "stopped by a guard", "velocity error, m/s", "time saturated
 def side_by_side(result: Transfer) -> tuple[list[str], list[list[str]]]:
     sides = {"trained on" if result.reference else "the model's own": result.trained_on, "the fit": result.fitted}
     sides |= {"its intervals": result.intervals} if result.intervals else {}
+    if result.alternatives:
+        sides["worst at these gains"] = max(result.alternatives.values(), key=result.criteria.strain)
     most = result.criteria
     limits = [f"{most.failed:.0%}", "with falls", f"{most.velocity_error:.2f}", f"{most.yaw_error:.2f}"]
     limits += [f"{most.saturated:.1%}"]
@@ -45,20 +46,17 @@ def side_by_side(result: Transfer) -> tuple[list[str], list[list[str]]]:
 def margin_lines(result: Transfer) -> list[str]:
     lines = []
     for name, margin in result.margins.items():
-        factor, unit = (1e3, " ms") if name == "delay" else (100, " % of each drive's effort limit")
-        if margin.fails_at is None:
-            lines.append(f"It bears more {name}: at least {margin.bears * factor:g}{unit}.")
-        elif margin.bears:
-            lines.append(
-                f"It bears more {name}: {margin.bears * factor:g}{unit}, but not {margin.fails_at * factor:g}."
-            )
+        factor, unit = (1e3, "ms") if name == "delay" else (100, "% of each drive's effort limit")
+        if margin.fails_at is not None:
+            size = f"between {margin.bears * factor:g} and {margin.fails_at * factor:g} {unit}"
         else:
-            lines.append(f"It bears no more {name}: it fails with {margin.fails_at * factor:g}{unit} added.")
+            size = f"at least {margin.bears * factor:g} {unit}" if margin.bears else "too close to chance to measure"
+        lines.append(f"{name.capitalize()} margin: {size}.")
     return lines
 
 
 def write_transfer(result: Transfer, path: str | Path) -> None:
-    headings, rows = side_by_side(result)
+    (headings, rows), trained = side_by_side(result), result.policy.metadata.commands
     widest = max((effect.strain for effect in result.by_term.values()), default=0)
     terms = [
         {
@@ -73,7 +71,7 @@ def write_transfer(result: Transfer, path: str | Path) -> None:
         path,
         result=result,
         verdict=result.verdict(),
-        commands=result.policy.metadata.commands.T.tolist(),
+        commands=np.transpose(result.command_limits.ends if result.command_limits.shown else trained).tolist(),
         headings=headings,
         rows=rows,
         margins=margin_lines(result),

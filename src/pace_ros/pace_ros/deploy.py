@@ -20,6 +20,7 @@ from pace.errors import Notice, UnsafeError
 from pace.evaluate.deployed import STEP_TOPIC, STEP_TYPE
 from pace.record.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
 from pace.robot.ros_control import imu_topic
+from pace.trust import caveats
 from pace_ros import node as shared
 from pace_ros import verdict
 from pace_ros.clock import steady_stamp
@@ -63,6 +64,8 @@ class Deploy:
         node.log.info(f"commands are limited to {limits.describe(plan.policy.metadata)}")
         if not limits.shown:
             node.log.warning("even at those limits the policy trips a guard in simulation")
+        for notice in caveats(plan.policy.metadata.dynamics):
+            node.log.warning(notice.message)
         require_unclamped_commands(node)
         sample = self.controller.connect()
         node.await_simulator(self.simulator, expected=plan.simulated)

@@ -29,18 +29,17 @@ class Criteria:
         return cls(MOST_FAILED, velocity, yaw, float(np.nan_to_num(trained.saturated)) + MOST_SATURATION_GROWTH)
 
     def faults(self, scores: Scores) -> list[str]:
-        """Each follows "it"."""
         found = []
         if scores.falls + scores.stops > self.failed:
             falls, stops = (round(share * scores.trials) for share in (scores.falls, scores.stops))
-            parts = [f"falls in {falls}"] if falls else []
-            parts += [f"is stopped by the guard on {scores.stopped_by} in {stops}"] if stops else []
+            parts = [f"it falls in {falls}"] if falls else []
+            parts += [f"the guard on {scores.stopped_by} stops it in {stops}"] if stops else []
             found.append(f"{' and '.join(parts)} of {scores.trials} trials")
         for key, what, unit in (("velocity_error", "speed", "m/s"), ("yaw_error", "turning rate", "rad/s")):
             if (error := getattr(scores, key)) > (most := getattr(self, key)):
-                found.append(f"misses the commanded {what} by {error:.2f} {unit}, and may by {most:.2f}")
+                found.append(f"the error of its {what} is {error:.2f} {unit} (limit {most:.2f})")
         if scores.saturated > self.saturated:
-            found.append(f"saturates its drives {scores.saturated:.0%} of the time, and may {self.saturated:.0%}")
+            found.append(f"its drives saturate {scores.saturated:.0%} of the time (limit {self.saturated:.0%})")
         return found
 
     def strain(self, scores: Scores) -> float:

@@ -1,124 +1,33 @@
 """`transfer`: walks a policy on what it was trained on and on a robot's fit, and judges the difference."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from pace.dynamics import MAX_STEP, DelayPosition, Dynamics, Simulation
 from pace.energy import default_motor_notices
 from pace.errors import InputError, Notice, listing
+from pace.evaluate.command_limits import CommandLimits, find_command_limits
 from pace.evaluate.play import fast_gait_notices
 from pace.evaluate.transfer.criteria import Criteria
-from pace.evaluate.transfer.sensitivity import Effect, Margin, by_term, margins
-from pace.evaluate.transfer.trials import Scores, Trials
+from pace.evaluate.transfer.result import Transfer
+from pace.evaluate.transfer.sensitivity import by_term, margins
+from pace.evaluate.transfer.trials import MAX_TRIALS, MIN_TRIALS, Scores, Trials
 from pace.evaluate.walk import robot_of, values_for, walking_simulation
 from pace.policy import Policy
-from pace.policy.transfer_record import TransferRecord
+from pace.policy.robot_settings import with_settings_of
 from pace.robot import Robot
 from pace.sim.convert import with_delay_moved
-from pace.sim.drives import with_drives, with_motors_of
+from pace.sim.drives import overruled_by, with_drives, with_motors_of
 from pace.sim.loop import drive_size
+from pace.sim.other_gains import alternatives, unseen_gains_notices
 from pace.sim.scene import Scene, make_scene
 from pace.sim.walking import FINE_STEP
 from pace.terms import TERMS, Values
 from pace.trust import doubts
 
 FASTEST_EXPLICIT = 1100.0  # Hz; a PD law that runs faster counts as a fast drive
-TELLING_STRAIN = 0.25  # that a term must add to be named
-
-
-@dataclass(frozen=True)
-class Transfer:
-    policy: Policy
-    robot: Robot
-    fit: Dynamics
-    reference: Dynamics | None  # what it was trained on, where that is known
-    criteria: Criteria
-    trained_on: Scores
-    fitted: Scores
-    intervals: Scores | None  # None for a fit that has none
-    by_term: dict[str, Effect]
-    margins: dict[str, Margin]  # empty unless the verdict is good
-    warnings: Sequence[Notice]
-
-    @property
-    def good(self) -> bool:
-        return not _reasons(self.criteria, self.fitted, self.intervals)
-
-    @property
-    def may_trip(self) -> bool:
-        return self.fitted.past_limit > self.criteria.failed
-
-    @property
-    def term(self) -> str | None:
-        """The one that makes the difference, if one does."""
-        return next((name for name, effect in self.by_term.items() if effect.strain > TELLING_STRAIN), None)
-
-    @property
-    def reference_name(self) -> str:
-        return "the dynamics that it was trained on" if self.reference else "the model's own joints"
-
-    def verdict(self) -> dict[str, Any]:
-        reasons, fitted = _reasons(self.criteria, self.fitted, self.intervals), self.fitted
-        if self.good:
-            summary, steps = "It should work on this robot.", []
-            reasons = [
-                f"In simulation on the fit it stays up in {round((1 - fitted.falls) * fitted.trials)} of "
-                f"{fitted.trials} trials with pushes, and misses its commands by {fitted.velocity_error:.2f} m/s and "
-                f"{fitted.yaw_error:.2f} rad/s."
-            ]
-            if self.may_trip:
-                summary = "It should walk on this robot, but may trip a guard."
-                reasons.append(
-                    f"In {round(fitted.past_limit * fitted.trials)} of them it passes a limit, mostly on "
-                    f"{fitted.past_limit_of}, where a deployment would damp. That is not counted as a failure: "
-                    "simulated stops are soft, and simulated drives are as strong at any speed."
-                )
-                steps = ["Start with small commands, and keep the robot in its harness."]
-        elif not self.criteria.faults(fitted):
-            summary = "The fit is too uncertain to say that it works on this robot."
-            steps = ["Narrow the fit's intervals with a faster or longer chirp, and try again."]
-        else:
-            summary = "It would not work on this robot."
-            steps = ["Train it on the fit: `pace export` writes the fit for your trainer."]
-        if not self.good and (own := self.criteria.faults(self.trained_on)):
-            reasons.append(f"On {self.reference_name} it fails too: it {own[0]}.")
-            steps.insert(
-                0, "Check its range of commands, and its robot: `pace import --describe` shows what was taken."
-            )
-        if self.term:
-            reasons.append(f"Of the fit's terms, {self.term} makes the most difference.")
-        status = "good" if self.good else "bad"
-        return {"status": status, "summary": summary, "reasons": reasons, "next_steps": steps, "term": self.term}
-
-    def summary(self) -> dict[str, Any]:
-        """What `pace transfer --json` prints."""
-        return {
-            "verdict": self.verdict(),
-            "fitted": asdict(self.fitted),
-            "trained_on": asdict(self.trained_on),
-            "intervals": asdict(self.intervals) if self.intervals else None,
-            "limits": asdict(self.criteria),
-            "by_term": {
-                name: asdict(effect.alone) | {"without": asdict(effect.without), "strain": effect.strain}
-                for name, effect in self.by_term.items()
-            },
-            "margins": {name: asdict(margin) for name, margin in self.margins.items()},
-            "warnings": list(map(asdict, self.warnings)),
-        }
-
-    def record(self) -> TransferRecord:
-        """What a deployment goes by."""
-        return TransferRecord(
-            passed=self.good,
-            reasons=self.verdict()["reasons"],
-            policy_sha256=self.policy.sha256,
-            model_sha256=self.robot.model_sha256,
-            dynamics=self.fit,
-        )
 
 
 def transfer(
@@ -137,7 +46,7 @@ def transfer(
         policy: From `load_policy`.
         dynamics: The robot's fit.
         trained_on: By default the fit that the policy carries, or else the model's own joints.
-        robot: By default the one that the policy carries.
+        robot: By default the one that the policy carries. Its gains, limits and latency are simulated on the fit.
         trials: On each of the two, from 16 to 1024.
         seed: Of the commands, the pushes and the noise.
         force: Go by a fit that is not to be trusted.
@@ -146,44 +55,55 @@ def transfer(
         InputError: The robot or the dynamics lack a joint of the policy's.
         UnsafeError: The fit is not to be trusted.
     """
-    if seed < 0 or not 16 <= trials <= 1024:
-        raise InputError("give 16 to 1024 --trials, and a --seed of 0 or more")
-    reference, robot = trained_on or policy.metadata.dynamics, robot_of(policy, robot)
-    notices = doubts(dynamics, force, "go by it") + dynamics.model_notices(robot.model_sha256)
+    if seed < 0 or not MIN_TRIALS <= trials <= MAX_TRIALS:
+        raise InputError(f"give {MIN_TRIALS} to {MAX_TRIALS} --trials, and a --seed of 0 or more")
+    reference, caveats = trained_on or policy.metadata.dynamics, doubts(dynamics, force, "go by it")
+    own_robot = robot_of(policy, None if policy.metadata.robot else robot)
+    deployed, mismatches = with_settings_of(policy, robot)
+    robot = robot_of(deployed, robot) if robot else own_robot
     for each in filter(None, (dynamics, reference)):
         if lacking := [name for name in robot.driven if name not in each.joints]:
             raise InputError(f"the dynamics lack {listing(lacking, 4)}; give a fit of every joint of this robot")
     real, weaker = _as_fitted(robot, dynamics)
-    course = Trials(policy, trials, seed)
 
-    scene = make_scene(with_motors_of(robot, reference), _exact(policy, reference))
-    values, position = values_for(policy, scene, reference)
-    trained = course.run(scene, position, {"": values})[""]
-    criteria = Criteria.beside(trained, course.commands)
+    limits = find_command_limits(deployed.on(dynamics), robot)
+    course = Trials(limits if limits.shown else CommandLimits.as_trained(policy.metadata), seed)
 
-    scene = make_scene(real, _exact(policy, dynamics))
-    conditions = {"fitted": values_for(policy, scene, dynamics)[0]} | _across_intervals(
-        policy, scene, dynamics, trials, seed
-    )
-    scores = course.run(scene, dynamics.delay_position, conditions)
-    fitted, intervals = scores["fitted"], scores.get("intervals")
+    def walk_on(policy: Policy, robot: Robot, fit: Dynamics | None, across_intervals: bool = False) -> Scores:
+        scene = make_scene(with_motors_of(robot, fit), _exact(policy, fit))
+        values, position = values_for(policy, scene, fit)
+        values = _across_intervals(policy, scene, fit, trials, seed) if fit and across_intervals else values
+        return course.run(policy, scene, position, {"": values}, trials)[""]
+
+    trained = walk_on(policy, own_robot, reference)
+    criteria, fitted = Criteria.beside(trained, course.commands), walk_on(deployed, real, dynamics)
+    has_intervals = any(each.low is not None or each.high is not None for each in dynamics.parameters.values())
+    others = {} if criteria.faults(fitted) else alternatives(dynamics, robot, robot.driven)
 
     scene = make_scene(real, _no_finer_than(MAX_STEP, policy))
-    run, values = partial(course.run, scene, dynamics.delay_position), values_for(policy, scene, dynamics)[0]
-    effects = by_term(run, _placed(policy, scene, reference, dynamics.delay_position), values, criteria)
+    run, values = partial(course.run, deployed, scene, dynamics.delay_position), values_for(policy, scene, dynamics)[0]
+    caveats += unseen_gains_notices(dynamics, robot, "the policy", robot.driven) + fast_gait_notices(
+        dynamics, fitted.gait
+    )
+    result = Transfer(
+        policy=policy,
+        robot=robot,
+        fit=dynamics,
+        reference=reference,
+        command_limits=limits,
+        criteria=criteria,
+        trained_on=trained,
+        fitted=fitted,
+        intervals=walk_on(deployed, real, dynamics, across_intervals=True) if has_intervals else None,
+        alternatives={name: walk_on(deployed, real, other) for name, other in others.items()},
+        mismatches=mismatches,
+        caveats=caveats,
+        warnings=overruled_by(dynamics, robot) + weaker + default_motor_notices(robot, "the power"),
+        by_term=by_term(run, _placed(policy, scene, reference, dynamics.delay_position), values, criteria, trials // 4),
+        margins={},
+    )
     sizes = drive_size(real, real.driven) * real.column("travel", real.driven)
-    spare = {} if _reasons(criteria, fitted, intervals) else margins(run, values, sizes, criteria)
-
-    notices += weaker + fast_gait_notices(dynamics, fitted.gait) + default_motor_notices(robot, "the power")
-    return Transfer(policy, robot, dynamics, reference, criteria, trained, fitted, intervals, effects, spare, notices)
-
-
-def _reasons(criteria: Criteria, fitted: Scores, intervals: Scores | None) -> list[str]:
-    """Why the verdict is bad."""
-    uncertain = criteria.faults(intervals) if intervals else []
-    return [f"In simulation on the fit it {each}." for each in criteria.faults(fitted)] or [
-        f"It walks on the fit's values, but across their intervals it {each}." for each in uncertain
-    ]
+    return replace(result, margins=margins(run, values, sizes, criteria)) if result.good else result
 
 
 def _as_fitted(robot: Robot, fit: Dynamics) -> tuple[Robot, list[Notice]]:
@@ -207,10 +127,8 @@ def _no_finer_than(step: float, policy: Policy) -> Simulation:
     return Simulation(step=period / np.ceil(period / step - 1e-6), integrator="midpoint")
 
 
-def _across_intervals(policy: Policy, scene: Scene, fit: Dynamics, trials: int, seed: int) -> dict[str, Values]:
+def _across_intervals(policy: Policy, scene: Scene, fit: Dynamics, trials: int, seed: int) -> Values:
     """In each trial, each term lies in its interval: equally far along on all joints, unless it has a sign."""
-    if all(each.low is None and each.high is None for each in fit.parameters.values()):
-        return {}
     (low, _), (high, _) = (values_for(policy, scene, fit, end) for end in ("low", "high"))
     random, drawn = np.random.default_rng([seed, 1]), {}
     for name in low:
@@ -218,7 +136,7 @@ def _across_intervals(policy: Policy, scene: Scene, fit: Dynamics, trials: int, 
         apart = np.isinf(term.least) and not term.shared
         share = random.random((trials, len(low[name]) if apart else 1))
         drawn[name] = (low[name] + share * (high[name] - low[name])).clip(term.least, term.most)
-    return {"intervals": drawn}
+    return drawn
 
 
 def _placed(policy: Policy, scene: Scene, dynamics: Dynamics | None, position: DelayPosition) -> Values:

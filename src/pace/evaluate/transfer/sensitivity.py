@@ -1,7 +1,10 @@
-"""Which term makes the difference between two sets of dynamics, and how much more of one a policy would bear."""
+"""Which term makes the difference between two sets of dynamics, and the policy's margins of delay and friction."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +13,11 @@ from pace.evaluate.transfer.criteria import Criteria
 from pace.evaluate.transfer.trials import Scores
 from pace.terms import TERMS, Values, families, members
 
-TERM_SHARE, MARGIN_SHARE = 0.25, 0.5  # of the trials
-# Seven levels each, so that three rounds of bisection find the last that it bears.
+MARGIN_TRIALS = 64  # with fewer than 59, not even a clean sheet shows that under 5 % fail
 DELAYS = (0.0025, 0.005, 0.01, 0.015, 0.02, 0.03, 0.05)  # s
 FRICTIONS = (0.005, 0.01, 0.02, 0.035, 0.05, 0.08, 0.12)  # of each drive's effort limit
 
-Run = Callable[[Mapping[tuple[str, str], Values], float], Mapping[tuple[str, str], Scores]]
+Run = Callable[[Mapping[Any, Values], int], Mapping[Any, Scores]]  # walks so many trials under each condition
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,13 @@ class Effect:
 
 @dataclass(frozen=True)
 class Margin:
-    bears: float  # more than the fit has
-    fails_at: float | None  # None if it bore all that was tried
+    """How much more than the fit has. The margin lies between the two, and chance decides the trials there."""
+
+    bears: float  # the most at which it passes beyond chance
+    fails_at: float | None  # the least at which it fails beyond chance; None if it did not
 
 
-def by_term(run: Run, trained: Values, fitted: Values, criteria: Criteria) -> dict[str, Effect]:
+def by_term(run: Run, trained: Values, fitted: Values, criteria: Criteria, trials: int) -> dict[str, Effect]:
     """For each family of terms in which the two differ, the worst first."""
 
     def mixed(base: Values, other: Values, family: str) -> Values:
@@ -51,8 +55,8 @@ def by_term(run: Run, trained: Values, fitted: Values, criteria: Criteria) -> di
     for family in differing:
         conditions[family, "alone"] = mixed(trained, fitted, family)
         conditions[family, "without"] = mixed(fitted, trained, family)
-    scores = run(conditions, TERM_SHARE)
-    strain = {key: criteria.strain(each) for key, each in scores.items()}
+    scores = run(conditions, trials)
+    strain = {key: criteria.strain(each.at_best()) for key, each in scores.items()}  # what chance does not explain
     whole = strain["", "fitted"] - strain["", "trained"]
     effects = {
         family: Effect(
@@ -66,20 +70,19 @@ def by_term(run: Run, trained: Values, fitted: Values, criteria: Criteria) -> di
 
 
 def margins(run: Run, fitted: Values, effort_limit: Floats, criteria: Criteria) -> dict[str, Margin]:
-    """Of the delay and of the friction, each by itself."""
-    levels, units = (
-        {"delay": DELAYS, "friction": FRICTIONS},
-        {"delay": np.ones_like(effort_limit), "friction": effort_limit},
-    )
-    bounds = {name: (0, len(each)) for name, each in levels.items()}  # on how many of the levels it bears
-    while tried := {name: (low + high) // 2 for name, (low, high) in bounds.items() if low < high}:
-        conditions = {
-            (name, "more"): fitted | {name: fitted.get(name, 0) + levels[name][at] * units[name]}
-            for name, at in tried.items()
-        }
-        for (name, _), scores in run(conditions, MARGIN_SHARE).items():
-            (low, high), at = bounds[name], tried[name]
-            bounds[name] = (low, at) if criteria.faults(scores) else (at + 1, high)
-    return {
-        name: Margin((0.0, *levels[name])[borne], (*levels[name], None)[borne]) for name, (borne, _) in bounds.items()
-    }
+    """Of the delay and of the friction, each by itself. Each end is found by bisection among the levels."""
+    levels = {"delay": DELAYS, "friction": FRICTIONS}
+    units = {"delay": np.ones_like(effort_limit), "friction": effort_limit}
+
+    @cache
+    def scores(name: str, level: float) -> Scores:
+        return run({"": fitted | {name: fitted.get(name, 0) + level * units[name]}}, MARGIN_TRIALS)[""]
+
+    def margin(name: str) -> Margin:
+        own = levels[name]
+        failing = bisect_left(own, True, key=lambda level: bool(criteria.faults(scores(name, level).at_best())))
+        # From the top, since the levels that may go either way are few.
+        passing = (level for level in reversed(own[:failing]) if not criteria.faults(scores(name, level).at_worst()))
+        return Margin(next(passing, 0.0), (*own, None)[failing])
+
+    return {name: margin(name) for name in levels}

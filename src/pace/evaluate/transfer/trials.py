@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from typing import Any, Self, TypeVar
 
 import numpy as np
+from scipy.special import betaincinv, ndtri
 
 from pace.arrays import Floats
 from pace.dynamics import DelayPosition
+from pace.evaluate.command_limits import SETTLING, CommandLimits
 from pace.evaluate.gait import Gait, describe_gait
 from pace.evaluate.guards import Guards
 from pace.evaluate.play import cost_of_transport
@@ -25,6 +29,8 @@ PUSH = (0.1, 0.5)  # m/s that a push adds
 SETTLED = 1.5  # s into a command, from which its tracking counts
 STANDING = 9  # one command in this many is zero
 FRICTION = (0.5, 1.0)
+MIN_TRIALS, MAX_TRIALS = 16, 1024
+RISK = 0.05  # that a score is beyond one end of its confidence interval
 
 Key = TypeVar("Key")
 
@@ -37,48 +43,67 @@ class Scores:
     falls: float  # the share of the trials
     stops: float  # the share in which a guard of the deployment would have damped a robot that did not fall
     stopped_by: str  # the guard that did so most often
-    past_limit: float  # the share in which it might have: see `Guards.doubtful`
-    past_limit_of: str
+    past_limit: float  # the part of `stops` in which a joint passed its limit of position or speed
     velocity_error: float  # m/s, between each command and the mean velocity under it
     yaw_error: float  # rad/s
     saturated: float  # the share of the time, over all joints
     power: float  # W
     cost_of_transport: float | None
     gait: Gait
+    standard_errors: dict[str, float]  # of the velocity's error, the yaw rate's, and the saturation
+
+    @property
+    def failures(self) -> int:
+        return round((self.falls + self.stops) * self.trials)
+
+    def at_best(self) -> Self:
+        """The lower ends of the scores' confidence intervals. All failed trials count as falls."""
+        failed = betaincinv(self.failures, self.trials - self.failures + 1, RISK) if self.failures else 0
+        return self._shifted(failed, ndtri(RISK))
+
+    def at_worst(self) -> Self:
+        passed = self.trials - self.failures
+        return self._shifted(betaincinv(self.failures + 1, passed, 1 - RISK) if passed else 1, ndtri(1 - RISK))
+
+    def _shifted(self, failed: float, sigmas: float) -> Self:
+        errors: dict[str, Any] = {key: getattr(self, key) + sigmas * each for key, each in self.standard_errors.items()}
+        return replace(self, falls=float(failed), stops=0.0, **errors)
 
 
 class Trials:
-    def __init__(self, policy: Policy, count: int, seed: int) -> None:
+    """Commands are limited and ramped as a deployment does it. A trial is the same, however many there are."""
+
+    def __init__(self, limits: CommandLimits, seed: int) -> None:
         from scipy.stats import qmc
 
-        about, random, shape = policy.metadata, np.random.default_rng(seed), (count, COMMANDS)
-        self._policy, self.count, self._seed = policy, count, seed
+        random, shape = np.random.default_rng(seed), (MAX_TRIALS, COMMANDS)
+        self._limits, self._seed = limits, seed
         # Any first few of these points cover the range evenly.
-        shares = 2 * qmc.Sobol(3 * COMMANDS, seed=random).random_base2(count.bit_length())[:count].reshape(-1, 3) - 1
+        shares = 2 * qmc.Sobol(3 * COMMANDS, seed=random).random(MAX_TRIALS).reshape(-1, 3) - 1
         shares[1::STANDING] = 0
-        self.commands = about.command_at(shares.reshape(*shape, 3))
-        self._friction = random.uniform(*FRICTION, count)
-        self._latency = random.uniform(*LATENCY_RANGE, count) * about.policy_latency
+        self.commands = limits.clamp(limits.command_at(shares.reshape(*shape, 3)))
+        self._friction, self._latency = (
+            random.uniform(*FRICTION, MAX_TRIALS),
+            random.uniform(*LATENCY_RANGE, MAX_TRIALS),
+        )
         self._moments, turn = random.uniform(*PUSH_MOMENT, shape), random.uniform(0, 2 * np.pi, shape)
         self._pushes = random.uniform(*PUSH, (*shape, 1)) * np.stack([np.cos(turn), np.sin(turn)], axis=-1)
 
     def run(
-        self, scene: Scene, delay_position: DelayPosition, conditions: Mapping[Key, Values], share: float = 1
+        self, policy: Policy, scene: Scene, delay_position: DelayPosition, conditions: Mapping[Key, Values], count: int
     ) -> dict[Key, Scores]:
-        """That share of the trials under each condition, whose values are `(joints,)` or `(trials, joints)`."""
-        count = round(share * self.count)
+        """The first `count` trials under each condition, whose values are `(joints,)` or `(count, joints)`."""
         shape, trial = (count, len(scene.mounted.joints)), np.tile(np.arange(count), len(conditions))
         values = {
             name: np.vstack([np.broadcast_to(each.get(name, term.neutral), shape) for each in conditions.values()])
             for name, term in TERMS.items()
         }
         # The velocities that the policy observes are half a step old already.
-        latency = (
-            self._latency[trial] - scene.mounted.simulation.is_midpoint * scene.mounted.simulation.step / 2
-        ).clip(0)
+        age = scene.mounted.simulation.is_midpoint * scene.mounted.simulation.step / 2
+        latency = (self._latency[trial] * policy.metadata.policy_latency - age).clip(0)
         world = World(self._friction[trial], np.zeros(len(trial)), latency)
-        batch = batch_of(self._policy, scene, in_effect(values), delay_position, world)
-        steps, commands, guards = round(COMMAND_TIME / batch.period), self.commands[trial], Guards(self._policy, batch)
+        batch = batch_of(policy, scene, in_effect(values), delay_position, world)
+        steps, guards = round(COMMAND_TIME / batch.period), Guards(policy, batch)
 
         def pushes() -> Iterator[Floats]:
             length = max(round(PUSH_TIME / batch.period), 1)
@@ -87,10 +112,11 @@ class Trials:
                 force = batch.mass * ((since >= 0) & (since < length)) / (length * batch.period)
                 yield np.pad(force[:, None] * self._pushes[trial, number], ((0, 0), (0, 4)))
 
-        each_step = (commands[:, number] for number, _ in np.ndindex(COMMANDS, steps))
-        random = np.random.default_rng(self._seed)
-        log = walk(self._policy, batch, standing(batch), each_step, random, pushes(), guards.watch)
-        log |= {"commands": commands, "guard": guards.first, "doubtful": guards.doubtful}
+        wanted = np.repeat(self.commands[trial].swapaxes(0, 1), steps, axis=0)
+        wanted[: round(SETTLING / batch.period)] = 0
+        commands = np.array(list(accumulate(wanted, partial(self._limits.ramped, period=batch.period))))
+        log = walk(policy, batch, standing(batch), commands, np.random.default_rng(self._seed), pushes(), guards.watch)
+        log |= {"commands": commands.swapaxes(0, 1), "fault": guards.fault, "joint": guards.joint}
         rows = np.arange(len(trial)).reshape(-1, count)
         return {
             key: _score({name: each[own] for name, each in log.items() if len(each) == len(trial)}, scene, batch.period)
@@ -101,10 +127,19 @@ class Trials:
 def _score(log: Mapping[str, Any], scene: Scene, period: float) -> Scores:
     upright = ~np.logical_or.accumulate(log["fallen"], axis=1)
     count, stayed_up = len(upright), upright[:, -1]
-    velocity = np.where(upright[..., None], log["velocity"], np.nan).reshape(count, COMMANDS, -1, 3)
-    error = velocity[:, :, round(SETTLED / period) :].mean(axis=2) - log["commands"]
+    error = np.where(upright[..., None], log["velocity"] - log["commands"], np.nan).reshape(count, COMMANDS, -1, 3)
+    error = error[:, :, round(SETTLED / period) :].mean(axis=2)
     error = error[np.isfinite(error).all(axis=2)]
-    stops, doubtful = (Counter(filter(None, log[key][stayed_up])) for key in ("guard", "doubtful"))
+    samples = {
+        "velocity_error": np.linalg.norm(error[:, :2], axis=1),
+        "yaw_error": np.abs(error[:, 2]),
+        "saturated": np.array([own[up].mean() for own, up in zip(log["saturated"], upright, strict=True) if up.any()]),
+    }
+    stopped = stayed_up & (log["fault"] != "")
+    stops = Counter(
+        f"the {fault} of {joint}".removesuffix(" of ")
+        for fault, joint in zip(log["fault"][stopped], log["joint"][stopped], strict=True)
+    )
     by_command = (
         each.reshape(count * COMMANDS, -1, *each.shape[2:]) for each in (log["power"], log["velocity"], upright)
     )
@@ -113,11 +148,9 @@ def _score(log: Mapping[str, Any], scene: Scene, period: float) -> Scores:
         falls=float(1 - stayed_up.mean()),
         stops=stops.total() / count,
         stopped_by=max(stops, key=stops.__getitem__, default=""),
-        past_limit=doubtful.total() / count,
-        past_limit_of=max(doubtful, key=doubtful.__getitem__, default=""),
-        velocity_error=_mean(np.linalg.norm(error[:, :2], axis=1)),
-        yaw_error=_mean(np.abs(error[:, 2])),
-        saturated=_mean(log["saturated"][upright]),
+        past_limit=float((stopped & np.isin(log["fault"], ["position", "speed"])).mean()),
+        **{key: _mean(each) for key, each in samples.items()},
+        standard_errors={key: _mean((each - _mean(each)) ** 2 / each.size) ** 0.5 for key, each in samples.items()},
         power=_mean(log["power"][upright]),
         cost_of_transport=cost_of_transport(scene, *by_command),
         gait=describe_gait(

@@ -1,5 +1,6 @@
 """How far, and how fast, a policy's velocity command may go without tripping the deployment's guards."""
 
+from collections.abc import Iterator
 from itertools import permutations, product
 from typing import Self
 
@@ -39,6 +40,10 @@ class CommandLimits(BaseModel):
         rows = {"ends": ends.tolist(), "rise_times": rise_times.reshape(2, 3).tolist()}
         return cls.model_validate(rows | {"total": total, "shown": shown})
 
+    @classmethod
+    def as_trained(cls, policy: Metadata, rise_time: float = CANDIDATES[0][1]) -> Self:
+        return cls.of(policy.commands, np.full(6, rise_time), total=3, shown=True)
+
     def command_at(self, shares: Floats) -> Floats:
         """Shares are `(..., 3)`: 1 is the most, -1 the least, and 0 standing."""
         return np.asarray(np.abs(shares) * np.where(shares < 0, *self.ends))
@@ -47,7 +52,18 @@ class CommandLimits(BaseModel):
         """Each axis to its end, and then all alike to the total."""
         command = command.clip(*self.ends)
         shares = np.abs(command) / np.abs(np.where(command < 0, *self.ends)).clip(1e-9)
-        return np.asarray(command / max(shares.sum() / self.total, 1))
+        return np.asarray(command / np.maximum(shares.sum(axis=-1, keepdims=True) / self.total, 1))
+
+    def ramped(self, command: Floats, wanted: Floats, period: float) -> Floats:
+        """The command one period later, on its way to the `wanted` one."""
+        # On its way through zero a command stops there, since the other side has a rate of its own.
+        wanted = np.where(wanted * command < 0, 0, wanted)
+        backward, forward = np.abs(self.ends) / self.rise_times
+        most = period * np.where(wanted + command < 0, backward, forward)
+        return np.asarray(wanted.clip(command - most, command + most))
+
+    def cuts_range(self, policy: Metadata) -> bool:
+        return self.total < 3 or not np.allclose(self.ends, policy.commands)
 
     def steps(self) -> list[tuple[Floats, float]]:
         """The command at each end that is not zero, and its rise time."""
@@ -73,11 +89,11 @@ def find_command_limits(policy: Policy, robot: Robot) -> CommandLimits:
     for share, rise_time in CANDIDATES:
         if failing.any():
             shares[failing], rise_times[failing] = share, rise_time
-            tried = np.repeat(share * commands[failing], TRIALS // failing.sum(), axis=0)
-            failing[failing] = _trips(policy, robot, tried, rise_time).reshape(failing.sum(), -1).any(axis=1)
+            tried = np.repeat(share * commands[failing, None], TRIALS // failing.sum(), axis=1)
+            failing[failing] = _trips(policy, robot, tried, rise_time)
     ends = shares.reshape(2, 3) * trained
     totals = () if failing.any() else TOTALS
-    total = next((it for it in totals if not _trips(policy, robot, _mixed(ends, it), rise_times.max()).any()), 1.0)
+    total = next((it for it in totals if not _trips(policy, robot, _mixed(ends, it)[None], rise_times.max())), 1.0)
     return CommandLimits.of(ends, rise_times, total, shown=not failing.any())
 
 
@@ -93,11 +109,18 @@ def _mixed(ends: Floats, total: float) -> Floats:
 
 
 def _trips(policy: Policy, robot: Robot, commands: Floats, rise_time: float) -> Mask:
-    """For each command: whether a robot trips a guard or falls, on its way from rest to that command and back."""
-    about = policy.metadata
-    batch = make_batch(policy, about.dynamics, robot, len(commands), False, about.policy_latency)
+    """For each group of `(groups, robots, 3)`: whether a robot trips a guard or falls, from rest to there and back."""
+    about, each = policy.metadata, commands.reshape(-1, 3)
+    batch = make_batch(policy, about.dynamics, robot, len(each), False, about.policy_latency)
     corners, guards = np.cumsum([SETTLING, rise_time / MARGIN, DWELL, rise_time / MARGIN]), Guards(policy, batch)
-    shares = np.interp(np.arange(0, corners[-1] + SETTLING, batch.period), corners, [0, 1, 1, 0])
-    sequence = shares[:, None, None] * commands
-    log = walk(policy, batch, standing(batch), sequence, np.random.default_rng(0), watch=guards.watch)
-    return np.asarray((guards.first != "") | (guards.doubtful != "") | log["fallen"].any(axis=1))
+    failed = np.zeros(len(commands), dtype=bool)
+
+    def until_all_have_failed() -> Iterator[Floats]:
+        for share in np.interp(np.arange(0, corners[-1] + SETTLING, batch.period), corners, [0, 1, 1, 0]):
+            yield share * each
+            failed[:] |= (guards.tripped | batch.fallen()).reshape(len(commands), -1).any(axis=1)
+            if failed.all():
+                return
+
+    walk(policy, batch, standing(batch), until_all_have_failed(), np.random.default_rng(0), watch=guards.watch)
+    return failed

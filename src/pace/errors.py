@@ -46,6 +46,10 @@ def in_words(items: Sequence[str], word: str = "and") -> str:
     return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."
+
+
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """The end of an error about an unknown name: the nearest valid one, or else all of them."""
     choices = list(valid)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 
 from pace.policy import load_policy
@@ -30,7 +31,39 @@ def test_legs_in_a_wrong_order_are_refused_by_the_walk_and_nothing_is_written(pa
     network, config = disguised_demo(tmp_path, BY_PART)
     write_yaml(tmp_path / "params/deploy.yaml", config | {"joint_ids_map": [3 * legs[m // 3] + m % 3 for m in BY_PART]})
     ran = pace("import", network, *FLAGS)
-    assert ran.status == 3 and "Check the order of the joints" in ran.err and not (tmp_path / "policy.onnx").exists()
+    assert ran.status == 3 and not (tmp_path / "policy.onnx").exists()
+    assert ", ".join(JOINTS[at] for at in BY_PART) in ran.err
+
+
+def scaled(term, scale):
+    return lambda config: config["observations"][term].update(scale=scale)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "named"),
+    [
+        (scaled("velocity_commands", [2, 2, 0.25]), "command seems to be 1,"),
+        (scaled("projected_gravity", 9.81), "not in m/s²"),
+        (lambda config: config["actions"]["JointPositionAction"].update(scale=0.25), "action scale seems to be 0.5,"),
+    ],
+    ids=["command", "gravity", "action"],
+)
+def test_wrong_scale_is_refused_and_the_right_one_is_named(pace, tmp_path, spoil, named):
+    network, config = disguised_demo(tmp_path, BY_PART)
+    spoil(config)
+    write_yaml(tmp_path / "params/deploy.yaml", config)
+    ran = pace("import", network, *FLAGS)
+    assert ran.status == 3 and named in ran.err and not (tmp_path / "policy.onnx").exists()
+
+
+def test_network_that_was_exported_without_its_normaliser_is_told_so(pace, tmp_path):
+    model = onnx.load(network := disguised_demo(tmp_path, BY_PART)[0])
+    for node in (each for each in model.graph.node if each.op_type in ("Sub", "Div")):
+        node.op_type = "Identity"
+        del node.input[1:]
+    onnx.save(model, network)
+    ran = pace("import", network, *FLAGS)
+    assert ran.status == 3 and "seems to lack its observation normaliser" in ran.err
 
 
 def test_inputs_are_never_replaced_and_play_points_a_foreign_policy_to_import(pace, tmp_path):

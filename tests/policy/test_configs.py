@@ -1,8 +1,10 @@
 """Each trainer's rules, against a few lines that follow them literally. The network is a random matrix."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from pace.errors import InputError
@@ -22,8 +24,10 @@ KP, KD, SCALE = 20 + np.arange(12.0), 0.5 + np.arange(12) / 10, RANDOM.uniform(0
 
 def imported(network, config=None, robot=ROBOT, rate=None):
     source = Source(network, config)
-    description = source.config.describe(robot, None, rate)
-    return source.policy(description, description.applied_to(robot))
+    description = source.describe(robot, None, rate)
+    policy = source.policy(description, description.applied_to(robot))
+    onnx.checker.check_model(policy.content, full_check=True)
+    return policy
 
 
 def weights(inputs, actions=12):
@@ -157,6 +161,55 @@ def test_mjlab_goes_by_name_and_takes_its_rate_and_clip_from_the_run(tmp_path):
         action = (np.concatenate(seen) @ weights(39)).clip(-0.7, 0.7)
         assert target[MOTORS] == pytest.approx(POSTURE + SCALE * action, abs=1e-5)
     assert policy.metadata.policy_rate == pytest.approx(100) and policy.metadata.kp == KP.tolist()
+
+
+def test_unitree_action_is_clipped_as_the_runs_agent_says(tmp_path):
+    network = unitree(tmp_path, 96)
+    write_yaml(tmp_path / "params/agent.yaml", {"clip_actions": 0.3})
+    targets = np.array([each[2][MOTORS] for each in steps(imported(network))])
+    assert np.abs((targets - POSTURE) / SCALE).max() == pytest.approx(0.3)
+
+
+def by_name(values):
+    return {JOINTS[motor]: float(value) for motor, value in zip(MOTORS, values, strict=True)}
+
+
+def metadata_of_unitree(kp):
+    columns = {"joint_names": np.take(JOINTS, MOTORS), "default_joint_pos": POSTURE.round(3), "action_scale": SCALE}
+    columns |= {"joint_stiffness": kp[MOTORS], "joint_damping": KD[MOTORS]}
+    columns["observation_names"] = ["base_ang_vel", "command", "phase", "joint_pos", "actions"]
+    return {name: ",".join(map(str, each)) for name, each in columns.items()}
+
+
+def test_metadata_that_disagrees_with_the_config_is_refused_with_both_sides_unless_the_config_is_named(tmp_path):
+    assert imported(unitree(tmp_path, 96, metadata=metadata_of_unitree(KP))).metadata.kp == KP[MOTORS].tolist()
+    network = unitree(tmp_path, 96, metadata=metadata_of_unitree(np.where(KP == 22, 100, KP)))
+    with pytest.raises(InputError, match=r"kp of FL_knee: .*deploy.yaml has 22 \| the metadata .* has 100\n  Correct"):
+        imported(network)
+    source = Source(network, tmp_path / "params/deploy.yaml")
+    assert source.describe(ROBOT, None, None).by_joint()["FL_knee"]["kp"] == 22
+    assert [each.code for each in source.config.notices].count("sources_differ") == 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({}, None),
+        ({"decimation": 4}, "rate: .* has 100 .* has 50"),
+        ({"actions": {"joints": {"scale": {".*_knee": 0.9}}}}, "action scale of .._knee and 3 more"),
+        ({"observations": {"policy": {"base_ang_vel": {"scale": 0.25}}}}, r"\(0.2, 0.3, 0.4\) .* has 0.25"),
+        ({"scene": {"robot": {"actuators": {"a": {"joint_names_expr": ["RR_h.*"], "damping": 5}}}}}, "kd of RR_hip:"),
+    ],
+    ids=["same", "rate", "action", "observation", "gains"],
+)
+def test_config_is_compared_with_the_environment_that_isaac_lab_dumped(tmp_path, changes, words):
+    actuator = {"joint_names_expr": [".*"], "stiffness": by_name(KP[MOTORS]), "damping": by_name(KD[MOTORS])}
+    robot = {"actuators": {"legs": actuator}, "init_state": {"joint_pos": by_name(POSTURE)}}
+    write_yaml(
+        tmp_path / "params/env.yaml", {"decimation": 2, "sim": {"dt": 0.005}, "scene": {"robot": robot}} | changes
+    )
+    with pytest.raises(InputError, match=words) if words else nullcontext():
+        assert imported(unitree(tmp_path, 96)).metadata.policy_rate == 100
 
 
 def test_gains_that_mjlab_lost_come_from_the_robot_file_or_are_refused(tmp_path):

@@ -1,6 +1,7 @@
 """`pace import`."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,14 +21,14 @@ def import_policy(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What describes it; by default the one beside it or in it.")
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The policy to write.")] = Path("policy.onnx"),
+    out: Annotated[Path | None, typer.Option(metavar="FILE.onnx", help="By default policy.onnx.")] = None,
     joints: flag.Motors = None,
     rate: Annotated[float | None, typer.Option(metavar="HZ", help="The policy's, in place of the config's.")] = None,
     dynamics: Annotated[Path | None, typer.Option(metavar="D", help="To walk on; by default the model's own.")] = None,
     describe: Annotated[
         Path | None, typer.Option(metavar="FILE.yaml", help="Only write what the config says, to edit for --config.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Write it even if it falls.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Write it even if it falls, or over another file.")] = False,
     json: flag.Json = False,
 ) -> None:
     """Turn a policy of rl_sar, Unitree, mjlab or another trainer into a policy.onnx, once it walks in simulation.
@@ -42,21 +43,27 @@ def import_policy(
     loaded = load_robot(robot)
     motors = flag.spelled_out(flag.names(joints), loaded)
     if describe:
-        show_notices(importing.write_description(network, loaded, describe, config, motors, rate))
+        flag.warn_unused("--describe writes only the description", out=out, dynamics=dynamics)
+        notices = importing.write_description(network, loaded, describe, config, motors, rate, force)
+        show_notices(notices)
         say(f"Wrote {describe}. Edit it, and give it as --config.", "bold", stderr=json)
+        if json:
+            show_json({"description": str(describe), "warnings": list(map(asdict, notices))})
         return
+    out, shown = out or Path("policy.onnx"), list[Notice]()
 
     def show(description: "Description", notices: Sequence[Notice]) -> None:
         if not json:
             _show_description(description)
         show_notices(notices)
+        shown.extend(notices)
 
     fit = load_dynamics(dynamics) if dynamics else None
     imported = importing.import_policy(
         network, loaded, out, config=config, joints=motors, rate=rate, dynamics=fit, force=force, on_read=show
     )
     walked = imported.walked
-    show_notices(walked.warnings)
+    show_notices(each for each in imported.warnings if each not in shown)
     if json:
         show_json(imported.summary())
         return

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from pace.errors import InputError
+from pace.cli.console import show_notices
+from pace.errors import InputError, Notice, in_words
 
 if TYPE_CHECKING:
     from pace.robot import Robot
@@ -65,6 +66,12 @@ def stated(**flags: object) -> list[str]:
     """Those that have a value, as words of a command line."""
     lists = {name: value if isinstance(value, list | tuple) else [value] for name, value in flags.items()}
     return [f"--{name.replace('_', '-')}={each}" for name, own in lists.items() for each in own if each is not None]
+
+
+def warn_unused(why: str, **flags: object) -> None:
+    """Says which of these flags were given, though they have no effect."""
+    if given := [f"--{name.replace('_', '-')}" for name, value in flags.items() if value]:
+        show_notices([Notice("unused", f"{why}, so {in_words(given)} {'have' if given[1:] else 'has'} no effect")])
 
 
 def numbers(flag: str, text: str | None) -> list[float] | None:

@@ -2,20 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pace.dynamics import Dynamics
-from pace.errors import InputError, Notice, UnsafeError, listing
-from pace.evaluate.first_walk import FirstWalk, first_walk
-from pace.files import atomic_write, require_writable_folder, write_text
-from pace.outputs import refuse_inputs
+from pace.errors import InputError, Notice, UnsafeError, listing, sentence
+from pace.evaluate.first_walk import FirstWalk, first_walk, spelled
+from pace.evaluate.import_mistakes import Mended, find_mistake
+from pace.files import require_writable_folder, write_bytes, write_text
+from pace.outputs import Output, identical, refuse_inputs
 from pace.policy import Policy
 from pace.policy.importers.description import Commands, Description
+from pace.policy.importers.onnx_file import has_normaliser
 from pace.policy.importers.source import Source
 from pace.policy.importers.torchscript import TRUST
 from pace.robot import Robot
 from pace.sim.drives import guessed_gains
+from pace.trust import caveats
 
 
 @dataclass(frozen=True)
@@ -57,48 +61,71 @@ def import_policy(
         joints: The joint of each motor, for a config that numbers them; or the robot's names for mjlab's joints.
         rate: Hz, in place of the config's.
         dynamics: Of the joints in that walk. By default the model's own.
-        force: Write it even if it falls.
+        force: Write it even if it falls, or if `out` holds another file, which is then kept as NAME.previous.
         on_read: Called with what the config says, before the network first runs.
 
     Raises:
         InputError: A file cannot be used: it has an unknown term, a size that does not add up, or a wrong joint.
+            Or the trainer's files disagree, or `out` holds another file.
         UnsafeError: The policy falls, or does not go where it is told.
     """
     source, out = Source(Path(network), Path(config) if config else None), Path(out)
-    description = source.config.describe(robot, joints, rate)
-    _require_output(out, ".onnx", [*source.files, *robot.files])
-    notices = source.config.notices + _remarks(description, robot)
+    description = source.describe(robot, joints, rate)
+    _require_name(out, ".onnx", inputs := [*source.files, *robot.files])
+    notices = source.config.notices + _remarks(description, robot) + caveats(dynamics)
     if source.is_program:
         notices.append(Notice("program", TRUST))
     on_read(description, notices)
     policy = source.policy(description, posed := description.applied_to(robot))
     walked = first_walk(policy, dynamics, posed)
-    if walked.failure and not force:
+    mended = find_mistake(policy, description, robot, dynamics, walked) if walked.doubt and not force else None
+    if (walked.failure or mended) and not force:
         on = "these dynamics" if dynamics else "the model's own joints"
+        advice = _mend(mended) if mended else _unexplained(source, policy)
         raise UnsafeError(
-            f"refused: in simulation, on {on}, {walked.failure}. Check the order of the joints, the scales, the rate "
-            "and the robot. If it needs the armature and friction that it was trained on, give them with --dynamics. "
-            "To write it all the same, add --force"
+            f"refused: in simulation, on {on}, {walked.doubt}. {advice}. To write it all the same, add --force"
         )
-    with atomic_write(out) as draft:
-        draft.write_bytes(policy.content)
-    return Imported(policy, source.config.path, walked, [*notices, *walked.warnings])
+    # Only now, so that whoever adds --force for the file's sake has seen the walk pass.
+    kept = Output(out, inputs, force, identical(policy.content)).write(partial(write_bytes, content=policy.content))
+    return Imported(policy, source.config.path, walked, [*notices, *walked.warnings, *kept])
+
+
+def _mend(mended: Mended) -> str:
+    asked, reached = (spelled(each[1]) for each in (mended.walked.commands, mended.walked.reached))
+    return f"{sentence(mended.mistake)} It then walks, and reaches {reached} for a command of {asked}"
+
+
+def _unexplained(source: Source, policy: Policy) -> str:
+    """Guessed statistics seldom stand in for a lost normaliser well enough, so its lack is told from the files too."""
+    lacks_normaliser, again = not has_normaliser(policy.content), "export it again, with the normaliser inside"
+    if lacks_normaliser and (agent := source.normaliser_is_stated_in()):
+        return f"By {agent} it was trained with an observation normaliser, and the network has none; {again}"
+    return (
+        "None of the usual mistakes mends that. "
+        + f"The network has no observation normaliser; if it was trained with one, {again}. " * lacks_normaliser
+        + "Check the order of the joints, the scales, the rate and the robot. "
+        "If it needs the armature and friction that it was trained on, give them with --dynamics"
+    )
 
 
 def write_description(
-    network: Path, robot: Robot, out: Path, config: Path | None, joints: Sequence[str] | None, rate: float | None
+    network: Path,
+    robot: Robot,
+    out: Path,
+    config: Path | None,
+    joints: Sequence[str] | None,
+    rate: float | None,
+    force: bool = False,
 ) -> Sequence[Notice]:
     """Write what the config says in PACE's own terms, to be edited. The network does not run."""
     source = Source(network, config)
-    text = source.config.describe(robot, joints, rate).text()
-    _require_output(out, ".yaml", [*source.files, *robot.files])
-    if out.is_file() and out.read_bytes() != text.encode():
-        raise InputError(f"{out} exists, and may hold your edits; choose another name")
-    write_text(out, text)
-    return source.config.notices
+    text = source.describe(robot, joints, rate).text()
+    _require_name(out, ".yaml", inputs := [*source.files, *robot.files])
+    kept = Output(out, inputs, force, identical(text.encode())).write(partial(write_text, text=text))
+    return [*source.config.notices, *kept]
 
 
-def _require_output(out: Path, suffix: str, inputs: Sequence[Path]) -> None:
+def _require_name(out: Path, suffix: str, inputs: Sequence[Path]) -> None:
     if out.suffix.lower() != suffix or out.is_dir():
         raise InputError(f"cannot write {out}; give a file whose name ends in {suffix}")
     refuse_inputs(out, inputs)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from pace.errors import suggestion
+from pace.errors import listing, suggestion
 
 MOST_ACTION = 10.0  # of a policy that PACE trains
 MAX_HISTORY = 500  # steps
@@ -137,6 +137,12 @@ def plain_interface(joints: Sequence[str], linear_velocity: bool = True) -> Inte
 
 def spread(numbers: Numbers, size: int) -> list[float]:
     return numbers if isinstance(numbers, list) else [numbers] * size
+
+
+def spelled(numbers: Numbers) -> str:
+    """One number, if all are alike."""
+    values = spread(numbers, 1)
+    return f"{values[0]:g}" if len(set(values)) == 1 else f"({listing((f'{each:g}' for each in values), 6)})"
 
 
 def require_size(what: str, given: Sequence[Numbers | None], size: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pace.dynamics import Dynamics
-from pace.errors import Notice, in_words
+from pace.errors import Notice, in_words, sentence
 from pace.evaluate.command_limits import CommandLimits
 from pace.evaluate.transfer.criteria import Criteria
 from pace.evaluate.transfer.sensitivity import Effect, Margin
@@ -53,7 +53,7 @@ class Transfer:
     @property
     def reservations(self) -> list[str]:
         """What a good verdict does not cover. With any, it is amber."""
-        lines = [_sentence(each.message) for each in self.caveats]
+        lines = [sentence(each.message) for each in self.caveats]
         if self.command_limits.cuts_range(self.policy.metadata):
             limits = self.command_limits.describe(self.policy.metadata)
             lines.insert(0, f"Its full range of commands trips a guard, so a deployment keeps to {limits}.")
@@ -90,7 +90,7 @@ class Transfer:
             ]
         if self.terms:
             reasons.append(f"Of the fit's terms, the harm comes from {in_words([*map(self._named, self.terms)])}.")
-        reasons += [_sentence(each.message) for each in self.caveats] if failure else self.reservations
+        reasons += [sentence(each.message) for each in self.caveats] if failure else self.reservations
         return {
             "status": "bad" if failure else "good",
             "summary": summary,
@@ -162,7 +162,3 @@ class Transfer:
             model_sha256=self.robot.model_sha256,
             dynamics=self.fit,
         )
-
-
-def _sentence(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."

@@ -1,7 +1,7 @@
 """Policies from other trainers. Each format is one file, whose `Config` says what it holds as a `Description`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pace.errors import InputError
@@ -16,11 +16,14 @@ BESIDE_A_NETWORK = ("config.yaml", "deploy.yaml", "params/deploy.yaml", "../para
 _KINDS = "rl_sar's config.yaml, Unitree's deploy.yaml, or a description as in docs/import.md"
 
 
+def files_beside(network: Path, names: Sequence[str] = BESIDE_A_NETWORK) -> list[Path]:
+    return [path for name in names if (path := Path(os.path.normpath(network.parent / name))).is_file()]
+
+
 def find_config(network: Path, entries: Mapping[str, str]) -> Config:
     """The one that lies where a network's trainer puts it, or else the one in its metadata, which is `entries`."""
-    for path in (Path(os.path.normpath(network.parent / name)) for name in BESIDE_A_NETWORK):
-        if path.is_file():
-            return read_config(path, entries)
+    for path in files_beside(network):
+        return read_config(path, entries)
     if Mjlab.recognises(entries):
         return Mjlab(network, entries)
     raise InputError(f"nothing beside {network} says what it observes; give {_KINDS} with --config")

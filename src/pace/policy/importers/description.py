@@ -6,12 +6,13 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import yaml
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, PositiveFloat, ValidationError, model_validator
 
 from pace.errors import InputError, Notice, explain
 from pace.policy.interface import Interface, Numbers, Range, Section, require_size, spread
 from pace.robot import Robot
 from pace.robot.load import with_joint_settings
+from pace.yaml_file import read_yaml
 
 UNBOUNDED = 1e9  # stands for an infinite end of a clip, which JSON cannot hold
 _Schema = TypeVar("_Schema", bound=BaseModel)
@@ -82,6 +83,10 @@ class Description(Stance, Interface):
         return yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=120)
 
 
+class _Agent(BaseModel):
+    clip_actions: PositiveFloat | None = None
+
+
 class Config:
     """A file of one format. `entries` are the metadata of its network. Reading adds to `notices`."""
 
@@ -122,6 +127,17 @@ class Config:
             return schema.model_validate(content)
         except ValidationError as error:
             raise InputError(f"{self.path}: {explain(error)}; docs/import.md has what a {self.format} needs") from error
+
+    def action_clip(self, params: Path) -> Range | None:
+        """rsl_rl clips each action before the environment sees it. `params` is the run's folder of that name."""
+        if not (path := params / "agent.yaml").is_file():
+            return None
+        self.files.append(path)
+        try:
+            most = _Agent.model_validate(read_yaml(path) or {}).clip_actions
+        except ValidationError as error:
+            raise InputError(f"{path}: {explain(error)}; correct it") from error
+        return finite_clip(-most, most) if most else None
 
     def known_term(self, name: str, terms: Mapping[str, str]) -> str:
         """PACE's name for one of this format's `terms`."""

@@ -33,7 +33,7 @@ def _split(text: str) -> list[str | list[str]]:
 _Commas = BeforeValidator(_split)
 
 
-class _Metadata(BaseModel):
+class NetworkMetadata(BaseModel):
     joint_names: Annotated[list[str], _Commas]
     default_joint_pos: Annotated[list[float], _Commas]
     joint_stiffness: Annotated[list[float], _Commas]
@@ -94,10 +94,6 @@ class _Environment(BaseModel):
     actions: dict[str, _Action] = {}
 
 
-class _Agent(BaseModel):
-    clip_actions: PositiveFloat | None = None
-
-
 class Mjlab(Config):
     format = "network of mjlab"
 
@@ -106,7 +102,7 @@ class Mjlab(Config):
         return "observation_names" in content and "joint_names" in content
 
     def _stance(self, robot: Robot, motors: Sequence[str] | None) -> dict[str, Any]:
-        stated = self.parse(_Metadata, dict(self.content))
+        stated = self.parse(NetworkMetadata, dict(self.content))
         joints, kp, kd = list(motors or stated.joint_names), stated.joint_stiffness, stated.joint_damping
         if len(joints) != len(stated.joint_names):
             raise InputError(f"--joints has {len(joints)} names; give one for each of {listing(stated.joint_names)}")
@@ -125,9 +121,8 @@ class Mjlab(Config):
         return {"joints": joints, "posture": stated.default_joint_pos, "kp": kp, "kd": kd}
 
     def _network(self, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
-        stated, environment = self.parse(_Metadata, dict(self.content)), self._beside("env.yaml")
+        stated, environment = self.parse(NetworkMetadata, dict(self.content)), self._beside("env.yaml")
         run = self.parse(_Environment, environment) if environment else None
-        most = self.parse(_Agent, self._beside("agent.yaml") or {}).clip_actions
         if run and any(each.clip or not each.use_default_offset for each in run.actions.values()):
             raise InputError(f"{self.path}: its targets have a clip or an offset; describe it as in docs/import.md")
         if not run and rate is None:
@@ -141,10 +136,10 @@ class Mjlab(Config):
             "commands": command.commands() if command else None,
             "observation": self._terms(stated, run),
             "action_scale": stated.action_scale if len(stated.action_scale) > 1 else stated.action_scale[0],
-            "action": {"clip": (-most, most) if most else None},
+            "action": {"clip": self.action_clip(self.path.parent / "params")},
         }
 
-    def _terms(self, stated: _Metadata, run: _Environment | None) -> list[dict[str, Any]]:
+    def _terms(self, stated: NetworkMetadata, run: _Environment | None) -> list[dict[str, Any]]:
         names = stated.observation_names
         scales = stated.observation_terms_scale or [1.0] * len(names)
         clips = [finite_clip(*each) for each in stated.observation_terms_clip] or [None] * len(names)

@@ -1,6 +1,7 @@
 """Another trainer's ONNX, given the input and the output that a policy.onnx has."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -60,11 +61,23 @@ def as_policy(model: onnx.ModelProto, interface: Interface, entries: Mapping[str
     if actions.shape != (3, len(interface.acting)) or not np.isfinite(actions).all():
         raise InputError(f"{path} does not give {len(interface.acting)} finite actions; export the policy again")
     try:
+        onnx.checker.check_model(one, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        raise InputError(f"{path} is not valid ONNX ({str(error)[:200]}); export the policy again") from error
+    try:
+        onnx.checker.check_model(many, full_check=True)
         together = Network(many)(observations)
     except Exception:  # the graph reshapes to one robot
         return one
     alike = together.shape == actions.shape and np.allclose(together, actions, rtol=1e-3, atol=1e-4)
     return many if alike and len(_inputs(model)) == 1 else one
+
+
+def has_normaliser(content: bytes) -> bool:
+    """Whether anything shifts or scales the observation ahead of the first layer."""
+    kinds = (node.op_type for node in onnx.load_from_string(content).graph.node)
+    ahead = takewhile(lambda kind: kind not in ("Gemm", "MatMul", "LSTM", "GRU", "Conv"), kinds)
+    return not {"Sub", "Div", "Mul", "BatchNormalization", "LayerNormalization"}.isdisjoint(ahead)
 
 
 def wrong_size(path: Path, takes: str, interface: Interface) -> InputError:

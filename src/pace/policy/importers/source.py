@@ -1,18 +1,31 @@
 """`Source`: a network of another trainer with its config, and the policy that the two make for a robot."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pace.errors import InputError
 from pace.files import sha256
-from pace.policy.importers import find_config, onnx_file, read_config, torchscript
+from pace.policy.importers import files_beside, find_config, onnx_file, read_config, torchscript
 from pace.policy.importers.description import Commands, Config, Description
+from pace.policy.importers.evidence import (
+    Claims,
+    claims_of,
+    claims_of_environment,
+    claims_of_metadata,
+    disagreements,
+    refusal,
+    states_normaliser,
+)
+from pace.policy.importers.mjlab import Mjlab
 from pace.policy.interface import spread
 from pace.policy.policy import Metadata, Origin, Policy, joint_entries, parse_policy
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
+from pace.yaml_file import read_yaml
 
 
 class Source:
@@ -26,6 +39,46 @@ class Source:
             raise InputError(f"{network} is a policy of PACE already; give it to `pace play` or `pace transfer`")
         self._weights = onnx_file.weight_files(self._model, network) if self._model else []
         self.config = read_config(config, entries) if config else find_config(network, entries)
+        self._entries, self._config_is_named = entries, config is not None
+
+    def describe(self, robot: Robot, motors: Sequence[str] | None, rate: float | None) -> Description:
+        """What the config says. Where another source disagrees, that is refused, unless the user named the config."""
+        description = self.config.describe(robot, motors, rate)
+        ours = claims_of(description)
+        if rate is not None:
+            del ours["rate"]
+        found = [
+            notice
+            for name, theirs in self._other_sources(robot, motors, description)
+            for notice in disagreements(ours, self.config.path, theirs, name)
+        ]
+        if found and not self._config_is_named:
+            raise refusal(found)
+        self.config.notices += [replace(each, message=f"{each.message}; the first is taken") for each in found]
+        return description
+
+    def _other_sources(
+        self, robot: Robot, motors: Sequence[str] | None, description: Description
+    ) -> Iterator[tuple[object, Claims]]:
+        """One that cannot be read says nothing: the config itself is what must be whole."""
+        for path in files_beside(self.path):
+            with suppress(InputError):
+                if not path.samefile(self.config.path):
+                    yield path, claims_of(read_config(path, self._entries).describe(robot, motors, None))
+        if Mjlab.recognises(self._entries) and not isinstance(self.config, Mjlab):
+            with suppress(InputError):
+                yield f"the metadata of {self.path}", claims_of_metadata(Mjlab(self.path, self._entries), robot.driven)
+        for path in files_beside(self.path, ["params/env.yaml", "../params/env.yaml"]):
+            with suppress(InputError):
+                yield path, claims_of_environment(path, description.joints)
+
+    def normaliser_is_stated_in(self) -> Path | None:
+        """The run's agent.yaml, if by that the actor's observations were normalised."""
+        for path in files_beside(self.path, ["params/agent.yaml", "../params/agent.yaml"]):
+            with suppress(InputError):
+                if states_normaliser(read_yaml(path)):
+                    return path
+        return None
 
     @property
     def files(self) -> list[Path]:
@@ -38,7 +91,7 @@ class Source:
             onnx_file.load_weights(self._model, self.path)
         model = self._model or torchscript.convert(self.path, interface)
         origin = Origin(format=self.config.format, network=self.path.name, sha256=sha256([self.path, *self._weights]))
-        entries = _metadata(description, robot, origin).entries()
+        entries = metadata_of(description, robot, origin).entries()
         return parse_policy(onnx_file.as_policy(model, interface, entries, self.path), self.path)
 
 
@@ -47,7 +100,7 @@ def open_config(path: Path) -> Config:
     return read_config(path, {}) if path.suffix.lower() in (".yaml", ".yml") else Source(path, None).config
 
 
-def _metadata(description: Description, robot: Robot, origin: Origin) -> Metadata:
+def metadata_of(description: Description, robot: Robot, origin: Origin | None) -> Metadata:
     joints: Sequence[str] = [*description.joints, *(name for name in robot.driven if name not in description.joints)]
     scale = dict(zip(description.acting, spread(description.action_scale, len(description.acting)), strict=True))
     commands = description.commands or Commands()

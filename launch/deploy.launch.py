@@ -32,6 +32,8 @@ def actions(arguments: Arguments) -> list[Any]:
         raise LaunchError("a deployment starts its own simulation; leave controller_manager out, or add hardware:=real")
     if arguments["simulator"] == "remote" and stage != "hil":
         raise LaunchError("simulator:=remote serves only stage:=hil")
+    if mode != "sim" or arguments["simulator"] == "remote":
+        launching.refuse_without_simulator(arguments, "hidden")
     settings = {key: arguments[key] for key in ("robot", "hardware", *PLAN)}
     robot = launching.configure(arguments["robot"], mode, namespace, settings)
     bag = launching.new_bag(arguments["bag"], f"{robot['name']}_{stage or 'walk'}")

@@ -25,6 +25,8 @@ def actions(arguments: Arguments) -> list[Any]:
     bag = launching.new_bag(arguments["bag"], robot["name"])
 
     own_simulation = mode == "sim" and not manager
+    if not own_simulation:
+        launching.refuse_without_simulator(arguments, "hidden", *(["payload"] if mode == "sim" else []))
     simulated = launching.simulation(arguments, robot, control=bool(robot["controller"])) if own_simulation else []
     started = [launching.discovery(arguments), launching.banner(arguments), *simulated]
     if mode == "real" and robot["controller"]:

@@ -34,6 +34,13 @@ class Notice:
         return diagnostic(self.code).severity == "info"
 
 
+def broken_installation(error: ImportError) -> str:
+    return (
+        f"the Python package {error.name or 'that PACE needs'} does not load ({error}); no file of yours is at fault. "
+        "Run `pip install --upgrade .` in PACE's folder, or install PACE in a new venv"
+    )
+
+
 def listing(names: Iterable[str], most: int = 12) -> str:
     """Names joined by commas, cut short past `most`."""
     items = list(names)

@@ -1,5 +1,7 @@
 """Exit 2, a message that names the cause, and nothing written."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -87,3 +89,11 @@ def test_outputs_never_replace_inputs(pace, leg, tmp_path):
 def test_excite_needs_sim_and_a_known_signal(pace):
     pace("excite", "--robot", "demo", "--out", "bag").refused("--sim")
     pace("excite", "--robot", "demo", "--sim", "--signal", "chrip", "--out", "bag").refused("did you mean 'chirp'")
+
+
+def test_library_that_does_not_load_is_blamed_and_the_file_is_not(pace, data, monkeypatch):
+    for name in ("pyarrow", "pyarrow.parquet", "onnxruntime"):
+        monkeypatch.setitem(sys.modules, name, None)
+    for ran in (pace("inspect", data / "faults/other_containers/run.parquet"), pace("play")):
+        ran.refused("does not load", "pip install")
+        assert "damaged" not in ran.err

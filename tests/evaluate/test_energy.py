@@ -77,6 +77,31 @@ def test_bag_gives_the_same_cost_however_the_battery_reports(pace, tmp_path, run
     assert found["endurance"] == pytest.approx(240 / 120 * 3600, rel=1e-3)
 
 
+@pytest.mark.parametrize("name", ["odometry_gap", "odometry_reset"])
+def test_odometry_that_drops_out_or_resets_leaves_the_cost_as_it_is(pace, data, name):
+    found = pace("energy", data / "faults" / name, "--mass", 15, "--json").json
+    assert found["cost_of_transport"] == pytest.approx(28 * 5 / (15 * 9.81 * 0.5), rel=0.005)
+
+
+@pytest.mark.parametrize("rate", [1, 5, 50])
+@pytest.mark.parametrize("fault", ["none", "silent", "stalled", "zeros", "resets", "battery"])
+def test_cost_is_that_of_the_time_in_which_the_odometry_works(pace, tmp_path, rate, fault):
+    """A minute at 200 J/m, with a sprint at five times the speed. The fault lasts from 20 to 35 s."""
+    time = np.arange(60 * rate + 1) / rate
+    speed = np.where((time > 45) & (time <= 52), 2.0, 0.4)
+    place, faulty = np.cumsum(speed) / rate, (time > 20) & (time < 35)
+    said = {"stalled": place[20 * rate], "zeros": 0, "resets": place % 2}.get(fault, place)
+    messages = []
+    for now, x, pace_now, lost in zip(time, np.where(faulty, said, place), speed, faulty, strict=True):
+        stamp = bags.nanoseconds(now)
+        if not (lost and fault == "silent"):
+            messages.append(Message(stamp, "/odom", odometry(stamp, x, 0.0)))
+        if not (lost and fault == "battery"):
+            messages.append(Message(stamp, "/battery", battery(stamp, 20.0, -10 * pace_now, NAN)))
+    found = pace("energy", bags.write_ros2(tmp_path / "bag", messages), "--mass", 10, "--json").json
+    assert found["cost_of_transport"] == pytest.approx(200 / 98.1, rel=0.03)
+
+
 def test_joint_data_gives_the_rewards_losses(pace, tmp_path, leg):
     """Copper is 0.1·10² + 0.5·4². The mechanical power takes turns at 24 W and −16 W, of which a quarter returns."""
     joints = "{hip: {copper_loss: 0.1}, thigh: {copper_loss: 1}, knee: {copper_loss: 0.5}}"

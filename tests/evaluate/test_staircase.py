@@ -80,6 +80,45 @@ def test_sheet_is_read_as_people_save_it_in_any_order_of_rows(pace, tmp_path, se
     assert [each["level"] for each in levels] == list(PUBLISHED)
 
 
+def sheet_of(successes):
+    rows = ((level, policy, int(k < count)) for level, count in successes.items() for policy in "ab" for k in range(10))
+    return "level;policy;success\n" + "".join(";".join(map(str, row)) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ("mu 0.8", "mu 0.5", "mu 0.3"),
+        ("500 g", "1,000 g", "2,000 g"),
+        ("500 g", "1.000 g", "2.000 g"),
+        ("900 g", "1 200 g", "10 000 g"),
+        ("1,250 m", "1,5 m", "2 m"),
+        ("0.5 m", "1.250 m", "2 m"),
+    ],
+    ids=str,
+)
+def test_numbered_levels_come_out_easiest_first_from_any_order_of_rows(pace, tmp_path, levels):
+    successes = dict(zip(levels, (10, 6, 1), strict=True))
+    found = report(pace, tmp_path, sheet_of({levels[at]: successes[levels[at]] for at in (1, 2, 0)})).json
+    assert tuple(each["level"] for each in found["levels"]) == levels
+
+
+@pytest.mark.parametrize(
+    "successes", [{"ice": 2, "grass": 9}, {"1 Hz": 3, "2 Hz": 10, "3 Hz": 1}, {"mu 0.3": 5, "mu 0.8": 7}]
+)
+def test_order_that_the_rates_put_in_doubt_is_asked_for(pace, tmp_path, successes):
+    report(pace, tmp_path, sheet_of(successes)).refused("--order")
+    (tmp_path / "own.csv").write_text(sheet_of(successes))
+    found = pace("staircase", "report", "own.csv", "--order", " < ".join(reversed(successes)), "--json").json
+    assert [each["level"] for each in found["levels"]] == list(reversed(successes))
+
+
+@pytest.mark.parametrize(("name", "hardest"), [("levels_that_fall", "mu 0.3"), ("levels_with_commas", "2,000 g")])
+def test_winner_is_that_of_the_level_that_is_truly_hardest(pace, data, name, hardest):
+    shown = pace("staircase", "report", data / "faults" / name / "sheet.csv").out
+    assert f"level is {hardest}. There new is the best" in shown
+
+
 @pytest.mark.parametrize(
     ("names", "order"), [(["10 cm", "7,5 cm"], [1, 0]), (["low", "high"], [0, 1]), (["L10", "L9"], [1, 0])]
 )

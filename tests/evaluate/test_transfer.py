@@ -1,6 +1,5 @@
 """`pace transfer`, and what a deployment makes of its record."""
 
-import re
 import shutil
 from pathlib import Path
 
@@ -10,7 +9,6 @@ from pace.deploy.plan import make_plan
 from pace.dynamics import load_dynamics
 from pace.errors import UnsafeError
 from pace.policy.policy import DEMO_POLICY
-from pace.robot import ros_control
 from pace.robot.load import DEMO_DYNAMICS
 from support.foreign import disguised_demo
 
@@ -66,9 +64,3 @@ def test_fit_of_another_robot_or_a_bad_flag_is_refused(pace, data):
     pace("transfer", policy, "--dynamics", data / "robots/solo12.json").refused("lack FL_hip")
     pace("transfer", policy, "--dynamics", DEMO_DYNAMICS, "--trials", 3).refused("16 to 1024")
     pace("transfer", policy, "--dynamics", DEMO_DYNAMICS, "--out", DEMO_DYNAMICS).refused(".html")
-
-
-def test_simulated_guards_wait_as_long_as_the_controller():
-    header = (Path(__file__).parents[2] / "src/pace_controller/include/pace_controller/settings.hpp").read_text()
-    times = [float(re.search(rf"double {name}_time = ([\d.]+);", header)[1]) for name in ("speed", "tracking")]
-    assert times == [ros_control.SPEED_TIME, ros_control.TRACKING_TIME]

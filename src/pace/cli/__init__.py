@@ -22,7 +22,7 @@ from pace.cli.staircase import staircase
 from pace.cli.train import train
 from pace.cli.transfer import transfer
 from pace.cli.validate import validate
-from pace.errors import BAD_INPUT, UNSAFE, InputError, UnsafeError
+from pace.errors import BAD_INPUT, UNSAFE, InputError, UnsafeError, broken_installation
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo, init, excite, inspect, convert, fit, validate, compare, export, train, play, transfer, energy):
@@ -49,6 +49,9 @@ def main(arguments: list[str] | None = None) -> None:
     except UnsafeError as error:
         show_error(str(error))
         sys.exit(UNSAFE)
+    except ImportError as error:
+        show_error(broken_installation(error))
+        sys.exit(BAD_INPUT)
     except OSError as error:
         show_error(f"{error.filename or 'a file'}: {error.strerror or error}; check the path and its permissions")
         sys.exit(BAD_INPUT)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -41,7 +41,9 @@ def energy(
     if sum(each is not None for each in (charge, energy, power)) > 1:
         raise InputError("--charge, --energy and --power each state the energy; give one")
     if bag:
-        run = read_run(bag, model, capacity=joules, start=start, end=end, battery=battery, odometry=odometry)
+        # A typed distance is that of the whole run, so odometry that ends early must not shorten it.
+        topics: dict[str, Any] = {"battery": battery, "odometry": odometry, "with_odometry": distance is None}
+        run = read_run(bag, model, capacity=joules, start=start, end=end, **topics)
     elif any(each is not None for each in (battery, odometry, start, end)):
         raise InputError("--battery, --odometry, --start and --end are for a bag; give one")
     else:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 def excite(
+    context: typer.Context,
     robot: flag.RobotFlag,
     out: Annotated[
         Path | None, typer.Option(metavar="BAG", help="The bag folder to make, or a .npz; for --dry-run, the page.")
@@ -56,10 +57,16 @@ def excite(
     from pace.robot.links import loaded, parse_payload
     from pace.robot.load import DEMO_DYNAMICS, load_robot
     from pace.signals import Sweep
-    from pace.sim.drives import with_drives
+    from pace.sim.drives import overruled_by, with_drives
 
     if not (sim or dry_run):
         raise InputError("add --sim or --dry-run; a real robot moves with `ros2 launch pace excite.launch.py`")
+    if sim and dry_run:
+        raise InputError("--sim records a run, and --dry-run previews one; give one of them")
+    if dry_run:
+        flag.warn_unused("a preview has no encoders", noise=noise)
+    if signal not in (None, "chirp"):
+        flag.warn_unused(f"the signal is {signal}", sweep=sweep, frequency=signal == "steps" and frequency)
     for name, value, kind in (("signal", signal, Signal), ("sweep", sweep, Sweep)):
         if value is not None and value not in get_args(kind):
             raise InputError(f"unknown --{name} '{value}'; {suggestion(value, get_args(kind))}")
@@ -77,6 +84,8 @@ def excite(
     )
     fit = load_dynamics(dynamics) if dynamics and not own_values else None
     if dry_run:
+        if own_values:
+            raise InputError("a preview needs a fit's dynamics, or else tries all plausible ones; leave out --dynamics")
         place = out if out and out.suffix.lower() in (".html", ".htm") else (out or Path()) / "preview.html"
         page = page_output(place, "preview", inputs, force)
         settings = flag.drive_settings(kp, kd, effort_limit, servo_rate)
@@ -89,7 +98,7 @@ def excite(
             "--sim",
             "--out",
             "rehearsal",
-            *flag.stated(kp=kp, kd=kd, joints=joints),
+            *flag.repeated(context, but=("robot", "out", "dry_run", "force")),
             why="to rehearse",
         )
     if out is None:
@@ -114,7 +123,7 @@ def excite(
         scale=scale,
     )
     kept = output.write(partial(write_recording, recording))
-    show_notices([*model.notices, *recording.notices, *kept])
+    show_notices([*model.notices, *recording.notices, *overruled_by(fit if dynamics else None, model), *kept])
     say(f"simulated {recording.duration:.1f} s of {segment.signal} on {len(recording.joints)} joints: {out}")
     if signal == "steps":
         return show_next("pace", "fit", "CHIRP", "--holdout", out, why="to validate the fit of a chirp")
@@ -139,8 +148,9 @@ def _dry_run(
     from pace.excite.plan import chosen_joints, standard_run
     from pace.excite.preview import preview
     from pace.report.preview_page import limit_rows, write_preview
-    from pace.sim.drives import with_drives
+    from pace.sim.drives import overruled_by, with_drives
     from pace.sim.loop import with_law_rate
+    from pace.trust import caveats
 
     names = chosen_joints(robot, joints)
     robot = with_drives(robot, names, settings["kp"], settings["kd"], settings["effort_limit"])
@@ -150,7 +160,7 @@ def _dry_run(
     steps = standard_run(robot, other_gains=takes_gains)[1:] if then_steps else []
     seen = preview(robot, names, designed(robot, names, [segment, *steps], fit), scale, fit, seed=seed)
     kept = page.write(partial(write_preview, seen))
-    show_notices([*robot.notices, *seen.notices, *kept])
+    show_notices([*robot.notices, *seen.notices, *caveats(fit), *overruled_by(fit, robot), *kept])
     kinds = ("position", "speed", "torque")
     show_table(
         ["joint", *(heading for kind in kinds for heading in (f"  {kind}", "limit"))],

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,8 +15,8 @@ from pace.cli.console import say, show_json, show_notices
 from pace.cli.corrections import with_correction_flags
 from pace.cli.fit_output import show_next_step, show_outcome, show_parameters
 from pace.cli.fleet import fit_fleet, folders
-from pace.cli.reading import reading_flags, with_reading_flags
-from pace.cli.remembered import columns_of, in_order_of, read_as_fitted, remembered_robot
+from pace.cli.reading import with_reading_flags
+from pace.cli.remembered import columns_of, in_order_of, read_as_fitted, remembered_robot, with_columns
 from pace.errors import INTERRUPTED, InputError, Notice
 from pace.outputs import refuse_inputs, working_in
 
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
 def fit(
     reading: "ReadOptions",
     corrections: "Corrections | None",
+    context: typer.Context,
     recordings: Annotated[list[Path], typer.Argument(metavar="REC...", help="Bags, tables, or files of arrays.")],
     robot: flag.CarriedRobotFlag = None,
     out: Annotated[
@@ -70,6 +70,7 @@ def fit(
     Ctrl-C keeps the best result so far, and the same command then resumes the search.
     """
     from pace.dynamics import Corrections, load_dynamics
+    from pace.fit.evolution import PLAIN_POPULATION
     from pace.problem.carried import robot_for, with_payload
     from pace.record import read_recording
     from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out
@@ -81,6 +82,8 @@ def fit(
         raise InputError("--loaded and --payload go together: a recording, and the kg that each foot carried in it")
     if each and (holdout or loaded):
         raise InputError("--each takes no --holdout or --loaded, since those belong to one robot")
+    if optimizer != "cma":
+        flag.warn_unused("the optimizer is not cma", population=population != PLAIN_POPULATION)
     earlier_fit = load_dynamics(start_from) if start_from else None
     named = load_robot(robot) if robot else None
     if reading.joints == [flag.MODEL]:
@@ -97,6 +100,7 @@ def fit(
     settings: dict[str, Any] = {"terms": terms, "fix": fixed, "delay_position": delay_position, "firmware": firmware}
     settings |= {"optimizer": optimizer, "population": population, "seed": seed}
     settings["start_from"] = earlier_fit
+    columns = columns_of(first, reading)
     if each:
         from pace.fit.job import Options, prepare
         from pace.record.gains import Overrides
@@ -112,10 +116,9 @@ def fit(
             for one in fitted
         ]
         with working_in(out):
-            fit_fleet(dict(zip(folders(recordings, out), tasks, strict=True)), workers, ray, json)
+            fit_fleet(dict(zip(folders(recordings, out), tasks, strict=True)), columns, workers, ray, json)
         return
     held_out = [read_recording(path, reading) for path in holdout or []]
-    columns = columns_of(first, reading)
     result = run_fit(
         out, model, fitted, columns=columns, holdout=held_out, workers=workers, ray=ray, **drives, **settings
     )
@@ -126,10 +129,7 @@ def fit(
         if not (result.dynamics.verdict and result.dynamics.verdict.causes):  # the report has the values all the same
             show_parameters(result, first.hidden)
         show_outcome(result, out)
-        given = flag.stated(
-            robot=robot, kp=kp, kd=kd, effort_limit=effort_limit, servo_rate=servo_rate, fix=fix, out=out
-        )
-        show_next_step(result, out, first.simulated, [*recordings, *given, *reading_flags(reading)])
+        show_next_step(result, out, first.simulated, [*recordings, *flag.repeated(context, but=["holdout"])])
     if not result.dynamics.finished:
         raise typer.Exit(INTERRUPTED)
 
@@ -148,9 +148,7 @@ def run_fit(out: Path, *arguments: Any, columns: dict[str, Any] | None = None, *
     with working_in(out):
         with _progress_bar() as progress:
             result = pace.fit.fit(*arguments, **settings, checkpoint=out / CHECKPOINT, progress=progress)
-        if columns:
-            made_from = {"columns": columns} | result.dynamics.made_from
-            result = replace(result, dynamics=result.dynamics.model_copy(update={"made_from": made_from}))
+        result = with_columns(result, columns or {})
         show_notices(save_fit(result, out))
     return result
 

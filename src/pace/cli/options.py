@@ -1,10 +1,10 @@
 """Flags that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from pace.cli.console import show_notices
 from pace.errors import InputError, Notice, in_words
@@ -66,6 +66,16 @@ def stated(**flags: object) -> list[str]:
     """Those that have a value, as words of a command line."""
     lists = {name: value if isinstance(value, list | tuple) else [value] for name, value in flags.items()}
     return [f"--{name.replace('_', '-')}={each}" for name, own in lists.items() for each in own if each is not None]
+
+
+def repeated(context: Context, but: Collection[str]) -> list[str]:
+    """The flags that this command was given, as words of another command line."""
+    words = []
+    for option in (each for each in context.command.params if each.name not in but and each.opts[0].startswith("--")):
+        value = context.params[str(option.name)]
+        if value != option.default:
+            words += option.opts[:1] if value is True else stated(**{option.opts[0][2:]: value})
+    return words
 
 
 def warn_unused(why: str, **flags: object) -> None:

@@ -40,6 +40,8 @@ def play(
     from pace.robot import load_robot
 
     require_html(out)
+    if ground == "flat" or step_height:
+        flag.warn_unused("this ground has no levels", level=level != 3)
     page = (
         page_output(out or Path("play.html"), "policy", [], force)
         if out or not (json or viewer.has_display())

@@ -10,6 +10,7 @@ from pace.errors import InputError, Notice
 
 if TYPE_CHECKING:
     from pace.dynamics import Dynamics
+    from pace.fit import Fit
     from pace.record import ReadOptions, Recording
     from pace.robot import Robot
 
@@ -46,6 +47,11 @@ def columns_of(recording: "Recording", reading: "ReadOptions") -> dict[str, Any]
     """For a fit to remember."""
     stated = {key: list(getattr(reading, key)) for key in _NAMING if getattr(reading, key)}
     return stated and stated | {"found": list(recording.joints)}
+
+
+def with_columns(result: "Fit", columns: dict[str, Any]) -> "Fit":
+    made_from = ({"columns": columns} if columns else {}) | result.dynamics.made_from
+    return replace(result, dynamics=result.dynamics.model_copy(update={"made_from": made_from}))
 
 
 def read_as_fitted(path: Path, reading: "ReadOptions", fit: "Dynamics | None") -> tuple["Recording", "ReadOptions"]:

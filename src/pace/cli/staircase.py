@@ -54,8 +54,10 @@ def run(
         policies, task, flag.names(levels) or [], success or [], timeouts, start, launch, seed, **settings
     )
     if sim:
-        SimulatedTrials(study)  # it refuses policies of different robots before anything is written
-    begin(study, out)
+        show_notices(
+            SimulatedTrials(study).caveats
+        )  # it refuses policies of different robots before anything is written
+    begin(study, out, seed_is_stated=seed is not None)
     resume(out, json)
 
 
@@ -93,6 +95,9 @@ def report(
     simulated: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A simulated comparison, to set beside.")
     ] = None,
+    order: Annotated[
+        str | None, typer.Option(metavar="'A < B < ...'", help="A CSV's levels, from the easiest to the hardest.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="By default staircase.html.")] = None,
     force: flag.Force = False,
     json: flag.Json = False,
@@ -104,7 +109,7 @@ def report(
     page = (
         page_output(out or Path("staircase.html"), "staircase", [trials, simulated], force) if out or not json else None
     )
-    results = read_results(trials, simulated)
+    results = read_results(trials, simulated, [name.strip() for name in order.split("<")] if order else ())
     if page:
         show_notices(page.write(partial(write_staircase, results)))
     show_notices(results.warnings)

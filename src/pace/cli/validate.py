@@ -56,6 +56,8 @@ def validate(
     from pace.robot import load_robot
 
     require_html(out)
+    if corrections or not dynamics:
+        flag.warn_unused("no fit's corrections would apply", uncorrected=uncorrected)
     fit, named = load_dynamics(dynamics) if dynamics else None, load_robot(robot) if robot else None
     inputs = [recording, dynamics, *(named.files if named else ())]
     traces_output = Output(traces, inputs, force, _are_traces) if traces else None

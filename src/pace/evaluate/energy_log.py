@@ -2,23 +2,21 @@
 
 import base64
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from pace.arrays import Floats, interpolate
+from pace.arrays import Floats
 from pace.energy import copper_coefficients, copper_power, default_motor_notices, mechanical_power
 from pace.errors import InputError, Notice
+from pace.evaluate.odometry import gaps, read_odometry
 from pace.evaluate.power_bag import read_power
 from pace.evaluate.transport import WATT_HOUR, Run
 from pace.policy.policy import parse_policy
 from pace.record.bag.notes import Info
 from pace.robot import Robot
 from pace.robot.snapshot import restore
-
-STRIDE = 1.0  # s between the points of the path; a gait's sway takes the robot nowhere
-JUMP = 15.0  # m/s; odometry that moves faster has been reset
-LONG_GAP = 0.1  # of the run
 
 
 class _Meter:
@@ -59,10 +57,12 @@ def read_run(
     end: float | None = None,
     battery: str | None = None,
     odometry: str | None = None,
+    with_odometry: bool = True,
 ) -> Run:
     """Over the time that the bag's topics share. `capacity` is in J; `battery` and `odometry` are topics."""
     meter = _Meter(robot, Path(path))
     log = read_power(Path(path), battery, odometry, meter)
+    log = log if with_odometry else replace(log, odometry=None)
     tables, notices = [each for each in (log.battery, log.odometry, log.joints) if each is not None], list(log.notices)
     if not tables:
         hint = (
@@ -86,9 +86,8 @@ def read_run(
         notices.append(
             Notice("no_model", "the joint data is not used: it needs --robot, and every driven joint's torque")
         )
-    return Run(
+    run = Run(
         mass=float(meter.robot.model.body_mass.sum()) if meter.robot else None,
-        distance=None if log.odometry is None else _distance(log.odometry, span, notices),
         seconds=span[1] - span[0],
         energy=energy,
         capacity=capacity,
@@ -97,15 +96,23 @@ def read_run(
         simulated=bool(log.info and log.info.simulated),
         notices=notices,
     )
+    return run if log.odometry is None else _with_odometry(run, log.odometry, log.battery, span)
 
 
 def _mean(time: Floats, values: Floats, span: tuple[float, float]) -> float | None:
-    time, values = time[np.isfinite(values)], values[np.isfinite(values)]
-    if len(time) < 2:
+    if np.isfinite(values).sum() < 2:
         return None
+    time, values = _bridged(time, values)
     edges = np.concatenate([span[:1], time[(time > span[0]) & (time < span[1])], span[1:]])
     heights = np.interp(edges, time, values)
     return float(np.diff(edges) @ (heights[1:] + heights[:-1]) / 2 / (span[1] - span[0]))
+
+
+def _bridged(time: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """The finite values, with their mean in each gap. A walk's power swings, so a gap's two ends say little of it."""
+    time, values = time[np.isfinite(values)], values[np.isfinite(values)]
+    ends = np.repeat(np.flatnonzero(gaps(time)), 2)
+    return np.insert(time, ends + 1, time[ends + np.arange(len(ends)) % 2]), np.insert(values, ends + 1, values.mean())
 
 
 def _battery(
@@ -119,8 +126,8 @@ def _battery(
         notices.append(
             Notice("capacity", "the capacity is the battery's Ah times its mean voltage; --capacity states it")
         )
-    if (gap := np.diff(time).max(initial=0)) > LONG_GAP * seconds and len(time) > 1 / LONG_GAP:
-        notices.append(Notice("gap", f"the battery is silent for {gap:.3g} s; its power is interpolated there"))
+    if len(time) > 1 and (gap := np.diff(time.clip(*span))[gaps(time)].sum()):
+        notices.append(Notice("gap", f"the battery is silent for {gap:.3g} s; the rest of the run stands in there"))
     if power := _mean(time, volts * amperes, span):
         return abs(power) * seconds, capacity
     if (known := np.isfinite(share)).sum() < 2 or not np.ptp(share[known]):
@@ -137,14 +144,27 @@ def _battery(
     return float((before - after) * capacity), capacity
 
 
-def _distance(table: Floats, span: tuple[float, float], notices: list[Notice]) -> float | None:
+def _with_odometry(run: Run, table: Floats, battery: Floats | None, span: tuple[float, float]) -> Run:
+    """Where the odometry or the battery shows nothing, a metre is taken to cost what it does where both work."""
     table = table[np.isfinite(table).all(axis=1)]
     if len(table) < 2:
-        return None
-    moves = np.diff(table[:, 1:], axis=0)
-    jumps = np.linalg.norm(moves, axis=1) > JUMP * np.diff(table[:, 0]).clip(0.05)
-    if jumps.any():
-        notices.append(Notice("jumps", f"the odometry jumps {jumps.sum()} times; those jumps are not counted"))
-    path = np.vstack([[0, 0], np.cumsum(moves * ~jumps[:, None], axis=0)])
-    time = np.linspace(*span, 1 + int(np.ceil(min((span[1] - span[0]) / STRIDE, len(table)))), dtype=float)
-    return float(np.linalg.norm(np.diff(interpolate(time, table[:, 0], path), axis=0), axis=1).sum())
+        return run
+    odometry = read_odometry(table[:, 0], table[:, 1:])
+    edges = odometry.time.clip(*span)
+    middles, seconds, metres = (edges[1:] + edges[:-1]) / 2, np.diff(edges), odometry.distances(edges)
+    joules, metered = seconds, np.ones(len(seconds), dtype=bool)  # with no current, the power counts as steady
+    if battery is not None and _mean(battery[:, 0], watts := battery[:, 1] * battery[:, 2], span):
+        time = battery[np.isfinite(watts), 0]
+        joules = seconds * np.interp(middles, *_bridged(battery[:, 0], watts))
+        metered = ~gaps(time)[np.searchsorted(time[1:-1], middles)]
+    both, notices = odometry.known & metered, list(run.notices)
+    if not (metres[both].sum() and joules[both].sum()):
+        return replace(run, distance=float(metres.sum()) if seconds[odometry.known].any() else None)
+    if lost := seconds[~odometry.known].sum():
+        cause = f"jumps {odometry.jumps} times, and " * bool(odometry.jumps)
+        message = f"the odometry {cause}shows nothing for {lost:.3g} s; the cost is that of the rest of the run"
+        notices.append(Notice("jumps" if odometry.jumps else "gap", message))
+    per_metre = joules[both].sum() / metres[both].sum()
+    mended = np.where(odometry.known & ~metered, metres * per_metre, joules).sum()
+    energy = run.energy and run.energy * float(mended / joules.sum())
+    return replace(run, distance=float(mended / per_metre), energy=energy, notices=notices)

@@ -66,7 +66,9 @@ class FirstWalk:
         It is 1 where the commands are too small to tell: many policies stand still under small ones.
         """
         commands = self.commands[:, axis] - self.commands[:, axis].mean()
-        return float(commands @ self.reached[:, axis] / (commands @ commands)) if np.ptp(commands) > GENTLE[axis] else 1.0
+        return (
+            float(commands @ self.reached[:, axis] / (commands @ commands)) if np.ptp(commands) > GENTLE[axis] else 1.0
+        )
 
     @property
     def error(self) -> float:

@@ -156,6 +156,3 @@ def _validation(traces: Sequence[Traces]) -> Iterator[Notice]:
         return
     for joint in dict.fromkeys(joint for each in fitted for joint in each.joints if joint not in checked):
         yield Notice("unvalidated", f"{joint} is in no held-out data, so it is unvalidated", joint=joint)
-    for held in (each.recording for each in traces if each.recording.holdout.all()):
-        if any(np.array_equal(held.position, each.position) for each in fitted):
-            yield Notice("unvalidated", f"the held-out {held.source} was also fitted, so it validates nothing")

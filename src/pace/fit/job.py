@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pace.dynamics import Cause, Corrections, DelayPosition, Dynamics
-from pace.errors import InputError, suggestion
+from pace.errors import InputError, Notice, listing, suggestion
 from pace.fit.causes.inquiry import Inquiry
 from pace.fit.causes.suspect import Statement
 from pace.fit.cluster import connected
@@ -20,6 +20,7 @@ from pace.fit.diagnose import diagnose
 from pace.fit.evolution import PLAIN_POPULATION
 from pace.fit.fitter import Fitted, Fitter
 from pace.fit.journal import Journal
+from pace.fit.leaks import without_leaks
 from pace.fit.method import begin, complete
 from pace.fit.progress import Progress, SearchLog
 from pace.fit.replays import Cluster
@@ -165,9 +166,19 @@ def prepare(
     if not recordings:
         raise InputError("there is no recording to fit; give at least one")
     held_out = [replace(each, holdout=np.ones_like(each.holdout)) for each in holdout]
+    given = [*recordings, *held_out]
     with threadpool_limits(1):
-        problem = match(robot, [*recordings, *held_out], overrides)
+        problem = match(robot, given, overrides)
+        named, leaks = without_leaks(problem.recordings)
+        if leaks:
+            given = [replace(own, holdout=kept.holdout) for own, kept in zip(given, named, strict=True) if kept]
+            problem = match(robot, given, overrides)
+            problem = replace(problem, notices=(*problem.notices, *leaks))
     _check_every_joint_is_fitted(problem)
+    moved = [each.base_dofs > 0 for each in problem.mounted_models]
+    if idle := [name for name in terms or () if not TERMS[name].applies(moved)]:
+        message = f"--terms names {listing(idle)}, which cannot act on a base that is mounted as this one"
+        problem = replace(problem, notices=(*problem.notices, Notice("unused", message)))
     if options.start_from:
         options.start_from.values(problem.mounted.joints)
     return FitTask(problem, Statement.of(recordings, overrides), terms, options)

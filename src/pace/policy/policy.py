@@ -171,6 +171,8 @@ def parse_policy(data: bytes, path: Path) -> Policy:
     advice = "give the policy.onnx of a `pace train`; one from another trainer goes through `pace import` first"
     try:
         network = Network(data)
+    except ImportError:
+        raise
     except Exception as error:
         raise InputError(f"{path} is damaged, or is not ONNX; {advice}") from error
     try:

@@ -1,6 +1,6 @@
 """Matches recordings to a robot: names their columns, and settles gains and limits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,7 +19,7 @@ from pace.record.gains import Overrides, settle_gains
 from pace.record.recording import Recording
 from pace.robot import Robot, links, tree
 from pace.sim.clamped import Clamped, held_joints
-from pace.sim.drives import with_motors_of
+from pace.sim.drives import new_effort_limits, with_motors_of
 from pace.sim.model import MountedModel, build
 from pace.sim.moved import MovedByImu
 from pace.terms import Values, stacked
@@ -93,6 +93,7 @@ def match(
         _require_gains(recording)
 
     joints = _joints(named)
+    notices += _overruled_keys(robot, named, overrides, dynamics)
     limits = _limits(robot, joints, named, (dynamics.effort_limits() if dynamics else {}) | effort, notices)
     stood = {name: at for each in reversed(named) for name, at in each.parked.items() if name in robot.driven}
     parked = {name: at for name, at in (robot.unsolved_posture | stood).items() if name not in joints}
@@ -132,6 +133,24 @@ def match(
         base.errors,
         corrections,
     )
+
+
+def _overruled_keys(
+    robot: Robot, recordings: Sequence[Recording], overrides: Overrides, dynamics: Dynamics | None
+) -> Iterator[Notice]:
+    """Keys of the robot file that the recording or the fit overrules, since those say what was in force."""
+    rate = dynamics.simulation.servo_rate if dynamics else recordings[0].servo_rate or robot.servo_rate
+    if overrides.servo_rate is None and robot.servo_rate not in (None, rate):
+        sides = f"{'fit' if dynamics else 'recording'} {f'{rate:g} Hz' if rate else 'none'}"
+        message = (
+            f"servo_rate: {sides} | robot file {robot.servo_rate:g} Hz; the first is used, unless --servo-rate says"
+        )
+        yield Notice("other_rate", message)
+    if dynamics and overrides.effort_limit is None and (changed := new_effort_limits(robot, dynamics)):
+        message = f"the robot file has other effort limits than the fit on {listing(changed, 4)}; the fit's are used"
+        yield Notice("other_limits", f"{message}, unless --effort-limit says")
+    if robot.ros.imu_xyz and any(each.imu and each.imu.position is not None for each in recordings):
+        yield Notice("unused", "the recording states the IMU's place, so the robot file's ros.imu_xyz has no effect")
 
 
 def past_limits(robot: Robot, joints: Sequence[str], lowest: Floats, highest: Floats) -> Mask:

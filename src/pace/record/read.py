@@ -111,7 +111,7 @@ def _from_files(sides: Mapping[Path, str], naming: Naming) -> Log:
                 own = read_table(file, replace(naming, side=side))
         found, headings, notices = found | own[0], headings + own[1], notices + own[2]
     log = to_log(found, headings)
-    return replace(log, notices=[*notices, *log.notices])
+    return replace(log, notices=[*notices, *naming.unmatched(headings), *log.notices])
 
 
 @contextmanager
@@ -158,6 +158,8 @@ def _with_recording(found: Survey, log: Log, path: Path, files: Sequence[Path], 
         for kind, stated, given in (("time", log.time_unit, time_unit), ("angle", log.angle_unit, options.angle_unit))
         if stated and given and stated != given.partition(":")[0]
     ]
+    if not found.topics and options.imu not in (None, NO_IMU):
+        overruled.append(Notice("unused", f"it is no bag, so --imu {options.imu} has no effect on it"))
     angle_unit = options.angle_unit or log.angle_unit
     notices = [*log.notices, *overruled]
     log = replace(log, time_unit=time_unit, angle_unit=angle_unit, file_name=path.name, notices=notices)

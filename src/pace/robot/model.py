@@ -50,6 +50,8 @@ def open_source(path: Path, xacro_args: Mapping[str, str]) -> Source:
     root, files, missing = read_model(path, xacro_args)
     unused = "which is missing. No macro or property of it is used, so it is left out; check that it held no links"
     skipped = [Notice("missing_include", f"{path.name} includes {name}, {unused}") for name in missing or ()]
+    if xacro_args and missing is None:
+        skipped.append(Notice("unused", f"{path.name} is no xacro file, so the xacro arguments have no effect"))
     if root.tag == "robot":
         urdf = read_urdf(root)
         return Source(urdf.spec, files, urdf.velocity_limits, (*skipped, *urdf.notices), tuple(urdf_shapes(root)))

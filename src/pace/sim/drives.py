@@ -33,20 +33,24 @@ def guessed_gains(robot: Robot, joints: Sequence[str]) -> list[Notice]:
 
 def as_fitted(robot: Robot, fit: Dynamics) -> Robot:
     """With the fit's shared motors; and with its gains and effort limits, unless the robot file states its own."""
+    changed = new_effort_limits(robot, fit)
     for name in (each for each in robot.driven if each in fit.joints):
         joint, (kp, kd) = robot.joint(name), next(iter(fit.gains_seen(name)), (None, None))
         stated = kp if joint.kp is None else None, kd if joint.kd is None else None
-        limit = None if _has_new_effort_limit(robot, fit, name) else fit.effort_limits().get(name)
+        limit = None if name in changed else fit.effort_limits().get(name)
         robot = with_drives(robot, [name], *stated, limit)
     return with_motors_of(robot, fit)
 
 
-def _has_new_effort_limit(robot: Robot, fit: Dynamics, name: str) -> bool:
-    """Whether the robot file states another one than when it was fitted."""
-    stated = (robot.made_from[1].joints.get(name) or JointSettings()).effort_limit
-    fitted_joints = (fit.made_from.get("robot_snapshot") or {}).get("settings", {}).get("joints", {})
-    earlier = fitted_joints.get(name, {}).get("effort_limit") or fit.effort_limits().get(name, 0)
-    return stated is not None and not math.isclose(stated, earlier, rel_tol=1e-3)
+def new_effort_limits(robot: Robot, fit: Dynamics) -> list[str]:
+    """The joints for which the robot file states another one than it did for the fit."""
+    then = (fit.made_from.get("robot_snapshot") or {}).get("settings", {}).get("joints", {})
+    return [
+        name
+        for name, fitted in fit.effort_limits().items()
+        if (stated := (robot.made_from[1].joints.get(name) or JointSettings()).effort_limit)
+        and not math.isclose(stated, then.get(name, {}).get("effort_limit") or fitted, rel_tol=1e-3)
+    ]
 
 
 def overruled_by(fit: Dynamics | None, robot: Robot) -> list[Notice]:

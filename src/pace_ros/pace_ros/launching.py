@@ -1,6 +1,7 @@
 """What the launch files share. It imports nothing of the library: see `configure.py`."""
 
 import atexit
+import difflib
 import json
 import os
 import re
@@ -78,9 +79,25 @@ def describe(arguments: Mapping[str, tuple[Any, ...]], actions: Callable[[Argume
         DeclareLaunchArgument(name, default_value=default, description=text, choices=choices or None)
         for name, (default, text, *choices) in arguments.items()
     ]
-    return LaunchDescription(
-        [*declared, OpaqueFunction(function=lambda context: actions(context.launch_configurations))]
-    )
+
+    def start(context: Any) -> list[Any]:
+        _refuse_misspelt(context.launch_configurations, list(arguments))
+        return actions(context.launch_configurations)
+
+    return LaunchDescription([*declared, OpaqueFunction(function=start)])
+
+
+def _refuse_misspelt(given: Arguments, declared: Sequence[str]) -> None:
+    """`ros2 launch` takes any name in silence. One that is unlike ours may be that of an including launch file."""
+    for name in (each for each in given if isinstance(each, str) and each not in declared):
+        for close in difflib.get_close_matches(name.lower(), declared, n=1, cutoff=0.8):
+            raise LaunchError(f"this launch has no argument '{name}'; did you mean '{close}'?")
+
+
+def refuse_without_simulator(arguments: Arguments, *names: str) -> None:
+    """For a launch that starts no simulator, and so could not tell it these."""
+    for name in filter(arguments.get, names):
+        raise LaunchError(f"{name} is for a simulator that this launch starts, and it starts none; leave it out")
 
 
 def discovery(arguments: Arguments, default: str = "localhost") -> Any:

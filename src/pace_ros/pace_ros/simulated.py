@@ -189,8 +189,10 @@ def _deployed_policy(node: Node, robot: Robot) -> Metadata:
     """To refuse one that has not passed its transfer is the deployment's job."""
     file, fit = Path(node.text("policy")).expanduser(), node.text("fit")
     policy, ladder = load_policy(file), Path(node.text("ladder") or ladder_of(file)).expanduser()
+    if fit:  # it is the robot's current one, whatever the policy was trained on
+        return policy.on(load_dynamics(fit)).metadata
     with suppress(UnsafeError):
-        policy = as_deployed(policy, robot, ladder, load_dynamics(fit) if fit else None)
+        policy = as_deployed(policy, robot, ladder, None)
     return policy.metadata
 
 

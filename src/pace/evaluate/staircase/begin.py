@@ -101,12 +101,12 @@ def blind_copy(folder: Path, study: Study, policy: Entrant) -> Path | None:
     return folder / "policies" / (study.labels[policy.name] + Path(policy.file).suffix) if policy.file else None
 
 
-def begin(study: Study, folder: Path) -> None:
+def begin(study: Study, folder: Path, seed_is_stated: bool = False) -> None:
     """A folder that holds the same study is left as it is, to be resumed."""
     if (folder / NAME).exists():
         earlier, same = (
             read_log(folder).study.model_dump(),
-            study.model_dump(exclude=set() if study.simulated else {"seed"}),
+            study.model_dump(exclude=set() if study.simulated or seed_is_stated else {"seed"}),
         )
         if other := [key for key in same if same[key] != earlier[key]]:
             raise InputError(f"{folder} holds a comparison with other {' and '.join(other)}; choose another --out")

@@ -8,8 +8,9 @@ from typing import Any
 from pace.errors import InputError, Notice, listing
 from pace.evaluate.staircase.evidence import Rule, beats, entropy, tiers, wilson
 from pace.evaluate.staircase.log import is_log, read_log
+from pace.evaluate.staircase.order import as_stated, easiest_first, number_in
 from pace.evaluate.staircase.plan import Finding, Staircase, finding
-from pace.evaluate.staircase.sheet import number_in, read_sheet
+from pace.evaluate.staircase.sheet import read_sheet
 from pace.evaluate.staircase.study import Trial
 
 ABOVE = "above every level"
@@ -95,10 +96,20 @@ def _score(name: str, successes: int, trials: int) -> Score:
     return Score(name, successes, trials, successes / trials, *wilson(successes, trials), entropy(successes / trials))
 
 
-def read_results(path: str | Path, simulated: str | Path | None = None) -> Results:
-    """From a log, its folder or a CSV. `simulated` is another such file, whose rates are set beside these."""
-    results = _from_log(Path(path)) if is_log(Path(path)) else _from_sheet(Path(path))
-    return _beside(results, read_results(simulated), Path(simulated)) if simulated else results
+def read_results(path: str | Path, simulated: str | Path | None = None, order: Sequence[str] = ()) -> Results:
+    """From a log, its folder or a CSV. `simulated` is another such file, whose rates are set beside these.
+
+    `order` names a CSV's levels from the easiest to the hardest.
+    """
+    if order and is_log(Path(path)):
+        raise InputError(f"{path} states the order of its levels; leave out --order")
+    results = _from_log(Path(path)) if is_log(Path(path)) else _from_sheet(Path(path), order)
+    if not simulated:
+        return results
+    beside = (
+        _from_log(Path(simulated)) if is_log(Path(simulated)) else summarise(*read_sheet(Path(simulated)), "wilson")
+    )
+    return _beside(results, beside, Path(simulated))
 
 
 def _from_log(path: Path) -> Results:
@@ -116,11 +127,11 @@ def _from_log(path: Path) -> Results:
     return replace(results, task=study.task, simulated=study.simulated, blind=blind, next=advice, warnings=warnings)
 
 
-def _from_sheet(path: Path) -> Results:
-    results = summarise(*read_sheet(path), "wilson")
+def _from_sheet(path: Path, order: Sequence[str]) -> Results:
+    levels, trials = read_sheet(path)
+    results, warnings = summarise(levels, trials, "wilson"), []
     everyone = results.policies
     beaten = {name for level in results.levels for tier in level.tiers[1:] for name in tier}
-    warnings = []
     for level in results.levels:
         absent = [name for name in everyone if all(score.policy != name for score in level.policies)]
         if unexplained := [name for name in absent if name not in beaten or len(level.policies) < 2]:
@@ -131,13 +142,15 @@ def _from_sheet(path: Path) -> Results:
             )
         if absent:
             warnings.append(Notice("dropped", f"level {level.level} is without {listing(absent, 4)}, beaten elsewhere"))
+    levels, guessed = (as_stated(order, levels), []) if order else easiest_first(levels, trials)
+    results = replace(results, levels=sorted(results.levels, key=lambda each: levels.index(each.level)))
     # The hardest level that is not too hard is where the search stands.
     at = next((level for level in reversed(results.levels) if level.finding != "too hard"), results.levels[0])
     kept = at.tiers[0] if len(at.tiers[0]) > 1 else [tier[0] for tier in at.tiers[:2]]
     advice = _ADVICE[at.finding].format(at.level, " and ".join(kept))
     if at is not results.levels[-1] and at.finding != "too hard":
         advice = f"try a level between {at.level} and the next, which is too hard"
-    return replace(results, next=advice, warnings=warnings)
+    return replace(results, next=advice, warnings=[*guessed, *warnings])
 
 
 def _beside(real: Results, simulated: Results, path: Path) -> Results:

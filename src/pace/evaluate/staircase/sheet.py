@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pace.errors import InputError
+from pace.evaluate.staircase.order import number_in
 from pace.evaluate.staircase.study import Trial
 from pace.files import read_text
 from pace.tables import DELIMITERS, possible_headers
@@ -19,17 +20,10 @@ HEADINGS = {
 SUCCESS = ("1", "yes", "y", "pass", "passed", "true", "success", "ok", "✓", "✔")
 FAILURE = ("0", "no", "n", "fail", "failed", "false", "failure", "timeout", "✗", "✘")
 OUTCOMES = dict.fromkeys(SUCCESS, True) | dict.fromkeys(FAILURE, False)
-_NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)"
-
-
-def number_in(level: str) -> tuple[str, float] | None:
-    """A level's name around its one number, and that number."""
-    parts = re.split(f"((?<![\\w]){_NUMBER}|\\d+)", level.casefold())
-    return (f"{parts[0].strip()}#{parts[2].strip()}", float(parts[1].replace(",", "."))) if len(parts) == 3 else None
 
 
 def read_sheet(path: Path) -> tuple[list[str], list[Trial]]:
-    """The levels, easiest first, and the trials. Levels that differ only by a number go by it, others by their rows."""
+    """The levels, in the order of their first rows, and the trials."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a workbook; save the sheet as CSV")
     rows, columns, headings = _open(path)
@@ -51,9 +45,7 @@ def read_sheet(path: Path) -> tuple[list[str], list[Trial]]:
         trials.append(Trial(level, policies.setdefault(policy, policy), OUTCOMES[word]))
     if not trials:
         raise InputError(f"{path} has a header and no trials; add a row for each")
-    numbered = [key for key in levels if isinstance(key, tuple)]
-    alike = len(numbered) == len(levels) and len({form for form, _ in numbered}) == 1
-    return [levels[key] for key in sorted(numbered)] if alike else list(levels.values()), trials
+    return list(levels.values()), trials
 
 
 def _open(path: Path) -> tuple[Iterator[tuple[int, list[str]]], list[int], list[str]]:

@@ -18,6 +18,7 @@ from pace.files import sha256
 from pace.policy import load_policy
 from pace.robot.snapshot import restore
 from pace.sim.terrain import make_step
+from pace.trust import caveats
 
 BATCH = 10  # trials that are simulated at once
 CRUISE = 0.5  # m/s
@@ -65,6 +66,7 @@ class SimulatedTrials:
         first = self._policies[study.names[0]].metadata
         self._dynamics = load_dynamics(study.dynamics) if study.dynamics else first.dynamics
         self._robot = restore(first.robot) if first.robot else None
+        self.caveats = caveats(self._dynamics)
         self._batch = cache(self._run)
         for policy in self._policies.values():
             make_batch(policy, self._dynamics, self._robot, 1, False, 0)

@@ -56,6 +56,8 @@ def as_policy(model: onnx.ModelProto, interface: Interface, entries: Mapping[str
     observations = np.random.default_rng(0).normal(size=(3, interface.inputs)).astype(np.float32)
     try:
         actions = Network(one)(observations)
+    except ImportError:
+        raise
     except Exception as error:  # onnxruntime has an exception for each of its status codes
         raise InputError(f"{path} does not run on {interface.inputs} inputs: {str(error)[:300]}") from error
     if actions.shape != (3, len(interface.acting)) or not np.isfinite(actions).all():

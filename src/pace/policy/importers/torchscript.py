@@ -55,6 +55,8 @@ def convert(path: Path, interface: Interface) -> onnx.ModelProto:
             network = Network(model.SerializeToString())
             memory = np.zeros((1, network.memory), np.float32)
             actions = np.array([network(each, memory) for each in observations])
+        except ImportError:
+            raise
         except Exception as error:  # of torch, its exporter or onnxruntime
             raise InputError(f"{path} cannot be converted ({_last_line(error)}); export it as ONNX") from error
     if actions.shape != expected.shape or not np.allclose(actions, expected, rtol=1e-3, atol=1e-3):

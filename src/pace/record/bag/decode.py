@@ -59,7 +59,7 @@ def decoder(topic: Topic, message_paths: Sequence[Path]) -> Callable[[bytes], An
         raise InputError(
             f"the bag does not define {error}, which {topic.name} needs; give the folder of its package with --msg-path"
         ) from error
-    except InputError:
+    except (InputError, ImportError):
         raise
     except Exception as error:  # the parser and its code generator fail in many ways of their own
         raise InputError(f"the definition of {kind} on {topic.name} cannot be read; record the bag again") from error

@@ -56,6 +56,8 @@ def read_topics(
                     handle(topic, arrival, message)
             except InputError as error:
                 raise InputError(f"{topic.name}: {error}") from error
+            except ImportError:
+                raise
             except Exception:  # a damaged message fails in whichever way its bytes happen to lead
                 damaged[topic.name] += 1
     lost = [Notice("lost_data", f"{count} damaged messages on {name} are lost") for name, count in damaged.items()]

@@ -39,20 +39,21 @@ _IMU_KEYS = {
     "orientation": "imu_quat",
     "position": "imu_pos",
 }
+_ABOUT_THE_RUN = ("parked", "payload", "servo_rate", "integrator", "imu", "firmware", "simulated", "hidden", "holdout")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 _FIRMWARE_GAINS = Notice("firmware_gains", "its kp is the firmware's number, and is not used; give --kp in N m/rad")
 
 
 def log_of_arrays(content: Mapping[str, Any], naming: Naming) -> Log:
     arrays, notices = _unwrapped(content)
+    notices += naming.unmatched(list(arrays))
     keyed = {key.lower(): value for key, value in arrays.items() if value is not None}
     found: dict[str, Any]
     found, imu = (
         {name: next((keyed[key] for key in keys.split() if key in keyed), None) for name, keys in table.items()}
         for table in (_KEYS, _IMU_KEYS)
     )
-    is_chosen = matching(list(arrays), [*naming.target, *naming.position])
-    if is_chosen or any(found[name] is None for name in ("time", "target", "position")):
+    if any(found[name] is None for name in ("time", "target", "position")):
         log = to_log(as_columns(arrays, naming), list(arrays))
         return replace(log, notices=[*notices, *log.notices])
     if (version := str(keyed.get("pace_version", FORMAT_VERSION))) != str(FORMAT_VERSION):
@@ -66,7 +67,7 @@ def log_of_arrays(content: Mapping[str, Any], naming: Naming) -> Log:
     except (ValueError, TypeError) as error:
         raise InputError("its parked_joints, payload_bodies or hidden dynamics are damaged; save it again") from error
     has_imu = imu["gyro"] is not None or imu["accel"] is not None
-    return Log(
+    log = Log(
         **found,
         commands=Commands(keyed["command_time"], keyed.get("command_target", ())) if "command_time" in keyed else None,
         parked={name: each for name, each in parked.items() if np.isfinite(each)},
@@ -79,6 +80,12 @@ def log_of_arrays(content: Mapping[str, Any], naming: Naming) -> Log:
         angle_unit="rad" if "pace_version" in keyed else None,
         notices=notices,
     )
+    if not matching(list(arrays), [*naming.target, *naming.position]):
+        return log
+    # The flags choose the series. What the file says of the robot and the rig holds all the same.
+    chosen = to_log(as_columns(arrays, naming), list(arrays))
+    kept = {key: getattr(log, key) for key in _ABOUT_THE_RUN if getattr(log, key) is not None}
+    return replace(chosen, **kept, notices=[*notices, *chosen.notices])
 
 
 def _unwrapped(content: Mapping[str, Any]) -> tuple[dict[str, Any], list[Notice]]:

@@ -25,7 +25,7 @@ def read_container(path: Path) -> dict[str, Any] | None:
     require_file(path, MAX_BYTES)
     try:
         return dict(_flat("", load(path)))
-    except InputError:
+    except (InputError, ImportError):
         raise
     except Exception as error:  # each library fails in many ways of its own
         cause = f"{type(error).__name__}: {str(error)[:120]}"

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from pace.errors import Notice
 from pace.record.formats.headings import LIST, MAX_HEADING, Column, read_heading, read_path, split_unit
 
 
 @dataclass(frozen=True)
 class Naming:
-    """A pattern may have `*` for the joint, or a slice such as `[:12]`. One that matches nothing is ignored."""
+    """A pattern may have `*` for the joint, or a slice such as `[:12]`. One that matches nothing has no effect."""
 
     target: Sequence[str] = ()
     position: Sequence[str] = ()
@@ -31,6 +32,16 @@ class Naming:
         roles |= {"time": "command_time"} if self.side == "target" else {}
         return [
             replace(each, role=roles.get(each.role, each.role), heading=plain[at]) for at, each in enumerate(columns)
+        ]
+
+    def unmatched(self, headings: Sequence[str]) -> list[Notice]:
+        """It is no error, since the flag may be meant for another file on the command line."""
+        plain = [each.strip().removesuffix(LIST) for each in headings]
+        return [
+            Notice("unused", f"--{role} '{pattern}' names none of its columns, so the usual ones are read")
+            for role, patterns in (("target", self.target), ("position", self.position))
+            for pattern in patterns
+            if not matching(plain, [pattern])
         ]
 
 

@@ -4,11 +4,12 @@ BIN := $(VENV)/bin
 TORCH ?= torch==2.13.0  # the release that the tests have run with
 JAZZY := .venv-jazzy
 MJLAB := $(VENV)/mjlab
+LOWEST := $(VENV)/lowest
 FAST_TESTS := tests/deploy tests/controller $(wildcard tests/test_*.py)
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo check test test-library test-nodes test-ros test-mjlab rclpy lint format bench bench-trust bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
+.PHONY: help demo check test test-library test-nodes test-ros test-mjlab test-lowest rclpy lint format bench bench-trust bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -38,6 +39,9 @@ test-ros: $(JAZZY)/.dev ## With ROS 2 Jazzy sourced: build with colcon, then tes
 
 test-mjlab: $(VENV)/.dev $(MJLAB)/.installed ## Run the exports in the real mjlab, on the CPU (needs ../shared/data)
 	MJLAB_PYTHON=$(abspath $(MJLAB))/bin/python $(BIN)/pytest tests/mjlab -rP $(ARGS)
+
+test-lowest: $(LOWEST)/.installed ## Test the library on the lowest release of each package that pyproject.toml allows
+	$(LOWEST)/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
@@ -111,6 +115,13 @@ $(MJLAB)/.installed: | $(BIN)/python  # mjlab pins another MuJoCo than PACE's
 	$(BIN)/python -m venv $(MJLAB)
 	$(MJLAB)/bin/python -m pip install --quiet --no-compile $(TORCH)
 	$(MJLAB)/bin/python -m pip install --quiet --no-compile mjlab==1.6.1 $(TORCH)
+	@touch $@
+
+$(LOWEST)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m venv $(LOWEST)
+	$(BIN)/python tests/lowest.py > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/python -m pip install --quiet --no-compile --constraint $(LOWEST)/constraints.txt \
+	  --editable '.[ray,torchscript,train]' $(TORCH) hatchling playwright pytest pytest-xdist
 	@touch $@
 
 $(VENV)/.pace: pyproject.toml | $(BIN)/python

@@ -57,7 +57,9 @@ class Output:
         if any(each and each.is_dir() and each.samefile(path.absolute().parent) for each in self.inputs):
             raise InputError(f"{path.parent} is an input of this command, with {path.name}; choose another name")
         if not (path.is_file() or (path / "metadata.yaml").is_file()):
-            raise InputError(f"{path} exists, and is neither a file nor a bag; choose another name")
+            raise InputError(
+                f"{path} exists, and what is neither a file nor a bag is never overwritten; choose another name"
+            )
         if not self.force:
             raise InputError(
                 f"{path} exists, and this command could not make it again, so it is never overwritten unasked; "

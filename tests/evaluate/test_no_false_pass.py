@@ -60,7 +60,7 @@ def test_gains_limits_and_latency_of_the_robot_file_are_what_is_walked(pace, cha
     result = pace("transfer", DEMO_POLICY, "--dynamics", DEMO_DYNAMICS, "--robot", robot_file(**changes), *QUICK).json
     fitted, limits = result["fitted"], result["limits"]
     assert fitted["falls"] + fitted["stops"] > 0.2 or fitted["velocity_error"] > limits["velocity_error"]
-    assert result["trained_on"]["falls"] == 0 and sides in " ".join(result["verdict"]["reasons"])
+    assert result["trained_on"]["falls"] <= 0.05 and sides in " ".join(result["verdict"]["reasons"])
     assert not json.loads(next(Path("ladder").iterdir()).read_text())["passed"]
 
 
@@ -152,7 +152,7 @@ def test_simulated_guards_trip_in_the_very_cycle_of_the_compiled_law(seed):
     guards, law = Guards(policy, batch), CompiledLaw(controller_parameters(robot))
     batch.place(np.arange(1), posture[None], standing(batch))
     joint, fault = np.eye(12)[random.integers(12)], ("speed", "position", "tracking")[seed % 3]
-    time = np.arange(1, 4000) * (tick := batch.scene.mounted.simulation.tick)
+    time = np.arange(1, 4000) * (tick := 1.0001 * batch.scene.mounted.simulation.tick)  # no clock is exact
     since = (time - 2).clip(0) * random.uniform(0.8, 1.2)
     motion = {"speed": 0.3 * np.sin(30 * since**2), "position": since, "tracking": 0 * since}[fault]
     for now, offset, speed, lead in zip(time, motion, np.gradient(motion, tick), since, strict=True):

@@ -1,15 +1,16 @@
-"""Fits on a real local Ray cluster, and kills a worker in the middle. Run it in a network with only loopback."""
+"""Starts Ray as the docs say, fits on it, and kills a worker in the middle. Run it in a network with only loopback."""
 
 import json
 import os
+import re
 import signal
+import subprocess
 import sys
 import threading
 from pathlib import Path
 
 import ray
 
-from pace.cli import main
 from pace.fit import fit
 from pace.record import read_recording
 from pace.robot import load_robot
@@ -24,12 +25,20 @@ def kill_a_worker_once(killed):
     return progress
 
 
+def run(*command):
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
 if __name__ == "__main__":
     model, short, *fleet, settings = sys.argv[1:]
-    started = ray.init(num_cpus=1, include_dashboard=False, object_store_memory=10**8, _node_ip_address="127.0.0.1")
-    address, killed = started.address_info["gcs_address"], []
-    progress = kill_a_worker_once(killed)
-    result = fit(load_robot(model), [read_recording(short)], ray=address, progress=progress, **json.loads(settings))
+    docs = (Path(__file__).parents[2] / "docs/further-fits.md").read_text()
+    token, start = (line.split() for line in re.findall(r"^ray [^#\n]*", docs, re.MULTILINE))
+    run(*token)
+    run(*start, "--num-cpus=1", "--object-store-memory=100000000", "--node-ip-address=127.0.0.1")
+    progress = kill_a_worker_once(killed := [])
+    result = fit(load_robot(model), [read_recording(short)], ray="auto", progress=progress, **json.loads(settings))
     result.dynamics.save("spread.json")
     Path("killed").write_text(str(len(killed)))
-    main(["fit", *fleet, "--robot", model, "--servo-rate", "200", "--each", "--ray", address, "--out", "fleet"])
+    flags = ("--robot", model, "--servo-rate", "200")
+    run("pace", "fit", *fleet, *flags, "--each", "--ray", "127.0.0.1:6379", "--out", "fleet")
+    run("pace", "fit", fleet[0], *flags, "--ray", "ray://127.0.0.1:10001", "--out", "by_client")

@@ -1,6 +1,7 @@
 """The task's scales, and what a policy sees and drives."""
 
 import numpy as np
+import onnx
 import pytest
 
 from pace.dynamics import load_dynamics
@@ -57,6 +58,7 @@ def test_humanoid_drives_its_legs_with_a_history_and_holds_the_rest(pace, data):
     robot, fit = load_robot(robots / "g1_29dof.urdf"), load_dynamics(robots / "g1_29dof.json")
     train(robot, [fit], "out", preset=TINY, joints=["legs"], history=3, linear_velocity=False, iterations=1)
     policy = load_policy("out")
+    onnx.checker.check_model(policy.content, full_check=True)
     legs = [any(part in name for part in ("hip", "knee", "ankle")) for name in policy.metadata.joints]
     assert (sum(legs), len(legs), policy.network.inputs["observation"][1]) == (12, 29, 3 * (9 + 3 * 12 + 2))
     assert (policy.spec.targets(np.ones(12)) != policy.metadata.default_posture).tolist() == legs

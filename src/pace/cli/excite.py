@@ -12,7 +12,7 @@ from pace.cli import options as flag
 from pace.cli.console import say, show_next, show_notices, show_table
 from pace.cli.pages import page_output
 from pace.errors import InputError, suggestion
-from pace.outputs import Output
+from pace.outputs import Output, refuse_inputs
 
 if TYPE_CHECKING:
     from pace.dynamics import Dynamics
@@ -86,6 +86,7 @@ def excite(
     if dry_run:
         if own_values:
             raise InputError("a preview needs a fit's dynamics, or else tries all plausible ones; leave out --dynamics")
+        refuse_inputs(out or Path(), inputs)
         place = out if out and out.suffix.lower() in (".html", ".htm") else (out or Path()) / "preview.html"
         page = page_output(place, "preview", inputs, force)
         settings = flag.drive_settings(kp, kd, effort_limit, servo_rate)

@@ -65,16 +65,16 @@ def make_plan(arguments: Mapping[str, str]) -> Plan:
         raise InputError(f"accept is '{given['accept']}'; only fit can be accepted")
     if injections and stage != "hil":
         raise InputError("inject serves only stage:=hil")
-    if "torque" in given and stage != "restrained":
-        raise InputError("torque limits only stage:=restrained, and this stage would run at full torque; leave it out")
-    if "seconds" in given and stage not in ("sil", "hil"):
-        raise InputError("seconds ends only stage:=sil or hil, and this run would go on until you end it; leave it out")
     for each in injections:
         parse_impairment(each)
     seconds, torque = (
         _number(given, "seconds", WALKING_TIME, 5, 3600),
         _number(given, "torque", RESTRAINED_TORQUE, 0.05, 1),
     )
+    if "torque" in given and stage != "restrained":
+        raise InputError("torque limits only stage:=restrained, and this stage would run at full torque; leave it out")
+    if "seconds" in given and stage not in ("sil", "hil"):
+        raise InputError("seconds ends only stage:=sil or hil, and this run would go on until you end it; leave it out")
 
     file = policy_file(Path(given.get("policy", DEMO_POLICY)).expanduser())
     robot, policy = load_robot(source), load_policy(file)

@@ -111,8 +111,9 @@ def _mean(time: Floats, values: Floats, span: tuple[float, float]) -> float | No
 def _bridged(time: Floats, values: Floats) -> tuple[Floats, Floats]:
     """The finite values, with their mean in each gap. A walk's power swings, so a gap's two ends say little of it."""
     time, values = time[np.isfinite(values)], values[np.isfinite(values)]
-    ends = np.repeat(np.flatnonzero(gaps(time)), 2)
-    return np.insert(time, ends + 1, time[ends + np.arange(len(ends)) % 2]), np.insert(values, ends + 1, values.mean())
+    after = np.flatnonzero(gaps(time)) + 1
+    inside, at = np.column_stack([time[after - 1] + 1e-6, time[after] - 1e-6]).ravel(), np.repeat(after, 2)
+    return np.insert(time, at, inside), np.insert(values, at, values.mean())
 
 
 def _battery(

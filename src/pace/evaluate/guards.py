@@ -34,8 +34,9 @@ class Guards:
         self._fast_for = (self._fast_for + self._tick) * (np.abs(velocity) > self._speed)
         self._far_for = (self._far_for + self._tick) * (np.abs(target - position) > self._error)
         self._trip("position", (position < self._lower) | (position > self._upper))
-        self._trip("speed", self._fast_for > SPEED_TIME + 1e-9)
-        self._trip("tracking", self._far_for > TRACKING_TIME + 1e-9)
+        # At exactly these times, the jitter of the controller's clock decides.
+        self._trip("speed", self._fast_for > SPEED_TIME - 1e-9)
+        self._trip("tracking", self._far_for > TRACKING_TIME - 1e-9)
         if (tilted := 1 - 2 * (self._qpos[:, 4] ** 2 + self._qpos[:, 5] ** 2) < self._upright).any():
             self.fault[tilted & ~self.tripped] = "tilt"
 

@@ -62,6 +62,8 @@ def connected(address: str | None) -> Iterator[RayCluster | None]:
         return
     if not importlib.util.find_spec("ray"):
         raise InputError("--ray needs Ray; install it with `pip install '.[ray]'` in PACE's folder")
+    if address.startswith("ray://") and not importlib.util.find_spec("grpc"):
+        raise InputError("a ray:// address needs Ray's client; install it with `pip install '.[ray]'` in PACE's folder")
     _require_listener(address)
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
@@ -91,5 +93,6 @@ def _require_listener(address: str) -> None:
     except ValueError as error:
         raise InputError(f"--ray is '{address}'; give HOST:PORT as `ray start --head` prints it, or auto") from error
     except OSError as error:
-        start = "ray start --head --disable-usage-stats"  # or else the cluster reports to Ray's maker
-        raise InputError(f"no Ray cluster answers at {address} ({error}); start one with `{start}`") from error
+        # Without that flag the cluster reports to Ray's maker.
+        start = "`ray get-auth-token --generate` and `ray start --head --disable-usage-stats`"
+        raise InputError(f"no Ray cluster answers at {address} ({error}); start one with {start}") from error

@@ -12,6 +12,7 @@ from pace.report.page import write_page
 
 # The heading of each figure, its format, and where it comes from.
 FIGURES: dict[str, tuple[str, Callable[[Scores], float | None]]] = {
+    "trials": ("{:.0f}", lambda scores: scores.trials),
     "falls": ("{:.0%}", lambda scores: scores.falls),
     "stopped by a guard": ("{:.0%}", lambda scores: scores.stops),
     "velocity error, m/s": ("{:.2f}", lambda scores: scores.velocity_error),
@@ -33,7 +34,7 @@ def side_by_side(result: Transfer) -> tuple[list[str], list[list[str]]]:
     if result.alternatives:
         sides["worst at these gains"] = max(result.alternatives.values(), key=result.criteria.strain)
     most = result.criteria
-    limits = [f"{most.failed:.0%}", "with falls", f"{most.velocity_error:.2f}", f"{most.yaw_error:.2f}"]
+    limits = ["", f"{most.failed:.0%}", "with falls", f"{most.velocity_error:.2f}", f"{most.yaw_error:.2f}"]
     limits += [f"{most.saturated:.1%}"]
     limits += [""] * (len(FIGURES) - len(limits))
     rows = [

@@ -42,6 +42,11 @@ class Criteria:
             found.append(f"its drives saturate {scores.saturated:.0%} of the time (limit {self.saturated:.0%})")
         return found
 
+    @staticmethod
+    def is_left_to_chance(scores: Scores) -> bool:
+        """Whether the share of failed trials is so near its limit that another seed may give another verdict."""
+        return scores.failures > MOST_FAILED / 2 * scores.trials and scores.at_best().falls <= MOST_FAILED
+
     def strain(self, scores: Scores) -> float:
         """One number for how badly it walks. Each error adds 1 at its limit, as does a fifth of the trials failing."""
         errors = [getattr(scores, key) / getattr(self, key) for key in ("velocity_error", "yaw_error", "saturated")]

@@ -27,6 +27,7 @@ from pace.sim.walking import FINE_STEP
 from pace.terms import TERMS, Values
 from pace.trust import doubts
 
+MORE_TRIALS = 4  # times as many, where the first leave the verdict to chance
 FASTEST_EXPLICIT = 1100.0  # Hz; a PD law that runs faster counts as a fast drive
 
 
@@ -47,7 +48,7 @@ def transfer(
         dynamics: The robot's fit.
         trained_on: By default the fit that the policy carries, or else the model's own joints.
         robot: By default the one that the policy carries. Its gains, limits and latency are simulated on the fit.
-        trials: On each of the two, from 16 to 1024.
+        trials: On each of the two, from 16 to 1024. Where those leave the verdict to chance, more are walked.
         seed: Of the commands, the pushes and the noise.
         force: Go by a fit that is not to be trusted.
 
@@ -72,8 +73,11 @@ def transfer(
     def walk_on(policy: Policy, robot: Robot, fit: Dynamics | None, across_intervals: bool = False) -> Scores:
         scene = make_scene(with_motors_of(robot, fit), _exact(policy, fit))
         values, position = values_for(policy, scene, fit)
-        values = _across_intervals(policy, scene, fit, trials, seed) if fit and across_intervals else values
-        return course.run(policy, scene, position, {"": values}, trials)[""]
+        for count in sorted({trials, min(MORE_TRIALS * trials, MAX_TRIALS)}):
+            drawn = _across_intervals(policy, scene, fit, count, seed) if fit and across_intervals else values
+            if not Criteria.is_left_to_chance(scores := course.run(policy, scene, position, {"": drawn}, count)[""]):
+                break
+        return scores
 
     trained = walk_on(policy, own_robot, reference)
     criteria, fitted = Criteria.beside(trained, course.commands), walk_on(deployed, real, dynamics)

@@ -204,6 +204,8 @@ def test_real_launch_loads_the_robots_own_plugin_and_waits_for_the_operator(tmp_
         ({"robot": "absent.yaml"}, "absent.yaml does not exist"),
         ({"bag": "."}, "never overwritten"),
         ({"scale": 4}, "A scale of"),
+        ({"scal": 0.3}, "did you mean 'scale'"),
+        ({"controller_manager": "/pace_sim/controller_manager", "payload": 0.5}, "it starts none"),
         ({"joints": "FL_hop"}, "did you mean 'FL_hip'"),
     ],
     ids=str,

@@ -85,12 +85,12 @@ def main(clones):
         for name, network, model, config in policies(clones, Path(scratch)):
             try:
                 robot = load_robot(model)
-                walked = import_policy(network, robot, Path(scratch) / "policy.onnx", config=config).walked
+                walked = import_policy(network, robot, Path(scratch) / f"{walking}.onnx", config=config).walked
             except (InputError, UnsafeError) as error:
                 print(f"{name:45} {str(error).replace(str(clones), '')[:230]}", flush=True)
                 continue
             source = Source(network, config)
-            description = source.config.describe(robot, None, None)
+            description = source.describe(robot, None, None)
             orders = wrong_orders(robot, description.joints, np.random.default_rng(0))
             caught = [is_refused(source, description, order, robot) for order in orders]
             figures = ", ".join(f"{spelled(walked.commands[at])} → {spelled(walked.reached[at])}" for at in (1, 3, 5))

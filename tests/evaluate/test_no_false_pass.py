@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import yaml
 
+from pace.control import protect
 from pace.dynamics import Dynamics, Verdict, load_dynamics
 from pace.errors import Notice
 from pace.evaluate import command_limits
@@ -158,9 +159,11 @@ def test_simulated_guards_trip_in_the_very_cycle_of_the_compiled_law(seed):
     for now, offset, speed, lead in zip(time, motion, np.gradient(motion, tick), since, strict=True):
         law.heartbeat(now)
         position, velocity = posture + joint * offset + 1e-5 * random.normal(size=12), joint * speed
-        for name, target in zip(robot.driven, position + joint * lead * (fault == "tracking"), strict=True):
+        targets = position + joint * lead * (fault == "tracking")
+        for name, target in zip(robot.driven, targets, strict=True):
             law.command(now, name, target, 25, 0.5)
-        guards.watch(law.update(now, position, velocity)["target"][None], position[None], velocity[None])
+        law.update(now, position, velocity)
+        guards.watch(protect(targets, position, robot.limits(robot.driven))[None], position[None], velocity[None])
         if law.status[1] or guards.tripped[0]:
             break
     assert (guards.fault[0], guards.joint[0]) == law.status[1:] and law.status[1] == fault

@@ -1,11 +1,10 @@
 """Policies from other trainers. Each format is one file, whose `Config` says what it holds as a `Description`."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from pace.errors import InputError
-from pace.policy.importers.description import Config, Described
+from pace.policy.importers.description import Config, Described, files_beside
 from pace.policy.importers.mjlab import Mjlab
 from pace.policy.importers.rl_sar import RlSar
 from pace.policy.importers.unitree import Unitree
@@ -16,13 +15,9 @@ BESIDE_A_NETWORK = ("config.yaml", "deploy.yaml", "params/deploy.yaml", "../para
 _KINDS = "rl_sar's config.yaml, Unitree's deploy.yaml, or a description as in docs/import.md"
 
 
-def files_beside(network: Path, names: Sequence[str] = BESIDE_A_NETWORK) -> list[Path]:
-    return [path for name in names if (path := Path(os.path.normpath(network.parent / name))).is_file()]
-
-
 def find_config(network: Path, entries: Mapping[str, str]) -> Config:
     """The one that lies where a network's trainer puts it, or else the one in its metadata, which is `entries`."""
-    for path in files_beside(network):
+    for path in files_beside(network, BESIDE_A_NETWORK):
         return read_config(path, entries)
     if Mjlab.recognises(entries):
         return Mjlab(network, entries)

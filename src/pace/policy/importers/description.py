@@ -1,5 +1,6 @@
 """`Description`: all that is needed to run a network, with joints by name. It is also the YAML that a user writes."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
@@ -15,6 +16,7 @@ from pace.robot.load import with_joint_settings
 from pace.yaml_file import read_yaml
 
 UNBOUNDED = 1e9  # stands for an infinite end of a clip, which JSON cannot hold
+AGENT_FILES = ("params/agent.yaml", "../params/agent.yaml")
 _Schema = TypeVar("_Schema", bound=BaseModel)
 _Ends = tuple[float, float]
 
@@ -128,16 +130,12 @@ class Config:
         except ValidationError as error:
             raise InputError(f"{self.path}: {explain(error)}; docs/import.md has what a {self.format} needs") from error
 
-    def action_clip(self, params: Path) -> Range | None:
-        """rsl_rl clips each action before the environment sees it. `params` is the run's folder of that name."""
-        if not (path := params / "agent.yaml").is_file():
-            return None
-        self.files.append(path)
-        try:
-            most = _Agent.model_validate(read_yaml(path) or {}).clip_actions
-        except ValidationError as error:
-            raise InputError(f"{path}: {explain(error)}; correct it") from error
-        return finite_clip(-most, most) if most else None
+    def action_clip(self) -> Range | None:
+        """That of the run which this file belongs to."""
+        for path in files_beside(self.path, ["agent.yaml", *AGENT_FILES]):
+            self.files.append(path)
+            return read_action_clip(path)
+        return None
 
     def known_term(self, name: str, terms: Mapping[str, str]) -> str:
         """PACE's name for one of this format's `terms`."""
@@ -163,6 +161,19 @@ class Described(Config):
 
     def _network(self, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
         return dict(self.content)
+
+
+def files_beside(file: Path, names: Sequence[str]) -> list[Path]:
+    return [path for name in names if (path := Path(os.path.normpath(file.parent / name))).is_file()]
+
+
+def read_action_clip(agent: Path) -> Range | None:
+    """From rsl_rl's agent.yaml. It clips each action before the environment sees it."""
+    try:
+        most = _Agent.model_validate(read_yaml(agent) or {}).clip_actions
+    except ValidationError as error:
+        raise InputError(f"{agent}: {explain(error)}; correct it") from error
+    return finite_clip(-most, most) if most else None
 
 
 def finite_clip(low: Numbers, high: Numbers) -> Range | None:

@@ -30,6 +30,7 @@ def claims_of(description: Description) -> Claims:
     return {
         **{key: {name: own[key] for name, own in joints.items()} for key in ("kp", "kd", "posture")},
         "action scale": dict(zip(acting, spread(description.action_scale, len(acting)), strict=True)),
+        "action clip": {"": clip[1] if (clip := description.action.clip) else "none"},
         "rate": {"": description.rate},
         "input": {str(at): name for at, name in enumerate(description.joints)},
         "observation": {"": " ".join(each.term for each in terms)},

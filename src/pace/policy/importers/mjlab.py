@@ -136,7 +136,7 @@ class Mjlab(Config):
             "commands": command.commands() if command else None,
             "observation": self._terms(stated, run),
             "action_scale": stated.action_scale if len(stated.action_scale) > 1 else stated.action_scale[0],
-            "action": {"clip": self.action_clip(self.path.parent / "params")},
+            "action": {"clip": self.action_clip()},
         }
 
     def _terms(self, stated: NetworkMetadata, run: _Environment | None) -> list[dict[str, Any]]:

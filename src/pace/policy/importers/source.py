@@ -9,8 +9,8 @@ import numpy as np
 
 from pace.errors import InputError
 from pace.files import sha256
-from pace.policy.importers import files_beside, find_config, onnx_file, read_config, torchscript
-from pace.policy.importers.description import Commands, Config, Description
+from pace.policy.importers import BESIDE_A_NETWORK, find_config, onnx_file, read_config, torchscript
+from pace.policy.importers.description import AGENT_FILES, Commands, Config, Description, files_beside, read_action_clip
 from pace.policy.importers.evidence import (
     Claims,
     claims_of,
@@ -61,7 +61,7 @@ class Source:
         self, robot: Robot, motors: Sequence[str] | None, description: Description
     ) -> Iterator[tuple[object, Claims]]:
         """One that cannot be read says nothing: the config itself is what must be whole."""
-        for path in files_beside(self.path):
+        for path in files_beside(self.path, BESIDE_A_NETWORK):
             with suppress(InputError):
                 if not path.samefile(self.config.path):
                     yield path, claims_of(read_config(path, self._entries).describe(robot, motors, None))
@@ -71,10 +71,14 @@ class Source:
         for path in files_beside(self.path, ["params/env.yaml", "../params/env.yaml"]):
             with suppress(InputError):
                 yield path, claims_of_environment(path, description.joints)
+        for path in files_beside(self.path, AGENT_FILES):
+            with suppress(InputError):
+                if clip := read_action_clip(path):
+                    yield path, {"action clip": {"": clip[1]}}
 
     def normaliser_is_stated_in(self) -> Path | None:
         """The run's agent.yaml, if by that the actor's observations were normalised."""
-        for path in files_beside(self.path, ["params/agent.yaml", "../params/agent.yaml"]):
+        for path in files_beside(self.path, AGENT_FILES):
             with suppress(InputError):
                 if states_normaliser(read_yaml(path)):
                     return path

@@ -113,7 +113,7 @@ class Unitree(Config):
             "action": {
                 "joints": self._chosen(joints, action.joint_ids),
                 "offset": action.offset or 0,
-                "clip": self.action_clip(self.path.parent),
+                "clip": self.action_clip(),
                 "target_clip": finite_clip(*ends) if ends else None,
             },
         }

@@ -69,26 +69,22 @@ def transfer(
 
     limits = find_command_limits(deployed.on(dynamics), robot)
     course = Trials(limits if limits.shown else CommandLimits.as_trained(policy.metadata), seed)
+    exact, coarse = _exact(policy, dynamics), _no_finer_than(MAX_STEP, policy)
+    walk_on = partial(_walk_until_sure, course, trials, deployed, real)
 
-    def walk_on(policy: Policy, robot: Robot, fit: Dynamics | None, across_intervals: bool = False) -> Scores:
-        scene = make_scene(with_motors_of(robot, fit), _exact(policy, fit))
-        values, position = values_for(policy, scene, fit)
-        for count in sorted({trials, min(MORE_TRIALS * trials, MAX_TRIALS)}):
-            drawn = _across_intervals(policy, scene, fit, count, seed) if fit and across_intervals else values
-            if not Criteria.is_left_to_chance(scores := course.run(policy, scene, position, {"": drawn}, count)[""]):
-                break
-        return scores
-
-    trained = walk_on(policy, own_robot, reference)
-    criteria, fitted = Criteria.beside(trained, course.commands), walk_on(deployed, real, dynamics)
+    trained = fitted = walk_on(dynamics, exact)
+    if reference != dynamics or mismatches or weaker or robot is not own_robot:
+        scene = make_scene(with_motors_of(own_robot, reference), _exact(policy, reference))
+        values, position = values_for(policy, scene, reference)
+        trained = course.run(policy, scene, position, {"": values}, trials)[""]
+    criteria = Criteria.beside(trained, course.commands)
     has_intervals = any(each.low is not None or each.high is not None for each in dynamics.parameters.values())
     others = {} if criteria.faults(fitted) else alternatives(dynamics, robot, robot.driven)
+    caveats += unseen_gains_notices(dynamics, robot, "the policy", robot.driven)
+    caveats += fast_gait_notices(dynamics, fitted.gait)
 
-    scene = make_scene(real, _no_finer_than(MAX_STEP, policy))
+    scene = make_scene(real, coarse)
     run, values = partial(course.run, deployed, scene, dynamics.delay_position), values_for(policy, scene, dynamics)[0]
-    caveats += unseen_gains_notices(dynamics, robot, "the policy", robot.driven) + fast_gait_notices(
-        dynamics, fitted.gait
-    )
     result = Transfer(
         policy=policy,
         robot=robot,
@@ -98,8 +94,8 @@ def transfer(
         criteria=criteria,
         trained_on=trained,
         fitted=fitted,
-        intervals=walk_on(deployed, real, dynamics, across_intervals=True) if has_intervals else None,
-        alternatives={name: walk_on(deployed, real, other) for name, other in others.items()},
+        intervals=walk_on(dynamics, exact, across_intervals=True) if has_intervals else None,
+        alternatives={name: walk_on(other, coarse) for name, other in others.items()},
         mismatches=mismatches,
         caveats=caveats,
         warnings=overruled_by(dynamics, robot) + weaker + default_motor_notices(robot, "the power"),
@@ -108,6 +104,25 @@ def transfer(
     )
     sizes = drive_size(real, real.driven) * real.column("travel", real.driven)
     return replace(result, margins=margins(run, values, sizes, criteria)) if result.good else result
+
+
+def _walk_until_sure(
+    course: Trials,
+    trials: int,
+    policy: Policy,
+    robot: Robot,
+    fit: Dynamics,
+    simulation: Simulation,
+    across_intervals: bool = False,
+) -> Scores:
+    scene = make_scene(robot, simulation)
+    values, position = values_for(policy, scene, fit)
+    for count in sorted({trials, min(MORE_TRIALS * trials, MAX_TRIALS)}):
+        drawn = _across_intervals(policy, scene, fit, count, course.seed) if across_intervals else values
+        scores = course.run(policy, scene, position, {"": drawn}, count)[""]
+        if not Criteria.is_left_to_chance(scores):
+            break
+    return scores
 
 
 def _as_fitted(robot: Robot, fit: Dynamics) -> tuple[Robot, list[Notice]]:

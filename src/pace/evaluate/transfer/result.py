@@ -76,8 +76,8 @@ class Transfer:
         failure, fitted = self._failure(), self.fitted
         if failure:
             summary, reasons, steps = failure.summary, failure.reasons, failure.next_steps
-            if own := self.criteria.faults(self.trained_on):
-                reasons.append(f"On {self.reference_name} it fails too: {own[0]}.")
+            if self.criteria.faults(self.trained_on.at_best()):
+                reasons.append(f"On {self.reference_name} it fails too: {self.criteria.faults(self.trained_on)[0]}.")
                 steps.insert(0, "Check its range of commands, and its robot: `pace import --describe` shows both.")
         else:
             reserved = bool(self.reservations)

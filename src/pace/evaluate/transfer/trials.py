@@ -77,7 +77,7 @@ class Trials:
         from scipy.stats import qmc
 
         random, shape = np.random.default_rng(seed), (MAX_TRIALS, COMMANDS)
-        self._limits, self._seed = limits, seed
+        self._limits, self.seed = limits, seed
         # Any first few of these points cover the range evenly.
         shares = 2 * qmc.Sobol(3 * COMMANDS, seed=random).random(MAX_TRIALS).reshape(-1, 3) - 1
         shares[1::STANDING] = 0
@@ -115,7 +115,7 @@ class Trials:
         wanted = np.repeat(self.commands[trial].swapaxes(0, 1), steps, axis=0)
         wanted[: round(SETTLING / batch.period)] = 0
         commands = np.array(list(accumulate(wanted, partial(self._limits.ramped, period=batch.period))))
-        log = walk(policy, batch, standing(batch), commands, np.random.default_rng(self._seed), pushes(), guards.watch)
+        log = walk(policy, batch, standing(batch), commands, np.random.default_rng(self.seed), pushes(), guards.watch)
         log |= {"commands": commands.swapaxes(0, 1), "fault": guards.fault, "joint": guards.joint}
         rows = np.arange(len(trial)).reshape(-1, count)
         return {

@@ -2,6 +2,7 @@
 
 Each robot is a Go2 with drawn joint dynamics, in plain MuJoCo. Its chirp is fitted, and the verdict is taken on that
 fit. The outcome comes from a plain loop on the hidden robot, with other commands and pushes, that uses nothing of PACE.
+That loop has the deployment's guards on speed and position, and keeps to the commands that a deployment would allow.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
@@ -30,8 +32,8 @@ from support import truth
 URDF, FOLDER = DATA / "robots/go2.urdf", DATA / "policies/rl_sar_go2"
 STEP, TRIALS = 0.00125, 40
 GYRO_NOISE, SPEED_NOISE = 0.02, 0.15  # rad/s; less than `pace transfer` assumes
-COMMANDS = np.array([0.6, 0.4, 0.6])
-# The outcome is bad past any of these: the share of falls, m/s and rad/s.
+SPEED_TIME, POSITION_MARGIN = 0.01, 0.1  # s above a speed limit, and rad past a position limit, that end a walk
+# The outcome is bad past any of these: the share of falls and stops, m/s and rad/s.
 MOST_FALLS, MOST_VELOCITY_ERROR, MOST_YAW_ERROR = 0.05, 0.16, 0.2
 
 
@@ -65,16 +67,18 @@ def hidden_dynamics(random):
 
 
 def plain_walk(model, joints, config, network, dynamics, commands, pushes, random, latency=0.005):
-    """The mean velocity over the second half of each command's 3 s, or None if it falls. Joints are in policy order.
+    """The mean error over the second half of each 3 s, or None if it falls or is stopped. Joints are in policy order.
 
-    `model` has a free base and a ground. `pushes` are m/s, added to the base 0.75 s into each command.
+    `model` has a free base and a ground. `commands` has one for each 20 ms. `pushes` are m/s, 0.75 s into each 3 s.
     """
     ids, step = [model.joint(name).id for name in joints], model.opt.timestep
     angles, dofs, limit = model.jnt_qposadr[ids], model.jnt_dofadr[ids], model.jnt_actfrcrange[ids, 1]
     posture, scale, kp, kd = (np.array(config[key]) for key in ("default_dof_pos", "action_scale", "rl_kp", "rl_kd"))
     for name, field in (("armature", "dof_armature"), ("damping", "dof_damping"), ("friction", "dof_frictionloss")):
         getattr(model, field)[dofs] = dynamics[name]
-    data = mujoco.MjData(model)
+    urdf, (lower, upper) = ElementTree.parse(URDF), model.jnt_range[ids].T
+    top_speed = [float(urdf.find(f"joint[@name='{name}']/limit").get("velocity")) for name in joints]
+    data, fast_for = mujoco.MjData(model), np.zeros(len(joints))
     mujoco.mj_setConst(model, data)
     data.qpos[angles] = posture + dynamics["bias"]
     mujoco.mj_kinematics(model, data)
@@ -82,9 +86,9 @@ def plain_walk(model, joints, config, network, dynamics, commands, pushes, rando
     ticks, late = round(0.02 / step), round((dynamics["delay"] + latency) / step)
     action, targets, reached = 0 * posture, [posture] * late, []
     frames = [np.zeros(config["num_observations"])] * 10
-    for command, push in zip(commands, pushes, strict=True):
+    for stretch, push in zip(np.split(commands, len(pushes)), pushes, strict=True):
         velocities = []
-        for number in range(150):
+        for number, command in enumerate(stretch):
             data.qvel[:2] += np.multiply(push, number == 37)
             to_world = data.xmat[1].reshape(3, 3)
             if to_world[2, 2] < 0.7 or data.qpos[2] < 0.12:
@@ -105,19 +109,36 @@ def plain_walk(model, joints, config, network, dynamics, commands, pushes, rando
                 error = targets.pop(0) - data.qpos[angles] + dynamics["bias"]
                 data.qfrc_applied[dofs] = (kp * error - kd * data.qvel[dofs]).clip(-limit, limit)
                 mujoco.mj_step(model, data)
-        reached.append(np.mean(velocities[75:], axis=0))
+                fast_for = (fast_for + step) * (np.abs(data.qvel[dofs]) > top_speed)
+                beyond = np.maximum(lower - data.qpos[angles], data.qpos[angles] - upper)
+                if fast_for.max() > SPEED_TIME - 1e-9 or beyond.max() > POSITION_MARGIN:
+                    return None
+        reached.append(np.mean((velocities - stretch)[75:], axis=0))
     return np.array(reached)
 
 
-def outcome(joints, config, network, dynamics, random):
+def steered(limits, random):
+    """Half a second at rest, and then two commands within the limits, which it ramps to."""
+    ends, rates = np.array(limits.ends), np.abs(limits.ends) / limits.rise_times
+    shares = random.uniform(-1, 1, (2, 3))
+    shares /= np.maximum(np.abs(shares).sum(axis=1, keepdims=True) / limits.total, 1)
+    wanted, commands = np.abs(shares) * np.where(shares < 0, *ends), [np.zeros(3)] * 25
+    for number in range(25, 300):
+        last, goal = commands[-1], wanted[number // 150]
+        most = 0.02 * np.where(np.where(last == 0, goal, last) < 0, *rates)
+        commands.append(goal.clip(last - most, last + most))
+    return np.array(commands)
+
+
+def outcome(joints, config, network, dynamics, limits, random):
     model, errors, falls = plain_go2(True).compile(), [], 0
     for _ in range(TRIALS):
-        commands, turn = random.uniform(-1, 1, (2, 3)) * COMMANDS, random.uniform(0, 2 * np.pi, (2, 1))
+        commands, turn = steered(limits, random), random.uniform(0, 2 * np.pi, (2, 1))
         pushes = random.uniform(0.1, 0.5, (2, 1)) * np.hstack([np.cos(turn), np.sin(turn)])
         model.geom_friction[model.geom_bodyid == 0, 0] = random.uniform(0.5, 1)
         reached = plain_walk(model, joints, config, network, dynamics, commands, pushes, random)
         falls += reached is None
-        errors += [] if reached is None else list(reached - commands)
+        errors += [] if reached is None else list(reached)
     errors = np.array(errors or [[np.inf] * 3])
     return falls / TRIALS, np.linalg.norm(errors[:, :2], axis=1).mean(), np.abs(errors[:, 2]).mean()
 
@@ -156,20 +177,20 @@ def main(first, count):
     with tempfile.TemporaryDirectory() as folder:
         policy = import_policy(FOLDER / "robot_lab/policy.pt", robot, Path(folder) / "policy.onnx").policy
     print(
-        "seed  hip armature  friction  delay, ms | hidden: falls, m/s, rad/s | on the fit            | outcome verdict"
+        "seed  hip armature  friction  delay, ms | hidden: fails, m/s, rad/s | on the fit            | outcome verdict"
     )
     for seed in range(first, first + count):
         dynamics = hidden_dynamics(random := np.random.default_rng([16, seed]))
-        real = outcome(joints, config, network, dynamics, random)
-        works = all(np.less_equal(real, (MOST_FALLS, MOST_VELOCITY_ERROR, MOST_YAW_ERROR)))
         found, began = fitted(robot, joints, config, dynamics, random), time.perf_counter()
         try:
             result = transfer(policy, found)
         except UnsafeError as error:
             print(f"{seed:4}  no verdict: {error}")
-            rows.append((works, None))
+            rows.append((False, None))
             continue
         seconds.append(time.perf_counter() - began)
+        real = outcome(joints, config, network, dynamics, result.command_limits, random)
+        works = all(np.less_equal(real, (MOST_FALLS, MOST_VELOCITY_ERROR, MOST_YAW_ERROR)))
         rows.append((works, result.good))
         said = result.fitted.falls + result.fitted.stops, result.fitted.velocity_error, result.fitted.yaw_error
         print(

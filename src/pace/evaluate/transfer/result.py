@@ -1,7 +1,7 @@
 """`Transfer`: the scores of a policy on a fit, and the verdict that they add up to."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -76,8 +76,9 @@ class Transfer:
         failure, fitted = self._failure(), self.fitted
         if failure:
             summary, reasons, steps = failure.summary, failure.reasons, failure.next_steps
-            if self.criteria.faults(self.trained_on.at_best()):
-                reasons.append(f"On {self.reference_name} it fails too: {self.criteria.faults(self.trained_on)[0]}.")
+            # Its trainer had no guards, so only a fall or a large error there points to a wrong import.
+            if self.criteria.faults((unguarded := replace(self.trained_on, stops=0)).at_best()):
+                reasons.append(f"On {self.reference_name} it fails too: {self.criteria.faults(unguarded)[0]}.")
                 steps.insert(0, "Check its range of commands, and its robot: `pace import --describe` shows both.")
         else:
             reserved = bool(self.reservations)

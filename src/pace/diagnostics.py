@@ -67,6 +67,11 @@ DIAGNOSTICS = {
         reason="The motion was slow, so {parameters} rest on little evidence.",
         advice="For a fast gait, add a chirp that reaches twice its highest frequency.",
     ),
+    "readings_lead": Diagnostic(
+        "caveat",
+        reason="The log's readings lead its commands, so the delay is a guess. The joints' values do not rest on it.",
+        advice="To measure the delay, log each reading beside the command that is sent right after it, and fit again.",
+    ),
     "saturated": Diagnostic(
         "caveat",
         title="Joints that saturated",

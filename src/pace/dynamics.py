@@ -139,6 +139,7 @@ class Corrections(_Frozen):
     base_rpy: tuple[float, float, float] | None = None  # in place of the robot file's
     velocity_target: bool = False  # the drives got the target's derivative too
     gravity_compensation: bool = False  # the drives carried the links' weight, as the model has it
+    command_lead: float = Field(default=0.0, ge=0, le=1)  # s by which commands were sent before their logged times
     only_in_recording: bool = False  # the program that recorded did all this, and the robot's drivers do none of it
 
     def renamed(self, columns: Sequence[str]) -> list[str]:

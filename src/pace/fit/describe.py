@@ -50,6 +50,9 @@ def describe(
         message = "the data cannot tell which side of the PD law the delay is on; the intervals cover both"
         notices.append(Notice("delay_position", message, "delay"))
     ends = _intervals(objective, estimate, shift, finished)
+    if lead := problem.corrections.command_lead:  # it is a guess, and the delay has all of its error
+        delay = space.of(["delay"])
+        ends[1, delay], ends[2, delay] = 0, ends[2, delay] + lead
     in_use = estimate.free | (space.fixed & ~space.unknown & ~space.absent) | (best.vector != space.neutral)
     for name in set(space.term[space.refining & estimate.free]):
         own, shared = space.of([name]), space.of([TERMS[name].refines])

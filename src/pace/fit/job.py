@@ -20,6 +20,7 @@ from pace.fit.diagnose import diagnose
 from pace.fit.evolution import PLAIN_POPULATION
 from pace.fit.fitter import Fitted, Fitter
 from pace.fit.journal import Journal
+from pace.fit.lead import with_commands_earlier
 from pace.fit.leaks import without_leaks
 from pace.fit.method import begin, complete
 from pace.fit.progress import Progress, SearchLog
@@ -201,6 +202,11 @@ def solve(
         search = fitter.search(inquiry.problem, task.terms or tuple(TERMS), options.fix)
         try:
             fitted = _identify(task, search, inquiry, fitter)
+            if problem := with_commands_earlier(fitted, inquiry, fitter, options.fix):
+                log.latest = None  # it belongs to the search that ends here
+                inquiry = Inquiry(problem, task.statement, fitter, options.fix, options.delay_position)
+                search = fitter.search(inquiry.problem, task.terms or tuple(TERMS), options.fix)
+                fitted = _identify(task, search, inquiry, fitter)
             notices = diagnose(fitted, finished=True)
             causes: list[Cause] | None = inquiry.causes(fitted, notices, auto)
             journal.discard()

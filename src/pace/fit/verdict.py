@@ -60,7 +60,11 @@ def _unseen(notices: Sequence[Notice]) -> list[str]:
     """What matters to walking, and is left open."""
     found = []
     for term in WALKING:
-        about = [each for each in notices if each.code in ("slow_sweep", "unobservable") and each.parameter == term]
+        about = [
+            each
+            for each in notices
+            if each.code in ("slow_sweep", "unobservable", "readings_lead") and each.parameter == term
+        ]
         joints = [each.joint for each in about if each.joint]
         if about and len(joints) == len(about):
             found.append(f"the {term} of {joints[0] if len(joints) == 1 else f'{len(joints)} joints'}")

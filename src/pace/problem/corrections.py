@@ -57,17 +57,29 @@ def corrected(recording: Recording, corrections: Corrections) -> Recording:
     parked, aim = corrections.renamed(list(recording.parked)), recording.target_velocity
     if corrections.velocity_target and aim is None:
         aim = _derivative(recording)
+    sent = recording.commands
+    if lead := corrections.command_lead:
+        sent = (
+            Commands(sent.time - lead, sent.target) if sent else Commands(_earlier(recording, lead), recording.target)
+        )
+        aim = None if aim is None else aim[latest(recording.time + lead + 1e-6, recording.time)]
     return replace(
         recording,
         joints=tuple(joints),
         target=in_model(joints, recording.target),
         position=in_model(joints, recording.position),
         target_velocity=None if aim is None else in_model(joints, aim, with_zero=False),
-        commands=recording.commands and Commands(recording.commands.time, in_model(joints, recording.commands.target)),
+        commands=sent and Commands(sent.time, in_model(joints, sent.target)),
         parked=dict(zip(parked, in_model(parked, np.array([*recording.parked.values()])).tolist(), strict=True)),
         kp=scaled(recording.kp, corrections.kp_scale),
         kd=scaled(recording.kd, corrections.kd_scale),
     )
+
+
+def _earlier(recording: Recording, seconds: float) -> Floats:
+    """The time of the row so much before each. A loop that jitters sends each command as the row before it is read."""
+    rows = np.arange(len(recording.time)) - seconds / recording.period
+    return np.asarray(np.interp(rows, np.arange(len(rows)), recording.time) + rows.clip(max=0) * recording.period)
 
 
 def _derivative(recording: Recording) -> Floats:

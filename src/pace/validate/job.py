@@ -87,9 +87,13 @@ def validate(
     if dynamics and servo_rate not in (None, dynamics.simulation.servo_rate):
         notices.append(Notice("other_integrator", "the dynamics were fitted at another servo rate, and belong to that"))
     stated = corrections or _carried_over(dynamics, recording)
+    if dynamics and corrections != Corrections():
+        # The lead is a habit of the program that logged. PACE's own recorder, whose bags carry their robot, has none.
+        lead = 0.0 if recording.robot or recording.simulated else dynamics.corrections.command_lead
+        stated = stated.model_copy(update={"command_lead": lead})
     if dynamics and joints is None and not recording.named and len(recording.joints) == len(dynamics.joints):
         joints = dynamics.joints
-        stated = corrections or stated.model_copy(update={"swap": ()})  # that order is the corrected one
+        stated = stated if corrections else stated.model_copy(update={"swap": ()})  # that order is the corrected one
         notices.append(Notice("column_order", f"{recording.source} names no joints; took the order of the dynamics"))
     overrides = Overrides(joints, kp, kd, effort_limit, servo_rate, stated)
     problem = match(robot, [recording], overrides, dynamics)

@@ -73,6 +73,10 @@ class Inquiry:
         self._is_settled = any(map(self._is_certain, self._findings(lenient=False)))
         return self._trials.as_stated if self._is_settled else None
 
+    def trial_scores(self) -> list[Score]:
+        """That of the plain terms on the problem as it is stated, and then that of each cause which improves on it."""
+        return [self._trials.before, *(each.after for each in self._findings(lenient=True) if each.after)]
+
     def causes(self, fitted: Fitted, notices: Sequence[Notice], terms_were_chosen: bool) -> list[Cause]:
         """Those that explain the data better than `fitted` does, or as well and with values that can be believed."""
         final, notices = Score.of(fitted), [*self.problem.notices, *notices]

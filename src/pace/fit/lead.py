@@ -1,0 +1,51 @@
+"""A log whose readings lead its commands, as when a loop sends, sleeps, reads, and then writes the two in one row.
+
+The delay then appears to be negative. Held at zero, it would be made up for by too little armature and friction.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from pace.dynamics import Corrections
+from pace.errors import Notice
+from pace.fit.causes.inquiry import CLEAR, Inquiry
+from pace.fit.causes.suspect import Trial
+from pace.fit.causes.trials import Score, Trials, restated, size
+from pace.fit.fitter import Fitted, Fitter
+from pace.problem.match import Problem
+from pace.terms import total_delay
+
+MAX_LEAD = 0.025  # s; half of the longest delay that is searched
+NO_DELAY = 1e-5  # s
+MIN_DELAY = 5e-4  # s that the lead leaves, so that the delay is clear of its bound
+
+
+def with_commands_earlier(fitted: Fitted, inquiry: Inquiry, fitter: Fitter, fix: Mapping[str, float]) -> Problem | None:
+    """The problem with its commands moved ahead by whole rows; None unless that explains it better than any cause."""
+    is_free = (fitted.estimate.free & fitted.objective.space.of(["delay"])).any()
+    if not is_free or np.min(total_delay(fitted.values)) > NO_DELAY:
+        return None
+    fitter.log.on_stage("trying a negative delay")
+    probe = Trials(_moved(inquiry.problem, MAX_LEAD), fitter, fix, "command").as_stated
+    apparent, every = float(probe.values["delay"][0]) - MAX_LEAD, np.ones(len(probe.problem.mounted.joints), dtype=bool)
+    error = size(Score.of(probe).misfit, every)
+    as_stated, *causes = (size(each.misfit, every) for each in inquiry.trial_scores())
+    if not -MAX_LEAD < apparent < 0 or CLEAR * error > as_stated or error > min(causes, default=np.inf):
+        return None
+    period = max(each.period for each in inquiry.problem.recordings)
+    lead = round(math.ceil((MIN_DELAY - apparent) / period) * period, 6)
+    message = (
+        f"the log's readings lead its commands, by {-apparent * 1e3:.1f} ms more than the drives' delay, so "
+        f"the commands are taken to be {lead * 1e3:.3g} ms earlier. That is right if its loop sends, sleeps, then reads"
+    )
+    moved = _moved(inquiry.problem, lead)
+    return replace(moved, notices=(*moved.notices, Notice("readings_lead", message, "delay")))
+
+
+def _moved(problem: Problem, lead: float) -> Problem:
+    moved = restated(problem, Trial(Corrections(command_lead=lead)))
+    corrections = problem.corrections.model_copy(update={"command_lead": lead})
+    return replace(moved, robot=problem.robot, notices=problem.notices, corrections=corrections)

@@ -1,7 +1,9 @@
 """CMA-ES: on each limb by itself to find a basin, or on all parameters at once as in the paper."""
 
+import io
 import warnings
 from collections.abc import Callable
+from contextlib import redirect_stderr
 from typing import Any
 
 import numpy as np
@@ -23,8 +25,8 @@ class _Strategy:
     """pycma on some of the parameters, in units in which one standard deviation is a plausible move."""
 
     def __init__(self, space: Space, start: Floats, which: Mask, population: int, random: np.random.Generator) -> None:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about plotting, which is not used
+        # It tries to load matplotlib, which is not used. Ubuntu's is built for NumPy 1, and prints a traceback.
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
             import cma
 
         self.which, self._start = which, start[which]

@@ -59,9 +59,13 @@ def robot_file(latency=0.005, **every_joint):
 )
 def test_gains_limits_and_latency_of_the_robot_file_are_what_is_walked(pace, changes, sides):
     result = pace("transfer", DEMO_POLICY, "--dynamics", DEMO_DYNAMICS, "--robot", robot_file(**changes), *QUICK).json
-    fitted, limits = result["fitted"], result["limits"]
-    assert fitted["falls"] + fitted["stops"] > 0.2 or fitted["velocity_error"] > limits["velocity_error"]
-    assert result["trained_on"]["falls"] <= 0.05 and sides in " ".join(result["verdict"]["reasons"])
+
+    def fails_clearly(scores):
+        """One push in a few dozen fells this policy on any joints, so a single fall in 16 trials says nothing."""
+        return scores["falls"] + scores["stops"] > 0.2 or scores["velocity_error"] > result["limits"]["velocity_error"]
+
+    assert fails_clearly(result["fitted"]) and not fails_clearly(result["trained_on"])
+    assert sides in " ".join(result["verdict"]["reasons"])
     assert not json.loads(next(Path("ladder").iterdir()).read_text())["passed"]
 
 

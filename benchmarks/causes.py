@@ -17,7 +17,7 @@ import numpy as np
 from figures import DATA, JOINTS, finish, report
 
 from pace.fit import fit
-from pace.fit.causes.suspect import Case
+from pace.fit.diagnose.hypothesis import Context
 from pace.record import make_recording, read_recording
 from pace.robot import load_robot
 
@@ -117,8 +117,8 @@ def real(*names):
 
 
 def time():
-    def seconds(robot, runs, held, case=Case.of, repeats=3, **more):
-        with patch.object(Case, "of", case):
+    def seconds(robot, runs, held, case=Context.of, repeats=3, **more):
+        with patch.object(Context, "of", case):
             return min(fit(robot, runs, holdout=held, **more).seconds for _ in range(repeats))
 
     def mistaken(folder):

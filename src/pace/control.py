@@ -1,6 +1,6 @@
 """The actuator that every stage shares.
 
-    target ─► protect ─► slew, filter ─► [command delay] ─► PD ─► saturate ─► [torque delay] ─► terms ─► joint
+    target ─► protect ─► slew, filter ─► [command delay] ─► PD ─► saturate ─► [torque delay] ─► lag, terms ─► joint
 
 Positions here are encoder readings. Only the physics sees the bias.
 """
@@ -12,6 +12,7 @@ import numpy as np
 from pace.arrays import Floats, Mask
 from pace.dynamics import DelayPosition
 from pace.terms import Values, acting, strength, total_delay
+from pace.terms.term import Tick
 
 # Of kp · step², the inertia that steadies a fast drive: with and without `midpoint`. A quarter is the least that does.
 STEADYING = {True: 0.3, False: 0.5}
@@ -137,7 +138,7 @@ class Servo:
         values: Values,
         delay_position: DelayPosition,
         limits: Limits,
-        tick: float,
+        tick: Tick,
         shape: tuple[int, ...] = (),
         midpoint: bool = False,
     ) -> None:
@@ -145,7 +146,8 @@ class Servo:
         self._least, self._tick, self._midpoint = -limits.effort, tick, midpoint
         self._speed_limited = bool(np.isfinite(limits.no_load_speed).any())
         self._shaping, self._smoothing = acting(values, "shape_torque"), acting(values, "shape_target")
-        self._smoothed: dict[str, Floats] = {}  # by term: its last input and output
+        self._lagging = acting(values, "lag_torque")
+        self._filtered: dict[str, Floats] = {}  # by term: what its filter remembers
         self._kd_terms = {term.name: value for term, value in acting(values, "shape_kd")}
         self._sensing, self.sensed = acting(values, "sense_velocity"), np.zeros(shape)
         ticks = total_delay(values) / tick + np.zeros(shape)
@@ -172,17 +174,15 @@ class Servo:
         """`effort` is a torque that is commanded beside the target, or in its place."""
         late = self._delayed
         for term, value in self._smoothing:
-            before, last = self._smoothed.get(term.name, (target, target))
+            before, last = self._filtered.get(term.name, (target, target))
             given, target = target, term.shape_target(value, target, before, last, self._tick)
-            self._smoothed[term.name] = np.stack(np.broadcast_arrays(given, target))
+            self._filtered[term.name] = np.stack(np.broadcast_arrays(given, target))
             if self._midpoint:
                 target = term.held_target(value, target, last, self._tick)
         target = late("delayed_target", target)
         if target_velocity is not None:
             target_velocity = late("delayed_velocity", target_velocity)
-        self.sensed = self.sense(velocity)
-        feedback = late("delayed_position", position), late("delayed_sensed", self.sensed)
-        torque = pd_torque(kp, self.true_kd(kd), target, *feedback, target_velocity)
+        torque = pd_torque(kp, self.true_kd(kd), target, *self.feedback(position, velocity), target_velocity)
         if effort is not None:
             torque += late("delayed_effort", effort)
         if self._speed_limited:
@@ -191,7 +191,25 @@ class Servo:
             least, most = self._least, self.limits.effort
         np.minimum(np.maximum(torque, least, out=torque), most, out=torque)
         self._last = torque, least, most
-        return self.shape(late("delayed_torque", torque))
+        return self.shape(self.deliver(torque))
+
+    def feedback(self, position: Floats, velocity: Floats) -> tuple[Floats, Floats]:
+        """The position and the velocity that the PD law goes by in this tick. It is linear in both."""
+        self.sensed = self.sense(velocity)
+        return self._delayed("delayed_position", position), self._delayed("delayed_sensed", self.sensed)
+
+    def deliver(self, torque: Floats) -> Floats:
+        """What leaves the drive in this tick, before `shape`, when the PD law gives `torque`. It is linear."""
+        torque = self._delayed("delayed_torque", torque)
+        for term, value in self._lagging:
+            last = self._filtered.get(term.name, torque)
+            torque = self._filtered[term.name] = term.lag_torque(value, torque, last, self._tick)
+        return torque
+
+    @property
+    def has_memory_in_loop(self) -> bool:
+        """Whether `feedback` or `deliver` depend on earlier ticks."""
+        return bool(self._sensing or self._lagging or {"delayed_position", "delayed_torque"} & set(self._lines))
 
     def _delayed(self, name: str, signal: Floats) -> Floats:
         return line(signal) if (line := self._lines.get(name)) else signal
@@ -207,11 +225,12 @@ class Servo:
     def get_state(self) -> dict[str, Floats]:
         """What it remembers from tick to tick. The keys are part of the checkpoint's format."""
         held = {name: each for name, line in self._lines.items() if (each := line.history) is not None}
-        return {"sensed_velocity": self.sensed} | held | self._smoothed
+        return {"sensed_velocity": self.sensed} | held | self._filtered
 
     def set_state(self, state: dict[str, Floats]) -> None:
         self.sensed = state["sensed_velocity"]
-        self._smoothed = {term.name: state[term.name] for term, _ in self._smoothing if term.name in state}
+        filters = (*self._smoothing, *self._lagging)
+        self._filtered = {term.name: state[term.name] for term, _ in filters if term.name in state}
         for name, line in self._lines.items():
             line.history = state.get(name)
 

@@ -204,6 +204,8 @@ class Dynamics(_Frozen):
     rms: dict[str, float | None] = {}
     warnings: list[Notice] = []
     made_from: dict[str, Any] = {}
+    # Whole sets of values that the data allows. Drawn one by one from their intervals, they would not fit together.
+    draws: list[dict[str, float | list[float]]] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -235,8 +237,11 @@ class Dynamics(_Frozen):
                 raise ValueError(f"{name} is in seconds and cannot pass {MAX_DELAY:g}")
         return self
 
-    def values(self, joints: Sequence[str], end: str = "value") -> Values:
-        """Each term's value on the named joints, in that order; or the "low" or "high" `end` of its interval."""
+    def values(self, joints: Sequence[str], end: str = "value", of_the_log: bool = False) -> Values:
+        """Each term's value on the named joints, in that order; or the "low" or "high" `end` of its interval.
+
+        The terms that describe the logger are left out, unless `of_the_log` asks for them to replay its recordings.
+        """
         for joint in joints:
             if joint not in self.joints:
                 raise InputError(
@@ -247,6 +252,7 @@ class Dynamics(_Frozen):
         return {
             name: np.broadcast_to(np.asarray(parameter.at(end), dtype=float), len(self.joints))[columns]
             for name, parameter in self.parameters.items()
+            if of_the_log or not TERMS[name].of_the_log
         }
 
     def with_values(self, values: Values, **changes: Any) -> Self:
@@ -256,7 +262,7 @@ class Dynamics(_Frozen):
             for name, term in TERMS.items()
             if name in values
         }
-        return self.model_copy(update={"terms": list(parameters), "parameters": parameters, **changes})
+        return self.model_copy(update={"terms": list(parameters), "parameters": parameters, "draws": [], **changes})
 
     def gains_seen(self, joint: str) -> list[tuple[float, float]]:
         """kp and kd in each segment that the fit was made from or validated on."""

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from pace.dynamics import Corrections, load_dynamics
-from pace.fit.causes.inquiry import screen
-from pace.fit.causes.suspect import Case, Statement
+from pace.fit.diagnose.diagnosis import screen
+from pace.fit.diagnose.hypothesis import Context, Statement
 from pace.problem.match import match
 from pace.record import make_recording, read_recording
 from pace.record.gains import Overrides
@@ -44,7 +44,7 @@ def assert_true_values(result, true, joints, percent=8):
 def screened(robot, recordings, **overrides):
     """The suspects by the balance alone, which takes a tenth of a fit's time."""
     given = Overrides(**overrides)
-    return screen(Case.of(match(robot, recordings, given), Statement.of(recordings, given)))
+    return screen(Context.of(match(robot, recordings, given), Statement.of(recordings, given)))
 
 
 @pytest.mark.parametrize("name", ["none", *MISTAKES])

@@ -70,7 +70,7 @@ def fit(
     Ctrl-C keeps the best result so far, and the same command then resumes the search.
     """
     from pace.dynamics import Corrections, load_dynamics
-    from pace.fit.evolution import PLAIN_POPULATION
+    from pace.fit.options import DEFAULT_POPULATION, Options
     from pace.problem.carried import robot_for, with_payload
     from pace.record import read_recording
     from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out
@@ -83,7 +83,7 @@ def fit(
     if each and (holdout or loaded):
         raise InputError("--each takes no --holdout or --loaded, since those belong to one robot")
     if optimizer != "cma":
-        flag.warn_unused("the optimizer is not cma", population=population != PLAIN_POPULATION)
+        flag.warn_unused("the optimizer is not cma", population=population != DEFAULT_POPULATION)
     earlier_fit = load_dynamics(start_from) if start_from else None
     named = load_robot(robot) if robot else None
     if reading.joints == [flag.MODEL]:
@@ -102,7 +102,7 @@ def fit(
     settings["start_from"] = earlier_fit
     columns = columns_of(first, reading)
     if each:
-        from pace.fit.job import Options, prepare
+        from pace.fit.job import prepare
         from pace.record.gains import Overrides
 
         tasks = [

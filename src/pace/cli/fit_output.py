@@ -17,7 +17,7 @@ def show_parameters(result: "Fit", hidden: "Dynamics | None") -> None:
     from pace.terms import TERMS
 
     dynamics = result.dynamics
-    values = dynamics.values(dynamics.joints)
+    values = dynamics.values(dynamics.joints, of_the_log=True)
     true = hidden.values(dynamics.joints) if hidden and set(dynamics.joints) <= set(hidden.joints) else {}
     headings, units, columns = ["joint"], [""], [list(dynamics.joints)]
     for name in (each for each in {**values, **true} if not TERMS[each].shared):

@@ -15,7 +15,7 @@ from pace.robot import Robot, links, tree
 from pace.terms import TERMS, strength
 
 ALIKE = 1.1  # times the chosen model's error
-LEAST_DIFFERENCE = 0.05  # of a drive's strength
+MIN_DIFFERENCE = 0.05  # of a drive's strength
 PAYLOAD_SHARE = 0.25  # of a limb's mass
 
 
@@ -27,7 +27,7 @@ def ambiguities(problem: Problem, space: Space, estimate: Estimate) -> Iterator[
         chosen = estimate.choices[0]
         if choice.rms < ALIKE * chosen.rms and not set(chosen.terms) <= set(choice.terms):
             other = " and ".join(each for each in optional(choice.terms) if each not in optional(chosen.terms))
-            if other and np.isfinite(choice.cost):
+            if other and np.isfinite(choice.cost) and choice.delay_position == chosen.delay_position:
                 rivals.setdefault(other, ones * strength(space.values(choice.vector)))
     if not problem.has_known_mass:
         # Multiplying a limb's masses and all its torques alike changes no motion.
@@ -38,7 +38,7 @@ def ambiguities(problem: Problem, space: Space, estimate: Estimate) -> Iterator[
                     common[limb] = np.median(values[name][limb])
                 rivals = {term.lookalike: ours / common} | rivals
     for other, theirs in rivals.items():
-        if np.abs(ours / theirs - 1).max() > LEAST_DIFFERENCE:
+        if np.abs(ours / theirs - 1).max() > MIN_DIFFERENCE:
             yield _notice(problem, other, ours, theirs, space.scale.kp)
             return
 

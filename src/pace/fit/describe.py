@@ -1,6 +1,6 @@
 """From a finished or stopped search to `Dynamics`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,47 +9,36 @@ import mujoco
 import numpy as np
 
 from pace import __version__
-from pace.arrays import Floats
-from pace.dynamics import MAX_SERVO_RATE, Cause, Dynamics, Parameter, Simulation
+from pace.arrays import Floats, rounded
+from pace.dynamics import Cause, Dynamics, Parameter
 from pace.errors import Notice
 from pace.fit.ambiguity import ambiguities
-from pace.fit.diagnose import excited_frequency
-from pace.fit.estimate import Estimate
 from pace.fit.fitter import Fitted
-from pace.fit.forward_selection import bought
-from pace.fit.objective import Objective
+from pace.fit.notices import excited_frequency
+from pace.fit.options import Options
+from pace.fit.space import Space
+from pace.fit.structure import ablation_rms
+from pace.fit.uncertainty import Uncertainty
 from pace.fit.verdict import judge
 from pace.problem.imu import base_summary
 from pace.problem.score import Traces, rms
 from pace.record import Recording
-from pace.sim.convert import convert
 from pace.sim.transmission import motor_sharing
 from pace.terms import TERMS
 
-_SHIFTED = ("armature", "damping", "delay")  # the values that depend on the delay's position
-SHIFT_MARGIN = 1.1  # the other position's values are a first-order prediction, and fall a little short
-SLOWEST_DRIVE = 800.0  # Hz
 
-
-def describe(
-    fitted: Fitted,
-    diagnosed: Sequence[Notice],
-    causes: Sequence[Cause] | None,
-    terms_were_chosen: bool,
-    settings: Mapping[str, Any],
-) -> Dynamics:
+def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause] | None, options: Options) -> Dynamics:
     """`causes` is None for a search that was stopped."""
     problem, objective, estimate, traces = fitted.problem, fitted.objective, fitted.estimate, fitted.traces
     space, best, finished = objective.space, estimate.best, causes is not None
     notices = [*problem.robot.notices, *problem.notices, *diagnosed]
     notices += ambiguities(problem, space, estimate) if finished else ()
-    shift = (
-        space.vector(estimate.other_position) * space.of(_SHIFTED if estimate.other_position else ()) * estimate.free
-    )
-    if shift.any():
+    random = np.random.default_rng(options.seed)
+    uncertainty = Uncertainty.of(objective, estimate, random) if finished else Uncertainty.unknown(objective, estimate)
+    if uncertainty.position_in_doubt:
         message = "the data cannot tell which side of the PD law the delay is on; the intervals cover both"
         notices.append(Notice("delay_position", message, "delay"))
-    ends = _intervals(objective, estimate, shift, finished)
+    ends = np.vstack([best.vector, uncertainty.low, uncertainty.high])
     if lead := problem.corrections.command_lead:  # it is a guess, and the delay has all of its error
         delay = space.of(["delay"])
         ends[1, delay], ends[2, delay] = 0, ends[2, delay] + lead
@@ -81,7 +70,8 @@ def describe(
         shared_motors=[each for each in problem.mounted.shared_motors if sharing & set(each.joints)],
         corrections=problem.corrections,
         finished=finished,
-        verdict=judge(notices, traces, causes, terms_were_chosen),
+        draws=[_robots_own(space, draw, terms) for draw in uncertainty.draws],
+        verdict=judge(notices, traces, causes, options.chooses_terms),
         rms=scores,
         warnings=notices,
         made_from={
@@ -91,33 +81,24 @@ def describe(
             "model_sha256": problem.robot.model_sha256,
             "base_rpy": list(problem.robot.base_rpy),
             "excited_up_to_hz": excited_frequency(objective),
-            "bought": bought(estimate),
+            "bought": ablation_rms(estimate),
             "recordings": [_provenance(each.recording) | _base(each) for each in traces],
-            **settings,
+            "optimizer": options.optimizer,
+            "seed": options.seed,
+            "fixed": {**options.fix, **({"delay_position": options.delay_position} if options.delay_position else {})},
+            "firmware": options.firmware or problem.recordings[0].firmware or problem.robot.firmware,
+            **({"started_from": options.start_from.sha256()} if options.start_from else {}),
         },
     )
 
 
-def _intervals(objective: Objective, estimate: Estimate, shift: Floats, finished: bool) -> Floats:
-    """Each parameter's value, low end and high end. With no interval, all that is known of a value is its bounds."""
-    space, vector, free = objective.space, estimate.best.vector, estimate.free
-    reach, shifts = np.where(free, np.inf, 0), np.array([SHIFT_MARGIN * shift, _for_slow_drive(objective, estimate)])
-    if finished and estimate.linear:
-        reach = estimate.linear.with_unexplained(objective.samples).half_widths(vector, free)
-    reach = np.where(space.unknown, np.inf, np.where(estimate.dropped, space.believable, reach))
-    low = np.minimum(vector, np.maximum(vector + shifts.clip(max=0).sum(axis=0) - reach, space.low))
-    high = np.maximum(vector, np.minimum(vector + shifts.clip(0).sum(axis=0) + reach, space.high))
-    return np.array([vector, low, high])
-
-
-def _for_slow_drive(objective: Objective, estimate: Estimate) -> Floats:
-    """How the values would change, if a drive whose rate is not stated ran no faster than `SLOWEST_DRIVE`."""
-    space, best, simulation = objective.space, estimate.best, objective.mounted.simulation
-    if not simulation.is_midpoint:
-        return 0 * best.vector
-    fast, slow = (Simulation.choose(1 / MAX_SERVO_RATE, rate) for rate in (None, SLOWEST_DRIVE))
-    values = convert(space.values(best.vector), best.delay_position, space.scale.kp, space.scale.kd, fast, slow)
-    return np.asarray((space.vector(values) - best.vector) * estimate.free)
+def _robots_own(space: Space, draw: Floats, chosen: Sequence[str]) -> dict[str, float | list[float]]:
+    """A draw's values as they are stored: without the rig's, and without unchosen terms that it leaves neutral."""
+    return {
+        name: rounded(value[0], 4) if TERMS[name].shared else [rounded(each, 4) for each in value]
+        for name, value in space.values(draw).items()
+        if not TERMS[name].of_the_stand and (name in chosen or (value != TERMS[name].neutral).any())
+    }
 
 
 def _parameter(name: str, sliding: Sequence[bool], value: Floats, low: Floats, high: Floats) -> Parameter:

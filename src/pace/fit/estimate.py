@@ -1,12 +1,11 @@
 """`Estimate`: what a search believes at one moment. Each step of the method makes a new one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pace.arrays import Mask
 from pace.fit.linear import Linear
 from pace.fit.objective import Evaluation
 from pace.fit.selection import Choice, Terms
-from pace.terms import Values
 
 ENCODER_NOISE = 5e-4  # rad; what a value must show above, to count as seen on noise-free data
 
@@ -19,10 +18,16 @@ class Estimate:
     dropped: Mask  # those that the data cannot see, and that were reset to neutral
     linear: Linear | None = None  # at `best`, or one small step before it
     choices: tuple[Choice, ...] = ()  # the models that were compared, the chosen one first
-    other_position: Values = field(default_factory=dict)  # how the values would change, if that delay fits as well
+    screening: Linear | None = None  # near `best`, with the columns of the terms that were not chosen
 
     @property
     def explains_all(self) -> bool:
         """Whether little more than the encoders' noise is left."""
         noise = self.best.noise
         return noise.total < 1.5 * noise.white + noise.unresolved + ENCODER_NOISE**2 / 25
+
+    @property
+    def at_noise_floor(self) -> bool:
+        """Whether so little is left that no further term is worth adding."""
+        noise = self.best.noise
+        return noise.total < 1.05 * noise.white + noise.unresolved + ENCODER_NOISE**2 / 100

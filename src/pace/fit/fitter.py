@@ -1,20 +1,22 @@
 """`Fitter`: sets up the search on a problem, and replays its result. One job may do that for several hypotheses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from pace.fit.estimate import Estimate
 from pace.fit.journal import Journal
 from pace.fit.objective import Objective
-from pace.fit.pose import pose
+from pace.fit.options import Options
+from pace.fit.parameter_space import parameter_space
 from pace.fit.progress import SearchLog
 from pace.fit.replays import Cluster
-from pace.fit.search import Optimizer, Search
+from pace.fit.search import Search
 from pace.problem.match import Problem
 from pace.problem.score import Traces, trace
-from pace.terms import Values
+from pace.terms import TERMS, Values
 
 
 @dataclass(frozen=True)
@@ -34,20 +36,19 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Fitter:
+    options: Options
     threads: int
     cluster: Cluster | None
     journal: Journal
     log: SearchLog
-    optimizer: Optimizer
-    population: int
-    seed: int
 
-    def search(self, problem: Problem, terms: Sequence[str], fix: Mapping[str, float]) -> Search:
-        """Among the values of `terms`."""
-        problem, space = pose(problem, terms, fix)
-        objective = Objective(problem, space, self.threads, self.journal, self.log.on_replays, self.cluster)
-        random, log = np.random.default_rng(self.seed), self.log
-        return Search(objective, self.optimizer, self.population, random, log.on_stage, log.on_estimate)
+    def search(self, problem: Problem) -> Search:
+        options, log = self.options, self.log
+        problem, space = parameter_space(problem, options.named_terms or tuple(TERMS), options.fix)
+        objective = Objective(problem, space, self.threads, self.journal, log.on_replays, self.cluster)
+        return Search(
+            objective, options, np.random.default_rng(options.seed), log.on_stage, partial(log.on_estimate, objective)
+        )
 
     def replayed(self, objective: Objective, estimate: Estimate) -> Fitted:
         values, problem = objective.space.values(estimate.best.vector), objective.problem

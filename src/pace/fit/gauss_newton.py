@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pace.arrays import Mask
+from pace.fit.jacobian import linearise
 from pace.fit.linear import Linear
 from pace.fit.objective import Evaluation, Objective
 
@@ -22,18 +23,16 @@ def gauss_newton(
     on_step: Callable[[Evaluation], None],
     linear: Linear | None = None,
     to_beat: float = np.inf,
-    sketch: bool = False,
 ) -> tuple[Evaluation, Linear]:
     """Descend from `evaluation`; return the best candidate and the last linearisation.
 
     `linear` saves the first Jacobian. The search gives up once it cannot expect an error below `to_beat`.
-    With `sketch` the Jacobians come from a sketch of the data, for as long as their steps lower the whole error.
     """
     space = objective.space
     damping = np.zeros(len(objective.mounted.limbs))
     for iteration in range(MAX_ITERATIONS):
         if iteration or linear is None:
-            linear = objective.linearise(evaluation, free, sketch)
+            linear = linearise(objective, evaluation, free)
         if linear.hopeless(free, to_beat):
             break
         variance = linear.noise.effective
@@ -42,22 +41,17 @@ def gauss_newton(
             vector = linear.solve(free, np.append(damping, damping.min())[space.limb])
             prior = variance * space.penalty(vector, free)
             expected = cost - linear.error(vector) - prior
-            stepped = objective.try_out(
-                space.curved(linear.origin, vector, free), evaluation.delay_position, evaluation.trajectory
-            )
+            stepped = objective.try_out(linear.best(free, vector), evaluation.delay_position, evaluation.trajectory)
             gained = cost - stepped.error - prior
             # Each step leaves about a tenth of the distance, so one of two standard errors is the last.
             share = FORESEEN_GAIN if abs(gained - expected) < FORESEEN * expected else SMALL_GAIN
             settled = expected < min(share * cost, 4 * free.sum() * variance) or bool(
                 (np.abs(vector - evaluation.vector) < SMALL_STEP * space.resolution(vector)).all()
             )
-            if gained > 0 or settled or linear.sketched:
+            if gained > 0 or settled:
                 break
             worse = stepped.errors > evaluation.errors
             damping = np.where(worse | ~worse.any(), np.maximum(20 * damping, 1e-3), damping)
-        if gained <= 0 and linear.sketched and not settled:
-            sketch = False
-            continue
         if gained <= 0:
             break
         damping = np.where(stepped.errors > 1.05 * evaluation.errors, np.maximum(10 * damping, 1e-3), damping / 10)

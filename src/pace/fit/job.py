@@ -5,27 +5,24 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pace.dynamics import Cause, Corrections, DelayPosition, Dynamics
-from pace.errors import InputError, Notice, listing, suggestion
-from pace.fit.causes.inquiry import Inquiry
-from pace.fit.causes.suspect import Statement
+from pace.dynamics import Corrections, DelayPosition, Dynamics
+from pace.errors import InputError, Notice, listing
 from pace.fit.cluster import connected
 from pace.fit.describe import describe
-from pace.fit.diagnose import diagnose
-from pace.fit.evolution import PLAIN_POPULATION
-from pace.fit.fitter import Fitted, Fitter
+from pace.fit.diagnose.explain import fit_and_explain
+from pace.fit.diagnose.hypothesis import Statement
+from pace.fit.fitter import Fitter
 from pace.fit.journal import Journal
-from pace.fit.lead import with_commands_earlier
 from pace.fit.leaks import without_leaks
-from pace.fit.method import begin, complete
+from pace.fit.notices import fit_notices
+from pace.fit.options import DEFAULT_POPULATION, Optimizer, Options
 from pace.fit.progress import Progress, SearchLog
 from pace.fit.replays import Cluster
-from pace.fit.search import Optimizer, Search
 from pace.fit.selection import Choice
 from pace.problem.match import Problem, match
 from pace.problem.score import Traces
@@ -33,11 +30,8 @@ from pace.record import Recording
 from pace.record.gains import Overrides, PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
-from pace.sim.convert import convert
 from pace.sim.replay import worker_count
-from pace.terms import PAPER_TERMS, TERMS, Values, families, members
-
-MAX_POPULATION = 100_000
+from pace.terms import TERMS
 
 
 @dataclass(frozen=True)
@@ -54,31 +48,10 @@ class Fit:
 
     def summary(self) -> dict[str, Any]:
         """What `pace fit --json` prints."""
-        return self.dynamics.model_dump(mode="json") | {"replays": self.replays, "seconds": self.seconds}
-
-
-@dataclass(frozen=True)
-class Options:
-    """How to search. `fit` describes each."""
-
-    terms: str | Sequence[str]
-    fix: Mapping[str, float]
-    delay_position: DelayPosition | None
-    optimizer: Optimizer
-    population: int
-    seed: int
-    firmware: str | None
-    start_from: Dynamics | None
-
-    def __post_init__(self) -> None:
-        if not 4 <= self.population <= MAX_POPULATION:
-            raise InputError(f"--population is {self.population}; give 4 to {MAX_POPULATION:,}")
-        if self.optimizer not in get_args(Optimizer):
-            raise InputError(f"unknown optimizer '{self.optimizer}'; {suggestion(self.optimizer, get_args(Optimizer))}")
-        if self.delay_position not in (None, *get_args(DelayPosition)):
-            raise InputError(f"unknown delay position '{self.delay_position}'; choose command or torque")
-        if self.seed < 0:
-            raise InputError(f"--seed is {self.seed}; give 0 or more")
+        return self.dynamics.model_dump(mode="json", exclude={"draws"}) | {
+            "replays": self.replays,
+            "seconds": self.seconds,
+        }
 
 
 @dataclass(frozen=True)
@@ -87,7 +60,6 @@ class FitTask:
 
     problem: Problem
     statement: Statement
-    terms: tuple[str, ...] | None  # None leaves the choice to the data
     options: Options
 
 
@@ -106,7 +78,7 @@ def fit(
     fix: Mapping[str, float] | None = None,
     delay_position: DelayPosition | None = None,
     optimizer: Optimizer = "hybrid",
-    population: int = PLAIN_POPULATION,
+    population: int = DEFAULT_POPULATION,
     start_from: Dynamics | None = None,
     workers: int | None = None,
     ray: str | None = None,
@@ -163,7 +135,7 @@ def with_robot(result: Fit, robot: Robot) -> Fit:
 def prepare(
     robot: Robot, recordings: Sequence[Recording], holdout: Sequence[Recording], overrides: Overrides, options: Options
 ) -> FitTask:
-    terms = _resolve_terms(options.terms)
+    terms = options.named_terms
     if not recordings:
         raise InputError("there is no recording to fit; give at least one")
     held_out = [replace(each, holdout=np.ones_like(each.holdout)) for each in holdout]
@@ -182,7 +154,7 @@ def prepare(
         problem = replace(problem, notices=(*problem.notices, Notice("unused", message)))
     if options.start_from:
         options.start_from.values(problem.mounted.joints)
-    return FitTask(problem, Statement.of(recordings, overrides), terms, options)
+    return FitTask(problem, Statement.of(recordings, overrides), options)
 
 
 def solve(
@@ -194,75 +166,22 @@ def solve(
 ) -> Fit:
     """Search, then validate. `fit` describes the arguments."""
     started, journal, log = time.perf_counter(), Journal(Path(checkpoint) if checkpoint else None), SearchLog(progress)
-    options, auto = task.options, task.terms is None
-    fitter = Fitter(threads, cluster, journal, log, options.optimizer, options.population, options.seed)
+    fitter, causes = Fitter(task.options, threads, cluster, journal, log), None
     # The matrices are small: BLAS threads would only take cores from MuJoCo, and vary the rounding.
     with threadpool_limits(1):
-        inquiry = Inquiry(task.problem, task.statement, fitter, options.fix, options.delay_position)
-        search = fitter.search(inquiry.problem, task.terms or tuple(TERMS), options.fix)
         try:
-            fitted = _identify(task, search, inquiry, fitter)
-            if problem := with_commands_earlier(fitted, inquiry, fitter, options.fix):
-                log.latest = None  # it belongs to the search that ends here
-                inquiry = Inquiry(problem, task.statement, fitter, options.fix, options.delay_position)
-                search = fitter.search(inquiry.problem, task.terms or tuple(TERMS), options.fix)
-                fitted = _identify(task, search, inquiry, fitter)
-            notices = diagnose(fitted, finished=True)
-            causes: list[Cause] | None = inquiry.causes(fitted, notices, auto)
+            fitted, notices, causes = fit_and_explain(task.problem, task.statement, fitter)
             journal.discard()
         except KeyboardInterrupt:
             if log.latest is None:
                 raise
             journal.flush()
-            fitted, causes = fitter.replayed(search.objective, log.latest), None
-            notices = diagnose(fitted, finished=False)
-        dynamics = describe(fitted, notices, causes, auto, _settings(fitted.problem, options))
+            fitted = fitter.replayed(*log.latest)
+            notices = fit_notices(fitted, finished=False)
+        dynamics = describe(fitted, notices, causes, task.options)
     convergence = log.convergence or [(log.replays, fitted.estimate.best.noise.total**0.5)]
     seconds, replays = time.perf_counter() - started, math.ceil(log.replays)
     return Fit(dynamics, replays, seconds, fitted.problem.robot, fitted.traces, convergence, fitted.estimate.choices)
-
-
-def _identify(task: FitTask, search: Search, inquiry: Inquiry, fitter: Fitter) -> Fitted:
-    """No further term helps a problem that is stated wrongly, and the search for one takes longest there."""
-    auto, earlier, position = task.terms is None, task.options.start_from, task.options.delay_position
-    terms = task.terms or members([*PAPER_TERMS, *(earlier.terms if earlier else ())])
-    if auto and inquiry.is_far_off and (plain := inquiry.plain_fit_if_settled()):
-        return plain
-    estimate = begin(search, terms, auto, position, _carried_over(earlier, search) if earlier else None)
-    if auto and not estimate.explains_all and (plain := inquiry.plain_fit_if_settled()):
-        return plain
-    estimate = complete(search, estimate, auto, position)
-    search.on_stage("validating")
-    return fitter.replayed(search.objective, estimate)
-
-
-def _carried_over(earlier: Dynamics, search: Search) -> tuple[Values, DelayPosition]:
-    values, position, scale = earlier.values(search.space.joints), earlier.delay_position, search.space.scale
-    simulation = search.objective.mounted.simulation
-    return convert(values, position, scale.kp, scale.kd, earlier.simulation, simulation), position
-
-
-def _settings(problem: Problem, options: Options) -> dict[str, Any]:
-    position = {"delay_position": options.delay_position} if options.delay_position else {}
-    return {
-        "optimizer": options.optimizer,
-        "seed": options.seed,
-        "fixed": {**options.fix, **position},
-        "firmware": options.firmware or problem.recordings[0].firmware or problem.robot.firmware,
-        **({"started_from": options.start_from.sha256()} if options.start_from else {}),
-    }
-
-
-def _resolve_terms(terms: str | Sequence[str]) -> tuple[str, ...] | None:
-    names = [name.strip().lower() for name in (terms.split(",") if isinstance(terms, str) else terms)]
-    if names == ["auto"]:
-        return None
-    names = [each for name in names if name for each in (PAPER_TERMS if name == "paper" else [name])]
-    for name in names or [""]:
-        if name not in TERMS and name not in families(TERMS):
-            known = ["paper", *families(TERMS)]
-            raise InputError(f"--terms names the unknown term '{name}'; {suggestion(name, known)}")
-    return members([*names, *(TERMS[name].refines for name in members(names) if TERMS[name].refines)])
 
 
 def _check_every_joint_is_fitted(problem: Problem) -> None:

@@ -14,9 +14,9 @@ from pace.terms import gear
 FOLDS = 4
 CORRELATION_TIME = 0.25  # s over which errors are summed, to see how much they fail to cancel
 ALIGNED = 0.36  # the standard deviation of the share of a limb's systematic error that looks like any one value
-GLOOM, IMPACT_GLOOM = 0.02, 0.2  # shares of a predicted gain by which the true one may be larger
+UNDERESTIMATE, IMPACT_UNDERESTIMATE = 0.02, 0.2  # shares of a predicted gain by which the true one may be larger
 USUAL_MISFIT = 3.5e-3  # rad; a real Go2 and Aliengo leave 2.3 and 2.6 mrad
-LEAST_NOISE = 1e-5  # rad; keeps the priors alive on noise-free data
+MIN_NOISE = 1e-5  # rad; keeps the priors alive on noise-free data
 
 
 def student_95(degrees: int) -> float:
@@ -41,9 +41,7 @@ class Noise:
         total = float((sampled**2).sum() / count)
         white = min(total, float((np.diff(sampled, axis=0) ** 2).sum() / (2 * count)))
         sums = np.add.reduceat(residual, np.arange(0, len(residual), round(CORRELATION_TIME / tick) + 1))
-        return cls(
-            total, white, max(float((sums**2).sum() / count), total, LEAST_NOISE**2), of_step + from_imu, from_imu
-        )
+        return cls(total, white, max(float((sums**2).sum() / count), total, MIN_NOISE**2), of_step + from_imu, from_imu)
 
     @property
     def of_step(self) -> float:
@@ -60,7 +58,7 @@ class Noise:
         """What is left once a fit has explained all but `total` of it."""
         share = np.clip((total - self.white) / max(self.total - self.white, 1e-300), 0, 1)
         total = self.white + share * (self.total - self.white)
-        effective = max(self.white + share * (self.effective - self.white), LEAST_NOISE**2)
+        effective = max(self.white + share * (self.effective - self.white), MIN_NOISE**2)
         return replace(self, total=total, effective=effective)
 
 
@@ -84,7 +82,7 @@ class Linear:
     probed: Mask
     grams: Floats  # (blocks, probed + 1, probed + 1)
     noise: Noise
-    sketched: bool = False  # from a sketch of the data: good for a prediction, and not for a result
+    share: float = 1.0  # of the data that it is from; a subsample is good for a prediction, and not for a result
     hidden_variance: Floats | float = 0.0  # white noise that would blur each parameter as the systematic error may
     ties: Ties | None = None
 
@@ -96,14 +94,14 @@ class Linear:
     def _folds(self) -> list[Floats]:
         return [self._whole - self.grams[fold::FOLDS].sum(axis=0) for fold in range(FOLDS)]
 
-    def with_final_noise(self, free: Mask, samples: int, from_imu: Floats) -> "Linear":
+    def with_final_noise(self, samples: int, from_imu: Floats) -> "Linear":
         """Weigh the priors against the residual that the fit will leave, and not the larger one it has now.
 
         `from_imu` is the variance that the IMU's errors cause on each joint.
         """
         linear = self
         for _ in range(2):
-            linear = replace(self, noise=self.noise.reduced_to(self.error(linear.solve(free)) / samples))
+            linear = replace(self, noise=self.noise.reduced_to(self.error(linear.solve(self.probed)) / samples))
         limbs = self.space.limb.max(initial=0) + 1
         felt = np.append(from_imu, from_imu.mean())[self.space.joint]
         return replace(linear, hidden_variance=ALIGNED**2 * (linear.noise.of_step + felt) * samples / limbs)
@@ -119,33 +117,45 @@ class Linear:
         return np.asarray(np.maximum(self.grams @ step @ step, 0))
 
     def error(self, vector: Floats) -> float:
-        return float(self.block_errors(vector).sum())
+        step = self._step(vector)
+        return max(float(self._whole @ step @ step), 0.0)
 
-    def solve(self, free: Mask, damping: Floats | float = 0.0, gram: Floats | None = None) -> Floats:
-        """The most probable parameters within the bounds. Those that are not free go to rest."""
+    def solve(
+        self, free: Mask, damping: Floats | float = 0.0, gram: Floats | None = None, rest: Floats | None = None
+    ) -> Floats:
+        """The most probable parameters within the bounds. Those that are not free go to rest, or to `rest`."""
         space, gram = self.space, self._whole if gram is None else gram
-        vector = space.start(self.origin, free)
+        vector = np.where(free, self.origin.clip(space.low, space.high), space.base if rest is None else rest)
         if not free.any():
             return vector
-        hessian, gradient = self._normal_equations(gram, vector, free)
+        hessian, gradient = self.normal_equations(vector, free, gram)
         hessian += np.diag(np.broadcast_to(damping, free.shape)[free] * np.diag(gram)[self._columns(free)])
         unit = np.diag(hessian) ** -0.5
         scaled = hessian * unit * unit[:, None] + 1e-12 * np.eye(len(unit))
         low, high = ((bound - vector)[free] / unit for bound in (space.low, space.high))
-        vector[free] += unit * minimise_quadratic(scaled, gradient * unit, low, high)
-        return space.start(vector, free)
+        step = unit * minimise_quadratic(scaled, gradient * unit, low, high)
+        vector[free] = (vector[free] + step).clip(space.low[free], space.high[free])
+        return vector
 
-    def best(self, free: Mask) -> Floats:
-        """The parameters to try next."""
-        return self.space.curved(self.origin, self.solve(free), free)
+    def best(self, free: Mask, solution: Floats | None = None) -> Floats:
+        """The parameters to try next, for a `solution` of the linear problem."""
+        space, vector = self.space, self.solve(free) if solution is None else solution
+        if (probed := space.zero_gradient(self.origin) & free).any():
+            values = space.from_shares(vector, probed)
+            if (lags := probed & space.lags).any():  # the other values make up for a lag in proportion to its size
+                vector = self.solve(free & ~probed, rest=np.where(lags, values, vector))
+            vector = np.where(probed, values, vector)
+        return space.curved(self.origin, vector, free)
 
     def hopeless(self, free: Mask, to_beat: float) -> bool:
         """Whether no step gets the error below `to_beat`, allowing that a long step is predicted less well."""
         least = self.error(self.solve(free))
         impacts = gear(self.space.values(self.origin), (len(self.space.joints),)).play.any()
-        return least - (IMPACT_GLOOM if impacts else GLOOM) * (self.error(self.origin) - least) >= to_beat
+        return (
+            least - (IMPACT_UNDERESTIMATE if impacts else UNDERESTIMATE) * (self.error(self.origin) - least) >= to_beat
+        )
 
-    def unseen_errors(self, free: Mask) -> Floats:
+    def cross_validation_errors(self, free: Mask) -> Floats:
         """Each block's squared error, as predicted by a fit that left out that block's fold."""
         fold = np.arange(len(self.grams)) % FOLDS
         return np.choose(fold, [self.block_errors(self.solve(free, gram=gram)) for gram in self._folds])
@@ -159,15 +169,15 @@ class Linear:
         widths, count, whole = np.zeros(len(free)), len(self.grams), self._whole
         if not free.any():
             return widths
-        moves = [np.linalg.solve(*self._normal_equations(whole - gram, vector, free)) for gram in self.grams]
+        moves = [np.linalg.solve(*self.normal_equations(vector, free, whole - gram)) for gram in self.grams]
         jackknife = (count - 1) * np.var(moves, axis=0) * student_95(count - 1) ** 2
         information, precision = whole[np.ix_(*[self._columns(free)] * 2)], self.space.precision[free]
-        inverse = np.linalg.inv(self._normal_equations(whole, vector, free)[0])
+        inverse = np.linalg.inv(self.normal_equations(vector, free)[0])
         left_to_prior = self.noise.effective**2 * inverse**2 @ precision
         tied = self.ties.precision[np.ix_(free, free)] if self.ties else 0
         if self.ties:
             left_to_prior = left_to_prior + self.ties.variance**2 * np.diag(inverse @ tied @ inverse)
-        white = max(self.noise.total, least_noise**2, LEAST_NOISE**2)
+        white = max(self.noise.total, least_noise**2, MIN_NOISE**2)
         textbook = np.diag(np.linalg.inv(information / white + np.diag(precision) + tied))
         hidden = np.broadcast_to(self.hidden_variance, free.shape)[free] * np.diag(inverse @ information @ inverse)
         widths[free] = np.sqrt(np.maximum(jackknife + 1.96**2 * left_to_prior, 1.96**2 * textbook) + 1.96**2 * hidden)
@@ -175,12 +185,12 @@ class Linear:
 
     def spread(self, free: Mask) -> Floats:
         """The free parameters' covariance, for white noise of unit variance."""
-        return np.asarray(np.linalg.inv(self._normal_equations(self._whole, self.origin, free)[0]))
+        return np.asarray(np.linalg.inv(self.normal_equations(self.origin, free)[0]))
 
-    def _normal_equations(self, gram: Floats, vector: Floats, free: Mask) -> tuple[Floats, Floats]:
+    def normal_equations(self, vector: Floats, free: Mask, gram: Floats | None = None) -> tuple[Floats, Floats]:
         """Half the Hessian and half the gradient at `vector`, of the squared error plus the prior."""
         columns, prior = self._columns(free), self.noise.effective * self.space.precision[free]
-        rows = gram[columns]
+        rows = (self._whole if gram is None else gram)[columns]
         hessian = rows[:, columns] + np.diag(prior)
         gradient = rows @ self._step(vector) + prior * (vector - self.space.neutral)[free]
         if self.ties:

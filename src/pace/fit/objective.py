@@ -1,25 +1,26 @@
-"""`Objective`: the squared position error of candidate parameters, and its derivatives."""
+"""`Objective`: the squared position error of candidate parameters."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import mujoco
 import numpy as np
 
 from pace import __version__
-from pace.arrays import Floats, Ints, Mask
+from pace.arrays import Floats, Ints
 from pace.dynamics import DelayPosition
 from pace.fit import replays
+from pace.fit.inverse_dynamics import InverseDynamics
 from pace.fit.journal import Journal, fingerprint
-from pace.fit.linear import Linear, Noise
-from pace.fit.probes import plan_probes
+from pace.fit.linear import Noise
 from pace.fit.replays import Bench, Cluster, Digest, Job
 from pace.fit.space import Space
 from pace.fit.windows import Windows, cut_windows, first_reference
 from pace.problem.match import Problem
 from pace.problem.step_error import step_error
+from pace.sim.link_slopes import LinkSlopes
 from pace.sim.replay import history_ticks
 from pace.terms import acting, gear, in_effect
 
@@ -62,13 +63,13 @@ class Objective:
         cluster: Cluster | None = None,
     ) -> None:
         self.mounted, self.resampled, self.space = problem.mounted, problem.resampled, space
-        self.problem, self.tick = problem, self.mounted.simulation.tick
+        self.problem, self.tick, self.workers = problem, self.mounted.simulation.tick, workers
         self.windows = cut_windows(self.resampled, self.tick)
         self.weight = self.resampled.fitted & (self.windows.block >= 0)[:, None]
         self.samples = int(self.weight.sum())
         self.measured = first_reference(self.resampled, self.windows, self.tick)
         self._second_order = step_error(problem.recordings, self.mounted.simulation.step) ** 2
-        self._from_imu = np.zeros(len(self.mounted.joints))
+        self.from_imu = np.zeros(len(self.mounted.joints))
         self.length = int(np.count_nonzero(self.windows.block >= 0))  # ticks in one replay
         self._journal, self._on_replays, self._cluster = journal, on_replays, cluster
         mounted_models = list(dict.fromkeys(problem.mounted_models))
@@ -76,9 +77,7 @@ class Objective:
         for piece in self.resampled.pieces:
             self._model_at[piece.begin : piece.end] = mounted_models.index(problem.mounted_models[piece.recording])
         threads = 1 if cluster else workers
-        self._bench = Bench(
-            mounted_models, self.resampled.commands, self.resampled.measured, self.weight, self.windows.block, threads
-        )
+        self._bench = Bench(mounted_models, self.resampled.commands, self.resampled.measured, self.weight, threads)
         physics = np.zeros(mujoco.mj_sizeModel(self.mounted.model), dtype=np.uint8)
         mujoco.mj_saveModel(self.mounted.model, None, physics)
         data = (
@@ -89,6 +88,29 @@ class Objective:
             *(mounted.model.body_mass for mounted in mounted_models),
         )
         self._identity = fingerprint(__version__, physics, self.mounted.simulation, space.terms, space.joints, *data)
+
+    @cached_property
+    def inverse_dynamics(self) -> InverseDynamics | None:
+        """The regression on the fitted samples; None if they are too few."""
+        return InverseDynamics.of(
+            replace(self.problem, resampled=replace(self.resampled, trusted=self.resampled.fitted))
+        )
+
+    @cached_property
+    def link_slopes(self) -> dict[int, LinkSlopes]:
+        """Those of each stretch, by its first tick."""
+        space, windows, imu = self.space, self.windows, self.resampled.commands.imu
+        values = in_effect(space.values(space.start(space.vector(self.problem.imu_guess), space.always & ~space.fixed)))
+        return {
+            first: LinkSlopes(
+                self._bench.mounted_models[self._model_at[first]],
+                self.resampled.measured,
+                imu,
+                range(first, windows.end[windows.earliest == first].max()),
+                values,
+            )
+            for first in set(windows.earliest.tolist())
+        }
 
     def suit_windows_to(self, vector: Floats) -> None:
         """Lengthen the windows for a robot that is slow to forget the state it started from."""
@@ -101,26 +123,25 @@ class Objective:
         """Find how far the errors that the IMU may have would move a robot with these values."""
         if (imu := self.resampled.commands.imu) is None:
             return
-        sketch, found = self.windows.sketch(np.ones((len(imu), 1))), []
+        subsample, found = self.windows.subsample(np.ones((len(imu), 1))), []
         for error in (0 * imu, *self.problem.imu_errors):
             bench = replace(self._bench, commands=replace(self._bench.commands, imu=imu + error))
-            replayed = self._replay(vector[None], delay_position, self.measured, sketch, replays.first_readings, bench)
-            found.append(np.concatenate([readings[self.weight[ticks].any(axis=1)] for ticks, readings in replayed]))
-        self._from_imu = ((np.array(found[1:]) - found[0]) ** 2).mean(axis=1).sum(axis=0)
+            replayed = self.replay(vector[None], delay_position, self.measured, subsample, replays.readings, bench)
+            found.append(np.concatenate([readings[0, self.weight[ticks].any(axis=1)] for ticks, readings in replayed]))
+        self.from_imu = ((np.array(found[1:]) - found[0]) ** 2).mean(axis=1).sum(axis=0)
 
     def try_out(self, vector: Floats, delay_position: DelayPosition, reference: Floats) -> Evaluation:
         def compute() -> Floats:
             trajectory = self.measured.copy()
-            digest = replays.first_readings
-            for ticks, readings in self._replay(vector[None], delay_position, reference, self.windows, digest):
-                trajectory[ticks] = readings
+            for ticks, readings in self.replay(vector[None], delay_position, reference, self.windows, replays.readings):
+                trajectory[ticks] = readings[0]
             return trajectory
 
-        trajectory = self._answer("trajectory", vector[None], delay_position, reference, self.windows, compute)
+        trajectory = self.answer(("trajectory", vector, delay_position, reference), self.windows, 1, compute)
         residual = self.residual(trajectory)
-        errors = self._by_limb((residual**2).sum(axis=0))
+        errors = self.by_limb((residual**2).sum(axis=0))
         of_step = self._error_of_step(vector, delay_position)
-        noise = Noise.of(residual, self.weight, self.tick, of_step, float(self._from_imu.mean()))
+        noise = Noise.of(residual, self.weight, self.tick, of_step, float(self.from_imu.mean()))
         return Evaluation(vector, delay_position, trajectory, errors, noise)
 
     def _error_of_step(self, vector: Floats, delay_position: DelayPosition) -> float:
@@ -136,65 +157,25 @@ class Objective:
         """The squared error of each candidate on each limb, as `(candidates, limbs)`."""
 
         def compute() -> Floats:
-            squares = self._replay(vectors, delay_position, reference, windows, replays.squares)
-            return self._by_limb(sum(squares, np.zeros((len(vectors), len(self.mounted.joints)))))
+            squares = self.replay(vectors, delay_position, reference, windows, replays.squares)
+            return self.by_limb(sum(squares, np.zeros((len(vectors), len(self.mounted.joints)))))
 
-        return self._answer("errors", vectors, delay_position, reference, windows, compute)
+        return self.answer(("errors", vectors, delay_position, reference), windows, len(vectors), compute)
 
-    def linearise(self, at: Evaluation, free: Mask, sketch: bool = False) -> Linear:
-        """Differentiate by the free parameters.
-
-        With `sketch`, only a part of a long recording is replayed, and stands for the whole.
-        """
-        space, windows = self.space, self.windows
-        if sketch:
-            windows = windows.sketch(self._by_limb(self.residual(at.trajectory) ** 2))
-        sketched = windows is not self.windows
-        stands_for = (self.windows.end - windows.begin) / (windows.end - windows.begin)
-        probes = plan_probes(space, self.mounted.limbs, at.vector, free, screening=sketch)
-        vectors, columns = probes.vectors, [each.parameters for each in probes.limbs]
-
-        def compute() -> Floats:
-            found = np.zeros((self.windows.block.max() + 1, len(columns), *[1 + max(map(len, columns))] * 2))
-            digest = partial(replays.products, probes.limbs)
-            for begin, products in self._replay(vectors, at.delay_position, at.trajectory, windows, digest):
-                weight = stands_for[np.searchsorted(windows.begin, begin)]
-                for block, limb, gram in products:
-                    place = block if weight == 1 else windows.block[begin]  # a sliver would be a poor block
-                    found[place, limb, : len(gram), : len(gram)] += weight * gram
-            return found
-
-        by_limb = self._answer("products", vectors, at.delay_position, at.trajectory, windows, compute)
-        size = int(free.sum())
-        grams, column_of = np.zeros((len(by_limb), size + 1, size + 1)), np.cumsum(free) - 1
-        for limb, probed in enumerate(columns):
-            per_unit, place = np.eye(1 + len(probed)), np.append(size, column_of[probed])
-            per_unit[1:, 1:] = np.linalg.inv(probes.steps[np.ix_(probed, probed)])
-            grams[:, place[:, None], place] += per_unit @ by_limb[:, limb, : len(place), : len(place)] @ per_unit.T
-        if sketched:
-            grams = grams[grams.any(axis=(1, 2))] * at.error / grams[:, -1, -1].sum()
-        linear = Linear(space, at.vector, free, grams, at.noise, sketched)
-        return linear.with_final_noise(free, self.samples, self._from_imu)
-
-    def _by_limb(self, by_joint: Floats) -> Floats:
+    def by_limb(self, by_joint: Floats) -> Floats:
         return np.stack([by_joint[..., joints].sum(axis=-1) for joints in self.mounted.limbs], axis=-1)
 
-    def _answer(
-        self,
-        kind: str,
-        vectors: Floats,
-        delay_position: DelayPosition,
-        reference: Floats,
-        windows: Windows,
-        compute: Callable[[], Floats],
+    def answer(
+        self, question: tuple[object, ...], windows: Windows, rows: int, compute: Callable[[], Floats]
     ) -> Floats:
-        question = self._identity, kind, vectors, delay_position, reference, windows.start, windows.end
-        answer = self._journal.recall(lambda: fingerprint(*question), compute)
-        ticks = sum(len(group) * length for group, length in self._batches(windows, len(vectors)))
-        self._on_replays(len(vectors) * ticks / self.length)
+        """What `compute` gives, or gave before the search was stopped. It replays `rows` candidates on `windows`."""
+        answer = self._journal.recall(
+            lambda: fingerprint(self._identity, *question, windows.start, windows.end), compute
+        )
+        self._on_replays(rows * float((windows.end - windows.start).sum()) / self.length)
         return answer
 
-    def _batches(self, windows: Windows, candidates: int) -> Iterator[tuple[Ints, int]]:
+    def batches(self, windows: Windows, candidates: int) -> Iterator[tuple[Ints, int]]:
         """Groups of windows of like length that fit in memory together, each with the ticks it needs."""
         lengths, mounted_models = windows.end - windows.start, self._model_at[windows.start]
         order = np.lexsort((-lengths, mounted_models))
@@ -208,7 +189,7 @@ class Objective:
             yield order[:count], longest
             order = order[count:]
 
-    def _replay(
+    def replay(
         self,
         vectors: Floats,
         delay_position: DelayPosition,
@@ -246,7 +227,7 @@ class Objective:
                 delay_position,
                 digest,
             )
-            for group, length in self._batches(windows, count)
+            for group, length in self.batches(windows, count)
         ]
         if self._cluster and not bench:
             return self._spread(self._cluster, jobs)

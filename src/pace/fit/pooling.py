@@ -20,7 +20,7 @@ from pace.terms import TERMS
 INDEPENDENT_MISFITS = 9
 LINK_SPREAD = 0.1  # of the believable error of a link, by which identical links differ
 WIDER = np.geomspace(1, 100, 31)  # the multiples of the usual scatter that are tried
-MOST_LOSS = 0.15  # of the error that is not white noise
+MAX_LOSS = 0.15  # of the error that is not white noise
 
 
 def pool(search: Search, estimate: Estimate) -> Estimate:
@@ -46,10 +46,7 @@ def pool(search: Search, estimate: Estimate) -> Estimate:
     pooled = search.moved(estimate, vector)
     if (
         pooled.best.error
-        > best.error
-        + MOST_LOSS * misfit
-        + best.noise.unresolved * objective.samples
-        + free.sum() * best.noise.effective
+        > best.error + MAX_LOSS * misfit + best.noise.unresolved * objective.samples + free.sum() * best.noise.effective
     ):
         return estimate
     return search.accept(replace(pooled, linear=tied))
@@ -65,7 +62,7 @@ def _groups(search: Search, estimate: Estimate) -> Iterator[tuple[Ints, Floats, 
             fitted = estimate.free[own[joints]]
             members = own[joints][fitted]
             signs = np.ones(len(members)) if mirrored is None else term.mirrored(mirrored)[fitted]
-            sizes = LINK_SPREAD * space.believable if term.of_the_link else term.motor_spread * vector
+            sizes = LINK_SPREAD * space.prior_range if term.of_the_link else term.motor_spread * vector
             if len(members) > 1 and (usual := float(sizes[members].mean())) > 0:
                 yield members, signs, usual
 

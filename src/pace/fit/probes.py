@@ -1,4 +1,4 @@
-"""The candidates whose replays make a Jacobian. Limbs are independent, so one candidate probes a parameter of each."""
+"""The steps by which parameters are differentiated, and the replays that take them where the linearised step cannot."""
 
 from dataclasses import dataclass
 
@@ -19,33 +19,34 @@ class LimbProbes:
 
     parameters: Ints
     candidates: Ints
-    seen_on: Mask  # (columns, the limb's joints)
+    per_unit: Floats  # (columns, the limb's joints) one over the step, on the joints whose change is put down to it
 
 
 @dataclass(frozen=True)
 class Probes:
     vectors: Floats  # (candidates, parameters); the first is the origin
-    steps: Floats  # (parameters, parameters) how each parameter's probe moves the vector
     limbs: list[LimbProbes]
 
 
-def plan_probes(space: Space, limbs: tuple[Ints, ...], origin: Floats, free: Mask, screening: bool) -> Probes:
-    """In a `screening`, some terms are tried on all joints at once, and each joint's change is put down to its own."""
+def probe_steps(space: Space, origin: Floats) -> Floats:
+    """Small steps, away from the nearer bound. A term that shows only at a finite size is tried at that size."""
     size = IMPACT_PROBE if gear(space.values(origin), (len(space.joints),)).play.any() else PROBE
-    steps = np.diag(size * space.resolution(origin) * np.where(origin > (space.low + space.high) / 2, -1, 1))
-    # A term that shows only at a finite size is tried at that size, with the armature that it mimics put back.
-    armature, asleep = np.flatnonzero(space.of(["armature"])), space.asleep(origin)
-    for index in np.flatnonzero(free & asleep):
-        steps[index, index] = space.telling[index]
-        if len(armature) and free[its := armature[space.joint[index]]]:
-            steps[index, its] = space.telling[index] * space.mimicked_armature[index]
-    at_once = free & asleep & space.of(name for name in space.terms if screening and TERMS[name].screened_at_once)
-    shared = np.flatnonzero(free & (space.limb == SHARED) & ~space.idle(origin))
-    together = list(dict.fromkeys(space.term[at_once]))
+    small = size * space.resolution(origin) * np.where(origin > (space.low + space.high) / 2, -1, 1)
+    return np.where(space.zero_gradient(origin), space.probe_value - origin, small)
 
+
+def plan_probes(space: Space, limbs: tuple[Ints, ...], origin: Floats, wanted: Mask, screening: bool) -> Probes:
+    """Limbs are independent, so one replay probes a parameter of each.
+
+    In a `screening`, some terms are tried on all joints at once, and each joint's change is put down to its own.
+    """
+    steps, local = probe_steps(space, origin), [name for name in space.terms if TERMS[name].screened_at_once]
+    at_once = wanted & space.zero_gradient(origin) & space.of(local if screening else ())
+    shared = np.flatnonzero(wanted & (space.limb == SHARED) & ~space.idle(origin))
+    together = list(dict.fromkeys(space.term[at_once]))
     planned = []
     for number, joints in enumerate(limbs):
-        wide, alone = (np.flatnonzero(each & (space.limb == number)) for each in (at_once, free & ~at_once))
+        wide, alone = (np.flatnonzero(each & (space.limb == number)) for each in (at_once, wanted & ~at_once))
         candidates = (
             1 + np.arange(len(shared)),
             [1 + len(shared) + together.index(name) for name in space.term[wide]],
@@ -53,9 +54,10 @@ def plan_probes(space: Space, limbs: tuple[Ints, ...], origin: Floats, free: Mas
         )
         parameters = np.concatenate([shared, wide, alone])
         seen_on = ~at_once[parameters, None] | (space.joint[parameters, None] == joints)
-        planned.append(LimbProbes(parameters, np.concatenate(candidates).astype(int), seen_on))
+        planned.append(
+            LimbProbes(parameters, np.concatenate(candidates).astype(int), seen_on / steps[parameters, None])
+        )
     vectors = np.tile(origin, (1 + max(each.candidates.max(initial=0) for each in planned), 1))
-    vectors[1 : 1 + len(shared)] += steps[shared]
     for each in planned:
-        np.add.at(vectors, each.candidates[len(shared) :], steps[each.parameters[len(shared) :]])
-    return Probes(vectors, steps, planned)
+        vectors[each.candidates, each.parameters] = (origin + steps)[each.parameters]
+    return Probes(vectors, planned)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pace.fit.estimate import Estimate
+from pace.fit.objective import Objective
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,12 @@ class SearchLog:
     """Keeps the latest estimate, for a search that is stopped, and tells the caller of each change."""
 
     def __init__(self, tell: Callable[[Progress], None] | None) -> None:
-        self.latest: Estimate | None = None
+        self.latest: tuple[Objective, Estimate] | None = None
         self.replays, self._stage, self._tell = 0.0, "making a first guess", tell
         self.convergence: list[tuple[float, float]] = []  # replays, RMS
 
-    def on_estimate(self, estimate: Estimate) -> None:
-        self.latest = estimate
+    def on_estimate(self, objective: Objective, estimate: Estimate) -> None:
+        self.latest = objective, estimate
         self.convergence.append((self.replays, estimate.best.noise.total**0.5))
 
     def on_stage(self, stage: str) -> None:

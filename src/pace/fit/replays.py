@@ -8,7 +8,6 @@ import numpy as np
 
 from pace.arrays import Floats, Ints, Mask
 from pace.dynamics import DelayPosition
-from pace.fit.probes import LimbProbes
 from pace.sim.model import MountedModel
 from pace.sim.replay import CommandSequence, InitialState, replay
 from pace.terms import Values
@@ -29,7 +28,6 @@ class Bench:
     commands: CommandSequence
     measured: Floats
     weight: Mask
-    block: Ints  # (ticks,)
     workers: int
 
 
@@ -64,10 +62,10 @@ def run(bench: Bench, job: Job) -> list[Any]:
     count, digests = len(job.edges), []
     tiled = {name: np.tile(value, (count, 1)) for name, value in job.values.items()}
     rows = job.initial.rows(np.repeat(np.arange(count), job.candidates))
-    readings = replay(
+    replayed = replay(
         bench.mounted_models[job.mounted], bench.commands, tiled, job.delay_position, rows, job.length, bench.workers
     )
-    for start, (begin, end), own in zip(job.initial.tick, job.edges.tolist(), np.split(readings, count), strict=True):
+    for start, (begin, end), own in zip(job.initial.tick, job.edges.tolist(), np.split(replayed, count), strict=True):
         scored, measured = own[:, begin - start : end - start], bench.measured[begin:end]
         for row in np.flatnonzero(~(np.abs(scored[:, ::8] - measured[::8]).max(axis=(1, 2)) < WORST_ERROR)):
             scored[row] = np.fmax(np.fmin(scored[row], measured + WORST_ERROR), measured - WORST_ERROR)
@@ -75,28 +73,10 @@ def run(bench: Bench, job: Job) -> list[Any]:
     return digests
 
 
-def first_readings(bench: Bench, ticks: slice, readings: Floats) -> tuple[slice, Floats]:
-    return ticks, readings[0]
+def readings(bench: Bench, ticks: slice, scored: Floats) -> tuple[slice, Floats]:
+    return ticks, scored
 
 
-def squares(bench: Bench, ticks: slice, readings: Floats) -> Floats:
+def squares(bench: Bench, ticks: slice, scored: Floats) -> Floats:
     """Each candidate's squared error on each joint."""
-    return np.asarray((((readings - bench.measured[ticks]) * bench.weight[ticks]) ** 2).sum(axis=1))
-
-
-def products(
-    probes: Sequence[LimbProbes], bench: Bench, ticks: slice, readings: Floats
-) -> tuple[int, list[tuple[int, int, Floats]]]:
-    """The first tick, and for each block and limb a Gram matrix of the origin's error and the probes' changes."""
-    readings[1:] -= readings[0]
-    readings[0] -= bench.measured[ticks]
-    readings *= bench.weight[ticks]
-    blocks, found = bench.block[ticks], []
-    for block in range(blocks[0], blocks[-1] + 1):
-        part = readings[:, slice(*np.searchsorted(blocks, [block, block + 1]))]
-        for limb, (joints, own) in enumerate(zip(bench.mounted_models[0].limbs, probes, strict=True)):
-            rows = part[..., joints][np.append(0, own.candidates)]
-            rows[1:] *= own.seen_on[:, None]
-            rows = rows.reshape(len(rows), -1)
-            found.append((block, limb, rows @ rows.T))
-    return ticks.start, found
+    return np.asarray((((scored - bench.measured[ticks]) * bench.weight[ticks]) ** 2).sum(axis=1))

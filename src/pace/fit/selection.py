@@ -1,27 +1,25 @@
-"""Scores models of optional terms: by error on data they were not fitted to, and by believability."""
+"""Scores models: by their error on data that they were not fitted to, and by how plausible they are."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import combinations
 
 import numpy as np
 
 from pace.arrays import Floats
-from pace.fit.linear import LEAST_NOISE, Linear, Noise
+from pace.dynamics import DelayPosition
+from pace.fit.linear import MIN_NOISE, Linear, Noise
 from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, families, members
 
 # Costs are in the natural logarithm of the error that a model could explain: 0.3 asks for 26 % less.
-EXTRA_TERM_COST = 0.3
-LATER_TERM_COST = 0.35  # so that the usual term wins a tie
-PAPER_TERM_COST = 0.05
-DISBELIEF_COST = 1.0  # for a term whose values all lie on the edge of the believable
-MOST_DISBELIEF = 1.5  # so that data which insists on an odd value gets it, with a warning
-CLEAR = 2.0  # standard errors by which an extra term must gain, over the blocks of time
+PAPER_TERM_COST, USUAL_TERM_COST, FURTHER_TERM_COST = 0.05, 0.3, 0.35
+TORQUE_DELAY_COST = 0.1  # and that of a damping of zero, which is how a torque delay looks from the command's side
+# A term whose values all lie at the end of their prior range costs one. Data that insists gets more, with a warning.
+MAX_PRIOR_COST = 1.5
+CLEAR = 2.0  # standard errors by which a term must gain, over the blocks of time
 DECISIVE = 0.4  # of the error; a term that leaves less need not gain in every block
 CHANCE = 0.003  # of the white noise; differences this small are luck
 FINALISTS = 3
-PROMISING = 0.75  # of the chosen model's error; a model predicted to leave less gets a real fit, whatever its cost
 
 Terms = tuple[str, ...]
 
@@ -31,13 +29,17 @@ class Choice:
     """One candidate model, and how it fared."""
 
     terms: Terms
-    rms: float  # cross-validated, rad
-    penalty: float  # for its terms, and their odd values; infinite if one of them gains nothing clear
-    believable: bool
+    delay_position: DelayPosition
     vector: Floats  # its predicted values
+    rms: float = 0.0  # cross-validated, rad
+    penalty: float = 0.0  # for its structure and its values; infinite if a term gains nothing clear
+    plausible: bool = True  # every value lies within its prior range
     fitted: bool = False  # scored at its own solution, and not predicted from another model's
-    sketched: bool = False  # predicted from a sketch of the data
     cost: float = np.nan
+
+    @property
+    def structure(self) -> tuple[Terms, DelayPosition]:
+        return self.terms, self.delay_position
 
 
 def optional(terms: Iterable[str]) -> tuple[str, ...]:
@@ -48,74 +50,68 @@ def without(terms: Terms, family: str) -> Terms:
     return tuple(name for name in terms if name not in members([family]))
 
 
+def error_floor(noise: Noise, *choices: Choice) -> float:
+    """The mean squared error from which costs are measured: a little below what no model could explain."""
+    lowest = min(noise.white, *(choice.rms**2 for choice in choices))
+    return lowest - CHANCE * noise.white - noise.unresolved - MIN_NOISE**2
+
+
 def ranked(choices: Iterable[Choice], noise: Noise) -> list[Choice]:
     """With their costs, best first."""
-    choices, white = list(choices), noise.white
-    floor = min(white, *(choice.rms**2 for choice in choices)) - CHANCE * white - noise.unresolved - LEAST_NOISE**2
+    choices = list(choices)
+    floor = error_floor(noise, *choices)
     costed = (replace(each, cost=float(np.log(each.rms**2 - floor)) + each.penalty) for each in choices)
     return sorted(costed, key=lambda choice: (choice.cost, choice.rms))
 
 
 class CrossValidation:
-    """Judges any model from one Jacobian."""
+    """Judges any choice of terms from one Jacobian. It may add or drop only the families that are `open`."""
 
-    def __init__(self, linear: Linear, samples: int) -> None:
-        self.linear, self._space, self._samples = linear, linear.space, samples
-        self._by_block = cache(lambda terms: linear.unseen_errors(self._space.free(terms)))
+    def __init__(self, linear: Linear, delay_position: DelayPosition, samples: int, chooses_terms: bool) -> None:
+        self.linear, self._space, self._position, self._samples = linear, linear.space, delay_position, samples
+        self._by_block = cache(lambda terms: linear.cross_validation_errors(linear.space.free(terms)))
         self.choices: dict[Terms, Choice] = {}
-        space = self._space
-        self.open = optional(name for name in space.terms if not space.fixed[space.term == name].all())
+        self.open = optional(linear.space.term[linear.probed].tolist()) if chooses_terms else ()
 
     def judge(self, terms: Terms) -> Choice:
         if terms in self.choices:
             return self.choices[terms]
-        space, errors = self._space, self._by_block(terms)
-        vector, free = self.linear.best(space.free(terms)), space.free(terms)
-        oddness = np.abs(vector - space.neutral) / space.believable * free
-        oddness[space.refining] = 0
-        penalty = 0.0
+        space, errors, free = self._space, self._by_block(terms), self._space.free(terms)
+        vector = self.linear.best(free)
+        prior_distance = np.abs(vector - space.neutral) / space.prior_range * (free & ~space.refining)
+        undamped = np.mean(vector[space.of(["damping"]) & free] == 0) > 0.25 if free[space.of(["damping"])].any() else 0
+        penalty = TORQUE_DELAY_COST * (int(self._position == "torque") + int(undamped))
         for family in (each for each in optional(terms) if each in self.open):
-            penalty += _term_cost(family, oddness[space.of(members([family]))])
+            penalty += _term_cost(family, prior_distance[space.of(members([family]))])
             gain = self._by_block(without(terms, family)) - errors
-            clear = (
-                gain.mean() >= CLEAR * gain.std() / np.sqrt(len(gain))
-                or errors.sum() < DECISIVE * (gain + errors).sum()
-            )
-            penalty += 0 if clear or family in PAPER_TERMS else np.inf
-        rms = float(np.sqrt(errors.sum() / self._samples))
-        believable = bool((oddness <= 1).all())
-        self.choices[terms] = Choice(terms, rms, penalty, believable, vector, sketched=self.linear.sketched)
+            is_clear = gain.mean() >= CLEAR * gain.std() / np.sqrt(len(gain))
+            is_decisive = errors.sum() < DECISIVE * (gain + errors).sum()
+            penalty += 0 if is_clear or is_decisive or family in PAPER_TERMS else np.inf
+        # The delay's position is one more thing that was fitted, so it must gain more than chance would.
+        chance = 10 * self.linear.noise.effective * (self._position == "torque")
+        rms = float(np.sqrt((errors.sum() + chance) / self._samples))
+        self.choices[terms] = Choice(terms, self._position, vector, rms, penalty, bool((prior_distance <= 1).all()))
         return self.choices[terms]
 
-    def rank_usual_terms(self) -> list[Choice]:
-        """Every combination, best first."""
-        offered = [name for name in self.open if name in USUAL_TERMS]
-        always = [name for name in self._space.terms if name in USUAL_TERMS and name not in offered]
-        chosen = (each for size in range(len(offered) + 1) for each in combinations(offered, size))
-        return self.rank(members([*always, *each]) for each in chosen)
-
-    def rank_near(self, terms: Terms) -> list[Choice]:
+    def judge_neighbours(self, terms: Terms) -> None:
         """The best that one more term leads to: beside the present ones or in their place, less what it replaces."""
-        plain, present = PAPER_TERMS, (*PAPER_TERMS, *terms)
-        grown = {members([*base, each]) for each in self.open for base in (present, plain)}
-        fixed = set(self._space.term[self._space.fixed])
-        grown = {each for each in grown if fixed.isdisjoint(TERMS[name].refines for name in each)}
-        lowest = sorted(sorted(grown - {terms}), key=lambda each: self._by_block(each).sum())
-        leaders = [each for each in lowest if set(terms) <= set(each)][:FINALISTS]
-        leaders += [each for each in lowest if not set(terms) <= set(each)][:FINALISTS]
-        return self.rank(dict.fromkeys(self.pruned(each).terms for each in (terms, *leaders)))
+        linear, fixed = self.linear, set(self._space.term[self._space.fixed])
+        bases = dict.fromkeys([members([*PAPER_TERMS, *terms]), PAPER_TERMS])
+        for base in bases:
+            grown = [members([*base, family]) for family in self.open if family not in families(base)]
+            allowed = [each for each in grown if fixed.isdisjoint(TERMS[name].refines for name in each)]
+            allowed.sort(key=lambda each: linear.error(linear.solve(self._space.free(each))))
+            for each in [each for each in allowed if each != members([*PAPER_TERMS, *terms])][:FINALISTS]:
+                self.pruned(each)
+        self.pruned(members([*PAPER_TERMS, *terms]))
 
     def pruned(self, terms: Terms) -> Choice:
         """Leave out one term after another, while that lowers the cost."""
         lesser = (without(terms, family) for family in optional(terms) if family in self.open)
-        best = self.rank([terms, *lesser])[0]
+        best = ranked(map(self.judge, [terms, *lesser]), self.linear.noise)[0]
         return best if best.terms == terms else self.pruned(best.terms)
 
-    def rank(self, models: Iterable[Terms]) -> list[Choice]:
-        return ranked(map(self.judge, models), self.linear.noise)
 
-
-def _term_cost(family: str, oddness: Floats) -> float:
-    disbelief = min(DISBELIEF_COST * float(np.mean(oddness**2)), MOST_DISBELIEF)
-    usual = EXTRA_TERM_COST if family in USUAL_TERMS else LATER_TERM_COST
-    return disbelief + (PAPER_TERM_COST if family in PAPER_TERMS else usual)
+def _term_cost(family: str, prior_distance: Floats) -> float:
+    base = PAPER_TERM_COST if family in PAPER_TERMS else USUAL_TERM_COST if family in USUAL_TERMS else FURTHER_TERM_COST
+    return base + min(float(np.mean(prior_distance**2)), MAX_PRIOR_COST)

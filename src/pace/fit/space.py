@@ -5,14 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from pace.arrays import Floats, Ints, Mask, moving_average, sliced
-from pace.control import pd_torque
 from pace.errors import InputError, suggestion
 from pace.fit.windows import smoothing_reach
 from pace.problem.match import Problem
 from pace.terms import MAX_DELAY, TERMS, JointScale, Values, members
 
 SHARED = -1
-# The prior's standard deviation, in believable ranges. It settles what the data cannot see, and
+# The prior's standard deviation, in prior ranges. It settles what the data cannot see, and
 # is too weak to hide a value that the data insists on.
 PRIOR_WIDTH = 2.0
 
@@ -30,8 +29,7 @@ def joint_scale(problem: Problem) -> JointScale:
         reach = smoothing_reach(mounted.simulation.tick) + 1
         for each in (velocity, aimed):
             each[piece.begin : piece.begin + reach] = each[max(piece.end - reach, 0) : piece.end] = 0
-    commands = resampled.commands
-    asked = pd_torque(commands.kp, commands.kd, commands.target, smooth, velocity)  # no term is known yet
+    asked = resampled.commands.asked_torque(smooth, velocity)  # no term is known yet
     spare = 1 - (asked.clip(-limits.effort, limits.effort) * np.sign(velocity) / limits.stall_torque).clip(0)
     pair = np.zeros(len(mounted.joints))
     for number, group in enumerate(mounted.shared_motors, start=1):
@@ -44,6 +42,7 @@ def joint_scale(problem: Problem) -> JointScale:
         travel=travel,
         reach=np.sqrt(np.trace(links.inertia, axis1=1, axis2=2) / 2 / links.mass + (links.centre**2).sum(axis=1)),
         idle_fade=(spare / np.maximum(np.abs(velocity), 1e-3))[fitted].min(axis=0).clip(0),
+        angle=np.abs(smooth[fitted]).max(axis=0),
         speed=np.abs(velocity[fitted]).max(axis=0).clip(1e-3),
         target_speed=np.abs(aimed[fitted]).max(axis=0).clip(1e-3),
         pair=pair,
@@ -72,17 +71,19 @@ class Space:
         self._span = {name: sliced(np.flatnonzero(self.term == name)) for name in self.terms}
         self.refining = self.of(name for name in self.terms if TERMS[name].refines)
         self.scaling = self.of(name for name in self.terms if TERMS[name].scales_torque)
-        self.lagging = self.of(name for name in self.terms if TERMS[name].lags_velocity)
+        self.lags = self.of(name for name in self.terms if TERMS[name].is_lag)
         limb_of = {int(joint): number for number, limb in enumerate(limbs) for joint in limb}
         self.limb = np.array([limb_of.get(joint, SHARED) for _, joint in entries])
         self.neutral = np.array([TERMS[name].neutral for name, _ in entries])
         self.low, self.high = (
             self.vector({name: TERMS[name].bounds(scale)[side] for name in self.terms}) for side in (0, 1)
         )
-        self.believable = self.vector({name: TERMS[name].believable(scale) for name in self.terms})
-        self.precision = (PRIOR_WIDTH * self.believable) ** -2.0
-        self.telling = self.vector({name: x for name in self.terms if (x := TERMS[name].telling(scale)) is not None})
-        self.mimicked_armature = self.vector({name: TERMS[name].mimicked_armature(scale) for name in self.terms})
+        self.prior_range = self.vector({name: TERMS[name].prior_range(scale) for name in self.terms})
+        self.precision = (PRIOR_WIDTH * self.prior_range) ** -2.0
+        self.probe_value = self.vector(
+            {name: x for name in self.terms if (x := TERMS[name].probe_value(scale)) is not None}
+        )
+        self.unnoticed_range = self.vector({name: TERMS[name].unnoticed_range(scale) for name in self.terms})
         self.absent = self.low == self.high  # the term cannot act on this joint
         self.fixed = self.absent.copy()
         self.always = self.of(name for name in self.terms if TERMS[name].of_the_imu and not TERMS[name].optional)
@@ -113,12 +114,12 @@ class Space:
         shaping = [
             name for name in self.terms if TERMS[name].shared and TERMS[name].family and not TERMS[name].of_the_stand
         ]
-        acting = {TERMS[name].family for name in self.term[(vector != self.neutral) & (self.joint != SHARED)]}
+        acting = {TERMS[name].family for name in set(self.term[(vector != self.neutral) & (self.joint != SHARED)])}
         return self.of(name for name in shaping if TERMS[name].family not in acting)
 
-    def asleep(self, vector: Floats) -> Mask:
-        """The parameters that must be tried at their `telling` value."""
-        return np.asarray((vector == self.neutral) & (self.telling != self.neutral))
+    def zero_gradient(self, vector: Floats) -> Mask:
+        """The parameters that must be tried at their `probe_value` value."""
+        return np.asarray((vector == self.neutral) & (self.probe_value != self.neutral))
 
     def _addressed(self, key: str, value: float) -> Mask:
         name, _, joint = key.partition(":")
@@ -170,7 +171,6 @@ class Space:
 
         The equation of motion is linear in 1 / scale and in torque / scale, so the step is taken in those.
         """
-        vector = self._woken(origin, vector, free)
         scale = self.scaling
         if not (free & scale).any():
             return vector
@@ -184,17 +184,11 @@ class Space:
         result[torques] = (vector[torques] - origin[torques] * change[joint]) * ratio[joint]
         return self.start(result, free)
 
-    def _woken(self, origin: Floats, vector: Floats, free: Mask) -> Floats:
-        """A step from a `telling` value's slope is a share of that value's effect."""
-        if not (waking := self.asleep(origin) & free).any():
-            return vector
-        shares = self.values((vector / np.where(waking, self.telling, 1)).clip(0))
-        found = {name: TERMS[name].from_share(self.scale, shares[name]) for name in set(self.term[waking])}
-        woken = np.where(waking, self.start(self.vector(found), free), vector)
-        lost = np.bincount(self.joint[waking], ((woken - vector) * self.mimicked_armature)[waking], len(self.joints))
-        lagging = waking & self.of(name for name in self.terms if TERMS[name].lags_target)
-        later = (woken - vector)[lagging].sum() / len(self.joints)
-        return self.start(woken + self.of(["armature"]) * lost[self.joint] - self.of(["delay"]) * later, free)
+    def from_shares(self, vector: Floats, probed: Mask) -> Floats:
+        """A step along the slope to a `probe_value` is a share of that value's effect. These are the values that have it."""
+        shares = self.values((vector / np.where(probed, self.probe_value, 1)).clip(0))
+        found = {name: TERMS[name].from_share(self.scale, shares[name]) for name in set(self.term[probed])}
+        return np.where(probed, self.vector(found).clip(self.low, self.high), vector)
 
     def penalty(self, vectors: Floats, free: Mask) -> Floats:
         """The prior's cost, in units of the noise variance."""

@@ -8,7 +8,7 @@ from pace.arrays import Floats, Mask, noise_level
 from pace.errors import InputError
 from pace.problem.match import Problem
 
-LEAST_MOTION = 1e-3  # rad
+MIN_MOTION = 1e-3  # rad
 
 
 def travelled(signal: Floats, counted: Mask) -> Floats:
@@ -20,7 +20,7 @@ def travelled(signal: Floats, counted: Mask) -> Floats:
 def set_aside_still_limbs(problem: Problem) -> tuple[Problem, Mask]:
     """The problem with those limbs' samples left out of the fit, and which joints they are."""
     resampled = problem.resampled
-    least = LEAST_MOTION * problem.robot.column("travel", problem.mounted.joints)
+    least = MIN_MOTION * problem.robot.column("travel", problem.mounted.joints)
     noise = noise_level(resampled.measured[resampled.fitted.any(axis=1)])
     moved = (travelled(resampled.commands.target, resampled.fitted) > least) & (
         travelled(resampled.measured, resampled.fitted) > least + 10 * noise

@@ -12,14 +12,13 @@ from pace.sim.replay import InitialState
 
 # Seconds replayed before a window and not scored, while its borrowed state becomes its own: at least, at most.
 LEAD_IN = (0.1, 1.0)
-WINDOW = 2.0  # s, or eight lead-ins if that is longer
+MAX_WINDOW = 2.0  # s, or eight lead-ins if that is longer
 SETTLE = 0.75  # s not scored where the only state to start from is a noisy, moving measurement
 BREAK = 0.25  # s without a fitted sample that end a stretch
 BLOCKS = 24  # the fitted time is cut into about this many blocks, for intervals and cross-validation
-LEAST_SAMPLES = 20
-SKETCH_SHARE = 1 / 3  # of each window
+MIN_SAMPLES = 20
 STANDS_OUT = 2.0  # times the mean squared error
-LEAST_SKETCHED = 8  # windows; with fewer, a sketch would leave too few blocks to cross-validate on
+MIN_SUBSAMPLE = 8  # windows; fewer would be too few blocks to cross-validate on
 
 
 @dataclass(frozen=True)
@@ -30,31 +29,31 @@ class Windows:
     start: Ints
     begin: Ints
     end: Ints
+    weight: Floats  # the windows that it stands for, in a subsample
     block: Ints  # (ticks,) the block that each scored tick belongs to, or -1
 
     def __len__(self) -> int:
         return len(self.start)
 
     def some(self, which: Ints) -> "Windows":
-        return Windows(self.earliest[which], self.start[which], self.begin[which], self.end[which], self.block)
+        own = self.earliest, self.start, self.begin, self.end
+        return Windows(*(each[which] for each in own), self.weight[which], self.block)
 
     def with_lead_in(self, ticks: int) -> "Windows":
         """At least this long, where the stretch allows."""
-        first = np.array([self.start[self.earliest == each].min() for each in self.earliest])
-        return replace(self, start=np.minimum(self.start, np.maximum(self.begin - ticks, first)))
+        return replace(self, start=np.minimum(self.start, np.maximum(self.begin - ticks, self.earliest)))
 
-    def sketch(self, squares: Floats) -> "Windows":
-        """The start of every window, so that each frequency, gain and recording is still there.
+    def subsample(self, squares: Floats) -> "Windows":
+        """Every third window of a long recording, so that each frequency, gain and recording is still there.
 
-        `squares` is each limb's squared error, as `(ticks, limbs)`. A window in which it stands out stays whole,
+        `squares` is each limb's squared error, as `(ticks, limbs)`. A window in which it stands out is kept too,
         since what causes it may show nowhere else.
         """
         errors = np.array([squares[begin:end].mean(axis=0) for begin, end in zip(self.begin, self.end, strict=True)])
-        whole = (errors > STANDS_OUT * errors.mean(axis=0)).any(axis=1)
-        if len(self) < LEAST_SKETCHED or whole.all():
-            return self
-        lengths = np.ceil(np.where(whole, 1, SKETCH_SHARE) * (self.end - self.begin))
-        return replace(self, end=self.begin + lengths.astype(int))
+        stands_out = (errors > STANDS_OUT * errors.mean(axis=0)).any(axis=1)
+        stride = int(np.clip(len(self) // MIN_SUBSAMPLE, 1, 3))
+        weight = np.where(stands_out, 1.0, stride * (np.arange(len(self)) % stride == stride // 2))
+        return replace(self, weight=weight).some(np.flatnonzero(weight))
 
     def initial(self, reference: Floats, tick: float, history: int) -> InitialState:
         """Start each window from the state, and the `history` ticks before it, of a reference trajectory."""
@@ -79,12 +78,15 @@ def stretches(resampled: Resampled, tick: float) -> list[tuple[int, int, bool]]:
 def cut_windows(resampled: Resampled, tick: float, memory: float = 0.0) -> Windows:
     """`memory` is the time constant of the robot's slowest motion. It does not change which ticks are scored."""
     lead, rows = round(np.clip(memory, *LEAD_IN) / tick), []
-    for first, last, at_rest in stretches(resampled, tick):
+    found = stretches(resampled, tick)
+    # A step of a batch has a fixed cost, so a few dozen short windows replay faster than a few long ones.
+    length = max(min(sum(last - first for first, last, _ in found) / 32, MAX_WINDOW / tick), 8 * lead)
+    for first, last, at_rest in found:
         start = first if at_rest else first + smoothing_reach(tick) + 1
         begin = start if at_rest else start + min(round(SETTLE / tick), (last - start) // 3)
         if last - begin < max(LEAD_IN[0] / tick, 2):
             continue
-        count = max(1, round((last - start) * tick / max(WINDOW, 8 * lead * tick)))
+        count = max(1, round((last - start) / length))
         # Every window replays the same number of ticks, lead-in included.
         edges = np.linspace(start + lead, last, count + 1).astype(int).tolist()
         rows.append((first, start, begin, edges[1]))
@@ -93,14 +95,14 @@ def cut_windows(resampled: Resampled, tick: float, memory: float = 0.0) -> Windo
     for _, _, begin, end in rows:
         scored[begin:end] = True
     samples = np.count_nonzero(resampled.fitted[scored].any(axis=1))
-    if samples < LEAST_SAMPLES:
+    if samples < MIN_SAMPLES:
         raise InputError(
             f"only {samples} samples are left to fit once held-out, idle and stale ones are set aside; "
             "record several seconds of motion"
         )
     block = np.where(scored, (np.cumsum(scored) - 1) * min(BLOCKS, samples // 4) // scored.sum(), -1)
     earliest, starts, begins, ends = np.array(rows).T
-    return Windows(earliest, starts, begins, ends, block)
+    return Windows(earliest, starts, begins, ends, np.ones(len(ends)), block)
 
 
 def smoothing_reach(tick: float) -> int:

@@ -10,7 +10,6 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from pace.arrays import Floats, Ints, smoothed
-from pace.control import pd_torque
 from pace.problem.resample import Resampled
 from pace.sim.model import MountedModel
 from pace.terms import imu as terms
@@ -32,7 +31,7 @@ class ImuRegression:
         self._tick, self._reach = tick, max(1, round(SMOOTHING / tick))
         self._ticks = ticks = ticks[:: -(-len(ticks) // SAMPLES)]
         measured, speed = resampled.measured, np.gradient(resampled.measured, tick, axis=0)
-        asked = pd_torque(commands.kp, commands.kd, commands.target, measured, speed, commands.target_velocity)
+        asked = commands.asked_torque(measured, speed)
         position, torque, pull = map(
             self.smoothed, (measured, asked.clip(-effort, effort), commands.kp * commands.target)
         )

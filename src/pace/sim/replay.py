@@ -4,21 +4,21 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 import numpy as np
 
 from pace.arrays import Floats, Ints, sliced
-from pace.control import protect
+from pace.control import pd_torque, protect
 from pace.dynamics import DelayPosition, Simulation
 from pace.errors import InputError
 from pace.sim.model import MountedModel
 from pace.sim.moved import MOVED_DOFS
 from pace.sim.simulator import Simulator
 from pace.sim.transmission import Transmission
-from pace.terms import Values, acting, in_effect, memory, stacked
+from pace.terms import Values, acting, clock_rate, in_effect, memory, stacked
 from pace.terms.imu import base_motion
 
 # Far above any real joint, and far below the point where MuJoCo resets a whole robot. A limb that
@@ -39,6 +39,19 @@ class CommandSequence:
     kd: Floats
     target_velocity: Floats | None = None
     imu: Floats | None = None  # (ticks, 9) for a base that it moves: see `pace.terms.imu`
+    effort: Floats | None = None  # the feed-forward torque
+
+    def feed_forward(self, ticks: Ints) -> tuple[Floats | None, Floats | None]:
+        """The velocity target and the torque at these ticks, where there are any."""
+        velocity, effort = (None if each is None else each[ticks] for each in (self.target_velocity, self.effort))
+        return velocity, effort
+
+    def asked_torque(self, position: Floats, velocity: Floats, kd: Floats | None = None) -> Floats:
+        """At every tick, with no delay and no limit. `kd` replaces the stated one."""
+        torque = pd_torque(
+            self.kp, self.kd if kd is None else kd, self.target, position, velocity, self.target_velocity
+        )
+        return torque if self.effort is None else torque + self.effort
 
 
 @dataclass(frozen=True)
@@ -179,6 +192,8 @@ class _Lane:
         initial: InitialState,
         threads: int,
     ) -> None:
+        if (clock := clock_rate(values)).ndim:
+            initial = replace(initial, velocity=initial.velocity / clock[:, None])
         self.commands, self.initial, count = commands, initial, len(initial.tick)
         self.simulator = Simulator(mounted, values, delay_position, count, threads)
         self.values = values
@@ -187,7 +202,7 @@ class _Lane:
         self.simulator.place(np.arange(count), initial.position[:, -1], initial.velocity[:, -1])
 
     def run(self, readings: Floats, base: Floats | None, protected: bool, stop: threading.Event) -> None:
-        commands, simulator, aim = self.commands, self.simulator, self.commands.target_velocity
+        commands, simulator = self.commands, self.simulator
         ticks = np.minimum(self.initial.tick + np.arange(readings.shape[1])[:, None], len(commands.target) - 1)
         gain_changes = self._gain_changes(ticks)
         motions = self._base_motions(ticks) if simulator.mounted.base_dofs == MOVED_DOFS else None
@@ -206,7 +221,7 @@ class _Lane:
             target = commands.target.take(tick, axis=0)
             if not protected:
                 target = protect(target, position, simulator.limits)
-            simulator.step(target, None if aim is None else aim[tick])
+            simulator.step(target, *commands.feed_forward(tick))
             if base is not None:
                 base[:, k] = simulator.base_state()
         readings[simulator.diverged] = np.nan
@@ -230,6 +245,7 @@ class _Lane:
         servo.sensed = initial.velocity[:, -1 - ticks]
         for back in range(ticks, 0, -1):
             tick = np.maximum(initial.tick - back, initial.earliest)
-            aim = None if commands.target_velocity is None else commands.target_velocity[tick]
             state = initial.position[:, -1 - back], initial.velocity[:, -1 - back]
-            servo.torque(commands.target[tick], *state, commands.kp[tick], commands.kd[tick], aim)
+            servo.torque(
+                commands.target[tick], *state, commands.kp[tick], commands.kd[tick], *commands.feed_forward(tick)
+            )

@@ -13,12 +13,12 @@ import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from pace.arrays import Floats, Ints, Mask, sliced
-from pace.control import Servo
 from pace.dynamics import DelayPosition
 from pace.robot import links
+from pace.sim.actuators import Actuators, true_angle
 from pace.sim.model import MountedModel
 from pace.sim.moved import MOVED_DOFS
-from pace.sim.transmission import ON_MOTORS, Field, Transmission, motor_sharing, set_gears
+from pace.sim.transmission import Field, Transmission, motor_sharing, set_gears
 from pace.terms import TERMS, Values, acting, gear
 from pace.terms.imu import ACCEL, ANGULAR_ACCELERATION, GYRO
 
@@ -56,17 +56,14 @@ class Simulator:
         zero, simulation = np.zeros((count, len(joints))), mounted.simulation
         self._gear = gear(values, zero.shape)
         self._on_link = self._gear.encoder_on_link if self._gear.encoder_on_link.any() else None
-        self._lead = 0.5 if simulation.is_midpoint else 1.0  # steps by which damping looks ahead
         sharing = motor_sharing(values, joints, mounted.shared_motors, count)
-        self._armature, self._damping, self._friction = ((1 - sharing) * values.get(name, zero) for name in ON_MOTORS)
-        self._encoder, self._rubbing = acting(values, "read"), acting(values, "added_friction")
         self.limits = mounted.limits.tiled(count)
-        self.servo = Servo(values, delay_position, self.limits, simulation.tick, zero.shape, simulation.is_midpoint)
-        self._gain = np.abs(self.servo.shape(zero + 1) - self.servo.shape(zero))
+        self._actuators = actuators = Actuators(values, delay_position, self.limits, simulation, zero.shape, sharing)
+        self.servo, self._is_pulled = actuators.servo, bool(actuators.pulling) and mounted.base_dofs <= MOVED_DOFS
         self._kp = self._kd = self.position = self.velocity = self._drive_velocity = self.implicit = zero
         self._failed = np.zeros(count, dtype=bool)
         self._edit_models()
-        self._transmission.share_out(model, batch.expand, joints, values, sharing, self._lead * simulation.step)
+        self._transmission.share_out(model, batch.expand, joints, values, sharing, actuators.lead * simulation.step)
         edit(batch.expand)
         batch.set_const()
         if self._transmission.rotors:
@@ -82,7 +79,10 @@ class Simulator:
         for name, term in TERMS.items():
             if term.model_field:
                 field(term.model_field)[:, self._dofs] = values.get(name, term.neutral)
-        field("dof_armature")[:, self._dofs], field("dof_frictionloss")[:, self._dofs] = self._armature, self._friction
+        field("dof_armature")[:, self._dofs] = self._actuators.armature
+        field("dof_frictionloss")[:, self._dofs] = self._actuators.friction
+        if self._actuators.step.ndim:
+            field("opt.timestep")[:] = self._actuators.step[:, 0]
         for term, value in acting(values, "shape_gravity") if not mounted.base_dofs else ():
             field("opt.gravity")[:] = term.shape_gravity(value, field("opt.gravity"))
         if (added := links.change(mounted.links, values)) is None:
@@ -103,12 +103,17 @@ class Simulator:
 
     def _set_damping(self) -> None:
         """What MuJoCo integrates implicitly beyond the joints' damping, each step cancels by a force."""
-        field, implicit = self._batch.expand, self.implicit + self._lead * self._damping
+        field, actuators = self._batch.expand, self._actuators
+        implicit = self.implicit + actuators.lead * actuators.damping
         if self._transmission.rotors:
-            field("dof_armature")[:, self._dofs] = self._armature + self.mounted.simulation.step * implicit
-            implicit = self._damping
+            field("dof_armature")[:, self._dofs] = actuators.armature + actuators.step * implicit
+            implicit = actuators.damping
         field("dof_damping")[:, self._dofs] = implicit
-        self._cancelled = implicit - self._damping if (implicit != self._damping).any() else None
+        self._cancelled = implicit - actuators.damping if (implicit != actuators.damping).any() else None
+
+    def model(self, robot: int) -> mujoco.MjModel:
+        """A copy of that robot's model, as its values have changed it."""
+        return self._batch.get_model(robot)
 
     def data(self, name: str) -> Floats:
         """A live array of MjData, with a first axis of robots. One that MuJoCo derives is from before the last step."""
@@ -124,10 +129,9 @@ class Simulator:
         return np.asarray(self._failed | self._batch.warning[:, _DIVERGED].any(axis=(1, 2)))
 
     def set_gains(self, kp: Floats, kd: Floats) -> None:
-        """Part of the PD law goes to MuJoCo's implicit damping, unless the law ran at a stated rate."""
         self._kp, self._kd = kp, kd
         if not self.mounted.simulation.servo_rate:
-            self.implicit = self._gain * self.servo.implicit_damping(kp, kd)
+            self.implicit = self._actuators.implicit_damping(kp, kd)
             self._set_damping()
 
     def move_base(self, motion: Floats) -> None:
@@ -145,8 +149,7 @@ class Simulator:
         self._batch.reset(robots, stage=mujoco.mjtStage.mjSTAGE_NONE)
         self.position, self.servo.sensed = self.position.copy(), self.servo.sensed.copy()
         self.position[robots], self.servo.sensed[robots], self._failed[robots] = position, velocity, False
-        for term, value in reversed(self._encoder):
-            position = term.unread(value[robots], position, velocity)
+        position = true_angle({term.name: each[robots] for term, each in self._actuators.encoder}, position, velocity)
         self.qpos[robots], self.qvel[robots] = self.mounted.place(position, velocity)
         if self._transmission.rotors:
             self._wind_gears(robots, position, velocity)
@@ -182,9 +185,9 @@ class Simulator:
         if self._on_link is not None:
             angle = np.where(self._on_link, self._qpos[:, self.mounted.qpos_index], angle)
             self.velocity = np.where(self._on_link, self._qvel[:, self.mounted.dof_index], self.velocity)
-        for term, value in self._encoder:
+        for term, value in self._actuators.encoder:
             angle = term.read(value, angle, self.position)
-        self.position = angle if self._encoder else angle.copy()
+        self.position = angle if self._actuators.encoder else angle.copy()
         return self.position, self.velocity
 
     def step(self, target: Floats, target_velocity: Floats | None = None, effort: Floats | None = None) -> Floats:
@@ -192,9 +195,10 @@ class Simulator:
         simulation, velocity = self.mounted.simulation, self._drive_velocity
         torque = self.servo.torque(target, self.position, self.velocity, self._kp, self._kd, target_velocity, effort)
         self.force[:, self._dofs] = torque if self._cancelled is None else torque + self._cancelled * velocity
-        if self._rubbing:
-            added = sum(term.added_friction(self._values, torque, velocity) for term, _ in self._rubbing)
-            self._batch.expand("dof_frictionloss")[:, self._dofs] = self._friction + added
+        if self._is_pulled:
+            self.force[:, self._dofs] += self._actuators.pull(self._qpos[:, self._angles])
+        if self._actuators.rubbing:
+            self._batch.expand("dof_frictionloss")[:, self._dofs] = self._actuators.friction_loss(torque, velocity)
         self._guarded(self._batch.step, None, simulation.substeps)
         return torque
 

@@ -7,19 +7,21 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.terms import imu
-from pace.terms.body import BasePitch, BaseRoll, ComX, ComY, ComZ, MassScale
+from pace.terms.body import ComX, ComY, ComZ, MassScale
 from pace.terms.drive import (
     JointDelay,
     KdScale,
     TargetFilter,
     TargetSlew,
     TorqueFade,
+    TorqueLag,
     TorqueOffset,
     TorqueScale,
     VelocityFilter,
 )
 from pace.terms.gear import Backlash, LoadFriction, Stiction, StribeckSpeed
 from pace.terms.paper import Armature, Bias, Damping, Delay, Friction
+from pace.terms.rig import BasePitch, BaseRoll, CableStiffness, CableTorque, ClockScale
 from pace.terms.term import Gear, JointScale, LinkInertia, Term, Values
 from pace.terms.transmission import (
     Compliance,
@@ -38,10 +40,12 @@ TERMS: dict[str, Term] = {
     kind.name: kind()
     for kinds in (
         (Armature, Damping, Friction, Bias, Delay),
-        (TorqueScale, TorqueOffset, VelocityFilter, KdScale, TorqueFade, JointDelay, TargetSlew, TargetFilter),
+        (TorqueScale, TorqueOffset, VelocityFilter, TorqueLag, KdScale, TorqueFade),
+        (JointDelay, TargetSlew, TargetFilter),
         (LoadFriction, Stiction, StribeckSpeed, Backlash),
         (Play, PlayToEncoder, Compliance, SpringDamping, ComplianceToEncoder, SpringDampingToEncoder, MotorSharing),
-        (MassScale, ComX, ComY, ComZ, BaseRoll, BasePitch),
+        (MassScale, ComX, ComY, ComZ),
+        (BaseRoll, BasePitch, CableStiffness, CableTorque, ClockScale),
         (*imu.LAGS, *imu.PLACE, *imu.BIAS, *imu.TILT, *imu.SMOOTHING),
     )
     for kind in kinds
@@ -79,11 +83,7 @@ def stacked(variants: Sequence[Values], joints: int) -> Values:
 
 def acting(values: Values, method: str) -> list[tuple[Term, Floats]]:
     """Those of `values` whose term overrides this method."""
-    return [
-        (term, values[name])
-        for name, term in TERMS.items()
-        if name in values and getattr(type(term), method) is not getattr(Term, method)
-    ]
+    return [(term, values[name]) for name, term in TERMS.items() if name in values and term.overrides(method)]
 
 
 def total_delay(values: Values) -> Floats:
@@ -104,6 +104,14 @@ def strength(values: Values) -> Floats:
 def velocity_lag(values: Values) -> Floats:
     """The time by which the velocity that a drive goes by trails the true one, in s."""
     return np.asarray(sum(value for name, value in values.items() if TERMS[name].lags_velocity), dtype=float)
+
+
+def clock_rate(values: Values) -> Floats:
+    """The true seconds in one second of the recording's clock."""
+    rate = np.ones(())
+    for term, value in acting(values, "shape_clock"):
+        rate = term.shape_clock(value, rate)
+    return rate
 
 
 def memory(values: Values) -> float:

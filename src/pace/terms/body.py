@@ -1,4 +1,4 @@
-"""Errors in the links' masses, and in how the base hung."""
+"""Errors in the links' masses."""
 
 from dataclasses import replace
 from typing import ClassVar
@@ -19,7 +19,7 @@ class MassScale(Term):
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0.4), scale.full(2.5)
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return scale.full(0.25)
 
     def shape_link(self, value: Floats, link: LinkInertia) -> LinkInertia:
@@ -34,9 +34,9 @@ class ComX(Term):
     axis: ClassVar[int] = 0
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
-        return -5 * self.believable(scale), 5 * self.believable(scale)
+        return -5 * self.prior_range(scale), 5 * self.prior_range(scale)
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return 0.005 + 0.1 * scale.reach
 
     def mirrored(self, axes: Floats) -> Floats:
@@ -52,31 +52,3 @@ class ComY(ComX):
 
 class ComZ(ComX):
     name, axis = "com_z", 2
-
-
-class BaseRoll(Term):
-    """How far the base was turned about its own x, beyond the robot file's `base_rpy`. On the ground it is nothing."""
-
-    name, family, unit, slide_unit = "base_roll", "base_tilt", "rad", "rad"
-    shared = optional = of_the_stand = True
-    plane: ClassVar[tuple[int, int]] = (1, 2)
-
-    def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
-        return scale.full(-0.35), scale.full(0.35)
-
-    def believable(self, scale: JointScale) -> Floats:
-        return scale.full(0.12)
-
-    def resolution(self, scale: JointScale, value: Floats) -> Floats:
-        return scale.full(0.04)
-
-    def shape_gravity(self, value: Floats, gravity: Floats) -> Floats:
-        (first, second), turned = self.plane, gravity.copy()
-        cos, sin = np.cos(value[..., 0]), np.sin(value[..., 0])
-        turned[..., first] = cos * gravity[..., first] + sin * gravity[..., second]
-        turned[..., second] = cos * gravity[..., second] - sin * gravity[..., first]
-        return turned
-
-
-class BasePitch(BaseRoll):
-    name, plane = "base_pitch", (2, 0)

@@ -4,7 +4,9 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.terms.paper import Delay
-from pace.terms.term import JointScale, Term, Values
+from pace.terms.term import JointScale, Term, Tick, Values
+
+UNNOTICED_LAG = 0.005  # s; drives commonly filter their speed or their current by about this much
 
 
 class TorqueScale(Term):
@@ -17,7 +19,7 @@ class TorqueScale(Term):
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0.5), scale.full(2.0)
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return scale.full(0.2)
 
     def shape_torque(self, value: Floats, torque: Floats) -> Floats:
@@ -33,7 +35,7 @@ class TorqueOffset(Term):
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return -0.1 * scale.torque, 0.1 * scale.torque
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return 0.03 * scale.torque
 
     def shape_torque(self, value: Floats, torque: Floats) -> Floats:
@@ -49,20 +51,17 @@ class VelocityFilter(Term):
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), scale.full(0.08)
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return scale.full(0.03)
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
         return 0.004 + 0.5 * value
 
-    def telling(self, scale: JointScale) -> Floats:
-        return scale.full(0.008)
+    def probe_value(self, scale: JointScale) -> Floats:
+        return scale.full(UNNOTICED_LAG)
 
-    def from_share(self, scale: JointScale, share: Floats) -> Floats:
-        return np.sqrt(share) * self.telling(scale)
-
-    def mimicked_armature(self, scale: JointScale) -> Floats:
-        return scale.kd
+    def unnoticed_range(self, scale: JointScale) -> Floats:
+        return scale.full(UNNOTICED_LAG)
 
     def substitute(self, values: Values, kd: Floats) -> Values:
         return {"armature": (values.get("armature", 0.0) - kd * values[self.name]).clip(0)}
@@ -70,8 +69,36 @@ class VelocityFilter(Term):
     def memory(self, value: Floats) -> Floats:
         return 4 * value
 
-    def sense_velocity(self, value: Floats, velocity: Floats, last: Floats, tick: float) -> Floats:
+    def sense_velocity(self, value: Floats, velocity: Floats, last: Floats, tick: Tick) -> Floats:
         return velocity + value / (value + tick) * (last - velocity)
+
+
+class TorqueLag(Term):
+    """The time constant with which the torque follows the PD law, as a slow current loop makes it."""
+
+    name, unit, slide_unit = "torque_lag", "s", "s"
+    least, optional, shared, lags_torque = 0.0, True, True, True
+
+    def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
+        return scale.full(0), scale.full(0.04)
+
+    def prior_range(self, scale: JointScale) -> Floats:
+        return scale.full(0.02)
+
+    def unnoticed_range(self, scale: JointScale) -> Floats:
+        return scale.full(UNNOTICED_LAG)
+
+    def resolution(self, scale: JointScale, value: Floats) -> Floats:
+        return 0.004 + 0.5 * value
+
+    def probe_value(self, scale: JointScale) -> Floats:
+        return scale.full(UNNOTICED_LAG)
+
+    def memory(self, value: Floats) -> Floats:
+        return 4 * value
+
+    def lag_torque(self, value: Floats, torque: Floats, last: Floats, tick: Tick) -> Floats:
+        return torque + value / (value + tick) * (last - torque)
 
 
 class TargetFilter(Term):
@@ -84,17 +111,17 @@ class TargetFilter(Term):
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), scale.full(0.25)
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return scale.full(0.12)
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
         return 0.003 + 0.3 * value
 
-    def telling(self, scale: JointScale) -> Floats:
+    def probe_value(self, scale: JointScale) -> Floats:
         return scale.full(0.02)
 
-    def from_share(self, scale: JointScale, share: Floats) -> Floats:
-        return np.sqrt(share) * self.telling(scale)
+    def unnoticed_range(self, scale: JointScale) -> Floats:
+        return scale.full(UNNOTICED_LAG)
 
     def substitute(self, values: Values, kd: Floats) -> Values:
         return {"delay": np.full_like(kd, np.mean(values.get("delay", 0.0) + values[self.name]))}
@@ -102,7 +129,7 @@ class TargetFilter(Term):
     def memory(self, value: Floats) -> Floats:
         return 6 * value
 
-    def shape_target(self, value: Floats, target: Floats, before: Floats, last: Floats, tick: float) -> Floats:
+    def shape_target(self, value: Floats, target: Floats, before: Floats, last: Floats, tick: Tick) -> Floats:
         """Exact for a target that moves evenly within the tick, so that the value does not depend on the tick."""
         ticks = np.maximum(value / tick, 1e-9)
         kept = np.exp(-1 / ticks)
@@ -116,29 +143,29 @@ class TargetSlew(Term):
     least, optional, screened_at_once = 0.0, True, True
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
-        return scale.full(0), np.maximum(4 / scale.travel, 2 * self.telling(scale))
+        return scale.full(0), np.maximum(4 / scale.travel, 2 * self.probe_value(scale))
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return 2 / scale.travel
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
         return 0.01 / scale.travel + 0.2 * value
 
-    def telling(self, scale: JointScale) -> Floats:
+    def probe_value(self, scale: JointScale) -> Floats:
         """A limit acts only below the target's top speed, and a joint goes little faster than the limit."""
         return np.minimum(1.25 / np.minimum(scale.speed, scale.target_speed), 20 / scale.travel)
 
     def from_share(self, scale: JointScale, share: Floats) -> Floats:
-        return np.asarray((0.8 + 0.2 * np.sqrt(share.clip(max=4))) * (share > 0.01) * self.telling(scale))
+        return np.asarray((0.8 + 0.2 * np.sqrt(share.clip(max=4))) * (share > 0.01) * self.probe_value(scale))
 
     def memory(self, value: Floats) -> Floats:
         return np.asarray(value > 0, dtype=float)
 
-    def shape_target(self, value: Floats, target: Floats, before: Floats, last: Floats, tick: float) -> Floats:
+    def shape_target(self, value: Floats, target: Floats, before: Floats, last: Floats, tick: Tick) -> Floats:
         reach = tick / np.maximum(value, 1e-12)
         return np.asarray(np.minimum(np.maximum(target, last - reach), last + reach))
 
-    def held_target(self, value: Floats, shaped: Floats, last: Floats, tick: float) -> Floats:
+    def held_target(self, value: Floats, shaped: Floats, last: Floats, tick: Tick) -> Floats:
         return np.asarray(shaped - (shaped - last) * np.abs(shaped - last) * value / (2 * tick))
 
 
@@ -151,7 +178,7 @@ class KdScale(Term):
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0.2), scale.full(3.0)
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return scale.full(0.5)
 
     def substitute(self, values: Values, kd: Floats) -> Values:
@@ -170,13 +197,13 @@ class TorqueFade(Term):
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), 0.5 / scale.travel
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return 0.25 / scale.travel
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
         return 0.01 / scale.travel + 0.3 * value
 
-    def telling(self, scale: JointScale) -> Floats:
+    def probe_value(self, scale: JointScale) -> Floats:
         return self.from_share(scale, scale.full(1))
 
     def from_share(self, scale: JointScale, share: Floats) -> Floats:

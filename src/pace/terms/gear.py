@@ -15,7 +15,7 @@ class LoadFriction(Term):
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), scale.full(0.7)
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return scale.full(0.35)
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
@@ -34,7 +34,7 @@ class Stiction(Term):
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), 0.2 * scale.torque
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return 0.05 * scale.torque
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
@@ -52,7 +52,7 @@ class StribeckSpeed(Term):
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0.01), scale.full(5)
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return scale.full(2)
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
@@ -63,18 +63,18 @@ class Backlash(Term):
     """The whole play between a joint's inertia and its encoder: after a reversal, the reading waits this long."""
 
     name, unit, slide_unit = "backlash", "rad", "m"
-    least, optional = 0.0, True
+    least, optional, screened_at_once, hides_state = 0.0, True, True, True
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), 0.08 * scale.travel
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return 0.03 * scale.travel
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
         return 0.003 * scale.travel + 0.5 * value
 
-    def telling(self, scale: JointScale) -> Floats:
+    def probe_value(self, scale: JointScale) -> Floats:
         return 0.004 * scale.travel
 
     def read(self, value: Floats, angle: Floats, last: Floats) -> Floats:

@@ -15,23 +15,23 @@ GYRO, ANGULAR_ACCELERATION, ACCEL = slice(0, 3), slice(3, 6), slice(6, 9)
 class _ImuTerm(Term):
     shared = of_the_stand = of_the_imu = True
     usual_size: ClassVar[float]  # how far from zero it can be expected to lie
-    telling_size: ClassVar[float]  # the widest ± that says something
+    resolution_size: ClassVar[float]  # the widest ± that says something
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(-4 * self.usual_size), scale.full(4 * self.usual_size)
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return scale.full(self.usual_size)
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
-        return scale.full(self.telling_size)
+        return scale.full(self.resolution_size)
 
 
 class GyroLag(_ImuTerm):
     """How much later than the encoders the gyro reports."""
 
     name, unit, slide_unit = "gyro_lag", "s", "s"
-    usual_size, telling_size = LATEST, 0.005
+    usual_size, resolution_size = LATEST, 0.005
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(EARLIEST), scale.full(LATEST)
@@ -47,7 +47,7 @@ class ImuX(_ImuTerm):
     """Where the IMU sits, along an axis of the base."""
 
     name, family, unit, slide_unit = "imu_x", "imu_place", "m", "m"
-    usual_size, telling_size = 0.4, 0.05
+    usual_size, resolution_size = 0.4, 0.05
 
 
 class ImuY(ImuX):
@@ -62,7 +62,7 @@ class AccelBiasX(_ImuTerm):
     """What the accelerometer reads too much, along an axis of the base."""
 
     name, family, unit, slide_unit = "accel_bias_x", "accel_bias", "m/s^2", "m/s^2"
-    usual_size, telling_size = 0.4, 0.2
+    usual_size, resolution_size = 0.4, 0.2
 
 
 class AccelBiasY(AccelBiasX):
@@ -77,7 +77,7 @@ class ImuRoll(_ImuTerm):
     """How far the IMU is turned beyond its stated mounting."""
 
     name, family, unit, slide_unit = "imu_roll", "imu_tilt", "rad", "rad"
-    usual_size, telling_size, optional = 0.15, 0.05, True
+    usual_size, resolution_size, optional = 0.15, 0.05, True
 
 
 class ImuPitch(ImuRoll):
@@ -92,7 +92,7 @@ class GyroSmoothing(_ImuTerm):
     """The variance of the impulse response of the gyro's low-pass filter. The lag is its mean."""
 
     name, family, unit, slide_unit = "gyro_smoothing", "imu_filter", "s^2", "s^2"
-    usual_size, telling_size, optional = 5e-4, 1e-4, True
+    usual_size, resolution_size, optional = 5e-4, 1e-4, True
 
 
 class AccelSmoothing(GyroSmoothing):

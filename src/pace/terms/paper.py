@@ -52,7 +52,7 @@ class Bias(Term):
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return -0.1 * scale.travel, 0.1 * scale.travel
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return 0.06 * scale.travel
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:

@@ -10,6 +10,7 @@ from pace.arrays import Floats, Mask
 
 # Term name to `(..., joints)`. A term that is left out is neutral.
 Values = dict[str, Floats]
+Tick = Floats | float  # s between two evaluations of the PD law; robots whose clocks differ have one each
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class JointScale:
     travel: Floats  # what stands in for one radian: 1 on a hinge, 0.1 m on a slide
     reach: Floats  # how far the link's mass spreads from its frame, m
     idle_fade: Floats  # a `torque_fade` up to this would have cut none of the recorded torques
+    angle: Floats  # the largest recorded, in size
     speed: Floats  # the top one recorded
     target_speed: Floats
     pair: Floats  # from 1 on, the number of a pair of joints that may share motors though nothing says so; else 0
@@ -74,42 +76,58 @@ class Term:
     scales_torque: ClassVar[bool] = False  # the drive's torque is in proportion to the value
     lags_velocity: ClassVar[bool] = False  # the value is the time by which the sensed velocity trails the true one
     lags_target: ClassVar[bool] = False  # the value is a time by which the target trails, beyond the delay
+    lags_torque: ClassVar[bool] = False  # the value is a time by which the torque trails, beyond the delay
+    hides_state: ClassVar[bool] = False  # the readings no longer give the whole state, so its slopes take replays
     motor_spread: ClassVar[float] = 0.0  # the share by which it differs between drives of one make, if it is theirs
     screened_at_once: ClassVar[bool] = False  # it shows mostly on its own joint, so one replay tries it on all
-    all_or_nothing: ClassVar[bool] = False  # a fit that starts from a part of its effect finds no way to the rest
     refines: ClassVar[str] = ""  # the shared term to which it adds, joint by joint
     lookalike: ClassVar[str] = ""  # the family that makes the same motion in the air, with the reciprocal value
     of_the_link: ClassVar[bool] = False  # it corrects the link, and so is the same on identical links
-    of_the_stand: ClassVar[bool] = False  # it describes how the robot hung, and is never exported
+    of_the_stand: ClassVar[bool] = False  # it describes the rig, and is neither trained on nor exported
+    of_the_log: ClassVar[bool] = False  # it describes the logger, and acts only in replays of its recordings
     of_the_imu: ClassVar[bool] = False  # it corrects the IMU, and exists only where that moves the base
     model_field: ClassVar[str | None] = None  # the MuJoCo model array that the value replaces
 
     def applies(self, moved: Sequence[bool]) -> bool:
         """Whether it acts in any recording, given which ones have a base that an IMU moves."""
-        return any(moved) if self.of_the_imu else not (self.of_the_stand and all(moved))
+        return any(moved) if self.of_the_imu else not (self.overrides("shape_gravity") and all(moved))
+
+    def overrides(self, *methods: str) -> bool:
+        """Whether it acts through any of these methods."""
+        return any(getattr(type(self), method) is not getattr(Term, method) for method in methods)
+
+    @property
+    def is_lag(self) -> bool:
+        """To first order, other terms imitate a lag. What tells it from them grows with its square."""
+        return self.lags_velocity or self.lags_target or self.lags_torque
+
+    @property
+    def may_go_unnoticed(self) -> bool:
+        """Whether any small amount of it moves the joints a little, so that other terms could stand in for it."""
+        return not self.hides_state and (self.is_lag or not self.overrides("probe_value"))
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         raise NotImplementedError
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         """The prior: how far from `neutral` a real robot's value can be expected to lie."""
         return self.bounds(scale)[1] - self.neutral
 
+    def unnoticed_range(self, scale: JointScale) -> Floats:
+        """How far from `neutral` it may lie, 19 times in 20, on a robot whose data does not call for it."""
+        return 0.6 * self.prior_range(scale)
+
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
         """The widest ± that still tells the user something."""
-        return self.believable(scale)
+        return self.prior_range(scale)
 
-    def telling(self, scale: JointScale) -> Floats | None:
+    def probe_value(self, scale: JointScale) -> Floats | None:
         """A value to try it at, for a term whose slope at `neutral` says nothing about it."""
         return None
 
     def from_share(self, scale: JointScale, share: Floats) -> Floats:
-        """The value that has this share of the effect of `telling`."""
-        return np.asarray(share * np.asarray(self.telling(scale)))
-
-    def mimicked_armature(self, scale: JointScale) -> Floats:
-        """The armature that one unit of it takes away, to first order."""
-        return scale.full(0)
+        """The value that has this share of the effect of `probe_value`."""
+        return np.asarray((np.sqrt(share) if self.is_lag else share) * np.asarray(self.probe_value(scale)))
 
     def substitute(self, values: Values, kd: Floats) -> Values:
         """Other terms' values that come nearest to it, for an export that lacks it. `kd` is the one that acts."""
@@ -131,15 +149,15 @@ class Term:
         """The angle behind a reading: the reverse of `read`."""
         return reading
 
-    def sense_velocity(self, value: Floats, velocity: Floats, last: Floats, tick: float) -> Floats:
+    def sense_velocity(self, value: Floats, velocity: Floats, last: Floats, tick: Tick) -> Floats:
         """What the drive takes the velocity to be, when a tick ago it took it to be `last`."""
         return velocity
 
-    def shape_target(self, value: Floats, target: Floats, before: Floats, last: Floats, tick: float) -> Floats:
+    def shape_target(self, value: Floats, target: Floats, before: Floats, last: Floats, tick: Tick) -> Floats:
         """What the PD law gets for `target`, when a tick ago it got `last` for the target `before`."""
         return target
 
-    def held_target(self, value: Floats, shaped: Floats, last: Floats, tick: float) -> Floats:
+    def held_target(self, value: Floats, shaped: Floats, last: Floats, tick: Tick) -> Floats:
         """The mean over a tick in which a fast drive takes its target from `last` to `shaped`."""
         return shaped
 
@@ -149,9 +167,21 @@ class Term:
     def shape_no_load_speed(self, value: Floats, speed: Floats) -> Floats:
         return speed
 
+    def shape_clock(self, value: Floats, rate: Floats) -> Floats:
+        """The true seconds in one second of the recording's clock."""
+        return rate
+
+    def lag_torque(self, value: Floats, torque: Floats, last: Floats, tick: Tick) -> Floats:
+        """What the drive gives of `torque`, when a tick ago it gave `last`."""
+        return torque
+
     def shape_torque(self, value: Floats, torque: Floats) -> Floats:
         """What reaches the joint when the drive means to give `torque`."""
         return torque
+
+    def pull(self, value: Floats, angle: Floats) -> Floats:
+        """The torque with which the rig pulls on a joint at this angle."""
+        return np.zeros(())
 
     def added_friction(self, values: Values, torque: Floats, velocity: Floats) -> Floats:
         return np.zeros(())

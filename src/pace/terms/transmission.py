@@ -13,19 +13,19 @@ class Play(Term):
     """The whole play between a rotor and its link, which meet with an impact. The encoder is on the rotor."""
 
     name, unit, slide_unit = "play", "rad", "m"
-    least, optional, screened_at_once = 0.0, True, True
+    least, optional, screened_at_once, hides_state = 0.0, True, True, True
     encoder_on_link: ClassVar[bool] = False
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), 0.1 * scale.travel
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return 0.04 * scale.travel
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
         return 0.003 * scale.travel + 0.5 * value
 
-    def telling(self, scale: JointScale) -> Floats:
+    def probe_value(self, scale: JointScale) -> Floats:
         return 0.008 * scale.travel
 
     def shape_gear(self, value: Floats, gear: Gear) -> Gear:
@@ -43,19 +43,19 @@ class Compliance(Term):
     """One over the stiffness of a spring between a rotor and its link. The encoder is on the rotor."""
 
     name, family, unit, slide_unit = "compliance", "spring", "rad/(N m)", "m/N"
-    least, optional, screened_at_once = 0.0, True, True
+    least, optional, screened_at_once, hides_state = 0.0, True, True, True
     encoder_on_link: ClassVar[bool] = False
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), _ringing_at(2, scale)
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return _ringing_at(4, scale)
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
         return _ringing_at(40, scale) + 0.3 * value
 
-    def telling(self, scale: JointScale) -> Floats:
+    def probe_value(self, scale: JointScale) -> Floats:
         return _ringing_at(18, scale)
 
     def shape_gear(self, value: Floats, gear: Gear) -> Gear:
@@ -68,7 +68,7 @@ class ComplianceToEncoder(Compliance):
 
     name, family, encoder_on_link = "compliance_to_encoder", "spring_to_encoder", True
 
-    def telling(self, scale: JointScale) -> Floats:
+    def probe_value(self, scale: JointScale) -> Floats:
         """With this spring inside the PD loop, a soft one makes the loop ring, and so predicts nothing."""
         return _ringing_at(33, scale)
 
@@ -82,12 +82,12 @@ class SpringDamping(Term):
     """The spring's damping over its stiffness."""
 
     name, family, unit, slide_unit = "spring_damping", "spring", "s", "s"
-    neutral, least, optional, shared = 0.001, 0.0, True, True
+    neutral, least, optional, shared, hides_state = 0.001, 0.0, True, True, True
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), scale.full(0.05)
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return scale.full(0.02)
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
@@ -105,18 +105,18 @@ class MotorSharing(Term):
     """The share of a joint's armature, damping and friction that lies on a motor of a differential."""
 
     name, unit, slide_unit = "motor_sharing", "1", "1"
-    least, most, optional, all_or_nothing = 0.0, 1.0, True, True
+    least, most, optional, hides_state = 0.0, 1.0, True, True
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), np.sign(scale.pair)
 
-    def believable(self, scale: JointScale) -> Floats:
+    def prior_range(self, scale: JointScale) -> Floats:
         return scale.full(2)
 
     def resolution(self, scale: JointScale, value: Floats) -> Floats:
         return scale.full(0.5)
 
-    def telling(self, scale: JointScale) -> Floats:
+    def probe_value(self, scale: JointScale) -> Floats:
         return 0.5 * np.sign(scale.pair)
 
     def from_share(self, scale: JointScale, share: Floats) -> Floats:

@@ -97,7 +97,7 @@ def validate(
         notices.append(Notice("column_order", f"{recording.source} names no joints; took the order of the dynamics"))
     overrides = Overrides(joints, kp, kd, effort_limit, servo_rate, stated)
     problem = match(robot, [recording], overrides, dynamics)
-    values = dynamics.values(problem.mounted.joints) if dynamics else None
+    values = dynamics.values(problem.mounted.joints, of_the_log=True) if dynamics else None
     if problem.imu_guess and not any(TERMS[name].of_the_imu for name in values or ()):
         message = "no fit gives the IMU's lag and place, so they are rough guesses, and a part of the error is theirs"
         notices.append(Notice("guessed_imu", message))

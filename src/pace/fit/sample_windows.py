@@ -1,4 +1,4 @@
-"""`Instants`: the moments at which a torque balance is struck, and how signals are smoothed around them."""
+"""`SampleWindows`: the moments at which a regression is struck, and how signals are smoothed around them."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -14,17 +14,17 @@ from pace.problem.match import Problem
 SMOOTHINGS = (0.018, 0.024, 0.03, 0.038)  # s; each of three moving averages. The first that quiets the noise is used
 QUIET = 7e-4  # rad
 POINTS, POINT_WEIGHTS = (-2.4, 0.0, 2.4), np.array([0.28, 0.44, 0.28])  # in half such averages
-DELAYS = (0.0, 0.004, 0.008, 0.012, 0.016, 0.022, 0.03, 0.04, 0.055)  # s; those that a balance tries
-LEAST_INSTANTS = 50
+DELAYS = (0.0, 0.004, 0.008, 0.012, 0.016, 0.022, 0.03, 0.04, 0.055)  # s; those that a regression tries
+MIN_WINDOWS = 50
 GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
-class Instants:
-    ticks: Ints  # (instants,)
+class SampleWindows:
+    ticks: Ints  # (windows,)
     reach: int  # of each moving average
     lags: list[int]  # `DELAYS` in ticks
-    sound: Mask  # (joints, instants) where all that bears on the instant is trusted
+    sound: Mask  # (joints, windows) where all that bears on the window is trusted
 
     @classmethod
     def of(cls, problem: Problem, stiffness: Floats, most: int) -> Self | None:
@@ -32,26 +32,26 @@ class Instants:
         reach, lags = _reach(problem, stiffness), [round(each / problem.mounted.simulation.tick) for each in DELAYS]
         sound = _sound(problem, reach, lags[-1])
         ticks = _spread(np.flatnonzero(sound.any(axis=1))[::reach], most)
-        return cls(ticks, reach, lags, sound[ticks].T) if len(ticks) >= LEAST_INSTANTS else None
+        return cls(ticks, reach, lags, sound[ticks].T) if len(ticks) >= MIN_WINDOWS else None
 
     @cached_property
     def points(self) -> Ints:
-        """Ticks, as `(instants, points)`."""
+        """Ticks, as `(windows, points)`."""
         return self.ticks[:, None] + _offsets(self.reach)
 
     def around(self, signal: Floats) -> Floats:
-        """From `(ticks, joints)` to `(joints, instants, ticks)`: all that bears on each instant, at any delay."""
+        """From `(ticks, joints)` to `(joints, windows, ticks)`: all that bears on each window, at any delay."""
         extent = _extent(self.reach)
         span = self.ticks[:, None] + np.arange(-extent - self.lags[-1], extent + 1)
         return np.ascontiguousarray(signal.T).take(span, axis=1, mode="clip")
 
     def mean(self, around: Floats, lag: int = 0) -> Floats:
-        """From a signal `around` the instants to its smoothed value `lag` ticks before them."""
+        """From a signal `around` the windows to its smoothed value `lag` ticks before them."""
         kernel, end = _kernel(self.reach), around.shape[-1] - lag
         return np.asarray(around[..., end - len(kernel) : end] @ kernel)
 
     def of_signal(self, signal: Floats) -> Floats:
-        """From `(ticks, joints)` to the smoothed `(joints, instants)`."""
+        """From `(ticks, joints)` to the smoothed `(joints, windows)`."""
         return self.mean(self.around(signal))
 
 
@@ -67,7 +67,7 @@ def _kernel(reach: int) -> Floats:
 
 
 def _extent(reach: int) -> int:
-    """The ticks to either side that bear on an instant."""
+    """The ticks to either side that bear on a window."""
     return len(_kernel(reach)) // 2
 
 

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from pace.arrays import Floats, Ints, Mask
-from pace.fit.causes.balance import Balance, Solution
-from pace.fit.causes.suspect import PRICE, Case, cost
+from pace.fit.diagnose.hypothesis import PRICE, Context, cost
+from pace.fit.inverse_dynamics import InverseDynamics, Solution
 from pace.problem.match import past_limits
 
-MOST_ROUNDS = 8
+MAX_ROUNDS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,35 +33,35 @@ class Arrangement:
         pairs = zip(vars(other).values(), vars(self).values(), strict=True)
         return Arrangement(*(np.where(columns, theirs, ours) for theirs, ours in pairs))
 
-    def parts(self, case: Case) -> list[Mask]:
+    def parts(self, context: Context) -> list[Mask]:
         """The columns of each set of limbs that it mixes. Each part can be undone by itself."""
         found: list[Mask] = []
-        for limb in case.problem.mounted.limbs:
-            part = case.in_limbs_of(np.isin(np.arange(len(self.joint)), [*limb, *self.joint[limb]]))
+        for limb in context.problem.mounted.limbs:
+            part = context.in_limbs_of(np.isin(np.arange(len(self.joint)), [*limb, *self.joint[limb]]))
             joined = [each for each in found if (each & part).any()]
             found = [*(each for each in found if not (each & part).any()), np.any([part, *joined], axis=0)]
         return found
 
-    def past(self, case: Case) -> Mask:
-        ends = self.sign * case.extremes + self.zero
-        return past_limits(case.problem.robot, case.names(self.joint), ends.min(axis=0), ends.max(axis=0))
+    def past(self, context: Context) -> Mask:
+        ends = self.sign * context.extremes + self.zero
+        return past_limits(context.problem.robot, context.names(self.joint), ends.min(axis=0), ends.max(axis=0))
 
-    def links(self, balance: Balance) -> Floats:
+    def links(self, regression: InverseDynamics) -> Floats:
         """The links' torque on each column, as that column counts it."""
-        motion = balance.motion * self.sign
+        motion = regression.motion * self.sign
         motion[0] += self.zero
-        return np.asarray(self.sign[:, None] * balance.link_torque(motion[..., np.argsort(self.joint)])[self.joint])
+        return np.asarray(self.sign[:, None] * regression.link_torque(motion[..., np.argsort(self.joint)])[self.joint])
 
 
-def in_limbs_changed(case: Case, old: Arrangement, new: Arrangement) -> Mask:
+def in_limbs_changed(context: Context, old: Arrangement, new: Arrangement) -> Mask:
     """The columns whose limb is another for the change."""
     joints = np.isin(np.arange(len(old.joint)), old.joint[old.differs(new)])
-    return np.asarray(case.in_limbs_of(joints)[old.joint])
+    return np.asarray(context.in_limbs_of(joints)[old.joint])
 
 
-def links_of_each(case: Case, start: Arrangement, links: Floats, others: Sequence[Arrangement]) -> list[Floats]:
+def links_of_each(context: Context, start: Arrangement, links: Floats, others: Sequence[Arrangement]) -> list[Floats]:
     """`links` are those of `start`. Limbs are independent, so changes to different ones are worked out together."""
-    changed = [in_limbs_changed(case, start, each) for each in others]
+    changed = [in_limbs_changed(context, start, each) for each in others]
     found, waiting = [links] * len(others), list(range(len(others)))
     while waiting:
         merged, taken, together = start, np.zeros(len(links), dtype=bool), []
@@ -69,7 +69,7 @@ def links_of_each(case: Case, start: Arrangement, links: Floats, others: Sequenc
             if not (taken & changed[number]).any():
                 merged, taken = merged.taking(others[number], changed[number]), taken | changed[number]
                 together.append(number)
-        torque = merged.links(case.balance)
+        torque = merged.links(context.regression)
         for number in together:
             found[number] = np.where(changed[number][:, None], torque, links)
             waiting.remove(number)
@@ -80,32 +80,37 @@ Moves = Callable[[Arrangement], Iterable[tuple[Arrangement, float]]]  # each wit
 
 
 def rearrange(
-    case: Case, moves: Moves, balance_of: Callable[[Arrangement], Balance]
+    context: Context, moves: Moves, regression_of: Callable[[Arrangement], InverseDynamics]
 ) -> tuple[Arrangement, Solution, float] | None:
     """Make the best move in each limb, for as long as one pays. Also returns the price of those that were made."""
-    now, links, solution, paid = Arrangement.as_stated(len(case.joints)), case.balance.links, case.stated, 0.0
-    open_columns = case.doubtful
-    for _ in range(MOST_ROUNDS):
-        past = now.past(case)
+    now, links, solution, paid = (
+        Arrangement.as_stated(len(context.joints)),
+        context.regression.links,
+        context.stated,
+        0.0,
+    )
+    open_columns = context.doubtful
+    for _ in range(MAX_ROUNDS):
+        past = now.past(context)
         tried = [
             (each, price)
             for each, price in moves(now)
-            if (now.differs(each) & open_columns).any() and each.past(case).sum() <= past.sum()
+            if (now.differs(each) & open_columns).any() and each.past(context).sum() <= past.sum()
         ]
-        torques = links_of_each(case, now, links, [each for each, _ in tried])
+        torques = links_of_each(context, now, links, [each for each, _ in tried])
         costs = [
-            cost(balance_of(each).solve(torque).misfit, each.past(case)) + price
+            cost(regression_of(each).solve(torque).misfit, each.past(context)) + price
             for (each, price), torque in zip(tried, torques, strict=True)
         ]
         before, moved = now, np.zeros_like(past)
         for number in np.argsort(costs):
-            (each, price), changed = tried[number], in_limbs_changed(case, before, tried[number][0])
+            (each, price), changed = tried[number], in_limbs_changed(context, before, tried[number][0])
             if costs[number] < cost(solution.misfit, past) - PRICE and not (changed & moved).any():
                 now, links = now.taking(each, changed), np.where(changed[:, None], torques[number], links)
                 moved, paid = moved | changed, paid + price
         if not moved.any():
             break
-        solution, open_columns = balance_of(now).solve(links), moved
+        solution, open_columns = regression_of(now).solve(links), moved
     return (now, solution, paid) if paid else None
 
 

@@ -11,15 +11,15 @@ import numpy as np
 
 from pace.arrays import Floats, Mask
 from pace.dynamics import Corrections
-from pace.fit.causes.balance import Balance
-from pace.fit.causes.drive import KNOWN_MASS, beyond_belief
-from pace.fit.causes.suspect import PRICE, Case, Suspect, Trial, sizes
+from pace.fit.diagnose.drive import KNOWN_MASS, beyond_belief
+from pace.fit.diagnose.hypothesis import PRICE, Context, Hypothesis, Trial, sizes
+from pace.fit.inverse_dynamics import InverseDynamics
 from pace.robot import tree
 from pace.sim.model import MountedModel
 from pace.terms import Values, acting
 
 
-def with_gravity(balance: Balance, gravity: Floats) -> Floats:
+def with_gravity(regression: InverseDynamics, gravity: Floats) -> Floats:
     """The links' torque under this gravity, which is in the base's axes."""
 
     def edit(mounted: MountedModel) -> MountedModel:
@@ -27,7 +27,7 @@ def with_gravity(balance: Balance, gravity: Floats) -> Floats:
         model.opt.gravity = gravity
         return replace(mounted, model=model)
 
-    return balance.link_torque(balance.motion, edit)
+    return regression.link_torque(regression.motion, edit)
 
 
 def _doubled(columns: list[int], mounted: MountedModel) -> MountedModel:
@@ -39,23 +39,23 @@ def _doubled(columns: list[int], mounted: MountedModel) -> MountedModel:
     return replace(mounted, model=model)
 
 
-def _torque_of_each_link(case: Case) -> Floats:
-    """As `(joints, instants, links)`. One pass takes a link of every limb."""
-    balance, joints = case.balance, np.arange(len(case.joints))
-    torques = np.zeros((*balance.links.shape, len(joints)))
-    for row in zip_longest(*(limb for limb in case.problem.mounted.limbs if case.doubtful[limb].any())):
+def _torque_of_each_link(context: Context) -> Floats:
+    """As `(joints, windows, links)`. One pass takes a link of every limb."""
+    regression, joints = context.regression, np.arange(len(context.joints))
+    torques = np.zeros((*regression.links.shape, len(joints)))
+    for row in zip_longest(*(limb for limb in context.problem.mounted.limbs if context.doubtful[limb].any())):
         columns = [column for column in row if column is not None]
-        added = balance.link_torque(balance.motion, partial(_doubled, columns)) - balance.links
+        added = regression.link_torque(regression.motion, partial(_doubled, columns)) - regression.links
         for column in columns:
-            torques[..., column] = added * case.in_limbs_of(joints == column)[:, None]
+            torques[..., column] = added * context.in_limbs_of(joints == column)[:, None]
     return torques
 
 
-def _scale_by_limb(case: Case, of_link: Floats) -> Floats:
+def _scale_by_limb(context: Context, of_link: Floats) -> Floats:
     """In each limb, of all its links or of the one that explains most."""
-    each_link, scale = np.eye(len(case.joints)), np.ones(len(case.joints))
-    gram, moments = case.balance.in_all(of_link, case.stated)
-    for limb in case.problem.mounted.limbs:
+    each_link, scale = np.eye(len(context.joints)), np.ones(len(context.joints))
+    gram, moments = context.regression.in_all(of_link, context.stated)
+    for limb in context.problem.mounted.limbs:
         groups = np.vstack([each_link[limb], each_link[limb].sum(axis=0)])
         slope, curvature = groups @ moments, np.diag(groups @ gram @ groups.T)
         best = (slope**2 / curvature).argmax()
@@ -65,45 +65,47 @@ def _scale_by_limb(case: Case, of_link: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class LinkMass(Suspect):
+class LinkMass(Hypothesis):
     code, refining, corrected = "link_mass", ("mass_scale", "torque_scale"), "With those masses"
 
     scale: Floats  # on every joint
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        if case.problem.has_known_mass:
+    def screen(cls, context: Context) -> Iterator[Self]:
+        if context.problem.has_known_mass:
             return
-        balance, count = case.balance, len(case.joints)
-        (shared,), alike = balance.regress(balance.links[..., None])
-        found = [cls(case, np.ones(count, dtype=bool), alike.misfit, 2 * PRICE, np.full(count, 1 + shared))]
-        of_link = _torque_of_each_link(case)
-        scale = _scale_by_limb(case, of_link)
+        regression, count = context.regression, len(context.joints)
+        (shared,), alike = regression.regress(regression.links[..., None])
+        found = [cls(context, np.ones(count, dtype=bool), alike.misfit, 2 * PRICE, np.full(count, 1 + shared))]
+        of_link = _torque_of_each_link(context)
+        scale = _scale_by_limb(context, of_link)
         if (columns := beyond_belief(scale)).any():
-            scale, price = np.where(columns, scale, 1), PRICE * (1 + 1.5 * case.limb_count(columns))
-            found.append(cls(case, columns, balance.solve(balance.links + of_link @ (scale - 1)).misfit, price, scale))
+            scale, price = np.where(columns, scale, 1), PRICE * (1 + 1.5 * context.limb_count(columns))
+            found.append(
+                cls(context, columns, regression.solve(regression.links + of_link @ (scale - 1)).misfit, price, scale)
+            )
         possible = [each for each in found if beyond_belief(each.scale).any() and each.scale.min() > 0.1]
         yield from sorted(possible, key=lambda each: np.log(each.misfit).sum() + each.price)[:1]
 
     @classmethod
-    def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+    def from_faults(cls, context: Context, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
         if "mass_scale" in odd:
-            yield cls(case, odd["mass_scale"], case.stated.misfit, PRICE, values["mass_scale"])
+            yield cls(context, odd["mass_scale"], context.stated.misfit, PRICE, values["mass_scale"])
         elif "torque_scale" in odd:
-            columns = case.in_limbs_of(odd["torque_scale"])
+            columns = context.in_limbs_of(odd["torque_scale"])
             scale = np.where(columns, 1 / np.median(values["torque_scale"][columns]), 1)
-            yield cls(case, columns, case.stated.misfit, PRICE, scale)
+            yield cls(context, columns, context.stated.misfit, PRICE, scale)
 
     @property
     def _whole_limbs(self) -> Mask:
-        return ~self.case.in_limbs_of(~self.columns)
+        return ~self.context.in_limbs_of(~self.columns)
 
     def trial(self) -> Trial:
         """Single links are refined by their scale, and whole limbs by their drives' strength, which acts alike."""
-        joints, whole = self.case.joints, self._whole_limbs
+        joints, whole = self.context.joints, self._whole_limbs
         held = whole | ~self.columns | (self.scale < 0.45) | (self.scale > 2.3)  # or outside the term's bounds
         masses = {f"mass_scale:{joints[at]}": float(self.scale[at]) for at in np.flatnonzero(held)}
-        return Trial(fix=masses | {f"torque_scale:{name}": 1.0 for name in self.case.names(~whole)})
+        return Trial(fix=masses | {f"torque_scale:{name}": 1.0 for name in self.context.names(~whole)})
 
     def refined(self, values: Values) -> Self | None:
         weaker = np.median(values["torque_scale"][self._whole_limbs]) if self._whole_limbs.any() else 1.0
@@ -125,40 +127,40 @@ class LinkMass(Suspect):
 
 
 @dataclass(frozen=True, eq=False)
-class BaseOrientation(Suspect):
+class BaseOrientation(Hypothesis):
     code, refining, corrected = "base_orientation", ("base_tilt",), "Hung so"
-    LEAST = 0.12  # rad; less is a tilt, which a term fits
+    MIN_SHIFT = 0.12  # rad; less is a tilt, which a term fits
     SQUARE = 0.04  # rad from a right angle, within which it is taken to be one
 
     gravity: Floats  # in the base's axes
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        balance, stated = case.balance, case.problem.mounted.model.opt.gravity
-        if not case.is_clamped or not stated.any():
+    def screen(cls, context: Context) -> Iterator[Self]:
+        regression, stated = context.regression, context.problem.mounted.model.opt.gravity
+        if not context.is_clamped or not stated.any():
             return
-        size, weightless = np.linalg.norm(stated), with_gravity(balance, np.zeros(3))
-        of_axis = np.dstack([with_gravity(balance, size * axis) - weightless for axis in np.eye(3)])
-        directions, solution = _directions(), case.stated
+        size, weightless = np.linalg.norm(stated), with_gravity(regression, np.zeros(3))
+        of_axis = np.dstack([with_gravity(regression, size * axis) - weightless for axis in np.eye(3)])
+        directions, solution = _directions(), context.stated
         turns = directions - stated / size
         for _ in range(2):
-            gram, moments = balance.in_all(of_axis, solution)
+            gram, moments = regression.in_all(of_axis, solution)
             change = ((turns @ gram) * turns).sum(axis=1) - 2 * turns @ moments + 0.1 * PRICE * (turns**2).sum(axis=1)
             down = directions[change.argmin()]
-            solution = balance.solve(weightless + of_axis @ down)
-        found = cls(case, np.ones(len(case.joints), dtype=bool), solution.misfit, 3 * PRICE, size * down)
-        if found._angle > cls.LEAST:
+            solution = regression.solve(weightless + of_axis @ down)
+        found = cls(context, np.ones(len(context.joints), dtype=bool), solution.misfit, 3 * PRICE, size * down)
+        if found._angle > cls.MIN_SHIFT:
             yield found
 
     @classmethod
-    def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+    def from_faults(cls, context: Context, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
         if "base_roll" in odd or "base_pitch" in odd:
-            columns, stated = np.ones(len(case.joints), dtype=bool), case.problem.mounted.model.opt.gravity
-            yield cls(case, columns, case.stated.misfit, PRICE, _tilted(stated, values))
+            columns, stated = np.ones(len(context.joints), dtype=bool), context.problem.mounted.model.opt.gravity
+            yield cls(context, columns, context.stated.misfit, PRICE, _tilted(stated, values))
 
     @property
     def _angle(self) -> float:
-        stated = self.case.problem.mounted.model.opt.gravity
+        stated = self.context.problem.mounted.model.opt.gravity
         return float(np.arctan2(np.linalg.norm(np.cross(stated, self.gravity)), stated @ self.gravity))
 
     def _rpy(self, square: float = 0.0) -> tuple[float, float, float]:
@@ -172,9 +174,9 @@ class BaseOrientation(Suspect):
         return Trial(Corrections(base_rpy=self._rpy()))
 
     def refined(self, values: Values) -> Self | None:
-        hung = tree.rotation(tree.quaternion(self._rpy())).T @ self.case.problem.robot.model.opt.gravity
+        hung = tree.rotation(tree.quaternion(self._rpy())).T @ self.context.problem.robot.model.opt.gravity
         found = replace(self, gravity=_tilted(hung, values))
-        return found if found._angle > self.LEAST else None
+        return found if found._angle > self.MIN_SHIFT else None
 
     def claim(self) -> str:
         roll, pitch, _ = np.degrees(self._rpy(self.SQUARE)).round() + 0.0

@@ -9,19 +9,19 @@ import numpy as np
 
 from pace.arrays import Floats, Mask, moving_average, runs
 from pace.errors import Notice
-from pace.fit.causes.balance import Balance
-from pace.fit.causes.outliers import CLEAR, LEAST_PUSH, Outliers
-from pace.fit.causes.suspect import PRICE, SOUND, Case, Suspect, sizes
+from pace.fit.diagnose.hypothesis import PRICE, SOUND, Context, Hypothesis, sizes
+from pace.fit.diagnose.outliers import CLEAR, MIN_PUSH, Outliers
+from pace.fit.inverse_dynamics import InverseDynamics
 from pace.record import Recording
 
-MOST_SHARE = 0.8  # of a joint's instants
+MAX_SHARE = 0.8  # of a joint's windows
 BEFORE, SETTLE = 0.04, 0.3  # s that are left out around a stretch
-LEAST_LEFT = 0.3  # of a limb's samples; if less would be left, its other joints keep theirs
+MIN_LEFT = 0.3  # of a limb's samples; if less would be left, its other joints keep theirs
 SLOW = 0.1  # s to either side; any drive follows a target that is averaged over this
 
 
 @dataclass(frozen=True, eq=False)
-class Stretches(Suspect):
+class Stretches(Hypothesis):
     exact = True
     needs_rest: ClassVar[bool]  # where it lasts throughout, the joint stands still
 
@@ -33,36 +33,36 @@ class Stretches(Suspect):
         raise NotImplementedError
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        balance, throughout, misfit = case.balance, _never_followed(case), case.stated.misfit
-        at_times = ~throughout & cls._joints_showing(case.outliers)
-        if at_times.any():  # a few instants may look like anything
-            at_times &= cls._joints_showing(case.all_outliers)
-        if case.outliers and at_times.any():
-            spoilt = case.outliers.found[at_times].any(axis=0) & case.in_limbs_of(at_times)[:, None]
-            misfit = replace(balance, usable=balance.usable & ~spoilt).solve().misfit
+    def screen(cls, context: Context) -> Iterator[Self]:
+        regression, throughout, misfit = context.regression, _never_followed(context), context.stated.misfit
+        at_times = ~throughout & cls._joints_showing(context.outliers)
+        if at_times.any():  # a few windows may look like anything
+            at_times &= cls._joints_showing(context.all_outliers)
+        if context.outliers and at_times.any():
+            spoilt = context.outliers.found[at_times].any(axis=0) & context.in_limbs_of(at_times)[:, None]
+            misfit = replace(regression, usable=regression.usable & ~spoilt).solve().misfit
         if cls.needs_rest:
-            throughout = throughout & _rests(balance)
+            throughout = throughout & _rests(regression)
         if (columns := at_times | throughout).any():
             price = PRICE * (2 * columns.sum() + (cls.needs_rest and throughout.any()))
-            yield cls(case, columns, np.where(throughout, np.minimum(misfit, SOUND), misfit), price, throughout)
+            yield cls(context, columns, np.where(throughout, np.minimum(misfit, SOUND), misfit), price, throughout)
 
     @classmethod
     def _joints_showing(cls, outliers: Outliers | None) -> Mask:
         if outliers is None:
             return np.array(False)
-        balance, rest, shown = outliers.balance, outliers.rest, []
-        fitted = moving_average(balance.problem.resampled.fitted.astype(float), balance.instants.reach)[
-            balance.instants.ticks
+        regression, rest, shown = outliers.regression, outliers.rest, []
+        fitted = moving_average(regression.problem.resampled.fitted.astype(float), regression.windows.reach)[
+            regression.windows.ticks
         ].any(axis=1)
-        least = 2 * balance.stiffness * np.maximum(LEAST_PUSH, CLEAR * rest.misfit)
+        least = 2 * regression.stiffness * np.maximum(MIN_PUSH, CLEAR * rest.misfit)
         for column, at in enumerate(outliers.found):
             push, drive, place, stuck = (
                 each[column, at]
-                for each in (rest.residual, balance.drive[..., rest.delay], balance.place, balance.stuck)
+                for each in (rest.residual, regression.drive[..., rest.delay], regression.place, regression.stuck)
             )
-            clear = 0 < at.sum() < MOST_SHARE * balance.usable[column].sum() and np.abs(push).max() > least[column]
-            held_out = balance.usable[column] & ~fitted
+            clear = 0 < at.sum() < MAX_SHARE * regression.usable[column].sum() and np.abs(push).max() > least[column]
+            held_out = regression.usable[column] & ~fitted
             # Held-out data that is all off, while the rest is not, is a run that the fit does not predict.
             clear &= (at & ~held_out).sum() > 0.1 * at.sum() or at.sum() < 0.5 * held_out.sum()
             shown.append(clear and cls.shows(push, drive, place, stuck))
@@ -70,10 +70,10 @@ class Stretches(Suspect):
 
     def left_out(self) -> tuple[list[Recording], list[Notice]]:
         """The recordings without its stretches, and a notice for each joint."""
-        problem, troubled = self.case.problem, self._troubled_ticks()
+        problem, troubled = self.context.problem, self._troubled_ticks()
         spoilt, recordings, notices = self._with_aftermath(troubled), [], list[Notice]()
         for number, recording in enumerate(problem.recordings):
-            columns = np.array([self.case.joints.index(name) for name in recording.joints])
+            columns = np.array([self.context.joints.index(name) for name in recording.joints])
             at = np.ix_(problem.resampled.ticks_of(number), columns)
             own = troubled[at]
             enabled = ~own if recording.enabled is None else ~own & recording.enabled
@@ -82,17 +82,17 @@ class Stretches(Suspect):
         return recordings, notices
 
     def _troubled_ticks(self) -> Mask:
-        troubled = np.broadcast_to(self.throughout, self.case.problem.resampled.measured.shape).copy()
-        if (self.columns & ~self.throughout).any() and (outliers := self.case.all_outliers):
-            ticks = outliers.balance.instants.ticks
-            reach = max(2 * outliers.balance.instants.reach, int(np.median(np.diff(ticks))))
-            for column, instant in np.argwhere(outliers.found & self.columns[:, None]):
-                troubled[max(ticks[instant] - reach, 0) : ticks[instant] + reach + 1, column] = True
+        troubled = np.broadcast_to(self.throughout, self.context.problem.resampled.measured.shape).copy()
+        if (self.columns & ~self.throughout).any() and (outliers := self.context.all_outliers):
+            ticks = outliers.regression.windows.ticks
+            reach = max(2 * outliers.regression.windows.reach, int(np.median(np.diff(ticks))))
+            for column, window in np.argwhere(outliers.found & self.columns[:, None]):
+                troubled[max(ticks[window] - reach, 0) : ticks[window] + reach + 1, column] = True
         return troubled
 
     def _with_aftermath(self, troubled: Mask) -> Mask:
         """What pushes one joint shakes its whole limb, and a replay needs a moment to find its way back."""
-        problem, spoilt = self.case.problem, troubled.copy()
+        problem, spoilt = self.context.problem, troubled.copy()
         before, after = (round(each / problem.mounted.simulation.tick) for each in (BEFORE, SETTLE))
         for own, trouble in zip(spoilt.T, troubled.T, strict=True):
             for first, last in runs(trouble):
@@ -100,7 +100,7 @@ class Stretches(Suspect):
         for limb in problem.mounted.limbs:
             rows = spoilt[:, limb[~self.throughout[limb]]].any(axis=1)
             fitted = problem.resampled.fitted[:, limb].any(axis=1)
-            if (fitted & ~rows).sum() > LEAST_LEFT * fitted.sum():
+            if (fitted & ~rows).sum() > MIN_LEFT * fitted.sum():
                 spoilt[np.ix_(rows, limb)] = True
         return spoilt
 
@@ -121,7 +121,7 @@ class Contact(Stretches):
 
     def claim(self) -> str:
         pushed = self.columns & ~self.throughout
-        if not pushed.any() or not (outliers := self.case.all_outliers):
+        if not pushed.any() or not (outliers := self.context.all_outliers):
             return f"Something held {self.subject} still throughout. The fit leaves that out."
         push = sizes(np.abs(outliers.rest.residual * outliers.found)[pushed].max(axis=1), " N m", digits=2)
         return f"Something stopped {self.subject}, with up to {push}. The fit leaves those stretches out."
@@ -151,26 +151,32 @@ class DriveOff(Stretches):
         return "Check that the drive is enabled and has no fault, such as heat, and record again."
 
 
-def _never_followed(case: Case) -> Mask:
+def _never_followed(context: Context) -> Mask:
     """The joints that ignore their target, however slow, and that stand still or move as if they had no drive."""
-    balance, resampled = case.balance, case.problem.resampled
-    reach = round(SLOW / case.problem.mounted.simulation.tick)
+    regression, resampled = context.regression, context.problem.resampled
+    reach = round(SLOW / context.problem.mounted.simulation.tick)
     target, position = (
-        moving_average(each, reach)[balance.instants.ticks] for each in (resampled.commands.target, resampled.measured)
+        moving_average(each, reach)[regression.windows.ticks]
+        for each in (resampled.commands.target, resampled.measured)
     )
     error, swing = np.abs(target - position), np.abs(target - np.median(target, axis=0))
-    astray = (error > np.maximum(0.5 * swing, LEAST_PUSH * case.problem.robot.column("travel", case.joints))) * swing
+    astray = (
+        error > np.maximum(0.5 * swing, MIN_PUSH * context.problem.robot.column("travel", context.joints))
+    ) * swing
     ignores = (astray.sum(axis=0) > 0.7 * swing.sum(axis=0)) & resampled.trusted.any(axis=0)
     if not ignores.any():
         return np.asarray(ignores)
-    limp = replace(balance, drive=balance.drive * ~ignores[:, None, None]).solve().misfit < 0.25 * case.stated.misfit
-    return np.asarray(ignores & (limp | _rests(balance) | case.at_a_limit))
+    limp = (
+        replace(regression, drive=regression.drive * ~ignores[:, None, None]).solve().misfit
+        < 0.25 * context.stated.misfit
+    )
+    return np.asarray(ignores & (limp | _rests(regression) | context.at_a_limit))
 
 
-def _rests(balance: Balance) -> Mask:
+def _rests(regression: InverseDynamics) -> Mask:
     """The joints that mostly stand still, or stay at one end of their travel."""
-    at_an_end = np.maximum(*((side * balance.place > 0.8).mean(axis=1) for side in (-1, 1)))
-    return np.asarray(np.maximum(balance.stuck.mean(axis=1), at_an_end) > 0.6)
+    at_an_end = np.maximum(*((side * regression.place > 0.8).mean(axis=1) for side in (-1, 1)))
+    return np.asarray(np.maximum(regression.stuck.mean(axis=1), at_an_end) > 0.6)
 
 
 def _notices(recording: Recording, troubled: Mask) -> Iterator[Notice]:

@@ -1,11 +1,12 @@
 """What an operator should know about a fit before trusting it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pace.arrays import Mask, interpolate, noise_level
-from pace.control import pd_torque, torque_range, true_kd
+from pace.control import torque_range, true_kd
 from pace.errors import Notice
 from pace.fit.estimate import ENCODER_NOISE, Estimate
 from pace.fit.fitter import Fitted
@@ -19,12 +20,12 @@ from pace.terms import TERMS, total_delay
 SLOW = 2.0  # Hz; a gait is faster than this
 SATURATED = 0.01  # of the time
 POOR_FIT = 0.25  # of the tracking error
-LEAST_ERROR = 0.002  # rad; an error that matters to no gait
-MOST_ERROR = 0.015  # rad; too much, however far the joint trails its target
+MIN_ERROR = 0.002  # rad; an error that matters to no gait
+MAX_ERROR = 0.015  # rad; too much, however far the joint trails its target
 HOLDOUT_GAP = 3.0
 
 
-def diagnose(fitted: Fitted, finished: bool) -> list[Notice]:
+def fit_notices(fitted: Fitted, finished: bool) -> list[Notice]:
     problem, objective, estimate, traces = fitted.problem, fitted.objective, fitted.estimate, fitted.traces
     noise = 8 * np.sqrt(estimate.best.noise.white)
     still = travelled(objective.measured, objective.weight) < STILL / 2 * objective.space.scale.travel + noise
@@ -76,7 +77,7 @@ def _values(objective: Objective, estimate: Estimate, still: Mask) -> Iterator[N
         elif widths[index] > resolution[index]:
             message = f"the data cannot see {subject}: {value:.3g} ± {widths[index]:.2g}{unit}"
             yield Notice("unobservable", message, name, joint)
-        elif term.optional and abs(value - term.neutral) > space.believable[index]:
+        elif term.optional and abs(value - term.neutral) > space.prior_range[index]:
             message = f"{subject} is {value:.3g}{unit}, which is unusual; check the joint's zero, gains and link masses"
             weighed = term.lookalike and objective.problem.has_known_mass and estimate.explains_all
             yield Notice("unusual" if weighed else "implausible", message, name, joint)
@@ -113,9 +114,7 @@ def _saturation(objective: Objective, estimate: Estimate) -> Iterator[Notice]:
     delay = total_delay(values).mean() * (best.delay_position == "command")
     velocity = np.diff(best.trajectory, axis=0, prepend=best.trajectory[:1]) / objective.tick
     target = interpolate(ticks - delay / objective.tick, ticks, commands.target)
-    asked = pd_torque(
-        commands.kp, true_kd(values, commands.kd), target, best.trajectory, velocity, commands.target_velocity
-    )
+    asked = replace(commands, target=target).asked_torque(best.trajectory, velocity, true_kd(values, commands.kd))
     least, most = torque_range(velocity, objective.mounted.limits)
     shares = (((asked < least) | (asked > most)) & objective.weight).sum(axis=0) / objective.weight.sum(axis=0).clip(1)
     for joint, share in zip(objective.mounted.joints, shares, strict=True):
@@ -134,9 +133,9 @@ def _errors(traces: Sequence[Traces], still: set[str]) -> Iterator[Notice]:
     for joint, error in fitted.items():
         if joint in still:
             continue
-        floor = max(LEAST_ERROR, 2 * noise[joint])
+        floor = max(MIN_ERROR, 2 * noise[joint])
         for data, errors, lags in (("fitted", fitted, fitted_lag), ("held-out", held, held_lag)):
-            if joint in errors and errors[joint] > max(min(POOR_FIT * lags[joint], MOST_ERROR), floor):
+            if joint in errors and errors[joint] > max(min(POOR_FIT * lags[joint], MAX_ERROR), floor):
                 message = (
                     f"the model misses {joint} by {errors[joint] * 1e3:.1f} mrad on the {data} data, "
                     f"where the joint trails its target by {lags[joint] * 1e3:.1f}"

@@ -10,9 +10,9 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.errors import InputError
-from pace.fit.causes.balance import Balance, Solution
-from pace.fit.causes.instants import POINT_WEIGHTS
-from pace.fit.causes.suspect import PRICE, Case, Suspect
+from pace.fit.diagnose.hypothesis import PRICE, Context, Hypothesis
+from pace.fit.inverse_dynamics import InverseDynamics, Solution
+from pace.fit.sample_windows import POINT_WEIGHTS
 from pace.robot import Robot
 from pace.sim.clamped import Clamped, only_base
 from pace.sim.model import BASE_JOINT, build
@@ -21,8 +21,8 @@ MOTIONS = ("swung back and forth", "swung sideways", "bounced", "rolled", "pitch
 # Of those, the ones that are left to a base on elastic ropes; on one rope; on a row along x, or along y; and on more.
 FREEDOMS = ([0, 1, 2, 3, 4, 5], [0, 1, 3, 4, 5], [0, 1, 3, 5], [0, 1, 4, 5], [0, 1, 5])
 AS_PREDICTED = (0.7, 1.4)  # the share of a free body's recoil that the joints must have felt
-LEAST_GAIN = 1.3  # times, by the recoil alone
-LEAST_JOINTS = 4  # with fewer, a base that may do anything explains anything
+MIN_GAIN = 1.3  # times, by the recoil alone
+MIN_JOINTS = 4  # with fewer, a base that may do anything explains anything
 
 
 @dataclass(frozen=True)
@@ -35,22 +35,22 @@ class _Floating(Clamped):
 
 @dataclass(frozen=True)
 class _Base:
-    """The base's rows of the equation of motion, at each point of each instant."""
+    """The base's rows of the equation of motion, at each point of each window."""
 
-    inertia: Floats  # (instants, points, 6, 6)
-    coupling: Floats  # (instants, points, 6, joints) the joints' torque for a unit of the base's acceleration
-    reaction: Floats  # (instants, points, 6) the force that would hold it still against its limbs
+    inertia: Floats  # (windows, points, 6, 6)
+    coupling: Floats  # (windows, points, 6, joints) the joints' torque for a unit of the base's acceleration
+    reaction: Floats  # (windows, points, 6) the force that would hold it still against its limbs
 
     @classmethod
-    def of(cls, case: Case) -> Self | None:
+    def of(cls, context: Context) -> Self | None:
         """None if the model has no base."""
-        mounted, motion = case.problem.mounted, case.balance.motion
+        mounted, motion = context.problem.mounted, context.regression.motion
         try:
-            free = build(case.problem.robot, _Floating(), mounted.joints, mounted.simulation, mounted.limits)
+            free = build(context.problem.robot, _Floating(), mounted.joints, mounted.simulation, mounted.limits)
         except InputError:
             return None
         model, data = free.model, mujoco.MjData(free.model)
-        position, velocity, acceleration = motion.reshape(3, -1, len(case.joints))
+        position, velocity, acceleration = motion.reshape(3, -1, len(context.joints))
         (qpos, qvel), model.opt.gravity = free.place(position, velocity), 0
         forces, matrices = np.zeros_like(qvel), np.zeros((len(qpos), model.nv, model.nv))
         for row in range(len(qpos)):
@@ -64,18 +64,18 @@ class _Base:
 
     @cached_property
     def unit_torques(self) -> Floats:
-        """As `(joints, instants, 6)`."""
+        """As `(joints, windows, 6)`."""
         return np.asarray(np.einsum("p,spbj->jsb", POINT_WEIGHTS, self.coupling))
 
     def recoil(self, freedoms: list[int]) -> Floats:
-        """The joints' torque from each motion of a base that is free in these, as `(joints, instants, freedoms)`."""
+        """The joints' torque from each motion of a base that is free in these, as `(joints, windows, freedoms)`."""
         inertia = self.inertia[..., freedoms, :][..., freedoms]
         acceleration = -np.linalg.solve(inertia, self.reaction[..., freedoms, None])
         return np.asarray(np.einsum("p,spbj->jsb", POINT_WEIGHTS, self.coupling[..., freedoms, :] * acceleration))
 
 
 @dataclass(frozen=True, eq=False)
-class BaseMoved(Suspect):
+class BaseMoved(Hypothesis):
     """Either the base recoiled from the limbs as a free body would, or it moved anyhow along or about one axis."""
 
     code = "base_moved"
@@ -84,39 +84,39 @@ class BaseMoved(Suspect):
     as_predicted: bool
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        if case.is_clamped and len(case.joints) > 1 and (base := _Base.of(case)):
-            found = list(cls._recoils(case, base)) or list(cls._free_motions(case, base))
+    def screen(cls, context: Context) -> Iterator[Self]:
+        if context.is_clamped and len(context.joints) > 1 and (base := _Base.of(context)):
+            found = list(cls._recoils(context, base)) or list(cls._free_motions(context, base))
             yield from sorted(found, key=lambda each: (each.misfit**2).sum())[:1]
 
     @classmethod
-    def _recoils(cls, case: Case, base: _Base) -> Iterator[Self]:
+    def _recoils(cls, context: Context, base: _Base) -> Iterator[Self]:
         """Much of a recoil passes for less armature, so a little misfit hides a large error."""
         askew = 9.81 * base.unit_torques[..., :3]  # a hanging base finds its own tilt, and feels gravity turned
-        tilted = case.balance.regress(askew)[1]
+        tilted = context.regression.regress(askew)[1]
         for freedoms in FREEDOMS:
             torques = base.recoil(freedoms)
-            amounts, solution = case.balance.regress(np.dstack([torques.sum(axis=-1), askew]))
+            amounts, solution = context.regression.regress(np.dstack([torques.sum(axis=-1), askew]))
             gain = np.linalg.norm(tilted.misfit) / np.linalg.norm(solution.misfit)
-            if AS_PREDICTED[0] < amounts[0] < AS_PREDICTED[1] and gain > LEAST_GAIN:
+            if AS_PREDICTED[0] < amounts[0] < AS_PREDICTED[1] and gain > MIN_GAIN:
                 motion = MOTIONS[freedoms[torques.std(axis=1).sum(axis=0).argmax()]]
-                yield cls(case, np.ones(len(case.joints), dtype=bool), solution.misfit, PRICE, motion, True)
+                yield cls(context, np.ones(len(context.joints), dtype=bool), solution.misfit, PRICE, motion, True)
 
     @classmethod
-    def _free_motions(cls, case: Case, base: _Base) -> Iterator[Self]:
-        limbs, count = case.problem.mounted.limbs, len(case.joints)
-        for axis, motion in enumerate(MOTIONS) if count >= LEAST_JOINTS else ():
-            solution = _moved_anyhow(case.balance, case.stated, base.unit_torques[..., axis])
+    def _free_motions(cls, context: Context, base: _Base) -> Iterator[Self]:
+        limbs, count = context.problem.mounted.limbs, len(context.joints)
+        for axis, motion in enumerate(MOTIONS) if count >= MIN_JOINTS else ():
+            solution = _moved_anyhow(context.regression, context.stated, base.unit_torques[..., axis])
             misfit = solution.misfit * np.sqrt(count / (count - 1))  # it would explain one joint's worth by chance
-            if sum((misfit[limb] < 0.7 * case.stated.misfit[limb]).any() for limb in limbs) > 1:
-                yield cls(case, np.ones(count, dtype=bool), misfit, 4 * PRICE, motion, False)
+            if sum((misfit[limb] < 0.7 * context.stated.misfit[limb]).any() for limb in limbs) > 1:
+                yield cls(context, np.ones(count, dtype=bool), misfit, 4 * PRICE, motion, False)
 
     @property
     def is_specific(self) -> bool:
         return self.as_predicted
 
     def claim(self) -> str:
-        explained = 1 - (self.misfit**2).sum() / (self.case.stated.misfit**2).sum()
+        explained = 1 - (self.misfit**2).sum() / (self.context.stated.misfit**2).sum()
         return (
             f"The base {self.motion}, and the recording has no IMU to say how. "
             f"That accounts for {explained:.0%} of the torque that a clamped base leaves unexplained."
@@ -126,11 +126,11 @@ class BaseMoved(Suspect):
         return "Record again with the base's IMU and `mount: ropes` in the robot file, or clamp the base."
 
 
-def _moved_anyhow(balance: Balance, solution: Solution, coupling: Floats) -> Solution:
-    """With the acceleration that suits each instant best. `coupling` is the torque of one unit of it."""
-    weighted = coupling * balance.shares / balance.stiffness[:, None] ** 2
-    acceleration = np.zeros(len(balance.instants.ticks))
+def _moved_anyhow(regression: InverseDynamics, solution: Solution, coupling: Floats) -> Solution:
+    """With the acceleration that suits each window best. `coupling` is the torque of one unit of it."""
+    weighted = coupling * regression.shares / regression.stiffness[:, None] ** 2
+    acceleration = np.zeros(len(regression.windows.ticks))
     for _ in range(3):
         acceleration += (weighted * solution.residual).sum(axis=0) / (weighted * coupling).sum(axis=0).clip(1e-30)
-        solution = balance.solve(balance.links + coupling * acceleration)
+        solution = regression.solve(regression.links + coupling * acceleration)
     return solution

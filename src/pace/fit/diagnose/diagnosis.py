@@ -1,6 +1,6 @@
-"""Decides which causes a fit has: it screens all on the torque balance, and confirms the best few by short fits."""
+"""Decides which causes a fit has: it screens all on the regression, and confirms the best few by short fits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
@@ -9,12 +9,12 @@ import numpy as np
 
 from pace.arrays import Floats, Mask
 from pace.diagnostics import diagnostic
-from pace.dynamics import Cause, DelayPosition
+from pace.dynamics import Cause
 from pace.errors import InputError, Notice
-from pace.fit.causes import CAUSES
-from pace.fit.causes.stretches import Stretches
-from pace.fit.causes.suspect import Case, Statement, Suspect, Trial, cost
-from pace.fit.causes.trials import PLAIN_TERMS, Finding, Score, Trials, restated, size
+from pace.fit.diagnose import CAUSES
+from pace.fit.diagnose.hypothesis import Context, Hypothesis, Statement, Trial, cost
+from pace.fit.diagnose.stretches import Stretches
+from pace.fit.diagnose.trials import Finding, Score, Trials, plain_fitter, restated, size
 from pace.fit.fitter import Fitted, Fitter
 from pace.problem.match import Problem
 from pace.terms import PAPER_TERMS
@@ -22,8 +22,8 @@ from pace.terms import PAPER_TERMS
 # By how many times a hypothesis must lower the error. A real robot never fits exactly, and its links' masses may be a
 # third off, so one with a size to adjust must gain more, unless the fit is bad in any case.
 CLEAR, BEYOND_CHANCE = 1.3, 2.0
-SCREENED = 0.85  # of the logarithm of that ratio; the balance has an error of its own, and so understates a gain
-MOST_TRIALS = 3
+SCREENED = 0.85  # of the logarithm of that ratio; the regression has an error of its own, and so understates a gain
+MAX_TRIALS = 3
 LARGE_ERROR = 2e-3  # rad; with no replay to confirm it, a cause must have more than this to explain
 FAR_OFF = 5e-3  # rad; more than a real robot's fit leaves
 ODD_VALUES = "The fit explains the data only with values that are hard to believe."
@@ -31,42 +31,35 @@ ODD_VALUES = "The fit explains the data only with values that are hard to believ
 Item = TypeVar("Item")
 
 
-def screen(case: Case | None, kinds: Sequence[type[Suspect]] = CAUSES) -> list[Suspect]:
+def screen(context: Context | None, kinds: Sequence[type[Hypothesis]] = CAUSES) -> list[Hypothesis]:
     """Each kind's likeliest mistakes, best first."""
-    found = [each for kind in kinds for each in kind.screen(case)] if case and case.doubtful.any() else []
+    found = [each for kind in kinds for each in kind.screen(context)] if context and context.doubtful.any() else []
     found = [kept for each in found if (kept := each.beside(found))]
     return _ranked(found, [cost(each.misfit, each.past) + each.price for each in found], tie=0.1)
 
 
-class Inquiry:
+class Diagnosis:
     """The search for one fit's causes. `problem` is the one to fit: it lacks the stretches that no drive decided."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        statement: Statement,
-        fitter: Fitter,
-        fix: Mapping[str, float],
-        position: DelayPosition | None,
-    ) -> None:
-        self.problem, self._case, self._is_settled = problem, Case.of(problem, statement), False
+    def __init__(self, problem: Problem, statement: Statement, fitter: Fitter) -> None:
+        self.problem, self._context, self._is_settled = problem, Context.of(problem, statement), False
         self._stretches: list[Stretches] = []
-        if screen(self._case, [kind for kind in CAUSES if issubclass(kind, Stretches)]):
-            every = screen(self._case)
+        if screen(self._context, [kind for kind in CAUSES if issubclass(kind, Stretches)]):
+            every = screen(self._context)
             self._stretches = [each for each in every if isinstance(each, Stretches) and _unrivalled(each, every)]
         if self._stretches:
             self.problem = _without(problem, self._stretches, fitter)
-            self._case = Case.of(self.problem, statement)
-        self._trials = Trials(self.problem, fitter, fix, position)
+            self._context = Context.of(self.problem, statement)
+        self._trials = Trials(self.problem, fitter)
 
     @property
     def is_far_off(self) -> bool:
-        """Whether the balance alone shows that a first fit would be a waste of time."""
-        return bool(self._case and (self._case.past.any() or self._case.stated.misfit.max() > FAR_OFF))
+        """Whether the regression alone shows that a first fit would be a waste of time."""
+        return bool(self._context and (self._context.past.any() or self._context.stated.misfit.max() > FAR_OFF))
 
     @cached_property
-    def _suspects(self) -> list[Suspect]:
-        return screen(self._case, [kind for kind in CAUSES if not issubclass(kind, Stretches)])
+    def _hypotheses(self) -> list[Hypothesis]:
+        return screen(self._context, [kind for kind in CAUSES if not issubclass(kind, Stretches)])
 
     def plain_fit_if_settled(self) -> Fitted | None:
         """A fit of the plain terms to the problem as it is stated, if a cause is beyond doubt."""
@@ -88,54 +81,58 @@ class Inquiry:
             findings = self._findings(lenient=bool(faults) and terms_were_chosen and not self._is_settled)
         standing = [each for each in findings if self._is_settled or _stands(each, final, bool(faults))]
         causes = [each.cause("") for each in self._stretches]
-        causes += [each.suspect.cause(each.evidence(self._trials.before) if each.after else "") for each in standing]
-        if self._case and not standing:
+        causes += [each.hypothesis.cause(each.evidence(self._trials.before) if each.after else "") for each in standing]
+        if self._context and not standing:
             # Short of the noise, an odd value may stand in for anything.
-            telling = [each for each in faults if final.explains_all or not each.parameter]
-            causes += _from_faults(self._case, fitted, telling)
+            revealing = [each for each in faults if final.explains_all or not each.parameter]
+            causes += _from_faults(self._context, fitted, revealing)
         return causes
 
     def _is_certain(self, finding: Finding) -> bool:
         """No term of the model could pass for it, or it leaves nothing for a term to explain."""
-        suspect, before = finding.suspect, self._trials.before
-        if before.explains_all and not suspect.exact:
+        hypothesis, before = finding.hypothesis, self._trials.before
+        if before.explains_all and not hypothesis.exact:
             return False
         if finding.after:
-            return suspect.exact or finding.after.explains_all
-        return suspect.exact and size(before.error, suspect.columns) > LARGE_ERROR
+            return hypothesis.exact or finding.after.explains_all
+        return hypothesis.exact and size(before.error, hypothesis.columns) > LARGE_ERROR
 
     def _findings(self, lenient: bool) -> list[Finding]:
-        """The suspects that their trials confirm, best first."""
+        """The hypotheses that their trials confirm, best first."""
         tried = (self._trials.of(each) for each in self._shortlist(lenient))
-        found = [each for each in tried if each and self._confirms(each, _needed(each.suspect, lenient))]
+        found = [each for each in tried if each and self._confirms(each, _needed(each.hypothesis, lenient))]
         if replayed := {
-            each: cost(each.after.misfit, each.suspect.past) + each.suspect.price for each in found if each.after
+            each: cost(each.after.misfit, each.hypothesis.past) + each.hypothesis.price for each in found if each.after
         }:
             # Those that no replay can show keep the place that the screening gave them.
             ranked = iter(_ranked(list(replayed), list(replayed.values()), tie=0.5))
             found = [next(ranked) if each.after else each for each in found]
         return [each for at, each in enumerate(found) if not any(_beats(one, each) for one in found[:at])]
 
-    def _shortlist(self, lenient: bool) -> list[Suspect]:
-        kept: list[Suspect] = []
-        for each in self._suspects:
-            stated = each.case.stated.misfit
-            pays = cost(each.misfit, each.past) + each.price < cost(stated, each.case.past)
+    def _shortlist(self, lenient: bool) -> list[Hypothesis]:
+        kept: list[Hypothesis] = []
+        for each in self._hypotheses:
+            stated = each.context.stated.misfit
+            pays = cost(each.misfit, each.past) + each.price < cost(stated, each.context.past)
             # For a bad fit, a trial is worth its time on any gain.
             ratio = 1 if lenient and each.corrected else _needed(each, lenient) ** SCREENED
             beaten = any(_beats(Finding(one), Finding(each)) for one in kept)
             if pays and not beaten and _gains(each, stated, each.misfit, ratio):
                 kept.append(each)
-        return kept[:MOST_TRIALS]
+        return kept[:MAX_TRIALS]
 
     def _confirms(self, finding: Finding, ratio: float) -> bool:
-        suspect, after = finding.suspect, finding.after
+        hypothesis, after = finding.hypothesis, finding.after
         if after is None:
             return True
         before = self._trials.before
-        if size(after.error, suspect.touched) > FAR_OFF:  # where much is left unexplained, many a change helps a little
+        if (
+            size(after.error, hypothesis.touched) > FAR_OFF
+        ):  # where much is left unexplained, many a change helps a little
             ratio = BEYOND_CHANCE
-        return _gains(suspect, before.misfit, after.misfit, ratio) and _gains(suspect, before.error, after.error, 0.95)
+        return _gains(hypothesis, before.misfit, after.misfit, ratio) and _gains(
+            hypothesis, before.error, after.error, 0.95
+        )
 
 
 def _ranked(items: Sequence[Item], costs: Sequence[float], tie: float) -> list[Item]:
@@ -143,37 +140,39 @@ def _ranked(items: Sequence[Item], costs: Sequence[float], tie: float) -> list[I
     return [items[at] for at in np.argsort(np.add(costs, tie * np.linspace(0, 1, len(items))), kind="stable")]
 
 
-def _needed(suspect: Suspect, lenient: bool) -> float:
-    return CLEAR if lenient or suspect.is_specific else BEYOND_CHANCE
+def _needed(hypothesis: Hypothesis, lenient: bool) -> float:
+    return CLEAR if lenient or hypothesis.is_specific else BEYOND_CHANCE
 
 
-def _gains(suspect: Suspect, before: Floats, after: Floats, ratio: float) -> bool:
+def _gains(hypothesis: Hypothesis, before: Floats, after: Floats, ratio: float) -> bool:
     """Readings that come inside the limits are evidence enough, if the joints move little worse for it."""
-    return size(before, suspect.touched) > (0.8 if suspect.clears_limits else ratio) * size(after, suspect.touched)
+    return size(before, hypothesis.touched) > (0.8 if hypothesis.clears_limits else ratio) * size(
+        after, hypothesis.touched
+    )
 
 
 def _beats(one: Finding, other: Finding) -> bool:
     """On the limbs that the other is about."""
-    if other.after and other.after.explains_all and not other.suspect.past.any():
+    if other.after and other.after.explains_all and not other.hypothesis.past.any():
         return False
-    limbs = other.suspect.touched
-    scored = (one.after, other.after) if one.after and other.after else (one.suspect, other.suspect)
+    limbs = other.hypothesis.touched
+    scored = (one.after, other.after) if one.after and other.after else (one.hypothesis, other.hypothesis)
     ours, theirs = (size(each.misfit, limbs) for each in scored)
-    fewer_past = one.suspect.past[limbs].sum() < other.suspect.past[limbs].sum()
+    fewer_past = one.hypothesis.past[limbs].sum() < other.hypothesis.past[limbs].sum()
     return CLEAR * ours < theirs or (ours < CLEAR * theirs and fewer_past)
 
 
 def _stands(finding: Finding, final: Score, is_bad: bool) -> bool:
     """Beside the finished fit, whose further terms may have explained as much."""
-    suspect, limbs = finding.suspect, finding.suspect.touched
+    hypothesis, limbs = finding.hypothesis, finding.hypothesis.touched
     if finding.after is None:
-        return not final.explains_all and (suspect.is_specific or size(final.error, limbs) > LARGE_ERROR)
+        return not final.explains_all and (hypothesis.is_specific or size(final.error, limbs) > LARGE_ERROR)
     return size(finding.after.error, limbs) < (CLEAR if is_bad else 1 / CLEAR) * size(final.error, limbs)
 
 
-def _unrivalled(stretches: Stretches, suspects: Sequence[Suspect]) -> bool:
+def _unrivalled(stretches: Stretches, hypotheses: Sequence[Hypothesis]) -> bool:
     """A mistake that explains the stretches is better than leaving them out."""
-    limbs, others = stretches.touched, [each for each in suspects if not isinstance(each, Stretches)]
+    limbs, others = stretches.touched, [each for each in hypotheses if not isinstance(each, Stretches)]
     margin = min(1.1 ** stretches.columns.sum(), BEYOND_CHANCE)  # trimming flatters each joint that it is done on
     return all(size(each.misfit, limbs) > margin * size(stretches.misfit, limbs) for each in others)
 
@@ -188,16 +187,16 @@ def _without(problem: Problem, found: Sequence[Stretches], fitter: Fitter) -> Pr
     recordings, notices = merged.left_out()
     try:
         rest = restated(problem, Trial(recordings=recordings))
-        fitter.search(rest, PLAIN_TERMS, {})
+        plain_fitter(fitter, (), {}).search(rest)
     except InputError:
         return problem
     return replace(rest, robot=problem.robot, notices=(*problem.notices, *notices), corrections=problem.corrections)
 
 
-def _from_faults(case: Case, fitted: Fitted, faults: Sequence[Notice]) -> list[Cause]:
+def _from_faults(context: Context, fitted: Fitted, faults: Sequence[Notice]) -> list[Cause]:
     odd: dict[str, Mask] = {}
     for notice in faults:
-        here = np.array([notice.joint in (name, None) for name in case.joints])
+        here = np.array([notice.joint in (name, None) for name in context.joints])
         odd[notice.parameter or notice.code] = odd.get(notice.parameter or notice.code, here) | here
-    found = (each for kind in CAUSES for each in kind.from_faults(case, fitted.values, odd))
+    found = (each for kind in CAUSES for each in kind.from_faults(context, fitted.values, odd))
     return [each.cause(ODD_VALUES if each.flags() else "") for each in found]

@@ -10,20 +10,20 @@ import numpy as np
 
 from pace.arrays import Floats, Mask
 from pace.dynamics import Corrections
-from pace.fit.causes.arrangement import Arrangement, links_of_each, rearrange, swapped
-from pace.fit.causes.balance import DAMPING, LEAST_MISFIT, Balance, Solution
-from pace.fit.causes.suspect import (
+from pace.fit.diagnose.arrangement import Arrangement, links_of_each, rearrange, swapped
+from pace.fit.diagnose.hypothesis import (
     EVERY_JOINT,
     GROSS,
     PAST_LIMIT_COST,
     PRICE,
-    Case,
-    Suspect,
+    Context,
+    Hypothesis,
     Trial,
     assignments,
     cost,
     sizes,
 )
+from pace.fit.inverse_dynamics import DAMPING, MIN_MISFIT, InverseDynamics, Solution
 from pace.problem.match import past_limits
 from pace.record import Recording
 from pace.record.columns import spelled_as
@@ -35,25 +35,28 @@ LOOK_AT_ZERO = "Put the robot in the model's zero pose, and look at the readings
 
 
 @dataclass(frozen=True, eq=False)
-class _Rearranged(Suspect):
+class _Rearranged(Hypothesis):
     arrangement: Arrangement
 
     @property
     def past(self) -> Mask:
-        return self.arrangement.past(self.case)
+        return self.arrangement.past(self.context)
 
-    def beside(self, others: Sequence[Suspect]) -> Self | None:
+    def beside(self, others: Sequence[Hypothesis]) -> Self | None:
         """With two mistakes of different kinds, each kind's search also makes the best of the other's limbs."""
-        case, stated = self.case, Arrangement.as_stated(len(self.case.joints))
+        context, stated = self.context, Arrangement.as_stated(len(self.context.joints))
         rivals = [each for each in others if isinstance(each, _Rearranged) and each.exact and each is not self]
         wrong = np.zeros_like(self.columns)
-        for part in self.arrangement.parts(case):
+        for part in self.arrangement.parts(context):
             own = cost(self.misfit[part], self.past[part])
             if any(cost(each.misfit[part], each.past[part]) < own - 3 * PRICE for each in rivals):
                 wrong |= part
         if not (self.columns & ~wrong).any():
             return None
-        misfit, arrangement = np.where(wrong, case.stated.misfit, self.misfit), self.arrangement.taking(stated, wrong)
+        misfit, arrangement = (
+            np.where(wrong, context.stated.misfit, self.misfit),
+            self.arrangement.taking(stated, wrong),
+        )
         return replace(self, columns=self.columns & ~wrong, misfit=misfit, arrangement=arrangement)
 
 
@@ -62,44 +65,44 @@ class JointOrder(_Rearranged):
     code, exact, corrected = "joint_order", True, "In that order"
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        if found := rearrange(case, partial(cls._moves, case), partial(cls._with_gains, case)):
+    def screen(cls, context: Context) -> Iterator[Self]:
+        if found := rearrange(context, partial(cls._moves, context), partial(cls._with_gains, context)):
             arrangement, solution, price = found
-            yield cls(case, arrangement.joint != np.arange(len(case.joints)), solution.misfit, price, arrangement)
+            yield cls(context, arrangement.joint != np.arange(len(context.joints)), solution.misfit, price, arrangement)
 
     @staticmethod
-    def _moves(case: Case, now: Arrangement) -> Iterator[tuple[Arrangement, float]]:
+    def _moves(context: Context, now: Arrangement) -> Iterator[tuple[Arrangement, float]]:
         """Two joints, two limbs, and the orders that other programs list joints in."""
-        limbs, count, robot = case.problem.mounted.limbs, len(case.joints), case.problem.robot
+        limbs, count, robot = context.problem.mounted.limbs, len(context.joints), context.problem.robot
         for one, other in combinations(range(count), 2):
             neighbours = any(one in limb and other in limb for limb in limbs)
             yield swapped(now, [one], [other]), PRICE * (1 if neighbours else 1.5)
-        place = np.array([robot.model.joint(name).id for name in case.joints])
+        place = np.array([robot.model.joint(name).id for name in context.joints])
         limbs = tuple(sorted((limb[place[limb].argsort()] for limb in limbs), key=lambda limb: place[limb[0]]))
         for ones, others in combinations(limbs, 2):
             if len(ones) == len(others) > 1:
-                twins = robot.joint(case.joints[ones[0]]).mirror == case.joints[others[0]]
+                twins = robot.joint(context.joints[ones[0]]).mirror == context.joints[others[0]]
                 yield swapped(now, ones, others), PRICE * (0.5 if twins else 1)
         by_depth = [limb[depth] for depth in range(max(map(len, limbs))) for limb in limbs if depth < len(limb)]
-        for order in (np.concatenate(limbs), np.array(by_depth), np.argsort(case.joints)):
+        for order in (np.concatenate(limbs), np.array(by_depth), np.argsort(context.joints)):
             if (now.joint == np.arange(count)).all():
                 yield replace(now, joint=order), PRICE
 
     @staticmethod
-    def _gains_go_by_name(case: Case) -> bool:
-        return not case.statement.named and case.statement.gains_from == "robot file"
+    def _gains_go_by_name(context: Context) -> bool:
+        return not context.statement.named and context.statement.gains_from == "robot file"
 
     @classmethod
-    def _with_gains(cls, case: Case, arrangement: Arrangement) -> Balance:
-        signals = case.balance.signals
+    def _with_gains(cls, context: Context, arrangement: Arrangement) -> InverseDynamics:
+        signals = context.regression.signals
         kp, kd = signals.kp[arrangement.joint], signals.kd[arrangement.joint]
-        if not cls._gains_go_by_name(case) or ((kp == signals.kp) & (kd == signals.kd)).all():
-            return case.balance
-        return case.balance.driven_by(replace(signals, kp=kp, kd=kd))
+        if not cls._gains_go_by_name(context) or ((kp == signals.kp) & (kd == signals.kd)).all():
+            return context.regression
+        return context.regression.driven_by(replace(signals, kp=kp, kd=kd))
 
     @property
     def _holds(self) -> dict[str, str]:
-        return dict(zip(self.joints, self.case.names(self.arrangement.joint[self.columns]), strict=True))
+        return dict(zip(self.joints, self.context.names(self.arrangement.joint[self.columns]), strict=True))
 
     def _swaps(self) -> tuple[tuple[str, str], ...]:
         labels, pairs = {name: name for name in self.joints}, []
@@ -110,9 +113,9 @@ class JointOrder(_Rearranged):
         return tuple(pairs)
 
     def trial(self) -> Trial:
-        if not self._gains_go_by_name(self.case):
+        if not self._gains_go_by_name(self.context):
             return Trial(Corrections(swap=self._swaps()))
-        renamed, recordings = Corrections(swap=self._swaps()).renamed, self.case.problem.recordings
+        renamed, recordings = Corrections(swap=self._swaps()).renamed, self.context.problem.recordings
         return Trial(
             recordings=[replace(each, kp=None, kd=None, joints=tuple(renamed(each.joints))) for each in recordings]
         )
@@ -127,10 +130,10 @@ class JointOrder(_Rearranged):
         return "Move one joint at a time by hand, and see which column changes."
 
     def flags(self) -> list[str]:
-        named, overrides = self.case.statement.named, self.case.statement.overrides
+        named, overrides = self.context.statement.named, self.context.statement.overrides
         if named or not overrides.joints or overrides.corrections.swap:
             return [word for pair in self._swaps() for word in ("--swap", ",".join(pair))]
-        given = spelled_as(overrides.joints, self.case.joints)
+        given = spelled_as(overrides.joints, self.context.joints)
         return ["--joints=" + ",".join(self._holds.get(name, name) for name in given)]
 
 
@@ -139,15 +142,15 @@ class Direction(_Rearranged):
     code, exact, corrected = "direction", True, "Reversed"
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        if found := rearrange(case, partial(cls._moves, case), lambda _: case.balance):
+    def screen(cls, context: Context) -> Iterator[Self]:
+        if found := rearrange(context, partial(cls._moves, context), lambda _: context.regression):
             arrangement, solution, price = found
-            yield cls(case, arrangement.sign < 0, solution.misfit, price, arrangement)
+            yield cls(context, arrangement.sign < 0, solution.misfit, price, arrangement)
 
     @staticmethod
-    def _moves(case: Case, now: Arrangement) -> Iterator[tuple[Arrangement, float]]:
+    def _moves(context: Context, now: Arrangement) -> Iterator[tuple[Arrangement, float]]:
         """A joint, two of a short limb, or a whole limb; and a joint about the middle of its motion."""
-        limbs, middle = case.problem.mounted.limbs, case.extremes.mean(axis=0)
+        limbs, middle = context.problem.mounted.limbs, context.extremes.mean(axis=0)
         pairs = (pair for limb in limbs for pair in combinations(limb, 2) if len(limb) <= 4)
         for columns in (*now.joint[:, None], *pairs, *(limb for limb in limbs if len(limb) > 2)):
             turned = np.isin(now.joint, columns)
@@ -155,13 +158,13 @@ class Direction(_Rearranged):
                 replace(now, sign=np.where(turned, -now.sign, now.sign), zero=now.zero * ~turned),
                 PRICE * len(columns),
             )
-        for turned in np.eye(len(middle), dtype=bool)[(np.abs(middle) > Zero.LEAST) & (now.sign > 0)]:
+        for turned in np.eye(len(middle), dtype=bool)[(np.abs(middle) > Zero.MIN_SHIFT) & (now.sign > 0)]:
             yield replace(now, sign=np.where(turned, -1.0, now.sign), zero=now.zero + 2 * middle * turned), 2 * PRICE
 
     @property
     def _zeros(self) -> dict[str, float]:
         shifted = self.arrangement.zero != 0
-        return dict(zip(self.case.names(shifted), self.arrangement.zero[shifted].tolist(), strict=True))
+        return dict(zip(self.context.names(shifted), self.arrangement.zero[shifted].tolist(), strict=True))
 
     def trial(self) -> Trial:
         return Trial(Corrections(reverse=self.joints, zero=self._zeros))
@@ -171,11 +174,11 @@ class Direction(_Rearranged):
         return f"{self.subject} {verb} the other way than the model{', and from another zero' if self._zeros else ''}."
 
     def advice(self) -> str:
-        undone = [name for name in self.joints if name in self.case.problem.corrections.reverse]
+        undone = [name for name in self.joints if name in self.context.problem.corrections.reverse]
         return f"{CHECK} Take {', '.join(undone)} out of --reverse." if undone else CHECK
 
     def flags(self) -> list[str]:
-        fresh = [name for name in self.joints if name not in self.case.problem.corrections.reverse]
+        fresh = [name for name in self.joints if name not in self.context.problem.corrections.reverse]
         zeros = ["--zero", assignments(self._zeros, self._zeros.values())] if self._zeros else []
         return ["--reverse", ",".join(fresh), *zeros] if fresh else zeros
 
@@ -183,57 +186,69 @@ class Direction(_Rearranged):
 @dataclass(frozen=True, eq=False)
 class Zero(_Rearranged):
     code, refining, corrected = "zero", ("bias",), "With that zero"
-    LEAST = 0.1  # rad; less is an encoder's bias
+    MIN_SHIFT = 0.1  # rad; less is an encoder's bias
     # The links' torque holds no higher harmonic of a hinge's angle than the second, so five angles give it at all.
     TURNS, SHIFTS = 2 * np.pi * np.arange(1, 5) / 5, np.arange(-314, 315) / 100
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        if case.problem.mounted.has_passive_joints:  # a linkage does not close at every angle
+    def screen(cls, context: Context) -> Iterator[Self]:
+        if context.problem.mounted.has_passive_joints:  # a linkage does not close at every angle
             return
-        balance, stated = case.balance, Arrangement.as_stated(len(case.joints))
-        hinges = np.flatnonzero(case.doubtful & (case.problem.robot.column("sliding", case.joints) == 0))
+        regression, stated = context.regression, Arrangement.as_stated(len(context.joints))
+        hinges = np.flatnonzero(context.doubtful & (context.problem.robot.column("sliding", context.joints) == 0))
         turned = [replace(stated, zero=turn * (stated.joint == column)) for column in hinges for turn in cls.TURNS]
-        torques = np.reshape(links_of_each(case, stated, balance.links, turned), (len(hinges), 4, *balance.links.shape))
-        gains, shifts, chosen = np.zeros(len(case.joints)), np.zeros(len(case.joints)), np.zeros_like(case.past)
+        torques = np.reshape(
+            links_of_each(context, stated, regression.links, turned), (len(hinges), 4, *regression.links.shape)
+        )
+        gains, shifts, chosen = (
+            np.zeros(len(context.joints)),
+            np.zeros(len(context.joints)),
+            np.zeros_like(context.past),
+        )
         for column, torque in zip(hinges.tolist(), torques, strict=True):
-            gains[column], shifts[column] = cls._best_shift(case, column, torque)
-        for limb in case.problem.mounted.limbs:
-            best = limb[(gains + PAST_LIMIT_COST * case.past)[limb].argmax()]
-            chosen[best] = gains[best] > 2 * PRICE and abs(shifts[best]) > 0.8 * cls.LEAST
+            gains[column], shifts[column] = cls._best_shift(context, column, torque)
+        for limb in context.problem.mounted.limbs:
+            best = limb[(gains + PAST_LIMIT_COST * context.past)[limb].argmax()]
+            chosen[best] = gains[best] > 2 * PRICE and abs(shifts[best]) > 0.8 * cls.MIN_SHIFT
         if chosen.any():
             found = replace(stated, zero=shifts * chosen)
-            yield cls(case, chosen, balance.solve(found.links(balance)).misfit, 2 * PRICE * chosen.sum(), found)
+            yield cls(
+                context, chosen, regression.solve(found.links(regression)).misfit, 2 * PRICE * chosen.sum(), found
+            )
 
     @classmethod
-    def _best_shift(cls, case: Case, column: int, torques: Floats) -> tuple[float, float]:
+    def _best_shift(cls, context: Context, column: int, torques: Floats) -> tuple[float, float]:
         """Its gain, and the shift. `torques` are the links' with this joint turned by each of `TURNS`."""
-        apart, stated = cls.SHIFTS[:, None] - cls.TURNS, case.stated.misfit[:, None] ** 2
+        apart, stated = cls.SHIFTS[:, None] - cls.TURNS, context.stated.misfit[:, None] ** 2
         amounts = (1 + 2 * np.cos(apart) + 2 * np.cos(2 * apart)) / 5  # trigonometric interpolation
-        gram, moments = case.balance.quadratic((torques - case.balance.links).transpose(1, 2, 0), case.stated)
+        gram, moments = context.regression.quadratic(
+            (torques - context.regression.links).transpose(1, 2, 0), context.stated
+        )
         left = stated + ((amounts @ gram) * amounts).sum(axis=-1) - 2 * moments @ amounts.T
-        gain = np.log(stated / left.clip(LEAST_MISFIT**2)).sum(axis=0) / 2
-        past = past_limits(case.problem.robot, [case.joints[column]], *(case.extremes[:, column, None] + cls.SHIFTS))
+        gain = np.log(stated / left.clip(MIN_MISFIT**2)).sum(axis=0) / 2
+        past = past_limits(
+            context.problem.robot, [context.joints[column]], *(context.extremes[:, column, None] + cls.SHIFTS)
+        )
         best = (gain - PAST_LIMIT_COST * past - 0.1 * PRICE * np.abs(cls.SHIFTS)).argmax()
         return gain[best], cls.SHIFTS[best]
 
     @classmethod
-    def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+    def from_faults(cls, context: Context, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
         if "bias" in odd:
-            found = replace(Arrangement.as_stated(len(case.joints)), zero=values["bias"] * odd["bias"])
-            yield cls(case, odd["bias"], case.stated.misfit, PRICE, found)
+            found = replace(Arrangement.as_stated(len(context.joints)), zero=values["bias"] * odd["bias"])
+            yield cls(context, odd["bias"], context.stated.misfit, PRICE, found)
 
     @property
     def _zero(self) -> Floats:
         return np.asarray(self.arrangement.zero[self.columns])
 
     def trial(self) -> Trial:
-        others = {f"bias:{name}": 0.0 for name in self.case.names(~self.columns)}
+        others = {f"bias:{name}": 0.0 for name in self.context.names(~self.columns)}
         return Trial(Corrections(zero=dict(zip(self.joints, self._zero.tolist(), strict=True))), fix=others)
 
     def refined(self, values: Values) -> Self | None:
         zero = self.arrangement.zero + values["bias"] * self.columns
-        kept = np.abs(zero) > self.LEAST
+        kept = np.abs(zero) > self.MIN_SHIFT
         return (
             replace(self, columns=kept, arrangement=replace(self.arrangement, zero=zero * kept)) if kept.any() else None
         )
@@ -245,20 +260,20 @@ class Zero(_Rearranged):
         return LOOK_AT_ZERO
 
     def flags(self) -> list[str]:
-        stated = [self.case.problem.corrections.zero.get(name, 0.0) for name in self.joints]
+        stated = [self.context.problem.corrections.zero.get(name, 0.0) for name in self.joints]
         return ["--zero", assignments(self.joints, self._zero + stated)]
 
 
 @dataclass(frozen=True, eq=False)
-class UnseenZero(Suspect):
+class UnseenZero(Hypothesis):
     """On a light link or an upright axis, only the limits show a zero."""
 
     code = Zero.code
 
     @classmethod
-    def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+    def from_faults(cls, context: Context, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
         if "past_limit" in odd:
-            yield cls(case, odd["past_limit"], case.stated.misfit, PRICE)
+            yield cls(context, odd["past_limit"], context.stated.misfit, PRICE)
 
     def claim(self) -> str:
         return (
@@ -271,38 +286,38 @@ class UnseenZero(Suspect):
 
 
 @dataclass(frozen=True, eq=False)
-class SwappedColumns(Suspect):
+class SwappedColumns(Hypothesis):
     code, exact, corrected = "swapped_columns", True, "Exchanged"
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
+    def screen(cls, context: Context) -> Iterator[Self]:
         """A drive does work on its joint. Where the columns are exchanged, it seems to take work out."""
-        balance, gross = case.balance, case.stated.misfit > GROSS
-        error = balance.instants.mean(balance.signals.target - balance.signals.position)
-        work = ((error - error.mean(axis=1, keepdims=True)) * balance.regressors[..., DAMPING]).sum(axis=1)
+        regression, gross = context.regression, context.stated.misfit > GROSS
+        error = regression.windows.mean(regression.signals.target - regression.signals.position)
+        work = ((error - error.mean(axis=1, keepdims=True)) * regression.regressors[..., DAMPING]).sum(axis=1)
         columns = gross & (work < 0)
         for _ in range(2):  # on all that might be, and then on those that gained
-            if not columns.any() or not (solution := cls._solved(case, columns)):
+            if not columns.any() or not (solution := cls._solved(context, columns)):
                 return
-            tried, columns = columns, columns & (case.gain(solution) > 2 * PRICE)
+            tried, columns = columns, columns & (context.gain(solution) > 2 * PRICE)
             if (tried == columns).all():
-                yield cls(case, columns, solution.misfit, PRICE)
+                yield cls(context, columns, solution.misfit, PRICE)
                 return
 
     @staticmethod
-    def _solved(case: Case, columns: Mask) -> Solution | None:
-        resampled = case.problem.resampled
+    def _solved(context: Context, columns: Mask) -> Solution | None:
+        resampled = context.problem.resampled
         target, measured = _exchanged(resampled.commands.target, resampled.measured, columns)
         edited = replace(resampled, commands=replace(resampled.commands, target=target), measured=measured)
-        balance = Balance.of(replace(case.problem, resampled=edited))
-        return balance.solve() if balance else None
+        regression = InverseDynamics.of(replace(context.problem, resampled=edited))
+        return regression.solve() if regression else None
 
     def trial(self) -> Trial:
         def exchanged(recording: Recording) -> Recording:
             target, position = _exchanged(recording.target, recording.position, np.isin(recording.joints, self.joints))
             return mark_faults(replace(recording, target=target, position=position, commands=None))
 
-        return Trial(recordings=[exchanged(each) for each in self.case.problem.recordings])
+        return Trial(recordings=[exchanged(each) for each in self.context.problem.recordings])
 
     def claim(self) -> str:
         return f"Target and position are exchanged on {self.subject}: the reading moves before its command."

@@ -8,27 +8,27 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pace.arrays import Floats
-from pace.fit.causes.balance import LEAST_MISFIT
-from pace.fit.causes.stretches import Contact
-from pace.fit.causes.suspect import GROSS, PRICE, Case, Suspect, sizes
+from pace.fit.diagnose.hypothesis import GROSS, PRICE, Context, Hypothesis, sizes
+from pace.fit.diagnose.stretches import Contact
+from pace.fit.inverse_dynamics import MIN_MISFIT
 
 WINDOW = 1.0  # s
 SLOWEST = 3.0  # Hz
-LEAST_AMPLITUDE = 0.005  # rad; a fifth of it will do on a heavy limb, where that takes much torque
+MIN_AMPLITUDE = 0.005  # rad; a fifth of it will do on a heavy limb, where that takes much torque
 UNASKED = 5.0  # times the target's amplitude near that frequency
 STEADY, LASTING = 0.2, 0.4  # within this share of one frequency, for this share of the time
 
 
 @dataclass(frozen=True, eq=False)
-class Oscillation(Suspect):
+class Oscillation(Hypothesis):
     code, exact = "oscillation", True
 
     frequency: Floats  # on each of its joints
     amplitude: Floats
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        resampled, tick = case.problem.resampled, case.problem.mounted.simulation.tick
+    def screen(cls, context: Context) -> Iterator[Self]:
+        resampled, tick = context.problem.resampled, context.problem.mounted.simulation.tick
         length = round(WINDOW / tick)
         pieces = [slice(each.begin, each.end) for each in resampled.pieces if each.end - each.begin >= length]
         if not pieces:
@@ -38,22 +38,22 @@ class Oscillation(Suspect):
         frequencies = np.fft.rfftfreq(length, tick)
         unasked = moved * (moved > UNASKED * near) * (frequencies >= SLOWEST)
         amplitude, peak = unasked.max(axis=-1), frequencies[unasked.argmax(axis=-1)]
-        least = np.where(case.stated.misfit > 5 * GROSS, LEAST_AMPLITUDE / 5, LEAST_AMPLITUDE)
-        found, least = {}, least * case.problem.robot.column("travel", case.joints)
+        least = np.where(context.stated.misfit > 5 * GROSS, MIN_AMPLITUDE / 5, MIN_AMPLITUDE)
+        found, least = {}, least * context.problem.robot.column("travel", context.joints)
         for column, ringing in enumerate((amplitude > least).T):
             usual = np.median(peak[ringing, column]) if ringing.any() else 0
             steady = ringing & (np.abs(peak[:, column] - usual) < STEADY * usual)
             if steady.mean() > LASTING and steady.sum() > 0.7 * ringing.sum():
                 found[column] = usual, np.median(amplitude[steady, column])
-        for limb in case.problem.mounted.limbs:  # the loudest shakes the others
+        for limb in context.problem.mounted.limbs:  # the loudest shakes the others
             loudest = max((found[column][1] for column in limb if column in found), default=0)
             found = {column: each for column, each in found.items() if column not in limb or each[1] > loudest / 2}
         if found:
-            columns = np.isin(np.arange(len(case.joints)), list(found))
-            misfit = np.where(columns, LEAST_MISFIT, case.stated.misfit)
-            yield cls(case, columns, misfit, PRICE, *np.transpose(list(found.values())))
+            columns = np.isin(np.arange(len(context.joints)), list(found))
+            misfit = np.where(columns, MIN_MISFIT, context.stated.misfit)
+            yield cls(context, columns, misfit, PRICE, *np.transpose(list(found.values())))
 
-    def beside(self, others: Sequence[Suspect]) -> Self | None:
+    def beside(self, others: Sequence[Hypothesis]) -> Self | None:
         """A limb that bounces on a stop rings too."""
         stops = (each.touched for each in others if isinstance(each, Contact) and not each.throughout.any())
         return None if any((self.columns <= limbs).all() for limbs in stops) else self

@@ -1,4 +1,4 @@
-"""Tries a suspect by a short fit, beside one of the problem as it is stated."""
+"""Tries a hypothesis by a short fit, beside one of the problem as it is stated."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,12 +8,11 @@ from typing import Self
 import numpy as np
 
 from pace.arrays import Floats, Mask
-from pace.dynamics import DelayPosition
 from pace.errors import InputError
-from pace.fit.causes.balance import OFFSET_SHARE
-from pace.fit.causes.suspect import Suspect, Trial
+from pace.fit.diagnose.hypothesis import Hypothesis, Trial
 from pace.fit.estimate import ENCODER_NOISE
 from pace.fit.fitter import Fitted, Fitter
+from pace.fit.inverse_dynamics import OFFSET_SHARE
 from pace.fit.replays import WORST_ERROR
 from pace.fit.seed import first_guess
 from pace.problem.match import Problem, match
@@ -36,7 +35,7 @@ class Score:
 
     error: Floats
     offset: Floats  # the constant torque that it needs, N m
-    misfit: Floats  # the error with a share of that, as in a balance
+    misfit: Floats  # the error with a share of that, as in a regression
     explains_all: bool
 
     @classmethod
@@ -50,26 +49,26 @@ class Score:
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """A suspect, with the size that its trial found."""
+    """A hypothesis, with the size that its trial found."""
 
-    suspect: Suspect
+    hypothesis: Hypothesis
     after: Score | None = None  # None if no replay can show it
 
     def evidence(self, before: Score) -> str:
-        suspect, after, limbs = self.suspect, self.after, self.suspect.touched
+        hypothesis, after, limbs = self.hypothesis, self.after, self.hypothesis.touched
         if after is None:
             return ""
         old, new = (size(each.error, limbs) * 1e3 for each in (before, after))
         whose = "the error"
         if not limbs.all():
-            whose += " in that limb" if suspect.case.limb_count(limbs) == 1 else " in those limbs"
+            whose += " in that limb" if hypothesis.context.limb_count(limbs) == 1 else " in those limbs"
         parts = [f"{whose} {'falls' if old > 1.1 * new else 'goes'} from {_mrad(old)} to {_mrad(new)} mrad"]
         old_offset, new_offset = (each.offset[limbs].max() for each in (before, after))
         if old < 2 * new and old_offset > 1.5 * new_offset:
             parts.append(f"a torque that nothing explains from {old_offset:.2f} to {new_offset:.2f} N m")
-        if suspect.clears_limits:
+        if hypothesis.clears_limits:
             parts.append("the readings come inside the limits")
-        return f"{suspect.corrected}, {', and '.join(parts)}."
+        return f"{hypothesis.corrected}, {', and '.join(parts)}."
 
 
 def _mrad(value: float) -> str:
@@ -93,11 +92,8 @@ def restated(problem: Problem, trial: Trial) -> Problem:
 class Trials:
     """Of one problem. Each is made once."""
 
-    def __init__(
-        self, problem: Problem, fitter: Fitter, fix: Mapping[str, float], position: DelayPosition | None
-    ) -> None:
-        self._problem, self._fix, self._position = problem, fix, position
-        self._fitter, self._made = replace(fitter, optimizer="hybrid"), dict[Suspect, Finding | None]()
+    def __init__(self, problem: Problem, fitter: Fitter) -> None:
+        self._problem, self._fitter, self._made = problem, fitter, dict[Hypothesis, Finding | None]()
 
     @cached_property
     def as_stated(self) -> Fitted:
@@ -107,26 +103,32 @@ class Trials:
     def before(self) -> Score:
         return Score.of(self.as_stated)
 
-    def of(self, suspect: Suspect) -> Finding | None:
+    def of(self, hypothesis: Hypothesis) -> Finding | None:
         """None if it makes no problem that can be fitted, or turns out too small to be a mistake."""
-        if suspect not in self._made:
-            self._made[suspect] = self._try(suspect)
-        return self._made[suspect]
+        if hypothesis not in self._made:
+            self._made[hypothesis] = self._try(hypothesis)
+        return self._made[hypothesis]
 
-    def _try(self, suspect: Suspect) -> Finding | None:
-        if (trial := suspect.trial()) is None:
-            return Finding(suspect)
-        self._fitter.log.on_stage(f"trying the cause {suspect.code}")
+    def _try(self, hypothesis: Hypothesis) -> Finding | None:
+        if (trial := hypothesis.trial()) is None:
+            return Finding(hypothesis)
+        self._fitter.log.on_stage(f"trying the cause {hypothesis.code}")
         try:
-            fitted = self._short_fit(restated(self._problem, trial), suspect.refining, trial.fix)
+            fitted = self._short_fit(restated(self._problem, trial), hypothesis.refining, trial.fix)
         except InputError:
             return None
-        refined = suspect.refined(fitted.values)
+        refined = hypothesis.refined(fitted.values)
         return Finding(refined, Score.of(fitted)) if refined else None
 
     def _short_fit(self, problem: Problem, refining: Sequence[str], fix: Mapping[str, float]) -> Fitted:
-        terms = members([*PLAIN_TERMS, *refining])
-        search = self._fitter.search(problem, terms, {**self._fix, **fix})
-        search = replace(search, on_stage=lambda _: None, on_estimate=lambda _: None, sketch=True)
-        estimate = search.descend(first_guess(search, terms, self._position, None))
-        return self._fitter.replayed(search.objective, estimate)
+        fitter = plain_fitter(self._fitter, refining, fix)
+        search = replace(fitter.search(problem), on_stage=lambda _: None, on_estimate=lambda _: None)
+        return fitter.replayed(search.objective, search.descend(first_guess(search)))
+
+
+def plain_fitter(fitter: Fitter, more_terms: Sequence[str], fix: Mapping[str, float]) -> Fitter:
+    """One for a quick fit of the plain terms, and of these."""
+    options, terms = fitter.options, members([*PLAIN_TERMS, *more_terms])
+    return replace(
+        fitter, options=replace(options, terms=terms, fix={**options.fix, **fix}, optimizer="hybrid", start_from=None)
+    )

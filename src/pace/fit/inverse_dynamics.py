@@ -1,4 +1,4 @@
-"""`Balance`: the torques on each joint at a few hundred instants, for trying hypotheses with no replay."""
+"""`InverseDynamics`: the torques on each joint at a few hundred windows, for trying hypotheses with no replay."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,41 +9,42 @@ from typing import Self
 import numpy as np
 
 from pace.arrays import Floats, Ints, Mask, noise_level, smoothed
-from pace.fit.causes.instants import DELAYS, POINT_WEIGHTS, Instants
+from pace.fit.sample_windows import DELAYS, POINT_WEIGHTS, SampleWindows
 from pace.problem.imu_regression import SLIPPING
 from pace.problem.match import Problem
 from pace.sim.model import MountedModel
 
-INSTANTS = 250
-DELAY_SLACK = 0.004  # s by which a joint's delay may differ from one of `DELAYS`, for the price of `LEAST_MISFIT`
-LEAST_MISFIT = 3e-4  # rad; the balance itself is no more exact
+WINDOWS = 250
+DELAY_SLACK = 0.004  # s by which a joint's delay may differ from one of `DELAYS`, for the price of `MIN_MISFIT`
+MIN_MISFIT = 3e-4  # rad; the regression itself is no more exact
 OFFSET_SHARE = 0.2  # of a constant torque that counts as misfit: real drives have a small one
-STUCK = 0.1  # of an instant's span; with more at rest, friction may be anything, and the instant hardly counts
+STUCK = 0.1  # of a window's span; with more at rest, friction may be anything, and the window hardly counts
 
 ARMATURE, DAMPING, FRICTION, OFFSET, EARLINESS = range(5)  # the regressors
 
 
 @dataclass(frozen=True)
 class Signals:
-    """What each drive went by around each instant, as `(joints, instants, ticks)`."""
+    """What each drive went by around each window, as `(joints, windows, ticks)`."""
 
     target: Floats
     aim: Floats  # the velocity target
+    feed_forward: Floats
     position: Floats
     velocity: Floats
-    kp: Floats  # (joints, instants, 1)
+    kp: Floats  # (joints, windows, 1)
     kd: Floats
     effort: Floats  # (joints, 1, 1)
 
 
 @dataclass(frozen=True)
 class Solution:
-    """The joints' values that explain a balance best. Arrays have a first axis of joints."""
+    """The joints' values that explain a regression best. Arrays have a first axis of joints."""
 
     misfit: Floats  # the torque that is left, over kp: about the error that a replay would have, in rad
     values: Floats  # (joints, regressors)
-    residual: Floats  # (joints, instants) the torque that the drive lost to something else, N m
-    delay: int  # an index of `Balance.drive`'s last axis
+    residual: Floats  # (joints, windows) the torque that the drive lost to something else, N m
+    delay: int  # an index of `InverseDynamics.drive`'s last axis
 
     @property
     def lag(self) -> float:
@@ -52,54 +53,57 @@ class Solution:
 
 
 @dataclass(frozen=True)
-class Balance:
+class InverseDynamics:
     """`drive − links = armature·q̈ + damping·q̇ + friction·sign(q̇) + offset`, with both sides smoothed.
 
     Joints are the recording's columns, whichever joints a hypothesis takes those for.
     """
 
     problem: Problem
-    instants: Instants
+    windows: SampleWindows
     stiffness: Floats  # (joints,) the torque of an error of one radian, or of what stands in for that
     signals: Signals
-    motion: Floats  # (3, instants, points, joints) position, velocity and acceleration
-    drive: Floats  # (joints, instants, delays) for each of `DELAYS` on the command, and then on the torque
-    links: Floats  # (joints, instants) what the links alone need
-    regressors: Floats  # (joints, instants, regressors)
+    motion: Floats  # (3, windows, points, joints) position, velocity and acceleration
+    drive: Floats  # (joints, windows, delays) for each of `DELAYS` on the command, and then on the torque
+    links: Floats  # (joints, windows) what the links alone need
+    regressors: Floats  # (joints, windows, regressors)
     ridge: Floats  # (joints, regressors) the misfit that one unit of each value counts for, N m
     positive: tuple[int, ...]  # the regressors whose values cannot be negative
-    usable: Mask  # (joints, instants)
-    stuck: Floats  # (joints, instants) the share of the instant's span in which the joint is at rest
+    usable: Mask  # (joints, windows)
+    stuck: Floats  # (joints, windows) the share of the window's span in which the joint is at rest
 
     @classmethod
-    def of(cls, problem: Problem, most: int = INSTANTS) -> Self | None:
+    def of(cls, problem: Problem, most: int = WINDOWS) -> Self | None:
         """On all trusted samples; None if they are too few. Held-out ones move the joints in other combinations."""
         stiffness, limits = _stiffness(problem), problem.mounted.limits
-        if not (instants := Instants.of(problem, stiffness, most // 4 if problem.mounted.has_passive_joints else most)):
+        if not (
+            windows := SampleWindows.of(problem, stiffness, most // 4 if problem.mounted.has_passive_joints else most)
+        ):
             return None
-        motion, slipping = _motion(problem, instants), _slipping(problem, instants)
-        (_, velocity, acceleration), sign = (POINT_WEIGHTS @ motion).transpose(0, 2, 1), instants.of_signal(slipping)
+        travel, tick = problem.robot.column("travel", problem.mounted.joints), problem.mounted.simulation.tick
+        motion, slips = _motion(problem, windows), slipping(problem.resampled.measured, travel, tick, windows)
+        (_, velocity, acceleration), sign = (POINT_WEIGHTS @ motion).transpose(0, 2, 1), windows.of_signal(slips)
         ridge = np.zeros((len(stiffness), 5))
-        ridge[:, OFFSET], ridge[:, EARLINESS] = OFFSET_SHARE, stiffness * LEAST_MISFIT / DELAY_SLACK
+        ridge[:, OFFSET], ridge[:, EARLINESS] = OFFSET_SHARE, stiffness * MIN_MISFIT / DELAY_SLACK
         clear = (motion[0] > limits.lower + limits.band / 2) & (motion[0] < limits.upper - limits.band / 2)
         bare = cls(
             problem,
-            instants,
+            windows,
             stiffness,
-            _signals(problem, instants),
+            _signals(problem, windows),
             motion,
             drive=np.empty(0),
             links=np.empty(0),
             regressors=np.dstack([acceleration, velocity, sign, np.ones_like(sign), np.zeros_like(sign)]),
             ridge=ridge,
             positive=(ARMATURE, DAMPING, FRICTION),
-            usable=clear.all(axis=1).T & instants.sound,
-            stuck=instants.of_signal(1 - np.abs(slipping)),
+            usable=clear.all(axis=1).T & windows.sound,
+            stuck=windows.of_signal(1 - np.abs(slips)),
         )
         return replace(bare.driven_by(bare.signals), links=bare.link_torque(motion))
 
     def link_torque(self, motion: Floats, edit: Callable[[MountedModel], MountedModel] = lambda same: same) -> Floats:
-        """As `(joints, instants)`, for another motion or another model."""
+        """As `(joints, windows)`, for another motion or another model."""
         problem, torque = self.problem, np.zeros(motion.shape[1:])
         payloads = [each.payload for each in problem.recordings]
         payload_at = np.array([payloads.index(payloads[each.recording]) for each in problem.resampled.pieces])[
@@ -112,7 +116,7 @@ class Balance:
             )
             loaded = replace(problem, mounted_models=tuple(map(edit, dict.fromkeys(models))))
             position, velocity, acceleration = motion[:, rows].reshape(3, -1, motion.shape[-1])
-            ticks, reach = self.instants.points[rows].ravel(), self.instants.reach
+            ticks, reach = self.windows.points[rows].ravel(), self.windows.reach
             torque[rows] = loaded.link_torque(ticks, position, velocity, acceleration, reach).reshape(
                 torque[rows].shape
             )
@@ -120,19 +124,19 @@ class Balance:
 
     @cached_property
     def piece(self) -> Ints:
-        """The piece of the recordings that each instant is in."""
-        return np.searchsorted([each.end for each in self.problem.resampled.pieces], self.instants.ticks, side="right")
+        """The piece of the recordings that each window is in."""
+        return np.searchsorted([each.end for each in self.problem.resampled.pieces], self.windows.ticks, side="right")
 
     @cached_property
     def place(self) -> Floats:
-        """Where each joint is in its travel, from -1 to 1, as `(joints, instants)`."""
+        """Where each joint is in its travel, from -1 to 1, as `(joints, windows)`."""
         position = POINT_WEIGHTS @ self.motion[0]
         return np.asarray(2 * (position - position.min(axis=0)) / np.ptp(position, axis=0).clip(1e-9) - 1).T
 
     def driven_by(self, signals: Signals) -> Self:
         """With the torques of another PD law."""
-        mean, lags, length = self.instants.mean, self.instants.lags, signals.target.shape[-1]
-        command = signals.kp * signals.target + signals.kd * signals.aim
+        mean, lags, length = self.windows.mean, self.windows.lags, signals.target.shape[-1]
+        command = signals.kp * signals.target + signals.kd * signals.aim + signals.feed_forward
         feedback = signals.kp * signals.position + signals.kd * signals.velocity
         asked = [command[..., : length - lag] - feedback[..., lag:] for lag in lags]
         given = [np.clip(each, -signals.effort, signals.effort) for each in asked]
@@ -144,7 +148,7 @@ class Balance:
         return replace(self, signals=signals, drive=drive, regressors=regressors)
 
     def with_regressor(self, regressor: Floats, positive: bool = False) -> Self:
-        """`regressor` is `(joints, instants)`, and its value comes last."""
+        """`regressor` is `(joints, windows)`, and its value comes last."""
         return replace(
             self,
             regressors=np.dstack([self.regressors, regressor]),
@@ -154,7 +158,7 @@ class Balance:
 
     @cached_property
     def shares(self) -> Floats:
-        """The instants' weights, summing to one on each joint that has any."""
+        """The windows' weights, summing to one on each joint that has any."""
         weight = self.usable * (1 + (self.stuck / STUCK) ** 2) ** -1.5
         return np.asarray(weight / weight.sum(axis=1, keepdims=True).clip(1e-9))
 
@@ -185,13 +189,13 @@ class Balance:
         found = self._inverses @ moments
         left = np.einsum("jsd,jsd->jd", weighted, torque) - (found * moments).sum(axis=2)
         left[(found[:, :, self.positive] < 0).any(axis=2)] = np.inf
-        misfit = np.sqrt(left.min(axis=0).clip(0) / self.stiffness[:, None] ** 2 + LEAST_MISFIT**2)
+        misfit = np.sqrt(left.min(axis=0).clip(0) / self.stiffness[:, None] ** 2 + MIN_MISFIT**2)
         return misfit, np.take_along_axis(found, left.argmin(axis=0)[None, :, None], axis=0)[0]
 
     def quadratic(self, columns: Floats, at: Solution) -> tuple[Floats, Floats]:
         """Adding `columns · amounts` to `links` adds `amountsᵀ·gram·amounts − 2·moments·amounts` to a squared misfit.
 
-        `columns` are `(joints, instants, amounts)`. It takes the delay from `at`, and ignores the values' signs.
+        `columns` are `(joints, windows, amounts)`. It takes the delay from `at`, and ignores the values' signs.
         """
         projector = self._inverses[0] @ (self.regressors * self.shares[..., None]).transpose(0, 2, 1)
         rest = (columns - self.regressors @ (projector @ columns)) / self.stiffness[:, None, None] ** 2
@@ -218,27 +222,27 @@ def _stiffness(problem: Problem) -> Floats:
     return np.asarray(usual * problem.robot.column("travel", problem.mounted.joints))
 
 
-def _signals(problem: Problem, instants: Instants) -> Signals:
+def _signals(problem: Problem, windows: SampleWindows) -> Signals:
     commands, measured, simulation = problem.resampled.commands, problem.resampled.measured, problem.mounted.simulation
     if simulation.servo_rate:
         velocity = np.diff(measured, axis=0, prepend=measured[:1]) / simulation.tick
     else:
         velocity = np.gradient(measured, simulation.tick, axis=0)
-    aim = 0 * measured if commands.target_velocity is None else commands.target_velocity
-    target, aim, position, velocity = map(instants.around, (commands.target, aim, measured, velocity))
-    kp, kd = (each[instants.ticks].T[..., None] for each in (commands.kp, commands.kd))
-    return Signals(target, aim, position, velocity, kp, kd, problem.mounted.limits.effort[:, None, None])
+    aim, effort = (0 * measured if each is None else each for each in (commands.target_velocity, commands.effort))
+    target, aim, effort, position, velocity = map(windows.around, (commands.target, aim, effort, measured, velocity))
+    kp, kd = (each[windows.ticks].T[..., None] for each in (commands.kp, commands.kd))
+    return Signals(target, aim, effort, position, velocity, kp, kd, problem.mounted.limits.effort[:, None, None])
 
 
-def _motion(problem: Problem, instants: Instants) -> Floats:
-    position, tick = smoothed(problem.resampled.measured, instants.reach), problem.mounted.simulation.tick
-    before, at, after = (position[instants.points + offset] for offset in (-1, 0, 1))
+def _motion(problem: Problem, windows: SampleWindows) -> Floats:
+    position, tick = smoothed(problem.resampled.measured, windows.reach), problem.mounted.simulation.tick
+    before, at, after = (position[windows.points + offset] for offset in (-1, 0, 1))
     return np.array([at, (after - before) / (2 * tick), (after - 2 * at + before) / tick**2])
 
 
-def _slipping(problem: Problem, instants: Instants) -> Floats:
+def slipping(position: Floats, travel: Floats, tick: float, windows: SampleWindows) -> Floats:
     """The sign of the velocity at each tick, and less where the joint may be at rest."""
-    measured, tick, reach = problem.resampled.measured, problem.mounted.simulation.tick, max(1, instants.reach // 2)
-    noise = noise_level(measured) / tick / reach**1.5 / 4  # that is left in the smoothed velocity
-    slow = np.hypot(SLIPPING * problem.robot.column("travel", problem.mounted.joints), noise)
-    return np.asarray(np.tanh(smoothed(np.gradient(measured, tick, axis=0), reach) / slow))
+    reach = max(1, windows.reach // 2)
+    noise = noise_level(position) / tick / reach**1.5 / 4  # that is left in the smoothed velocity
+    slow = np.hypot(SLIPPING * travel, noise)
+    return np.asarray(np.tanh(smoothed(np.gradient(position, tick, axis=0), reach) / slow))

@@ -1,4 +1,4 @@
-"""What a cause is: a hypothesis that can be screened on the torque balance, and then tried in a fit."""
+"""What a cause is: a hypothesis that can be screened on the regression, and then tried in a fit."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,8 +11,8 @@ import numpy as np
 from pace.arrays import Floats, Ints, Mask
 from pace.dynamics import Cause, Corrections
 from pace.errors import listing
-from pace.fit.causes.balance import Balance, Solution
-from pace.fit.causes.outliers import Outliers, set_apart
+from pace.fit.diagnose.outliers import Outliers, set_apart
+from pace.fit.inverse_dynamics import InverseDynamics, Solution
 from pace.problem.match import Problem, past_limits
 from pace.record import Recording
 from pace.record.columns import spelled_as
@@ -23,7 +23,7 @@ from pace.terms import Values
 PRICE = 0.2  # of each thing that a hypothesis changes
 PAST_LIMIT_COST = 2.0  # of each joint that reads outside its limits
 SOUND = 1.0e-3  # rad; a misfit that leaves nothing to explain
-DENSE = 3000  # instants
+DENSE = 3000  # windows
 EVERY_JOINT = "every joint"
 GROSS = 4e-3  # rad; less is not worth the search for a mistake that always leaves more
 
@@ -45,20 +45,20 @@ class Statement:
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class Context:
     """What each cause is screened on."""
 
-    balance: Balance
+    regression: InverseDynamics
     statement: Statement
 
     @classmethod
     def of(cls, problem: Problem, statement: Statement) -> Self | None:
-        """None if the recordings are too short for a balance."""
-        return cls(balance, statement) if (balance := Balance.of(problem)) else None
+        """None if the recordings are too short for a regression."""
+        return cls(regression, statement) if (regression := InverseDynamics.of(problem)) else None
 
     @property
     def problem(self) -> Problem:
-        return self.balance.problem
+        return self.regression.problem
 
     @property
     def joints(self) -> tuple[str, ...]:
@@ -66,12 +66,12 @@ class Case:
 
     @cached_property
     def stated(self) -> Solution:
-        return self.balance.solve()
+        return self.regression.solve()
 
     @cached_property
     def extremes(self) -> Floats:
         """Each column's lowest and highest reading."""
-        position = self.balance.motion[0]
+        position = self.regression.motion[0]
         return np.array([position.min(axis=(0, 1)), position.max(axis=(0, 1))])
 
     @cached_property
@@ -85,20 +85,20 @@ class Case:
 
     @cached_property
     def at_a_limit(self) -> Mask:
-        """The joints that lie on one for most of the time, where the balance says nothing."""
-        position, limits = self.balance.motion[0], self.problem.mounted.limits
+        """The joints that lie on one for most of the time, where the regression says nothing."""
+        position, limits = self.regression.motion[0], self.problem.mounted.limits
         return np.asarray(
             ((position < limits.lower + limits.band) | (position > limits.upper - limits.band)).mean(axis=(0, 1)) > 0.6
         )
 
     @cached_property
     def outliers(self) -> Outliers | None:
-        return set_apart(self.balance, self.stated)
+        return set_apart(self.regression, self.stated)
 
     @cached_property
     def all_outliers(self) -> Outliers | None:
-        """Among instants that leave no gap between them, unless the recordings are very long."""
-        dense = Balance.of(self.problem, DENSE)
+        """Among windows that leave no gap between them, unless the recordings are very long."""
+        dense = InverseDynamics.of(self.problem, DENSE)
         return set_apart(dense, dense.solve()) if dense else None
 
     @property
@@ -140,7 +140,7 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Suspect:
+class Hypothesis:
     """One mistake, with its joints and its size."""
 
     code: ClassVar[str]
@@ -148,23 +148,23 @@ class Suspect:
     refining: ClassVar[tuple[str, ...]] = ()  # the terms by which a fit corrects its size
     corrected: ClassVar[str] = ""  # begins the sentence on its trial; empty if no replay can show it
 
-    case: Case
+    context: Context
     columns: Mask  # the joints that it is about
     misfit: Floats  # of each joint, were it true
     price: float
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        """The likeliest mistakes of this kind, by the balance alone."""
+    def screen(cls, context: Context) -> Iterator[Self]:
+        """The likeliest mistakes of this kind, by the regression alone."""
         yield from ()
 
     @classmethod
-    def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+    def from_faults(cls, context: Context, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
         """The mistakes that a finished fit points to. `odd` has the joints with a fault, by term or else code."""
         yield from ()
 
-    def beside(self, others: Sequence["Suspect"]) -> Self | None:
-        """Without the parts of it that another suspect explains better. None if that leaves nothing."""
+    def beside(self, others: Sequence["Hypothesis"]) -> Self | None:
+        """Without the parts of it that another hypothesis explains better. None if that leaves nothing."""
         return self
 
     def trial(self) -> Trial | None:
@@ -188,11 +188,11 @@ class Suspect:
     @property
     def past(self) -> Mask:
         """The joints that would read outside their limits."""
-        return self.case.past
+        return self.context.past
 
     @property
     def clears_limits(self) -> bool:
-        return bool(self.past.sum() < self.case.past.sum())
+        return bool(self.past.sum() < self.context.past.sum())
 
     @property
     def is_specific(self) -> bool:
@@ -201,7 +201,7 @@ class Suspect:
 
     @property
     def joints(self) -> tuple[str, ...]:
-        return self.case.names(self.columns)
+        return self.context.names(self.columns)
 
     @property
     def subject(self) -> str:
@@ -211,7 +211,7 @@ class Suspect:
 
     @property
     def touched(self) -> Mask:
-        return self.case.in_limbs_of(self.columns)
+        return self.context.in_limbs_of(self.columns)
 
     def cause(self, evidence: str) -> Cause:
         command = f" Then: pace fit ... {shlex.join(self.flags())}" if self.flags() else ""

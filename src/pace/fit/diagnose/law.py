@@ -8,14 +8,14 @@ import numpy as np
 
 from pace.arrays import Floats, interpolate, latest
 from pace.dynamics import Corrections
-from pace.fit.causes.balance import EARLINESS, OFFSET
-from pace.fit.causes.body import with_gravity
-from pace.fit.causes.suspect import PRICE, Case, Suspect, Trial, sizes
+from pace.fit.diagnose.body import with_gravity
+from pace.fit.diagnose.hypothesis import PRICE, Context, Hypothesis, Trial, sizes
+from pace.fit.inverse_dynamics import EARLINESS, OFFSET
 from pace.record.recording import Commands
 
 
 @dataclass(frozen=True, eq=False)
-class _Unlogged(Suspect):
+class _Unlogged(Hypothesis):
     """It has no size. Yet it is not `exact`: a spring, or a link's centre of mass, can look much like it."""
 
     corrected = "With that"
@@ -30,16 +30,16 @@ class VelocityTarget(_Unlogged):
     code = "velocity_target"
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        signals, problem = case.balance.signals, case.problem
+    def screen(cls, context: Context) -> Iterator[Self]:
+        signals, problem = context.regression.signals, context.problem
         if problem.resampled.commands.target_velocity is None and signals.kd.any():
             tick = problem.mounted.simulation.tick
             sample = max(1, round(problem.recordings[0].period / tick))  # as `--velocity-target` takes it
             after, before = (np.roll(signals.target, shift, axis=-1) for shift in (-sample, sample))
             aim = np.pad((after - before)[..., sample:-sample], [(0, 0), (0, 0), (sample, sample)], "edge")
             aim /= 2 * sample * tick
-            solution = case.balance.driven_by(replace(signals, aim=aim)).solve()
-            yield cls(case, signals.kd.max(axis=(1, 2)) > 0, solution.misfit, PRICE)
+            solution = context.regression.driven_by(replace(signals, aim=aim)).solve()
+            yield cls(context, signals.kd.max(axis=(1, 2)) > 0, solution.misfit, PRICE)
 
     def trial(self) -> Trial:
         return Trial(Corrections(velocity_target=True))
@@ -59,10 +59,10 @@ class GravityCompensation(_Unlogged):
     code = "gravity_compensation"
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        if case.is_clamped and not any(each.payload for each in case.problem.recordings):
-            solution = case.balance.solve(with_gravity(case.balance, np.zeros(3)))
-            yield cls(case, np.ones(len(case.joints), dtype=bool), solution.misfit, PRICE)
+    def screen(cls, context: Context) -> Iterator[Self]:
+        if context.is_clamped and not any(each.payload for each in context.problem.recordings):
+            solution = context.regression.solve(with_gravity(context.regression, np.zeros(3)))
+            yield cls(context, np.ones(len(context.joints), dtype=bool), solution.misfit, PRICE)
 
     def trial(self) -> Trial:
         return Trial(Corrections(gravity_compensation=True))
@@ -78,38 +78,40 @@ class GravityCompensation(_Unlogged):
 
 
 @dataclass(frozen=True, eq=False)
-class IntegralGain(Suspect):
+class IntegralGain(Hypothesis):
     code, corrected = "integral_gain", "With it"
-    MOST_PIECES = 12
+    MAX_PIECES = 12
 
     ki: Floats  # on every joint, N m/(rad s)
     start: Floats  # (pieces, joints) the torque that the integrator held when each began
     lag: Floats  # (joints,) s
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        balance, pieces = case.balance, case.problem.resampled.pieces
-        if len(pieces) > cls.MOST_PIECES:
+    def screen(cls, context: Context) -> Iterator[Self]:
+        regression, pieces = context.regression, context.problem.resampled.pieces
+        if len(pieces) > cls.MAX_PIECES:
             return
-        ridge, known = balance.ridge.copy(), balance.ridge.shape[1]
+        ridge, known = regression.ridge.copy(), regression.ridge.shape[1]
         ridge[:, OFFSET] = 1e6  # each piece gets an offset of its own, at no cost
-        balance = replace(balance, ridge=ridge)
+        regression = replace(regression, ridge=ridge)
         for number in range(len(pieces)):
-            balance = balance.with_regressor(np.broadcast_to(-1.0 * (balance.piece == number), balance.links.shape))
-        without = solution = balance.solve()
+            regression = regression.with_regressor(
+                np.broadcast_to(-1.0 * (regression.piece == number), regression.links.shape)
+            )
+        without = solution = regression.solve()
         for _ in range(2):
             lag = (solution.lag - solution.values[:, EARLINESS]).clip(0)
-            integral = balance.instants.of_signal(_integral(case, lag))
-            solution = balance.with_regressor(-integral, positive=True).solve()
+            integral = regression.windows.of_signal(_integral(context, lag))
+            solution = regression.with_regressor(-integral, positive=True).solve()
         columns = np.log(without.misfit / solution.misfit) > 2 * PRICE
         if columns.any():
             ki, start = solution.values[:, -1] * columns, solution.values[:, known:-1].T * columns
-            misfit = np.where(columns, solution.misfit, case.stated.misfit)
-            yield cls(case, columns, misfit, 2 * PRICE * columns.sum(), ki, start, lag)
+            misfit = np.where(columns, solution.misfit, context.stated.misfit)
+            yield cls(context, columns, misfit, 2 * PRICE * columns.sum(), ki, start, lag)
 
     def trial(self) -> Trial:
         """The torque that the measured error would have built up is replayed as a shift of the target."""
-        problem, torque = self.case.problem, self.ki * _integral(self.case, self.lag)
+        problem, torque = self.context.problem, self.ki * _integral(self.context, self.lag)
         shifts, tick = [0 * each.target for each in problem.recordings], problem.mounted.simulation.tick
         for piece, start in zip(problem.resampled.pieces, self.start, strict=True):
             here, ticks = slice(piece.begin, piece.end), np.arange(piece.end - piece.begin, dtype=float)
@@ -131,9 +133,9 @@ class IntegralGain(Suspect):
         return "A policy is trained on a PD law. Set the integral gain to zero, record again, and leave it at zero."
 
 
-def _integral(case: Case, lag: Floats) -> Floats:
+def _integral(context: Context, lag: Floats) -> Floats:
     """Of the tracking error as a drive sees it that gets its target `lag` late, from the start of each piece."""
-    resampled, tick = case.problem.resampled, case.problem.mounted.simulation.tick
+    resampled, tick = context.problem.resampled, context.problem.mounted.simulation.tick
     found = np.zeros_like(resampled.measured)
     for piece in resampled.pieces:
         target, position = (each[piece.begin : piece.end] for each in (resampled.commands.target, resampled.measured))

@@ -4,16 +4,15 @@ The delay then appears to be negative. Held at zero, it would be made up for by 
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from pace.dynamics import Corrections
 from pace.errors import Notice
-from pace.fit.causes.inquiry import CLEAR, Inquiry
-from pace.fit.causes.suspect import Trial
-from pace.fit.causes.trials import Score, Trials, restated, size
+from pace.fit.diagnose.diagnosis import CLEAR, Diagnosis
+from pace.fit.diagnose.hypothesis import Trial
+from pace.fit.diagnose.trials import Score, Trials, restated, size
 from pace.fit.fitter import Fitted, Fitter
 from pace.problem.match import Problem
 from pace.terms import total_delay
@@ -23,25 +22,27 @@ NO_DELAY = 1e-5  # s
 MIN_DELAY = 5e-4  # s that the lead leaves, so that the delay is clear of its bound
 
 
-def with_commands_earlier(fitted: Fitted, inquiry: Inquiry, fitter: Fitter, fix: Mapping[str, float]) -> Problem | None:
+def with_commands_earlier(fitted: Fitted, diagnosis: Diagnosis, fitter: Fitter) -> Problem | None:
     """The problem with its commands moved ahead by whole rows; None unless that explains it better than any cause."""
     is_free = (fitted.estimate.free & fitted.objective.space.of(["delay"])).any()
     if not is_free or np.min(total_delay(fitted.values)) > NO_DELAY:
         return None
     fitter.log.on_stage("trying a negative delay")
-    probe = Trials(_moved(inquiry.problem, MAX_LEAD), fitter, fix, "command").as_stated
+    probe = Trials(
+        _moved(diagnosis.problem, MAX_LEAD), replace(fitter, options=replace(fitter.options, delay_position="command"))
+    ).as_stated
     apparent, every = float(probe.values["delay"][0]) - MAX_LEAD, np.ones(len(probe.problem.mounted.joints), dtype=bool)
     error = size(Score.of(probe).misfit, every)
-    as_stated, *causes = (size(each.misfit, every) for each in inquiry.trial_scores())
+    as_stated, *causes = (size(each.misfit, every) for each in diagnosis.trial_scores())
     if not -MAX_LEAD < apparent < 0 or CLEAR * error > as_stated or error > min(causes, default=np.inf):
         return None
-    period = max(each.period for each in inquiry.problem.recordings)
+    period = max(each.period for each in diagnosis.problem.recordings)
     lead = round(math.ceil((MIN_DELAY - apparent) / period) * period, 6)
     message = (
         f"the log's readings lead its commands, by {-apparent * 1e3:.1f} ms more than the drives' delay, so "
         f"the commands are taken to be {lead * 1e3:.3g} ms earlier. That is right if its loop sends, sleeps, then reads"
     )
-    moved = _moved(inquiry.problem, lead)
+    moved = _moved(diagnosis.problem, lead)
     return replace(moved, notices=(*moved.notices, Notice("readings_lead", message, "delay")))
 
 

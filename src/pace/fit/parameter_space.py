@@ -10,7 +10,7 @@ from pace.problem.match import Problem
 from pace.terms import TERMS
 
 
-def pose(problem: Problem, terms: Sequence[str], fix: Mapping[str, float]) -> tuple[Problem, Space]:
+def parameter_space(problem: Problem, terms: Sequence[str], fix: Mapping[str, float]) -> tuple[Problem, Space]:
     moved = [each.base_dofs > 0 for each in problem.mounted_models]
     needed = [name for name, term in TERMS.items() if term.of_the_imu and not term.optional]
     terms = [name for name in (*terms, *needed) if TERMS[name].applies(moved)]

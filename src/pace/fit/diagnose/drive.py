@@ -8,8 +8,8 @@ import numpy as np
 
 from pace.arrays import Floats, Mask
 from pace.dynamics import Corrections
-from pace.fit.causes.balance import ARMATURE, DAMPING, FRICTION
-from pace.fit.causes.suspect import GROSS, PRICE, Case, Suspect, Trial, assignments, sizes
+from pace.fit.diagnose.hypothesis import GROSS, PRICE, Context, Hypothesis, Trial, assignments, sizes
+from pace.fit.inverse_dynamics import ARMATURE, DAMPING, FRICTION
 from pace.terms import Values
 
 KNOWN_MASS = "To tell the two apart, record again with a known mass on each foot, and add --loaded REC --payload KG."
@@ -21,23 +21,23 @@ def beyond_belief(scale: Floats) -> Mask:
 
 
 @dataclass(frozen=True, eq=False)
-class Gains(Suspect):
+class Gains(Hypothesis):
     """kp shows against the links' weight and inertia. kd shows only where it exceeds all the damping that there is."""
 
     code, refining, corrected = "gains", ("torque_scale",), "With those gains"
     WEAK = 0.75  # of kd; with less damping in all, kd cannot have been run
-    MOST_DAMPING = 0.9  # the share of all damping that is then put down to kd
+    MAX_DAMPING = 0.9  # the share of all damping that is then put down to kd
     RANGE = (0.02, 50)  # of the multiples that are tried
 
     kp: Floats  # the multiples of the stated gains, on every joint
     kd: Floats
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        free, ones = replace(case.balance, positive=(ARMATURE, FRICTION)), np.ones(len(case.joints))
+    def screen(cls, context: Context) -> Iterator[Self]:
+        free, ones = replace(context.regression, positive=(ARMATURE, FRICTION)), np.ones(len(context.joints))
         plain = free.solve()
         candidates = [(ones, plain, 0.0)]
-        if not case.problem.has_known_mass:
+        if not context.problem.has_known_mass:
             (shared,), alike = free.regress(free.links[..., None])
             apart = free.with_regressor(free.links).solve()
             own = (np.log(plain.misfit / apart.misfit) > 2 * PRICE) * apart.values[:, -1]
@@ -50,7 +50,7 @@ class Gains(Suspect):
             kd = cls._likeliest_kd(kp, damping)
             columns = ((kp != 1) | (kd != 1)) & free.usable.any(axis=1)
             if columns.any() and cls.RANGE[0] < kp.min() and kp.max() < cls.RANGE[1]:
-                found.append(cls(case, columns, solution.misfit, price + PRICE, kp, kd))
+                found.append(cls(context, columns, solution.misfit, price + PRICE, kp, kd))
         yield from sorted(found, key=lambda each: np.log(each.misfit).sum() + each.price)[:1]
 
     @classmethod
@@ -60,19 +60,21 @@ class Gains(Suspect):
         possible = [room >= each for each in options]
         if kp[0] != 1 and not np.ptp(kp):  # one mistake on all joints
             possible = [np.full(len(kp), each.mean() > 0.5) for each in possible]
-        return np.select(possible, options, cls.MOST_DAMPING * damping.clip(0))
+        return np.select(possible, options, cls.MAX_DAMPING * damping.clip(0))
 
     @classmethod
-    def from_faults(cls, case: Case, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
-        none = np.zeros(len(case.joints), dtype=bool)
+    def from_faults(cls, context: Context, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
+        none = np.zeros(len(context.joints), dtype=bool)
         strong, damped, heavy = (odd.get(name, none) for name in ("torque_scale", "kd_scale", "mass_scale"))
         kp = np.where(strong, values.get("torque_scale", 1), 1) / (values["mass_scale"] if heavy.all() else 1)
         if (columns := (kp != 1) | damped).any():
-            yield cls(case, columns, case.stated.misfit, PRICE, kp, kp * np.where(damped, values.get("kd_scale", 1), 1))
+            yield cls(
+                context, columns, context.stated.misfit, PRICE, kp, kp * np.where(damped, values.get("kd_scale", 1), 1)
+            )
 
     def trial(self) -> Trial:
-        kp, kd = (dict(zip(self.case.joints, each.tolist(), strict=True)) for each in (self.kp, self.kd))
-        others = {f"torque_scale:{name}": 1.0 for name in self.case.names(self.kp == 1)}
+        kp, kd = (dict(zip(self.context.joints, each.tolist(), strict=True)) for each in (self.kp, self.kd))
+        others = {f"torque_scale:{name}": 1.0 for name in self.context.names(self.kp == 1)}
         return Trial(Corrections(kp_scale=kp, kd_scale=kd), fix=others)
 
     def refined(self, values: Values) -> Self | None:
@@ -85,7 +87,7 @@ class Gains(Suspect):
         kp, kd = self.kp[self.kp != 1], self.kd[(self.kd != 1) & (self.kd != self.kp)]
         both = " and kd" if ((self.kd == self.kp) & (self.kp != 1)).any() else ""
         ran = [f"{sizes(kp)} times the stated kp{both}"] if len(kp) else []
-        ran += [f"at most {sizes(kd / self.MOST_DAMPING)} times the stated kd"] if len(kd) else []
+        ran += [f"at most {sizes(kd / self.MAX_DAMPING)} times the stated kd"] if len(kd) else []
         return f"The drive of {self.subject} ran {', and '.join(ran)}."
 
     def advice(self) -> str:
@@ -93,50 +95,53 @@ class Gains(Suspect):
         return f"Read the gains back from the drives: these are estimates, and kd looks like damping.{alike}"
 
     def flags(self) -> list[str]:
-        case, found = self.case, []
-        for name, scale, gains in (("kp", self.kp, case.balance.signals.kp), ("kd", self.kd, case.balance.signals.kd)):
-            stated = getattr(case.problem.corrections, f"{name}_scale")
+        context, found = self.context, []
+        for name, scale, gains in (
+            ("kp", self.kp, context.regression.signals.kp),
+            ("kd", self.kd, context.regression.signals.kd),
+        ):
+            stated = getattr(context.problem.corrections, f"{name}_scale")
             if (scale == 1).all():
                 continue
-            if case.statement.gains_from != "recording" and not stated:
-                found += case.by_joint(f"--{name}", scale * gains[:, 0, 0])
+            if context.statement.gains_from != "recording" and not stated:
+                found += context.by_joint(f"--{name}", scale * gains[:, 0, 0])
                 continue
-            total = scale * [stated.get(joint, 1.0) for joint in case.joints]
-            each = assignments(case.names(scale != 1), total[scale != 1])
+            total = scale * [stated.get(joint, 1.0) for joint in context.joints]
+            each = assignments(context.names(scale != 1), total[scale != 1])
             found += [f"--{name}-scale", f"{total[0]:.3g}" if len(np.unique(total)) == 1 and not stated else each]
         return found
 
 
 @dataclass(frozen=True, eq=False)
-class Saturation(Suspect):
+class Saturation(Hypothesis):
     code, corrected = "saturation", "With that limit"
 
     effort: Floats  # on every joint
 
     @classmethod
-    def screen(cls, case: Case) -> Iterator[Self]:
-        stated, joints = case.balance.signals.effort[:, 0, 0], np.arange(len(case.joints))
-        if not (case.stated.misfit > GROSS / 2).any():
+    def screen(cls, context: Context) -> Iterator[Self]:
+        stated, joints = context.regression.signals.effort[:, 0, 0], np.arange(len(context.joints))
+        if not (context.stated.misfit > GROSS / 2).any():
             return
-        peak = np.abs(case.balance.drive[..., case.stated.delay]).max(axis=1)
-        levels, misfits = [stated], [case.balance.at_each_delay()[0]]
+        peak = np.abs(context.regression.drive[..., context.stated.delay]).max(axis=1)
+        levels, misfits = [stated], [context.regression.at_each_delay()[0]]
         for step in (None, 1.15, 1.07, 1.03, 1.015):
             best = np.array(levels)[np.argmin(misfits, axis=0)[:, _best_delay(misfits)], joints]
             tried = [share * peak for share in 0.75 ** np.arange(6)] if step is None else [best * step, best / step]
-            levels, misfits = levels + tried, misfits + [cls._misfit(case, each) for each in tried]
+            levels, misfits = levels + tried, misfits + [cls._misfit(context, each) for each in tried]
             least = np.array(misfits)[..., _best_delay(misfits)]
-            if not (least.min(axis=0) < 0.7 * case.stated.misfit).any():
+            if not (least.min(axis=0) < 0.7 * context.stated.misfit).any():
                 return
         best = np.array(levels)[least.argmin(axis=0), joints]
         columns = (np.log(least[0] / least.min(axis=0)) > PRICE) & (best < 0.95 * stated)
         if columns.any():
             misfit = np.where(columns, least.min(axis=0), least[0])
-            yield cls(case, columns, misfit, 1.5 * PRICE * columns.sum(), np.where(columns, best, stated))
+            yield cls(context, columns, misfit, 1.5 * PRICE * columns.sum(), np.where(columns, best, stated))
 
     @staticmethod
-    def _misfit(case: Case, effort: Floats) -> Floats:
+    def _misfit(context: Context, effort: Floats) -> Floats:
         """At each delay, and in proportion to the torque that is left: a light link balances better with less of it."""
-        whole = case.balance
+        whole = context.regression
         limited = whole.driven_by(replace(whole.signals, effort=effort[:, None, None]))
         before, after = (each.drive.std(axis=1).clip(1e-9) for each in (whole, limited))
         return np.asarray(limited.at_each_delay()[0] * before / after)
@@ -145,7 +150,7 @@ class Saturation(Suspect):
         return Trial(effort_limit=self.effort.clip(max=1e6))
 
     def claim(self) -> str:
-        stated = self.case.problem.mounted.limits.effort[self.columns]
+        stated = self.context.problem.mounted.limits.effort[self.columns]
         limit = f"its limit is stated as {sizes(stated)}" if np.isfinite(stated).all() else "no limit is stated"
         return f"The drive of {self.subject} gave at most {sizes(self.effort[self.columns], ' N m')}, though {limit}."
 
@@ -156,7 +161,7 @@ class Saturation(Suspect):
         )
 
     def flags(self) -> list[str]:
-        return self.case.by_joint("--effort-limit", self.effort.clip(max=1e6))
+        return self.context.by_joint("--effort-limit", self.effort.clip(max=1e6))
 
 
 def _best_delay(misfits: list[Floats]) -> int:

@@ -1,0 +1,121 @@
+"""Differentiates a candidate's readings by the parameters, from its own replay.
+
+Where that replay does not show the whole state, as with a gear or a closed loop, columns take a replay each.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pace.arrays import Floats, Ints, Mask
+from pace.fit import replays
+from pace.fit.linear import Linear
+from pace.fit.objective import Evaluation, Objective
+from pace.fit.probes import Probes, plan_probes, probe_steps
+from pace.fit.space import SHARED
+from pace.fit.windows import Windows
+from pace.sim.replay import MAX_LANES
+from pace.sim.sensitivity import ReplayedWindows, can_linearise
+from pace.terms import TERMS, Values, in_effect
+
+MAX_SLOPE = 1e9  # of a reading; an unstable loop's grow without end
+
+
+def linearise(objective: Objective, at: Evaluation, wanted: Mask, screening: bool = False) -> Linear:
+    """By the `wanted` parameters. A `screening` of a long recording takes a subsample of it for the whole."""
+    space, windows = objective.space, objective.windows
+    by_replay = wanted & space.of(name for name in space.terms if TERMS[name].hides_state)
+    if not can_linearise(objective.mounted, space.values(at.vector)):
+        by_replay = wanted
+    if screening and by_replay.any():
+        windows = windows.subsample(objective.by_limb(objective.residual(at.trajectory) ** 2))
+    probes = plan_probes(space, objective.mounted.limbs, at.vector, by_replay, screening)
+    steps = space.values(probe_steps(space, at.vector))
+    jacobian = _Jacobian(
+        objective, at, windows, {name: steps[name] for name in space.term[wanted & ~by_replay]}, probes
+    )
+    question = "products", at.vector, wanted, screening, at.delay_position, at.trajectory
+    by_limb = objective.answer(question, windows, len(probes.vectors) * by_replay.any(), jacobian.products)
+
+    size, column_of = int(wanted.sum()), np.cumsum(wanted) - 1
+    grams = np.zeros((len(by_limb), size + 1, size + 1))
+    for limb, parameters in enumerate(jacobian.parameters):
+        kept, place = np.flatnonzero(np.append(wanted[parameters], True)), np.append(column_of[parameters], size)
+        grams[:, place[kept, None], place[kept]] += by_limb[:, limb, kept[:, None], kept]
+    share = float((windows.end - windows.begin).sum() / objective.length)
+    if share < 1:
+        grams = grams[grams.any(axis=(1, 2))] * at.error / grams[:, -1, -1].sum()
+    linear = Linear(space, at.vector, wanted, grams, at.noise, share)
+    return linear.with_final_noise(objective.samples, objective.from_imu)
+
+
+@dataclass(frozen=True)
+class _Jacobian:
+    objective: Objective
+    at: Evaluation
+    windows: Windows
+    steps: Values  # of the terms whose columns come from the linearised step
+    probes: Probes  # of the others
+
+    @cached_property
+    def parameters(self) -> list[Ints]:
+        """Those of each limb's columns."""
+        space = self.objective.space
+        linearised = space.of(self.steps)
+        return [
+            np.append(np.flatnonzero(linearised & np.isin(space.limb, (limb, SHARED))), own.parameters)
+            for limb, own in enumerate(self.probes.limbs)
+        ]
+
+    def products(self) -> Floats:
+        """The Gram matrix of each limb's columns and its residual, as `(blocks, limbs, columns + 1, columns + 1)`."""
+        objective, width = self.objective, 1 + max(map(len, self.parameters))
+        found = np.zeros((self.windows.block.max() + 1, len(self.parameters), width, width))
+        groups = [self.windows.some(group) for group, _ in objective.batches(self.windows, width)]
+        lanes = 1 if len(self.probes.vectors) > 1 else min(objective.workers, MAX_LANES)  # replays have their own
+        with ThreadPoolExecutor(lanes) as pool:
+            for products in (pool.map if min(lanes, len(groups)) > 1 else map)(self._products_in, groups):
+                for block, limb, gram in products:
+                    found[block, limb, : len(gram), : len(gram)] += gram
+        return found
+
+    def _products_in(self, windows: Windows) -> list[tuple[int, int, Floats]]:
+        objective, at, probes, found = self.objective, self.at, self.probes, []
+        with np.errstate(all="ignore"):
+            slopes = dict(self._replayed(windows).sensitivities(self.steps)) if self.steps else {}
+        probed = {}
+        if len(probes.vectors) > 1:
+            replayed = objective.replay(probes.vectors, at.delay_position, at.trajectory, windows, replays.readings)
+            probed = {ticks.start: readings for ticks, readings in replayed}
+        for window, (start, begin, end) in enumerate(zip(windows.start, windows.begin, windows.end, strict=True)):
+            readings = probed.get(begin, at.trajectory[None, begin:end])
+            residual, changes = readings[0] - objective.resampled.measured[begin:end], readings - readings[0]
+            stands_for = windows.weight[window]
+            blocks = windows.block[begin:end] if stands_for == 1 else np.full(end - begin, windows.block[begin])
+            edges = np.searchsorted(blocks, np.arange(blocks[0], blocks[-1] + 2))
+            for limb, (joints, own) in enumerate(zip(objective.mounted.limbs, probes.limbs, strict=True)):
+                columns = [slopes[limb][begin - start : end - start, window]] if slopes else []
+                columns.append(changes[own.candidates][..., joints].transpose(1, 2, 0) * own.per_unit.T)
+                rows = np.concatenate([*columns, residual[:, joints, None]], axis=-1)
+                if not np.abs(rows[-1]).max() < MAX_SLOPE:
+                    rows = np.nan_to_num(rows).clip(-MAX_SLOPE, MAX_SLOPE)
+                rows[~objective.weight[begin:end, joints]] = 0
+                for block, part in enumerate(np.split(rows, edges[1:-1]), start=blocks[0]):
+                    flat = part.reshape(-1, rows.shape[-1])
+                    found.append((block, limb, stands_for * (flat.T @ flat)))
+        return found
+
+    def _replayed(self, windows: Windows) -> ReplayedWindows:
+        objective, at = self.objective, self.at
+        return ReplayedWindows(
+            objective.resampled.commands,
+            at.trajectory,
+            in_effect(objective.space.values(at.vector)),
+            at.delay_position,
+            [objective.link_slopes[first] for first in windows.earliest.tolist()],
+            windows.earliest,
+            windows.start,
+            int((windows.end - windows.start).max()),
+        )

@@ -1,0 +1,88 @@
+"""Structures that lie too far from the present values for a linearisation to foresee, each with values to start from."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pace.arrays import Floats
+from pace.dynamics import DelayPosition
+from pace.fit.estimate import Estimate
+from pace.fit.inverse_dynamics import ARMATURE, DAMPING, FRICTION, InverseDynamics, slipping
+from pace.fit.search import Search
+from pace.fit.selection import Choice, Terms
+from pace.sim.convert import with_delay_moved
+from pace.sim.transmission import ON_MOTORS
+from pace.terms import TERMS, members, total_delay
+from pace.terms.transmission import MotorSharing
+
+LONG_DELAY = 0.012  # s
+BETTER = 0.7  # of the torque's unexplained variance
+
+
+def jumps(search: Search, estimate: Estimate) -> Iterator[Choice]:
+    """None has a predicted error, so each is refitted."""
+    space, position = search.space, estimate.best.delay_position
+    addable = [name for name in space.terms if name not in estimate.terms and not space.fixed[space.of([name])].all()]
+    addable = addable if search.options.chooses_terms and not estimate.at_noise_floor else []
+    may_move = search.options.delay_position is None and total_delay(space.values(estimate.best.vector)).any()
+    if may_move:
+        search.on_stage("trying the other delay position")
+        yield _with_delay_moved(search, estimate, estimate.terms)
+    for name in addable:
+        term, terms = TERMS[name], members([*estimate.terms, name])
+        if (term.lags_velocity or term.lags_torque) and may_move and position == "torque":
+            yield _with_delay_moved(search, estimate, terms)  # a delayed torque imitates both, and so hides them
+        if term.lags_target and (estimate.best.vector[space.of(["delay"]) & estimate.free] > LONG_DELAY).any():
+            start = _with_delay_moved(search, estimate, terms) if may_move and position == "torque" else None
+            vector, delay = (start or estimate.best).vector.copy(), space.of(["delay"])
+            vector[space.of([name])], vector[delay] = vector[delay], vector[delay] / 4
+            yield Choice(terms, start.delay_position if start else position, vector)
+        if name == MotorSharing.name:
+            yield from _with_differentials(search, estimate, terms)
+
+
+def _with_delay_moved(search: Search, estimate: Estimate, terms: Terms) -> Choice:
+    """The values of `terms` that move most like the estimate, with the delay on the other side of the PD law."""
+    space, position = search.space, estimate.best.delay_position
+    # A velocity filter takes up a part of the change only where it is fitted.
+    idle = {name for name in space.terms if TERMS[name].lags_velocity} - set(space.term[space.free(terms)])
+    values = {name: each for name, each in space.values(estimate.best.vector).items() if name not in idle}
+    other: DelayPosition = "torque" if position == "command" else "command"
+    return Choice(terms, other, space.vector(with_delay_moved(values, position, space.scale.kp, space.scale.kd)))
+
+
+def _with_differentials(search: Search, estimate: Estimate, terms: Terms) -> Iterator[Choice]:
+    """With each pair on shared motors that this explains better. Their friction sticks at other times than a joint's."""
+    space, regression = search.space, search.objective.inverse_dynamics
+    values = {name: each.copy() for name, each in space.values(estimate.best.vector).items()}
+    for group in (each for each in search.objective.mounted.shared_motors if each.guessed and regression):
+        assert regression
+        columns = [space.joints.index(name) for name in group.joints]
+        (plain, _), (shared, found) = (
+            _regress_motors(regression, columns, ratios) for ratios in (np.eye(len(columns)), np.array(group.motors))
+        )
+        if shared < BETTER * plain:
+            for name, each in zip((*ON_MOTORS, MotorSharing.name), (*found.clip(0), 1), strict=True):
+                values[name][columns] = each
+    if values[MotorSharing.name].any():
+        yield Choice(terms, estimate.best.delay_position, space.vector(values))
+
+
+def _regress_motors(regression: InverseDynamics, columns: list[int], ratios: Floats) -> tuple[float, Floats]:
+    """The sum of squares that motors with these ratios leave, and their armature, damping and friction."""
+    problem, windows, own = regression.problem, regression.windows, regression.regressors[columns]
+    travel = np.abs(ratios) @ problem.robot.column("travel", problem.mounted.joints)[columns]
+    of_motors = np.einsum("mj,jsv->msv", ratios, own)
+    signs = slipping(
+        problem.resampled.measured[:, columns] @ ratios.T, travel, problem.mounted.simulation.tick, windows
+    )
+    of_motors[..., FRICTION] = windows.of_signal(signs)
+    # What each motor's values put on each joint: see `Transmission.share_out`.
+    powers = np.where(np.isin(np.arange(own.shape[-1]), (ARMATURE, DAMPING)), 2, 1)
+    shares = np.array([ratios / (np.abs(ratios) ** power).sum(axis=0)[:, None] for power in powers])
+    weight = regression.usable[columns, :, None]
+    matrix = (np.einsum("msv,vmj->jsvm", of_motors, shares) * weight[..., None]).reshape(weight.size, -1)
+    torque = (weight * (regression.drive - regression.links[..., None])[columns]).reshape(weight.size, -1)
+    found = np.linalg.lstsq(matrix, torque, rcond=None)[0]
+    left = ((matrix @ found - torque) ** 2).sum(axis=0)
+    return float(left.min()), found[:, left.argmin()].reshape(-1, len(columns))[[ARMATURE, DAMPING, FRICTION]]

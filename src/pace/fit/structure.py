@@ -1,0 +1,150 @@
+"""The search over structure: which terms the model has, where its delay acts, and which joints share motors."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pace.dynamics import DelayPosition
+from pace.fit.estimate import Estimate
+from pace.fit.jacobian import linearise
+from pace.fit.jumps import jumps
+from pace.fit.linear import Linear
+from pace.fit.search import Search
+from pace.fit.selection import Choice, CrossValidation, Terms, error_floor, optional, ranked, without
+from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, members
+
+MAX_ROUNDS = 12
+MAX_LOSSES = 3  # refits that may lose in one round
+# The linearisation underestimates large gains: by this share of their logarithm, and by more for a term that was
+# probed at a guessed size.
+UNDERESTIMATE, GUESSED_UNDERESTIMATE = 0.1, 0.75
+
+
+def select_structure(search: Search, estimate: Estimate) -> Estimate:
+    """Propose other structures, refit the most promising, and accept the one with the lowest cross-validated cost."""
+    models = _Models(search)
+    best = search.accept(models.scored(estimate))
+    for _ in range(MAX_ROUNDS):
+        incumbent = best
+        best = models.best_refit(best, jumps(search, best))
+        if best is incumbent and search.options.chooses_terms:
+            best = models.best_refit(best, models.screened(best))
+        if best is incumbent:
+            break
+    every, structure = ranked(models.known.values(), best.best.noise), _structure(best)
+    choices = tuple(sorted(every, key=lambda each: each.structure != structure))
+    return replace(best, choices=choices, screening=models.screening if best is incumbent else None)
+
+
+def ablation_rms(estimate: Estimate) -> dict[str, float]:
+    """For each term that was chosen beyond the paper's, the cross-validated RMS of the model without it."""
+    known = {each.terms: each.rms for each in estimate.choices if each.delay_position == estimate.best.delay_position}
+    lesser = {each: without(estimate.terms, each) for each in optional(estimate.terms) if each not in PAPER_TERMS}
+    return {family: known[terms] for family, terms in lesser.items() if terms in known}
+
+
+def _structure(estimate: Estimate) -> tuple[Terms, DelayPosition]:
+    return estimate.terms, estimate.best.delay_position
+
+
+class _Models:
+    """The score of every model that was met. One from a refit outranks a prediction."""
+
+    def __init__(self, search: Search) -> None:
+        self._search, self._space, self._samples = search, search.space, search.objective.samples
+        self.known: dict[tuple[Terms, DelayPosition], Choice] = {}
+        self.screening: Linear | None = None  # the latest
+        self._refitted: set[tuple[Terms, DelayPosition]] = set()
+
+    def best_refit(self, incumbent: Estimate, candidates: Iterator[Choice]) -> Estimate:
+        """Refit each candidate that, at its most hopeful, would beat the best so far."""
+        best, losses = incumbent, 0
+        for candidate in candidates:
+            score, noise = self.known[_structure(best)], best.best.noise
+            if candidate.structure in self._refitted or ranked([score, candidate], noise)[0].vector is score.vector:
+                continue
+            self._refitted.add(candidate.structure)
+            # A smaller model may win with more error.
+            floor = error_floor(noise, score)
+            allowed = (score.rms**2 - floor) * max(np.exp(score.penalty - candidate.penalty), 1) + floor
+            to_beat = best.best.error + (allowed - score.rms**2) * self._samples
+            refit = self.scored(self._search.refit(self._start(incumbent, candidate), to_beat), to_beat)
+            noise = min(noise, refit.best.noise, key=lambda each: each.total)
+            if ranked([score, self.known[_structure(refit)]], noise)[0].vector is not score.vector:
+                best = self._search.accept(refit)
+            else:
+                self.known[score.structure], losses = score, losses + 1
+            if losses == MAX_LOSSES:
+                break
+        return best
+
+    def screened(self, estimate: Estimate) -> Iterator[Choice]:
+        """The best model with each set of new terms, as the columns of all terms predict it, and then made hopeful."""
+        space, terms, at_floor = self._space, estimate.terms, estimate.at_noise_floor
+        self._search.on_stage("choosing terms")
+        tried = [name for name in space.terms if name in terms or not at_floor or TERMS[name].may_go_unnoticed]
+        self.screening = linearise(
+            self._search.objective, estimate.best, space.of(tried) & ~space.fixed, screening=True
+        )
+        validation = self._validation(estimate, self.screening)
+        validation.judge_neighbours(terms)
+        self._learn(validation, self.known[_structure(estimate)])
+        guessed, offered = set(space.term[space.zero_gradient(estimate.best.vector)]), set()
+        floor = error_floor(self.screening.noise, *validation.choices.values())
+        for predicted in ranked(validation.choices.values(), self.screening.noise):
+            new = frozenset(predicted.terms) - set(terms)
+            grows = len(set(optional(predicted.terms)) - set(USUAL_TERMS)) > len(
+                set(optional(terms)) - set(USUAL_TERMS)
+            )
+            if new in offered or predicted.terms == terms or not np.isfinite(predicted.cost) or (at_floor and grows):
+                continue
+            offered.add(new)
+            kept = validation.judge(tuple(name for name in predicted.terms if name not in new))
+            gain = _gain(kept, predicted, floor)
+            hope = gain * (GUESSED_UNDERESTIMATE if new & guessed else UNDERESTIMATE)
+            choice = self.known[predicted.structure]
+            yield replace(choice, vector=predicted.vector, penalty=choice.penalty - hope)
+
+    def scored(self, fitted: Estimate, to_beat: float = np.inf) -> Estimate:
+        """Cross-validate a fitted model. Terms that gain too little are dropped, and the rest is fitted again."""
+        search, space = self._search, self._space
+        droppable = optional(fitted.terms) if search.options.chooses_terms else ()
+        idle = members(each for each in droppable if space.is_idle(fitted.best.vector, each))
+        terms = tuple(name for name in fitted.terms if name not in idle)
+        linear, free = search.linearised(fitted, (space.of(terms) | space.always) & ~space.fixed), space.free(terms)
+        validation = self._validation(fitted, linear)
+        kept, own = validation.pruned(terms), validation.judge(terms)
+        # A descent may end short of the linearisation's minimum. One that gave up is known only by that minimum.
+        gave_up = np.isfinite(to_beat) and linear.hopeless(free, to_beat)
+        short = 0.0 if gave_up else max(fitted.best.error - linear.error(linear.solve(free)), 0) / self._samples
+        own = replace(own, rms=float(np.sqrt(own.rms**2 + short)), fitted=True)
+        self._learn(validation, own)
+        self.known[own.structure] = own
+        self._refitted.add(own.structure)
+        if kept.terms == terms or gave_up:
+            return replace(fitted, terms=terms, free=free, linear=linear)
+        return self.scored(search.refit(search.moved(fitted, kept.vector, kept.terms)))
+
+    def _start(self, estimate: Estimate, candidate: Choice) -> Estimate:
+        """At the candidate's predicted values, or at the present ones where that step reaches too far."""
+        start = self._search.moved(estimate, candidate.vector, *candidate.structure)
+        only_adds = candidate.delay_position == estimate.best.delay_position and not (estimate.free & ~start.free).any()
+        too_far = candidate.rms > 0 and only_adds and start.best.error > estimate.best.error
+        return replace(start, best=estimate.best) if too_far else start
+
+    def _validation(self, estimate: Estimate, linear: Linear) -> CrossValidation:
+        return CrossValidation(linear, estimate.best.delay_position, self._samples, self._search.options.chooses_terms)
+
+    def _learn(self, validation: CrossValidation, actual: Choice) -> None:
+        """Each prediction is moved by as much as that of the `actual` model is off."""
+        off = actual.rms**2 - validation.judge(actual.terms).rms ** 2
+        for each in validation.choices.values():
+            if not self.known.get(each.structure, each).fitted:
+                rms = np.sqrt(max(each.rms**2 + off, min(each.rms**2, validation.linear.noise.white)))
+                self.known[each.structure] = replace(each, rms=float(rms))
+
+
+def _gain(before: Choice, after: Choice, floor: float) -> float:
+    """In the logarithm of the error that a model could explain."""
+    return float(np.log(max((before.rms**2 - floor) / (after.rms**2 - floor), 1)))

@@ -1,0 +1,146 @@
+"""How far the true values may lie from the fitted ones: by noise, and by all that the chosen model leaves out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pace.arrays import Floats, Mask
+from pace.dynamics import MAX_SERVO_RATE, Simulation
+from pace.fit.estimate import Estimate
+from pace.fit.linear import Linear
+from pace.fit.objective import Objective
+from pace.fit.selection import Choice, optional
+from pace.sim.convert import convert
+from pace.terms import TERMS, members
+
+SAMPLES = 400  # of each unchosen term's possible values
+DRAWS = 32  # that are stored
+AS_GOOD = 0.2  # in the cost of a model's error; a rival within this fits about as well as the chosen one
+SLOWEST_DRIVE = 800.0  # Hz
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Arrays have a last axis of parameters."""
+
+    low: Floats  # the ends of the 95 % intervals
+    high: Floats
+    draws: Floats  # (draws, parameters) robots that the data allows, with the delay where the estimate has it
+    position_in_doubt: bool
+
+    @classmethod
+    def unknown(cls, objective: Objective, estimate: Estimate) -> Self:
+        """Of a search that was stopped. All that is known of a value is its bounds."""
+        space, vector, open_ = objective.space, estimate.best.vector, estimate.free | objective.space.unknown
+        low, high = (np.where(open_, bound, vector) for bound in (space.low, space.high))
+        return cls(np.minimum(low, vector), np.maximum(high, vector), np.empty((0, len(vector))), False)
+
+    @classmethod
+    def of(cls, objective: Objective, estimate: Estimate, random: np.random.Generator) -> Self:
+        assert estimate.linear is not None
+        space, vector, free = objective.space, estimate.best.vector, estimate.free
+        linear = estimate.linear.with_unexplained(objective.samples)
+        noise = np.where(estimate.dropped, space.prior_range, linear.half_widths(vector, free))
+        noise[space.unknown] = np.inf
+        unchosen = list(_shifts_by_unchosen_terms(estimate, linear, random))
+        rivals = list(_rivals(estimate))
+        same_side = [each for each in rivals if each.delay_position == estimate.best.delay_position]
+        moves = [each.vector - estimate.choices[0].vector for each in rivals] + [_beyond_bounds(estimate, linear)]
+        slow_drive, reach = _for_slow_drive(objective, estimate), []
+        for sign in (-1, 1):
+            # A robot seldom has more than two terms that go unnoticed, so each value allows for its two worst.
+            by_term = np.sort(
+                [0 * vector, 0 * vector, *(np.quantile(sign * each, 0.975, axis=0) for each in unchosen)], 0
+            )
+            by_terms = np.hypot(noise, np.hypot(*by_term[-2:]))
+            by_rival = noise + np.max(sign * np.array(moves), axis=0).clip(0)
+            reach.append(np.where(free, np.maximum(by_terms, by_rival) + (sign * slow_drive).clip(0), noise))
+        low, high = np.maximum(vector - reach[0], space.low), np.minimum(vector + reach[1], space.high)
+
+        draws = vector + _noise_draws(linear, free, noise, random)
+        scenarios = [*unchosen, *((each.vector - estimate.choices[0].vector)[None] for each in same_side)]
+        scenarios = [each for each in scenarios if (np.abs(each).max(axis=0) > noise)[free].any()]
+        for draw in draws:
+            for chosen in random.permutation(len(scenarios))[:2]:
+                draw += random.choice(scenarios[chosen])
+        low, high = np.minimum(low, vector), np.maximum(high, vector)
+        draws = np.where(free, draws.clip(low, high), np.where(space.fixed, vector, draws.clip(space.low, space.high)))
+        return cls(low, high, draws, len(same_side) < len(rivals))
+
+
+def _shifts_by_unchosen_terms(estimate: Estimate, linear: Linear, random: np.random.Generator) -> Iterator[Floats]:
+    """A term that was not chosen is not known to be zero.
+
+    For each, `(SAMPLES, parameters)`: values of it that its prior and the data allow, with the changes by which the
+    fitted ones make up for it. A value that it could imitate thereby gets a wide interval.
+    """
+    if estimate.screening is None:
+        return
+    screening, space, free = replace(estimate.screening, ties=linear.ties), linear.space, estimate.free
+    variance = max(linear.noise.effective / screening.share, float(np.mean(linear.hidden_variance)))
+    solution = screening.solve(free)
+    for family in optional(name for name in space.terms if TERMS[name].may_go_unnoticed):
+        extra = space.of(members([family])) & screening.probed & ~free & ~estimate.dropped & ~space.idle(solution)
+        if not extra.any() or family in optional(estimate.terms):
+            continue
+        hessian, gradient = screening.normal_equations(solution, free | extra)
+        new = extra[free | extra]
+        response = -np.linalg.solve(hessian[np.ix_(~new, ~new)], hessian[np.ix_(~new, new)])
+        information = hessian[np.ix_(new, new)] + hessian[np.ix_(new, ~new)] @ response
+        pull = gradient[new] + gradient[~new] @ response
+        # A lag's column is its effect at its probe value, and that grows with the square.
+        is_lag, probe, spread = space.lags[extra], space.probe_value[extra], space.unnoticed_range[extra]
+        spread = np.where(is_lag, spread**2 / np.where(is_lag, probe, 1), spread) / 1.96
+        variances, axes = np.linalg.eigh(information * spread * spread[:, None] / variance)
+        left = 1 / (1 + variances.clip(0))
+        mean = -(pull * spread / variance) @ axes * left
+        sizes = (mean + np.sqrt(left) * random.standard_normal((SAMPLES, len(left)))) @ axes.T * spread
+        sizes = sizes.clip((space.low - space.neutral)[extra], (space.high - space.neutral)[extra])
+        sizes = np.where(is_lag, np.sqrt(np.abs(sizes * probe)), sizes)
+        shifts = np.zeros((SAMPLES, len(free)))
+        shifts[:, extra], shifts[:, free] = sizes, sizes @ response.T
+        yield shifts
+
+
+def _rivals(estimate: Estimate) -> Iterator[Choice]:
+    """The other structures that fit about as well. Those that only add or drop terms are no other explanation."""
+    for each in estimate.choices[1:]:
+        chosen = estimate.choices[0]
+        nested = set(each.terms) <= set(chosen.terms) or set(chosen.terms) <= set(each.terms)
+        differs = not nested if each.delay_position == chosen.delay_position else each.fitted
+        if differs and each.cost - each.penalty < chosen.cost - chosen.penalty + AS_GOOD:
+            yield each
+
+
+def _beyond_bounds(estimate: Estimate, linear: Linear) -> Floats:
+    """How the values would move, if a joint's own were let past their bounds. What holds one there may bend the others."""
+    space, vector, move = linear.space, estimate.best.vector, 0 * estimate.best.vector
+    on_bound = (vector <= space.low) | (vector >= space.high)
+    held = on_bound & space.of(name for name in space.terms if TERMS[name].optional)
+    if (estimate.free & on_bound & ~held).any():
+        move[estimate.free & ~held] = -np.linalg.solve(*linear.normal_equations(vector, estimate.free & ~held))
+    return move
+
+
+def _for_slow_drive(objective: Objective, estimate: Estimate) -> Floats:
+    """How the values would change, if a drive whose rate is not stated ran no faster than `SLOWEST_DRIVE`."""
+    space, best, simulation = objective.space, estimate.best, objective.mounted.simulation
+    if not simulation.is_midpoint:
+        return 0 * best.vector
+    fast, slow = (Simulation.choose(1 / MAX_SERVO_RATE, rate) for rate in (None, SLOWEST_DRIVE))
+    values = convert(space.values(best.vector), best.delay_position, space.scale.kp, space.scale.kd, fast, slow)
+    return np.asarray(space.vector(values) - best.vector)
+
+
+def _noise_draws(linear: Linear, free: Mask, half_widths: Floats, random: np.random.Generator) -> Floats:
+    """Correlated as the linearisation has it, and as wide as the intervals."""
+    draws = np.zeros((DRAWS, len(free)))
+    if free.any():
+        covariance = linear.spread(free)
+        deviation = np.sqrt(np.diag(covariance))
+        variances, axes = np.linalg.eigh(covariance / deviation / deviation[:, None])
+        shocks = np.sqrt(variances.clip(0)) * random.standard_normal((DRAWS, len(variances)))
+        draws[:, free] = shocks @ axes.T * half_widths[free] / 1.96
+    return draws

@@ -1,0 +1,121 @@
+"""`LinkSlopes`: how the torque that the links need changes with their motion, and with each term that acts on them."""
+
+from dataclasses import replace
+from functools import cache
+from threading import Lock
+
+import numpy as np
+
+from pace.arrays import Floats, Ints
+from pace.sim.actuators import true_angle
+from pace.sim.model import MountedModel
+from pace.sim.simulator import Simulator
+from pace.terms import TERMS, Values, acting, clock_rate, stacked
+from pace.terms.imu import base_motion
+
+SAMPLE_PERIOD = 0.025  # s; the slopes are right for motion up to about 10 Hz, and fade out by 20
+LOBES = 3  # of the Lanczos kernel that filters the motion before it is sampled, and interpolates the slopes after
+STEP = 1e-6  # of a finite difference, in SI units
+MOTION = ("position", "velocity", "acceleration")
+
+
+def acts_on_links(name: str) -> bool:
+    term = TERMS[name]
+    return term.of_the_imu or term.overrides("shape_link", "shape_gravity", "shape_clock", "unread")
+
+
+class LinkSlopes:
+    """Along one unbroken stretch of measured motion, which every good candidate follows closely.
+
+    The slopes are smooth in time and nearly the same for all candidates. So each is found once, by MuJoCo's inverse
+    dynamics at a few ticks with the terms at `values`, and is interpolated.
+    """
+
+    def __init__(
+        self, mounted: MountedModel, measured: Floats, imu: Floats | None, ticks: range, values: Values
+    ) -> None:
+        self.mounted, self._values, self._first = mounted, values, ticks.start
+        tick, self._limb_size = mounted.simulation.tick, max(map(len, mounted.limbs))
+        self._stride = stride = max(1, round(SAMPLE_PERIOD / tick))
+        self._samples = np.arange(0, len(ticks), stride)
+        position = _low_pass(measured[ticks.start : ticks.stop], stride, margin=1)
+        before, at, after = (position[self._samples + shift] for shift in range(3))
+        self._motion = np.array([at, (after - before) / (2 * tick), (after - 2 * at + before) / tick**2])
+        self._imu = _low_pass(imu[ticks.start : ticks.stop], stride) if imu is not None and mounted.base_dofs else None
+        self._found: dict[str, Floats] = {}
+        self._inertia_of, self._lock = b"", Lock()
+
+    def over(self, name: str, first: int, count: int, values: Values) -> Floats:
+        """The slopes by a term, or by a part of `MOTION`, at `count` ticks from `first` on.
+
+        They are `(ticks, joints, columns)`, with a column for each joint of a joint's limb, or one for a shared term.
+        Only the inertia, which is the slope by acceleration, is that of the links as `values` make them.
+        """
+        with self._lock:
+            samples = self._sampled(name, values)
+        sample, offset = divmod(first - self._first, self._stride)
+        weights = _interpolation(count, self._stride)[offset : offset + count]
+        near = samples.take(sample - LOBES + np.arange(weights.shape[1]), axis=0, mode="clip")
+        return np.asarray(weights @ near.reshape(len(near), -1)).reshape(count, *samples.shape[1:])
+
+    def _sampled(self, name: str, values: Values) -> Floats:
+        if name == "acceleration":
+            masses = {term.name: value for term, value in acting(values, "shape_link")}
+            if (
+                key := b"".join(each.tobytes() for each in masses.values())
+            ) != self._inertia_of or name not in self._found:
+                self._inertia_of, self._found[name] = key, self._differentiate(name, self._values | masses)
+        elif name not in self._found:
+            self._found[name] = self._differentiate(name, self._values)
+        return self._found[name]
+
+    def _differentiate(self, name: str, values: Values) -> Floats:
+        """Limbs are independent, so one evaluation probes a joint of each."""
+        count = len(self.mounted.joints)
+        steps = np.zeros((self._limb_size, count))
+        for limb in self.mounted.limbs:
+            steps[np.arange(len(limb)), limb] = STEP
+        if name in MOTION:
+            moves = np.eye(3)[MOTION.index(name), :, None, None] * steps[:, None, None]
+            probes = [(values, self._motion + move) for move in moves]
+        else:
+            value = values.get(name, np.full(count, TERMS[name].neutral))
+            probes = [
+                (values | {name: value + step}, self._motion) for step in ([STEP] if TERMS[name].shared else steps)
+            ]
+        if values.keys() != self._values.keys() or any((values[each] != self._values[each]).any() for each in values):
+            origin = self._torque(values, self._motion)
+        elif (origin := self._found.get("")) is None:
+            origin = self._found[""] = self._torque(values, self._motion)
+        return np.stack([(self._torque(*probe) - origin) / STEP for probe in probes], axis=-1)
+
+    def _torque(self, values: Values, motion: Floats) -> Floats:
+        mounted, batch = self.mounted, stacked([values], len(self.mounted.joints))
+        if acting(values, "shape_link") or acting(values, "shape_gravity"):
+            mounted = replace(mounted, model=Simulator(mounted, batch, "command", 1).model(0))
+        tick, clock = mounted.simulation.tick, clock_rate(values)
+        base = None if self._imu is None else base_motion(self._imu, self._samples[:, None], batch, tick)[:, 0]
+        angle = true_angle(values, motion[0], motion[1])
+        springs = mounted.model.jnt_stiffness[mounted.model.dof_jntid[mounted.dof_index]] * angle
+        return np.asarray(mounted.link_torque(angle, motion[1] / clock, motion[2] / clock**2, base) + springs)
+
+
+def _lanczos(ticks: Ints, stride: int) -> Floats:
+    distance = ticks / stride
+    return np.asarray(np.sinc(distance) * np.sinc(distance / LOBES) * (np.abs(distance) < LOBES))
+
+
+def _low_pass(signal: Floats, stride: int, margin: int = 0) -> Floats:
+    """Without what samples `stride` ticks apart would alias. It has `margin` more ticks at each end."""
+    reach = LOBES * stride
+    kernel = _lanczos(np.arange(-reach, reach + 1), stride)
+    padded = np.pad(signal, ((reach + margin, reach + margin), (0, 0)), mode="reflect", reflect_type="odd")
+    return np.column_stack([np.convolve(column, kernel / kernel.sum(), mode="valid") for column in padded.T])
+
+
+@cache
+def _interpolation(count: int, stride: int) -> Floats:
+    """From samples, of which the first is `LOBES` before tick zero, to `count + stride` ticks."""
+    samples = np.arange(-LOBES, count // stride + LOBES + 2)
+    weights = _lanczos(np.arange(count + stride)[:, None] - stride * samples, stride)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))

@@ -1,0 +1,268 @@
+"""How a replay's readings change with each value, from that replay alone.
+
+Linearised about the replayed motion, one step of the simulation is
+
+    (M + h·D + S)·δa + (B + b·S)·δv + K·δq = δτ_servo(δq, δv) + δτ
+
+with the inertia M, the implicit damping D, and the slopes B and K of all other torques. S and b are MuJoCo's soft
+constraint, where a joint sticks or lies on a stop. A value enters only through δτ: the change that it makes to the
+torques along the unchanged motion. So one pass over time gives the effects of all values at once.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pace.arrays import Floats, Ints, Mask
+from pace.control import torque_range
+from pace.dynamics import DelayPosition
+from pace.sim.actuators import Actuators, true_angle
+from pace.sim.link_slopes import STEP, LinkSlopes, acts_on_links
+from pace.sim.model import MountedModel
+from pace.sim.replay import CommandSequence, history_ticks
+from pace.sim.simulator import Simulator
+from pace.terms import TERMS, Values, in_effect, stacked
+
+MIN_SEGMENT = 32  # ticks; the servo runs on segments of a window side by side, each after its own history
+_SERVO_METHODS = ("memory", "shape_kd", "shape_no_load_speed", "shape_torque", "shape_clock")
+
+
+def can_linearise(mounted: MountedModel, values: Values) -> bool:
+    """Whether the readings at each tick give the whole state, and joints act on each other only through the links."""
+    model, stated = mounted.model, [group for group in mounted.shared_motors if not group.guessed]
+    coupled = mounted.has_passive_joints or stated or model.ntendon or model.neq or model.body_gravcomp.any()
+    hidden = any(TERMS[name].hides_state and not TERMS[name].shared for name in in_effect(values))
+    return not (coupled or hidden) and mounted.simulation.substeps == 1
+
+
+@dataclass(frozen=True)
+class ReplayedWindows:
+    """Windows of one replay, on one model. Arrays over them are `(ticks, windows, joints)`."""
+
+    commands: CommandSequence
+    readings: Floats  # (all ticks, joints)
+    values: Values  # (joints,)
+    delay_position: DelayPosition
+    links: Sequence[LinkSlopes]  # for each window, those of its stretch
+    earliest: Ints  # (windows,) the first tick of that stretch
+    start: Ints  # (windows,)
+    length: int
+
+    def sensitivities(self, steps: Values) -> Iterator[tuple[int, Floats]]:
+        """Each limb's number, and the slopes of its readings as `(ticks, windows, its joints, columns)`.
+
+        Each term of `steps` has a column for each of the limb's joints, or one if it is shared. The slopes of its
+        torque are taken over that step.
+        """
+        limbs, direct = self._mounted.limbs, {name: self._direct_forcing(name, step) for name, step in steps.items()}
+        by_links = {name: self._link_slopes(name) for name in steps if acts_on_links(name)}
+        for size in sorted({len(limb) for limb in limbs}):
+            numbers = [number for number, limb in enumerate(limbs) if len(limb) == size]
+            joints, own = np.array([limbs[number] for number in numbers]), np.arange(size)
+            edges = np.cumsum([0, *(1 if TERMS[name].shared else size for name in steps)])
+            forcing = np.zeros((self.length, len(self.start), *joints.shape, edges[-1]))
+            for name, first, end in zip(steps, edges, edges[1:], strict=False):
+                if name in by_links:
+                    forcing[..., first:end] = -by_links[name][:, :, joints, : end - first]
+                if (torque := direct[name]) is not None:
+                    forcing[..., own, first + own % (end - first)] += torque[:, :, joints]
+            self._integrate(joints, forcing)
+            yield from zip(numbers, np.moveaxis(forcing, 2, 0), strict=True)
+
+    def _integrate(self, joints: Ints, forcing: Floats) -> None:
+        """Replace δτ by δq. `joints` is `(limbs, size)`, and `forcing` is `(ticks, windows, limbs, size, columns)`."""
+        size, step = joints.shape[1], float(self._actuators.step.flat[0])
+        inertia, stiffness, damping, kp, kd, efficiency = (each[:, :, joints] for each in self._joint_slopes)
+        values = {name: value[joints, None] for name, value in self.values.items()}
+        servo = self._actuators_with(values, forcing.shape[1:]).servo
+        if not servo.has_memory_in_loop:
+            stiffness, damping = stiffness + efficiency * kp, damping + efficiency * kd
+
+        def matrix(by: str, diagonal: Floats) -> Floats:
+            links = self._link_slopes(by)[:, :, joints, :size]
+            links[..., np.arange(size), np.arange(size)] += diagonal
+            return links
+
+        mobility = step * np.linalg.inv(matrix("acceleration", inertia))
+        springs, dampers = matrix("position", stiffness), matrix("velocity", damping)
+        position, velocity = np.zeros((2, *forcing.shape[1:]))
+        for k, torque in enumerate(forcing):
+            net = torque - springs[k] @ position
+            net -= dampers[k] @ velocity
+            if servo.has_memory_in_loop:
+                sensed_position, sensed_velocity = servo.feedback(position, velocity)
+                asked = kp[k, ..., None] * sensed_position + kd[k, ..., None] * sensed_velocity
+                net -= efficiency[k, ..., None] * servo.deliver(asked)
+            torque[:] = position
+            velocity = velocity + mobility[k] @ net
+            position += step * velocity
+
+    @cached_property
+    def _joint_slopes(self) -> tuple[Floats, ...]:
+        """What each joint adds to M, K and B; the PD law's gains as they act; and the share of its torque that arrives."""
+        mounted, actuators, (torque, saturated) = self._mounted, self._actuators, self._nominal_torque
+        angle, velocity, acceleration = self._motion
+        kp, kd = self._gains
+        # A saturated drive goes by its torque-speed line, and not by its gains.
+        ends, faster = (np.array(torque_range(velocity + step, actuators.servo.limits)) for step in (0, STEP))
+        fading = (
+            np.where(torque > 0, *((ends - faster) / STEP)[::-1])
+            if saturated.any() and np.isfinite(ends).all()
+            else 0.0
+        )
+        kd = np.where(saturated, fading, actuators.servo.true_kd(kd))
+
+        limit = actuators.friction_loss(torque, velocity)
+        demand = self._friction_demand(actuators, velocity, acceleration)
+        stuck = np.abs(demand) < limit
+        sliding = np.sign(demand) * ~stuck
+        by_torque, by_velocity = (
+            sliding * (actuators.friction_loss(*moved) - limit) / STEP
+            for moved in ((torque + STEP, velocity), (torque, velocity + STEP))
+        )
+        on_stop = (angle < mounted.limits.lower) | (angle > mounted.limits.upper)
+        stops = mounted.model.dof_jntid[mounted.dof_index]
+        stop = self._soft_constraint(mounted.model.jnt_solref[stops], mounted.model.jnt_solimp[stops], 1)
+        mass, drag, _ = self._friction_constraint
+        implicit = self._implicit_inertia(actuators)
+        held = stuck * mass + on_stop * stop[0]
+        return (
+            actuators.armature + implicit + held * (1 + implicit / self._rest_inertia) + 1e-12,
+            on_stop * stop[2] - (actuators.pull(angle + STEP) - actuators.pull(angle)) / STEP,
+            actuators.damping + stuck * drag + on_stop * stop[1] - by_velocity,
+            kp * ~saturated,
+            kd,
+            actuators.strength * (1 + by_torque),
+        )
+
+    def _direct_forcing(self, name: str, step: Floats) -> Floats | None:
+        """The slope of each joint's own torques by its value. No joint's depend on another's, so one probe serves all."""
+        term = TERMS[name]
+        if acts_on_links(name) and not term.overrides("shape_clock"):
+            return None
+        changed = self.values | {name: self.values.get(name, term.neutral) + step}
+        torque, origin = self._nominal_torque[0], self._nominal_net_torque
+        if term.overrides(*_SERVO_METHODS):
+            history = max(history_ticks(each, self._mounted.simulation) for each in (changed, self.values))
+            torque = self._servo_torque(changed, history)[0]
+            if history != history_ticks(self.values, self._mounted.simulation):  # cut both memories off alike
+                torque += self._nominal_torque[0] - self._servo_torque(self.values, history)[0]
+        net = self._net_torque(self._actuators_with(changed), torque)
+        return np.asarray((net - origin) / np.where(step == 0, 1, step))
+
+    def _net_torque(self, actuators: Actuators, torque: Floats) -> Floats:
+        """What is left for the links, of the servo's `torque`, if the joints pass the same angles at the same ticks."""
+        angle, velocity, acceleration = self._motion
+        if (slower := actuators.clock / self._actuators.clock).ndim:
+            velocity, acceleration = velocity / slower, acceleration / slower**2
+        limit, demand = (
+            actuators.friction_loss(torque, velocity),
+            self._friction_demand(actuators, velocity, acceleration),
+        )
+        inertial = (actuators.armature + self._implicit_inertia(actuators)) * acceleration
+        friction = np.minimum(np.maximum(demand, -limit), limit)
+        return np.asarray(torque + actuators.pull(angle) + friction - actuators.damping * velocity - inertial)
+
+    def _servo_torque(self, values: Values, history: int) -> tuple[Floats, Mask]:
+        """The servo's torque with these values along the replayed motion, and where it is saturated."""
+        segment = min(self.length, max(MIN_SEGMENT, 2 * history))
+        starts = self.start + np.arange(0, self.length, segment)[:, None]
+        ticks = self._within(starts + np.arange(-history, segment)[:, None, None])
+        commands, actuators = self.commands, self._actuators_with(values, (*starts.shape, self.readings.shape[1]))
+        velocity = self._velocity(ticks) / actuators.clock
+        position, target, kp, kd = (each[ticks] for each in (self.readings, commands.target, commands.kp, commands.kd))
+        torque, saturated = np.empty_like(position), np.empty(position.shape, dtype=bool)
+        actuators.servo.sensed = velocity[0]
+        for k, tick in enumerate(ticks):
+            state = position[k], velocity[k]
+            torque[k] = actuators.servo.torque(target[k], *state, kp[k], kd[k], *commands.feed_forward(tick))
+            saturated[k] = actuators.servo.saturated
+        shape = -1, *self._motion[0].shape[1:]
+        return (
+            torque[history:].swapaxes(0, 1).reshape(shape)[: self.length],
+            saturated[history:].swapaxes(0, 1).reshape(shape)[: self.length],
+        )
+
+    def _friction_demand(self, actuators: Actuators, velocity: Floats, acceleration: Floats) -> Floats:
+        """The friction that would hold each joint. MuJoCo scales its softness by the inertia, armature included."""
+        mass, drag, _ = self._friction_constraint
+        inertia = self._rest_inertia + actuators.armature - self._actuators.armature
+        explicit = acceleration * (1 + self._implicit_inertia(actuators) / inertia)  # what MuJoCo's solver sees
+        return np.asarray((mass * explicit + drag * velocity) * (-inertia / self._rest_inertia))
+
+    def _implicit_inertia(self, actuators: Actuators) -> Floats:
+        return np.asarray(
+            actuators.step * (actuators.implicit_damping(*self._gains) + actuators.lead * actuators.damping)
+        )
+
+    def _soft_constraint(self, solref: Floats, solimp: Floats, end: int) -> tuple[Floats, Floats, Floats]:
+        """The inertia, damping and stiffness with which it resists, at the first or the last `end` of its impedance."""
+        impedance, most = solimp[:, end], solimp[:, 1]
+        time = np.maximum(solref[:, 0], 2 * self._mounted.simulation.step)
+        mass = impedance / (1 - impedance) * self._rest_inertia
+        return mass, mass * 2 / (most * time), mass * impedance / (most * time * solref[:, 1]) ** 2
+
+    @cached_property
+    def _friction_constraint(self) -> tuple[Floats, Floats, Floats]:
+        model, dofs = self._mounted.model, self._mounted.dof_index
+        return self._soft_constraint(model.dof_solref[dofs], model.dof_solimp[dofs], 0)
+
+    @cached_property
+    def _rest_inertia(self) -> Floats:
+        """Of each joint, as MuJoCo reckons it to scale a constraint."""
+        values = stacked([self.values], len(self._mounted.joints))
+        model = Simulator(self._mounted, values, self.delay_position, 1).model(0)
+        return np.asarray(1 / model.dof_invweight0[self._mounted.dof_index])
+
+    @cached_property
+    def _motion(self) -> tuple[Floats, Floats, Floats]:
+        """The true angle and velocity at each tick, and the acceleration that follows it."""
+        ticks, clock = self._within(self.start + np.arange(self.length + 1)[:, None]), self._actuators.clock
+        velocity = self._velocity(ticks) / clock
+        angle = true_angle(self.values, self.readings[ticks[:-1]], velocity[:-1])
+        return angle, velocity[:-1], np.diff(velocity, axis=0) / self._actuators.step
+
+    @cached_property
+    def _gains(self) -> tuple[Floats, Floats]:
+        """With no axes of time or windows, if they are the same throughout."""
+        ticks = self._within(self.start + np.arange(self.length)[:, None])
+        kp, kd = (
+            gain[0, 0] if (gain == gain[0, 0]).all() else gain
+            for gain in (self.commands.kp[ticks], self.commands.kd[ticks])
+        )
+        return kp, kd
+
+    @cached_property
+    def _nominal_torque(self) -> tuple[Floats, Mask]:
+        return self._servo_torque(self.values, history_ticks(self.values, self._mounted.simulation))
+
+    @cached_property
+    def _nominal_net_torque(self) -> Floats:
+        return self._net_torque(self._actuators, self._nominal_torque[0])
+
+    @cached_property
+    def _actuators(self) -> Actuators:
+        return self._actuators_with(self.values)
+
+    @property
+    def _mounted(self) -> MountedModel:
+        return self.links[0].mounted
+
+    def _actuators_with(self, values: Values, shape: tuple[int, ...] | None = None) -> Actuators:
+        mounted = self._mounted
+        return Actuators(
+            values, self.delay_position, mounted.limits, mounted.simulation, shape or (len(mounted.joints),)
+        )
+
+    def _link_slopes(self, by: str) -> Floats:
+        windows = zip(self.links, self.start.tolist(), strict=True)
+        return np.stack([links.over(by, start, self.length, self.values) for links, start in windows], axis=1)
+
+    def _velocity(self, ticks: Ints) -> Floats:
+        """Per second of the recording's clock. MuJoCo's step moves a joint by its new velocity, so this is exact."""
+        return np.asarray(self.readings[ticks] - self.readings[self._within(ticks - 1)]) / self._mounted.simulation.tick
+
+    def _within(self, ticks: Ints) -> Ints:
+        return np.clip(ticks, self.earliest, len(self.readings) - 1)

@@ -57,6 +57,12 @@ DIAGNOSTICS = {
         advice="Measure it on the robot. If that value is true, state it with --fix.",
         doubts_value=True,
     ),
+    "doubtful_spring": Diagnostic(
+        "fault",
+        reason="Something rings, and the data cannot show that it is the gears and not the stand or the log.",
+        advice="Stiffen the stand or record the base's IMU, and log the commands as they were sent. "
+        "If the gears do have springs, name the term with --terms.",
+    ),
     "unexplained": Diagnostic(
         "caveat",
         reason="More error is left than a real robot's fit should have, so the values are rough.",

@@ -43,9 +43,10 @@ def gauss_newton(
             expected = cost - linear.error(vector) - prior
             stepped = objective.try_out(linear.best(free, vector), evaluation.delay_position, evaluation.trajectory)
             gained = cost - stepped.error - prior
-            # Each step leaves about a tenth of the distance, so one of two standard errors is the last.
+            # Each step leaves about a tenth of the distance, so one of two standard errors is the last. One that gains
+            # far more than expected has joined up the windows, and so changed the residual.
             share = FORESEEN_GAIN if abs(gained - expected) < FORESEEN * expected else SMALL_GAIN
-            settled = expected < min(share * cost, 4 * free.sum() * variance) or bool(
+            settled = max(expected, gained / 2) < min(share * cost, 4 * free.sum() * variance) or bool(
                 (np.abs(vector - evaluation.vector) < SMALL_STEP * space.resolution(vector)).all()
             )
             if gained > 0 or settled:

@@ -29,7 +29,7 @@ def linearise(objective: Objective, at: Evaluation, wanted: Mask, screening: boo
     by_replay = wanted & space.of(name for name in space.terms if TERMS[name].hides_state)
     if not can_linearise(objective.mounted, space.values(at.vector)):
         by_replay = wanted
-    if screening and by_replay.any():
+    if screening:
         windows = windows.subsample(objective.by_limb(objective.residual(at.trajectory) ** 2))
     probes = plan_probes(space, objective.mounted.limbs, at.vector, by_replay, screening)
     steps = space.values(probe_steps(space, at.vector))

@@ -1,4 +1,7 @@
-"""Structures that lie too far from the present values for a linearisation to foresee, each with values to start from."""
+"""Structures that lie too far from the present values for a linearisation to foresee, each with values to start from.
+
+None has a predicted error, so each is refitted.
+"""
 
 from collections.abc import Iterator
 
@@ -12,33 +15,46 @@ from pace.fit.search import Search
 from pace.fit.selection import Choice, Terms
 from pace.sim.convert import with_delay_moved
 from pace.sim.transmission import ON_MOTORS
-from pace.terms import TERMS, members, total_delay
+from pace.terms import TERMS, Term, members, total_delay
 from pace.terms.transmission import MotorSharing
 
 LONG_DELAY = 0.012  # s
 BETTER = 0.7  # of the torque's unexplained variance
 
 
-def jumps(search: Search, estimate: Estimate) -> Iterator[Choice]:
-    """None has a predicted error, so each is refitted."""
-    space, position = search.space, estimate.best.delay_position
-    addable = [name for name in space.terms if name not in estimate.terms and not space.fixed[space.of([name])].all()]
-    addable = addable if search.options.chooses_terms and not estimate.at_noise_floor else []
-    may_move = search.options.delay_position is None and total_delay(space.values(estimate.best.vector)).any()
-    if may_move:
+def other_delay_position(search: Search, estimate: Estimate) -> Iterator[Choice]:
+    """A delayed torque imitates a lag inside the loop, and so hides it. Each such lag is tried in its place."""
+    if _may_move_delay(search, estimate):
         search.on_stage("trying the other delay position")
         yield _with_delay_moved(search, estimate, estimate.terms)
-    for name in addable:
-        term, terms = TERMS[name], members([*estimate.terms, name])
-        if (term.lags_velocity or term.lags_torque) and may_move and position == "torque":
-            yield _with_delay_moved(search, estimate, terms)  # a delayed torque imitates both, and so hides them
-        if term.lags_target and (estimate.best.vector[space.of(["delay"]) & estimate.free] > LONG_DELAY).any():
-            start = _with_delay_moved(search, estimate, terms) if may_move and position == "torque" else None
-            vector, delay = (start or estimate.best).vector.copy(), space.of(["delay"])
-            vector[space.of([name])], vector[delay] = vector[delay], vector[delay] / 4
-            yield Choice(terms, start.delay_position if start else position, vector)
-        if name == MotorSharing.name:
+        for term in _addable(search, estimate) if estimate.best.delay_position == "torque" else ():
+            if term.lags_velocity or term.lags_torque:
+                yield _with_delay_moved(search, estimate, members([*estimate.terms, term.name]))
+
+
+def far_terms(search: Search, estimate: Estimate) -> Iterator[Choice]:
+    """A filter on the target in place of a long delay, and motors that joints share."""
+    space, delay = search.space, search.space.of(["delay"])
+    for term in _addable(search, estimate):
+        terms = members([*estimate.terms, term.name])
+        if term.lags_target and (estimate.best.vector[delay & estimate.free] > LONG_DELAY).any():
+            start = Choice(terms, estimate.best.delay_position, estimate.best.vector.copy())
+            if start.delay_position == "torque" and _may_move_delay(search, estimate):
+                start = _with_delay_moved(search, estimate, terms)
+            start.vector[space.of([term.name])], start.vector[delay] = start.vector[delay], start.vector[delay] / 4
+            yield start
+        if term.name == MotorSharing.name:
             yield from _with_differentials(search, estimate, terms)
+
+
+def _addable(search: Search, estimate: Estimate) -> list[Term]:
+    space, is_open = search.space, search.options.chooses_terms and not estimate.at_noise_floor
+    names = [name for name in space.terms if name not in estimate.terms and not space.fixed[space.of([name])].all()]
+    return [TERMS[name] for name in names if is_open]
+
+
+def _may_move_delay(search: Search, estimate: Estimate) -> bool:
+    return search.options.delay_position is None and bool(total_delay(search.space.values(estimate.best.vector)).any())
 
 
 def _with_delay_moved(search: Search, estimate: Estimate, terms: Terms) -> Choice:

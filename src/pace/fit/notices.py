@@ -15,7 +15,7 @@ from pace.fit.space import SHARED
 from pace.fit.stillness import travelled
 from pace.problem.match import STILL
 from pace.problem.score import Traces, rms_by_joint
-from pace.terms import TERMS, total_delay
+from pace.terms import TERMS, gear, total_delay
 
 SLOW = 2.0  # Hz; a gait is faster than this
 SATURATED = 0.01  # of the time
@@ -25,7 +25,7 @@ MAX_ERROR = 0.015  # rad; too much, however far the joint trails its target
 HOLDOUT_GAP = 3.0
 
 
-def fit_notices(fitted: Fitted, finished: bool) -> list[Notice]:
+def fit_notices(fitted: Fitted, finished: bool, terms_were_chosen: bool = False) -> list[Notice]:
     problem, objective, estimate, traces = fitted.problem, fitted.objective, fitted.estimate, fitted.traces
     noise = 8 * np.sqrt(estimate.best.noise.white)
     still = travelled(objective.measured, objective.weight) < STILL / 2 * objective.space.scale.travel + noise
@@ -41,6 +41,7 @@ def fit_notices(fitted: Fitted, finished: bool) -> list[Notice]:
     return [
         *notices,
         *_unexplained(estimate),
+        *(_doubtful_spring(objective, estimate) if terms_were_chosen else ()),
         *_slow_sweep(objective, estimate),
         *_saturation(objective, estimate),
         *_errors(traces, set(np.array(problem.mounted.joints)[still])),
@@ -86,7 +87,19 @@ def _values(objective: Objective, estimate: Estimate, still: Mask) -> Iterator[N
 def _unexplained(estimate: Estimate) -> Iterator[Notice]:
     if (noise := estimate.best.noise).unexplained:
         left = np.sqrt(noise.total - noise.white) * 1e3
-        yield Notice("unexplained", f"{left:.1f} mrad of the error is no noise, so the intervals are widened for it")
+        yield Notice("unexplained", f"{left:.1f} mrad of the error is systematic, so the intervals are widened for it")
+
+
+def _doubtful_spring(objective: Objective, estimate: Estimate) -> Iterator[Notice]:
+    """A spring in the gears imitates any resonance. A true one leaves only noise, and a stand-in does not."""
+    values, space = objective.space.values(estimate.best.vector), objective.space
+    if gear(values, (len(space.joints),)).compliance.any() and not estimate.explains_all:
+        noise = estimate.best.noise
+        message = (
+            f"a spring in the gears explains much of the error, but {np.sqrt(noise.total - noise.white) * 1e3:.1f} mrad "
+            "of systematic error is left. A stand that flexes looks much the same"
+        )
+        yield Notice("doubtful_spring", message)
 
 
 def excited_frequency(objective: Objective) -> float:

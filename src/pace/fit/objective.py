@@ -123,7 +123,8 @@ class Objective:
         """Find how far the errors that the IMU may have would move a robot with these values."""
         if (imu := self.resampled.commands.imu) is None:
             return
-        subsample, found = self.windows.subsample(np.ones((len(imu), 1))), []
+        windows, found = self.windows, []
+        subsample = replace(windows, end=windows.begin + -(-(windows.end - windows.begin) // 3))
         for error in (0 * imu, *self.problem.imu_errors):
             bench = replace(self._bench, commands=replace(self._bench.commands, imu=imu + error))
             replayed = self.replay(vector[None], delay_position, self.measured, subsample, replays.readings, bench)

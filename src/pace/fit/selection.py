@@ -13,6 +13,7 @@ from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, families, members
 
 # Costs are in the natural logarithm of the error that a model could explain: 0.3 asks for 26 % less.
 PAPER_TERM_COST, USUAL_TERM_COST, FURTHER_TERM_COST = 0.05, 0.3, 0.35
+RIG_TERM_COST = 1.0  # what is put down to the rig is lost to training, so it must leave little doubt
 TORQUE_DELAY_COST = 0.1  # and that of a damping of zero, which is how a torque delay looks from the command's side
 # A term whose values all lie at the end of their prior range costs one. Data that insists gets more, with a warning.
 MAX_PRIOR_COST = 1.5
@@ -113,5 +114,8 @@ class CrossValidation:
 
 
 def _term_cost(family: str, prior_distance: Floats) -> float:
-    base = PAPER_TERM_COST if family in PAPER_TERMS else USUAL_TERM_COST if family in USUAL_TERMS else FURTHER_TERM_COST
+    if family in USUAL_TERMS:
+        base = PAPER_TERM_COST if family in PAPER_TERMS else USUAL_TERM_COST
+    else:
+        base = RIG_TERM_COST if TERMS[members([family])[0]].of_the_stand else FURTHER_TERM_COST
     return base + min(float(np.mean(prior_distance**2)), MAX_PRIOR_COST)

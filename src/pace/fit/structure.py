@@ -1,18 +1,20 @@
 """The search over structure: which terms the model has, where its delay acts, and which joints share motors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from pace.dynamics import DelayPosition
 from pace.fit.estimate import Estimate
 from pace.fit.jacobian import linearise
-from pace.fit.jumps import jumps
-from pace.fit.linear import Linear
+from pace.fit.jumps import far_terms, other_delay_position
+from pace.fit.linear import MIN_NOISE, Linear
 from pace.fit.search import Search
 from pace.fit.selection import Choice, CrossValidation, Terms, error_floor, optional, ranked, without
 from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, members
+from pace.terms.transmission import MotorSharing
 
 MAX_ROUNDS = 12
 MAX_LOSSES = 3  # refits that may lose in one round
@@ -24,13 +26,19 @@ UNDERESTIMATE, GUESSED_UNDERESTIMATE = 0.1, 0.75
 def select_structure(search: Search, estimate: Estimate) -> Estimate:
     """Propose other structures, refit the most promising, and accept the one with the lowest cross-validated cost."""
     models = _Models(search)
-    best = search.accept(models.scored(estimate))
+    best = search.accept(models.scored(estimate, prunes=estimate.explains_all))
+    proposals = (
+        partial(far_terms, search),
+        models.screened,
+        partial(other_delay_position, search),
+        models.screened_by_replays,
+    )
     for _ in range(MAX_ROUNDS):
         incumbent = best
-        best = models.best_refit(best, jumps(search, best))
-        if best is incumbent and search.options.chooses_terms:
-            best = models.best_refit(best, models.screened(best))
-        if best is incumbent:
+        for propose in proposals:
+            if (best := models.best_refit(best, propose(best))) is not incumbent:
+                break
+        else:
             break
     every, structure = ranked(models.known.values(), best.best.noise), _structure(best)
     choices = tuple(sorted(every, key=lambda each: each.structure != structure))
@@ -46,6 +54,10 @@ def ablation_rms(estimate: Estimate) -> dict[str, float]:
 
 def _structure(estimate: Estimate) -> tuple[Terms, DelayPosition]:
     return estimate.terms, estimate.best.delay_position
+
+
+def _further(terms: Terms) -> set[str]:
+    return set(optional(terms)) - set(USUAL_TERMS)
 
 
 class _Models:
@@ -75,38 +87,51 @@ class _Models:
                 best = self._search.accept(refit)
             else:
                 self.known[score.structure], losses = score, losses + 1
-            if losses == MAX_LOSSES:
+            if losses == MAX_LOSSES or best.best.delay_position != incumbent.best.delay_position:
                 break
         return best
 
     def screened(self, estimate: Estimate) -> Iterator[Choice]:
-        """The best model with each set of new terms, as the columns of all terms predict it, and then made hopeful."""
-        space, terms, at_floor = self._space, estimate.terms, estimate.at_noise_floor
-        self._search.on_stage("choosing terms")
-        tried = [name for name in space.terms if name in terms or not at_floor or TERMS[name].may_go_unnoticed]
-        self.screening = linearise(
-            self._search.objective, estimate.best, space.of(tried) & ~space.fixed, screening=True
-        )
-        validation = self._validation(estimate, self.screening)
+        """Among the terms whose columns come from the estimate's own replay."""
+        if self._search.options.chooses_terms:
+            self._search.on_stage("choosing terms")
+            terms = [name for name in self._space.terms if not TERMS[name].hides_state]
+            tried = [name for name in terms if TERMS[name].may_go_unnoticed or not estimate.at_noise_floor]
+            self.screening = self._screening(estimate, tried)
+            yield from self._promising(estimate, self.screening)
+
+    def screened_by_replays(self, estimate: Estimate) -> Iterator[Choice]:
+        """Among the gears, whose columns take a replay each. `far_terms` tries shared motors."""
+        if self._search.options.chooses_terms and (not estimate.at_noise_floor or len(_further(estimate.terms)) > 1):
+            tried = [name for name in self._space.terms if TERMS[name].hides_state and name != MotorSharing.name]
+            yield from self._promising(estimate, self._screening(estimate, [*PAPER_TERMS, *tried]))
+
+    def _screening(self, estimate: Estimate, tried: Sequence[str]) -> Linear:
+        wanted = (self._space.of([*estimate.terms, *tried]) | self._space.always) & ~self._space.fixed
+        return linearise(self._search.objective, estimate.best, wanted, screening=True)
+
+    def _promising(self, estimate: Estimate, linear: Linear) -> Iterator[Choice]:
+        """The best model with each set of new terms, as these columns predict it, with its cost at its most hopeful."""
+        space, terms, validation = self._space, estimate.terms, self._validation(estimate, linear)
         validation.judge_neighbours(terms)
         self._learn(validation, self.known[_structure(estimate)])
         guessed, offered = set(space.term[space.zero_gradient(estimate.best.vector)]), set()
-        floor = error_floor(self.screening.noise, *validation.choices.values())
-        for predicted in ranked(validation.choices.values(), self.screening.noise):
-            new = frozenset(predicted.terms) - set(terms)
-            grows = len(set(optional(predicted.terms)) - set(USUAL_TERMS)) > len(
-                set(optional(terms)) - set(USUAL_TERMS)
-            )
-            if new in offered or predicted.terms == terms or not np.isfinite(predicted.cost) or (at_floor and grows):
+        floor = error_floor(linear.noise, *validation.choices.values())
+        for predicted in ranked(validation.choices.values(), linear.noise):
+            new = frozenset(predicted.terms) - {*terms, *PAPER_TERMS}
+            grows = estimate.at_noise_floor and len(_further(predicted.terms)) > len(_further(terms))
+            if new in offered or predicted.terms == terms or not np.isfinite(predicted.cost) or grows:
                 continue
             offered.add(new)
-            kept = validation.judge(tuple(name for name in predicted.terms if name not in new))
-            gain = _gain(kept, predicted, floor)
-            hope = gain * (GUESSED_UNDERESTIMATE if new & guessed else UNDERESTIMATE)
+            if new & guessed:
+                lacking = validation.judge(tuple(name for name in predicted.terms if name not in new))
+                hope = GUESSED_UNDERESTIMATE * _gain(lacking, predicted, floor)
+            else:
+                hope = UNDERESTIMATE * _gain(validation.judge(terms), predicted, floor)
             choice = self.known[predicted.structure]
             yield replace(choice, vector=predicted.vector, penalty=choice.penalty - hope)
 
-    def scored(self, fitted: Estimate, to_beat: float = np.inf) -> Estimate:
+    def scored(self, fitted: Estimate, to_beat: float = np.inf, prunes: bool = True) -> Estimate:
         """Cross-validate a fitted model. Terms that gain too little are dropped, and the rest is fitted again."""
         search, space = self._search, self._space
         droppable = optional(fitted.terms) if search.options.chooses_terms else ()
@@ -122,7 +147,7 @@ class _Models:
         self._learn(validation, own)
         self.known[own.structure] = own
         self._refitted.add(own.structure)
-        if kept.terms == terms or gave_up:
+        if kept.terms == terms or gave_up or not prunes:
             return replace(fitted, terms=terms, free=free, linear=linear)
         return self.scored(search.refit(search.moved(fitted, kept.vector, kept.terms)))
 
@@ -137,12 +162,11 @@ class _Models:
         return CrossValidation(linear, estimate.best.delay_position, self._samples, self._search.options.chooses_terms)
 
     def _learn(self, validation: CrossValidation, actual: Choice) -> None:
-        """Each prediction is moved by as much as that of the `actual` model is off."""
-        off = actual.rms**2 - validation.judge(actual.terms).rms ** 2
+        """Each prediction is scaled as that of the `actual` model must be."""
+        scale = actual.rms / max(validation.judge(actual.terms).rms, MIN_NOISE**2)
         for each in validation.choices.values():
             if not self.known.get(each.structure, each).fitted:
-                rms = np.sqrt(max(each.rms**2 + off, min(each.rms**2, validation.linear.noise.white)))
-                self.known[each.structure] = replace(each, rms=float(rms))
+                self.known[each.structure] = replace(each, rms=scale * each.rms)
 
 
 def _gain(before: Choice, after: Choice, floor: float) -> float:

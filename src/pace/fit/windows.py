@@ -12,7 +12,7 @@ from pace.sim.replay import InitialState
 
 # Seconds replayed before a window and not scored, while its borrowed state becomes its own: at least, at most.
 LEAD_IN = (0.1, 1.0)
-MAX_WINDOW = 2.0  # s, or eight lead-ins if that is longer
+WINDOW = (0.8, 2.0)  # s: at least, at most; or four lead-ins if that is longer
 SETTLE = 0.75  # s not scored where the only state to start from is a noisy, moving measurement
 BREAK = 0.25  # s without a fitted sample that end a stretch
 BLOCKS = 24  # the fitted time is cut into about this many blocks, for intervals and cross-validation
@@ -80,7 +80,7 @@ def cut_windows(resampled: Resampled, tick: float, memory: float = 0.0) -> Windo
     lead, rows = round(np.clip(memory, *LEAD_IN) / tick), []
     found = stretches(resampled, tick)
     # A step of a batch has a fixed cost, so a few dozen short windows replay faster than a few long ones.
-    length = max(min(sum(last - first for first, last, _ in found) / 32, MAX_WINDOW / tick), 8 * lead)
+    length = max(np.clip(sum(last - first for first, last, _ in found) * tick / 32, *WINDOW) / tick, 4 * lead)
     for first, last, at_rest in found:
         start = first if at_rest else first + smoothing_reach(tick) + 1
         begin = start if at_rest else start + min(round(SETTLE / tick), (last - start) // 3)

@@ -1,7 +1,6 @@
 """`LinkSlopes`: how the torque that the links need changes with their motion, and with each term that acts on them."""
 
 from dataclasses import replace
-from functools import cache
 from threading import Lock
 
 import numpy as np
@@ -16,6 +15,7 @@ from pace.terms.imu import base_motion
 SAMPLE_PERIOD = 0.025  # s; the slopes are right for motion up to about 10 Hz, and fade out by 20
 LOBES = 3  # of the Lanczos kernel that filters the motion before it is sampled, and interpolates the slopes after
 STEP = 1e-6  # of a finite difference, in SI units
+_NEIGHBOURS = np.arange(1 - LOBES, LOBES + 1)  # the samples that bear on the ticks from sample zero to the next
 MOTION = ("position", "velocity", "acceleration")
 
 
@@ -42,8 +42,11 @@ class LinkSlopes:
         before, at, after = (position[self._samples + shift] for shift in range(3))
         self._motion = np.array([at, (after - before) / (2 * tick), (after - 2 * at + before) / tick**2])
         self._imu = _low_pass(imu[ticks.start : ticks.stop], stride) if imu is not None and mounted.base_dofs else None
-        self._found: dict[str, Floats] = {}
-        self._inertia_of, self._lock = b"", Lock()
+        weights = _lanczos(np.arange(stride)[:, None] - stride * _NEIGHBOURS, stride)
+        self._weights = weights / weights.sum(axis=1, keepdims=True)
+        self._origin = self._torque(values, self._motion)
+        self._found: dict[str, tuple[bytes, Floats]] = {}  # by name: the masses that they are for, and the slopes
+        self._lock = Lock()
 
     def over(self, name: str, first: int, count: int, values: Values) -> Floats:
         """The slopes by a term, or by a part of `MOTION`, at `count` ticks from `first` on.
@@ -54,40 +57,31 @@ class LinkSlopes:
         with self._lock:
             samples = self._sampled(name, values)
         sample, offset = divmod(first - self._first, self._stride)
-        weights = _interpolation(count, self._stride)[offset : offset + count]
-        near = samples.take(sample - LOBES + np.arange(weights.shape[1]), axis=0, mode="clip")
-        return np.asarray(weights @ near.reshape(len(near), -1)).reshape(count, *samples.shape[1:])
+        centres = sample + np.arange(-(-(offset + count) // self._stride))
+        near = samples.reshape(len(samples), -1).take(centres[:, None] + _NEIGHBOURS, axis=0, mode="clip")
+        return np.asarray(self._weights @ near).reshape(-1, *samples.shape[1:])[offset : offset + count]
 
     def _sampled(self, name: str, values: Values) -> Floats:
-        if name == "acceleration":
-            masses = {term.name: value for term, value in acting(values, "shape_link")}
-            if (
-                key := b"".join(each.tobytes() for each in masses.values())
-            ) != self._inertia_of or name not in self._found:
-                self._inertia_of, self._found[name] = key, self._differentiate(name, self._values | masses)
-        elif name not in self._found:
-            self._found[name] = self._differentiate(name, self._values)
-        return self._found[name]
+        masses = {term.name: value for term, value in acting(values, "shape_link") if name == "acceleration"}
+        key = b"".join(each.tobytes() for each in masses.values())
+        if name not in self._found or self._found[name][0] != key:
+            changed = self._values | masses
+            origin = self._torque(changed, self._motion) if masses else self._origin
+            slopes = [(self._torque(*probe) - origin) / STEP for probe in self._probes(name, changed)]
+            self._found[name] = key, np.stack(slopes, axis=-1)
+        return self._found[name][1]
 
-    def _differentiate(self, name: str, values: Values) -> Floats:
-        """Limbs are independent, so one evaluation probes a joint of each."""
+    def _probes(self, name: str, values: Values) -> list[tuple[Values, Floats]]:
+        """The values and the motion for each column. Limbs are independent, so each probes a joint of every limb."""
         count = len(self.mounted.joints)
         steps = np.zeros((self._limb_size, count))
         for limb in self.mounted.limbs:
             steps[np.arange(len(limb)), limb] = STEP
         if name in MOTION:
-            moves = np.eye(3)[MOTION.index(name), :, None, None] * steps[:, None, None]
-            probes = [(values, self._motion + move) for move in moves]
-        else:
-            value = values.get(name, np.full(count, TERMS[name].neutral))
-            probes = [
-                (values | {name: value + step}, self._motion) for step in ([STEP] if TERMS[name].shared else steps)
-            ]
-        if values.keys() != self._values.keys() or any((values[each] != self._values[each]).any() for each in values):
-            origin = self._torque(values, self._motion)
-        elif (origin := self._found.get("")) is None:
-            origin = self._found[""] = self._torque(values, self._motion)
-        return np.stack([(self._torque(*probe) - origin) / STEP for probe in probes], axis=-1)
+            moved = np.eye(len(MOTION))[MOTION.index(name), :, None, None]
+            return [(values, self._motion + moved * step) for step in steps]
+        value = values.get(name, np.full(count, TERMS[name].neutral))
+        return [(values | {name: value + step}, self._motion) for step in ([STEP] if TERMS[name].shared else steps)]
 
     def _torque(self, values: Values, motion: Floats) -> Floats:
         mounted, batch = self.mounted, stacked([values], len(self.mounted.joints))
@@ -111,11 +105,3 @@ def _low_pass(signal: Floats, stride: int, margin: int = 0) -> Floats:
     kernel = _lanczos(np.arange(-reach, reach + 1), stride)
     padded = np.pad(signal, ((reach + margin, reach + margin), (0, 0)), mode="reflect", reflect_type="odd")
     return np.column_stack([np.convolve(column, kernel / kernel.sum(), mode="valid") for column in padded.T])
-
-
-@cache
-def _interpolation(count: int, stride: int) -> Floats:
-    """From samples, of which the first is `LOBES` before tick zero, to `count + stride` ticks."""
-    samples = np.arange(-LOBES, count // stride + LOBES + 2)
-    weights = _lanczos(np.arange(count + stride)[:, None] - stride * samples, stride)
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))

@@ -228,7 +228,7 @@ class _Lane:
 
     def _base_motions(self, ticks: Ints) -> Iterator[Floats]:
         assert self.commands.imu is not None
-        for some in np.array_split(ticks, len(ticks) // 128 + 1):
+        for some in np.array_split(ticks, ticks.size // 4096 + 1):
             yield from base_motion(self.commands.imu, some, self.values, self.simulator.mounted.simulation.tick)
 
     def _gain_changes(self, ticks: Ints) -> list[bool]:

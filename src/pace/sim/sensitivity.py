@@ -145,10 +145,7 @@ class ReplayedWindows:
         changed = self.values | {name: self.values.get(name, term.neutral) + step}
         torque, origin = self._nominal_torque[0], self._nominal_net_torque
         if term.overrides(*_SERVO_METHODS):
-            history = max(history_ticks(each, self._mounted.simulation) for each in (changed, self.values))
-            torque = self._servo_torque(changed, history)[0]
-            if history != history_ticks(self.values, self._mounted.simulation):  # cut both memories off alike
-                torque += self._nominal_torque[0] - self._servo_torque(self.values, history)[0]
+            torque = self._servo_torque(changed)[0]
         net = self._net_torque(self._actuators_with(changed), torque)
         return np.asarray((net - origin) / np.where(step == 0, 1, step))
 
@@ -165,8 +162,11 @@ class ReplayedWindows:
         friction = np.minimum(np.maximum(demand, -limit), limit)
         return np.asarray(torque + actuators.pull(angle) + friction - actuators.damping * velocity - inertial)
 
-    def _servo_torque(self, values: Values, history: int) -> tuple[Floats, Mask]:
+    def _servo_torque(self, values: Values) -> tuple[Floats, Mask]:
         """The servo's torque with these values along the replayed motion, and where it is saturated."""
+        # A small step must not change where a filter's memory is cut off, so there is a tick to spare.
+        simulation = self._mounted.simulation
+        history = max(history_ticks(self.values, simulation) + 1, history_ticks(values, simulation))
         segment = min(self.length, max(MIN_SEGMENT, 2 * history))
         starts = self.start + np.arange(0, self.length, segment)[:, None]
         ticks = self._within(starts + np.arange(-history, segment)[:, None, None])
@@ -236,7 +236,7 @@ class ReplayedWindows:
 
     @cached_property
     def _nominal_torque(self) -> tuple[Floats, Mask]:
-        return self._servo_torque(self.values, history_ticks(self.values, self._mounted.simulation))
+        return self._servo_torque(self.values)
 
     @cached_property
     def _nominal_net_torque(self) -> Floats:

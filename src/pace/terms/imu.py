@@ -118,10 +118,10 @@ def base_motion(imu: Floats, ticks: Ints, values: Values, tick: float) -> Floats
         return np.column_stack([values.get(each.name, np.zeros((ticks.shape[1], 1)))[:, 0] for each in kinds])
 
     sensors, reach = [], CURVATURE_TIME / tick
-    for signal, lag, smoothing in zip(np.hsplit(imu, [ACCEL.start]), of(LAGS).T, of(SMOOTHING).T, strict=True):
-        sensed = _later(signal, ticks, lag / tick)
+    for columns, lag, smoothing in zip((slice(0, ACCEL.start), ACCEL), of(LAGS).T, of(SMOOTHING).T, strict=True):
+        sensed = _later(imu, ticks, lag / tick)[..., columns]
         if smoothing.any():
-            around = _later(signal, ticks, lag / tick - reach) + _later(signal, ticks, lag / tick + reach)
+            around = (_later(imu, ticks, lag / tick - reach) + _later(imu, ticks, lag / tick + reach))[..., columns]
             sensed -= smoothing[:, None] / 2 * (around - 2 * sensed) / CURVATURE_TIME**2
         sensors.append(sensed)
     vectors = np.concatenate(sensors, axis=-1).reshape(*ticks.shape, 3, 3)

@@ -5,31 +5,35 @@ from pace.errors import Notice
 from pace.fit.diagnose.diagnosis import Diagnosis
 from pace.fit.diagnose.hypothesis import Statement
 from pace.fit.diagnose.lead import with_commands_earlier
+from pace.fit.estimate import Estimate
 from pace.fit.fitter import Fitted, Fitter
 from pace.fit.method import identify
 from pace.fit.notices import fit_notices
+from pace.fit.search import Search
 from pace.fit.seed import first_guess
 from pace.problem.match import Problem
 
 
 def fit_and_explain(problem: Problem, statement: Statement, fitter: Fitter) -> tuple[Fitted, list[Notice], list[Cause]]:
     diagnosis = Diagnosis(problem, statement, fitter)
-    fitted = _fit_unless_mistaken(diagnosis, fitter)
-    if moved := with_commands_earlier(fitted, diagnosis, fitter):
+    search, first_fit = _first_fit(diagnosis, fitter)
+    if moved := with_commands_earlier(first_fit, diagnosis, fitter):
         diagnosis = Diagnosis(moved, statement, fitter)
-        fitted = _fit_unless_mistaken(diagnosis, fitter)
-    notices = fit_notices(fitted, finished=True)
+        search, first_fit = _first_fit(diagnosis, fitter)
+    # No further term helps a problem that is stated wrongly, and the search for one takes longest there.
+    is_doubtful = fitter.options.chooses_terms and (search is None or not first_fit.explains_all)
+    if not (fitted := diagnosis.plain_fit_if_settled() if is_doubtful else None):
+        assert search is not None
+        estimate = identify(search, first_fit)
+        search.on_stage("validating")
+        fitted = fitter.replayed(search.objective, estimate)
+    notices = fit_notices(fitted, finished=True, terms_were_chosen=fitter.options.chooses_terms)
     return fitted, notices, diagnosis.causes(fitted, notices, fitter.options.chooses_terms)
 
 
-def _fit_unless_mistaken(diagnosis: Diagnosis, fitter: Fitter) -> Fitted:
-    """No further term helps a problem that is stated wrongly, and the search for one takes longest there."""
-    search, chooses_terms = fitter.search(diagnosis.problem), fitter.options.chooses_terms
-    if chooses_terms and diagnosis.is_far_off and (plain := diagnosis.plain_fit_if_settled()):
-        return plain
-    first_fit = search.descend(first_guess(search))
-    if chooses_terms and not first_fit.explains_all and (plain := diagnosis.plain_fit_if_settled()):
-        return plain
-    estimate = identify(search, first_fit)
-    search.on_stage("validating")
-    return fitter.replayed(search.objective, estimate)
+def _first_fit(diagnosis: Diagnosis, fitter: Fitter) -> tuple[Search | None, Estimate]:
+    """With no search, if the regression alone points to a mistake, and a quick fit confirms it."""
+    if fitter.options.chooses_terms and diagnosis.is_far_off and (plain := diagnosis.plain_fit_if_settled()):
+        return None, plain.estimate
+    search = fitter.search(diagnosis.problem)
+    return search, search.descend(first_guess(search))

@@ -13,7 +13,8 @@ from pace.errors import Notice
 from pace.fit.diagnose.diagnosis import CLEAR, Diagnosis
 from pace.fit.diagnose.hypothesis import Trial
 from pace.fit.diagnose.trials import Score, Trials, restated, size
-from pace.fit.fitter import Fitted, Fitter
+from pace.fit.estimate import Estimate
+from pace.fit.fitter import Fitter
 from pace.problem.match import Problem
 from pace.terms import total_delay
 
@@ -22,10 +23,12 @@ NO_DELAY = 1e-5  # s
 MIN_DELAY = 5e-4  # s that the lead leaves, so that the delay is clear of its bound
 
 
-def with_commands_earlier(fitted: Fitted, diagnosis: Diagnosis, fitter: Fitter) -> Problem | None:
+def with_commands_earlier(first_fit: Estimate, diagnosis: Diagnosis, fitter: Fitter) -> Problem | None:
     """The problem with its commands moved ahead by whole rows; None unless that explains it better than any cause."""
-    is_free = (fitted.estimate.free & fitted.objective.space.of(["delay"])).any()
-    if not is_free or np.min(total_delay(fitted.values)) > NO_DELAY:
+    assert first_fit.linear is not None
+    space = first_fit.linear.space
+    is_free = (first_fit.free & space.of(["delay", "joint_delay"])).any()
+    if not is_free or np.min(total_delay(space.values(first_fit.best.vector))) > NO_DELAY:
         return None
     fitter.log.on_stage("trying a negative delay")
     probe = Trials(

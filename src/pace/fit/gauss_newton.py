@@ -6,12 +6,12 @@ import numpy as np
 
 from pace.arrays import Mask
 from pace.fit.jacobian import linearise
-from pace.fit.linear import Linear
+from pace.fit.linear import MIN_NOISE, Linear
 from pace.fit.objective import Evaluation, Objective
 
 MAX_ITERATIONS = 25
 MAX_RETREATS = 7
-SMALL_GAIN = 0.03  # of the cost
+SMALL_GAIN, LARGE_GAIN = 0.03, 0.2  # of the cost; a subsample of the data is enough to find a large one
 FORESEEN, FORESEEN_GAIN = 0.02, 0.1  # a gain that was predicted this closely is small up to this share of the cost
 SMALL_STEP = 0.003  # in resolutions
 
@@ -30,11 +30,14 @@ def gauss_newton(
     """
     space = objective.space
     damping = np.zeros(len(objective.mounted.limbs))
+    is_far, negligible = True, objective.samples * MIN_NOISE**2
     for iteration in range(MAX_ITERATIONS):
         if iteration or linear is None:
-            linear = linearise(objective, evaluation, free)
+            linear = linearise(objective, evaluation, free, rough=is_far)
         if linear.hopeless(free, to_beat):
             break
+        if linear.share < 1 and linear.error(linear.solve(free)) > (1 - LARGE_GAIN) * evaluation.error - negligible:
+            is_far, linear = False, linearise(objective, evaluation, free)
         variance = linear.noise.effective
         cost = linear.error(evaluation.vector) + variance * space.penalty(evaluation.vector, free)
         for _ in range(MAX_RETREATS):
@@ -46,19 +49,22 @@ def gauss_newton(
             # Each step leaves about a tenth of the distance, so one of two standard errors is the last. One that gains
             # far more than expected has joined up the windows, and so changed the residual.
             share = FORESEEN_GAIN if abs(gained - expected) < FORESEEN * expected else SMALL_GAIN
-            settled = max(expected, gained / 2) < min(share * cost, 4 * free.sum() * variance) or bool(
+            settled = max(expected, gained / 2) < min(share * cost, 4 * free.sum() * variance) + negligible or bool(
                 (np.abs(vector - evaluation.vector) < SMALL_STEP * space.resolution(vector)).all()
             )
-            if gained > 0 or settled:
+            if gained > 0 or settled or linear.share < 1:
                 break
             worse = stepped.errors > evaluation.errors
             damping = np.where(worse | ~worse.any(), np.maximum(20 * damping, 1e-3), damping)
-        if gained <= 0:
+        if gained <= 0 and linear.share == 1:
             break
+        is_far = is_far and gained > 0 and stepped.error > 2 * stepped.noise.white * objective.samples
+        if gained <= 0:
+            continue
         damping = np.where(stepped.errors > 1.05 * evaluation.errors, np.maximum(10 * damping, 1e-3), damping / 10)
         evaluation = stepped
         on_step(evaluation)
-        if settled or gained < 0.002 * cost:
+        if linear.share == 1 and (settled or gained < 0.002 * cost):
             break
     assert linear is not None
     return evaluation, linear

@@ -3,6 +3,7 @@
 Where that replay does not show the whole state, as with a gear or a closed loop, columns take a replay each.
 """
 
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,33 +21,31 @@ from pace.sim.replay import MAX_LANES
 from pace.sim.sensitivity import ReplayedWindows, can_linearise
 from pace.terms import TERMS, Values, in_effect
 
+MANY_SAMPLES = 100_000  # with fewer, a subsample saves little, unless columns take replays
 MAX_SLOPE = 1e9  # of a reading; an unstable loop's grow without end
+OTHER_ARRAYS = 20  # that a window needs beside its columns
 
 
-def linearise(objective: Objective, at: Evaluation, wanted: Mask, screening: bool = False) -> Linear:
-    """By the `wanted` parameters. A `screening` of a long recording takes a subsample of it for the whole."""
+def linearise(objective: Objective, at: Evaluation, wanted: Mask, rough: bool = False) -> Linear:
+    """By the `wanted` parameters. A `rough` one takes a subsample of a long recording for the whole."""
     space, windows = objective.space, objective.windows
     by_replay = wanted & space.of(name for name in space.terms if TERMS[name].hides_state)
     if not can_linearise(objective.mounted, space.values(at.vector)):
         by_replay = wanted
-    if screening:
+    if rough and (by_replay.any() or objective.samples > MANY_SAMPLES):
         windows = windows.subsample(objective.by_limb(objective.residual(at.trajectory) ** 2))
-    probes = plan_probes(space, objective.mounted.limbs, at.vector, by_replay, screening)
+    probes = plan_probes(space, objective.mounted.limbs, at.vector, by_replay, rough)
     steps = space.values(probe_steps(space, at.vector))
-    jacobian = _Jacobian(
-        objective, at, windows, {name: steps[name] for name in space.term[wanted & ~by_replay]}, probes
-    )
-    question = "products", at.vector, wanted, screening, at.delay_position, at.trajectory
-    by_limb = objective.answer(question, windows, len(probes.vectors) * by_replay.any(), jacobian.products)
-
-    size, column_of = int(wanted.sum()), np.cumsum(wanted) - 1
-    grams = np.zeros((len(by_limb), size + 1, size + 1))
-    for limb, parameters in enumerate(jacobian.parameters):
-        kept, place = np.flatnonzero(np.append(wanted[parameters], True)), np.append(column_of[parameters], size)
-        grams[:, place[kept, None], place[kept]] += by_limb[:, limb, kept[:, None], kept]
-    share = float((windows.end - windows.begin).sum() / objective.length)
+    steps = {name: steps[name] for name in space.term[wanted & ~by_replay]}
+    jacobian = _Jacobian(objective, at, windows, wanted, steps, probes)
+    if by_replay.any():
+        question = "grams", at.vector, wanted, rough, at.delay_position, at.trajectory
+        grams = objective.answer(question, windows, len(probes.vectors), jacobian.grams)
+    else:
+        grams = jacobian.grams()
+    share = float((windows.end - windows.begin).sum()) / objective.length
     if share < 1:
-        grams = grams[grams.any(axis=(1, 2))] * at.error / grams[:, -1, -1].sum()
+        grams *= at.error / grams[:, -1, -1].sum()
     linear = Linear(space, at.vector, wanted, grams, at.noise, share)
     return linear.with_final_noise(objective.samples, objective.from_imu)
 
@@ -56,6 +55,7 @@ class _Jacobian:
     objective: Objective
     at: Evaluation
     windows: Windows
+    wanted: Mask
     steps: Values  # of the terms whose columns come from the linearised step
     probes: Probes  # of the others
 
@@ -69,17 +69,21 @@ class _Jacobian:
             for limb, own in enumerate(self.probes.limbs)
         ]
 
-    def products(self) -> Floats:
-        """The Gram matrix of each limb's columns and its residual, as `(blocks, limbs, columns + 1, columns + 1)`."""
-        objective, width = self.objective, 1 + max(map(len, self.parameters))
-        found = np.zeros((self.windows.block.max() + 1, len(self.parameters), width, width))
+    def grams(self) -> Floats:
+        """The Gram matrix of the wanted columns and the residual, for each block of time."""
+        objective, width = self.objective, OTHER_ARRAYS + max(map(len, self.parameters))
+        size, column_of = int(self.wanted.sum()), np.cumsum(self.wanted) - 1
+        kept = [np.flatnonzero(np.append(self.wanted[each], True)) for each in self.parameters]
+        places = [np.append(column_of[each], size)[own] for each, own in zip(self.parameters, kept, strict=True)]
+        kept_pairs, place_pairs = ([np.ix_(each, each) for each in by_limb] for by_limb in (kept, places))
+        found: dict[int, Floats] = defaultdict(lambda: np.zeros((size + 1, size + 1)))
         groups = [self.windows.some(group) for group, _ in objective.batches(self.windows, width)]
         lanes = 1 if len(self.probes.vectors) > 1 else min(objective.workers, MAX_LANES)  # replays have their own
         with ThreadPoolExecutor(lanes) as pool:
             for products in (pool.map if min(lanes, len(groups)) > 1 else map)(self._products_in, groups):
                 for block, limb, gram in products:
-                    found[block, limb, : len(gram), : len(gram)] += gram
-        return found
+                    found[block][place_pairs[limb]] += gram[kept_pairs[limb]]
+        return np.array([found[block] for block in sorted(found)])
 
     def _products_in(self, windows: Windows) -> list[tuple[int, int, Floats]]:
         objective, at, probes, found = self.objective, self.at, self.probes, []
@@ -93,7 +97,11 @@ class _Jacobian:
             readings = probed.get(begin, at.trajectory[None, begin:end])
             residual, changes = readings[0] - objective.resampled.measured[begin:end], readings - readings[0]
             stands_for = windows.weight[window]
-            blocks = windows.block[begin:end] if stands_for == 1 else np.full(end - begin, windows.block[begin])
+            blocks = (
+                windows.block[begin:end]
+                if self.windows.weight.max() == 1
+                else np.full(end - begin, windows.block[begin])
+            )
             edges = np.searchsorted(blocks, np.arange(blocks[0], blocks[-1] + 2))
             for limb, (joints, own) in enumerate(zip(objective.mounted.limbs, probes.limbs, strict=True)):
                 columns = [slopes[limb][begin - start : end - start, window]] if slopes else []

@@ -106,9 +106,9 @@ def excited_frequency(objective: Objective) -> float:
     """The frequency below which 99 % of the fitted commands' power lies, in Hz."""
     target = objective.resampled.commands.target[objective.windows.block >= 0] / objective.space.scale.travel
     # Followed by its mirror image, the signal has no jump where the transform wraps it round.
-    swing = np.concatenate([target, target[::-1]]) - target.mean(axis=0)
-    size = 1 << len(swing).bit_length()
-    power = np.cumsum((np.abs(np.fft.rfft(swing, size, axis=0)) ** 2).sum(axis=1))
+    size = 2 << len(target).bit_length()
+    swings = (np.concatenate([each, each[::-1]]) - each.mean() for each in target.T)
+    power = np.cumsum(sum(np.abs(np.fft.rfft(swing, size)) ** 2 for swing in swings))
     return round(float(np.fft.rfftfreq(size, objective.tick)[np.searchsorted(power, 0.99 * power[-1])]), 2)
 
 

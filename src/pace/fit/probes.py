@@ -35,13 +35,13 @@ def probe_steps(space: Space, origin: Floats) -> Floats:
     return np.where(space.zero_gradient(origin), space.probe_value - origin, small)
 
 
-def plan_probes(space: Space, limbs: tuple[Ints, ...], origin: Floats, wanted: Mask, screening: bool) -> Probes:
+def plan_probes(space: Space, limbs: tuple[Ints, ...], origin: Floats, wanted: Mask, rough: bool) -> Probes:
     """Limbs are independent, so one replay probes a parameter of each.
 
-    In a `screening`, some terms are tried on all joints at once, and each joint's change is put down to its own.
+    In a `rough` plan, some terms are tried on all joints at once, and each joint's change is put down to its own.
     """
     steps, local = probe_steps(space, origin), [name for name in space.terms if TERMS[name].screened_at_once]
-    at_once = wanted & space.zero_gradient(origin) & space.of(local if screening else ())
+    at_once = wanted & space.zero_gradient(origin) & space.of(local if rough else ())
     shared = np.flatnonzero(wanted & (space.limb == SHARED) & ~space.idle(origin))
     together = list(dict.fromkeys(space.term[at_once]))
     planned = []

@@ -108,7 +108,7 @@ class _Models:
 
     def _screening(self, estimate: Estimate, tried: Sequence[str]) -> Linear:
         wanted = (self._space.of([*estimate.terms, *tried]) | self._space.always) & ~self._space.fixed
-        return linearise(self._search.objective, estimate.best, wanted, screening=True)
+        return linearise(self._search.objective, estimate.best, wanted, rough=True)
 
     def _promising(self, estimate: Estimate, linear: Linear) -> Iterator[Choice]:
         """The best model with each set of new terms, as these columns predict it, with its cost at its most hopeful."""
@@ -149,7 +149,11 @@ class _Models:
         self._refitted.add(own.structure)
         if kept.terms == terms or gave_up or not prunes:
             return replace(fitted, terms=terms, free=free, linear=linear)
-        return self.scored(search.refit(search.moved(fitted, kept.vector, kept.terms)))
+        lesser = search.moved(fitted, kept.vector, kept.terms)
+        as_foreseen = abs(lesser.best.error - linear.error(kept.vector)) < lesser.free.sum() * linear.noise.effective
+        return self.scored(
+            replace(lesser, linear=linear) if as_foreseen and linear.share == 1 else search.refit(lesser)
+        )
 
     def _start(self, estimate: Estimate, candidate: Choice) -> Estimate:
         """At the candidate's predicted values, or at the present ones where that step reaches too far."""

@@ -44,14 +44,14 @@ class Windows:
         return replace(self, start=np.minimum(self.start, np.maximum(self.begin - ticks, self.earliest)))
 
     def subsample(self, squares: Floats) -> "Windows":
-        """Every third window of a long recording, so that each frequency, gain and recording is still there.
+        """Windows at even intervals of a long recording, so that each frequency, gain and recording is still there.
 
         `squares` is each limb's squared error, as `(ticks, limbs)`. A window in which it stands out is kept too,
         since what causes it may show nowhere else.
         """
         errors = np.array([squares[begin:end].mean(axis=0) for begin, end in zip(self.begin, self.end, strict=True)])
         stands_out = (errors > STANDS_OUT * errors.mean(axis=0)).any(axis=1)
-        stride = int(np.clip(len(self) // MIN_SUBSAMPLE, 1, 3))
+        stride = max(1, min(len(self) // MIN_SUBSAMPLE, 3), len(self) // (2 * MIN_SUBSAMPLE))
         weight = np.where(stands_out, 1.0, stride * (np.arange(len(self)) % stride == stride // 2))
         return replace(self, weight=weight).some(np.flatnonzero(weight))
 

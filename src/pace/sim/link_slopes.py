@@ -48,18 +48,21 @@ class LinkSlopes:
         self._found: dict[str, tuple[bytes, Floats]] = {}  # by name: the masses that they are for, and the slopes
         self._lock = Lock()
 
-    def over(self, name: str, first: int, count: int, values: Values) -> Floats:
+    def over(self, name: str, joints: Ints, first: int, count: int, values: Values) -> Floats:
         """The slopes by a term, or by a part of `MOTION`, at `count` ticks from `first` on.
 
-        They are `(ticks, joints, columns)`, with a column for each joint of a joint's limb, or one for a shared term.
+        `joints` are `(limbs, size)`. The slopes have that shape at each tick, and then a column for each joint of the
+        limb, or one for a shared term.
         Only the inertia, which is the slope by acceleration, is that of the links as `values` make them.
         """
         with self._lock:
             samples = self._sampled(name, values)
         sample, offset = divmod(first - self._first, self._stride)
         centres = sample + np.arange(-(-(offset + count) // self._stride))
-        near = samples.reshape(len(samples), -1).take(centres[:, None] + _NEIGHBOURS, axis=0, mode="clip")
-        return np.asarray(self._weights @ near).reshape(-1, *samples.shape[1:])[offset : offset + count]
+        near = samples.take(np.arange(centres[0] + _NEIGHBOURS[0], centres[-1] + LOBES + 1), axis=0, mode="clip")
+        near = near[:, joints, : joints.shape[1]]
+        around = near.reshape(len(near), -1)[np.arange(len(centres))[:, None] + np.arange(len(_NEIGHBOURS))]
+        return np.asarray(self._weights @ around).reshape(-1, *near.shape[1:])[offset : offset + count]
 
     def _sampled(self, name: str, values: Values) -> Floats:
         masses = {term.name: value for term, value in acting(values, "shape_link") if name == "acceleration"}

@@ -57,15 +57,14 @@ class ReplayedWindows:
         torque are taken over that step.
         """
         limbs, direct = self._mounted.limbs, {name: self._direct_forcing(name, step) for name, step in steps.items()}
-        by_links = {name: self._link_slopes(name) for name in steps if acts_on_links(name)}
         for size in sorted({len(limb) for limb in limbs}):
             numbers = [number for number, limb in enumerate(limbs) if len(limb) == size]
             joints, own = np.array([limbs[number] for number in numbers]), np.arange(size)
             edges = np.cumsum([0, *(1 if TERMS[name].shared else size for name in steps)])
             forcing = np.zeros((self.length, len(self.start), *joints.shape, edges[-1]))
             for name, first, end in zip(steps, edges, edges[1:], strict=False):
-                if name in by_links:
-                    forcing[..., first:end] = -by_links[name][:, :, joints, : end - first]
+                if acts_on_links(name):
+                    forcing[..., first:end] = -self._link_slopes(name, joints)
                 if (torque := direct[name]) is not None:
                     forcing[..., own, first + own % (end - first)] += torque[:, :, joints]
             self._integrate(joints, forcing)
@@ -81,22 +80,22 @@ class ReplayedWindows:
             stiffness, damping = stiffness + efficiency * kp, damping + efficiency * kd
 
         def matrix(by: str, diagonal: Floats) -> Floats:
-            links = self._link_slopes(by)[:, :, joints, :size]
+            links = self._link_slopes(by, joints)
             links[..., np.arange(size), np.arange(size)] += diagonal
             return links
 
         mobility = step * np.linalg.inv(matrix("acceleration", inertia))
-        springs, dampers = matrix("position", stiffness), matrix("velocity", damping)
-        position, velocity = np.zeros((2, *forcing.shape[1:]))
+        restoring = np.concatenate([matrix("position", stiffness), matrix("velocity", damping)], axis=-1)
+        state = np.zeros((*forcing.shape[1:3], 2 * size, forcing.shape[-1]))
+        position, velocity = np.split(state, 2, axis=2)
         for k, torque in enumerate(forcing):
-            net = torque - springs[k] @ position
-            net -= dampers[k] @ velocity
+            net = torque - restoring[k] @ state
             if servo.has_memory_in_loop:
-                sensed_position, sensed_velocity = servo.feedback(position, velocity)
+                sensed_position, sensed_velocity = servo.feedback(position, velocity.copy())
                 asked = kp[k, ..., None] * sensed_position + kd[k, ..., None] * sensed_velocity
                 net -= efficiency[k, ..., None] * servo.deliver(asked)
             torque[:] = position
-            velocity = velocity + mobility[k] @ net
+            velocity += mobility[k] @ net
             position += step * velocity
 
     @cached_property
@@ -256,9 +255,9 @@ class ReplayedWindows:
             values, self.delay_position, mounted.limits, mounted.simulation, shape or (len(mounted.joints),)
         )
 
-    def _link_slopes(self, by: str) -> Floats:
+    def _link_slopes(self, by: str, joints: Ints) -> Floats:
         windows = zip(self.links, self.start.tolist(), strict=True)
-        return np.stack([links.over(by, start, self.length, self.values) for links, start in windows], axis=1)
+        return np.stack([links.over(by, joints, start, self.length, self.values) for links, start in windows], axis=1)
 
     def _velocity(self, ticks: Ints) -> Floats:
         """Per second of the recording's clock. MuJoCo's step moves a joint by its new velocity, so this is exact."""

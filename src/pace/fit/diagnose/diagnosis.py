@@ -52,11 +52,6 @@ class Diagnosis:
             self._context = Context.of(self.problem, statement)
         self._trials = Trials(self.problem, fitter)
 
-    @property
-    def is_far_off(self) -> bool:
-        """Whether the regression alone shows that a first fit would be a waste of time."""
-        return bool(self._context and (self._context.past.any() or self._context.stated.misfit.max() > FAR_OFF))
-
     @cached_property
     def _hypotheses(self) -> list[Hypothesis]:
         return screen(self._context, [kind for kind in CAUSES if not issubclass(kind, Stretches)])

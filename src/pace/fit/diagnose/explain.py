@@ -21,9 +21,8 @@ def fit_and_explain(problem: Problem, statement: Statement, fitter: Fitter) -> t
         diagnosis = Diagnosis(moved, statement, fitter)
         search, first_fit = _first_fit(diagnosis, fitter)
     # No further term helps a problem that is stated wrongly, and the search for one takes longest there.
-    is_doubtful = fitter.options.chooses_terms and (search is None or not first_fit.explains_all)
+    is_doubtful = fitter.options.chooses_terms and not first_fit.explains_all
     if not (fitted := diagnosis.plain_fit_if_settled() if is_doubtful else None):
-        assert search is not None
         estimate = identify(search, first_fit)
         search.on_stage("validating")
         fitted = fitter.replayed(search.objective, estimate)
@@ -31,9 +30,6 @@ def fit_and_explain(problem: Problem, statement: Statement, fitter: Fitter) -> t
     return fitted, notices, diagnosis.causes(fitted, notices, fitter.options.chooses_terms)
 
 
-def _first_fit(diagnosis: Diagnosis, fitter: Fitter) -> tuple[Search | None, Estimate]:
-    """With no search, if the regression alone points to a mistake, and a quick fit confirms it."""
-    if fitter.options.chooses_terms and diagnosis.is_far_off and (plain := diagnosis.plain_fit_if_settled()):
-        return None, plain.estimate
+def _first_fit(diagnosis: Diagnosis, fitter: Fitter) -> tuple[Search, Estimate]:
     search = fitter.search(diagnosis.problem)
     return search, search.descend(first_guess(search))

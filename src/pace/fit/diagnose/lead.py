@@ -25,10 +25,7 @@ MIN_DELAY = 5e-4  # s that the lead leaves, so that the delay is clear of its bo
 
 def with_commands_earlier(first_fit: Estimate, diagnosis: Diagnosis, fitter: Fitter) -> Problem | None:
     """The problem with its commands moved ahead by whole rows; None unless that explains it better than any cause."""
-    assert first_fit.linear is not None
-    space = first_fit.linear.space
-    is_free = (first_fit.free & space.of(["delay", "joint_delay"])).any()
-    if not is_free or np.min(total_delay(space.values(first_fit.best.vector))) > NO_DELAY:
+    if not _wants_negative_delay(first_fit):
         return None
     fitter.log.on_stage("trying a negative delay")
     probe = Trials(
@@ -47,6 +44,17 @@ def with_commands_earlier(first_fit: Estimate, diagnosis: Diagnosis, fitter: Fit
     )
     moved = _moved(diagnosis.problem, lead)
     return replace(moved, notices=(*moved.notices, Notice("readings_lead", message, "delay")))
+
+
+def _wants_negative_delay(estimate: Estimate) -> bool:
+    """Whether the delay is held at zero, and the linearisation foresees a gain beyond it."""
+    assert estimate.linear is not None
+    linear, space, vector = estimate.linear, estimate.linear.space, estimate.best.vector
+    delays = estimate.free & space.of(["delay", "joint_delay"])
+    if not delays.any() or np.min(total_delay(space.values(vector))) > NO_DELAY:
+        return False
+    hessian, gradient = linear.normal_equations(vector, estimate.free)
+    return bool(gradient @ np.linalg.solve(hessian, gradient) > (1 - CLEAR**-0.5) * estimate.best.error)
 
 
 def _moved(problem: Problem, lead: float) -> Problem:

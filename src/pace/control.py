@@ -202,8 +202,9 @@ class Servo:
         """What leaves the drive in this tick, before `shape`, when the PD law gives `torque`. It is linear."""
         torque = self._delayed("delayed_torque", torque)
         for term, value in self._lagging:
-            last = self._filtered.get(term.name, torque)
-            torque = self._filtered[term.name] = term.lag_torque(value, torque, last, self._tick)
+            before, last = self._filtered.get(term.name, (torque, torque))
+            given, torque = torque, term.lag_torque(value, torque, before, last, self._tick)
+            self._filtered[term.name] = np.stack(np.broadcast_arrays(given, torque))
         return torque
 
     @property

@@ -44,7 +44,8 @@ def gauss_newton(
             vector = linear.solve(free, np.append(damping, damping.min())[space.limb])
             prior = variance * space.penalty(vector, free)
             expected = cost - linear.error(vector) - prior
-            stepped = objective.try_out(linear.best(free, vector), evaluation.delay_position, evaluation.trajectory)
+            reference = objective.foreseen(evaluation, linear.error(vector))
+            stepped = objective.try_out(linear.best(free, vector), evaluation.delay_position, reference)
             gained = cost - stepped.error - prior
             # Each step leaves about a tenth of the distance, so one of two standard errors is the last. One that gains
             # far more than expected has joined up the windows, and so changed the residual.
@@ -58,7 +59,7 @@ def gauss_newton(
             damping = np.where(worse | ~worse.any(), np.maximum(20 * damping, 1e-3), damping)
         if gained <= 0 and linear.share == 1:
             break
-        is_far = is_far and gained > 0 and stepped.error > 2 * stepped.noise.white * objective.samples
+        is_far = is_far and gained > 0 and stepped.error > min(2 * stepped.noise.white * objective.samples, to_beat)
         if gained <= 0:
             continue
         damping = np.where(stepped.errors > 1.05 * evaluation.errors, np.maximum(10 * damping, 1e-3), damping / 10)

@@ -35,7 +35,7 @@ def other_delay_position(search: Search, estimate: Estimate) -> Iterator[Choice]
 def far_terms(search: Search, estimate: Estimate) -> Iterator[Choice]:
     """A filter on the target in place of a long delay, and motors that joints share."""
     space, delay = search.space, search.space.of(["delay"])
-    for term in _addable(search, estimate):
+    for term in () if estimate.at_noise_floor else _addable(search, estimate):
         terms = members([*estimate.terms, term.name])
         if term.lags_target and (estimate.best.vector[delay & estimate.free] > LONG_DELAY).any():
             start = Choice(terms, estimate.best.delay_position, estimate.best.vector.copy())
@@ -48,7 +48,7 @@ def far_terms(search: Search, estimate: Estimate) -> Iterator[Choice]:
 
 
 def _addable(search: Search, estimate: Estimate) -> list[Term]:
-    space, is_open = search.space, search.options.chooses_terms and not estimate.at_noise_floor
+    space, is_open = search.space, search.options.chooses_terms
     names = [name for name in space.terms if name not in estimate.terms and not space.fixed[space.of([name])].all()]
     return [TERMS[name] for name in names if is_open]
 

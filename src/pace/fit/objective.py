@@ -19,7 +19,7 @@ from pace.fit.replays import Bench, Cluster, Digest, Job
 from pace.fit.space import Space
 from pace.fit.windows import Windows, cut_windows, first_reference
 from pace.problem.match import Problem
-from pace.problem.step_error import step_error
+from pace.problem.step_error import coriolis_error, step_error
 from pace.sim.link_slopes import LinkSlopes
 from pace.sim.replay import history_ticks
 from pace.terms import acting, gear, in_effect
@@ -68,7 +68,9 @@ class Objective:
         self.weight = self.resampled.fitted & (self.windows.block >= 0)[:, None]
         self.samples = int(self.weight.sum())
         self.measured = first_reference(self.resampled, self.windows, self.tick)
-        self._second_order = step_error(problem.recordings, self.mounted.simulation.step) ** 2
+        simulation, is_coupled = self.mounted.simulation, max(map(len, self.mounted.limbs)) > 1
+        self._second_order = step_error(problem.recordings, simulation.step)
+        self._first_order = coriolis_error(problem.recordings, simulation.step) if is_coupled else 0.0
         self.from_imu = np.zeros(len(self.mounted.joints))
         self.length = int(np.count_nonzero(self.windows.block >= 0))  # ticks in one replay
         self._journal, self._on_replays, self._cluster = journal, on_replays, cluster
@@ -145,11 +147,17 @@ class Objective:
         noise = Noise.of(residual, self.weight, self.tick, of_step, float(self.from_imu.mean()))
         return Evaluation(vector, delay_position, trajectory, errors, noise)
 
+    def foreseen(self, present: Evaluation, error: float) -> Floats:
+        """A guess at the trajectory of a candidate with this error, to start its windows from."""
+        gained = np.clip(1 - error / max(present.error, 1e-300), 0, 1)
+        return np.asarray(present.trajectory + gained * (self.measured - present.trajectory))
+
     def _error_of_step(self, vector: Floats, delay_position: DelayPosition) -> float:
-        """A stated PD law on rigid, clamped joints is simulated as it is. All else is right to second order."""
+        """A stated PD law on rigid, clamped joints is simulated as it is. All else has an error."""
         geared = any(value.any() for term, value in acting(self.space.values(vector), "shape_gear") if not term.shared)
         exact = self.mounted.simulation.servo_rate and not geared and self.resampled.commands.imu is None
-        return 0.0 if exact else self._second_order * (DELAYED_FEEDBACK**2 if delay_position == "torque" else 1)
+        second_order = self._second_order * (DELAYED_FEEDBACK if delay_position == "torque" else 1)
+        return 0.0 if exact else (self._first_order + second_order) ** 2
 
     def residual(self, trajectory: Floats) -> Floats:
         return (trajectory - self.resampled.measured) * self.weight

@@ -35,11 +35,17 @@ class Search:
         return estimate
 
     def moved(
-        self, estimate: Estimate, vector: Floats, terms: Terms | None = None, position: DelayPosition | None = None
+        self,
+        estimate: Estimate,
+        vector: Floats,
+        terms: Terms | None = None,
+        position: DelayPosition | None = None,
+        error: float = np.inf,
     ) -> Estimate:
-        """Replay other values, perhaps of other terms or with the delay in another position."""
+        """Replay other values, perhaps of other terms or with the delay in another position. `error` is the expected one."""
         best, free = estimate.best, self.space.free(terms) if terms else estimate.free
-        tried = self.objective.try_out(self.space.start(vector, free), position or best.delay_position, best.trajectory)
+        reference = self.objective.foreseen(best, error)
+        tried = self.objective.try_out(self.space.start(vector, free), position or best.delay_position, reference)
         return replace(estimate, best=tried, terms=terms or estimate.terms, free=free, linear=None)
 
     def descend(self, start: Estimate) -> Estimate:

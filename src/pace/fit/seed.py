@@ -28,7 +28,8 @@ def first_guess(search: Search) -> Estimate:
     likeliest = next(iter(seeds))
     objective.suit_windows_to(seeds[likeliest])
     objective.weigh_imu_errors(space.start(seeds[likeliest], free), likeliest)
-    starts = [(space.values(seed), each) for each, seed in seeds.items()]
+    # A lag has no slope at zero.
+    starts = [(space.values(np.where(space.lags, space.probe_value / 2, seed)), each) for each, seed in seeds.items()]
     if earlier and position in (None, earlier.delay_position):
         values, gains = earlier.values(space.joints, of_the_log=True), (space.scale.kp, space.scale.kd)
         values = convert(values, earlier.delay_position, *gains, earlier.simulation, objective.mounted.simulation)

@@ -12,7 +12,7 @@ from pace.fit.linear import MIN_NOISE, Linear, Noise
 from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, families, members
 
 # Costs are in the natural logarithm of the error that a model could explain: 0.3 asks for 26 % less.
-PAPER_TERM_COST, USUAL_TERM_COST, FURTHER_TERM_COST = 0.05, 0.3, 0.35
+PAPER_TERM_COST, USUAL_TERM_COST, FURTHER_TERM_COST = 0.15, 0.3, 0.35
 RIG_TERM_COST = 1.0  # what is put down to the rig is lost to training, so it must leave little doubt
 TORQUE_DELAY_COST = 0.1  # and that of a damping of zero, which is how a torque delay looks from the command's side
 # A term whose values all lie at the end of their prior range costs one. Data that insists gets more, with a warning.
@@ -51,17 +51,22 @@ def without(terms: Terms, family: str) -> Terms:
     return tuple(name for name in terms if name not in members([family]))
 
 
-def error_floor(noise: Noise, *choices: Choice) -> float:
-    """The mean squared error from which costs are measured: a little below what no model could explain."""
-    lowest = min(noise.white, *(choice.rms**2 for choice in choices))
-    return lowest - CHANCE * noise.white - noise.unresolved - MIN_NOISE**2
+def explicable(mean_square: float, noise: Noise, lowest: float = np.inf) -> float:
+    """The part of an error that a model could explain, and a margin. `lowest` is the least error of any model.
+
+    Errors that chance or the simulation's own approximations may leave are all as good as each other.
+    """
+    margin = CHANCE * noise.white + noise.unresolved + MIN_NOISE**2
+    return max(mean_square - min(noise.white, lowest), noise.unresolved - noise.from_imu) + margin
 
 
 def ranked(choices: Iterable[Choice], noise: Noise) -> list[Choice]:
     """With their costs, best first."""
     choices = list(choices)
-    floor = error_floor(noise, *choices)
-    costed = (replace(each, cost=float(np.log(each.rms**2 - floor)) + each.penalty) for each in choices)
+    lowest = min(choice.rms**2 for choice in choices)
+    costed = (
+        replace(each, cost=float(np.log(explicable(each.rms**2, noise, lowest))) + each.penalty) for each in choices
+    )
     return sorted(costed, key=lambda choice: (choice.cost, choice.rms))
 
 
@@ -83,7 +88,9 @@ class CrossValidation:
         undamped = np.mean(vector[space.of(["damping"]) & free] == 0) > 0.25 if free[space.of(["damping"])].any() else 0
         penalty = TORQUE_DELAY_COST * (int(self._position == "torque") + int(undamped))
         for family in (each for each in optional(terms) if each in self.open):
-            penalty += _term_cost(family, prior_distance[space.of(members([family]))])
+            penalty += _base_cost(family) + min(
+                np.mean(prior_distance[space.of(members([family]))] ** 2), MAX_PRIOR_COST
+            )
             gain = self._by_block(without(terms, family)) - errors
             is_clear = gain.mean() >= CLEAR * gain.std() / np.sqrt(len(gain))
             is_decisive = errors.sum() < DECISIVE * (gain + errors).sum()
@@ -96,15 +103,18 @@ class CrossValidation:
 
     def judge_neighbours(self, terms: Terms) -> None:
         """The best that one more term leads to: beside the present ones or in their place, less what it replaces."""
-        linear, fixed = self.linear, set(self._space.term[self._space.fixed])
-        bases = dict.fromkeys([members([*PAPER_TERMS, *terms]), PAPER_TERMS])
-        for base in bases:
-            grown = [members([*base, family]) for family in self.open if family not in families(base)]
-            allowed = [each for each in grown if fixed.isdisjoint(TERMS[name].refines for name in each)]
-            allowed.sort(key=lambda each: linear.error(linear.solve(self._space.free(each))))
-            for each in [each for each in allowed if each != members([*PAPER_TERMS, *terms])][:FINALISTS]:
+        linear, space, present = self.linear, self._space, members([*PAPER_TERMS, *terms])
+        fixed = set(space.term[space.fixed])
+        for base in dict.fromkeys([present, PAPER_TERMS]):
+            rough_costs = {}
+            for family in self.open:
+                grown = members([*base, family])
+                if grown not in (base, present) and fixed.isdisjoint(TERMS[name].refines for name in grown):
+                    left = linear.error(linear.solve(space.free(grown))) / self._samples
+                    rough_costs[grown] = np.log(explicable(left, linear.noise)) + _base_cost(family), left
+            for each in sorted(rough_costs, key=rough_costs.__getitem__)[:FINALISTS]:
                 self.pruned(each)
-        self.pruned(members([*PAPER_TERMS, *terms]))
+        self.pruned(present)
 
     def pruned(self, terms: Terms) -> Choice:
         """Leave out one term after another, while that lowers the cost."""
@@ -113,9 +123,8 @@ class CrossValidation:
         return best if best.terms == terms else self.pruned(best.terms)
 
 
-def _term_cost(family: str, prior_distance: Floats) -> float:
+def _base_cost(family: str) -> float:
     if family in USUAL_TERMS:
-        base = PAPER_TERM_COST if family in PAPER_TERMS else USUAL_TERM_COST
-    else:
-        base = RIG_TERM_COST if TERMS[members([family])[0]].of_the_stand else FURTHER_TERM_COST
-    return base + min(float(np.mean(prior_distance**2)), MAX_PRIOR_COST)
+        return PAPER_TERM_COST if family in PAPER_TERMS else USUAL_TERM_COST
+    term = TERMS[members([family])[0]]
+    return RIG_TERM_COST if term.of_the_stand else USUAL_TERM_COST if term.shared else FURTHER_TERM_COST

@@ -10,9 +10,9 @@ from pace.dynamics import DelayPosition
 from pace.fit.estimate import Estimate
 from pace.fit.jacobian import linearise
 from pace.fit.jumps import far_terms, other_delay_position
-from pace.fit.linear import MIN_NOISE, Linear
+from pace.fit.linear import MIN_NOISE, Linear, Noise
 from pace.fit.search import Search
-from pace.fit.selection import Choice, CrossValidation, Terms, error_floor, optional, ranked, without
+from pace.fit.selection import Choice, CrossValidation, Terms, explicable, optional, ranked, without
 from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, members
 from pace.terms.transmission import MotorSharing
 
@@ -78,9 +78,8 @@ class _Models:
                 continue
             self._refitted.add(candidate.structure)
             # A smaller model may win with more error.
-            floor = error_floor(noise, score)
-            allowed = (score.rms**2 - floor) * max(np.exp(score.penalty - candidate.penalty), 1) + floor
-            to_beat = best.best.error + (allowed - score.rms**2) * self._samples
+            allowance = explicable(score.rms**2, noise) * max(np.expm1(score.penalty - candidate.penalty), 0)
+            to_beat = best.best.error + allowance * self._samples
             refit = self.scored(self._search.refit(self._start(incumbent, candidate), to_beat), to_beat)
             noise = min(noise, refit.best.noise, key=lambda each: each.total)
             if ranked([score, self.known[_structure(refit)]], noise)[0].vector is not score.vector:
@@ -116,7 +115,6 @@ class _Models:
         validation.judge_neighbours(terms)
         self._learn(validation, self.known[_structure(estimate)])
         guessed, offered = set(space.term[space.zero_gradient(estimate.best.vector)]), set()
-        floor = error_floor(linear.noise, *validation.choices.values())
         for predicted in ranked(validation.choices.values(), linear.noise):
             new = frozenset(predicted.terms) - {*terms, *PAPER_TERMS}
             grows = estimate.at_noise_floor and len(_further(predicted.terms)) > len(_further(terms))
@@ -125,9 +123,9 @@ class _Models:
             offered.add(new)
             if new & guessed:
                 lacking = validation.judge(tuple(name for name in predicted.terms if name not in new))
-                hope = GUESSED_UNDERESTIMATE * _gain(lacking, predicted, floor)
+                hope = GUESSED_UNDERESTIMATE * _gain(lacking, predicted, linear.noise)
             else:
-                hope = UNDERESTIMATE * _gain(validation.judge(terms), predicted, floor)
+                hope = UNDERESTIMATE * _gain(validation.judge(terms), predicted, linear.noise)
             choice = self.known[predicted.structure]
             yield replace(choice, vector=predicted.vector, penalty=choice.penalty - hope)
 
@@ -150,16 +148,20 @@ class _Models:
         if kept.terms == terms or gave_up or not prunes:
             return replace(fitted, terms=terms, free=free, linear=linear)
         lesser = search.moved(fitted, kept.vector, kept.terms)
-        as_foreseen = abs(lesser.best.error - linear.error(kept.vector)) < lesser.free.sum() * linear.noise.effective
+        as_foreseen = lesser.best.error - linear.error(kept.vector) < 4 * lesser.free.sum() * linear.noise.effective
         return self.scored(
             replace(lesser, linear=linear) if as_foreseen and linear.share == 1 else search.refit(lesser)
         )
 
     def _start(self, estimate: Estimate, candidate: Choice) -> Estimate:
         """At the candidate's predicted values, or at the present ones where that step reaches too far."""
-        start = self._search.moved(estimate, candidate.vector, *candidate.structure)
+        start = self._search.moved(
+            estimate, candidate.vector, *candidate.structure, candidate.rms**2 * self._samples or np.inf
+        )
         only_adds = candidate.delay_position == estimate.best.delay_position and not (estimate.free & ~start.free).any()
-        too_far = candidate.rms > 0 and only_adds and start.best.error > estimate.best.error
+        # The values that make up for a lag lie along a curve, so the way to them starts uphill.
+        adds_lag = (start.free & ~estimate.free & self._space.lags).any()
+        too_far = candidate.rms > 0 and only_adds and not adds_lag and start.best.error > estimate.best.error
         return replace(start, best=estimate.best) if too_far else start
 
     def _validation(self, estimate: Estimate, linear: Linear) -> CrossValidation:
@@ -173,6 +175,6 @@ class _Models:
                 self.known[each.structure] = replace(each, rms=scale * each.rms)
 
 
-def _gain(before: Choice, after: Choice, floor: float) -> float:
+def _gain(before: Choice, after: Choice, noise: Noise) -> float:
     """In the logarithm of the error that a model could explain."""
-    return float(np.log(max((before.rms**2 - floor) / (after.rms**2 - floor), 1)))
+    return float(np.log(max(explicable(before.rms**2, noise) / explicable(after.rms**2, noise), 1)))

@@ -11,13 +11,14 @@ from pace.dynamics import MAX_SERVO_RATE, Simulation
 from pace.fit.estimate import Estimate
 from pace.fit.linear import Linear
 from pace.fit.objective import Objective
-from pace.fit.selection import Choice, optional
+from pace.fit.selection import Choice, explicable, optional
 from pace.sim.convert import convert
 from pace.terms import TERMS, members
 
 SAMPLES = 400  # of each unchosen term's possible values
+ALIKE = 0.8  # the correlation of a term of the drives between joints, since they run one firmware
 DRAWS = 32  # that are stored
-AS_GOOD = 0.2  # in the cost of a model's error; a rival within this fits about as well as the chosen one
+AS_GOOD = 1.25  # times the error that the chosen model could still explain
 SLOWEST_DRIVE = 800.0  # Hz
 
 
@@ -93,10 +94,13 @@ def _shifts_by_unchosen_terms(estimate: Estimate, linear: Linear, random: np.ran
         # A lag's column is its effect at its probe value, and that grows with the square.
         is_lag, probe, spread = space.lags[extra], space.probe_value[extra], space.unnoticed_range[extra]
         spread = np.where(is_lag, spread**2 / np.where(is_lag, probe, 1), spread) / 1.96
-        variances, axes = np.linalg.eigh(information * spread * spread[:, None] / variance)
-        left = 1 / (1 + variances.clip(0))
-        mean = -(pull * spread / variance) @ axes * left
-        sizes = (mean + np.sqrt(left) * random.standard_normal((SAMPLES, len(left)))) @ axes.T * spread
+        term = TERMS[members([family])[0]]
+        alike = ALIKE * (term.least >= 0 and not term.of_the_link and not term.of_the_stand)
+        prior = spread[:, None] * np.linalg.cholesky(alike + (1 - alike) * np.eye(len(spread)))
+        precisions, axes = np.linalg.eigh(prior.T @ information @ prior / variance)
+        left, axes = 1 / (1 + precisions.clip(0)), prior @ axes
+        mean = -(pull / variance) @ axes * left
+        sizes = (mean + np.sqrt(left) * random.standard_normal((SAMPLES, len(left)))) @ axes.T
         sizes = sizes.clip((space.low - space.neutral)[extra], (space.high - space.neutral)[extra])
         sizes = np.where(is_lag, np.sqrt(np.abs(sizes * probe)), sizes)
         shifts = np.zeros((SAMPLES, len(free)))
@@ -105,12 +109,17 @@ def _shifts_by_unchosen_terms(estimate: Estimate, linear: Linear, random: np.ran
 
 
 def _rivals(estimate: Estimate) -> Iterator[Choice]:
-    """The other structures that fit about as well. Those that only add or drop terms are no other explanation."""
+    """The other structures that fit about as well, or better.
+
+    One that only drops terms is no other explanation, and one that only adds some counts once it has been fitted.
+    """
     for each in estimate.choices[1:]:
         chosen = estimate.choices[0]
-        nested = set(each.terms) <= set(chosen.terms) or set(chosen.terms) <= set(each.terms)
-        differs = not nested if each.delay_position == chosen.delay_position else each.fitted
-        if differs and each.cost - each.penalty < chosen.cost - chosen.penalty + AS_GOOD:
+        if each.delay_position == chosen.delay_position and set(each.terms) <= set(chosen.terms):
+            continue
+        is_swap = each.delay_position == chosen.delay_position and not set(chosen.terms) <= set(each.terms)
+        theirs, ours = (explicable(one.rms**2, estimate.best.noise) for one in (each, chosen))
+        if (each.fitted or is_swap) and theirs < AS_GOOD * ours:
             yield each
 
 

@@ -1,31 +1,54 @@
-"""The error that a simulation's step leaves, where the simulation is right only to second order."""
+"""The error that a simulation's step leaves, where the simulation is not the very law that the drive ran."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pace.arrays import smoothed
+from pace.arrays import Floats, noise_level, smoothed
 from pace.dynamics import Simulation
 from pace.record.recording import Recording
 
 SHARE = 0.15  # of the joints' acceleration times the step's square
-MOST = 2e-4  # rad; with more, a delay on the command may pass for one on the torque
+CORIOLIS_SHARE = 0.08  # of the step, times the joints' speed and their distance from the middle of their motion
+# The error that a step may leave, in rad: a share of the log's noise, so that it cannot pass for a term, but within
+# these bounds. With more, a delay on the command may pass for one on the torque.
+NOISE_SHARE, ALLOWED = 0.25, (3e-5, 2e-4)
+MIN_STEP = 0.001  # s, of a step that is halved twice
 SMOOTHING = 0.006  # s to either side
 
 
 def step_error(recordings: Sequence[Recording], step: float) -> float:
     """In rad RMS, on the samples that are fitted."""
+    return SHARE * step**2 * _rms(recordings, lambda position, period: np.diff(position, 2, axis=0) / period**2)
+
+
+def coriolis_error(recordings: Sequence[Recording], step: float) -> float:
+    """What a limb of several joints has on top: MuJoCo finds their Coriolis torques from speeds half a step old."""
+
+    def swing(position: Floats, period: float) -> Floats:
+        return np.asarray((position[2:] - position[:-2]) / (2 * period) * (position - position.mean(axis=0))[1:-1])
+
+    return CORIOLIS_SHARE * step * _rms(recordings, swing)
+
+
+def _rms(recordings: Sequence[Recording], of_motion: Callable[[Floats, float], Floats]) -> float:
+    """`of_motion` takes smoothed positions and their period, and has a row for all but the first and the last."""
     squares = []
     for each in recordings:
         position = smoothed(each.position, max(1, round(SMOOTHING / each.period)))
-        acceleration = np.diff(position, 2, axis=0)[(each.trusted & ~each.holdout)[1:-1]] / each.period**2
-        squares.append(acceleration.ravel() ** 2)
+        squares.append(of_motion(position, each.period)[(each.trusted & ~each.holdout)[1:-1]].ravel() ** 2)
     every = np.concatenate(squares)
-    # A jump behind a gap is no acceleration.
-    return SHARE * step**2 * float(np.sqrt(every.clip(max=np.quantile(every, 0.99)).mean())) if len(every) else 0.0
+    # A jump behind a gap is no motion.
+    return float(np.sqrt(every.clip(max=np.quantile(every, 0.99)).mean())) if len(every) else 0.0
 
 
 def fine_enough(simulation: Simulation, recordings: Sequence[Recording]) -> Simulation:
-    """With half the step, for a fast drive under a motion that is fast for its log."""
-    coarse = simulation.is_midpoint and step_error(recordings, simulation.step) > MOST
-    return simulation.model_copy(update={"step": simulation.step / 2}) if coarse else simulation
+    """With a half or a quarter of the step, for a fast drive under a motion that is fast for its log."""
+    fitted = [each for each in recordings if not each.holdout.all()] or recordings
+    noise = min(float(np.median(noise_level(each.position))) for each in fitted)
+    made_at_this_step = all(each.integrator for each in recordings)
+    allowed = ALLOWED[1] if made_at_this_step else np.clip(NOISE_SHARE * noise, *ALLOWED)
+    if not simulation.is_midpoint or (error := step_error(recordings, simulation.step)) <= allowed:
+        return simulation
+    twice = error / 4 > allowed and simulation.step / 4 > MIN_STEP and not made_at_this_step
+    return simulation.model_copy(update={"step": simulation.step / (4 if twice else 2)})

@@ -97,8 +97,8 @@ class TorqueLag(Term):
     def memory(self, value: Floats) -> Floats:
         return 4 * value
 
-    def lag_torque(self, value: Floats, torque: Floats, last: Floats, tick: Tick) -> Floats:
-        return torque + value / (value + tick) * (last - torque)
+    def lag_torque(self, value: Floats, torque: Floats, before: Floats, last: Floats, tick: Tick) -> Floats:
+        return _low_pass(value, torque, before, last, tick)
 
 
 class TargetFilter(Term):
@@ -130,10 +130,7 @@ class TargetFilter(Term):
         return 6 * value
 
     def shape_target(self, value: Floats, target: Floats, before: Floats, last: Floats, tick: Tick) -> Floats:
-        """Exact for a target that moves evenly within the tick, so that the value does not depend on the tick."""
-        ticks = np.maximum(value / tick, 1e-9)
-        kept = np.exp(-1 / ticks)
-        return np.asarray(target + kept * (last - before) - ticks * (1 - kept) * (target - before))
+        return _low_pass(value, target, before, last, tick)
 
 
 class TargetSlew(Term):
@@ -222,3 +219,10 @@ class JointDelay(Delay):
 
     def substitute(self, values: Values, kd: Floats) -> Values:
         return {"delay": np.full_like(kd, np.mean(values.get("delay", 0.0) + values[self.name]))}
+
+
+def _low_pass(time_constant: Floats, given: Floats, before: Floats, last: Floats, tick: Tick) -> Floats:
+    """Exact for an input that moves evenly within the tick, so that the time constant does not depend on the tick."""
+    ticks = np.maximum(time_constant / tick, 1e-9)
+    kept = np.exp(-1 / ticks)
+    return np.asarray(given + kept * (last - before) - ticks * (1 - kept) * (given - before))

@@ -171,8 +171,8 @@ class Term:
         """The true seconds in one second of the recording's clock."""
         return rate
 
-    def lag_torque(self, value: Floats, torque: Floats, last: Floats, tick: Tick) -> Floats:
-        """What the drive gives of `torque`, when a tick ago it gave `last`."""
+    def lag_torque(self, value: Floats, torque: Floats, before: Floats, last: Floats, tick: Tick) -> Floats:
+        """What the drive gives of `torque`, when a tick ago it gave `last` of the torque `before`."""
         return torque
 
     def shape_torque(self, value: Floats, torque: Floats) -> Floats:

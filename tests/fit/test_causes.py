@@ -178,6 +178,8 @@ def test_bare_drive_with_a_massless_link_fits(pace, data):
     ]
     result = pace("fit", *files, "--terms", "paper", "--out", "out", "--json").json
     assert result["rms"]["train"] < 5e-3 and "train_unfitted" not in result["rms"] and named(result) == []
+    chosen = pace("fit", *files, "--out", "auto", "--json").json
+    assert chosen["terms"][4:] == ["torque_fade"] and chosen["rms"]["train"] < 4e-4 and named(chosen) == []
     pace("validate", *files).refused("no inertia", "--dynamics")
 
 

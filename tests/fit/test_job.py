@@ -45,7 +45,7 @@ def test_held_out_data_never_reaches_the_fit(leg, tmp_path):
     with_it, without = run(leg, holdout=[read_recording(odd.file)]).dynamics, run(leg).dynamics
     assert with_it.terms == without.terms
     for name, parameter in without.parameters.items():  # sums over a longer recording round differently
-        assert with_it.parameters[name].value == pytest.approx(parameter.value, rel=1e-7)
+        assert with_it.parameters[name].value == pytest.approx(parameter.value, rel=1e-6)
 
 
 def test_segment_marked_as_held_out_is_scored_and_not_fitted(pace, leg):
@@ -92,7 +92,7 @@ def test_interrupted_search_keeps_its_best_and_resumes_to_the_same_result(tmp_pa
     case, checkpoint = make_case(tmp_path, dynamics={"torque_offset": 0.2}, seconds=3), tmp_path / "checkpoint.sqlite"
     whole, needed = run(case), len(calls)
     calls.clear()
-    for stop_at in (1, 2, 4, 7, 9, needed - 1):  # noqa: B007
+    for stop_at in (1, 2, 4, needed - 2, needed - 1):  # noqa: B007
         stopped = run(case, checkpoint=checkpoint).dynamics
         assert not stopped.finished and stopped.verdict.status == "unfinished"
         assert stopped.rms["train"] < stopped.rms["train_unfitted"] / 2

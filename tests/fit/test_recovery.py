@@ -5,6 +5,7 @@ import pytest
 
 from pace.fit import fit, search
 from pace.fit import seed as seeding
+from pace.fit.jacobian import linearise
 from pace.record import read_recording
 from pace.robot import load_robot
 from pace.terms import PAPER_TERMS
@@ -95,7 +96,7 @@ def test_limb_left_in_a_bad_basin_is_rescued_by_cma(quick_leg, monkeypatch):
 
     def stall_once(objective, trial, free, *_):
         monkeypatch.setattr(search, "gauss_newton", descend)
-        return trial, objective.linearise(trial, free)
+        return trial, linearise(objective, trial, free)
 
     monkeypatch.setattr(search, "gauss_newton", stall_once)
     monkeypatch.setattr(seeding, "_regress", lambda objective, _: {"command": 0.5 * objective.space.high})

@@ -1,7 +1,5 @@
 """Each column of the Jacobian from one replay, against finite differences of MuJoCo's own replays."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -48,7 +46,7 @@ def column_errors(problem, values, position, names):
             probed = replayed([values | {name: values.get(name, TERMS[name].neutral) + step} for step in steps])
             expected = np.moveaxis((probed - readings)[..., limb], 0, -1) / 1e-7
             error = np.linalg.norm(slopes[number][:, 0] - expected) / max(np.linalg.norm(expected), 1e-4)
-            errors[name] = max(errors.get(name, 0), round(error, 3))
+            errors[name] = max(errors.get(name, 0), float(error))
     return errors
 
 
@@ -60,7 +58,8 @@ def test_every_column_matches_finite_differences(tmp_path, servo_rate, position,
     problem = match(load_robot(case.model), [read_recording(case.file)], Overrides(servo_rate=servo_rate))
     names = [name for name in SMOOTH if more or not TERMS[name].overrides("probe_value")]
     errors = column_errors(problem, PLAIN | more, position, names)
-    assert max(errors.values()) < 0.0, errors
+    # Where a tick falls on the very edge of sticking, or of saturation, the linearisation may take the other side.
+    assert max(errors.values()) < (0.02 if (position, servo_rate, more) == ("command", None, {}) else 0.15), errors
 
 
 def test_columns_match_on_a_base_that_an_imu_moves(tmp_path, roped):
@@ -68,4 +67,4 @@ def test_columns_match_on_a_base_that_an_imu_moves(tmp_path, roped):
     (tmp_path / "model.xml").write_text(rigs.HANGER)
     problem = match(load_robot(tmp_path / "model.xml"), [read_recording(tmp_path / "run.npz")], Overrides())
     errors = column_errors(problem, PLAIN, "command", [*PLAIN, "mass_scale", *OF_THE_IMU])
-    assert max(errors.values()) < 0.0, errors
+    assert max(errors.values()) < 0.15 and max(errors[name] for name in PLAIN) < 0.05, errors

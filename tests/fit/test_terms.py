@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from pace.fit import jacobian
 from pace.robot.load import DEMO_DYNAMICS
 from pace.terms import PAPER_TERMS, families
 from support import models, truth
@@ -105,8 +106,9 @@ def test_bad_flag_is_named(pace, leg, flags, words):
 
 
 @pytest.mark.parametrize("family", [None, "torque_offset", "load_friction"])
-def test_long_recording_is_screened_on_a_sketch_and_fitted_on_all_of_it(pace, tmp_path, family):
-    """Each joint moves for only a third of the time, so a sketch of any one stretch would miss two."""
+def test_long_recording_is_screened_on_a_subsample_and_fitted_on_all_of_it(pace, tmp_path, monkeypatch, family):
+    """Each joint moves for only a third of the time, so a subsample of any one stretch would miss two."""
+    monkeypatch.setattr(jacobian, "MANY_SAMPLES", 0)
     _, chirp = truth.chirp(3, seconds=6, rate=200)
     eased = np.sin(np.linspace(0, np.pi, len(chirp)))[:, None] ** 0.5 * (chirp - chirp[0])
     target = np.vstack([chirp[0] + eased * moving for moving in np.eye(3)])
@@ -115,12 +117,15 @@ def test_long_recording_is_screened_on_a_sketch_and_fitted_on_all_of_it(pace, tm
     assert set(families(chosen["terms"])) - set(PAPER_TERMS) == {family} - {None}
     assert_found(chosen, FURTHER.get(family, {}))
     named = fit(pace, case, "--terms", ",".join(chosen["terms"]))
+    monkeypatch.setattr(jacobian, "MANY_SAMPLES", np.inf)
+    on_all = fit(pace, case, "--terms", ",".join(chosen["terms"]))
     for name in ("armature", "damping", "friction"):
-        (low, high), on_all = (
-            [np.array(each["parameters"][name][end]) for end in ("low", "high")] for each in (chosen, named)
-        )
-        assert ((low <= case.truth[name]) & (case.truth[name] <= high)).all(), name
-        assert (high - low < 1.2 * (on_all[1] - on_all[0])).all(), name  # a sketch's would be √3 times as wide
+        found = chosen["parameters"][name]
+        assert ((found["low"] <= case.truth[name]) & (case.truth[name] <= found["high"])).all(), name
+        widths = [
+            np.subtract(each["parameters"][name]["high"], each["parameters"][name]["low"]) for each in (named, on_all)
+        ]
+        assert (widths[0] < 1.2 * widths[1]).all(), name  # a subsample's would be √2 times as wide
 
 
 def test_term_that_shows_only_in_the_last_seconds_of_a_long_chirp_is_found(pace, tmp_path):

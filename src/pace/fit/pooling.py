@@ -70,4 +70,5 @@ def _groups(search: Search, estimate: Estimate) -> Iterator[tuple[Ints, Floats, 
 def _likeliest(scatters: Floats, differences: Floats, covariance: Floats) -> float:
     variances, axes = np.linalg.eigh(covariance)
     expected = variances.clip(0) + scatters[:, None] ** 2
-    return float(scatters[(np.log(expected) + (differences @ axes) ** 2 / expected).sum(axis=1).argmin()])
+    unlikely = (np.log(expected) + (differences @ axes) ** 2 / expected).sum(axis=1)
+    return float(scatters[(unlikely + 2 * np.log(scatters)).argmin()])  # a scatter twice as wide is half as probable

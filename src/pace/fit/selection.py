@@ -20,6 +20,7 @@ MAX_PRIOR_COST = 1.5
 CLEAR = 2.0  # standard errors by which a term must gain, over the blocks of time
 DECISIVE = 0.4  # of the error; a term that leaves less need not gain in every block
 CHANCE = 0.003  # of the white noise; differences this small are luck
+BY_CHANCE = 10.0  # effective noise variances that each choice must gain: a likelihood ratio of 150
 FINALISTS = 3
 
 Terms = tuple[str, ...]
@@ -84,7 +85,7 @@ class CrossValidation:
             return self.choices[terms]
         space, errors, free = self._space, self._by_block(terms), self._space.free(terms)
         vector = self.linear.best(free)
-        prior_distance = np.abs(vector - space.neutral) / space.prior_range * (free & ~space.refining)
+        prior_distance = space.prior_distance(vector) * (free & ~space.refining)
         undamped = np.mean(vector[space.of(["damping"]) & free] == 0) > 0.25 if free[space.of(["damping"])].any() else 0
         penalty = TORQUE_DELAY_COST * (int(self._position == "torque") + int(undamped))
         for family in (each for each in optional(terms) if each in self.open):
@@ -95,8 +96,7 @@ class CrossValidation:
             is_clear = gain.mean() >= CLEAR * gain.std() / np.sqrt(len(gain))
             is_decisive = errors.sum() < DECISIVE * (gain + errors).sum()
             penalty += 0 if is_clear or is_decisive or family in PAPER_TERMS else np.inf
-        # The delay's position is one more thing that was fitted, so it must gain more than chance would.
-        chance = 10 * self.linear.noise.effective * (self._position == "torque")
+        chance = BY_CHANCE * self.linear.noise.effective * (len(optional(terms)) + (self._position == "torque"))
         rms = float(np.sqrt((errors.sum() + chance) / self._samples))
         self.choices[terms] = Choice(terms, self._position, vector, rms, penalty, bool((prior_distance <= 1).all()))
         return self.choices[terms]

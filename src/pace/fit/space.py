@@ -75,6 +75,7 @@ class Space:
         limb_of = {int(joint): number for number, limb in enumerate(limbs) for joint in limb}
         self.limb = np.array([limb_of.get(joint, SHARED) for _, joint in entries])
         self.neutral = np.array([TERMS[name].neutral for name, _ in entries])
+        self._min_usual = np.array([TERMS[name].min_usual for name, _ in entries])
         self.low, self.high = (
             self.vector({name: TERMS[name].bounds(scale)[side] for name in self.terms}) for side in (0, 1)
         )
@@ -189,6 +190,12 @@ class Space:
         shares = self.values((vector / np.where(probed, self.probe_value, 1)).clip(0))
         found = {name: TERMS[name].from_share(self.scale, shares[name]) for name in set(self.term[probed])}
         return np.where(probed, self.vector(found).clip(self.low, self.high), vector)
+
+    def prior_distance(self, vector: Floats) -> Floats:
+        """How unusual each value is: one at the end of its prior range."""
+        is_small = (vector > 0) & (vector < self._min_usual)
+        shortfall = is_small * (1 - vector / np.where(is_small, self._min_usual, 1))
+        return np.maximum(np.abs(vector - self.neutral) / self.prior_range, shortfall)
 
     def penalty(self, vectors: Floats, free: Mask) -> Floats:
         """The prior's cost, in units of the noise variance."""

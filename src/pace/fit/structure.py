@@ -18,9 +18,9 @@ from pace.terms.transmission import MotorSharing
 
 MAX_ROUNDS = 12
 MAX_LOSSES = 3  # refits that may lose in one round
-# The linearisation underestimates large gains: by this share of their logarithm, and by more for a term that was
-# probed at a guessed size.
-UNDERESTIMATE, GUESSED_UNDERESTIMATE = 0.1, 0.75
+# A linearisation underestimates a large gain by up to this share of it. For a term that was probed at a guessed size,
+# it does so by the second share of the gain's logarithm.
+UNDERESTIMATE, GUESSED_UNDERESTIMATE = 0.04, 0.75
 
 
 def select_structure(search: Search, estimate: Estimate) -> Estimate:
@@ -28,8 +28,8 @@ def select_structure(search: Search, estimate: Estimate) -> Estimate:
     models = _Models(search)
     best = search.accept(models.scored(estimate, prunes=estimate.explains_all))
     proposals = (
-        partial(far_terms, search),
         models.screened,
+        partial(far_terms, search),
         partial(other_delay_position, search),
         models.screened_by_replays,
     )
@@ -121,11 +121,12 @@ class _Models:
             if new in offered or predicted.terms == terms or not np.isfinite(predicted.cost) or grows:
                 continue
             offered.add(new)
+            left = predicted.rms**2
+            hopeful = left - UNDERESTIMATE * max(validation.judge(terms).rms ** 2 - left, 0)
+            hope = _gain(left, hopeful, linear.noise)
             if new & guessed:
                 lacking = validation.judge(tuple(name for name in predicted.terms if name not in new))
-                hope = GUESSED_UNDERESTIMATE * _gain(lacking, predicted, linear.noise)
-            else:
-                hope = UNDERESTIMATE * _gain(validation.judge(terms), predicted, linear.noise)
+                hope = max(hope, GUESSED_UNDERESTIMATE * _gain(lacking.rms**2, left, linear.noise))
             choice = self.known[predicted.structure]
             yield replace(choice, vector=predicted.vector, penalty=choice.penalty - hope)
 
@@ -175,6 +176,6 @@ class _Models:
                 self.known[each.structure] = replace(each, rms=scale * each.rms)
 
 
-def _gain(before: Choice, after: Choice, noise: Noise) -> float:
-    """In the logarithm of the error that a model could explain."""
-    return float(np.log(max(explicable(before.rms**2, noise) / explicable(after.rms**2, noise), 1)))
+def _gain(before: float, after: float, noise: Noise) -> float:
+    """From one mean squared error to another, in the logarithm of what a model could explain."""
+    return float(np.log(max(explicable(before, noise) / explicable(after, noise), 1)))

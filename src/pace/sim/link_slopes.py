@@ -27,7 +27,7 @@ def acts_on_links(name: str) -> bool:
 class LinkSlopes:
     """Along one unbroken stretch of measured motion, which every good candidate follows closely.
 
-    The slopes are smooth in time and nearly the same for all candidates. So each is found once, by MuJoCo's inverse
+    The slopes are smooth in time and nearly the same for all candidates with the same links. So each is found once, by MuJoCo's inverse
     dynamics at a few ticks with the terms at `values`, and is interpolated.
     """
 
@@ -44,8 +44,8 @@ class LinkSlopes:
         self._imu = _low_pass(imu[ticks.start : ticks.stop], stride) if imu is not None and mounted.base_dofs else None
         weights = _lanczos(np.arange(stride)[:, None] - stride * _NEIGHBOURS, stride)
         self._weights = weights / weights.sum(axis=1, keepdims=True)
-        self._origin = self._torque(values, self._motion)
-        self._found: dict[str, tuple[bytes, Floats]] = {}  # by name: the masses that they are for, and the slopes
+        self._masses: bytes | None = None  # of the links for which these were found:
+        self._origin, self._found = np.empty(0), dict[str, Floats]()
         self._lock = Lock()
 
     def over(self, name: str, joints: Ints, first: int, count: int, values: Values) -> Floats:
@@ -53,7 +53,7 @@ class LinkSlopes:
 
         `joints` are `(limbs, size)`. The slopes have that shape at each tick, and then a column for each joint of the
         limb, or one for a shared term.
-        Only the inertia, which is the slope by acceleration, is that of the links as `values` make them.
+        Of `values`, only those that change the links count.
         """
         with self._lock:
             samples = self._sampled(name, values)
@@ -65,14 +65,14 @@ class LinkSlopes:
         return np.asarray(self._weights @ around).reshape(-1, *near.shape[1:])[offset : offset + count]
 
     def _sampled(self, name: str, values: Values) -> Floats:
-        masses = {term.name: value for term, value in acting(values, "shape_link") if name == "acceleration"}
-        key = b"".join(each.tobytes() for each in masses.values())
-        if name not in self._found or self._found[name][0] != key:
-            changed = self._values | masses
-            origin = self._torque(changed, self._motion) if masses else self._origin
-            slopes = [(self._torque(*probe) - origin) / STEP for probe in self._probes(name, changed)]
-            self._found[name] = key, np.stack(slopes, axis=-1)
-        return self._found[name][1]
+        masses = {term.name: value for term, value in acting(values, "shape_link")}
+        if (key := b"".join(each.tobytes() for each in masses.values())) != self._masses:
+            self._masses, self._found = key, {}
+            self._origin = self._torque(self._values | masses, self._motion)
+        if name not in self._found:
+            probes = self._probes(name, self._values | masses)
+            self._found[name] = np.stack([(self._torque(*probe) - self._origin) / STEP for probe in probes], axis=-1)
+        return self._found[name]
 
     def _probes(self, name: str, values: Values) -> list[tuple[Values, Floats]]:
         """The values and the motion for each column. Limbs are independent, so each probes a joint of every limb."""

@@ -102,7 +102,8 @@ class ReplayedWindows:
     def _joint_slopes(self) -> tuple[Floats, ...]:
         """What each joint adds to M, K and B; the PD law's gains as they act; and the share of its torque that arrives."""
         mounted, actuators, (torque, saturated) = self._mounted, self._actuators, self._nominal_torque
-        angle, velocity, acceleration = self._motion
+        reading, velocity, acceleration = self._motion
+        angle = true_angle(self.values, reading, velocity)
         kp, kd = self._gains
         # A saturated drive goes by its torque-speed line, and not by its gains.
         ends, faster = (np.array(torque_range(velocity + step, actuators.servo.limits)) for step in (0, STEP))
@@ -139,18 +140,19 @@ class ReplayedWindows:
     def _direct_forcing(self, name: str, step: Floats) -> Floats | None:
         """The slope of each joint's own torques by its value. No joint's depend on another's, so one probe serves all."""
         term = TERMS[name]
-        if acts_on_links(name) and not term.overrides("shape_clock"):
+        if acts_on_links(name) and not term.overrides("shape_clock", "unread"):
             return None
         changed = self.values | {name: self.values.get(name, term.neutral) + step}
         torque, origin = self._nominal_torque[0], self._nominal_net_torque
         if term.overrides(*_SERVO_METHODS):
             torque = self._servo_torque(changed)[0]
-        net = self._net_torque(self._actuators_with(changed), torque)
+        net = self._net_torque(changed, torque)
         return np.asarray((net - origin) / np.where(step == 0, 1, step))
 
-    def _net_torque(self, actuators: Actuators, torque: Floats) -> Floats:
-        """What is left for the links, of the servo's `torque`, if the joints pass the same angles at the same ticks."""
-        angle, velocity, acceleration = self._motion
+    def _net_torque(self, values: Values, torque: Floats) -> Floats:
+        """What is left for the links, of the servo's `torque`, if the joints give the same readings."""
+        (reading, velocity, acceleration), actuators = self._motion, self._actuators_with(values)
+        angle = true_angle(values, reading, velocity)
         if (slower := actuators.clock / self._actuators.clock).ndim:
             velocity, acceleration = velocity / slower, acceleration / slower**2
         limit, demand = (
@@ -217,11 +219,10 @@ class ReplayedWindows:
 
     @cached_property
     def _motion(self) -> tuple[Floats, Floats, Floats]:
-        """The true angle and velocity at each tick, and the acceleration that follows it."""
+        """The reading and the true velocity at each tick, and the acceleration that follows it."""
         ticks, clock = self._within(self.start + np.arange(self.length + 1)[:, None]), self._actuators.clock
         velocity = self._velocity(ticks) / clock
-        angle = true_angle(self.values, self.readings[ticks[:-1]], velocity[:-1])
-        return angle, velocity[:-1], np.diff(velocity, axis=0) / self._actuators.step
+        return self.readings[ticks[:-1]], velocity[:-1], np.diff(velocity, axis=0) / self._actuators.step
 
     @cached_property
     def _gains(self) -> tuple[Floats, Floats]:
@@ -239,7 +240,7 @@ class ReplayedWindows:
 
     @cached_property
     def _nominal_net_torque(self) -> Floats:
-        return self._net_torque(self._actuators, self._nominal_torque[0])
+        return self._net_torque(self.values, self._nominal_torque[0])
 
     @cached_property
     def _actuators(self) -> Actuators:

@@ -107,6 +107,7 @@ class TargetFilter(Term):
     name, unit, slide_unit = "target_filter", "s", "s"
     least, optional, lags_target = 0.0, True, True
     screened_at_once = True
+    min_usual = 0.01  # it is there to smooth a policy's steps; a shorter one stands in for a lag on the torque
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), scale.full(0.25)
@@ -119,9 +120,6 @@ class TargetFilter(Term):
 
     def probe_value(self, scale: JointScale) -> Floats:
         return scale.full(0.02)
-
-    def unnoticed_range(self, scale: JointScale) -> Floats:
-        return scale.full(UNNOTICED_LAG)
 
     def substitute(self, values: Values, kd: Floats) -> Values:
         return {"delay": np.full_like(kd, np.mean(values.get("delay", 0.0) + values[self.name]))}

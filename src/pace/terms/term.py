@@ -69,6 +69,7 @@ class Term:
     neutral: ClassVar[float] = 0.0  # the value at which the term does nothing
     least: ClassVar[float] = -np.inf  # below this the value has no physical meaning
     most: ClassVar[float] = np.inf  # nor above this
+    min_usual: ClassVar[float] = 0.0  # a robot that has it at all has at least this much
     shared: ClassVar[bool] = False  # one value for all joints
     optional: ClassVar[bool] = False  # `auto` may leave it out
     usual: ClassVar[bool] = False  # `auto` tries every combination of these, and adds the others one at a time
@@ -103,8 +104,9 @@ class Term:
 
     @property
     def may_go_unnoticed(self) -> bool:
-        """Whether any small amount of it moves the joints a little, so that other terms could stand in for it."""
-        return not self.hides_state and (self.is_lag or not self.overrides("probe_value"))
+        """Whether a robot may have a little of it, which moves the joints a little, so that other terms could stand in for it."""
+        is_gradual = self.is_lag or not self.overrides("probe_value")
+        return is_gradual and not self.hides_state and not self.min_usual
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         raise NotImplementedError

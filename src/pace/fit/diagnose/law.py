@@ -38,6 +38,9 @@ class VelocityTarget(_Unlogged):
             after, before = (np.roll(signals.target, shift, axis=-1) for shift in (-sample, sample))
             aim = np.pad((after - before)[..., sample:-sample], [(0, 0), (0, 0), (sample, sample)], "edge")
             aim /= 2 * sample * tick
+            pushes = np.abs(signals.kd * aim)
+            if pushes[pushes > signals.effort].sum() > pushes.sum() / 2:  # no program sends the spikes of steps
+                return
             solution = context.regression.driven_by(replace(signals, aim=aim)).solve()
             yield cls(context, signals.kd.max(axis=(1, 2)) > 0, solution.misfit, PRICE)
 

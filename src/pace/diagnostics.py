@@ -68,6 +68,11 @@ DIAGNOSTICS = {
         reason="More error is left than a real robot's fit should have, so the values are rough.",
         advice="Check that the base could not move, or record its IMU.",
     ),
+    "bent_by_bound": Diagnostic(
+        "caveat",
+        reason="A value is held on its bound, and the {parameters} would change if it were not.",
+        advice="Check the gains, the links' masses, and that each reading is logged beside the command sent after it.",
+    ),
     "slow_sweep": Diagnostic(
         "caveat",
         reason="The motion was slow, so {parameters} rest on little evidence.",

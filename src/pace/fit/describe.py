@@ -38,6 +38,9 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
     if uncertainty.position_in_doubt:
         message = "the data cannot tell which side of the PD law the delay is on; the intervals cover both"
         notices.append(Notice("delay_position", message, "delay"))
+    for name in uncertainty.bent_by_bound:
+        message = f"a value is held on its bound, and the {name} makes up for that; its interval covers the difference"
+        notices.append(Notice("bent_by_bound", message, name))
     ends = np.vstack([best.vector, uncertainty.low, uncertainty.high])
     if lead := problem.corrections.command_lead:  # it is a guess, and the delay has all of its error
         delay = space.of(["delay"])

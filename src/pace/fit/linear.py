@@ -15,6 +15,7 @@ FOLDS = 4
 CORRELATION_TIME = 0.25  # s over which errors are summed, to see how much they fail to cancel
 ALIGNED = 0.36  # the standard deviation of the share of a limb's systematic error that looks like any one value
 UNDERESTIMATE, IMPACT_UNDERESTIMATE = 0.02, 0.2  # shares of a predicted gain by which the true one may be larger
+USUAL_PULL = 0.1  # of a sound fit's systematic error; most of it is like no value's effect
 USUAL_MISFIT = 3.5e-3  # rad; a real Go2 and Aliengo leave 2.3 and 2.6 mrad
 MIN_NOISE = 1e-5  # rad; keeps the priors alive on noise-free data
 
@@ -50,9 +51,14 @@ class Noise:
         return min(most, max(self.total - self.white, most / 10))
 
     @property
+    def systematic(self) -> float:
+        """The error that is neither noise nor the simulation's own."""
+        return max(self.total - self.white - self.unresolved, 0.0)
+
+    @property
     def unexplained(self) -> float:
-        """The error that is no noise, beyond what a sound fit of a real robot leaves."""
-        return max(self.total - self.white - self.unresolved - USUAL_MISFIT**2, 0.0)
+        """The systematic error beyond what a sound fit of a real robot leaves."""
+        return max(self.systematic - USUAL_MISFIT**2, 0.0)
 
     def reduced_to(self, total: float) -> "Noise":
         """What is left once a fit has explained all but `total` of it."""
@@ -107,8 +113,9 @@ class Linear:
         return replace(linear, hidden_variance=ALIGNED**2 * (linear.noise.of_step + felt) * samples / limbs)
 
     def with_unexplained(self, samples: int) -> "Linear":
-        """For the intervals of a rough fit: what no term explains may have pulled on any value."""
-        hidden = ALIGNED**2 * self.noise.unexplained * samples / (self.space.limb.max(initial=0) + 1)
+        """For the intervals: what no term explains may have pulled on any value."""
+        pulling = self.noise.unexplained + USUAL_PULL * self.noise.systematic
+        hidden = ALIGNED**2 * pulling * samples / (self.space.limb.max(initial=0) + 1)
         return replace(self, hidden_variance=self.hidden_variance + hidden)
 
     def block_errors(self, vector: Floats) -> Floats:

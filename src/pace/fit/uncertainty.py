@@ -29,14 +29,15 @@ class Uncertainty:
     low: Floats  # the ends of the 95 % intervals
     high: Floats
     draws: Floats  # (draws, parameters) robots that the data allows, with the delay where the estimate has it
-    position_in_doubt: bool
+    position_in_doubt: bool = False
+    bent_by_bound: tuple[str, ...] = ()  # the terms that would change clearly, if another value could pass its bound
 
     @classmethod
     def unknown(cls, objective: Objective, estimate: Estimate) -> Self:
         """Of a search that was stopped. All that is known of a value is its bounds."""
         space, vector, open_ = objective.space, estimate.best.vector, estimate.free | objective.space.unknown
         low, high = (np.where(open_, bound, vector) for bound in (space.low, space.high))
-        return cls(np.minimum(low, vector), np.maximum(high, vector), np.empty((0, len(vector))), False)
+        return cls(np.minimum(low, vector), np.maximum(high, vector), np.empty((0, len(vector))))
 
     @classmethod
     def of(cls, objective: Objective, estimate: Estimate, random: np.random.Generator) -> Self:
@@ -48,7 +49,8 @@ class Uncertainty:
         unchosen = list(_shifts_by_unchosen_terms(estimate, linear, random))
         rivals = list(_rivals(estimate))
         same_side = [each for each in rivals if each.delay_position == estimate.best.delay_position]
-        moves = [each.vector - estimate.choices[0].vector for each in rivals] + [_beyond_bounds(estimate, linear)]
+        moves = [each.vector - estimate.choices[0].vector for each in rivals]
+        moves.append(released := _beyond_bounds(estimate, linear))
         slow_drive, reach = _for_slow_drive(objective, estimate), []
         for sign in (-1, 1):
             # A robot seldom has more than two terms that go unnoticed, so each value allows for its two worst.
@@ -68,7 +70,10 @@ class Uncertainty:
                 draw += random.choice(scenarios[chosen])
         low, high = np.minimum(low, vector), np.maximum(high, vector)
         draws = np.where(free, draws.clip(low, high), np.where(space.fixed, vector, draws.clip(space.low, space.high)))
-        return cls(low, high, draws, len(same_side) < len(rivals))
+        is_bent = (
+            (np.abs(released) > np.maximum(noise, np.abs(vector) / 10)) & (space.low < vector) & (vector < space.high)
+        )
+        return cls(low, high, draws, len(same_side) < len(rivals), tuple(dict.fromkeys(space.term[is_bent].tolist())))
 
 
 def _shifts_by_unchosen_terms(estimate: Estimate, linear: Linear, random: np.random.Generator) -> Iterator[Floats]:

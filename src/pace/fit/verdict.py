@@ -63,7 +63,7 @@ def _unseen(notices: Sequence[Notice]) -> list[str]:
         about = [
             each
             for each in notices
-            if each.code in ("slow_sweep", "unobservable", "readings_lead") and each.parameter == term
+            if each.code in ("slow_sweep", "unobservable", "readings_lead", "bent_by_bound") and each.parameter == term
         ]
         joints = [each.joint for each in about if each.joint]
         if about and len(joints) == len(about):

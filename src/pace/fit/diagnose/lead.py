@@ -12,28 +12,30 @@ from pace.dynamics import Corrections
 from pace.errors import Notice
 from pace.fit.diagnose.diagnosis import CLEAR, Diagnosis
 from pace.fit.diagnose.hypothesis import Trial
-from pace.fit.diagnose.trials import Score, Trials, restated, size
+from pace.fit.diagnose.trials import Score, restated, short_fit, size
 from pace.fit.estimate import Estimate
 from pace.fit.fitter import Fitter
 from pace.problem.match import Problem
-from pace.terms import total_delay
+from pace.terms import TERMS, USUAL_TERMS, total_delay
 
 MAX_LEAD = 0.025  # s; half of the longest delay that is searched
 NO_DELAY = 1e-5  # s
 MIN_DELAY = 5e-4  # s that the lead leaves, so that the delay is clear of its bound
 
 
-def with_commands_earlier(first_fit: Estimate, diagnosis: Diagnosis, fitter: Fitter) -> Problem | None:
+def with_commands_earlier(estimate: Estimate, diagnosis: Diagnosis, fitter: Fitter) -> Problem | None:
     """The problem with its commands moved ahead by whole rows; None unless that explains it better than any cause."""
-    if not _wants_negative_delay(first_fit):
+    if diagnosis.problem.corrections.command_lead or not _wants_negative_delay(estimate):
         return None
     fitter.log.on_stage("trying a negative delay")
-    probe = Trials(
-        _moved(diagnosis.problem, MAX_LEAD), replace(fitter, options=replace(fitter.options, delay_position="command"))
-    ).as_stated
+    further = [name for name in estimate.terms if name not in USUAL_TERMS and not TERMS[name].refines]
+    on_command = replace(fitter, options=replace(fitter.options, delay_position="command"))
+    probe = short_fit(on_command, _moved(diagnosis.problem, MAX_LEAD), further)
     apparent, every = float(probe.values["delay"][0]) - MAX_LEAD, np.ones(len(probe.problem.mounted.joints), dtype=bool)
     error = size(Score.of(probe).misfit, every)
     as_stated, *causes = (size(each.misfit, every) for each in diagnosis.trial_scores())
+    if further:
+        as_stated = size(Score.of(short_fit(on_command, diagnosis.problem, further)).misfit, every)
     if not -MAX_LEAD < apparent < 0 or CLEAR * error > as_stated or error > min(causes, default=np.inf):
         return None
     period = max(each.period for each in diagnosis.problem.recordings)

@@ -97,7 +97,7 @@ class Trials:
 
     @cached_property
     def as_stated(self) -> Fitted:
-        return self._short_fit(self._problem, (), {})
+        return short_fit(self._fitter, self._problem)
 
     @cached_property
     def before(self) -> Score:
@@ -114,16 +114,20 @@ class Trials:
             return Finding(hypothesis)
         self._fitter.log.on_stage(f"trying the cause {hypothesis.code}")
         try:
-            fitted = self._short_fit(restated(self._problem, trial), hypothesis.refining, trial.fix)
+            fitted = short_fit(self._fitter, restated(self._problem, trial), hypothesis.refining, trial.fix)
         except InputError:
             return None
         refined = hypothesis.refined(fitted.values)
         return Finding(refined, Score.of(fitted)) if refined else None
 
-    def _short_fit(self, problem: Problem, refining: Sequence[str], fix: Mapping[str, float]) -> Fitted:
-        fitter = plain_fitter(self._fitter, refining, fix)
-        search = replace(fitter.search(problem), on_stage=lambda _: None, on_estimate=lambda _: None)
-        return fitter.replayed(search.objective, search.descend(first_guess(search)))
+
+def short_fit(
+    fitter: Fitter, problem: Problem, more_terms: Sequence[str] = (), fix: Mapping[str, float] | None = None
+) -> Fitted:
+    """Of the plain terms and these, with no search for others."""
+    fitter = plain_fitter(fitter, more_terms, fix or {})
+    search = replace(fitter.search(problem), on_stage=lambda _: None, on_estimate=lambda _: None)
+    return fitter.replayed(search.objective, search.descend(first_guess(search)))
 
 
 def plain_fitter(fitter: Fitter, more_terms: Sequence[str], fix: Mapping[str, float]) -> Fitter:

@@ -25,12 +25,12 @@ from support import labs, rigs
 from support.mistakes import wrong_values
 
 CLEAN_SEEDS = range(9000, 9016)
-SECOND_GAINS = (1.0, 2.0)  # as PACE's own excitation has them
+OTHER_GAINS = 1.5  # as PACE's own excitation has them
 
 
-def fitted(seed, kinds=(), second_gains=None):
+def fitted(seed, kinds=(), other_gains=None):
     lab = labs.draw(seed, kinds)
-    run, held = (make_recording(**each) for each in labs.record(lab, seed, second_gains=second_gains))
+    run, held = (make_recording(**each) for each in labs.record(lab, seed, other_gains=other_gains))
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "leg.xml").write_text(labs.LEG)
         return lab, fit(load_robot(Path(folder) / "leg.xml"), [run], holdout=[held], workers=1).dynamics
@@ -79,7 +79,7 @@ def clean_case(case):
 def clean_runs():
     """Prints them as JSON, with one set of gains and with two."""
     with ProcessPoolExecutor() as pool:
-        cases = [[(seed, gains) for seed in CLEAN_SEEDS] for gains in (None, SECOND_GAINS)]
+        cases = [[(seed, gains) for seed in CLEAN_SEEDS] for gains in (None, OTHER_GAINS)]
         print(json.dumps([list(pool.map(clean_case, each)) for each in cases]))
 
 

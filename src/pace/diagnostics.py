@@ -115,6 +115,7 @@ DIAGNOSTICS = {
     "unobservable": Diagnostic("warning", title="Values that the data cannot see"),
     "repair": Diagnostic("info", title="Repairs to the model"),
     "corrected": Diagnostic("info"),
+    "feed_forward": Diagnostic("info"),
     "unwrapped": Diagnostic("info"),
     "moving_base": Diagnostic("info"),
     "kept_apart": Diagnostic("info"),

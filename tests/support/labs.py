@@ -57,20 +57,19 @@ def draw(seed, kinds=()):
     return Lab(true, *settings, {kind: KINDS[kind](random) for kind in kinds})
 
 
-def record(lab, seed, seconds=12, second_gains=None):
-    """The arrays of a chirp, and of held-out sines. `second_gains` multiply kp and kd in a repeat of the chirp."""
+def record(lab, seed, seconds=12, other_gains=None):
+    """The arrays of a chirp, and of held-out sines. With `other_gains`, steps at that multiple follow the chirp."""
     random, period = np.random.default_rng([seed, 27]), lab.steps / RATE
-    length = seconds / 2 if second_gains else seconds
-    time = np.arange(round(length / period)) * period
-    fade = (2 * np.minimum(time, length - time)).clip(max=1)
-    chirp = (fade * np.sin(2 * np.pi * (0.1 * time + 5.9 * time**2 / (2 * length))))[:, None] * [0.2, 0.25, -0.25]
-    scales = np.repeat([(1, 1), *([second_gains] if second_gains else [])], len(time), axis=0)
+    time = np.arange(round(seconds / period)) * period
+    fade = (2 * np.minimum(time, seconds - time)).clip(max=1)
+    run = (fade * np.sin(2 * np.pi * (0.1 * time + 5.9 * time**2 / (2 * seconds))))[:, None] * [0.2, 0.25, -0.25]
+    scales = np.ones((len(run), 2))
     time = np.arange(round(4 / period))[:, None, None] * period
     sines = 0.06 * np.sin(2 * np.pi * random.uniform(0.5, 4, (3, 3)) * time).sum(axis=-1) * time[..., 0].clip(max=1)
-    return (
-        _log(lab, POSTURE + np.resize(chirp, (len(scales), 3)), scales, random),
-        _log(lab, POSTURE + sines, np.ones((len(sines), 2)), random),
-    )
+    if other_gains:
+        steps = np.repeat(random.uniform(-0.1, 0.1, (8, 3)), round(0.5 / period), axis=0)
+        run, scales = np.vstack([run, steps]), np.vstack([scales, np.full((len(steps), 2), other_gains)])
+    return _log(lab, POSTURE + run, scales, random), _log(lab, POSTURE + sines, np.ones((len(sines), 2)), random)
 
 
 def _model(lab):

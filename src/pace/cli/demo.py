@@ -20,16 +20,16 @@ def demo(
 ) -> None:
     """Excite, record, fit and validate a simulated quadruped whose dynamics are hidden from the fit."""
     from pace.dynamics import load_dynamics
-    from pace.excite import Segment, simulate
+    from pace.excite import simulate
+    from pace.excite.plan import standard_run
     from pace.record import read_recording, write_recording
     from pace.robot.load import DEMO_DYNAMICS, load_robot
 
     require_writable_folder(out)
     robot, hidden = load_robot("demo"), load_dynamics(DEMO_DYNAMICS)
     bag = next(path for number in count(1) if not (path := out / ("bag" if number == 1 else f"bag_{number}")).exists())
-    say("Exciting the simulated robot: a chirp, then held-out steps at 1.5 times the gains.")
-    segments = [Segment("chirp"), Segment("steps", duration=8, gain_scale=1.5, holdout=True)]
-    write_recording(simulate(robot, segments, hidden, noise=ENCODER_NOISE), bag)
+    say("Exciting the simulated robot: a chirp, then steps at 1.5 times the gains, of which the last are held out.")
+    write_recording(simulate(robot, standard_run(robot), hidden, noise=ENCODER_NOISE), bag)
     say(f"Fitting {bag}\n")
     result = run_fit(out, robot, [read_recording(bag)])
 

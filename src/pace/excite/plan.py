@@ -19,7 +19,7 @@ Signal = Literal["chirp", "steps", "sine", "designed"]
 SINE_FREQUENCY = 1.0  # Hz
 STEP_SIZE = 0.6  # of the amplitude; a step asks for more torque and speed than a sine does
 HOLDOUT_DURATION = 8.0  # s
-HOLDOUT_GAINS = 1.5
+OTHER_GAINS = 1.5
 MAX_SCALE = 10.0
 
 
@@ -44,9 +44,15 @@ class Segment:
 
 
 def standard_run(robot: Robot, other_gains: bool = True, signal: Signal = "chirp") -> list[Segment]:
-    """The signal, then held-out steps: at other gains, where the drives take gains."""
-    steps = min(HOLDOUT_DURATION, max(robot.excitation.duration / 2, 2))
-    return [Segment(signal), Segment("steps", steps, gain_scale=HOLDOUT_GAINS if other_gains else 1, holdout=True)]
+    """The signal, then steps. Where the drives take gains, the steps have other ones, and their first part is fitted.
+
+    At one set of gains, a joint's damping and armature cannot be told from its drive's kd and lags.
+    """
+    seconds = min(HOLDOUT_DURATION, max(robot.excitation.duration / 2, 2))
+    if not other_gains:
+        return [Segment(signal), Segment("steps", seconds, holdout=True)]
+    fitted = Segment("steps", max(seconds / 2, 2), gain_scale=OTHER_GAINS)
+    return [Segment(signal), fitted, replace(fitted, duration=seconds, holdout=True)]
 
 
 def scaled(robot: Robot, scale: float) -> Robot:

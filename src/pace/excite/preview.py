@@ -60,8 +60,8 @@ def preview(
     rehearsal = Rehearsal(robot, joints, dynamics, parked, seed)
     stability = Stability(planned, joints, segments, dynamics, parked)
     if (unstable := stability.instabilities(robot)) and unstable[0].gain_scale > 1:
-        # Held-out steps need only other gains than the signal's, and lower ones serve as well.
-        segments = [replace(each, gain_scale=1 / each.gain_scale) if each.holdout else each for each in segments]
+        # The steps need only other gains than the signal's, and lower ones serve as well.
+        segments = [segments[0], *(replace(each, gain_scale=1 / each.gain_scale) for each in segments[1:])]
         stability = Stability(planned, joints, segments, dynamics, parked)
         unstable = stability.instabilities(robot)
     (motions,) = rehearsal.play([(planned, segments)])

@@ -295,7 +295,9 @@ class Routine:
                 self._announce(segment, duration)
 
     def _announce(self, segment: Segment, duration: float) -> None:
-        held = f", held out, at {segment.gain_scale:g} times the gains" if segment.holdout else ""
+        held = ", held out" * segment.holdout + f", at {segment.gain_scale:g} times the gains" * (
+            segment.gain_scale != 1
+        )
         text = f"playing {duration:g} s of {segment.signal}{held}{self._held_back}"
         self._enter(Phase("signal", text, segment=segment))
 

@@ -37,7 +37,7 @@ class Instability:
 
     def notice(self) -> Notice:
         late = f" with its torque {1e3 * self.delay:.3g} ms late" if self.delay else ""
-        gains = f", at the {self.gain_scale:g} times the gains of the held-out steps" if self.gain_scale != 1 else ""
+        gains = f", at the {self.gain_scale:g} times the gains of the steps" if self.gain_scale != 1 else ""
         message = (
             f"the PD law at {self.variant.simulation.servo_rate:g} Hz{late} is unstable: {self.joints[0]} oscillates "
             f"at {self.frequency:.2g} Hz {self.variant.label} ({self.armature:.2g}){gains}"

@@ -57,18 +57,20 @@ def corrected(recording: Recording, corrections: Corrections) -> Recording:
     parked, aim = corrections.renamed(list(recording.parked)), recording.target_velocity
     if corrections.velocity_target and aim is None:
         aim = _derivative(recording)
-    sent = recording.commands
+    sent, torque = recording.commands, recording.feed_forward
     if lead := corrections.command_lead:
         sent = (
             Commands(sent.time - lead, sent.target) if sent else Commands(_earlier(recording, lead), recording.target)
         )
-        aim = None if aim is None else aim[latest(recording.time + lead + 1e-6, recording.time)]
+        later = latest(recording.time + lead + 1e-6, recording.time)
+        aim, torque = (None if each is None else each[later] for each in (aim, torque))
     return replace(
         recording,
         joints=tuple(joints),
         target=in_model(joints, recording.target),
         position=in_model(joints, recording.position),
         target_velocity=None if aim is None else in_model(joints, aim, with_zero=False),
+        feed_forward=None if torque is None else in_model(joints, torque, with_zero=False),
         commands=sent and Commands(sent.time, in_model(joints, sent.target)),
         parked=dict(zip(parked, in_model(parked, np.array([*recording.parked.values()])).tolist(), strict=True)),
         kp=scaled(recording.kp, corrections.kp_scale),

@@ -10,6 +10,7 @@ from pace.control import Limits
 from pace.dynamics import Corrections, Dynamics, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
 from pace.problem.corrections import checked, corrected, corrections_notices
+from pace.problem.feed_forward import without_whole_torque
 from pace.problem.imu import base_moved, for_moving_base
 from pace.problem.moving_base import MovingBase, move_base
 from pace.problem.resample import Resampled, resample
@@ -91,6 +92,7 @@ def match(
     named = [for_moving_base(robot, each, notices) if its else each for each, its in zip(named, moved, strict=True)]
     for recording in named:
         _require_gains(recording)
+    named = [without_whole_torque(each, notices) for each in named]
 
     joints = _joints(named)
     notices += _overruled_keys(robot, named, overrides, dynamics)

@@ -62,6 +62,7 @@ def resample(recordings: Sequence[Recording], joints: Sequence[str], posture: Fl
     kp, kd, fitted = np.full(shape, np.nan), np.full(shape, np.nan), np.zeros(shape, dtype=bool)
     trusted = fitted.copy()
     aim = np.zeros(shape) if any(each.target_velocity is not None for each in recordings) else None
+    effort = np.zeros(shape) if any(each.feed_forward is not None for each in recordings) else None
     pieces = []
     for (index, rows), clock, (begin, end) in zip(spans, clocks, pairwise(edges), strict=True):
         recording, ticks = recordings[index], np.arange(end - begin, dtype=float)
@@ -75,6 +76,8 @@ def resample(recordings: Sequence[Recording], joints: Sequence[str], posture: Fl
         kp[here], kd[here] = recording.kp[rows][held], recording.kd[rows][held]
         if aim is not None and recording.target_velocity is not None:
             aim[here] = recording.target_velocity[rows][held]
+        if effort is not None and recording.feed_forward is not None:
+            effort[here] = _mean_over_ticks(clock, recording.feed_forward[rows], len(ticks))
         sound = recording.trusted[rows]
         sound = sound if sound.sum() > 3 else np.ones_like(sound)
         measured[here] = _resample(ticks, clock[sound], recording.position[rows][sound])
@@ -92,7 +95,7 @@ def resample(recordings: Sequence[Recording], joints: Sequence[str], posture: Fl
             velocity[columns] = _first_velocity(clock[sound] * tick, recording.position[rows][sound], rows.start > 0)
         pieces.append(Piece(index, rows, columns, begin, end, clock, velocity))
     kp, kd = (np.where(np.isnan(gain), np.nanmax(gain, axis=0), gain) for gain in (kp, kd))
-    return Resampled(CommandSequence(target, kp, kd, aim), measured, trusted, fitted, tuple(pieces))
+    return Resampled(CommandSequence(target, kp, kd, aim, effort=effort), measured, trusted, fitted, tuple(pieces))
 
 
 def _sample_ticks(recording: Recording, rows: slice, tick: float) -> Floats:

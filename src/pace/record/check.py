@@ -15,6 +15,7 @@ from pace.record.clock import mend_order, steady_clock, steady_commands
 from pace.record.columns import skipped_columns
 from pace.record.faults import mark_faults
 from pace.record.imu import ImuLog, check_imu
+from pace.record.logged_speed import speed_notices
 from pace.record.recording import Commands, Recording, sample_period
 from pace.record.units import TIME_UNITS, angle_scale, require_one_unit, require_radians, require_seconds, unit_scale
 from pace.record.wraps import unwrap, unwrap_commands
@@ -38,6 +39,8 @@ class Log:
     target_velocity: Any = None
     holdout: Any = None
     enabled: Any = None
+    feed_forward: Any = None
+    velocity: Any = None  # as the drives report it; it is only compared with the positions
     commands: Commands | None = None
     parked: Mapping[str, float] = field(default_factory=dict)
     payload: Mapping[str, float] = field(default_factory=dict)
@@ -63,6 +66,7 @@ def make_recording(
     kp: ArrayLike | None = None,
     kd: ArrayLike | None = None,
     target_velocity: ArrayLike | None = None,
+    feed_forward: ArrayLike | None = None,
     holdout: ArrayLike | None = None,
     enabled: ArrayLike | None = None,
     angle_unit: str | None = None,
@@ -81,6 +85,7 @@ def make_recording(
         kp: N m/rad: one number, one for each joint, or `(samples, joints)`.
         kd: N m s/rad, likewise.
         target_velocity: `(samples, joints)`, if the drives were given one.
+        feed_forward: `(samples, joints)`, the torque in N m that was sent with each target, if any.
         holdout: `(samples,)`, true where a sample only validates.
         enabled: `(samples,)` or `(samples, joints)`, false where the drives were off.
         angle_unit: "rad", "deg", "rev" or "counts:PER_TURN:ZERO". With none, values that look like degrees are refused.
@@ -94,7 +99,7 @@ def make_recording(
     """
     imu = None if imu_gyro is None and imu_accel is None else ImuLog(imu_gyro, imu_accel, imu_time, position=imu_pos)
     log = Log(time, target, position, joints, kp, kd, target_velocity, holdout, enabled, imu=imu, angle_unit=angle_unit)
-    return check(log)
+    return check(replace(log, feed_forward=feed_forward))
 
 
 def check(log: Log, start: float | None = None, end: float | None = None, names: Sequence[str] = ()) -> Recording:
@@ -121,6 +126,8 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
     for name in ("kp", "kd", "target_velocity", "enabled"):
         if getattr(log, name) is not None:
             arrays[name] = _spread(name, getattr(log, name), position.shape)
+    if log.feed_forward is not None:  # drivers leave NaN in a command that they do not use
+        arrays["feed_forward"] = np.nan_to_num(_spread("feed_forward", log.feed_forward, position.shape))
     skipped = np.isin(np.arange(len(joints)), skipped_columns(joints, names))
     arrays = {name: np.where(skipped, 0, array) for name, array in arrays.items()}
     holdout = np.zeros(len(time)) if log.holdout is None else _spread("holdout", log.holdout, (len(time), 1))[:, 0]
@@ -136,7 +143,7 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
     rows, time = rows[kept], time[kept]
     for name, array in arrays.items():
         _require_finite(name, array[rows], rows, joints)
-        arrays[name] = array[rows] * (1 if name in ("kp", "kd", "enabled") else to_radians)
+        arrays[name] = array[rows] * (1 if name in ("kp", "kd", "enabled", "feed_forward") else to_radians)
     _check_gains(arrays, joints)
     if "kp" in arrays and not arrays["kp"].any():  # fields that the logger left unset
         arrays = {name: array for name, array in arrays.items() if name not in ("kp", "kd") or array.any()}
@@ -162,7 +169,10 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
             log.imu, _mended((as_numbers("imu_time", log.imu.time).ravel() - origin) * to_seconds, stamps[rows], time)
         )
 
-    everything, aim = np.ones(len(time), dtype=bool), arrays.get("target_velocity")
+    everything = np.ones(len(time), dtype=bool)
+    aim, torque = (each if np.any(each := arrays.get(name)) else None for name in ("target_velocity", "feed_forward"))
+    if np.shape(log.velocity) == (len(stamps), len(joints)):
+        notices += speed_notices(np.asarray(log.velocity)[rows], time, position, to_radians, joints)
     recording = Recording(
         joints=joints,
         time=time,
@@ -173,7 +183,8 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
         scored=everything,
         kp=arrays.get("kp"),
         kd=arrays.get("kd"),
-        target_velocity=aim if aim is not None and aim.any() else None,
+        target_velocity=aim,
+        feed_forward=torque,
         enabled=arrays["enabled"] != 0 if "enabled" in arrays else None,
         unwrapped=np.asarray(turns.any(axis=0)),
         commands=commands,

@@ -50,6 +50,7 @@ class Recording:
     kp: Floats | None = None
     kd: Floats | None = None
     target_velocity: Floats | None = None
+    feed_forward: Floats | None = None  # the torque that was sent with each target
     enabled: Mask | None = None  # (samples, joints), false where the log says that the drive was off
     unwrapped: Mask | None = None  # (joints,), true where whole turns were added to the logged angles
     commands: Commands | None = None  # where they came at other times than the samples
@@ -95,8 +96,8 @@ class Recording:
     def select(self, columns: Sequence[int], names: Sequence[str]) -> Self:
         """Only these columns, under these names. The marks stay as they are: `mark_faults` renews them."""
         picked = list(columns)
-        optional = {"kp": self.kp, "kd": self.kd, "target_velocity": self.target_velocity}
-        kp, kd, velocity = (None if array is None else array[:, picked] for array in optional.values())
+        optional = self.kp, self.kd, self.target_velocity, self.feed_forward
+        kp, kd, velocity, torque = (None if array is None else array[:, picked] for array in optional)
         return replace(
             self,
             joints=tuple(names),
@@ -106,6 +107,7 @@ class Recording:
             kp=kp,
             kd=kd,
             target_velocity=velocity,
+            feed_forward=torque,
             enabled=None if self.enabled is None else self.enabled[:, picked],
             unwrapped=None if self.unwrapped is None else self.unwrapped[picked],
             left_out=None if self.left_out is None else self.left_out[:, picked],

@@ -47,6 +47,8 @@ def _arrays(recording: Recording) -> dict[str, Any]:
             arrays[name] = gain[0] if (gain == gain[0]).all() else gain
     if recording.target_velocity is not None:
         arrays["target_velocity"] = recording.target_velocity
+    if recording.feed_forward is not None:
+        arrays["feed_forward"] = recording.feed_forward
     if recording.holdout.any():
         arrays["holdout"] = recording.holdout
     if recording.enabled is not None:

@@ -185,8 +185,8 @@ def test_same_field_for_both_sides_is_refused(read, run):
         read(bags.commands(run) + bags.states(run), target=["/joint_states"], position=["/joint_states"])
 
 
-def test_feed_forward_torque_is_reported(read, run):
-    assert "feed_forward" in warnings(read(vendor(run, lambda *each: bags.low_cmd(*each, tau=0.5)), **VENDOR))
+def test_feed_forward_torque_is_read(read, run):
+    assert (read(vendor(run, lambda *each: bags.low_cmd(*each, tau=0.5)), **VENDOR).feed_forward == 0.5).all()
 
 
 def test_unset_efforts_and_velocities_are_no_commands(read, run):

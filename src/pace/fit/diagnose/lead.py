@@ -32,10 +32,10 @@ def with_commands_earlier(estimate: Estimate, diagnosis: Diagnosis, fitter: Fitt
     on_command = replace(fitter, options=replace(fitter.options, delay_position="command"))
     probe = short_fit(on_command, _moved(diagnosis.problem, MAX_LEAD), further)
     apparent, every = float(probe.values["delay"][0]) - MAX_LEAD, np.ones(len(probe.problem.mounted.joints), dtype=bool)
-    error = size(Score.of(probe).misfit, every)
-    as_stated, *causes = (size(each.misfit, every) for each in diagnosis.trial_scores())
+    error = size(Score.of(probe).error, every)
+    as_stated, *causes = (size(each.error, every) for each in diagnosis.trial_scores())
     if further:
-        as_stated = size(Score.of(short_fit(on_command, diagnosis.problem, further)).misfit, every)
+        as_stated = size(Score.of(short_fit(on_command, diagnosis.problem, further)).error, every)
     if not -MAX_LEAD < apparent < 0 or CLEAR * error > as_stated or error > min(causes, default=np.inf):
         return None
     period = max(each.period for each in diagnosis.problem.recordings)

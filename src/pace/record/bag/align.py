@@ -91,6 +91,7 @@ def align(
     on_samples = (np.abs(sent - ordered[latest(sent + SAME_INSTANT, ordered)]) < SAME_INSTANT).all()
     stream = None if on_samples else held("value", sent)
     leader = max((positions[name] for name in joints), key=lambda each: len(each.arrival))
+    has_speeds = all("velocity" in state.values and (np.diff(state.time) >= 0).all() for state in states)
     log = Log(
         time=time - origin,
         target=held("value"),
@@ -99,6 +100,8 @@ def align(
         kp=held("kp"),
         kd=held("kd"),
         target_velocity=None if (velocity := held("velocity")) is None else np.nan_to_num(velocity),
+        feed_forward=held("effort"),
+        velocity=np.column_stack([state.held("velocity", time) for state in states]) if has_speeds else None,
         commands=None if stream is None else Commands(sent - origin, stream),
         parked={name: float(np.median(values)) for name, values in _uncommanded(targets, positions).items()},
         imu=imu(leader.arrival, leader.stamp, read_at(leader) - origin) if imu else None,

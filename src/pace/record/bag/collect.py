@@ -21,6 +21,7 @@ from pace.record.imu import NO_IMU
 
 INFO_TOPIC, SEGMENT_TOPIC = "/pace/info", "/pace/segment"
 
+MAX_REPORTED_SPEEDS = 500_000  # enough to compare with the positions; a long bag has no memory for all
 _COMMANDED = ("position", "velocity", "kp", "kd", "effort")
 _NOT_POSITIONS = re.compile(r"effort|torque|velocit|gain|(?<![a-z])(kp|kd|vel|tau)(?![a-z])")
 
@@ -53,16 +54,12 @@ def _stamp(message: Any) -> int:
     return _nanoseconds(stamp) if hasattr(stamp, "nanosec") else NO_STAMP
 
 
-def _any_set(values: Any) -> bool:
-    return bool((np.abs(values) > 0).any())
-
-
 def _joint_state(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
     series = into.series.get(topic.name) or into.of(topic, "", roles_by_name(topic.name))
     commands = "target" in series.roles or topic_of(topic.name) in into.chosen_targets
-    velocity = message.velocity if commands else ()
-    series.add(arrival, _stamp(message), message.name, value=message.position, velocity=velocity)
-    series.feeds_forward = series.feeds_forward or (commands and _any_set(message.effort))
+    velocity = message.velocity if commands or series.size < MAX_REPORTED_SPEEDS else ()
+    effort = message.effort if commands else ()
+    series.add(arrival, _stamp(message), message.name, value=message.position, velocity=velocity, effort=effort)
 
 
 def _trajectory(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
@@ -113,7 +110,7 @@ def _introspection(into: Contents, topic: Topic, arrival: int, message: Any) -> 
         joints = [name[len(kind) :].rpartition("/")[0] for name in values if re.fullmatch(f"{kind}.*/position", name)]
         fields = {key: [values[name] for at in joints if (name := f"{kind}{at}/{key}") in values] for key in keys}
         series = into.of(topic, kind[:-1], roles)
-        series.is_fallback, series.feeds_forward = True, _any_set(fields.pop("effort", 0)) or series.feeds_forward
+        series.is_fallback = True
         series.add(arrival, _stamp(message), joints, 0, value=fields.pop("position"), **fields)
 
 
@@ -151,7 +148,7 @@ _PACKAGES = ("sensor_msgs", "trajectory_msgs", "std_msgs", "control_msgs", "pal_
 
 
 class _ByPath:
-    """Extracts what a field path names, with the joint names, gains and velocity that lie beside it."""
+    """Extracts what a field path names, with the joint names, gains, velocity and torque that lie beside it."""
 
     def __init__(self, text: str, role: Role) -> None:
         self.text, self.role, self.path = text, role, FieldPath.parse(text)
@@ -166,7 +163,6 @@ class _ByPath:
         others: dict[str, Any] = {name: np.atleast_1d(path.follow(message)) for name, path in self._beside.items()}
         names = [str(name) for name in others.pop("names", ())]
         series = into.of(topic, self.text, frozenset({self.role}), by_flag=True)
-        series.feeds_forward |= _any_set(others.pop("torque", 0))
         series.add(
             arrival,
             _stamp(message),
@@ -183,7 +179,7 @@ class _ByPath:
             ]
         }
         if self.role == "target":
-            siblings = {"kp": ("kp", "Kp"), "kd": ("kd", "Kd"), "velocity": ("dq",), "torque": ("tau",)}
+            siblings = {"kp": ("kp", "Kp"), "kd": ("kd", "Kd"), "velocity": ("dq",), "effort": ("tau", "tau_ff")}
             wanted |= {quantity: [self.path.beside(name) for name in names] for quantity, names in siblings.items()}
         found = {}
         for quantity, paths in wanted.items():

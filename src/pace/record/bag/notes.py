@@ -120,9 +120,9 @@ def with_notes(log: Log, notes: Notes, origin: int, sent: Floats) -> Log:
         raise InputError("the run ended before its signal began, so there is nothing to fit; record again")
     moved = ~(np.ptp(log.position[rows], axis=0) <= STILL)
     kept = np.isin(log.joints, info.joints or log.joints) | moved
-    arrays = {name: getattr(log, name) for name in ("target", "position", "target_velocity")} | {
-        k: gain(k) for k in ("kp", "kd")
-    }
+    arrays = {
+        name: getattr(log, name) for name in ("target", "position", "target_velocity", "feed_forward", "velocity")
+    } | {k: gain(k) for k in ("kp", "kd")}
     if any(each.switched_off for each in segments):
         arrays["enabled"] = np.array([~np.isin(log.joints, each.switched_off) for each in segments])[current]
     held = {

@@ -45,10 +45,6 @@ def _from_topics(
 def _doubts(targets: Sequence[Series], chosen: bool) -> list[Notice]:
     """Reasons why the targets in the bag may not be all that drove the joints."""
     doubts = {
-        "feed_forward": (
-            [series for series in targets if series.feeds_forward],
-            "carries a torque too, which the model leaves out; record without it",
-        ),
         "trajectory": (
             [series for series in targets if series.ramps],
             "gives a time to reach each point in, but points are held. If the controller interpolates, that is "

@@ -40,7 +40,7 @@ class Samples:
     arrival: Floats
     stamp: Floats  # NaN where the message had none
     ahead: Floats  # how long after its message a trajectory's point is due
-    values: dict[str, Floats]  # "value", and where the messages had them "velocity", "kp" and "kd"
+    values: dict[str, Floats]  # "value", and where the messages had them "velocity", "effort", "kp" and "kd"
 
 
 @dataclass
@@ -56,12 +56,11 @@ class Series:
     topic: str
     label: str  # what the user passes to --target or --position to choose it
     roles: frozenset[Role]  # what it may be used as
-    feeds_forward: bool = False  # a torque came with the targets
     is_fallback: bool = False  # it serves only where nothing else does
     ramps: bool = False  # its targets came with a time to reach them in
     _blocks: dict[tuple[Names, tuple[str, ...]], _Block] = field(default_factory=dict)
     _joints: dict[str | int, None] = field(default_factory=dict)
-    _size: int = 0
+    size: int = 0  # joint values
 
     def add(self, arrival: int, stamp: int, names: Sequence[str] | None, ahead: int = 0, **fields: Any) -> None:
         """Keep one message's `value`, and those other fields that have an entry for each joint."""
@@ -77,8 +76,8 @@ class Series:
             self._joints |= dict.fromkeys(key[0])
         block.values.frombytes(np.array(list(whole.values()), dtype=float).tobytes())
         block.times.extend((arrival, stamp, ahead))
-        self._size += count
-        if self._size > MAX_VALUES:
+        self.size += count
+        if self.size > MAX_VALUES:
             raise InputError(f"it holds more than the limit of {MAX_VALUES:,} joint values; split the bag")
         if len(self._joints) > MAX_JOINTS:
             raise InputError(f"it names more joints than the limit of {MAX_JOINTS}; choose topics with --position")

@@ -44,10 +44,10 @@ def _write(recording: Recording, folder: Path) -> None:
     def header(stamp: int, frame: str = "") -> Any:
         return types["std_msgs/msg/Header"](types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9)), frame)
 
-    def joint_state(stamp: int, names: list[str], position: Floats, velocity: Floats = none) -> Any:
-        return types[_JOINT_STATE](
-            header(stamp), names, np.ascontiguousarray(position), np.ascontiguousarray(velocity), none
-        )
+    def joint_state(
+        stamp: int, names: list[str], position: Floats, velocity: Floats = none, effort: Floats = none
+    ) -> Any:
+        return types[_JOINT_STATE](header(stamp), names, *map(np.ascontiguousarray, (position, velocity, effort)))
 
     info = Info(
         pace=__version__,
@@ -71,9 +71,10 @@ def _write(recording: Recording, folder: Path) -> None:
     parked = np.tile(list(recording.parked.values()), (len(sampled), 1))
     for stamp, position in zip(sampled, np.hstack([recording.position, parked]), strict=True):
         messages.append((stamp, STATE_TOPIC, joint_state(stamp, [*joints, *recording.parked], position)))
-    aim, rows = recording.target_velocity, latest(commands.time, recording.time)
+    with_target, rows = (recording.target_velocity, recording.feed_forward), latest(commands.time, recording.time)
     for stamp, target, row in zip(stamps(commands.time), commands.target, rows, strict=True):
-        messages.append((stamp, TARGET_TOPIC, joint_state(stamp, joints, target, none if aim is None else aim[row])))
+        sent = (none if each is None else each[row] for each in with_target)
+        messages.append((stamp, TARGET_TOPIC, joint_state(stamp, joints, target, *sent)))
     if imu := recording.imu:
         vector, unknown = types["geometry_msgs/msg/Vector3"], np.zeros(9)
         no_orientation = types["geometry_msgs/msg/Quaternion"](0.0, 0.0, 0.0, 0.0), np.append(-1.0, np.zeros(8))

@@ -28,6 +28,8 @@ _KEYS = {
     "kp": "kp stiffness p_gains",
     "kd": "kd d_gains",
     "target_velocity": "target_velocity des_dof_vel",
+    "feed_forward": "feed_forward feedforward tau_ff torque_ff effort_ff ff_torque feedforward_torque target_torque",
+    "velocity": "velocity velocities dof_vel joint_vel dq",
     "holdout": "holdout",
     "enabled": " ".join(["enabled enable is_enabled", *(f"{one}_{other}" for one in _DEVICES for other in _STATES)]),
     "servo_rate": "servo_rate",
@@ -136,5 +138,7 @@ def as_columns(content: Mapping[str, Any], naming: Naming) -> Found:
         try:
             found[role, joint] = column, values if role == "joint" else values.astype(float, copy=False)
         except ValueError as error:
+            if role == "velocity":  # no result rests on it
+                continue
             raise InputError(f"'{keys[at]}' holds text ({str(error)[-40:]}); put a number or null there") from error
     return with_lists_spread(found)

@@ -10,7 +10,9 @@ _WORDS = {
     "velocity": "velocity velocities vel dq qd qvel speed",
     "kp": "kp stiffness",
     "kd": "kd",
-    "unused": "effort torque tau current temperature temp error acceleration acc",
+    "torque": "effort efforts torque torques tau",
+    "feed_forward": "ff feedforward",
+    "unused": "current temperature temp error acceleration acc",
 }
 _KIND = {word: kind for kind, words in _WORDS.items() for word in words.split()}
 _WORD = "|".join(sorted(_KIND, key=len, reverse=True))
@@ -48,15 +50,15 @@ _SENSORS = {
 }
 _SENSOR_UNITS = {"deg/s": "deg/s", "°/s": "deg/s", "dps": "deg/s", "g": "g"}
 _INDEX = r"[.\[/](\d+)\]?(?=/|$)"
-_OF_JOINTS = ("target", "position", "kp", "kd", "target_velocity")
+_OF_JOINTS = ("target", "position", "kp", "kd", "target_velocity", "feed_forward", "velocity")
 MAX_HEADING = 300
 LIST = "[]"  # ends the heading of a column whose cells are lists
 
 
 @dataclass(frozen=True)
 class Column:
-    # time, command_time, joint, holdout, target, position, target_velocity, kp, kd, enabled, "bare" for a name alone,
-    # or "unused"; imu_time, or gyro or accel with the axis in place of a joint
+    # time, command_time, joint, holdout, target, position, target_velocity, feed_forward, velocity, kp, kd, enabled,
+    # "bare" for a name alone, or "unused"; imu_time, or gyro or accel with the axis in place of a joint
     role: str
     joint: str = ""
     unit: str | None = None
@@ -81,8 +83,10 @@ def read_path(heading: str, plain: Column) -> Column:
     joint = [*([] if kinds[-2] & {"target", "measured"} else groups[-1:]), *re.findall(_INDEX, heading)]
     if own.role in ("target", "position"):
         role = "target" if commanded else "position"
+    elif "velocity" in kinds[-1]:
+        role = "target_velocity" if commanded else "velocity"
     else:
-        role = "unused" if not commanded else "target_velocity" if "velocity" in kinds[-1] else own.role
+        role = "unused" if not commanded else "feed_forward" if "torque" in kinds[-1] else own.role
     return Column(role, joint[-1] if joint else "", own.unit) if role in _OF_JOINTS else Column("unused")
 
 
@@ -100,7 +104,7 @@ def read_heading(heading: str) -> Column:
         return Column(_SINGLES[text.lower().replace(" ", "_")])
     if switch := _switch_column(text):
         return switch
-    text = _CAMEL.sub("_", text)
+    text = re.sub("(?i)feed[ _-]forward", "feedforward", _CAMEL.sub("_", text))
     prefix = match[0] if (match := _PREFIX.match(text)) else ""
     suffix = match[0] if (match := _SUFFIX.search(text, len(prefix))) else ""
     kinds = {_KIND.get(word) for word in re.split(_GAP, f"{prefix} {suffix}".lower())}
@@ -108,7 +112,13 @@ def read_heading(heading: str) -> Column:
     if "unused" in kinds or not text:
         role = "unused"
     elif "velocity" in kinds:
-        role = "target_velocity" if "target" in kinds else "unused"
+        role = (
+            "target_velocity" if kinds & {"target", "feed_forward"} else "unused" if "torque" in kinds else "velocity"
+        )
+    elif kinds & {"torque", "feed_forward"}:
+        role = (
+            "feed_forward" if kinds & {"target", "feed_forward"} and not kinds & {"kp", "kd", "position"} else "unused"
+        )
     else:
         role = next((kind for kind in ("kp", "kd", "target", "position") if kind in kinds), "")
         role = role or ("position" if "measured" in kinds else "bare")

@@ -18,9 +18,11 @@ from pace.record.units import TIME_UNITS
 
 Key = tuple[str, str]  # a role, and a `folded` joint or an axis
 Found = dict[Key, tuple[Column, Any]]
-_SENT = ("target", "kp", "kd", "target_velocity")
-_OPTIONAL = ("kp", "kd", "target_velocity", "holdout", "enabled")  # an empty column of these counts as absent
+_SENT = ("target", "kp", "kd", "target_velocity", "feed_forward")
+# An empty column of these counts as absent.
+_OPTIONAL = ("kp", "kd", "target_velocity", "feed_forward", "velocity", "holdout", "enabled")
 _DEVICE = "(?:is|torque|motors?|drives?|servos?|power|actuators?|joints?)"
+_NAMES_FEED_FORWARD = re.compile(r"(?<![a-z])ff(?![a-z])|forward", re.IGNORECASE)
 _TO_SI = {"deg/s": np.pi / 180, "g": 9.80665}
 _ADVICE = {"time": "head one `time`", "target": "head each like FL_hip_target, or give --target and --position"}
 _LEAST_EMPTY = 0.1  # of the rows; fewer empty cells are damage, and not a layout
@@ -35,6 +37,10 @@ def needed(columns: Sequence[Column]) -> dict[Key, tuple[int, Column]]:
             role, joint = ("unused", "") if (switched := _switched_joint(joint, joints)) is None else (role, switched)
         if role == "bare" and ("target", joint) in keys and ("position", joint) not in keys:
             role = "position"
+        if role in ("feed_forward", "velocity") and (joint not in joints or (role, joint) in places):
+            if role == "feed_forward" and joint in joints and _NAMES_FEED_FORWARD.search(columns[at].heading):
+                places[role, joint] = at, columns[at]  # a commanded torque beside it is the whole one
+            continue
         if (role, joint) in places:
             both, what = (
                 f"'{places[role, joint][1].heading}' and '{columns[at].heading}'",
@@ -123,8 +129,10 @@ def _from_wide(data: dict[Key, Any], found: Found, imu: ImuLog | None) -> Log:
     if numbered := all(joint.isdecimal() or not joint for joint in joints):
         joints.sort(key=lambda joint: int(joint or 0))
     arrays: dict[str, Any] = {}
-    for role in ("position", *_SENT):
+    for role in ("position", *_SENT, "velocity"):
         own = {joint: each for joint in joints if (each := data.get((role, joint), data.get((role, "")))) is not None}
+        if own and role in ("feed_forward", "velocity"):  # some joints may have none
+            own = {joint: own.get(joint, np.zeros_like(next(iter(own.values())))) for joint in joints}
         if own and (lacking := [joint for joint in joints if joint not in own]):
             raise InputError(
                 f"it has {role} columns for some joints but not for {listing(lacking)}; add them, or delete the others"
@@ -164,7 +172,7 @@ def _merged(log: Log, command_time: Floats | None) -> Log:
         raise InputError("its commands are out of order, or do not overlap its states in time; give both on one clock")
     rows = np.flatnonzero(read & (log.time >= sent_at[sent][0]))
     held, picked = np.flatnonzero(sent)[latest(log.time[rows], sent_at[sent])], dict[str, Any]()
-    for role in (*_SENT, "time", "position", "holdout", "enabled"):
+    for role in (*_SENT, "time", "position", "velocity", "holdout", "enabled"):
         if np.ndim(each := getattr(log, role)) > (role in _SENT):
             picked[role] = each[rows if len(each) == len(read) and role not in _SENT else held]
     message = f"{sent.sum()} rows have targets and {read.sum()} have positions; each target is held until the next"
@@ -185,7 +193,7 @@ def _from_long(data: dict[Key, Any], imu: ImuLog | None) -> Log:
             raise InputError(
                 f"'{joint}' has rows at other times than '{joints[0]}'; give every joint a row at each time"
             )
-    roles = [role for role in ("position", *_SENT) if (role, "") in data]
+    roles = [role for role in ("position", *_SENT, "velocity") if (role, "") in data]
     arrays: dict[str, Any] = {role: np.broadcast_to(data[role, ""], time.shape)[np.column_stack(own)] for role in roles}
     if ("holdout", "") in data:
         arrays["holdout"] = np.nan_to_num(data["holdout", ""][own[0]])

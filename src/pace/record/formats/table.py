@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pace.arrays import Floats
 from pace.errors import InputError, Notice
 from pace.files import read_text
 from pace.record.formats.headings import LIST, MAX_HEADING, Column, unit_in
@@ -33,7 +34,7 @@ def read_table(path: Path, naming: Naming) -> tuple[Found, list[str], list[Notic
             units, index = [unit_in(cell) for cell in cells] + [None] * len(columns), number - 1
             columns = [replace(each, unit=each.unit or unit) for each, unit in zip(columns, units, strict=False)]
     places, notices = needed(columns), []
-    last = max(at for at, _ in places.values())
+    last = max(at for (role, _), (at, _) in places.items() if role != "velocity")
     if not ends_whole and _is_cut(lines, delimiter, last):
         notices.append(Notice("lost_data", f"line {len(lines)}, the last, is cut off and left out"))
         lines.pop()
@@ -42,9 +43,17 @@ def read_table(path: Path, naming: Naming) -> tuple[Found, list[str], list[Notic
     body, mark = rows(lines, delimiter, index + 1), ""
     while batch := [row for row in islice(body, _BATCH) if row[1] != headings]:
         _check_widths(batch, len(headings), last, delimiter)
-        sample = [cells[at] for _, cells in batch[:500] for key, (at, _) in places.items() if key[0] != "joint"]
+        sample = [
+            cells[at]
+            for _, cells in batch[:500]
+            for key, (at, _) in places.items()
+            if key[0] not in ("joint", "velocity")
+        ]
         mark = mark or decimal_mark([cell for cell in sample if "[" not in cell])
         for (role, joint), (at, _) in places.items():
+            if role == "velocity":
+                parts[role, joint].append(_speeds(batch, at, mark))
+                continue
             cells, numbered = [cells[at] for _, cells in batch], [number for number, _ in batch]
             if role == "joint":
                 part = np.array(
@@ -64,6 +73,14 @@ def read_table(path: Path, naming: Naming) -> tuple[Found, list[str], list[Notic
         headings,
         notices,
     )
+
+
+def _speeds(batch: Sequence[Row], at: int, mark: str) -> Floats:
+    """No result rests on a logged speed, so one that cannot be read is none."""
+    try:
+        return numbers([cells[at] for _, cells in batch], mark, "", [number for number, _ in batch])
+    except (InputError, IndexError):
+        return np.full(len(batch), np.nan)
 
 
 def _find_header(lines: Sequence[str], naming: Naming) -> tuple[int, str, list[str], list[Column]]:

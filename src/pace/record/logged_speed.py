@@ -1,0 +1,38 @@
+"""Compares the speed that the drives report with the slope of their positions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pace.arrays import Floats, moving_average
+from pace.errors import Notice, listing
+from pace.record.recording import sample_period
+
+SPAN = 0.02  # s to either side, over which both are averaged
+MIN_SPEED = 0.1  # rad/s; a slower joint's speed is mostly noise
+AGREEING = (0.6, 1.5)  # times the slope; a drive's filter lowers the speed that it reports
+
+
+def speed_notices(
+    logged: Floats, time: Floats, position: Floats, to_radians: float, joints: Sequence[str]
+) -> list[Notice]:
+    """`logged` may be in rad/s, or in the unit of the file's angles. Rows in which it is all zero were not filled in."""
+    if logged.dtype.kind not in "iuf":
+        return []
+    logged, reach = np.nan_to_num(logged, posinf=0, neginf=0), max(1, round(SPAN / sample_period(time)))
+    if not (filled := logged.any(axis=1)).any():
+        return []
+    speed, slope = (moving_average(each, reach)[filled] for each in (logged, np.gradient(position, time, axis=0)))
+    # Medians over each joint's faster half, so that noise, a spike or a gap does not count.
+    faster = np.argsort(np.abs(slope), axis=0)[len(slope) // 2 :]
+    speed, slope = (np.take_along_axis(each, faster, axis=0) for each in (speed, slope))
+    moving = (np.median(np.abs(slope), axis=0) > MIN_SPEED) & speed.any(axis=0)
+    ratio = np.median(speed / np.where(slope == 0, np.inf, slope), axis=0)
+    agrees = [(AGREEING[0] < each) & (each < AGREEING[1]) for each in (ratio, ratio * to_radians)]
+    if not (wrong := moving & ~np.any(agrees, axis=0)).any():
+        return []
+    message = (
+        f"the logged speed of {listing(np.compress(wrong, joints), 4)} is {ratio[wrong][0]:.2g} times the slope of the "
+        "position. The fit does not use it, but a policy would: check its unit, sign and gear ratio in the driver"
+    )
+    return [Notice("speed_disagrees", message)]

@@ -103,6 +103,7 @@ class Parameter(_Frozen):
     value: float | list[float]
     low: float | list[float] | None = None
     high: float | list[float] | None = None
+    repeatability: float | list[float] | None = None  # half of the interval's width by noise alone
 
     def at(self, end: str) -> float | list[float]:
         stated: float | list[float] | None = getattr(self, end)
@@ -222,7 +223,7 @@ class Dynamics(_Frozen):
             if name not in TERMS:
                 raise ValueError(f"unknown term '{name}'; {suggestion(name, TERMS)}")
             term = TERMS[name]
-            shapes = {np.shape(parameter.at(end)) for end in ("value", "low", "high")}
+            shapes = {np.shape(parameter.at(end)) for end in ("value", "low", "high", "repeatability")}
             if shapes != {() if term.shared else (len(self.joints),)}:
                 count = "one number" if term.shared else f"{len(self.joints)} numbers, one for each joint"
                 raise ValueError(f"{name} needs {count}")
@@ -235,6 +236,12 @@ class Dynamics(_Frozen):
                 raise ValueError(f"{name} cannot be above {term.most:g}")
             if term.unit == "s" and np.max(parameter.value) > MAX_DELAY:
                 raise ValueError(f"{name} is in seconds and cannot pass {MAX_DELAY:g}")
+        for draw in self.draws:
+            for name, value in draw.items():
+                if name not in TERMS or np.shape(value) != (() if TERMS[name].shared else (len(self.joints),)):
+                    raise ValueError(f"draws has '{name}' with other joints, or no such term exists; delete draws")
+                if np.min(value) < TERMS[name].least or (TERMS[name].unit == "s" and np.max(value) > MAX_DELAY):
+                    raise ValueError(f"draws has an impossible {name}; delete draws")
         return self
 
     def values(self, joints: Sequence[str], end: str = "value", of_the_log: bool = False) -> Values:
@@ -254,6 +261,16 @@ class Dynamics(_Frozen):
             for name, parameter in self.parameters.items()
             if of_the_log or not TERMS[name].of_the_log
         }
+
+    def drawn(self) -> list[Self]:
+        """Each of `draws`, as dynamics. There are none once a value has been edited to lie outside its interval."""
+        values, low, high = (self.values(self.joints, end) for end in ("value", "low", "high"))
+        if any(((values[name] < low[name]) | (values[name] > high[name])).any() for name in values):
+            return []
+        return [
+            self.with_values({name: np.full(len(self.joints), each) for name, each in draw.items()})
+            for draw in self.draws
+        ]
 
     def with_values(self, values: Values, **changes: Any) -> Self:
         """A copy with only these terms, in the order of `joints`, and no intervals."""

@@ -19,7 +19,14 @@ OF_THE_IMU = [name for name, term in TERMS.items() if term.of_the_imu]
 PLAIN = {"armature": 0.02, "damping": 0.3, "friction": 0.3, "delay": 0.0062, "bias": 0.02}
 # Some have no slope at their neutral value, and the others change the loop that every column passes through.
 FIRMWARE = {"velocity_filter": 0.006, "torque_lag": 0.002, "target_filter": 0.01, "target_slew": 0.15, "kd_scale": 1.2}
-LOSSES = {"torque_fade": 0.1, "load_friction": 0.1, "stiction": 0.1, "torque_scale": 0.9, "joint_delay": 0.001}
+LOSSES = {
+    "torque_fade": 0.1,
+    "load_friction": 0.1,
+    "stiction": 0.1,
+    "torque_scale": 0.9,
+    "joint_delay": 0.001,
+    "drag": 0.002,
+}
 RIG = {"cable_stiffness": 2.0, "cable_torque": 0.3, "clock_scale": 1.05, "mass_scale": 1.1, "torque_offset": 0.1}
 
 

@@ -28,6 +28,20 @@ from support.ros import (
 )
 
 
+# A fit can end before the test has discovered its node, so this one waits for a listener.
+FIT_ONCE_HEARD = """
+from pace_ros import fit, node as shared
+
+def run(node):
+    fitting = fit.Fitting(node)
+    node.spin_until(lambda: node.ros.count_subscribers(node.ros.resolve_topic_name("pace/fit/status")) > 0)
+    node.spin_until(lambda: False, 1)
+    return fitting.run()
+
+shared.run("pace_fit", run)
+"""
+
+
 @pytest.mark.parametrize("drive", ["effort", "gains"])
 def test_excite_record_and_fit_recover_the_hidden_dynamics(stage, drive):
     write_robot(stage.folder, drive=drive)
@@ -40,13 +54,17 @@ def test_excite_record_and_fit_recover_the_hidden_dynamics(stage, drive):
 
     for name in ("robot.yaml", "leg.xml"):  # the bag needs neither
         (stage.folder / name).unlink()
-    assert stage.exit_status(start_node(stage, "fit", bag="bag")) == 0
+    assert stage.exit_status(start_node(stage, ["-c", FIT_ONCE_HEARD], bag="bag")) == 0
     stage.wait(lambda: stage.fit and stage.fit[-1]["stage"] == "done")
     assert stage.fit[-1]["report"] == str(stage.folder / "bag_fit/report.html") and "fitting" in str(stage.fit)
     found = json.loads((stage.folder / "bag_fit/dynamics.json").read_text())
     assert_hidden_dynamics(found)
     recorded = found["made_from"]["recordings"][0]
-    assert [(each["held_out"], each["kp"][0]) for each in recorded["segments"]] == [(False, 25), (True, 37.5)]
+    assert [(each["held_out"], each["kp"][0]) for each in recorded["segments"]] == [
+        (False, 25),
+        (False, 37.5),
+        (True, 37.5),
+    ]
     assert (found["verdict"]["status"], found["made_from"]["firmware"]) == ("good", "test drives") and recorded[
         "simulated"
     ]

@@ -33,8 +33,9 @@ KINDS = {
     "foot_mass": lambda random: random.uniform(0.01, 0.08),  # kg
     "true_kp": lambda random: random.uniform(0.87, 1.13),  # of the stated one
     "true_kd": lambda random: random.uniform(0.75, 1.25),
-    "cogging": lambda random: random.uniform(0.02, 0.1),  # N m
     "drag": lambda random: random.uniform(0.001, 0.004),  # N m per (rad/s)²
+    "cogging": lambda random: random.uniform(0.02, 0.1),  # N m
+    "warming": lambda random: random.uniform(0.05, 0.25),  # the share by which friction falls during a run
 }
 
 
@@ -102,6 +103,8 @@ def _log(lab, target, scales, random):
         force[:] = torque - cable * (position - POSTURE - 0.2)
         if cogging or drag:
             force -= cogging * np.sin(42 * position) + drag * velocity * np.abs(velocity)
+        if warming := get("warming"):  # the true friction is that of the middle of the run
+            model.dof_frictionloss[-3:] = lab.true["friction"] * (1 + warming * (0.5 - k / len(gains)))
         mujoco.mj_step(model, data)
     lead = lab.steps * get("reads_after_sleeping", 0) + round(get("commands_stamped_late", 0) * RATE)
     rows = settling + lead + lab.steps * np.arange(len(target))

@@ -137,7 +137,7 @@ def reason_in(bag):
 
 
 def assert_damped(stage):
-    stage.wait(lambda: stage.sample.state == "damping")
+    stage.wait(lambda: stage.sample and stage.sample.state == "damping")
     assert not any(stage.sample.kp) and all(stage.sample.kd)
 
 

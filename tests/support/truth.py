@@ -63,7 +63,7 @@ def simulate(xml, joints, target, kp, kd, dynamics, step=0.0025, delay_position=
     data.qpos[angles] = reading = target[0]
     data.qpos[angles] += bias
     kp, kd, filtered = np.broadcast_to(kp, target.shape), np.broadcast_to(kd * get("kd_scale", 1), target.shape), 0
-    position, asked = np.empty_like(target), np.empty_like(target)
+    position, asked, lagging = np.empty_like(target), np.empty_like(target), 0
     for k in range(len(target)):
         angle, speed = data.qpos[angles] - bias, data.qvel[dofs]
         position[k] = reading = np.clip(reading, angle - play, angle + play) if "backlash" in dynamics else angle
@@ -74,10 +74,16 @@ def simulate(xml, joints, target, kp, kd, dynamics, step=0.0025, delay_position=
             least, most = (sign * limit * np.clip(1 - sign * speed * get("torque_fade"), 0, 1) for sign in (-1, 1))
         asked[k] = np.minimum(np.maximum(kp[k] * (goal - reading) - kd[k] * filtered, least), most)
         torque = delayed(asked, k) if delay_position == "torque" else asked[k]
+        if "torque_lag" in dynamics:  # the mean over the step, of a first-order lag behind a held torque
+            ratio = step / get("torque_lag")
+            gap = (torque if k == 0 else lagging) - torque
+            lagging, torque = torque + gap * np.exp(-ratio), torque - gap * np.expm1(-ratio) / ratio
         data.qfrc_applied[dofs] = torque = get("torque_scale", 1) * torque + get("torque_offset", 0)
         if "load_friction" in dynamics or "stiction" in dynamics:
             sticking = get("stiction", 0) * np.exp(-((speed / get("stribeck_speed", 1)) ** 2))
             model.dof_frictionloss[dofs] = get("friction", 0) + get("load_friction", 0) * abs(torque) + sticking
+        if "drag" in dynamics:
+            model.dof_frictionloss[dofs] = get("friction", 0) + get("drag") * speed**2
         mujoco.mj_step(model, data)
         if torques is not None:
             torques[k] = torque + data.qfrc_passive[dofs] + data.qfrc_constraint[dofs]
@@ -107,6 +113,8 @@ def further_terms(random, joints):
         "link_mass": {"mass_scale": 1 + np.resize([0, -0.15, 0.2], joints)},
         "link_com": {"com_x": np.resize([0, 0, 0.012], joints), "com_z": np.resize([0, 0, -0.015], joints)},
         "base_tilt": {"base_roll": random.uniform(0.04, 0.08), "base_pitch": random.uniform(-0.08, -0.04)},
+        "drag": {"drag": each(0.002, 0.005)},
+        "torque_lag": {"torque_lag": random.uniform(0.005, 0.008)},
     }
 
 

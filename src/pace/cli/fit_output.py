@@ -28,7 +28,7 @@ def show_parameters(result: "Fit", hidden: "Dynamics | None") -> None:
             columns.append([plain(each) for each in side.get(name, [TERMS[name].neutral] * len(dynamics.joints))])
     show_table(headings, [units, *zip(*columns, strict=True)])
     for name in (each for each in dynamics.terms if TERMS[each].shared and each != "delay"):
-        say(f"{name}: {plain(values[name][0])} {TERMS[name].unit}")
+        say(f"{name}: {plain(values[name][0])} {TERMS[name].unit}".removesuffix(" 1"))
     for group in dynamics.shared_motors:
         say(f"{' and '.join(group.joints)} share their motors{', by the data alone' if group.guessed else ''}")
     if "delay" in values:

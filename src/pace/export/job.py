@@ -19,7 +19,7 @@ from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.sim.drives import as_fitted, guessed_gains, overruled_by, with_drives
 from pace.sim.other_gains import alternatives, unseen_gains_notices
-from pace.terms import in_effect, members
+from pace.terms import TERMS, in_effect, members
 from pace.trust import doubts
 
 POLICY_PERIOD = 0.02  # s; nearly every walking policy runs at 50 Hz
@@ -85,6 +85,7 @@ def export(
     notices = doubts(dynamics, force, "export it")
     output = Output(out, robot.files, force, lambda path: marked(MARK)(path) or vector.is_vector(path))
     values = in_effect(dynamics.values([robot.joint(name).name for name in names]))
+    values = {name: value for name, value in values.items() if not TERMS[name].of_the_stand}
     robot = with_drives(as_fitted(robot, dynamics), names, kp, kd, None)
     step = step or POLICY_PERIOD / round(POLICY_PERIOD / dynamics.simulation.step)
     explicit = {"step": step / substeps, "servo_rate": 1 / step, "integrator": "euler"}

@@ -38,7 +38,7 @@ def translate(
     if (unshared := felt_alone(model.values, joints, groups)) is not None:
         model = change("the motors that joints share", replace(model, values=unshared, shares_motors=False))
     kept = members([*target.terms, "delay"])
-    for family in families(name for name in fit.values if name not in kept and not TERMS[name].of_the_stand):
+    for family in families(name for name in fit.values if name not in kept):
         model = change(family, _without(family, model, substitutes, kp, kd))
     if target.stribeck_speed and "stiction" in model.values:
         speed = {"stribeck_speed": np.full_like(kp, target.stribeck_speed)}
@@ -64,7 +64,12 @@ def translate(
 
 def _without(family: str, model: JointModel, substitutes: bool, kp: Floats, kd: Floats) -> JointModel:
     rest = {name: value for name, value in model.values.items() if name not in members([family])}
-    if substitutes:
+    if substitutes and TERMS[members([family])[0]].lags_torque:  # to first order it is a delay of the torque
+        lag, delay = model.values[family], total_delay(rest)
+        if model.delay_position == "command":
+            rest = with_delay_moved(with_delay(rest, lag), "torque", kp, kd)
+        rest = with_delay(rest, delay + lag)
+    elif substitutes:
         for name in set(members([family])) & set(model.values):
             rest |= TERMS[name].substitute(model.values, acting_gains(model.values, kp, kd)[1])
     return replace(model, values=rest)

@@ -17,7 +17,7 @@ from pace.fit.fitter import Fitted
 from pace.fit.notices import excited_frequency
 from pace.fit.options import Options
 from pace.fit.space import Space
-from pace.fit.structure import ablation_rms
+from pace.fit.structure import ablations
 from pace.fit.uncertainty import Uncertainty
 from pace.fit.verdict import judge
 from pace.problem.imu import base_summary
@@ -41,7 +41,7 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
     for name in uncertainty.bent_by_bound:
         message = f"a value is held on its bound, and the {name} makes up for that; its interval covers the difference"
         notices.append(Notice("bent_by_bound", message, name))
-    ends = np.vstack([best.vector, uncertainty.low, uncertainty.high])
+    ends = np.vstack([best.vector, uncertainty.low, uncertainty.high, uncertainty.repeatability])
     if lead := problem.corrections.command_lead:  # it is a guess, and the delay has all of its error
         delay = space.of(["delay"])
         ends[1, delay], ends[2, delay] = 0, ends[2, delay] + lead
@@ -51,7 +51,7 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
         if shared.any() and not (shared & space.fixed).any():
             # Each joint's sum was fitted. The least one becomes the shared value.
             least = ends[:, np.flatnonzero(own & estimate.free)[ends[0, own & estimate.free].argmin()]].copy()
-            ends[:, own], ends[:, shared] = (ends[:, own] - least[0]).clip(0), least[:, None]
+            ends[:3, own], ends[:, shared] = (ends[:3, own] - least[0]).clip(0), least[:, None]
             in_use |= shared
     terms = [name for name in space.terms if in_use[space.term == name].any()]
     sliding = [problem.robot.joint(joint).sliding for joint in space.joints]
@@ -67,7 +67,7 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
         joints=list(space.joints),
         terms=terms,
         delay_position=best.delay_position,
-        parameters={name: _parameter(name, sliding, *ends[:, space.term == name]) for name in terms},
+        parameters={name: _parameter(name, sliding, ends[:, space.term == name]) for name in terms},
         simulation=problem.mounted.simulation,
         effort_limit=[float(limit) if np.isfinite(limit) else None for limit in problem.mounted.limits.effort],
         shared_motors=[each for each in problem.mounted.shared_motors if sharing & set(each.joints)],
@@ -84,7 +84,7 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
             "model_sha256": problem.robot.model_sha256,
             "base_rpy": list(problem.robot.base_rpy),
             "excited_up_to_hz": excited_frequency(objective),
-            "bought": ablation_rms(estimate),
+            "bought": {family: lesser.rms for family, lesser in ablations(estimate).items()},
             "recordings": [_provenance(each.recording) | _base(each) for each in traces],
             "optimizer": options.optimizer,
             "seed": options.seed,
@@ -104,11 +104,12 @@ def _robots_own(space: Space, draw: Floats, chosen: Sequence[str]) -> dict[str, 
     }
 
 
-def _parameter(name: str, sliding: Sequence[bool], value: Floats, low: Floats, high: Floats) -> Parameter:
+def _parameter(name: str, sliding: Sequence[bool], ends: Floats) -> Parameter:
     term = TERMS[name]
     units = [term.slide_unit if slides else term.unit for slides in sliding]
-    plain = [array.item() if term.shared else array.tolist() for array in (value, low, high)]
-    return Parameter(unit=units[0] if len(set(units)) == 1 else units, value=plain[0], low=plain[1], high=plain[2])
+    value, low, high, repeatability = (each.item() if term.shared else each.tolist() for each in ends)
+    unit = units[0] if len(set(units)) == 1 else units
+    return Parameter(unit=unit, value=value, low=low, high=high, repeatability=repeatability if ends[3].any() else None)
 
 
 def _base(traces: Traces) -> dict[str, Any]:

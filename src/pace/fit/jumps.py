@@ -23,12 +23,13 @@ BETTER = 0.7  # of the torque's unexplained variance
 
 
 def other_delay_position(search: Search, estimate: Estimate) -> Iterator[Choice]:
-    """A delayed torque imitates a lag inside the loop, and so hides it. Each such lag is tried in its place."""
+    """A delayed torque imitates a lag inside the loop, or a weak kd, and so hides them. Each is tried in its place."""
     if _may_move_delay(search, estimate):
         search.on_stage("trying the other delay position")
-        yield _with_delay_moved(search, estimate, estimate.terms)
+        yield (moved := _with_delay_moved(search, estimate, estimate.terms))
+        lacks_damping = (moved.vector[search.space.of(["damping"])] == 0).any()
         for term in _addable(search, estimate) if estimate.best.delay_position == "torque" else ():
-            if term.lags_velocity or term.lags_torque:
+            if term.lags_velocity or term.lags_torque or (lacks_damping and term.overrides("shape_kd")):
                 yield _with_delay_moved(search, estimate, members([*estimate.terms, term.name]))
 
 

@@ -112,9 +112,9 @@ class Linear:
         felt = np.append(from_imu, from_imu.mean())[self.space.joint]
         return replace(linear, hidden_variance=ALIGNED**2 * (linear.noise.of_step + felt) * samples / limbs)
 
-    def with_unexplained(self, samples: int) -> "Linear":
+    def with_unexplained(self, samples: int, usual_pull: float = USUAL_PULL) -> "Linear":
         """For the intervals: what no term explains may have pulled on any value."""
-        pulling = self.noise.unexplained + USUAL_PULL * self.noise.systematic
+        pulling = self.noise.unexplained + usual_pull * self.noise.systematic
         hidden = ALIGNED**2 * pulling * samples / (self.space.limb.max(initial=0) + 1)
         return replace(self, hidden_variance=self.hidden_variance + hidden)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pace.arrays import Mask, interpolate, noise_level
 from pace.control import torque_range, true_kd
-from pace.errors import Notice
+from pace.errors import Notice, listing
 from pace.fit.estimate import ENCODER_NOISE, Estimate
 from pace.fit.fitter import Fitted
 from pace.fit.objective import Objective
@@ -15,7 +15,8 @@ from pace.fit.space import SHARED
 from pace.fit.stillness import travelled
 from pace.problem.match import STILL
 from pace.problem.score import Traces, rms_by_joint
-from pace.terms import TERMS, gear, total_delay
+from pace.terms import TERMS, clock_rate, gear, total_delay
+from pace.terms.rig import CableStiffness
 
 SLOW = 2.0  # Hz; a gait is faster than this
 SATURATED = 0.01  # of the time
@@ -41,6 +42,7 @@ def fit_notices(fitted: Fitted, finished: bool, terms_were_chosen: bool = False)
     return [
         *notices,
         *_unexplained(estimate),
+        *_of_the_rig(objective, estimate),
         *(_doubtful_spring(objective, estimate) if terms_were_chosen else ()),
         *_slow_sweep(objective, estimate),
         *_saturation(objective, estimate),
@@ -88,6 +90,19 @@ def _unexplained(estimate: Estimate) -> Iterator[Notice]:
     if (noise := estimate.best.noise).unexplained:
         left = np.sqrt(noise.total - noise.white) * 1e3
         yield Notice("unexplained", f"{left:.1f} mrad of the error is systematic, so the intervals are widened for it")
+
+
+def _of_the_rig(objective: Objective, estimate: Estimate) -> Iterator[Notice]:
+    space = objective.space
+    values, left_out = space.values(estimate.best.vector), "so training and the exports leave it out"
+    if (stiffness := values.get(CableStiffness.name, space.scale.full(0))).any():
+        pulled = np.compress(stiffness > 0.1 * stiffness.max(), space.joints)
+        message = f"a cable or a spring pulls on {listing(pulled, 4)}, with up to {stiffness.max():.2g} N m/rad"
+        advice = "If it is part of the robot, give the joint that stiffness in the model"
+        yield Notice("cable", f"{message}. It is taken for the rig's, {left_out}. {advice}")
+    if (clock := float(np.max(clock_rate(values)))) != 1:
+        message = f"the loop ran {clock - 1:.1%} slower than its logged times say. That is the logger's, {left_out}"
+        yield Notice("slow_clock", f"{message}; log the time at which each row is read")
 
 
 def _doubtful_spring(objective: Objective, estimate: Estimate) -> Iterator[Notice]:

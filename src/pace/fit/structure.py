@@ -17,7 +17,7 @@ from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, members
 from pace.terms.transmission import MotorSharing
 
 MAX_ROUNDS = 12
-MAX_LOSSES = 3  # refits that may lose in one round
+MAX_LOSSES = 4  # refits that may lose in one round
 # A linearisation underestimates a large gain by up to this share of it. For a term that was probed at a guessed size,
 # it does so by the second share of the gain's logarithm.
 UNDERESTIMATE, GUESSED_UNDERESTIMATE = 0.04, 0.75
@@ -45,9 +45,9 @@ def select_structure(search: Search, estimate: Estimate) -> Estimate:
     return replace(best, choices=choices, screening=models.screening if best is incumbent else None)
 
 
-def ablation_rms(estimate: Estimate) -> dict[str, float]:
-    """For each term that was chosen beyond the paper's, the cross-validated RMS of the model without it."""
-    known = {each.terms: each.rms for each in estimate.choices if each.delay_position == estimate.best.delay_position}
+def ablations(estimate: Estimate) -> dict[str, Choice]:
+    """For each term that was chosen beyond the paper's, the model without it."""
+    known = {each.terms: each for each in estimate.choices if each.delay_position == estimate.best.delay_position}
     lesser = {each: without(estimate.terms, each) for each in optional(estimate.terms) if each not in PAPER_TERMS}
     return {family: known[terms] for family, terms in lesser.items() if terms in known}
 

@@ -9,9 +9,10 @@ import numpy as np
 from pace.arrays import Floats, Mask
 from pace.dynamics import MAX_SERVO_RATE, Simulation
 from pace.fit.estimate import Estimate
-from pace.fit.linear import Linear
+from pace.fit.linear import MIN_NOISE, USUAL_PULL, Linear
 from pace.fit.objective import Objective
 from pace.fit.selection import Choice, explicable, optional
+from pace.fit.structure import ablations
 from pace.sim.convert import convert
 from pace.terms import TERMS, members
 
@@ -28,6 +29,7 @@ class Uncertainty:
 
     low: Floats  # the ends of the 95 % intervals
     high: Floats
+    repeatability: Floats  # half of their width by noise alone, within which two fits of one motion should agree
     draws: Floats  # (draws, parameters) robots that the data allows, with the delay where the estimate has it
     position_in_doubt: bool = False
     bent_by_bound: tuple[str, ...] = ()  # the terms that would change clearly, if another value could pass its bound
@@ -37,19 +39,26 @@ class Uncertainty:
         """Of a search that was stopped. All that is known of a value is its bounds."""
         space, vector, open_ = objective.space, estimate.best.vector, estimate.free | objective.space.unknown
         low, high = (np.where(open_, bound, vector) for bound in (space.low, space.high))
-        return cls(np.minimum(low, vector), np.maximum(high, vector), np.empty((0, len(vector))))
+        return cls(np.minimum(low, vector), np.maximum(high, vector), high - low, np.empty((0, len(vector))))
 
     @classmethod
     def of(cls, objective: Objective, estimate: Estimate, random: np.random.Generator) -> Self:
         assert estimate.linear is not None
         space, vector, free = objective.space, estimate.best.vector, estimate.free
         linear = estimate.linear.with_unexplained(objective.samples)
-        noise = np.where(estimate.dropped, space.prior_range, linear.half_widths(vector, free))
-        noise[space.unknown] = np.inf
+        noise, repeatability = (
+            np.select(
+                [space.unknown, estimate.dropped],
+                [space.high - space.low, space.prior_range],
+                each.half_widths(vector, free),
+            )
+            for each in (linear, estimate.linear.with_unexplained(objective.samples, usual_pull=0))
+        )
         unchosen = list(_shifts_by_unchosen_terms(estimate, linear, random))
         rivals = list(_rivals(estimate))
         same_side = [each for each in rivals if each.delay_position == estimate.best.delay_position]
         moves = [each.vector - estimate.choices[0].vector for each in rivals]
+        moves += _without_stand_ins(estimate)
         moves.append(released := _beyond_bounds(estimate, linear))
         slow_drive, reach = _for_slow_drive(objective, estimate), []
         for sign in (-1, 1):
@@ -57,7 +66,7 @@ class Uncertainty:
             by_term = np.sort(
                 [0 * vector, 0 * vector, *(np.quantile(sign * each, 0.975, axis=0) for each in unchosen)], 0
             )
-            by_terms = np.hypot(noise, np.hypot(*by_term[-2:]))
+            by_terms = np.hypot(noise, by_term[-2:].sum(axis=0))
             by_rival = noise + np.max(sign * np.array(moves), axis=0).clip(0)
             reach.append(np.where(free, np.maximum(by_terms, by_rival) + (sign * slow_drive).clip(0), noise))
         low, high = np.maximum(vector - reach[0], space.low), np.minimum(vector + reach[1], space.high)
@@ -73,7 +82,14 @@ class Uncertainty:
         is_bent = (
             (np.abs(released) > np.maximum(noise, np.abs(vector) / 10)) & (space.low < vector) & (vector < space.high)
         )
-        return cls(low, high, draws, len(same_side) < len(rivals), tuple(dict.fromkeys(space.term[is_bent].tolist())))
+        return cls(
+            low,
+            high,
+            repeatability,
+            draws,
+            len(same_side) < len(rivals),
+            tuple(dict.fromkeys(space.term[is_bent].tolist())),
+        )
 
 
 def _shifts_by_unchosen_terms(estimate: Estimate, linear: Linear, random: np.random.Generator) -> Iterator[Floats]:
@@ -85,7 +101,7 @@ def _shifts_by_unchosen_terms(estimate: Estimate, linear: Linear, random: np.ran
     if estimate.screening is None:
         return
     screening, space, free = replace(estimate.screening, ties=linear.ties), linear.space, estimate.free
-    variance = max(linear.noise.effective / screening.share, float(np.mean(linear.hidden_variance)))
+    variance = linear.noise.effective / screening.share + USUAL_PULL * float(np.mean(linear.hidden_variance))
     solution = screening.solve(free)
     for family in optional(name for name in space.terms if TERMS[name].may_go_unnoticed):
         extra = space.of(members([family])) & screening.probed & ~free & ~estimate.dropped & ~space.idle(solution)
@@ -104,9 +120,10 @@ def _shifts_by_unchosen_terms(estimate: Estimate, linear: Linear, random: np.ran
         prior = spread[:, None] * np.linalg.cholesky(alike + (1 - alike) * np.eye(len(spread)))
         precisions, axes = np.linalg.eigh(prior.T @ information @ prior / variance)
         left, axes = 1 / (1 + precisions.clip(0)), prior @ axes
-        mean = -(pull / variance) @ axes * left
-        sizes = (mean + np.sqrt(left) * random.standard_normal((SAMPLES, len(left)))) @ axes.T
-        sizes = sizes.clip((space.low - space.neutral)[extra], (space.high - space.neutral)[extra])
+        # A mean beyond a bound shows an error of the model, and is no evidence against small values.
+        bounds = (space.low - space.neutral)[extra], (space.high - space.neutral)[extra]
+        mean = (-(pull / variance) @ axes * left @ axes.T).clip(*bounds)
+        sizes = (mean + np.sqrt(left) * random.standard_normal((SAMPLES, len(left))) @ axes.T).clip(*bounds)
         sizes = np.where(is_lag, np.sqrt(np.abs(sizes * probe)), sizes)
         shifts = np.zeros((SAMPLES, len(free)))
         shifts[:, extra], shifts[:, free] = sizes, sizes @ response.T
@@ -126,6 +143,18 @@ def _rivals(estimate: Estimate) -> Iterator[Choice]:
         theirs, ours = (explicable(one.rms**2, estimate.best.noise) for one in (each, chosen))
         if (each.fitted or is_swap) and theirs < AS_GOOD * ours:
             yield each
+
+
+def _without_stand_ins(estimate: Estimate) -> Iterator[Floats]:
+    """A chosen term may stand in for something that the model lacks, and have bent the other values to do so.
+
+    A stand-in leaves about as much systematic error as it removes, and a true term far less. So this is the way back
+    to the values without each, as far as that ratio goes.
+    """
+    for lesser in ablations(estimate).values():
+        chosen = estimate.choices[0]
+        removed = max(lesser.rms**2 - chosen.rms**2, MIN_NOISE**2)
+        yield min(np.sqrt(estimate.best.noise.systematic / removed), 1) * (lesser.vector - chosen.vector)
 
 
 def _beyond_bounds(estimate: Estimate, linear: Linear) -> Floats:

@@ -72,7 +72,12 @@ def _choices(fit: Fit) -> list[dict[str, Any]]:
     """The best models, and the plainest, in order of their error."""
     shown = [each for at, each in enumerate(fit.choices) if at < MOST_CHOICES or set(each.terms) <= set(PAPER_TERMS)]
     return [
-        {"terms": optional(each.terms), "rms": each.rms, "believable": each.plausible, "chosen": each is shown[0]}
+        {
+            "terms": [*optional(each.terms), *["the delay on the torque"] * (each.delay_position == "torque")],
+            "rms": each.rms,
+            "believable": each.plausible,
+            "chosen": each is shown[0],
+        }
         for each in sorted(shown, key=lambda each: each.rms)
     ]
 

@@ -19,7 +19,7 @@ from pace.terms.drive import (
     TorqueScale,
     VelocityFilter,
 )
-from pace.terms.gear import Backlash, LoadFriction, Stiction, StribeckSpeed
+from pace.terms.gear import Backlash, Drag, LoadFriction, Stiction, StribeckSpeed
 from pace.terms.paper import Armature, Bias, Damping, Delay, Friction
 from pace.terms.rig import BasePitch, BaseRoll, CableStiffness, CableTorque, ClockScale
 from pace.terms.term import Gear, JointScale, LinkInertia, Term, Values
@@ -42,7 +42,7 @@ TERMS: dict[str, Term] = {
         (Armature, Damping, Friction, Bias, Delay),
         (TorqueScale, TorqueOffset, VelocityFilter, TorqueLag, KdScale, TorqueFade),
         (JointDelay, TargetSlew, TargetFilter),
-        (LoadFriction, Stiction, StribeckSpeed, Backlash),
+        (LoadFriction, Drag, Stiction, StribeckSpeed, Backlash),
         (Play, PlayToEncoder, Compliance, SpringDamping, ComplianceToEncoder, SpringDampingToEncoder, MotorSharing),
         (MassScale, ComX, ComY, ComZ),
         (BaseRoll, BasePitch, CableStiffness, CableTorque, ClockScale),

@@ -25,6 +25,23 @@ class LoadFriction(Term):
         return np.asarray(values[self.name] * np.abs(torque))
 
 
+class Drag(Term):
+    """A loss that grows with the square of the speed, as from grease that is churned."""
+
+    name, unit, slide_unit = "drag", "N m s^2/rad^2", "N s^2/m^2"
+    least, optional, is_torque = 0.0, True, True
+
+    def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
+        return scale.full(0), 4 * self.prior_range(scale)
+
+    def prior_range(self, scale: JointScale) -> Floats:
+        """A tenth of the drive's torque at 20 rad/s."""
+        return 0.1 * scale.torque / (20 * scale.travel) ** 2
+
+    def added_friction(self, values: Values, torque: Floats, velocity: Floats) -> Floats:
+        return np.asarray(values[self.name] * velocity**2)
+
+
 class Stiction(Term):
     """Further friction at rest, which dies away over `stribeck_speed`."""
 

@@ -37,27 +37,28 @@ class Setup:
 
     def values(self, count: int, random: np.random.Generator) -> Values:
         """Each term on each of `count` robots."""
-        joints = self.robot.driven
-        low, high = self._range()
+        robot, joints = self.robot, self.robot.driven
+        kp, kd = robot.column("effective_kp", joints), robot.column("effective_kd", joints)
+
+        def converted(fit: Dynamics, end: str = "value") -> Values:
+            return convert(fit.values(joints, end), fit.delay_position, kp, kd, fit.simulation, self.simulation)
+
+        if self.randomise == "narrow" and all(draws := [fit.drawn() for fit in self.fits]):
+            every = stacked([converted(draw) for own in draws for draw in own], len(joints))
+            picked = random.integers(sum(map(len, draws)), size=count)
+            return {name: each[picked] for name, each in every.items()}
+        if self.randomise == "broad":
+            low, high = _broad(robot, kp, kd)
+        else:
+            ends = ("low", "high") if self.randomise == "narrow" else ("value",)
+            corners = [converted(fit, end) for fit in self.fits for end in ends]
+            spans = stacked(corners or [build(robot, Clamped(), joints, self.simulation).own_values()], len(joints))
+            low, high = ({name: end(each, axis=0) for name, each in spans.items()} for end in (np.min, np.max))
         drawn = {}
         for name in low:
             share = random.random((count, 1 if TERMS[name].shared else len(joints)))
             drawn[name] = low[name] + share * (high[name] - low[name])
-        return drawn
-
-    def _range(self) -> tuple[Values, Values]:
-        robot, joints = self.robot, self.robot.driven
-        kp, kd = robot.column("effective_kp", joints), robot.column("effective_kd", joints)
-        if self.randomise == "broad":
-            return _broad(robot, kp, kd)
-        ends = ("low", "high") if self.randomise == "narrow" else ("value",)
-        corners = [
-            convert(fit.values(joints, end), fit.delay_position, kp, kd, fit.simulation, self.simulation)
-            for fit in self.fits
-            for end in ends
-        ] or [build(robot, Clamped(), joints, self.simulation).own_values()]
-        spans = stacked(corners, len(joints)).items()
-        return {name: each.min(axis=0) for name, each in spans}, {name: each.max(axis=0) for name, each in spans}
+        return {name: each for name, each in drawn.items() if not TERMS[name].of_the_stand}
 
 
 def _broad(robot: Robot, kp: Floats, kd: Floats) -> tuple[Values, Values]:

@@ -92,6 +92,11 @@ def compare(before: Dynamics, after: Dynamics) -> Comparison:
 def _ends(fit: Dynamics, joints: Sequence[str], names: Sequence[str], reference: Dynamics) -> dict[str, Floats]:
     """Each term's value, low and high, for the integrator of `reference`."""
     ends: list[Values] = [fit.values(joints, end) for end in ("value", "low", "high")]
+    # What a fit cannot tell apart is the same in the next one, so only noise can make the two differ.
+    reach = fit.values(joints, "repeatability")
+    for name in (name for name in reach if fit.parameters[name].repeatability is not None):
+        ends[1][name] = np.maximum(ends[1][name], ends[0][name] - reach[name])
+        ends[2][name] = np.minimum(ends[2][name], ends[0][name] + reach[name])
     if (gains := fit.recorded_gains(joints)) is not None:
         ends = [convert(each, fit.delay_position, *gains, fit.simulation, reference.simulation) for each in ends]
     return {

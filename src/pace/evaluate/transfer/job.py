@@ -24,7 +24,7 @@ from pace.sim.loop import drive_size
 from pace.sim.other_gains import alternatives, unseen_gains_notices
 from pace.sim.scene import Scene, make_scene
 from pace.sim.walking import FINE_STEP
-from pace.terms import TERMS, Values
+from pace.terms import TERMS, Values, stacked
 from pace.trust import doubts
 
 MORE_TRIALS = 4  # times as many, where the first leave the verdict to chance
@@ -147,7 +147,13 @@ def _no_finer_than(step: float, policy: Policy) -> Simulation:
 
 
 def _across_intervals(policy: Policy, scene: Scene, fit: Dynamics, trials: int, seed: int) -> Values:
-    """In each trial, each term lies in its interval: equally far along on all joints, unless it has a sign."""
+    """In each trial, one of the robots that the fit's data allows.
+
+    A file that stores none has each term within its interval: equally far along on all joints, unless it has a sign.
+    """
+    if draws := fit.drawn():
+        every = stacked([values_for(policy, scene, each)[0] for each in draws], len(scene.mounted.joints))
+        return {name: each[(np.arange(trials) + seed) % len(draws)] for name, each in every.items()}
     (low, _), (high, _) = (values_for(policy, scene, fit, end) for end in ("low", "high"))
     random, drawn = np.random.default_rng([seed, 1]), {}
     for name in low:

@@ -27,7 +27,6 @@ from support.ros import (
     write_robot,
 )
 
-
 # A fit can end before the test has discovered its node, so this one waits for a listener.
 FIT_ONCE_HEARD = """
 from pace_ros import fit, node as shared

@@ -1,4 +1,4 @@
-"""A leg as labs really have it, from a plain MuJoCo loop: with firmware, a rig and a logger that PACE is not told of."""
+"""A leg as labs have it, from a plain MuJoCo loop: with firmware, a rig and a logger that PACE is not told of."""
 
 from dataclasses import dataclass, field
 

@@ -69,7 +69,7 @@ def _with_delay_moved(search: Search, estimate: Estimate, terms: Terms) -> Choic
 
 
 def _with_differentials(search: Search, estimate: Estimate, terms: Terms) -> Iterator[Choice]:
-    """With each pair on shared motors that this explains better. Their friction sticks at other times than a joint's."""
+    """With each pair on shared motors that this explains better. A motor sticks at other times than a joint."""
     space, regression = search.space, search.objective.inverse_dynamics
     values = {name: each.copy() for name, each in space.values(estimate.best.vector).items()}
     for group in (each for each in search.objective.mounted.shared_motors if each.guessed and regression):

@@ -109,10 +109,10 @@ def _doubtful_spring(objective: Objective, estimate: Estimate) -> Iterator[Notic
     """A spring in the gears imitates any resonance. A true one leaves only noise, and a stand-in does not."""
     values, space = objective.space.values(estimate.best.vector), objective.space
     if gear(values, (len(space.joints),)).compliance.any() and not estimate.explains_all:
-        noise = estimate.best.noise
+        left = np.sqrt(estimate.best.noise.total - estimate.best.noise.white) * 1e3
         message = (
-            f"a spring in the gears explains much of the error, but {np.sqrt(noise.total - noise.white) * 1e3:.1f} mrad "
-            "of systematic error is left. A stand that flexes looks much the same"
+            f"a spring in the gears explains much of the error, but {left:.1f} mrad of systematic error is left. "
+            "A stand that flexes looks much the same"
         )
         yield Notice("doubtful_spring", message)
 

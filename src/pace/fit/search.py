@@ -42,7 +42,7 @@ class Search:
         position: DelayPosition | None = None,
         error: float = np.inf,
     ) -> Estimate:
-        """Replay other values, perhaps of other terms or with the delay in another position. `error` is the expected one."""
+        """Replay other values, perhaps of other terms or another delay position. `error` is the expected one."""
         best, free = estimate.best, self.space.free(terms) if terms else estimate.free
         reference = self.objective.foreseen(best, error)
         tried = self.objective.try_out(self.space.start(vector, free), position or best.delay_position, reference)

@@ -186,7 +186,7 @@ class Space:
         return self.start(result, free)
 
     def from_shares(self, vector: Floats, probed: Mask) -> Floats:
-        """A step along the slope to a `probe_value` is a share of that value's effect. These are the values that have it."""
+        """The values that have the share of a `probe_value`'s effect which a linear step asks for."""
         shares = self.values((vector / np.where(probed, self.probe_value, 1)).clip(0))
         found = {name: TERMS[name].from_share(self.scale, shares[name]) for name in set(self.term[probed])}
         return np.where(probed, self.vector(found).clip(self.low, self.high), vector)

@@ -158,7 +158,7 @@ def _without_stand_ins(estimate: Estimate) -> Iterator[Floats]:
 
 
 def _beyond_bounds(estimate: Estimate, linear: Linear) -> Floats:
-    """How the values would move, if a joint's own were let past their bounds. What holds one there may bend the others."""
+    """How the values would move if a joint's own could pass their bounds. One that is held bends the others."""
     space, vector, move = linear.space, estimate.best.vector, 0 * estimate.best.vector
     on_bound = (vector <= space.low) | (vector >= space.high)
     held = on_bound & space.of(name for name in space.terms if TERMS[name].optional)

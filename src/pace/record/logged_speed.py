@@ -16,7 +16,7 @@ AGREEING = (0.6, 1.5)  # times the slope; a drive's filter lowers the speed that
 def speed_notices(
     logged: Floats, time: Floats, position: Floats, to_radians: float, joints: Sequence[str]
 ) -> list[Notice]:
-    """`logged` may be in rad/s, or in the unit of the file's angles. Rows in which it is all zero were not filled in."""
+    """`logged` may be in rad/s, or in the unit of the file's angles. Rows of only zeros were not filled in."""
     if logged.dtype.kind not in "iuf":
         return []
     logged, reach = np.nan_to_num(logged, posinf=0, neginf=0), max(1, round(SPAN / sample_period(time)))

@@ -27,8 +27,8 @@ def acts_on_links(name: str) -> bool:
 class LinkSlopes:
     """Along one unbroken stretch of measured motion, which every good candidate follows closely.
 
-    The slopes are smooth in time and nearly the same for all candidates with the same links. So each is found once, by MuJoCo's inverse
-    dynamics at a few ticks with the terms at `values`, and is interpolated.
+    The slopes are smooth in time and nearly the same for all candidates with the same links. So each is found once,
+    by MuJoCo's inverse dynamics at a few ticks with the terms at `values`, and is interpolated.
     """
 
     def __init__(

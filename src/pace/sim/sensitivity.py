@@ -100,7 +100,7 @@ class ReplayedWindows:
 
     @cached_property
     def _joint_slopes(self) -> tuple[Floats, ...]:
-        """What each joint adds to M, K and B; the PD law's gains as they act; and the share of its torque that arrives."""
+        """What each joint adds to M, K and B; the gains as they act; and the share of the torque that arrives."""
         mounted, actuators, (torque, saturated) = self._mounted, self._actuators, self._nominal_torque
         reading, velocity, acceleration = self._motion
         angle = true_angle(self.values, reading, velocity)
@@ -138,7 +138,7 @@ class ReplayedWindows:
         )
 
     def _direct_forcing(self, name: str, step: Floats) -> Floats | None:
-        """The slope of each joint's own torques by its value. No joint's depend on another's, so one probe serves all."""
+        """The slope of each joint's own torques by its value. They are independent, so one probe serves all."""
         term = TERMS[name]
         if acts_on_links(name) and not term.overrides("shape_clock", "unread"):
             return None

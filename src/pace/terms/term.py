@@ -104,7 +104,7 @@ class Term:
 
     @property
     def may_go_unnoticed(self) -> bool:
-        """Whether a robot may have a little of it, which moves the joints a little, so that other terms could stand in for it."""
+        """Whether a robot may have so little of it that other terms could stand in for it."""
         is_gradual = self.is_lag or not self.overrides("probe_value")
         return is_gradual and not self.hides_state and not self.min_usual
 

@@ -25,6 +25,7 @@ def test_demo_from_a_built_wheel_finds_the_hidden_dynamics(tmp_path):
     assert_recovered(found["parameters"], {name: np.array(each["value"]) for name, each in hidden.items()})
     assert [(each["held_out"], each["kp"][0]) for each in found["made_from"]["recordings"][0]["segments"]] == [
         (False, 25),
+        (False, 37.5),
         (True, 37.5),
     ]
     assert found["verdict"]["status"] == "good" and "simulated" in printed and "pace-demo/report.html" in printed

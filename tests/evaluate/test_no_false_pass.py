@@ -69,6 +69,16 @@ def test_gains_limits_and_latency_of_the_robot_file_are_what_is_walked(pace, cha
     assert not json.loads(next(Path("ladder").iterdir()).read_text())["passed"]
 
 
+def test_robots_that_the_fit_allows_are_walked_with_terms_that_it_did_not_choose(pace):
+    content = json.loads(DEMO_DYNAMICS.read_text())
+    content["parameters"]["delay"] |= {"low": 0.0, "high": 0.01}
+    values = {name: each["value"] for name, each in content["parameters"].items()}
+    Path("fit.json").write_text(json.dumps(content | {"draws": [values | {"torque_scale": [0.1] * 12}]}))
+    result = pace("transfer", DEMO_POLICY, "--dynamics", "fit.json", *QUICK).json
+    assert result["fitted"]["falls"] < 0.2 and result["intervals"]["falls"] + result["intervals"]["stops"] > 0.5
+    assert result["verdict"]["status"] == "bad"
+
+
 def test_play_walks_the_robot_file_that_it_is_given(pace):
     scores = pace("play", "--robot", robot_file(kp=2.5), "--seconds", 3, "--json").json
     assert scores["verdict"]["status"] == "bad" and "gains" in codes(scores)

@@ -95,11 +95,11 @@ def test_whole_run_is_smooth_up_to_the_steps_and_ends_where_it_began(tmp_path):
     played = [
         (each.segment.signal, each.segment.gain_scale, each.segment.holdout) for each in run.phases if each.segment
     ]
-    assert played == [("chirp", 1, False), ("steps", 1.5, True)]
+    assert played == [("chirp", 1, False), ("steps", 1.5, False), ("steps", 1.5, True)]
     targets = np.array(run.targets)
     np.testing.assert_allclose(targets[[0, -1]], [start, start], atol=0.02)
     assert np.ptp(targets[:, 0]) == 0 and targets[:, 2].min() == pytest.approx(-1.2 - 0.3 * 0.25, abs=0.01)
-    assert np.count_nonzero(np.abs(np.diff(targets, axis=0)).max(axis=1) > 1.5 * TICK) <= 6  # the steps
+    assert np.count_nonzero(np.abs(np.diff(targets, axis=0)).max(axis=1) > 1.5 * TICK) <= 12  # the steps
 
 
 def test_arming_resets_a_damping_controller(tmp_path):
@@ -209,7 +209,7 @@ def test_joint_that_swings_more_than_predicted_keeps_the_whole_run_at_a_quarter(
     )
     assert measured > 1.3 * predicted and "at 25% of the amplitude" in text and "dynamics:=" in text
     assert amplitudes(run, 3.9) == pytest.approx(0.05, rel=0.02)
-    assert run.play(seconds=0.2).segment.holdout and amplitudes(run, 1.7).max() <= 0.6 * 0.05
+    assert run.play(seconds=0.2).segment.signal == "steps" and amplitudes(run, 1.7).max() <= 0.6 * 0.05
     assert run.play().reason is None and "25%" in run.routine.phase.text and run.routine.share == 0.25
 
 

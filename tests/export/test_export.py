@@ -273,3 +273,12 @@ def test_bad_input_is_named_and_writes_nothing(export, tmp_path):
     export(PLAIN, "mjcf", "out", joints=["hip", "thigh", "kne"]).refused("did you mean 'knee'")
     export({"damping": [0.1]}, "urdf", "out", xml=models.linkage(), joints=["knee"]).refused("--to mjcf")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("to", "out"), [("mjcf", "out.xml"), ("mjlab", "out.py")])
+def test_what_belongs_to_the_rig_is_not_exported(export, tmp_path, to, out):
+    own = {"armature": [0.01] * 3, "damping": [0.1] * 3, "delay": 0.005}
+    plain, text = export(own, to, out).json, (tmp_path / out).read_text()
+    rigged = export(own | {"cable_stiffness": [2.0] * 3, "clock_scale": 1.07}, to, out).json
+    changed = [line for line in (tmp_path / out).read_text().splitlines() if line not in text]
+    assert rigged == plain and len(changed) <= 1  # that of the fit's hash

@@ -19,14 +19,7 @@ OF_THE_IMU = [name for name, term in TERMS.items() if term.of_the_imu]
 PLAIN = {"armature": 0.02, "damping": 0.3, "friction": 0.3, "delay": 0.0062, "bias": 0.02}
 # Some have no slope at their neutral value, and the others change the loop that every column passes through.
 FIRMWARE = {"velocity_filter": 0.006, "torque_lag": 0.002, "target_filter": 0.01, "target_slew": 0.15, "kd_scale": 1.2}
-LOSSES = {
-    "torque_fade": 0.1,
-    "load_friction": 0.1,
-    "stiction": 0.1,
-    "torque_scale": 0.9,
-    "joint_delay": 0.001,
-    "drag": 0.002,
-}
+LOSSES = {"torque_fade": 0.1, "load_friction": 0.1, "stiction": 0.1, "torque_scale": 0.9, "joint_delay": 0.001}
 RIG = {"cable_stiffness": 2.0, "cable_torque": 0.3, "clock_scale": 1.05, "mass_scale": 1.1, "torque_offset": 0.1}
 
 
@@ -59,11 +52,11 @@ def column_errors(problem, values, position, names):
 
 @pytest.mark.parametrize("servo_rate", [None, 400])
 @pytest.mark.parametrize("position", ["command", "torque"])
-@pytest.mark.parametrize("more", [{}, FIRMWARE | LOSSES | RIG], ids=["plain", "every term"])
+@pytest.mark.parametrize("more", [{}, FIRMWARE | LOSSES | RIG, {"drag": 0.002}], ids=["plain", "many terms", "drag"])
 def test_every_column_matches_finite_differences(tmp_path, servo_rate, position, more):
     case = make_case(tmp_path, models.mjcf(models.leg(limit=8)), rate=400, seconds=3)
     problem = match(load_robot(case.model), [read_recording(case.file)], Overrides(servo_rate=servo_rate))
-    names = [name for name in SMOOTH if more or not TERMS[name].overrides("probe_value")]
+    names = [name for name in SMOOTH if name in more or not TERMS[name].overrides("probe_value")]
     errors = column_errors(problem, PLAIN | more, position, names)
     # Where a tick falls on the very edge of sticking, or of saturation, the linearisation may take the other side.
     assert max(errors.values()) < (0.02 if (position, servo_rate, more) == ("command", None, {}) else 0.15), errors

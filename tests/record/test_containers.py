@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pytest
-import scipy.io
 
 from pace.record import ReadOptions, read_recording
 from support.recordings import assert_same, said
-from support.tables import cells, text
+from support.tables import SAVERS, cells, text
 
 
 def assert_unnamed(recording, run, columns=slice(None), atol=1e-12):
@@ -29,21 +28,6 @@ def table(path, columns):
 
 def spread(form, array):
     return {form.format(at): column for at, column in enumerate(array.T)}
-
-
-def save_hdf5(path, content, group=""):
-    with h5py.File(path, "w") as file:
-        for key, value in content.items():
-            file[group + key] = value
-
-
-SAVERS = {
-    "mat": scipy.io.savemat,
-    "struct.mat": lambda path, content: scipy.io.savemat(path, {"log": content}),
-    "h5": save_hdf5,
-    "group.h5": lambda path, content: save_hdf5(path, content, "robot/run 1/"),
-    "json": lambda path, content: path.write_text(json.dumps({k: np.array(v).tolist() for k, v in content.items()})),
-}
 
 
 @pytest.mark.parametrize("keys", [("time", "target", "position"), ("Timestamp", "cmd_pos", "measured")], ids=str)

@@ -49,7 +49,7 @@ LAYOUTS = {
     "repeated header": lambda rows: text(rows[:50] + rows[:1] + rows[50:]),
     "any column order": lambda rows: text([[row[at] for at in (5, 1, 0, 6, 3, 4, 2)] for row in rows]),
     "other columns": lambda rows: text(
-        [["", *rows[0], "hip_velocity", "note", ""]] + [["7", *row, "1.5", '"a, b"', ""] for row in rows[1:]]
+        [["", *rows[0], "hip_temperature", "note", ""]] + [["7", *row, "1.5", '"a, b"', ""] for row in rows[1:]]
     ),
     "empty gains": lambda rows: text([[*rows[0], "kp", "holdout"]] + [[*row, "", ""] for row in rows[1:]]),
     "comments": lambda rows: text(rows[:50]) + "# paused; resumed\n### part 2\n" + text(rows[50:]),

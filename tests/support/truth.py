@@ -79,11 +79,10 @@ def simulate(xml, joints, target, kp, kd, dynamics, step=0.0025, delay_position=
             gap = (torque if k == 0 else lagging) - torque
             lagging, torque = torque + gap * np.exp(-ratio), torque - gap * np.expm1(-ratio) / ratio
         data.qfrc_applied[dofs] = torque = get("torque_scale", 1) * torque + get("torque_offset", 0)
-        if "load_friction" in dynamics or "stiction" in dynamics:
+        if dynamics.keys() & {"load_friction", "stiction", "drag"}:
             sticking = get("stiction", 0) * np.exp(-((speed / get("stribeck_speed", 1)) ** 2))
-            model.dof_frictionloss[dofs] = get("friction", 0) + get("load_friction", 0) * abs(torque) + sticking
-        if "drag" in dynamics:
-            model.dof_frictionloss[dofs] = get("friction", 0) + get("drag") * speed**2
+            added = get("load_friction", 0) * abs(torque) + sticking + get("drag", 0) * speed**2
+            model.dof_frictionloss[dofs] = get("friction", 0) + added
         mujoco.mj_step(model, data)
         if torques is not None:
             torques[k] = torque + data.qfrc_passive[dofs] + data.qfrc_constraint[dofs]

@@ -134,6 +134,20 @@ def test_dynamics_vary_only_as_far_as_asked():
         assert (delay.min(), delay.max()) == pytest.approx(span, abs=3e-4) and not np.ptp(delay, axis=1).any()
 
 
+def test_narrow_randomisation_keeps_the_values_of_each_draw_together():
+    draws = [{"damping": [damping] * 12, "kd_scale": [scale] * 12} for damping, scale in ((0.1, 1.2), (0.3, 0.8))]
+    drawn = setup([HIDDEN.model_copy(update={"draws": draws})], "narrow").values(50, np.random.default_rng(0))
+    assert set(drawn["kd_scale"].flat) == {0.8, 1.2}
+    assert drawn["damping"][drawn["kd_scale"] > 1].max() < drawn["damping"][drawn["kd_scale"] < 1].min()
+
+
+@pytest.mark.parametrize("randomise", ["none", "narrow"])
+def test_what_belongs_to_the_rig_is_not_trained_on(randomise):
+    own = HIDDEN.values(HIDDEN.joints)
+    rig = {"cable_stiffness": np.full(12, 2.0), "clock_scale": np.full(12, 1.07), "base_roll": np.full(12, 0.1)}
+    assert set(setup([HIDDEN.with_values(own | rig)], randomise).values(4, np.random.default_rng(0))) == set(own)
+
+
 @pytest.mark.parametrize("legs", [2, 6])
 def test_robot_with_other_legs_trains_and_plays(pace, tmp_path, legs):
     places = [(0.3 * (pair - (legs - 2) / 4), side) for pair in range(legs // 2) for side in (0.1, -0.1)]

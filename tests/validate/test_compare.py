@@ -40,6 +40,16 @@ def test_threshold_is_the_combined_interval_widened_for_the_number_of_parameters
     assert drifted(pace("compare", one, other, "--json").json) == found
 
 
+def test_doubt_that_both_fits_share_does_not_hide_a_change(pace, tmp_path):
+    one, other = (written(tmp_path, f"{value}.json", friction=([0.1, value], 0.1)) for value in (0.2, 0.25))
+    assert drifted(pace("compare", one, other, "--json").json) == []
+    for path in (tmp_path / one, tmp_path / other):
+        content = json.loads(path.read_text())
+        content["parameters"]["friction"]["repeatability"] = [0.01, 0.01]
+        path.write_text(json.dumps(content))
+    assert drifted(pace("compare", one, other, "--json").json) == [("friction", "b")]
+
+
 def test_term_that_only_one_fit_has_counts_as_neutral_in_the_other(pace, tmp_path):
     one = written(tmp_path, "1.json", delay=(0.005, 1e-4))
     other = written(tmp_path, "2.json", delay=(0.008, 1e-4), torque_scale=([1.01, 0.8], 0.02))

@@ -50,16 +50,17 @@ def gauss_newton(
             # Each step leaves about a tenth of the distance, so one of two standard errors is the last. One that gains
             # far more than expected has joined up the windows, and so changed the residual.
             share = FORESEEN_GAIN if abs(gained - expected) < FORESEEN * expected else SMALL_GAIN
-            settled = max(expected, gained / 2) < min(share * cost, 4 * free.sum() * variance) + negligible or bool(
-                (np.abs(vector - evaluation.vector) < SMALL_STEP * space.resolution(vector)).all()
-            )
+            # Near the noise, what is left of the systematic error is mostly that of windows which have yet to join up.
+            blur = stepped.noise.white if stepped.noise.is_mostly_white else variance
+            is_tiny = (np.abs(vector - evaluation.vector) < SMALL_STEP * space.resolution(vector)).all()
+            settled = is_tiny or max(expected, gained / 2) < min(share * cost, 4 * free.sum() * blur) + negligible
             if gained > 0 or settled or linear.share < 1:
                 break
             worse = stepped.errors > evaluation.errors
             damping = np.where(worse | ~worse.any(), np.maximum(20 * damping, 1e-3), damping)
         if gained <= 0 and linear.share == 1:
             break
-        is_far = is_far and gained > 0 and stepped.error > min(2 * stepped.noise.white * objective.samples, to_beat)
+        is_far &= bool(gained > 0 and stepped.error > min(2 * stepped.noise.white * objective.samples, to_beat))
         if gained <= 0:
             continue
         damping = np.where(stepped.errors > 1.05 * evaluation.errors, np.maximum(10 * damping, 1e-3), damping / 10)

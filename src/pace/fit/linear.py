@@ -34,6 +34,7 @@ class Noise:
     effective: float  # white noise that would blur the parameters as much as this residual does
     unresolved: float  # what the simulation's own approximations may leave, and no term should be asked to explain
     from_imu: float  # the part of that which the IMU's noise and tolerance make
+    by_chance: float  # how far `total` may lie above `white` for white noise, at two standard errors
 
     @classmethod
     def of(cls, residual: Floats, weight: Mask, tick: float, of_step: float, from_imu: float) -> Self:
@@ -42,7 +43,8 @@ class Noise:
         total = float((sampled**2).sum() / count)
         white = min(total, float((np.diff(sampled, axis=0) ** 2).sum() / (2 * count)))
         sums = np.add.reduceat(residual, np.arange(0, len(residual), round(CORRELATION_TIME / tick) + 1))
-        return cls(total, white, max(float((sums**2).sum() / count), total, MIN_NOISE**2), of_step + from_imu, from_imu)
+        effective = max(float((sums**2).sum() / count), total, MIN_NOISE**2)
+        return cls(total, white, effective, of_step + from_imu, from_imu, 2 * white / np.sqrt(count))
 
     @property
     def of_step(self) -> float:
@@ -51,9 +53,13 @@ class Noise:
         return min(most, max(self.total - self.white, most / 10))
 
     @property
+    def is_mostly_white(self) -> bool:
+        return self.total < 1.5 * self.white
+
+    @property
     def systematic(self) -> float:
         """The error that is neither noise nor the simulation's own."""
-        return max(self.total - self.white - self.unresolved, 0.0)
+        return max(self.total - self.white - self.unresolved - self.by_chance, 0.0)
 
     @property
     def unexplained(self) -> float:

@@ -89,9 +89,8 @@ class CrossValidation:
         undamped = np.mean(vector[space.of(["damping"]) & free] == 0) > 0.25 if free[space.of(["damping"])].any() else 0
         penalty = TORQUE_DELAY_COST * (int(self._position == "torque") + int(undamped))
         for family in (each for each in optional(terms) if each in self.open):
-            penalty += _base_cost(family) + min(
-                np.mean(prior_distance[space.of(members([family]))] ** 2), MAX_PRIOR_COST
-            )
+            own = space.of(members([family]))
+            penalty += _base_cost(family) + _prior_cost(family, prior_distance[own], (vector - space.neutral)[own])
             gain = self._by_block(without(terms, family)) - errors
             is_clear = gain.mean() >= CLEAR * gain.std() / np.sqrt(len(gain))
             is_decisive = errors.sum() < DECISIVE * (gain + errors).sum()
@@ -128,3 +127,9 @@ def _base_cost(family: str) -> float:
         return PAPER_TERM_COST if family in PAPER_TERMS else USUAL_TERM_COST
     term = TERMS[members([family])[0]]
     return RIG_TERM_COST if term.of_the_stand else USUAL_TERM_COST if term.shared else FURTHER_TERM_COST
+
+
+def _prior_cost(family: str, distances: Floats, offsets: Floats) -> float:
+    """Drives that are all too weak by one factor have one fault. Links that are all too heavy by it have several."""
+    common = np.mean(np.sign(offsets) * distances) if TERMS[members([family])[0]].scales_torque else 0.0
+    return min(float(np.mean(distances**2) - 2 / 3 * common**2), MAX_PRIOR_COST)

@@ -195,7 +195,7 @@ class Space:
         """How unusual each value is: one at the end of its prior range."""
         is_small = (vector > 0) & (vector < self._min_usual)
         shortfall = is_small * (1 - vector / np.where(is_small, self._min_usual, 1))
-        return np.maximum(np.abs(vector - self.neutral) / self.prior_range, shortfall)
+        return np.asarray(np.maximum(np.abs(vector - self.neutral) / self.prior_range, shortfall))
 
     def penalty(self, vectors: Floats, free: Mask) -> Floats:
         """The prior's cost, in units of the noise variance."""

@@ -36,8 +36,8 @@ class Windows:
         return len(self.start)
 
     def some(self, which: Ints) -> "Windows":
-        own = self.earliest, self.start, self.begin, self.end
-        return Windows(*(each[which] for each in own), self.weight[which], self.block)
+        own = ("earliest", "start", "begin", "end", "weight")
+        return replace(self, **{name: getattr(self, name)[which] for name in own})
 
     def with_lead_in(self, ticks: int) -> "Windows":
         """At least this long, where the stretch allows."""

@@ -61,7 +61,7 @@ class MountedModel:
         """An MjSpec cannot be pickled, so another machine gets every model ready compiled."""
         for rotors, groups in product((False, True), ((), self.shared_motors)):
             self.model_with(Transmission(rotors, groups))
-        return {name: value for name, value in vars(self).items() if name != "compile"}
+        return vars(self) | {"compile": None}
 
     @property
     def has_passive_joints(self) -> bool:

@@ -9,7 +9,7 @@ FAST_TESTS := tests/deploy tests/controller $(wildcard tests/test_*.py)
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo check test test-library test-nodes test-ros test-mjlab test-lowest rclpy lint format bench bench-trust bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
+.PHONY: help demo check test test-library test-nodes test-ros test-mjlab test-lowest rclpy lint format bench bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -58,6 +58,9 @@ bench: $(VENV)/.bench ## Measure the fit's accuracy and speed beside its peers (
 
 bench-trust: $(VENV)/.pace ## Measure the choice of terms, the intervals, drift and the designed signal (needs ../shared/data)
 	$(BIN)/python benchmarks/trust.py
+
+bench-labs: $(VENV)/.pace ## Measure the intervals on plants with firmware, rigs and loggers that the fit is not told of
+	$(BIN)/python benchmarks/labs.py
 
 bench-causes: $(VENV)/.pace ## Measure how often the verdict names a mistake, and what that costs (needs ../shared/data)
 	$(BIN)/python benchmarks/causes.py

@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import mujoco
 import numpy as np
-from figures import DATA, JOINTS, finish, report
+from figures import DATA, JOINTS, finish, in_parallel, report
 
 from pace.fit import fit
 from pace.fit.diagnose.hypothesis import Context
@@ -62,24 +62,23 @@ def drawn_case(seed):
     name = list(subjects())[seed % 3]
     code = None if seed % CLEAN_EVERY == 0 else str(random.choice(mistakes.CODES))
     mistake = mistakes.draw(code, subjects()[name], random)
-    return name, mistake, *mistakes.record(subjects()[name], mistake, seed)
+    run, held, true = mistakes.record(subjects()[name], mistake, seed)
+    result = fit(loaded(subjects()[name].xml), [make_recording(**run)], holdout=[make_recording(**held)], workers=1)
+    return seed, name, mistake, true, result.dynamics, result.seconds
 
 
 def drawn(first=2000, count=255):
     tried, found, good, wrong = Counter(), Counter(), 0, 0
-    for seed in range(int(first), int(first) + int(count)):
-        name, mistake, run, held, true = drawn_case(seed)
-        result = fit(loaded(subjects()[name].xml), [make_recording(**run)], holdout=[make_recording(**held)])
-        verdict, code = result.dynamics.verdict, mistake.code
+    seeds = range(int(first), int(first) + int(count))
+    for seed, name, mistake, true, dynamics, seconds in in_parallel(drawn_case, seeds):
+        verdict, code = dynamics.verdict, mistake.code
         named = [cause.code for cause in verdict.causes]
         right = code in named[:2] if code else not named
-        off = mistakes.wrong_values(result.dynamics, true) if verdict.status == "good" else []
+        off = mistakes.wrong_values(dynamics, true) if verdict.status == "good" else []
         tried[code], found[code] = tried[code] + 1, found[code] + right
         good, wrong = good + (verdict.status == "good"), wrong + bool(off)
         note = ("" if right else " NOT NAMED") + (f" WRONG {off}" if off else "")
-        print(
-            f"{seed} {name} {code} {mistake.joints}: {verdict.status} {named} {result.seconds:.0f} s{note}", flush=True
-        )
+        print(f"{seed} {name} {code} {mistake.joints}: {verdict.status} {named} {seconds:.0f} s{note}", flush=True)
     print(*(f"{code} {found[code]} of {tried[code]}" for code in mistakes.CODES), sep=", ")
     clean, mistaken = tried.pop(None, 0), tried.total()
     report(f"Clean runs that get a cause, % of {clean}", 100 * (1 - found.pop(None, 0) / max(clean, 1)), 2)

@@ -1,6 +1,7 @@
 """What the benchmarks share: their data, and each figure printed beside its target."""
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,12 @@ def report(what, value, target=None, at_most=True):
     print(f"{what:68} {value:9.3g}  {goal:14} {'' if holds else 'MISSED'}", flush=True)
     if not holds:
         missed.append(what)
+
+
+def in_parallel(function, cases):
+    """In order. One process for each core is faster than each fit's own threads."""
+    with ProcessPoolExecutor() as pool:
+        yield from pool.map(function, cases)
 
 
 def finish():

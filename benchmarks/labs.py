@@ -10,11 +10,10 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from figures import finish, report
+from figures import finish, in_parallel, report
 
 from pace.fit import fit
 from pace.record import make_recording
@@ -52,19 +51,16 @@ def drawn_case(seed):
 
 def drawn(first=1000, count=168):
     statuses, wrong, covered = Counter(), 0, []
-    with ProcessPoolExecutor() as pool:
-        for seed, lab, found in pool.map(drawn_case, range(int(first), int(first) + int(count))):
-            statuses[found.verdict.status] += 1
-            true, (low, high) = np.array([lab.true[name] for name in rigs.KINDS]), ends(found)
-            inside, off = (low <= true) & (true <= high), wrong_values(found, lab.true)
-            if found.verdict.status == "good":
-                wrong, covered = wrong + bool(off), [*covered, inside]
-            if found.verdict.status != "good" or not inside.all():
-                sizes = {kind: np.round(1.0 * size, 4).tolist() for kind, size in lab.kinds.items()}
-                outcome = found.verdict.status, found.terms[3:], f"{(~inside).sum()} outside", off or ""
-                print(
-                    f"seed {seed}:", sizes, *outcome, [cause.code for cause in found.verdict.causes] or "", flush=True
-                )
+    for seed, lab, found in in_parallel(drawn_case, range(int(first), int(first) + int(count))):
+        statuses[found.verdict.status] += 1
+        true, (low, high) = np.array([lab.true[name] for name in rigs.KINDS]), ends(found)
+        inside, off = (low <= true) & (true <= high), wrong_values(found, lab.true)
+        if found.verdict.status == "good":
+            wrong, covered = wrong + bool(off), [*covered, inside]
+        if found.verdict.status != "good" or not inside.all():
+            sizes = {kind: np.round(1.0 * size, 4).tolist() for kind, size in lab.kinds.items()}
+            outcome = found.verdict.status, found.terms[3:], f"{(~inside).sum()} outside", off or ""
+            print(f"seed {seed}:", sizes, *outcome, [cause.code for cause in found.verdict.causes] or "", flush=True)
     print(dict(statuses))
     report("Good fits with a value over 25 % off and outside its interval, %", 100 * wrong / statuses["good"], 1)
     report("Intervals of good fits that cover the truth, %", 100 * np.mean(covered), 92, at_most=False)
@@ -78,9 +74,8 @@ def clean_case(case):
 
 def clean_runs():
     """Prints them as JSON, with one set of gains and with two."""
-    with ProcessPoolExecutor() as pool:
-        cases = [[(seed, gains) for seed in CLEAN_SEEDS] for gains in (None, OTHER_GAINS)]
-        print(json.dumps([list(pool.map(clean_case, each)) for each in cases]))
+    cases = [[(seed, gains) for seed in CLEAN_SEEDS] for gains in (None, OTHER_GAINS)]
+    print(json.dumps([list(in_parallel(clean_case, each)) for each in cases]))
 
 
 def widths(other):

@@ -11,7 +11,7 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from figures import DATA, JOINTS, finish, report
+from figures import DATA, JOINTS, finish, in_parallel, report
 from scipy.signal import lfilter
 
 from pace.dynamics import load_dynamics
@@ -76,50 +76,44 @@ def report_verdicts(name, results):
     )
 
 
+def fitted_trial(case):
+    """`case` has the terms to fit, and then the arguments of `trial`."""
+    true, run = trial(*case[1:])
+    return true, fit(leg(), [run], servo_rate=400, terms=case[0], workers=1).dynamics
+
+
 def terms(seconds=6):
-    robot, found, count, results = leg(), 0, 0, []
-    for seed in range(1, 4):
-        for family, hidden in truth.further_terms(np.random.default_rng(seed), 3).items():
-            kd = (
-                np.where(np.arange(400 * int(seconds)) % 1200 < 600, 0.4, 0.9)[:, None] if family == "kd_scale" else 0.6
-            )
-            true, run = trial(seed, "white", hidden, kd, seconds)
-            results.append((true, result := fit(robot, [run], servo_rate=400).dynamics))
-            extras = sorted(set(families(result.terms)) - set(PAPER_TERMS))
-            found, count = found + (extras == [family]), count + 1
-            if extras != [family]:
-                print(
-                    f"seed {seed}: {family} was taken for {extras}, at {result.rms['train'] / NOISE:.2f} of the noise"
-                )
-    report(f"Further terms found alone, of {count}", found)
+    two_kds = np.where(np.arange(400 * int(seconds)) % 1200 < 600, 0.4, 0.9)[:, None]
+    cases = {
+        (seed, family): ("auto", seed, "white", hidden, two_kds if family == "kd_scale" else 0.6, seconds)
+        for seed in range(1, 4)
+        for family, hidden in truth.further_terms(np.random.default_rng(seed), 3).items()
+    }
+    results, found = list(in_parallel(fitted_trial, cases.values())), 0
+    for (seed, family), (_, result) in zip(cases, results, strict=True):
+        extras = sorted(set(families(result.terms)) - set(PAPER_TERMS))
+        found += extras == [family]
+        if extras != [family]:
+            print(f"seed {seed}: {family} was taken for {extras}, at {result.rms['train'] / NOISE:.2f} of the noise")
+    report(f"Further terms found alone, of {len(cases)}", found, len(cases), at_most=False)
     report_verdicts("further terms", results)
 
 
 def restraint(seconds=6):
-    robot = leg()
     for noise in NOISES:
-        trials = (trial(seed, noise, seconds=seconds) for seed in range(20))
-        results = [(true, fit(robot, [run], servo_rate=400).dynamics) for true, run in trials]
+        results = list(in_parallel(fitted_trial, [("auto", seed, noise, None, 0.6, seconds) for seed in range(20)]))
         report_verdicts(noise, results)
-        report(
-            f"{noise}: seeds of 20 in which auto adds nothing",
-            sum(set(each.terms) <= set(PAPER_TERMS) for _, each in results),
-            19,
-            False,
-        )
+        plain = sum(set(each.terms) <= set(PAPER_TERMS) for _, each in results)
+        report(f"{noise}: seeds of 20 in which auto adds nothing", plain, 19, at_most=False)
 
 
 def coverage(*noises):
-    robot = leg()
     for noise in noises or NOISES:
         covered = {name: [] for name in PAPER_TERMS}
-        for seed in range(TRIALS):
-            true, run = trial(seed, noise)
-            found = fit(robot, [run], servo_rate=400, terms="paper").dynamics.parameters
+        for true, result in in_parallel(fitted_trial, [("paper", seed, noise) for seed in range(TRIALS)]):
             for name, value in true.items():
-                covered[name] += np.atleast_1d(
-                    (np.array(found[name].low) <= value) & (value <= np.array(found[name].high))
-                ).tolist()
+                low, high = (np.array(result.parameters[name].at(end)) for end in ("low", "high"))
+                covered[name] += np.atleast_1d((low <= value) & (value <= high)).tolist()
         share = 100 * np.concatenate(list(covered.values())).mean()
         print(f"{noise}, by term, %:", *(f"{name} {100 * np.mean(each):.1f}" for name, each in covered.items()))
         report(f"{noise}: intervals that cover the truth in {TRIALS} trials, %", share, 92, at_most=False)

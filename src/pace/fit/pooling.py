@@ -18,7 +18,7 @@ from pace.terms import TERMS
 
 # A misfit of the model repeats with the motion, so a joint's whole error counts as only so many independent ones.
 INDEPENDENT_MISFITS = 9
-LINK_SPREAD = 0.1  # of the believable error of a link, by which identical links differ
+LINK_SPREAD = 0.1  # of the prior range of a link's error, by which identical links differ
 WIDER = np.geomspace(1, 100, 31)  # the multiples of the usual scatter that are tried
 MAX_LOSS = 0.15  # of the error that is not white noise
 

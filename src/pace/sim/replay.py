@@ -27,7 +27,7 @@ MAX_SPEED = 500.0
 # Python threads, each stepping its own batch while the others run the servo. More than this
 # wait on the interpreter lock, so further cores go to the batches' own threads.
 MAX_LANES = 4
-LEAST_LANE_ROWS = 12  # a smaller batch steps so quickly that handing over the lock costs more
+MIN_LANE_ROWS = 12  # a smaller batch steps so quickly that handing over the lock costs more
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def _run_lanes(
     workers: int,
 ) -> None:
     count = len(initial.tick)
-    lanes = max(1, min(workers, MAX_LANES, count // LEAST_LANE_ROWS))
+    lanes = max(1, min(workers, MAX_LANES, count // MIN_LANE_ROWS))
     edges = np.linspace(0, count, lanes + 1).astype(int)
     stop = threading.Event()
 

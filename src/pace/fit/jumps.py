@@ -13,6 +13,7 @@ from pace.fit.estimate import Estimate
 from pace.fit.inverse_dynamics import ARMATURE, DAMPING, FRICTION, InverseDynamics, slipping
 from pace.fit.search import Search
 from pace.fit.selection import Choice, Terms
+from pace.fit.space import Space
 from pace.sim.convert import with_delay_moved
 from pace.sim.transmission import ON_MOTORS
 from pace.terms import TERMS, Term, members, total_delay
@@ -22,6 +23,10 @@ LONG_DELAY = 0.012  # s
 BETTER = 0.7  # of the torque's unexplained variance
 
 
+def imitates_torque_delay(term: Term) -> bool:
+    return term.lags_velocity or term.lags_torque or term.overrides("shape_kd")
+
+
 def other_delay_position(search: Search, estimate: Estimate) -> Iterator[Choice]:
     """A delayed torque imitates a lag inside the loop, or a weak kd, and so hides them. Each is tried in its place."""
     if _may_move_delay(search, estimate):
@@ -29,7 +34,7 @@ def other_delay_position(search: Search, estimate: Estimate) -> Iterator[Choice]
         yield (moved := _with_delay_moved(search, estimate, estimate.terms))
         lacks_damping = (moved.vector[search.space.of(["damping"])] == 0).any()
         for term in _addable(search, estimate) if estimate.best.delay_position == "torque" else ():
-            if term.lags_velocity or term.lags_torque or (lacks_damping and term.overrides("shape_kd")):
+            if imitates_torque_delay(term) and (term.is_lag or lacks_damping):
                 yield _with_delay_moved(search, estimate, members([*estimate.terms, term.name]))
 
 
@@ -58,14 +63,18 @@ def _may_move_delay(search: Search, estimate: Estimate) -> bool:
     return search.options.delay_position is None and bool(total_delay(search.space.values(estimate.best.vector)).any())
 
 
-def _with_delay_moved(search: Search, estimate: Estimate, terms: Terms) -> Choice:
-    """The values of `terms` that move most like the estimate, with the delay on the other side of the PD law."""
-    space, position = search.space, estimate.best.delay_position
+def with_other_delay_position(space: Space, choice: Choice) -> Choice:
+    """The values of its terms that move most alike, with the delay on the other side of the PD law."""
+    position = choice.delay_position
     # A velocity filter takes up a part of the change only where it is fitted.
-    idle = {name for name in space.terms if TERMS[name].lags_velocity} - set(space.term[space.free(terms)])
-    values = {name: each for name, each in space.values(estimate.best.vector).items() if name not in idle}
+    idle = {name for name in space.terms if TERMS[name].lags_velocity} - set(space.term[space.free(choice.terms)])
+    values = {name: each for name, each in space.values(choice.vector).items() if name not in idle}
     other: DelayPosition = "torque" if position == "command" else "command"
-    return Choice(terms, other, space.vector(with_delay_moved(values, position, space.scale.kp, space.scale.kd)))
+    return Choice(choice.terms, other, space.vector(with_delay_moved(values, position, space.scale.kp, space.scale.kd)))
+
+
+def _with_delay_moved(search: Search, estimate: Estimate, terms: Terms) -> Choice:
+    return with_other_delay_position(search.space, Choice(terms, estimate.best.delay_position, estimate.best.vector))
 
 
 def _with_differentials(search: Search, estimate: Estimate, terms: Terms) -> Iterator[Choice]:

@@ -118,9 +118,9 @@ class Linear:
         felt = np.append(from_imu, from_imu.mean())[self.space.joint]
         return replace(linear, hidden_variance=ALIGNED**2 * (linear.noise.of_step + felt) * samples / limbs)
 
-    def with_unexplained(self, samples: int, usual_pull: float = USUAL_PULL) -> "Linear":
-        """For the intervals: what no term explains may have pulled on any value."""
-        pulling = self.noise.unexplained + usual_pull * self.noise.systematic
+    def with_unexplained(self, samples: int, masked: float = 0.0, usual_pull: float = USUAL_PULL) -> "Linear":
+        """For the intervals: what no term explains may have pulled on any value. Stand-ins have `masked` more of it."""
+        pulling = replace(self.noise, total=self.noise.total + masked).unexplained + usual_pull * self.noise.systematic
         hidden = ALIGNED**2 * pulling * samples / (self.space.limb.max(initial=0) + 1)
         return replace(self, hidden_variance=self.hidden_variance + hidden)
 

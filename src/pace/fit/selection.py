@@ -13,7 +13,7 @@ from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, families, members
 
 # Costs are in the natural logarithm of the error that a model could explain: 0.3 asks for 26 % less.
 PAPER_TERM_COST, USUAL_TERM_COST, FURTHER_TERM_COST = 0.15, 0.3, 0.35
-RIG_TERM_COST = 1.0  # what is put down to the rig is lost to training, so it must leave little doubt
+RARE_TERM_COST = 1.0
 TORQUE_DELAY_COST = 0.1  # and that of a damping of zero, which is how a torque delay looks from the command's side
 # A term whose values all lie at the end of their prior range costs one. Data that insists gets more, with a warning.
 MAX_PRIOR_COST = 1.5
@@ -126,7 +126,7 @@ def _base_cost(family: str) -> float:
     if family in USUAL_TERMS:
         return PAPER_TERM_COST if family in PAPER_TERMS else USUAL_TERM_COST
     term = TERMS[members([family])[0]]
-    return RIG_TERM_COST if term.of_the_stand else USUAL_TERM_COST if term.shared else FURTHER_TERM_COST
+    return RARE_TERM_COST if term.rare else USUAL_TERM_COST if term.shared else FURTHER_TERM_COST
 
 
 def _prior_cost(family: str, distances: Floats, offsets: Floats) -> float:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from pace.dynamics import DelayPosition
 from pace.fit.estimate import Estimate
 from pace.fit.jacobian import linearise
-from pace.fit.jumps import far_terms, other_delay_position
+from pace.fit.jumps import far_terms, imitates_torque_delay, other_delay_position, with_other_delay_position
 from pace.fit.linear import MIN_NOISE, Linear, Noise
 from pace.fit.search import Search
 from pace.fit.selection import Choice, CrossValidation, Terms, explicable, optional, ranked, without
@@ -28,6 +29,7 @@ def select_structure(search: Search, estimate: Estimate) -> Estimate:
     models = _Models(search)
     best = search.accept(models.scored(estimate, prunes=estimate.explains_all))
     proposals = (
+        models.rivals_left_behind,
         models.screened,
         partial(far_terms, search),
         partial(other_delay_position, search),
@@ -90,6 +92,16 @@ class _Models:
                 break
         return best
 
+    def rivals_left_behind(self, estimate: Estimate) -> Iterator[Choice]:
+        """Other terms that did as well as these at the delay's other position, where its error hid the difference."""
+        behind = [
+            each for each in self.known.values() if each.fitted and each.delay_position != _structure(estimate)[1]
+        ]
+        for own in (each for each in behind if each.terms == estimate.terms):
+            for rival in behind:
+                if rival.rms < own.rms and not set(own.terms) <= set(rival.terms):
+                    yield with_other_delay_position(self._space, rival)
+
     def screened(self, estimate: Estimate) -> Iterator[Choice]:
         """Among the terms whose columns come from the estimate's own replay."""
         if self._search.options.chooses_terms:
@@ -97,7 +109,11 @@ class _Models:
             terms = [name for name in self._space.terms if not TERMS[name].hides_state]
             tried = [name for name in terms if TERMS[name].may_go_unnoticed or not estimate.at_noise_floor]
             self.screening = self._screening(estimate, tried)
-            yield from self._promising(estimate, self.screening)
+            for candidate in self._promising(estimate, self.screening):
+                yield candidate
+                # Such terms would pile up to imitate a delay on the torque, and leave no way across to it.
+                if any(imitates_torque_delay(TERMS[name]) for name in set(candidate.terms) - set(estimate.terms)):
+                    yield from islice(other_delay_position(self._search, estimate), 1)
 
     def screened_by_replays(self, estimate: Estimate) -> Iterator[Choice]:
         """Among the gears, whose columns take a replay each. `far_terms` tries shared motors."""

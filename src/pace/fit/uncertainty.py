@@ -45,7 +45,9 @@ class Uncertainty:
     def of(cls, objective: Objective, estimate: Estimate, random: np.random.Generator) -> Self:
         assert estimate.linear is not None
         space, vector, free = objective.space, estimate.best.vector, estimate.free
-        linear = estimate.linear.with_unexplained(objective.samples)
+        removed = sum(lesser.rms**2 - estimate.choices[0].rms ** 2 for lesser in ablations(estimate).values())
+        masked = float(np.clip(removed, 0, estimate.best.noise.systematic))  # see `_without_stand_ins`
+        linear = estimate.linear.with_unexplained(objective.samples, masked)
         noise, repeatability = (
             np.select(
                 [space.unknown, estimate.dropped],

@@ -40,7 +40,7 @@ class CableStiffness(Term):
     """A cable or a hose that pulls on the joint like a spring."""
 
     name, family, unit, slide_unit = "cable_stiffness", "cable", "N m/rad", "N/m"
-    optional = of_the_stand = is_torque = True
+    optional = rare = of_the_stand = is_torque = True
     least = 0.0
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
@@ -74,7 +74,7 @@ class ClockScale(Term):
 
     name, unit, slide_unit = "clock_scale", "1", "1"
     neutral, least = 1.0, 0.1
-    shared = optional = of_the_stand = of_the_log = True
+    shared = optional = rare = of_the_stand = of_the_log = True
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(1), scale.full(1.6)

@@ -95,11 +95,13 @@ def _log(lab, target, scales, random):
     gains = np.pad(gains, ((settling, lab.steps), (0, 0)), mode="edge") * [get("true_kp", 1), get("true_kd", 1)]
     sensing, following = (step / (step + get(kind, 0)) for kind in ("velocity_filter", "torque_lag"))
     cable, cogging, drag = (get(kind, 0) for kind in ("cable", "cogging", "drag"))
+    limit = model.jnt_actfrcrange[-3:, 1]
     position[:], sensed, torque, readings = target[0], 0, 0, np.empty((len(gains), 3))
     for k, (kp, kd) in enumerate(gains):
         readings[k] = position
         sensed = sensed + sensing * (velocity - sensed)
-        torque = torque + following * (kp * (sent[k] - position) - kd * sensed - torque)
+        asked = np.minimum(np.maximum(kp * (sent[k] - position) - kd * sensed, -limit), limit)
+        torque = torque + following * (asked - torque)
         force[:] = torque - cable * (position - POSTURE - 0.2)
         if cogging or drag:
             force -= cogging * np.sin(42 * position) + drag * velocity * np.abs(velocity)

@@ -61,10 +61,9 @@ class Noise:
         """The error that is neither noise nor the simulation's own."""
         return max(self.total - self.white - self.unresolved - self.by_chance, 0.0)
 
-    @property
-    def unexplained(self) -> float:
-        """The systematic error beyond what a sound fit of a real robot leaves."""
-        return max(self.systematic - USUAL_MISFIT**2, 0.0)
+    def unexplained(self, masked: float = 0.0) -> float:
+        """The systematic error, and that which stand-ins have `masked`, beyond what a real robot's sound fit leaves."""
+        return max(self.systematic + masked - USUAL_MISFIT**2, 0.0)
 
     def reduced_to(self, total: float) -> "Noise":
         """What is left once a fit has explained all but `total` of it."""
@@ -119,8 +118,8 @@ class Linear:
         return replace(linear, hidden_variance=ALIGNED**2 * (linear.noise.of_step + felt) * samples / limbs)
 
     def with_unexplained(self, samples: int, masked: float = 0.0, usual_pull: float = USUAL_PULL) -> "Linear":
-        """For the intervals: what no term explains may have pulled on any value. Stand-ins have `masked` more of it."""
-        pulling = replace(self.noise, total=self.noise.total + masked).unexplained + usual_pull * self.noise.systematic
+        """For the intervals: what no term explains may have pulled on any value."""
+        pulling = self.noise.unexplained(masked) + usual_pull * self.noise.systematic
         hidden = ALIGNED**2 * pulling * samples / (self.space.limb.max(initial=0) + 1)
         return replace(self, hidden_variance=self.hidden_variance + hidden)
 

@@ -87,7 +87,7 @@ def _values(objective: Objective, estimate: Estimate, still: Mask) -> Iterator[N
 
 
 def _unexplained(estimate: Estimate) -> Iterator[Notice]:
-    if (noise := estimate.best.noise).unexplained:
+    if (noise := estimate.best.noise).unexplained():
         left = np.sqrt(noise.total - noise.white) * 1e3
         yield Notice("unexplained", f"{left:.1f} mrad of the error is systematic, so the intervals are widened for it")
 

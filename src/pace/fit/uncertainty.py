@@ -60,7 +60,7 @@ class Uncertainty:
         rivals = list(_rivals(estimate))
         same_side = [each for each in rivals if each.delay_position == estimate.best.delay_position]
         moves = [each.vector - estimate.choices[0].vector for each in rivals]
-        moves += _without_stand_ins(estimate)
+        moves += _without_stand_ins(estimate, estimate.best.noise.systematic + estimate.best.noise.unexplained(masked))
         moves.append(released := _beyond_bounds(estimate, linear))
         slow_drive, reach = _for_slow_drive(objective, estimate), []
         for sign in (-1, 1):
@@ -147,7 +147,7 @@ def _rivals(estimate: Estimate) -> Iterator[Choice]:
             yield each
 
 
-def _without_stand_ins(estimate: Estimate) -> Iterator[Floats]:
+def _without_stand_ins(estimate: Estimate, left: float) -> Iterator[Floats]:
     """A chosen term may stand in for something that the model lacks, and have bent the other values to do so.
 
     A stand-in leaves about as much systematic error as it removes, and a true term far less. So this is the way back
@@ -156,7 +156,7 @@ def _without_stand_ins(estimate: Estimate) -> Iterator[Floats]:
     for lesser in ablations(estimate).values():
         chosen = estimate.choices[0]
         removed = max(lesser.rms**2 - chosen.rms**2, MIN_NOISE**2)
-        yield min(np.sqrt(estimate.best.noise.systematic / removed), 1) * (lesser.vector - chosen.vector)
+        yield min(np.sqrt(left / removed), 1) * (lesser.vector - chosen.vector)
 
 
 def _beyond_bounds(estimate: Estimate, linear: Linear) -> Floats:

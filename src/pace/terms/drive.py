@@ -135,7 +135,7 @@ class TargetSlew(Term):
     """One over the top speed at which the drive lets its target move."""
 
     name, unit, slide_unit = "target_slew", "s/rad", "s/m"
-    least, optional, screened_at_once = 0.0, True, True
+    least, optional, rare, screened_at_once = 0.0, True, True, True
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return scale.full(0), np.maximum(4 / scale.travel, 2 * self.probe_value(scale))

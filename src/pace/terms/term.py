@@ -73,7 +73,9 @@ class Term:
     shared: ClassVar[bool] = False  # one value for all joints
     optional: ClassVar[bool] = False  # `auto` may leave it out
     usual: ClassVar[bool] = False  # `auto` tries every combination of these, and adds the others one at a time
-    rare: ClassVar[bool] = False  # few rigs have it, and it could imitate much, so `auto` asks for more evidence
+    rare: ClassVar[bool] = (
+        False  # few robots or rigs have it, and it could imitate much, so `auto` asks for more evidence
+    )
     is_torque: ClassVar[bool] = False  # the joint feels a torque in proportion to the value
     scales_torque: ClassVar[bool] = False  # the drive's torque is in proportion to the value
     lags_velocity: ClassVar[bool] = False  # the value is the time by which the sensed velocity trails the true one

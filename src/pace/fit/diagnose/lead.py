@@ -15,6 +15,7 @@ from pace.fit.diagnose.hypothesis import Trial
 from pace.fit.diagnose.trials import Score, restated, short_fit, size
 from pace.fit.estimate import Estimate
 from pace.fit.fitter import Fitter
+from pace.fit.selection import explicable
 from pace.problem.match import Problem
 from pace.terms import TERMS, USUAL_TERMS, total_delay
 
@@ -36,7 +37,8 @@ def with_commands_earlier(estimate: Estimate, diagnosis: Diagnosis, fitter: Fitt
     as_stated, *causes = (size(each.error, every) for each in diagnosis.trial_scores())
     if further:
         as_stated = size(Score.of(short_fit(on_command, diagnosis.problem, further)).error, every)
-    if not -MAX_LEAD < apparent < 0 or CLEAR * error > as_stated or error > min(causes, default=np.inf):
+    with_lead, without = (explicable(each**2, probe.estimate.best.noise) for each in (error, as_stated))
+    if not -MAX_LEAD < apparent < 0 or CLEAR**2 * with_lead > without or error > min(causes, default=np.inf):
         return None
     period = max(each.period for each in diagnosis.problem.recordings)
     lead = round(math.ceil((MIN_DELAY - apparent) / period) * period, 6)
@@ -56,7 +58,9 @@ def _wants_negative_delay(estimate: Estimate) -> bool:
     if not delays.any() or np.min(total_delay(space.values(vector))) > NO_DELAY:
         return False
     hessian, gradient = linear.normal_equations(vector, estimate.free)
-    return bool(gradient @ np.linalg.solve(hessian, gradient) > (1 - CLEAR**-0.5) * estimate.best.error)
+    noise = estimate.best.noise
+    share = gradient @ np.linalg.solve(hessian, gradient) / estimate.best.error
+    return bool(share * noise.total > (1 - CLEAR**-0.5) * explicable(noise.total, noise))
 
 
 def _moved(problem: Problem, lead: float) -> Problem:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich.console import Console
+from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
@@ -18,6 +19,11 @@ MOST_OF_A_KIND = 3
 
 def say(text: str = "", style: str = "", stderr: bool = False) -> None:
     Console(stderr=stderr, soft_wrap=True).print(Text(printable(text), style))
+
+
+def busy(text: str) -> Status:
+    """Shows a spinner on a terminal, for as long as its context lasts."""
+    return Console(stderr=True).status(text)
 
 
 def show_error(message: str) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pace.cli import options as flag
-from pace.cli.console import say, show_next, show_notices
+from pace.cli.console import busy, say, show_next, show_notices
 from pace.cli.pages import page_output
 from pace.errors import InputError, Notice
 from pace.files import write_text
@@ -55,7 +55,8 @@ def init(
         raise InputError("--joints names the motors of a policy's config; give that with --from")
     if out.suffix.lower() not in ROBOT_FILE_SUFFIXES:
         raise InputError(f"--out is {out}; a robot file's name ends in .yaml")
-    robot = with_safe_guesses(robot)
+    with busy("Rehearsing the excitation, to find amplitudes that are safe"):
+        robot = with_safe_guesses(robot)
     text = template.robot_file(robot, _path_from(out.parent, model), arguments)
     output = Output(out, inputs, force, identical(text.encode()))
     page = page_output(out.with_name(f"{out.stem}_stance.html"), "robot", inputs, force)

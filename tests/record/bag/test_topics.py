@@ -254,3 +254,11 @@ def test_introspection_gives_both_sides_and_the_gains_by_name(read, run, full):
 def test_introspection_gives_way_to_a_topic_of_commands(read, run):
     other = run | {"target": run["target"] + 0.1}
     assert_same(read(introspection(other, True) + bags.states(run) + bags.commands(run)), run)
+
+
+@pytest.mark.parametrize("longer", range(9))
+def test_names_of_any_length_may_repeat_or_change_their_order_from_message_to_message(read, run, longer):
+    named = run | {"joints": np.array(["hip", "thigh", "knée" + "x" * longer])}
+    turned = np.arange(len(run["time"])) % 7 > 4
+    states = bags.states(named, rows=~turned) + bags.states(named, rows=turned, columns=slice(None, None, -1))
+    assert_same(read(bags.in_order(states + bags.commands(named))), named)

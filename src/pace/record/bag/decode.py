@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from rosbags.typesys.store import Typestore
 
 from pace.errors import InputError, suggestion
 from pace.files import read_text
+from pace.record.bag.joint_states import JOINT_STATE, JointStates
 from pace.record.formats.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Topic, unpack
 
 MAX_SEQUENCE = 1_000_000  # entries of one array
@@ -65,6 +66,10 @@ def decoder(topic: Topic, message_paths: Sequence[Path]) -> Callable[[bytes], An
         raise InputError(f"the definition of {kind} on {topic.name} cannot be read; record the bag again") from error
     may_run_on = not topic.definition.strip() and kind in _LEADING_FIELDS
 
+    from_cdr: Callable[[bytes], Any] = partial(store.deserialize_cdr, typename=kind)
+    if kind == JOINT_STATE and definition.fields == standard_types().fielddefs[kind][1]:
+        from_cdr = JointStates(from_cdr)
+
     def decode(data: bytes) -> Any:
         if data.startswith(ZSTD_MAGIC):
             data = unpack(data, "zstd", MAX_RECORD_BYTES)
@@ -72,7 +77,7 @@ def decoder(topic: Topic, message_paths: Sequence[Path]) -> Callable[[bytes], An
             return store.deserialize_ros1(data, kind)
         if may_run_on and data[1]:
             return definition.deserialize_cdr_le(data[4:], 0, definition.cls, store)[0]
-        return store.deserialize_cdr(data, kind)
+        return from_cdr(data)
 
     return decode
 
@@ -155,7 +160,7 @@ class FieldPath:
 
 
 def _field(message: Any, name: str) -> Any:
-    fields = getattr(message, "__dataclass_fields__", {})
+    fields = getattr(message, "__dict__", {})
     if name not in fields:
         valid = [field for field in fields if not field.startswith("_")]
         raise InputError(f"the message has no field '{name}'; {suggestion(name, valid)}")

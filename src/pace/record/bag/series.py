@@ -67,20 +67,20 @@ class Series:
         count = len(fields["value"])
         if not 0 < count <= MAX_JOINTS:
             return
-        if (names and len(names) != count) or max(abs(arrival), abs(stamp)) >= 2**62:
+        if (names and len(names) != count) or abs(arrival) >= 2**62 or abs(stamp) >= 2**62:
             raise ValueError("a message needs a name for each value, and a possible time")
         whole = {name: values for name, values in fields.items() if len(values) == count}
         key: tuple[Names, tuple[str, ...]] = (tuple(names) if names else tuple(range(count)), tuple(whole))
         if (block := self._blocks.get(key)) is None:
             block = self._blocks[key] = _Block()
             self._joints |= dict.fromkeys(key[0])
+            if len(self._joints) > MAX_JOINTS:
+                raise InputError(f"it names more joints than the limit of {MAX_JOINTS}; choose topics with --position")
         block.values.frombytes(np.array(list(whole.values()), dtype=float).tobytes())
         block.times.extend((arrival, stamp, ahead))
         self.size += count
         if self.size > MAX_VALUES:
             raise InputError(f"it holds more than the limit of {MAX_VALUES:,} joint values; split the bag")
-        if len(self._joints) > MAX_JOINTS:
-            raise InputError(f"it names more joints than the limit of {MAX_JOINTS}; choose topics with --position")
 
     @property
     def joints(self) -> list[str | int]:

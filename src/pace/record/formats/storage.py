@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 import lz4.frame
 import zstandard
@@ -19,8 +19,7 @@ class DamageError(Exception):
     """A file cannot be read past this point. The message completes "the file ..."."""
 
 
-@dataclass(frozen=True)
-class Topic:
+class Topic(NamedTuple):
     name: str
     type: str  # as `package/msg/Name`
     definition: str = ""

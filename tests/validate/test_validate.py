@@ -3,6 +3,10 @@ import json
 import numpy as np
 import pytest
 
+from pace.dynamics import Dynamics
+from pace.record import make_recording
+from pace.robot import load_robot
+from pace.validate import validate
 from support import models, truth
 from support.cases import LEG, make_case
 
@@ -36,3 +40,16 @@ def test_unfitted_baseline_does_not_chatter_under_a_slow_servo(pace, tmp_path):
     case = make_case(tmp_path, models.mjcf(models.leg(size=0.5)), kd=2.0, top=1, rate=400)
     assert pace("validate", case.file, *case.flags, "--traces", "t.npz").status == 0
     assert np.abs(np.diff(np.load(tmp_path / "t.npz")["simulated"], n=2, axis=0)[100:]).max() < 1e-3
+
+
+@pytest.mark.parametrize("kd", [0.6, 0.0], ids=["its parts join", "it never forgets its state"])
+def test_long_recording_is_replayed_as_plain_mujoco_does_it_in_one_piece(tmp_path, kd):
+    xml, true = models.mjcf(models.link("a", (0, 0, 0), "0 1 0", 1, (0, 0, -0.3))), {"armature": 0.02, "damping": 0.01}
+    time, target = truth.chirp(1, seconds=50, rate=200, top=1)
+    position = truth.simulate(xml, ["a"], target, 25, kd, true, step=0.005)
+    (tmp_path / "model.xml").write_text(xml)
+    parameters = {name: {"value": [value]} for name, value in true.items()}
+    simulation = {"step": 0.005, "servo_rate": 200}
+    dynamics = Dynamics(joints=["a"], terms=list(true), parameters=parameters, simulation=simulation)
+    recording = make_recording(time, target, position, ["a"], kp=25, kd=kd)
+    assert validate(load_robot(tmp_path / "model.xml"), recording, dynamics).rms < 1e-6

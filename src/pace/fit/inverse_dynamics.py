@@ -228,8 +228,11 @@ def _signals(problem: Problem, windows: SampleWindows) -> Signals:
         velocity = np.diff(measured, axis=0, prepend=measured[:1]) / simulation.tick
     else:
         velocity = np.gradient(measured, simulation.tick, axis=0)
-    aim, effort = (0 * measured if each is None else each for each in (commands.target_velocity, commands.effort))
-    target, aim, effort, position, velocity = map(windows.around, (commands.target, aim, effort, measured, velocity))
+    target, position, velocity = map(windows.around, (commands.target, measured, velocity))
+    aim, effort = (
+        np.broadcast_to(0.0, target.shape) if each is None else windows.around(each)
+        for each in (commands.target_velocity, commands.effort)
+    )
     kp, kd = (each[windows.ticks].T[..., None] for each in (commands.kp, commands.kd))
     return Signals(target, aim, effort, position, velocity, kp, kd, problem.mounted.limits.effort[:, None, None])
 

@@ -3,7 +3,6 @@
 Where that replay does not show the whole state, as with a gear or a closed loop, columns take a replay each.
 """
 
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +15,7 @@ from pace.fit.linear import Linear
 from pace.fit.objective import Evaluation, Objective
 from pace.fit.probes import Probes, plan_probes, probe_steps
 from pace.fit.space import SHARED
-from pace.fit.windows import Windows
+from pace.fit.windows import BLOCKS, Windows
 from pace.sim.replay import MAX_LANES
 from pace.sim.sensitivity import ReplayedWindows, can_linearise
 from pace.terms import TERMS, Values, in_effect
@@ -76,14 +75,15 @@ class _Jacobian:
         kept = [np.flatnonzero(np.append(self.wanted[each], True)) for each in self.parameters]
         places = [np.append(column_of[each], size)[own] for each, own in zip(self.parameters, kept, strict=True)]
         kept_pairs, place_pairs = ([np.ix_(each, each) for each in by_limb] for by_limb in (kept, places))
-        found: dict[int, Floats] = defaultdict(lambda: np.zeros((size + 1, size + 1)))
+        found, is_filled = np.zeros((BLOCKS, size + 1, size + 1)), np.zeros(BLOCKS, dtype=bool)
         groups = [self.windows.some(group) for group, _ in objective.batches(self.windows, width)]
         lanes = 1 if len(self.probes.vectors) > 1 else min(objective.workers, MAX_LANES)  # replays have their own
         with ThreadPoolExecutor(lanes) as pool:
             for products in (pool.map if min(lanes, len(groups)) > 1 else map)(self._products_in, groups):
                 for block, limb, gram in products:
                     found[block][place_pairs[limb]] += gram[kept_pairs[limb]]
-        return np.array([found[block] for block in sorted(found)])
+                    is_filled[block] = True
+        return found if is_filled.all() else found[is_filled]
 
     def _products_in(self, windows: Windows) -> list[tuple[int, int, Floats]]:
         objective, at, probes, found = self.objective, self.at, self.probes, []

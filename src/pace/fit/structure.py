@@ -62,6 +62,16 @@ def _further(terms: Terms) -> set[str]:
     return set(optional(terms)) - set(USUAL_TERMS)
 
 
+def _beats(one: Choice, other: Choice, noise: Noise) -> bool:
+    return ranked([other, one], noise)[0].vector is not other.vector
+
+
+def _is_long_shot(candidate: Choice, best: Estimate) -> bool:
+    """A delay on the torque, if the one on the command leaves only noise, or won before a gear was added."""
+    is_moved = (best.best.delay_position, candidate.delay_position) == ("command", "torque")
+    return is_moved and (best.at_noise_floor or any(TERMS[name].hides_state for name in best.terms))
+
+
 class _Models:
     """The score of every model that was met. One from a refit outranks a prediction."""
 
@@ -76,15 +86,19 @@ class _Models:
         best, losses = incumbent, 0
         for candidate in candidates:
             score, noise = self.known[_structure(best)], best.best.noise
-            if candidate.structure in self._refitted or ranked([score, candidate], noise)[0].vector is score.vector:
+            if candidate.structure in self._refitted or not _beats(candidate, score, noise):
                 continue
             self._refitted.add(candidate.structure)
             # A smaller model may win with more error.
             allowance = explicable(score.rms**2, noise) * max(np.expm1(score.penalty - candidate.penalty), 0)
-            to_beat = best.best.error + allowance * self._samples
-            refit = self.scored(self._search.refit(self._start(incumbent, candidate), to_beat), to_beat)
-            noise = min(noise, refit.best.noise, key=lambda each: each.total)
-            if ranked([score, self.known[_structure(refit)]], noise)[0].vector is not score.vector:
+            to_beat, refit = best.best.error + allowance * self._samples, self._start(incumbent, candidate)
+            # With nothing to beat, a refit ends after one linearisation, and is scored by what that predicts.
+            for bar in (0.0, to_beat) if _is_long_shot(candidate, best) else (to_beat,):
+                refit = self.scored(self._search.refit(refit, bar), bar)
+                noise = min(noise, refit.best.noise, key=lambda each: each.total)
+                if not (wins := _beats(self.known[_structure(refit)], score, noise)):
+                    break
+            if wins:
                 best = self._search.accept(refit)
             else:
                 self.known[score.structure], losses = score, losses + 1

@@ -8,11 +8,12 @@ import numpy as np
 
 from pace.arrays import Floats, Mask, interpolate
 from pace.dynamics import DelayPosition
+from pace.problem.long_replay import long_replay
 from pace.problem.match import Problem
 from pace.problem.resample import Piece
 from pace.record.recording import Recording
 from pace.sim.model import MountedModel
-from pace.sim.replay import InitialState, replay
+from pace.sim.replay import InitialState
 from pace.terms import TERMS, Values, in_effect, stacked
 from pace.terms.imu import ACCEL, GYRO
 
@@ -107,7 +108,7 @@ def _replay_pieces(
     velocity = np.array([piece.velocity for piece in pieces for _ in variants])
     initial = InitialState.afresh(ticks, problem.resampled.measured[ticks], velocity)
     length = pieces[0].end - pieces[0].begin
-    readings = replay(mounted, problem.resampled.commands, values, delay_position, initial, length, workers)
+    readings = long_replay(mounted, problem.resampled, values, delay_position, initial, length, workers)
     return readings.reshape(len(pieces), len(variants), length, count)
 
 

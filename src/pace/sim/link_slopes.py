@@ -43,7 +43,7 @@ class LinkSlopes:
         self._motion = np.array([at, (after - before) / (2 * tick), (after - 2 * at + before) / tick**2])
         self._imu = _low_pass(imu[ticks.start : ticks.stop], stride) if imu is not None and mounted.base_dofs else None
         weights = _lanczos(np.arange(stride)[:, None] - stride * _NEIGHBOURS, stride)
-        self._weights = weights / weights.sum(axis=1, keepdims=True)
+        self._weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
         self._masses: bytes | None = None  # of the links for which these were found:
         self._origin, self._found = np.empty(0), dict[str, Floats]()
         self._lock = Lock()
@@ -71,7 +71,8 @@ class LinkSlopes:
             self._origin = self._torque(self._values | masses, self._motion)
         if name not in self._found:
             probes = self._probes(name, self._values | masses)
-            self._found[name] = np.stack([(self._torque(*probe) - self._origin) / STEP for probe in probes], axis=-1)
+            slopes = [(self._torque(*probe) - self._origin) / STEP for probe in probes]
+            self._found[name] = np.stack(slopes, axis=-1, dtype=np.float32)
         return self._found[name]
 
     def _probes(self, name: str, values: Values) -> list[tuple[Values, Floats]]:

@@ -26,6 +26,7 @@ from pace.sim.simulator import Simulator
 from pace.terms import TERMS, Values, in_effect, stacked
 
 MIN_SEGMENT = 32  # ticks; the servo runs on segments of a window side by side, each after its own history
+PRECISION = np.float32  # the slopes need only be near, and their arrays are the largest of a fit
 _SERVO_METHODS = ("memory", "shape_kd", "shape_no_load_speed", "shape_torque", "shape_clock")
 
 
@@ -61,7 +62,7 @@ class ReplayedWindows:
             numbers = [number for number, limb in enumerate(limbs) if len(limb) == size]
             joints, own = np.array([limbs[number] for number in numbers]), np.arange(size)
             edges = np.cumsum([0, *(1 if TERMS[name].shared else size for name in steps)])
-            forcing = np.zeros((self.length, len(self.start), *joints.shape, edges[-1]))
+            forcing = np.zeros((self.length, len(self.start), *joints.shape, edges[-1]), PRECISION)
             for name, first, end in zip(steps, edges, edges[1:], strict=False):
                 if acts_on_links(name):
                     forcing[..., first:end] = -self._link_slopes(name, joints)
@@ -84,9 +85,9 @@ class ReplayedWindows:
             links[..., np.arange(size), np.arange(size)] += diagonal
             return links
 
-        mobility = step * np.linalg.inv(matrix("acceleration", inertia))
-        restoring = np.concatenate([matrix("position", stiffness), matrix("velocity", damping)], axis=-1)
-        state = np.zeros((*forcing.shape[1:3], 2 * size, forcing.shape[-1]))
+        mobility = (step * np.linalg.inv(matrix("acceleration", inertia))).astype(PRECISION)
+        restoring = np.concatenate([matrix("position", stiffness), matrix("velocity", damping)], -1, dtype=PRECISION)
+        state = np.zeros((*forcing.shape[1:3], 2 * size, forcing.shape[-1]), PRECISION)
         position, velocity = np.split(state, 2, axis=2)
         for k, torque in enumerate(forcing):
             net = torque - restoring[k] @ state
@@ -258,7 +259,8 @@ class ReplayedWindows:
 
     def _link_slopes(self, by: str, joints: Ints) -> Floats:
         windows = zip(self.links, self.start.tolist(), strict=True)
-        return np.stack([links.over(by, joints, start, self.length, self.values) for links, start in windows], axis=1)
+        slopes = [links.over(by, joints, start, self.length, self.values) for links, start in windows]
+        return np.stack(slopes, axis=1)
 
     def _velocity(self, ticks: Ints) -> Floats:
         """Per second of the recording's clock. MuJoCo's step moves a joint by its new velocity, so this is exact."""

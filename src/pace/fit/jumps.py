@@ -15,12 +15,10 @@ from pace.fit.search import Search
 from pace.fit.selection import Choice, Terms
 from pace.fit.space import Space
 from pace.sim.convert import with_delay_moved
-from pace.sim.transmission import ON_MOTORS
 from pace.terms import TERMS, Term, members, total_delay
 from pace.terms.transmission import MotorSharing
 
 LONG_DELAY = 0.012  # s
-BETTER = 0.7  # of the torque's unexplained variance
 
 
 def imitates_torque_delay(term: Term) -> bool:
@@ -84,18 +82,20 @@ def _with_differentials(search: Search, estimate: Estimate, terms: Terms) -> Ite
     for group in (each for each in search.objective.mounted.shared_motors if each.guessed and regression):
         assert regression
         columns = [space.joints.index(name) for name in group.joints]
-        (plain, _), (shared, found) = (
+        (plain, _), (shared, friction) = (
             _regress_motors(regression, columns, ratios) for ratios in (np.eye(len(columns)), np.array(group.motors))
         )
-        if shared < BETTER * plain:
-            for name, each in zip((*ON_MOTORS, MotorSharing.name), (*found.clip(0), 1), strict=True):
-                values[name][columns] = each
+        if shared < plain:
+            # Each joint feels both motors alike, so their armature and damping start as the joints' mean.
+            for name in ("armature", "damping"):
+                values[name][columns] = values[name][columns].mean()
+            values["friction"][columns], values[MotorSharing.name][columns] = friction.clip(0), 1
     if values[MotorSharing.name].any():
         yield Choice(terms, estimate.best.delay_position, space.vector(values))
 
 
 def _regress_motors(regression: InverseDynamics, columns: list[int], ratios: Floats) -> tuple[float, Floats]:
-    """The sum of squares that motors with these ratios leave, and their armature, damping and friction."""
+    """The sum of squares that motors with these ratios leave, and their friction."""
     problem, windows, own = regression.problem, regression.windows, regression.regressors[columns]
     travel = np.abs(ratios) @ problem.robot.column("travel", problem.mounted.joints)[columns]
     of_motors = np.einsum("mj,jsv->msv", ratios, own)
@@ -111,4 +111,4 @@ def _regress_motors(regression: InverseDynamics, columns: list[int], ratios: Flo
     torque = (weight * (regression.drive - regression.links[..., None])[columns]).reshape(weight.size, -1)
     found = np.linalg.lstsq(matrix, torque, rcond=None)[0]
     left = ((matrix @ found - torque) ** 2).sum(axis=0)
-    return float(left.min()), found[:, left.argmin()].reshape(-1, len(columns))[[ARMATURE, DAMPING, FRICTION]]
+    return float(left.min()), found[:, left.argmin()].reshape(-1, len(columns))[FRICTION]

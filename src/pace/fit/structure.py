@@ -30,6 +30,7 @@ def select_structure(search: Search, estimate: Estimate) -> Estimate:
     best = search.accept(models.scored(estimate, prunes=estimate.explains_all))
     proposals = (
         models.rivals_left_behind,
+        models.gear_alone,
         models.screened,
         partial(far_terms, search),
         partial(other_delay_position, search),
@@ -115,6 +116,16 @@ class _Models:
             for rival in behind:
                 if rival.rms < own.rms and not set(own.terms) <= set(rival.terms):
                     yield with_other_delay_position(self._space, rival)
+
+    def gear_alone(self, estimate: Estimate) -> Iterator[Choice]:
+        """A gear is tried last, so other terms may stand in for a part of it. Its impacts hide that from a prediction."""
+        gear, position = [name for name in estimate.terms if TERMS[name].hides_state], estimate.best.delay_position
+        plain = [each for each in self.known.values() if each.fitted and not _further(each.terms)]
+        plain = [each for each in plain if each.delay_position == position]
+        if gear and plain and len(_further(estimate.terms)) > 1:
+            rigid = ranked(plain, estimate.best.noise)[0]
+            vector = np.where(self._space.of(gear), estimate.best.vector, rigid.vector)
+            yield Choice(members([*rigid.terms, *gear]), position, vector)
 
     def screened(self, estimate: Estimate) -> Iterator[Choice]:
         """Among the terms whose columns come from the estimate's own replay."""

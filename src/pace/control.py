@@ -1,6 +1,6 @@
 """The actuator that every stage shares.
 
-    target ─► protect ─► slew, filter ─► [command delay] ─► PD ─► saturate ─► [torque delay] ─► lag, terms ─► joint
+    target ─► protect ─► slew, filter, profile ─► [command delay] ─► PD ─► saturate ─► [torque delay] ─► terms ─► joint
 
 Positions here are encoder readings. Only the physics sees the bias.
 """
@@ -75,8 +75,11 @@ def torque_range(velocity: Floats, limits: Limits) -> tuple[Floats, Floats]:
     return np.clip(-stall * (1 + speed), -limits.effort, 0), np.clip(stall * (1 - speed), 0, limits.effort)
 
 
-def with_fade(limits: Limits, values: Values) -> Limits:
-    """With the torque-speed line that the terms give."""
+def limits_with(limits: Limits, values: Values) -> Limits:
+    """With the effort limit and the torque-speed line that the terms give."""
+    for term, value in acting(values, "shape_effort"):
+        effort, stall = (term.shape_effort(value, each) for each in (limits.effort, limits.stall_torque))
+        limits = replace(limits, effort=effort, stall_torque=stall)
     for term, value in acting(values, "shape_no_load_speed"):
         limits = replace(limits, no_load_speed=term.shape_no_load_speed(value, limits.no_load_speed))
     return limits
@@ -123,6 +126,33 @@ class DelayLine:
             self._ring[:] = inputs[np.minimum(np.arange(self._length), len(inputs) - 1)]
 
 
+class TargetShaper:
+    """What a drive's firmware makes of the targets that it is given. Call it once a tick."""
+
+    def __init__(self, values: Values, tick: Tick, midpoint: bool = False) -> None:
+        self._tick, self._midpoint = tick, midpoint
+        self._smoothing, self._profiling = acting(values, "shape_target"), acting(values, "target_speed")
+        self._leading = acting(values, "lead_target")
+        self.terms = [term.name for term, _ in (*self._smoothing, *self._profiling)]
+        self.state: dict[str, Floats] = {}  # by those terms: what each remembers
+
+    def __call__(self, target: Floats) -> Floats:
+        for term, value in self._smoothing:
+            before, last = self.state.get(term.name, (target, target))
+            given, target = target, term.shape_target(value, target, before, last, self._tick)
+            self.state[term.name] = np.stack(np.broadcast_arrays(given, target))
+            if self._midpoint:
+                target = term.held_target(value, target, last, self._tick)
+        for term, value in self._profiling:
+            last, speed = self.state.get(term.name, (target, 0 * target))
+            speed = term.target_speed(value, target - last, speed, self._tick)
+            target = last + speed * self._tick
+            self.state[term.name] = np.stack(np.broadcast_arrays(target, speed))
+            for leading, lead in self._leading:
+                target = leading.lead_target(lead, target, speed)
+        return target
+
+
 class Servo:
     """From protected target to joint torque, for a batch of robots. Call `torque` once a tick.
 
@@ -142,11 +172,11 @@ class Servo:
         shape: tuple[int, ...] = (),
         midpoint: bool = False,
     ) -> None:
-        self.limits = limits = with_fade(limits, values)
+        self.limits = limits = limits_with(limits, values)
         self._least, self._tick, self._midpoint = -limits.effort, tick, midpoint
         self._speed_limited = bool(np.isfinite(limits.no_load_speed).any())
-        self._shaping, self._smoothing = acting(values, "shape_torque"), acting(values, "shape_target")
-        self._lagging = acting(values, "lag_torque")
+        self._shaping, self._lagging = acting(values, "shape_torque"), acting(values, "lag_torque")
+        self._shaper = TargetShaper(values, tick, midpoint)
         self._filtered: dict[str, Floats] = {}  # by term: what its filter remembers
         self._kd_terms = {term.name: value for term, value in acting(values, "shape_kd")}
         self._sensing, self.sensed = acting(values, "sense_velocity"), np.zeros(shape)
@@ -173,13 +203,7 @@ class Servo:
     ) -> Floats:
         """`effort` is a torque that is commanded beside the target, or in its place."""
         late = self._delayed
-        for term, value in self._smoothing:
-            before, last = self._filtered.get(term.name, (target, target))
-            given, target = target, term.shape_target(value, target, before, last, self._tick)
-            self._filtered[term.name] = np.stack(np.broadcast_arrays(given, target))
-            if self._midpoint:
-                target = term.held_target(value, target, last, self._tick)
-        target = late("delayed_target", target)
+        target = late("delayed_target", self._shaper(target))
         if target_velocity is not None:
             target_velocity = late("delayed_velocity", target_velocity)
         torque = pd_torque(kp, self.true_kd(kd), target, *self.feedback(position, velocity), target_velocity)
@@ -226,12 +250,12 @@ class Servo:
     def get_state(self) -> dict[str, Floats]:
         """What it remembers from tick to tick. The keys are part of the checkpoint's format."""
         held = {name: each for name, line in self._lines.items() if (each := line.history) is not None}
-        return {"sensed_velocity": self.sensed} | held | self._filtered
+        return {"sensed_velocity": self.sensed} | held | self._shaper.state | self._filtered
 
     def set_state(self, state: dict[str, Floats]) -> None:
         self.sensed = state["sensed_velocity"]
-        filters = (*self._smoothing, *self._lagging)
-        self._filtered = {term.name: state[term.name] for term, _ in filters if term.name in state}
+        self._shaper.state = {name: state[name] for name in self._shaper.terms if name in state}
+        self._filtered = {term.name: state[term.name] for term, _ in self._lagging if term.name in state}
         for name, line in self._lines.items():
             line.history = state.get(name)
 

@@ -31,6 +31,12 @@ DIAGNOSTICS = {
         reason="Nothing was learnt about {joints}, which never moved.",
         advice="Record again with every joint moving, or leave the still ones out with --joints.",
     ),
+    "nothing_left": Diagnostic(
+        "fault",
+        title="Joints that were left out",
+        reason="Nothing was learnt about {joints}, whose motion had to be left out.",
+        advice="Mend what the warnings name and record again, or fit the other joints alone with --joints.",
+    ),
     "poor_fit": Diagnostic(
         "fault",
         title="Joints that the model does not follow",
@@ -56,6 +62,11 @@ DIAGNOSTICS = {
         reason="The {parameters} found on {joints} is hard to believe, and could mislead a policy on the ground.",
         advice="Measure it on the robot. If that value is true, state it with --fix.",
         doubts_value=True,
+    ),
+    "unknown_strength": Diagnostic(
+        "fault",
+        reason="Nothing shows how strong the servos of {joints} are, so the fit would mislead a policy on the ground.",
+        advice="Record with the links held out against gravity, or with a known mass on them: --loaded REC --payload KG.",
     ),
     "doubtful_spring": Diagnostic(
         "fault",
@@ -89,6 +100,11 @@ DIAGNOSTICS = {
         reason="The drives of {joints} saturated, so their values depend on the effort limits.",
         advice="Confirm the effort limits, or record again at a smaller amplitude.",
     ),
+    "full_voltage_unseen": Diagnostic(
+        "caveat",
+        reason="The servos never ran at full voltage, so their effort limits are the model's.",
+        advice="State each servo's stall torque as its effort_limit, or record large steps at a high gain.",
+    ),
     "ambiguous": Diagnostic(
         "caveat",
         reason="A model with {parameters} fits as well in the air, and differs on the ground, most on {joints}.",
@@ -115,6 +131,7 @@ DIAGNOSTICS = {
     "unobservable": Diagnostic("warning", title="Values that the data cannot see"),
     "repair": Diagnostic("info", title="Repairs to the model"),
     "corrected": Diagnostic("info"),
+    "servo_size": Diagnostic("info"),
     "feed_forward": Diagnostic("info"),
     "unwrapped": Diagnostic("info"),
     "moving_base": Diagnostic("info"),

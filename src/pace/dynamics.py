@@ -26,6 +26,7 @@ FORMAT_VERSION: Final = 1
 MAX_STEP = 0.00525  # s; a little over 200 Hz's, since loggers' clocks run slow
 MAX_SERVO_RATE = 50_000.0
 
+GainUnits = Literal["si", "firmware"]
 DelayPosition = Literal["command", "torque"]
 Integrator = Literal["euler", "midpoint"]
 
@@ -80,6 +81,10 @@ class Simulation(_Frozen):
         if self.servo_rate and self.is_midpoint:
             raise ValueError("a PD law with a servo_rate needs the integrator euler")
         return self
+
+    def with_friction_of(self, fit: "Dynamics | None") -> Self:
+        keys = ("friction_solref", "friction_solimp") if fit else ()
+        return self.model_copy(update={key: getattr(fit and fit.simulation, key) for key in keys})
 
     @property
     def is_midpoint(self) -> bool:
@@ -168,6 +173,22 @@ class Corrections(_Frozen):
         return [] if self.only_in_recording else stated
 
 
+class GainFactors(_Frozen):
+    """From the numbers that a servo's firmware is given to N m/rad and N m s/rad."""
+
+    kp: float = Field(gt=0)
+    kd: float = Field(ge=0)
+    only_kd: float | None = None  # the one kd that was recorded. Its effect is then a part of the damping
+
+    def kd_in_si(self, kd: float, joint: str) -> float:
+        if self.only_kd not in (None, kd):
+            raise InputError(
+                f"{joint} was fitted at the firmware's kd {self.only_kd:g} alone, which says nothing of kd {kd:g}; "
+                "keep that kd, or fit recordings at both"
+            )
+        return self.kd * kd
+
+
 class Cause(_Frozen):
     """A mistake that would explain a bad fit. `docs/causes.md` lists the codes."""
 
@@ -200,6 +221,7 @@ class Dynamics(_Frozen):
     effort_limit: list[Annotated[float, Field(gt=0)] | None] = []
     shared_motors: list[SharedMotors] = []
     corrections: Corrections = Corrections()
+    gain_factors: dict[str, GainFactors] = {}  # by joint, if the gains were given in the firmware's units
     finished: bool = True
     verdict: Verdict | None = None
     rms: dict[str, float | None] = {}
@@ -214,6 +236,8 @@ class Dynamics(_Frozen):
             raise ValueError("joints names a joint twice")
         if len(self.effort_limit) not in (0, len(self.joints)):
             raise ValueError("effort_limit needs one entry for each joint")
+        if self.gain_factors and set(self.gain_factors) != set(self.joints):
+            raise ValueError("gain_factors needs one entry for each joint")
         sharing = [name for each in self.shared_motors for name in each.joints]
         if len(set(sharing) & set(self.joints)) < len(sharing):
             raise ValueError("shared_motors must name joints of this file, each at most once")
@@ -281,11 +305,16 @@ class Dynamics(_Frozen):
         }
         return self.model_copy(update={"terms": list(parameters), "parameters": parameters, "draws": [], **changes})
 
+    @property
+    def recordings(self) -> list[dict[str, Any]]:
+        """What is noted of each recording that it was made from."""
+        return list(self.made_from.get("recordings", []))
+
     def gains_seen(self, joint: str) -> list[tuple[float, float]]:
         """kp and kd in each segment that the fit was made from or validated on."""
         return [
             (segment["kp"][each["joints"].index(joint)], segment["kd"][each["joints"].index(joint)])
-            for each in self.made_from.get("recordings", [])
+            for each in self.recordings
             if joint in each["joints"]
             for segment in each["segments"]
         ]

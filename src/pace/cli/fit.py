@@ -61,6 +61,7 @@ def fit(
     ] = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
+    gain_units: flag.GainUnits = None,
     effort_limit: flag.EffortLimit = None,
     servo_rate: flag.ServoRate = None,
     json: flag.Json = False,
@@ -96,7 +97,7 @@ def fit(
         earlier = [start_from, start_from / DYNAMICS] if start_from else []
         refuse_inputs(folder / name, [*recordings, *(holdout or []), *(loaded or []), *model.files, *earlier])
     drives: dict[str, Any] = {"joints": reading.joints, **flag.drive_settings(kp, kd, effort_limit, servo_rate)}
-    drives["corrections"] = corrections or Corrections()
+    drives |= {"corrections": corrections or Corrections(), "gain_units": gain_units}
     settings: dict[str, Any] = {"terms": terms, "fix": fixed, "delay_position": delay_position, "firmware": firmware}
     settings |= {"optimizer": optimizer, "population": population, "seed": seed}
     settings["start_from"] = earlier_fit

@@ -34,8 +34,13 @@ Motors = Annotated[
     str | None,
     Option("--joints", metavar="A,B,...", help="The joint of each motor that the config numbers, from motor 0 on."),
 ]
-Kp = Annotated[str | None, Option(metavar="K,...", help="N m/rad, for each joint or one for all.")]
-Kd = Annotated[str | None, Option(metavar="K,...", help="N m s/rad, for each joint or one for all.")]
+Kp = Annotated[
+    str | None, Option(metavar="K,...", help="N m/rad or the firmware's number, for each joint or one for all.")
+]
+Kd = Annotated[str | None, Option(metavar="K,...", help="N m s/rad or the firmware's number, likewise.")]
+GainUnits = Annotated[
+    str | None, Option(metavar="si|firmware", help="firmware: kp and kd are the numbers that the servos were given.")
+]
 EffortLimit = Annotated[str | None, Option(metavar="T,...", help="N m, for each joint or one for all.")]
 ServoRate = Annotated[float | None, Option(metavar="HZ", help="The PD law ran at exactly this rate.")]
 Payload = Annotated[

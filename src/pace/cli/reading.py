@@ -28,13 +28,16 @@ def _read_options(
     position: Annotated[
         list[str] | None, Option(metavar="TOPIC[.FIELD]", help="A bag's states, or a file's column. May be repeated.")
     ] = None,
+    time: Annotated[str | None, Option(metavar="COLUMN", help="A file's column of times.")] = None,
     msg_path: Annotated[list[Path] | None, Option(metavar="DIR", help=_MESSAGES)] = None,
     imu: Annotated[str | None, Option(metavar="TOPIC[.FIELD]|none", help=_IMU)] = None,
 ) -> "ReadOptions":
     from pace.record import ReadOptions
 
     names = flag.names(joints)
-    return ReadOptions(start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or (), imu)
+    return ReadOptions(
+        start, end, time_unit, angle_unit, target or (), position or (), names, msg_path or (), imu, time
+    )
 
 
 def reading_flags(reading: "ReadOptions") -> list[str]:

@@ -95,14 +95,15 @@ def inspect(
 def convert(
     reading: "ReadOptions",
     recording: Source,
-    out: Annotated[Path, typer.Argument(metavar="OUT", help="A .npz file, or a bag folder to make.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="A .npz or .csv file, or a bag folder to make.")],
     kp: flag.Kp = None,
     kd: flag.Kd = None,
     force: flag.Force = False,
 ) -> None:
-    """Write a recording as .npz or as a bag, in seconds and radians, with commands beside states."""
+    """Write a recording as .npz, as CSV or as a bag, in seconds and radians, with commands beside states."""
     from pace.record import read_recording, write_recording
     from pace.record.columns import name_columns
+    from pace.record.formats.csv_writer import lost_in_csv
     from pace.record.gains import Overrides, settle_gains
 
     output = Output(out, [recording], force)
@@ -114,6 +115,12 @@ def convert(
     overrides = Overrides(names, flag.numbers("--kp", kp), flag.numbers("--kd", kd))
     (result,), disagreements = settle_gains([result], overrides)
     kept = output.write(partial(write_recording, result))
-    show_notices([*result.notices, *disagreements, *kept])
+    lost = lost_in_csv(result) if out.suffix.lower() == ".csv" else []
+    show_notices([*result.notices, *disagreements, *lost, *kept])
     say(f"{len(result.time)} samples of {len(result.joints)} joints: {out}")
-    show_next("pace", "fit", out, *([] if result.robot and out.suffix.lower() != ".npz" else ["--robot", "ROBOT"]))
+    show_next(
+        "pace",
+        "fit",
+        out,
+        *([] if result.robot and out.suffix.lower() not in (".npz", ".csv") else ["--robot", "ROBOT"]),
+    )

@@ -38,6 +38,7 @@ def validate(
     payload: flag.Payload = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
+    gain_units: flag.GainUnits = None,
     effort_limit: flag.EffortLimit = None,
     servo_rate: flag.ServoRate = None,
     uncorrected: Annotated[bool, typer.Option("--uncorrected", help="Apply none of the fit's corrections.")] = False,
@@ -64,7 +65,9 @@ def validate(
     if deployed := read_deployed(recording):
         from pace.evaluate.sim_to_real import compare_with_simulation
 
-        if any((payload, kp, kd, effort_limit, servo_rate, corrections, uncorrected, *vars(reading).values())):
+        if any(
+            (payload, kp, kd, gain_units, effort_limit, servo_rate, corrections, uncorrected, *vars(reading).values())
+        ):
             raise InputError("a deployment's bag takes only --robot, --dynamics, --traces, --out and --json")
         bag = recording if recording.is_dir() else recording.absolute().parent
         page = page_output(out or _page_of(bag), "deployment", inputs, force) if out or not json else None
@@ -82,7 +85,7 @@ def validate(
         fit,
         joints=reading.joints,
         corrections=corrections or (Corrections() if uncorrected else None),
-        **flag.drive_settings(kp, kd, effort_limit, servo_rate),
+        **flag.drive_settings(kp, kd, effort_limit, servo_rate) | {"gain_units": gain_units},
     )
     if traces_output:
         show_notices(traces_output.write(result.save_traces))

@@ -16,6 +16,7 @@ from pace.policy.policy import DEMO_POLICY, policy_file
 from pace.policy.transfer_record import as_deployed, ladder_of
 from pace.robot import Robot, load_robot
 from pace.robot.ros_control import confined, require_stated_drives, restrained
+from pace.sim.drives import with_servos_of
 from pace.sim.link import parse_impairment
 
 WALKING_TIME = 30.0  # s
@@ -78,9 +79,12 @@ def make_plan(arguments: Mapping[str, str]) -> Plan:
 
     file = policy_file(Path(given.get("policy", DEMO_POLICY)).expanduser())
     robot, policy = load_robot(source), load_policy(file)
+    fit = load_dynamics(given["dynamics"]) if "dynamics" in given else None
+    if real and robot.gain_units == "firmware":
+        require_stated_drives(robot, real)
+    robot = with_servos_of(robot, policy.metadata.dynamics or fit)
     require_stated_drives(robot, real)
     _require_controller(robot, stage)
-    fit = load_dynamics(given["dynamics"]) if "dynamics" in given else None
     folder = Path(given.get("ladder", ladder_of(file))).expanduser()
     policy = as_deployed(policy, robot, folder, fit)
     about = policy.metadata

@@ -141,4 +141,5 @@ def robot_of(policy: Policy, robot: Robot | None) -> Robot:
         for name, posture in zip(about.joints, about.default_posture, strict=True)
     ]
     robot = replace(robot, joints=(*ordered, *(joint for joint in robot.joints if joint.passive)))
+    robot = replace(robot, gain_units="si")
     return with_drives(robot, about.joints, about.kp, about.kd, [each or 1e6 for each in about.limits["effort_limit"]])

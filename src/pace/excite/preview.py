@@ -86,7 +86,7 @@ def preview(
     else:
         shown, problems, fixes = motions[0], [], []
 
-    notices = guessed_gains(robot, joints)
+    notices = guessed_gains(rehearsal.robot, joints)
     if guessed := rehearsal.collisions.guessed_links:
         message = f"{listing(guessed, 4)} have no simple collision shapes, so thin capsules stand in; look for yourself"
         notices.append(Notice("guessed_shapes", message))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pace.arrays import Floats
-from pace.control import pd_torque, torque_range, true_kd, with_fade
+from pace.control import limits_with, pd_torque, torque_range, true_kd
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import Notice
 from pace.excite.collisions import Collisions
@@ -15,7 +15,7 @@ from pace.excite.schedule import SETTLING, lay_out
 from pace.excite.swing import SwingGuard
 from pace.excite.variants import Variant, variants
 from pace.robot import Robot
-from pace.sim.drives import with_motors_of
+from pace.sim.drives import with_motors_of, with_servos_of
 from pace.sim.model import MountedModel, build
 from pace.sim.replay import CommandSequence, play
 from pace.sim.ropes import BASE_STATE, hanging_mount, imu_readings
@@ -51,7 +51,7 @@ class Rehearsal:
     ) -> None:
         if dynamics:
             dynamics.values(joints)  # refuses a joint that was not fitted
-        robot = with_motors_of(robot, dynamics)
+        robot = with_motors_of(with_servos_of(robot, dynamics), dynamics)
         self.robot, self.joints, self.dynamics, self.parked, self.seed = robot, joints, dynamics, parked, seed
         self.collisions, self._mounted_models = Collisions(robot, joints, parked), dict[Simulation, MountedModel]()
         self.variants = variants(robot, self._hung(Simulation.choose(1 / robot.excitation.rate, None)), dynamics)
@@ -67,7 +67,7 @@ class Rehearsal:
         simulation, rate = variant.simulation, self.robot.excitation.rate
         if simulation.servo_rate and simulation.servo_rate > max(rate, FASTEST_PLAYED):
             simulation = Simulation.choose(1 / FASTEST_PLAYED, None)
-        return self._hung(simulation)
+        return self._hung(simulation.with_friction_of(self.dynamics))
 
     def loops(self) -> list[list[Variant]]:
         """The variants, in groups that share a control loop and so can share a batch."""
@@ -102,7 +102,7 @@ class Rehearsal:
             commands, variant, position = sequences[sequence], group[number], readings[sequence, number]
             velocity = np.diff(position, axis=0, prepend=position[:1]) / tick
             torque = pd_torque(commands.kp, true_kd(variant.values, commands.kd), commands.target, position, velocity)
-            least, most = torque_range(velocity, with_fade(mounted.limits, variant.values))
+            least, most = torque_range(velocity, limits_with(mounted.limits, variant.values))
             arrays = commands.target, position, velocity, torque, np.where(torque < 0, -least, most)
             imu = () if imus is None else (imus[sequence, number],)
             return Motion(variant, tick, *(array[round(skipped / tick) :] for array in (*arrays, *imu)))

@@ -16,7 +16,7 @@ from pace.record import Recording, make_recording
 from pace.record.gains import PerJoint
 from pace.robot import Robot, tree
 from pace.robot.snapshot import snapshot
-from pace.sim.drives import guessed_gains, with_drives, with_motors_of
+from pace.sim.drives import guessed_gains, with_drives, with_motors_of, with_servos_of
 from pace.sim.model import build
 from pace.sim.replay import play
 from pace.sim.ropes import BASE_STATE, hanging_mount, imu_readings
@@ -60,14 +60,15 @@ def simulate(
     if not 0 <= noise <= 0.1:
         raise InputError(f"--noise is {noise:g}; give 0 to 0.1, in radians")
     names = chosen_joints(robot, joints or (dynamics.joints if dynamics else None))
-    robot = with_drives(with_motors_of(robot, dynamics), names, kp, kd, effort_limit)
+    robot = with_servos_of(with_drives(robot, names, kp, kd, None), dynamics)
+    robot = with_drives(with_motors_of(robot, dynamics), names, None, None, effort_limit)
     segments = designed(robot, names, segments, dynamics)
     robot = scaled(robot, scale)
     stiffness, damping = robot.column("effective_kp", names), robot.column("effective_kd", names)
     servo_rate = robot.servo_rate if servo_rate is None and not dynamics else servo_rate
     simulation = Simulation.choose(
         1 / robot.excitation.rate, robot.excitation.rate if servo_rate is None else servo_rate
-    )
+    ).with_friction_of(dynamics)
     if dynamics and servo_rate is None:
         simulation = dynamics.simulation
     mounted = build(robot, hanging_mount(robot), names, simulation)

@@ -8,7 +8,7 @@ import jinja2
 import numpy as np
 
 from pace.arrays import Floats
-from pace.control import with_fade
+from pace.control import limits_with
 from pace.errors import InputError, Notice
 from pace.export.target import ISAAC_FRICTION, JOINT_TERMS, LINK_TERMS, ExportedModel, Target, substeps_notice
 from pace.files import printable
@@ -71,7 +71,7 @@ def _gains(model: ExportedModel) -> dict[str, Floats]:
 
 def _drives(model: ExportedModel) -> list[dict[str, float]]:
     """For each joint, those of the template's DRIVE_TERMS that act."""
-    limits = with_fade(model.robot.limits(model.joints), model.values)
+    limits = limits_with(model.robot.limits(model.joints), model.values)
     lined = np.isfinite(limits.no_load_speed) & np.isfinite(limits.stall_torque)
     drives: list[dict[str, float]] = []
     for at in range(len(model.joints)):

@@ -69,8 +69,8 @@ def export(
         to: "mjcf", "urdf", "isaaclab", "mjlab", "pace" or "pace-5n".
         out: The file to write.
         joints: Those to export, in order. By default the fit's.
-        kp: N m/rad, for each joint or one for all, in place of the robot's and the recording's.
-        kd: N m s/rad, likewise.
+        kp: In the fit's gain units, for each joint or one for all, in place of the robot's and the recording's.
+        kd: Likewise.
         step: The other simulator's, in s. By default the nearest to the fit's that divides 20 ms.
         substeps: Of Isaac Lab's solver in each step.
         delay_mode: pace-sim2real's, "command" by default or "effort".
@@ -86,7 +86,7 @@ def export(
     output = Output(out, robot.files, force, lambda path: marked(MARK)(path) or vector.is_vector(path))
     values = in_effect(dynamics.values([robot.joint(name).name for name in names]))
     values = {name: value for name, value in values.items() if not TERMS[name].of_the_stand}
-    robot = with_drives(as_fitted(robot, dynamics), names, kp, kd, None)
+    robot = as_fitted(with_drives(robot, names, kp, kd, None), dynamics)
     step = step or POLICY_PERIOD / round(POLICY_PERIOD / dynamics.simulation.step)
     explicit = {"step": step / substeps, "servo_rate": 1 / step, "integrator": "euler"}
     theirs = dynamics.simulation.model_copy(update=explicit)

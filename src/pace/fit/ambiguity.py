@@ -29,7 +29,7 @@ def ambiguities(problem: Problem, space: Space, estimate: Estimate) -> Iterator[
             other = " and ".join(each for each in optional(choice.terms) if each not in optional(chosen.terms))
             if other and np.isfinite(choice.cost) and choice.delay_position == chosen.delay_position:
                 rivals.setdefault(other, ones * strength(space.values(choice.vector)))
-    if not problem.has_known_mass:
+    if not problem.has_known_mass and not problem.servos:
         # Multiplying a limb's masses and all its torques alike changes no motion.
         for name, term in TERMS.items():
             if term.lookalike and (estimate.free & space.of([name])).any():

@@ -64,7 +64,7 @@ def search_limbs(
     strategies = {
         limb: _Strategy(space, evaluation.vector, which, BASIN_POPULATION, random)
         for limb in limbs
-        if (which := free & (space.limb == limb)).any()
+        if (which := free & ~space.is_tied & (space.limb == limb)).any()
     }
     spread = np.linspace(0, len(objective.windows) - 1, 2 * BASIN_WINDOWS + 1).round().astype(int)[1::2]
     windows = objective.windows.some(np.unique(spread))
@@ -92,7 +92,7 @@ def plain_cma(
     random: np.random.Generator,
 ) -> Evaluation:
     """One CMA-ES over every free parameter, on the whole of the fitted data."""
-    space = objective.space
+    space, free = objective.space, free & ~objective.space.is_tied
     if not free.any():
         return evaluation
     strategy = _Strategy(space, evaluation.vector, free, population, random)

@@ -16,6 +16,7 @@ from pace.fit.ambiguity import ambiguities
 from pace.fit.fitter import Fitted
 from pace.fit.notices import excited_frequency
 from pace.fit.options import Options
+from pace.fit.servos import servo_notices
 from pace.fit.space import Space
 from pace.fit.structure import ablations
 from pace.fit.uncertainty import Uncertainty
@@ -32,7 +33,7 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
     problem, objective, estimate, traces = fitted.problem, fitted.objective, fitted.estimate, fitted.traces
     space, best, finished = objective.space, estimate.best, causes is not None
     notices = [*problem.robot.notices, *problem.notices, *diagnosed]
-    notices += ambiguities(problem, space, estimate) if finished else ()
+    notices += [*ambiguities(problem, space, estimate), *servo_notices(problem, space, estimate)] if finished else []
     random = np.random.default_rng(options.seed)
     uncertainty = Uncertainty.of(objective, estimate, random) if finished else Uncertainty.unknown(objective, estimate)
     if uncertainty.position_in_doubt:
@@ -53,6 +54,12 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
             least = ends[:, np.flatnonzero(own & estimate.free)[ends[0, own & estimate.free].argmin()]].copy()
             ends[:3, own], ends[:, shared] = (ends[:3, own] - least[0]).clip(0), least[:, None]
             in_use |= shared
+    # A limit that was open is the robot's own, and not a habit of one recording.
+    is_open, effort = space.scale.open_limit, problem.mounted.limits.effort
+    if is_open.any():
+        own = space.of(["effort_scale"]) & is_open[space.joint]
+        effort = np.where(is_open, effort * space.values(best.vector)["effort_scale"], effort)
+        in_use[own], ends[:3, own] = False, 1
     terms = [name for name in space.terms if in_use[space.term == name].any()]
     sliding = [problem.robot.joint(joint).sliding for joint in space.joints]
     shares = motor_sharing(space.values(best.vector), space.joints, problem.mounted.shared_motors, 1)
@@ -69,9 +76,10 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
         delay_position=best.delay_position,
         parameters={name: _parameter(name, sliding, ends[:, space.term == name]) for name in terms},
         simulation=problem.mounted.simulation,
-        effort_limit=[float(limit) if np.isfinite(limit) else None for limit in problem.mounted.limits.effort],
+        effort_limit=[float(limit) if np.isfinite(limit) else None for limit in effort],
         shared_motors=[each for each in problem.mounted.shared_motors if sharing & set(each.joints)],
         corrections=problem.corrections,
+        gain_factors=dict(problem.servos.factors) if problem.servos else {},
         finished=finished,
         draws=[_robots_own(space, draw, terms) for draw in uncertainty.draws],
         verdict=judge(notices, traces, causes, options.chooses_terms),

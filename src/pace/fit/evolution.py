@@ -26,7 +26,11 @@ def search_stuck_limbs(search: Search, estimate: Estimate) -> Estimate | None:
     )
     if search.options.chooses_terms:
         allowed = np.minimum(allowed, USUAL_MISFIT**2 * samples)
-    stuck = np.flatnonzero(best.errors > allowed + 2 * best.noise.white * samples).tolist()
+    allowed = allowed + 2 * best.noise.white * samples
+    if (best.errors > allowed).any():
+        floor = objective.timing_floor**2 + objective.friction_floor(best) ** 2
+        allowed = allowed + 2 * objective.by_limb(floor * objective.weight.sum(axis=0))
+    stuck = np.flatnonzero(best.errors > allowed).tolist()
     if search.options.optimizer != "hybrid" or not stuck:
         return None
     search.on_stage("searching for a better basin")

@@ -16,7 +16,7 @@ from pace.fit.replays import Cluster
 from pace.fit.search import Search
 from pace.problem.match import Problem
 from pace.problem.score import Traces, trace
-from pace.terms import TERMS, Values
+from pace.terms import Values
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ class Fitter:
 
     def search(self, problem: Problem) -> Search:
         options, log = self.options, self.log
-        problem, space = parameter_space(problem, options.named_terms or tuple(TERMS), options.fix)
+        problem, space = parameter_space(problem, options.named_terms, options.fix)
         objective = Objective(problem, space, self.threads, self.journal, log.on_replays, self.cluster)
         return Search(
             objective, options, np.random.default_rng(options.seed), log.on_stage, partial(log.on_estimate, objective)
         )
 
-    def replayed(self, objective: Objective, estimate: Estimate) -> Fitted:
+    def replayed(self, objective: Objective, estimate: Estimate, with_baselines: bool = True) -> Fitted:
         values, problem = objective.space.values(estimate.best.vector), objective.problem
-        traces = trace(problem, values, estimate.best.delay_position, self.threads)
+        traces = trace(problem, values, estimate.best.delay_position, self.threads, with_baselines)
         self.log.replays += len(traces[0].simulated) * len(problem.resampled.measured) / objective.length
         return Fitted(objective, estimate, traces)

@@ -9,10 +9,12 @@ from typing import Self
 import numpy as np
 
 from pace.arrays import Floats, Ints, Mask, noise_level, smoothed
+from pace.control import TargetShaper
 from pace.fit.sample_windows import DELAYS, POINT_WEIGHTS, SampleWindows
 from pace.problem.imu_regression import SLIPPING
 from pace.problem.match import Problem
 from pace.sim.model import MountedModel
+from pace.terms import Values, memory
 
 WINDOWS = 250
 DELAY_SLACK = 0.004  # s by which a joint's delay may differ from one of `DELAYS`, for the price of `MIN_MISFIT`
@@ -229,12 +231,22 @@ def _signals(problem: Problem, windows: SampleWindows) -> Signals:
     else:
         velocity = np.gradient(measured, simulation.tick, axis=0)
     target, position, velocity = map(windows.around, (commands.target, measured, velocity))
+    if profile := problem.first_profile:
+        target = profiled(problem, windows, profile)
     aim, effort = (
         np.broadcast_to(0.0, target.shape) if each is None else windows.around(each)
         for each in (commands.target_velocity, commands.effort)
     )
     kp, kd = (each[windows.ticks].T[..., None] for each in (commands.kp, commands.kd))
     return Signals(target, aim, effort, position, velocity, kp, kd, problem.mounted.limits.effort[:, None, None])
+
+
+def profiled(problem: Problem, windows: SampleWindows, profile: Values) -> Floats:
+    """What the PD law gets around the windows, with these values of the family `profile`."""
+    values, tick = {name: each[:, None] for name, each in profile.items()}, problem.mounted.simulation.tick
+    shaper, lead = TargetShaper(values, tick), round(memory(values) / tick)
+    targets = np.moveaxis(windows.around(problem.resampled.commands.target, lead), -1, 0)
+    return np.stack([shaper(each) for each in np.ascontiguousarray(targets)][lead:], axis=-1)
 
 
 def _motion(problem: Problem, windows: SampleWindows) -> Floats:

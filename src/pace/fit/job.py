@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pace.dynamics import Corrections, DelayPosition, Dynamics
+from pace.dynamics import Corrections, DelayPosition, Dynamics, GainUnits
 from pace.errors import InputError, Notice, listing
 from pace.fit.cluster import connected
 from pace.fit.describe import describe
@@ -24,6 +24,7 @@ from pace.fit.options import DEFAULT_POPULATION, Optimizer, Options
 from pace.fit.progress import Progress, SearchLog
 from pace.fit.replays import Cluster
 from pace.fit.selection import Choice
+from pace.fit.servos import sized
 from pace.problem.match import Problem, match
 from pace.problem.score import Traces
 from pace.record import Recording
@@ -71,6 +72,7 @@ def fit(
     joints: Sequence[str] | None = None,
     kp: PerJoint = None,
     kd: PerJoint = None,
+    gain_units: GainUnits | None = None,
     effort_limit: PerJoint = None,
     servo_rate: float | None = None,
     corrections: Corrections | None = None,
@@ -98,6 +100,7 @@ def fit(
         joints: Names for a recording's unnamed columns, in order; or the named joints to fit.
         kp: N m/rad, for each joint or one for all, where the recordings and the robot do not state it.
         kd: N m s/rad, likewise.
+        gain_units: "firmware" if the gains are a servo's own numbers, or "si", in place of the robot's.
         effort_limit: N m, in place of the robot's.
         servo_rate: Hz, if the PD law ran at exactly this rate. None is a drive with a fast loop of its own.
         corrections: Where the recordings and the model disagree, such as a joint that counts the other way.
@@ -118,7 +121,7 @@ def fit(
         InputError: An argument cannot be used, or the recordings do not match the robot.
     """
     started = time.perf_counter()
-    overrides = Overrides(joints, kp, kd, effort_limit, servo_rate, corrections or Corrections())
+    overrides = Overrides(joints, kp, kd, effort_limit, servo_rate, corrections or Corrections(), gain_units)
     options = Options(terms, fix or {}, delay_position, optimizer, population, seed, firmware, start_from)
     task = prepare(robot, recordings, holdout, overrides, options)
     with connected(ray) as cluster:
@@ -170,7 +173,9 @@ def solve(
     # The matrices are small: BLAS threads would only take cores from MuJoCo, and vary the rounding.
     with threadpool_limits(1):
         try:
-            fitted, notices, causes = fit_and_explain(task.problem, task.statement, fitter)
+            problem, effort_is_stated = task.problem, task.statement.overrides.effort_limit is not None
+            problem = sized(problem, fitter, effort_is_stated) if problem.servos else problem
+            fitted, notices, causes = fit_and_explain(problem, task.statement, fitter)
             journal.discard()
         except KeyboardInterrupt:
             if log.latest is None:

@@ -19,6 +19,7 @@ from pace.terms import TERMS, Term, members, total_delay
 from pace.terms.transmission import MotorSharing
 
 LONG_DELAY = 0.012  # s
+HIGHER_LIMIT = 1.4  # times the stated one
 
 
 def imitates_torque_delay(term: Term) -> bool:
@@ -37,7 +38,7 @@ def other_delay_position(search: Search, estimate: Estimate) -> Iterator[Choice]
 
 
 def far_terms(search: Search, estimate: Estimate) -> Iterator[Choice]:
-    """A filter on the target in place of a long delay, and motors that joints share."""
+    """A filter on the target in place of a long delay, a drive that passes its limit, and motors that joints share."""
     space, delay = search.space, search.space.of(["delay"])
     for term in () if estimate.at_noise_floor else _addable(search, estimate):
         terms = members([*estimate.terms, term.name])
@@ -47,13 +48,17 @@ def far_terms(search: Search, estimate: Estimate) -> Iterator[Choice]:
                 start = _with_delay_moved(search, estimate, terms)
             start.vector[space.of([term.name])], start.vector[delay] = start.vector[delay], start.vector[delay] / 4
             yield start
+        if term.overrides("shape_effort"):
+            vector = np.where(space.of([term.name]), HIGHER_LIMIT, estimate.best.vector)
+            yield Choice(terms, estimate.best.delay_position, vector)
         if term.name == MotorSharing.name:
             yield from _with_differentials(search, estimate, terms)
 
 
 def _addable(search: Search, estimate: Estimate) -> list[Term]:
     space, is_open = search.space, search.options.chooses_terms
-    names = [name for name in space.terms if name not in estimate.terms and not space.fixed[space.of([name])].all()]
+    settled = space.fixed | space.always
+    names = [name for name in space.terms if name not in estimate.terms and not settled[space.of([name])].all()]
     return [TERMS[name] for name in names if is_open]
 
 

@@ -35,16 +35,17 @@ class Noise:
     unresolved: float  # what the simulation's own approximations may leave, and no term should be asked to explain
     from_imu: float  # the part of that which the IMU's noise and tolerance make
     by_chance: float  # how far `total` may lie above `white` for white noise, at two standard errors
+    of_timing: float = 0.0  # what the log's uncertain times must leave. Some of it is white
 
     @classmethod
-    def of(cls, residual: Floats, weight: Mask, tick: float, of_step: float, from_imu: float) -> Self:
+    def of(cls, residual: Floats, weight: Mask, tick: float, of_step: float, from_imu: float, of_timing: float) -> Self:
         sampled = residual[weight.any(axis=1)]
         count = weight.sum()
         total = float((sampled**2).sum() / count)
         white = min(total, float((np.diff(sampled, axis=0) ** 2).sum() / (2 * count)))
         sums = np.add.reduceat(residual, np.arange(0, len(residual), round(CORRELATION_TIME / tick) + 1))
         effective = max(float((sums**2).sum() / count), total, MIN_NOISE**2)
-        return cls(total, white, effective, of_step + from_imu, from_imu, 2 * white / np.sqrt(count))
+        return cls(total, white, effective, of_step + from_imu, from_imu, 2 * white / np.sqrt(count), of_timing)
 
     @property
     def of_step(self) -> float:
@@ -63,7 +64,7 @@ class Noise:
 
     def unexplained(self, masked: float = 0.0) -> float:
         """The systematic error, and that which stand-ins have `masked`, beyond what a real robot's sound fit leaves."""
-        return max(self.systematic + masked - USUAL_MISFIT**2, 0.0)
+        return max(self.systematic + masked - USUAL_MISFIT**2 - max(self.of_timing - self.white, 0), 0.0)
 
     def reduced_to(self, total: float) -> "Noise":
         """What is left once a fit has explained all but `total` of it."""
@@ -132,6 +133,11 @@ class Linear:
         step = self._step(vector)
         return max(float(self._whole @ step @ step), 0.0)
 
+    def by_limb(self, change: Floats) -> Floats:
+        """The sum of squares by which a change of the limbs' own parameters moves each one's readings."""
+        limb, step = self.space.limb[self.probed], change[self.probed] * (self.space.limb[self.probed] >= 0)
+        return np.bincount(limb.clip(0), step * (self._whole[:-1, :-1] @ step))
+
     def solve(
         self, free: Mask, damping: Floats | float = 0.0, gram: Floats | None = None, rest: Floats | None = None
     ) -> Floats:
@@ -190,7 +196,9 @@ class Linear:
         if self.ties:
             left_to_prior = left_to_prior + self.ties.variance**2 * np.diag(inverse @ tied @ inverse)
         white = max(self.noise.total, least_noise**2, MIN_NOISE**2)
-        textbook = np.diag(np.linalg.inv(information / white + np.diag(precision) + tied))
+        textbook = np.diag(
+            np.linalg.inv(information / white + np.diag(precision) + tied + self.space.tied[np.ix_(free, free)])
+        )
         hidden = np.broadcast_to(self.hidden_variance, free.shape)[free] * np.diag(inverse @ information @ inverse)
         widths[free] = np.sqrt(np.maximum(jackknife + 1.96**2 * left_to_prior, 1.96**2 * textbook) + 1.96**2 * hidden)
         return widths
@@ -205,6 +213,9 @@ class Linear:
         rows = (self._whole if gram is None else gram)[columns]
         hessian = rows[:, columns] + np.diag(prior)
         gradient = rows @ self._step(vector) + prior * (vector - self.space.neutral)[free]
+        if self.space.is_tied.any():
+            tied = self.noise.effective * self.space.tied[np.ix_(free, free)]
+            hessian, gradient = hessian + tied, gradient + tied @ vector[free]
         if self.ties:
             tied = self.ties.variance * self.ties.precision[free]
             return hessian + tied[:, free], gradient + tied @ vector

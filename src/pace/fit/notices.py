@@ -1,28 +1,28 @@
 """What an operator should know about a fit before trusting it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from pace.arrays import Mask, interpolate, noise_level
-from pace.control import torque_range, true_kd
+from pace.arrays import Mask, noise_level
 from pace.errors import Notice, listing
 from pace.fit.estimate import ENCODER_NOISE, Estimate
 from pace.fit.fitter import Fitted
+from pace.fit.floor import drive_torque, timing_floor
 from pace.fit.objective import Objective
 from pace.fit.space import SHARED
 from pace.fit.stillness import travelled
 from pace.problem.match import STILL
 from pace.problem.score import Traces, rms_by_joint
-from pace.terms import TERMS, clock_rate, gear, total_delay
+from pace.terms import TERMS, clock_rate, gear
+from pace.terms.drive import EffortScale
 from pace.terms.rig import CableStiffness
 
 SLOW = 2.0  # Hz; a gait is faster than this
 SATURATED = 0.01  # of the time
 POOR_FIT = 0.25  # of the tracking error
 MIN_ERROR = 0.002  # rad; an error that matters to no gait
-MAX_ERROR = 0.015  # rad; too much, however far the joint trails its target
+MAX_ERROR = 0.015  # rad beyond the joint's floor; too much, however far the joint trails its target
 HOLDOUT_GAP = 3.0
 
 
@@ -30,11 +30,17 @@ def fit_notices(fitted: Fitted, finished: bool, terms_were_chosen: bool = False)
     problem, objective, estimate, traces = fitted.problem, fitted.objective, fitted.estimate, fitted.traces
     noise = 8 * np.sqrt(estimate.best.noise.white)
     still = travelled(objective.measured, objective.weight) < STILL / 2 * objective.space.scale.travel + noise
-    notices = []
+    # A joint whose drive was off, or whose reading was frozen, for most of the time may well have moved.
+    kept = problem.resampled.trusted.sum(axis=0)
+    moved = np.ptp(problem.resampled.measured, axis=0) > STILL * objective.space.scale.travel + noise
+    was_left_out, notices = (kept == 0) | (moved & (kept < kept.max())), []
     for column in np.flatnonzero(still):
-        joint, driven = problem.mounted.joints[column], problem.resampled.trusted[:, column].any()
-        message = f"{joint} never moved{'' if driven else ' by its drive'}, so its values mean nothing"
-        notices.append(Notice("never_moved", message, joint=joint))
+        joint, driven = problem.mounted.joints[column], not was_left_out[column]
+        if driven:
+            notices.append(Notice("never_moved", f"{joint} never moved, so its values mean nothing", joint=joint))
+        else:
+            message = f"all of {joint}'s motion was left out, so its values mean nothing"
+            notices.append(Notice("nothing_left", message, joint=joint))
     if finished:
         notices += _values(objective, estimate, still)
     else:
@@ -46,7 +52,7 @@ def fit_notices(fitted: Fitted, finished: bool, terms_were_chosen: bool = False)
         *(_doubtful_spring(objective, estimate) if terms_were_chosen else ()),
         *_slow_sweep(objective, estimate),
         *_saturation(objective, estimate),
-        *_errors(traces, set(np.array(problem.mounted.joints)[still])),
+        *_errors(fitted, set(np.array(problem.mounted.joints)[still])),
         *_validation(traces),
     ]
 
@@ -100,6 +106,14 @@ def _of_the_rig(objective: Objective, estimate: Estimate) -> Iterator[Notice]:
         message = f"a cable or a spring pulls on {listing(pulled, 4)}, with up to {stiffness.max():.2g} N m/rad"
         advice = "If it is part of the robot, give the joint that stiffness in the model"
         yield Notice("cable", f"{message}. It is taken for the rig's, {left_out}. {advice}")
+    if len(above := np.flatnonzero((values.get(EffortScale.name, 1.0) > 1) & ~space.scale.open_limit)):
+        stated = objective.mounted.limits.effort[above]
+        message = (
+            f"the drive of {listing(np.take(space.joints, above), 4)} gave up to "
+            f"{(stated * values[EffortScale.name][above]).max():.2g} N m, above its effort limit of {stated.max():.3g}"
+        )
+        advice = "If a policy may use that much, raise effort_limit in the robot file"
+        yield Notice("low_limit", f"{message}. The fit allows for that, and training keeps to the limit. {advice}")
     if (clock := float(np.max(clock_rate(values)))) != 1:
         message = f"the loop ran {clock - 1:.1%} slower than its logged times say. That is the logger's, {left_out}"
         yield Notice("slow_clock", f"{message}; log the time at which each row is read")
@@ -136,14 +150,8 @@ def _slow_sweep(objective: Objective, estimate: Estimate) -> Iterator[Notice]:
 
 
 def _saturation(objective: Objective, estimate: Estimate) -> Iterator[Notice]:
-    best = estimate.best
-    commands, ticks = objective.resampled.commands, np.arange(len(best.trajectory), dtype=float)
-    values = objective.space.values(best.vector)
-    delay = total_delay(values).mean() * (best.delay_position == "command")
-    velocity = np.diff(best.trajectory, axis=0, prepend=best.trajectory[:1]) / objective.tick
-    target = interpolate(ticks - delay / objective.tick, ticks, commands.target)
-    asked = replace(commands, target=target).asked_torque(best.trajectory, velocity, true_kd(values, commands.kd))
-    least, most = torque_range(velocity, objective.mounted.limits)
+    best, values = estimate.best, objective.space.values(estimate.best.vector)
+    asked, least, most, _ = drive_torque(objective.problem, values, best.delay_position, best.trajectory)
     shares = (((asked < least) | (asked > most)) & objective.weight).sum(axis=0) / objective.weight.sum(axis=0).clip(1)
     for joint, share in zip(objective.mounted.joints, shares, strict=True):
         if share > SATURATED:
@@ -151,19 +159,26 @@ def _saturation(objective: Objective, estimate: Estimate) -> Iterator[Notice]:
             yield Notice("saturated", message, joint=joint)
 
 
-def _errors(traces: Sequence[Traces], still: set[str]) -> Iterator[Notice]:
-    noise: dict[str, float] = {}
+def _errors(result: Fitted, still: set[str]) -> Iterator[Notice]:
+    traces, objective, joints = result.traces, result.objective, result.problem.mounted.joints
+    trusted = result.problem.resampled.trusted
+    timing = np.maximum(
+        objective.timing_floor, timing_floor(result.problem, objective.measured, trusted & ~objective.weight)
+    )
+    noise = dict(zip(joints, timing, strict=True))
+    of_friction = dict(zip(joints, objective.friction_floor(result.estimate.best), strict=True))
     for recording in (each.recording for each in traces):
         for joint, level in zip(recording.joints, noise_level(recording.position), strict=True):
-            noise[joint] = max(noise.get(joint, 0), level)
+            noise[joint] = max(noise[joint], level)
     fitted, held = (rms_by_joint(traces, "fitted", held_out) for held_out in (False, True))
     fitted_lag, held_lag = (rms_by_joint(traces, "target", held_out) for held_out in (False, True))
     for joint, error in fitted.items():
         if joint in still:
             continue
         floor = max(MIN_ERROR, 2 * noise[joint])
+        ceiling = np.hypot(MAX_ERROR, np.hypot(noise[joint], of_friction[joint]))
         for data, errors, lags in (("fitted", fitted, fitted_lag), ("held-out", held, held_lag)):
-            if joint in errors and errors[joint] > max(min(POOR_FIT * lags[joint], MAX_ERROR), floor):
+            if joint in errors and errors[joint] > max(min(POOR_FIT * lags[joint], ceiling), floor):
                 message = (
                     f"the model misses {joint} by {errors[joint] * 1e3:.1f} mrad on the {data} data, "
                     f"where the joint trails its target by {lags[joint] * 1e3:.1f}"

@@ -12,6 +12,7 @@ from pace import __version__
 from pace.arrays import Floats, Ints
 from pace.dynamics import DelayPosition
 from pace.fit import replays
+from pace.fit.floor import friction_floor, timing_floor
 from pace.fit.inverse_dynamics import InverseDynamics
 from pace.fit.journal import Journal, fingerprint
 from pace.fit.linear import Noise
@@ -72,6 +73,7 @@ class Objective:
         self._second_order = step_error(problem.recordings, simulation.step)
         self._first_order = coriolis_error(problem.recordings, simulation.step) if is_coupled else 0.0
         self.from_imu = np.zeros(len(self.mounted.joints))
+        self.timing_floor = timing_floor(problem, self.measured, self.weight)
         self.length = int(np.count_nonzero(self.windows.block >= 0))  # ticks in one replay
         self._journal, self._on_replays, self._cluster = journal, on_replays, cluster
         mounted_models = list(dict.fromkeys(problem.mounted_models))
@@ -143,9 +145,12 @@ class Objective:
         trajectory = self.answer(("trajectory", vector, delay_position, reference), self.windows, 1, compute)
         residual = self.residual(trajectory)
         errors = self.by_limb((residual**2).sum(axis=0))
-        of_step = self._error_of_step(vector, delay_position)
-        noise = Noise.of(residual, self.weight, self.tick, of_step, float(self.from_imu.mean()))
+        of_step, of_timing = self._error_of_step(vector, delay_position), float(np.mean(self.timing_floor**2))
+        noise = Noise.of(residual, self.weight, self.tick, of_step, float(self.from_imu.mean()), of_timing)
         return Evaluation(vector, delay_position, trajectory, errors, noise)
+
+    def friction_floor(self, at: Evaluation) -> Floats:
+        return friction_floor(self.problem, self.space.values(at.vector), at.delay_position, at.trajectory, self.weight)
 
     def foreseen(self, present: Evaluation, error: float) -> Floats:
         """A guess at the trajectory of a candidate with this error, to start its windows from."""

@@ -7,12 +7,18 @@ import numpy as np
 from pace.fit.space import Space, joint_scale
 from pace.fit.stillness import set_aside_still_limbs
 from pace.problem.match import Problem
+from pace.robot.alike import servo_kinds
 from pace.terms import TERMS
 
+OF_EACH_KIND = ("torque_scale", "gear_friction", "gear_binding")  # of servo, whatever other terms it has
 
-def parameter_space(problem: Problem, terms: Sequence[str], fix: Mapping[str, float]) -> tuple[Problem, Space]:
+
+def parameter_space(problem: Problem, named: Sequence[str] | None, fix: Mapping[str, float]) -> tuple[Problem, Space]:
     moved = [each.base_dofs > 0 for each in problem.mounted_models]
     needed = [name for name, term in TERMS.items() if term.of_the_imu and not term.optional]
+    needed += [*OF_EACH_KIND, "effort_scale"] if problem.servos else []
+    needed += list(problem.first_profile)
+    terms = named or [name for name, term in TERMS.items() if not term.of_a_servo]
     terms = [name for name in (*terms, *needed) if TERMS[name].applies(moved)]
     fix = {**problem.imu_stated, **fix}
     space = Space(terms, problem.mounted.joints, problem.mounted.limbs, joint_scale(problem), fix)
@@ -20,4 +26,9 @@ def parameter_space(problem: Problem, terms: Sequence[str], fix: Mapping[str, fl
     own = problem.mounted.own_values()
     own["armature"] = np.maximum(own["armature"], space.scale.steady_armature(problem.mounted.simulation.tick))
     space.leave_unknown(still | ~problem.resampled.fitted.any(axis=0), own)
+    for kind in servo_kinds(problem.robot, space.joints) if problem.servos else ():
+        for name in (*OF_EACH_KIND, *{"target_lead"} & set(needed)):
+            space.fit_as_one(name, kind)
+        space.fit_as_one("effort_scale", kind[space.scale.open_limit[kind]])
+    space.always |= space.of(needed) & ~space.of(["effort_scale"])
     return problem, space

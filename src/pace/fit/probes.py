@@ -30,7 +30,8 @@ class Probes:
 
 def probe_steps(space: Space, origin: Floats) -> Floats:
     """Small steps, away from the nearer bound. A term that shows only at a finite size is tried at that size."""
-    size = IMPACT_PROBE if gear(space.values(origin), (len(space.joints),)).play.any() else PROBE
+    has_play = gear(space.values(origin), (len(space.joints),)).play.any()
+    size = np.where(has_play | space.of(name for name in space.terms if TERMS[name].switches), IMPACT_PROBE, PROBE)
     small = size * space.resolution(origin) * np.where(origin > (space.low + space.high) / 2, -1, 1)
     return np.where(space.zero_gradient(origin), space.probe_value - origin, small)
 

@@ -39,10 +39,10 @@ class SampleWindows:
         """Ticks, as `(windows, points)`."""
         return self.ticks[:, None] + _offsets(self.reach)
 
-    def around(self, signal: Floats) -> Floats:
+    def around(self, signal: Floats, lead: int = 0) -> Floats:
         """From `(ticks, joints)` to `(joints, windows, ticks)`: all that bears on each window, at any delay."""
         extent = _extent(self.reach)
-        span = self.ticks[:, None] + np.arange(-extent - self.lags[-1], extent + 1)
+        span = self.ticks[:, None] + np.arange(-extent - self.lags[-1] - lead, extent + 1)
         return np.ascontiguousarray(signal.T).take(span, axis=1, mode="clip")
 
     def mean(self, around: Floats, lag: int = 0) -> Floats:

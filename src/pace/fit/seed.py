@@ -34,10 +34,10 @@ def first_guess(search: Search) -> Estimate:
         values, gains = earlier.values(space.joints, of_the_log=True), (space.scale.kp, space.scale.kd)
         values = convert(values, earlier.delay_position, *gains, earlier.simulation, objective.mounted.simulation)
         starts.insert(0, (values, earlier.delay_position))
-    guess = None
+    guess, profile = None, objective.problem.first_profile
     for values, each in starts:
         sums = {name: total_delay(values) + space.scale.full(0) for name in terms if TERMS[name].refines}
-        vector = space.start(space.vector(objective.problem.imu_guess | values | sums), free)
+        vector = space.start(space.vector(objective.problem.imu_guess | values | sums | profile), free)
         tried = objective.try_out(vector, each, objective.measured)
         if guess is None or tried.error < FAR_BETTER * guess.best.error:
             guess = search.accept(Estimate(tried, terms, free, dropped=np.zeros_like(free)))

@@ -9,7 +9,7 @@ import numpy as np
 from pace.arrays import Floats
 from pace.dynamics import DelayPosition
 from pace.fit.linear import MIN_NOISE, Linear, Noise
-from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, families, members
+from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, JointScale, families, members
 
 # Costs are in the natural logarithm of the error that a model could explain: 0.3 asks for 26 % less.
 PAPER_TERM_COST, USUAL_TERM_COST, FURTHER_TERM_COST = 0.15, 0.3, 0.35
@@ -18,6 +18,7 @@ TORQUE_DELAY_COST = 0.1  # and that of a damping of zero, which is how a torque 
 # A term whose values all lie at the end of their prior range costs one. Data that insists gets more, with a warning.
 MAX_PRIOR_COST = 1.5
 CLEAR = 2.0  # standard errors by which a term must gain, over the blocks of time
+ONE_SIDED = 10.0  # times what it loses in some blocks; a term that acts only now and then may gain in few
 DECISIVE = 0.4  # of the error; a term that leaves less need not gain in every block
 CHANCE = 0.003  # of the white noise; differences this small are luck
 BY_CHANCE = 10.0  # effective noise variances that each choice must gain: a likelihood ratio of 150
@@ -77,28 +78,39 @@ class CrossValidation:
     def __init__(self, linear: Linear, delay_position: DelayPosition, samples: int, chooses_terms: bool) -> None:
         self.linear, self._space, self._position, self._samples = linear, linear.space, delay_position, samples
         self._by_block = cache(lambda terms: linear.cross_validation_errors(linear.space.free(terms)))
+        self._solution = cache(lambda terms: linear.solve(linear.space.free(terms)))
         self.choices: dict[Terms, Choice] = {}
-        self.open = optional(linear.space.term[linear.probed].tolist()) if chooses_terms else ()
+        self.open = optional(linear.space.term[linear.probed & ~linear.space.always].tolist()) if chooses_terms else ()
 
     def judge(self, terms: Terms) -> Choice:
         if terms in self.choices:
             return self.choices[terms]
         space, errors, free = self._space, self._by_block(terms), self._space.free(terms)
-        vector = self.linear.best(free)
+        vector = self.linear.best(free, self._solution(terms))
         prior_distance = space.prior_distance(vector) * (free & ~space.refining)
-        undamped = np.mean(vector[space.of(["damping"]) & free] == 0) > 0.25 if free[space.of(["damping"])].any() else 0
-        penalty = TORQUE_DELAY_COST * (int(self._position == "torque") + int(undamped))
+        undamped = np.mean((vector == 0) & free, where=space.of(["damping"])) if "damping" in terms else 0
+        penalty = TORQUE_DELAY_COST * (int(self._position == "torque") + min(2 * float(undamped), 1))
         for family in (each for each in optional(terms) if each in self.open):
             own = space.of(members([family]))
-            penalty += _base_cost(family) + _prior_cost(family, prior_distance[own], (vector - space.neutral)[own])
+            penalty += _base_cost(family, space.scale) * self._share_of_limbs(terms, family)
+            penalty += _prior_cost(family, prior_distance[own], (vector - space.neutral)[own])
             gain = self._by_block(without(terms, family)) - errors
             is_clear = gain.mean() >= CLEAR * gain.std() / np.sqrt(len(gain))
+            is_clear |= gain.sum() > ONE_SIDED * -gain[gain < 0].sum()
             is_decisive = errors.sum() < DECISIVE * (gain + errors).sum()
             penalty += 0 if is_clear or is_decisive or family in PAPER_TERMS else np.inf
         chance = BY_CHANCE * self.linear.noise.effective * (len(optional(terms)) + (self._position == "torque"))
         rms = float(np.sqrt((errors.sum() + chance) / self._samples))
         self.choices[terms] = Choice(terms, self._position, vector, rms, penalty, bool((prior_distance <= 1).all()))
         return self.choices[terms]
+
+    def _share_of_limbs(self, terms: Terms, family: str) -> float:
+        """Of those that need this term. Limbs are separate experiments: one of four can remove a quarter of the error."""
+        limbs = self._space.limb.max(initial=0) + 1
+        if limbs == 1 or any(TERMS[name].shared for name in members([family])):
+            return 1.0
+        gains = self.linear.by_limb(self._solution(terms) - self._solution(without(terms, family)))
+        return float(gains.sum() ** 2 / (limbs * gains @ gains)) if gains.any() else 1.0
 
     def judge_neighbours(self, terms: Terms) -> None:
         """The best that one more term leads to: beside the present ones or in their place, less what it replaces."""
@@ -110,7 +122,7 @@ class CrossValidation:
                 grown = members([*base, family])
                 if grown not in (base, present) and fixed.isdisjoint(TERMS[name].refines for name in grown):
                     left = linear.error(linear.solve(space.free(grown))) / self._samples
-                    rough_costs[grown] = np.log(explicable(left, linear.noise)) + _base_cost(family), left
+                    rough_costs[grown] = np.log(explicable(left, linear.noise)) + _base_cost(family, space.scale), left
             for each in sorted(rough_costs, key=rough_costs.__getitem__)[:FINALISTS]:
                 self.pruned(each)
         self.pruned(present)
@@ -122,10 +134,13 @@ class CrossValidation:
         return best if best.terms == terms else self.pruned(best.terms)
 
 
-def _base_cost(family: str) -> float:
-    if family in USUAL_TERMS:
-        return PAPER_TERM_COST if family in PAPER_TERMS else USUAL_TERM_COST
+def _base_cost(family: str, scale: JointScale) -> float:
     term = TERMS[members([family])[0]]
+    # Two kds are recorded in order to show the true one.
+    if family in PAPER_TERMS or (term.overrides("shape_kd") and scale.kd_varies.any()):
+        return PAPER_TERM_COST
+    if family in USUAL_TERMS:
+        return USUAL_TERM_COST
     return RARE_TERM_COST if term.rare else USUAL_TERM_COST if term.shared else FURTHER_TERM_COST
 
 

@@ -14,6 +14,7 @@ SHARED = -1
 # The prior's standard deviation, in prior ranges. It settles what the data cannot see, and
 # is too weak to hide a value that the data insists on.
 PRIOR_WIDTH = 2.0
+TIE = 1e-4  # by which values that are fitted as one may differ
 
 
 def joint_scale(problem: Problem) -> JointScale:
@@ -38,6 +39,7 @@ def joint_scale(problem: Problem) -> JointScale:
         inertia=np.diag(mounted.inertia(np.median(resampled.measured[fitted], axis=0))),
         kp=kp,
         kd=kd,
+        kd_varies=resampled.commands.kd[fitted].min(axis=0) < kd,
         torque=np.minimum(limits.effort, 2 * kp * travel),
         travel=travel,
         reach=np.sqrt(np.trace(links.inertia, axis1=1, axis2=2) / 2 / links.mass + (links.centre**2).sum(axis=1)),
@@ -45,6 +47,8 @@ def joint_scale(problem: Problem) -> JointScale:
         angle=np.abs(smooth[fitted]).max(axis=0),
         speed=np.abs(velocity[fitted]).max(axis=0).clip(1e-3),
         target_speed=np.abs(aimed[fitted]).max(axis=0).clip(1e-3),
+        demand=np.abs(asked[fitted]).max(axis=0) / limits.effort,
+        open_limit=np.isin(mounted.joints, problem.servos.open_limits if problem.servos else ()),
         pair=pair,
     )
 
@@ -88,7 +92,8 @@ class Space:
         self.absent = self.low == self.high  # the term cannot act on this joint
         self.fixed = self.absent.copy()
         self.always = self.of(name for name in self.terms if TERMS[name].of_the_imu and not TERMS[name].optional)
-        self.unknown = np.zeros_like(self.fixed)
+        self.unknown, self.is_tied = np.zeros_like(self.fixed), np.zeros_like(self.fixed)
+        self.tied = np.zeros((len(entries), len(entries)))  # the precision of a prior that holds parameters equal
         self.base = self.neutral.copy()  # where a parameter rests while it is not being fitted
         for key, value in sorted(fix.items(), key=lambda item: ":" in item[0]):
             which = self._addressed(key, value)
@@ -100,6 +105,12 @@ class Space:
         self.unknown = ~self.fixed & (self.joint != SHARED) & joints[self.joint]
         self.fixed |= self.unknown
         self.base[self.unknown] = self.vector(values)[self.unknown]
+
+    def fit_as_one(self, name: str, joints: Ints) -> None:
+        """Every model fits this term on these joints, with one value for all of them."""
+        which = np.flatnonzero(self.of([name]) & np.isin(self.joint, joints) & ~self.fixed)
+        self.always[which], self.is_tied[which] = True, len(which) > 1
+        self.tied[np.ix_(which, which)] = (np.eye(len(which)) - 1 / max(len(which), 1)) / TIE**2
 
     def free(self, terms: Sequence[str]) -> Mask:
         """What a model of these terms fits. While it is fitted, a term that refines another holds the sum of both."""
@@ -199,4 +210,5 @@ class Space:
 
     def penalty(self, vectors: Floats, free: Mask) -> Floats:
         """The prior's cost, in units of the noise variance."""
-        return np.asarray((vectors - self.neutral) ** 2 @ (self.precision * free))
+        apart = ((vectors * free) @ self.tied * (vectors * free)).sum(axis=-1) if self.is_tied.any() else 0.0
+        return np.asarray((vectors - self.neutral) ** 2 @ (self.precision * free) + apart)

@@ -20,6 +20,7 @@ SAMPLES = 400  # of each unchosen term's possible values
 ALIKE = 0.8  # the correlation of a term of the drives between joints, since they run one firmware
 DRAWS = 32  # that are stored
 AS_GOOD = 1.25  # times the error that the chosen model could still explain
+STAND_IN = 0.5  # of the RMS error that a term removes
 SLOWEST_DRIVE = 800.0  # Hz
 
 
@@ -56,7 +57,7 @@ class Uncertainty:
             )
             for each in (linear, estimate.linear.with_unexplained(objective.samples, usual_pull=0))
         )
-        unchosen = list(_shifts_by_unchosen_terms(estimate, linear, random))
+        unchosen = list(_shifts_by_unchosen_terms(estimate, linear, objective.samples, random))
         rivals = list(_rivals(estimate))
         same_side = [each for each in rivals if each.delay_position == estimate.best.delay_position]
         moves = [each.vector - estimate.choices[0].vector for each in rivals]
@@ -94,7 +95,9 @@ class Uncertainty:
         )
 
 
-def _shifts_by_unchosen_terms(estimate: Estimate, linear: Linear, random: np.random.Generator) -> Iterator[Floats]:
+def _shifts_by_unchosen_terms(
+    estimate: Estimate, linear: Linear, samples: int, random: np.random.Generator
+) -> Iterator[Floats]:
     """A term that was not chosen is not known to be zero.
 
     For each, `(SAMPLES, parameters)`: values of it that its prior and the data allow, with the changes by which the
@@ -106,7 +109,8 @@ def _shifts_by_unchosen_terms(estimate: Estimate, linear: Linear, random: np.ran
     variance = linear.noise.effective / screening.share + USUAL_PULL * float(np.mean(linear.hidden_variance))
     solution = screening.solve(free)
     for family in optional(name for name in space.terms if TERMS[name].may_go_unnoticed):
-        extra = space.of(members([family])) & screening.probed & ~free & ~estimate.dropped & ~space.idle(solution)
+        apart = [name for name in members([family]) if TERMS[name].same_as not in estimate.terms]
+        extra = space.of(apart) & screening.probed & ~free & ~estimate.dropped & ~space.idle(solution)
         if not extra.any() or family in optional(estimate.terms):
             continue
         hessian, gradient = screening.normal_equations(solution, free | extra)
@@ -125,6 +129,9 @@ def _shifts_by_unchosen_terms(estimate: Estimate, linear: Linear, random: np.ran
         # A mean beyond a bound shows an error of the model, and is no evidence against small values.
         bounds = (space.low - space.neutral)[extra], (space.high - space.neutral)[extra]
         mean = (-(pull / variance) @ axes * left @ axes.T).clip(*bounds)
+        # A gain that the simulation's own error could make does not show on which side of neutral the term lies.
+        if -pull @ mean < screening.noise.unresolved * samples:
+            mean = mean * random.choice([-1, 1], (SAMPLES, 1))
         sizes = (mean + np.sqrt(left) * random.standard_normal((SAMPLES, len(left))) @ axes.T).clip(*bounds)
         sizes = np.where(is_lag, np.sqrt(np.abs(sizes * probe)), sizes)
         shifts = np.zeros((SAMPLES, len(free)))
@@ -150,13 +157,13 @@ def _rivals(estimate: Estimate) -> Iterator[Choice]:
 def _without_stand_ins(estimate: Estimate, left: float) -> Iterator[Floats]:
     """A chosen term may stand in for something that the model lacks, and have bent the other values to do so.
 
-    A stand-in leaves about as much systematic error as it removes, and a true term far less. So this is the way back
-    to the values without each, as far as that ratio goes.
+    A stand-in leaves a good share of the systematic error that it removes, and a true term far less. So this is the way
+    back to the values without each: all of it from `STAND_IN` on, and below that in proportion.
     """
     for lesser in ablations(estimate).values():
         chosen = estimate.choices[0]
         removed = max(lesser.rms**2 - chosen.rms**2, MIN_NOISE**2)
-        yield min(np.sqrt(left / removed), 1) * (lesser.vector - chosen.vector)
+        yield min(np.sqrt(left / removed) / STAND_IN, 1) * (lesser.vector - chosen.vector)
 
 
 def _beyond_bounds(estimate: Estimate, linear: Linear) -> Floats:

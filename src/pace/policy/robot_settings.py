@@ -7,6 +7,7 @@ from dataclasses import replace
 from pace.errors import InputError, Notice
 from pace.policy.policy import LIMITS, Policy
 from pace.robot import Robot
+from pace.sim.drives import with_servos_of
 
 TOLERANCE = 1e-3
 
@@ -24,8 +25,11 @@ def with_settings_of(policy: Policy, robot: Robot | None) -> tuple[Policy, list[
         return policy, []
     require_same_joints(policy, robot)
     about, differences = policy.metadata, []
+    robot = with_servos_of(robot, about.dynamics)
     columns: dict[str, list[float | None]] = {"kp": [*about.kp], "kd": [*about.kd], **about.limits}
     for key, own in columns.items():
+        if key in ("kp", "kd") and robot.gain_units == "firmware":
+            continue
         stated = zip(own, robot.column(key, about.joints).tolist(), strict=True)
         columns[key] = [theirs if math.isfinite(theirs) else ours for ours, theirs in stated]
         if sides := both_sides(key, about.joints, own, columns[key], "robot file"):

@@ -11,12 +11,13 @@ from pace.dynamics import Corrections, Dynamics, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
 from pace.problem.corrections import checked, corrected, corrections_notices
 from pace.problem.feed_forward import without_whole_torque
+from pace.problem.gain_units import FIRM_FRICTION, Servos, converted, factors_of, units_of, with_gains
 from pace.problem.imu import base_moved, for_moving_base
 from pace.problem.moving_base import MovingBase, move_base
 from pace.problem.resample import Resampled, resample
 from pace.problem.step_error import fine_enough
 from pace.record.columns import SKIP, name_columns, respell, spelled_as
-from pace.record.gains import Overrides, settle_gains
+from pace.record.gains import Overrides
 from pace.record.recording import Recording
 from pace.robot import Robot, links, tree
 from pace.sim.clamped import Clamped, held_joints
@@ -43,6 +44,7 @@ class Problem:
     imu_stated: Mapping[str, float] = field(default_factory=dict)
     imu_errors: tuple[Floats, ...] = ()  # that the resampled IMU may have, and no fit takes out
     corrections: Corrections = Corrections()  # noqa: RUF009 (it is frozen)
+    servos: Servos | None = None  # where the gains were given in a firmware's units
 
     @property
     def mounted(self) -> MountedModel:
@@ -53,6 +55,11 @@ class Problem:
     def has_known_mass(self) -> bool:
         """Recordings with and without a payload tell a drive's strength from a link's mass."""
         return len({tuple(each.payload.items()) for each in self.recordings if not each.holdout.all()}) > 1
+
+    @property
+    def first_profile(self) -> Values:
+        profile = self.servos.profile if self.servos else {}
+        return {term: np.array([values[name] for name in self.mounted.joints]) for term, values in profile.items()}
 
     def link_torque(self, ticks: Ints, position: Floats, velocity: Floats, acceleration: Floats, reach: int) -> Floats:
         """What the links alone need at these ticks, for a motion that is `smoothed` by `reach`."""
@@ -67,19 +74,24 @@ class Problem:
 
 
 def match(
-    robot: Robot, recordings: Sequence[Recording], overrides: Overrides, dynamics: Dynamics | None = None
+    robot: Robot,
+    recordings: Sequence[Recording],
+    overrides: Overrides,
+    dynamics: Dynamics | None = None,
+    effort_limits: Mapping[str, float] | None = None,
+    servos: Servos | None = None,
 ) -> Problem:
-    """Integrate and saturate as `dynamics` were fitted, unless a flag says otherwise."""
+    """Integrate and saturate as `dynamics` were fitted, unless a flag says otherwise.
+
+    `effort_limits` and `servos` are those of a problem that is matched again.
+    """
     notices: list[Notice] = []
     if overrides.joints is not None:
         overrides = replace(overrides, joints=spelled_as(overrides.joints, robot.joint_names))
     named = [_named(robot, respell(each, robot.joint_names), overrides.joints, notices) for each in recordings]
     notices = [*(notice for recording in named for notice in recording.notices), *notices]
-    stated = {
-        name: {each.name: getattr(each, name) for each in robot.joints if getattr(each, name) is not None}
-        for name in ("kp", "kd")
-    }
-    named, disagreements = settle_gains(named, overrides, stated)
+    units = units_of(robot, named, overrides, dynamics)
+    named, disagreements = with_gains(robot, named, overrides, units)
     notices += disagreements
     effort = overrides.by_joint("effort_limit", _joints(named))
     corrections = checked(overrides.corrections, robot, _joints(named))
@@ -92,11 +104,15 @@ def match(
     named = [for_moving_base(robot, each, notices) if its else each for each, its in zip(named, moved, strict=True)]
     for recording in named:
         _require_gains(recording)
+    joints = _joints(named)
+    if units == "firmware":
+        robot, servos = replace(robot, gain_units=units), Servos(factors_of(dynamics, joints))
+        named = [converted(each, servos.factors) for each in named]
     named = [without_whole_torque(each, notices) for each in named]
 
-    joints = _joints(named)
     notices += _overruled_keys(robot, named, overrides, dynamics)
-    limits = _limits(robot, joints, named, (dynamics.effort_limits() if dynamics else {}) | effort, notices)
+    effort = {**(effort_limits or (dynamics.effort_limits() if dynamics else {})), **effort}
+    limits = _limits(robot, joints, named, effort, notices)
     stood = {name: at for each in reversed(named) for name, at in each.parked.items() if name in robot.driven}
     parked = {name: at for name, at in (robot.unsolved_posture | stood).items() if name not in joints}
     notices += _held_notice(robot, joints, parked)
@@ -106,7 +122,8 @@ def match(
         rates = [overrides.servo_rate, named[0].servo_rate, robot.servo_rate]
         rate = next((rate for rate in rates if rate is not None), None)
         simulation = Simulation.choose(min(each.period for each in named), rate, named[0].integrator or "midpoint")
-        simulation = fine_enough(simulation, named)
+        simulation = fine_enough(simulation, named).with_friction_of(dynamics)
+        simulation = simulation.model_copy(update=FIRM_FRICTION) if servos and servos.hold_firmly else simulation
     hung = [
         (tuple(sorted(each.payload.items())), MovedByImu if its else Clamped)
         for each, its in zip(named, moved, strict=True)
@@ -134,7 +151,23 @@ def match(
         base.stated,
         base.errors,
         corrections,
+        servos,
     )
+
+
+def rematched(
+    problem: Problem,
+    recordings: Sequence[Recording] | None = None,
+    effort: Floats | None = None,
+    corrections: Corrections = Corrections(),  # noqa: B008 (it is frozen)
+) -> Problem:
+    """With other recordings or effort limits, or further corrections. Its own are in its recordings already."""
+    mounted = problem.mounted
+    if problem.corrections.gravity_compensation:
+        corrections = corrections.model_copy(update={"gravity_compensation": True})
+    limits = dict(zip(mounted.joints, (mounted.limits.effort if effort is None else effort).tolist(), strict=True))
+    overrides = Overrides(servo_rate=mounted.simulation.servo_rate, corrections=corrections, gain_units="si")
+    return match(problem.robot, recordings or problem.recordings, overrides, None, limits, problem.servos)
 
 
 def _overruled_keys(

@@ -46,6 +46,7 @@ def trace(
     values: Values | None,
     delay_position: DelayPosition,
     workers: int,
+    with_baselines: bool = True,
 ) -> list[Traces]:
     """Replay every recording with the `baselines` and, if given, with `values` under the name "fitted"."""
     mounted, resampled = problem.mounted, problem.resampled
@@ -54,7 +55,8 @@ def trace(
     smooth: dict[str, Values] = {}
     gains = resampled.commands.kp.max(axis=0), resampled.commands.kd.max(axis=0)
     postures = resampled.measured[:: len(resampled.measured) // 8 + 1]
-    for name, baseline in baselines(mounted).items():
+    others = baselines(mounted) if with_baselines else {}
+    for name, baseline in others.items():
         # Without its armature a joint may chatter under a slow servo, and any fit would look good beside that.
         stable = not mounted.simulation.servo_rate or explicit_law_is_stable(mounted, baseline, *gains, postures)
         (exact if stable else smooth)[name] = baseline | imu
@@ -71,7 +73,7 @@ def trace(
                     sampled = interpolate(piece.sample_ticks, ticks, reading[:, piece.columns])
                     results[piece.recording][name][piece.rows] = sampled
     # A link with no mass and no armature has no motion to speak of.
-    broken = {name for each in results for name in baselines(mounted) if not np.isfinite(each[name]).all()}
+    broken = {name for each in results for name in others if not np.isfinite(each[name]).all()}
     results = [{name: each for name, each in result.items() if name not in broken} for result in results]
     return [Traces(each, results[number], _base(problem, number)) for number, each in enumerate(problem.recordings)]
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pace.arrays import Floats, Ints, Mask, latest
-from pace.dynamics import Dynamics, Integrator
+from pace.dynamics import Dynamics, GainUnits, Integrator
 from pace.errors import InputError, Notice
-from pace.record.clock import mend_order, steady_clock, steady_commands
+from pace.record.clock import mend_order, stamp_jitter, steady_clock, steady_commands
 from pace.record.columns import skipped_columns
 from pace.record.faults import mark_faults
 from pace.record.imu import ImuLog, check_imu
@@ -53,6 +53,7 @@ class Log:
     hidden: Dynamics | None = None
     time_unit: str | None = None  # where the file states it
     angle_unit: str | None = None
+    gain_units: GainUnits = "si"
     file_name: str = ""
     notices: Sequence[Notice] = ()
 
@@ -153,7 +154,7 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
     if log.angle_unit is None:
         unsure = np.ptp(turns, axis=0) < np.pi  # what wraps at 2π is in radians, however far it turns
         require_radians(position[:, unsure], target[:, unsure], sample_period(time), list(compress(joints, unsure)))
-    time, jitter = steady_clock(time, position)
+    jitter, (time, evened) = stamp_jitter(time), steady_clock(time, position)
     commands = _commands(log.commands, origin, to_seconds, joints, skipped, time)
     commands = commands and replace(commands, target=(commands.target - zero * ~skipped) * to_radians)
     commands = commands and unwrap_commands(commands, time, target, arrays["target"])
@@ -194,13 +195,15 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
         servo_rate=_servo_rate(log.servo_rate),
         integrator=log.integrator if log.integrator in get_args(Integrator) else None,
         imu=imu,
+        jitter=jitter,
         firmware=log.firmware,
+        gain_units=log.gain_units,
         simulated=log.simulated,
         robot=log.robot,
         hidden=log.hidden,
         file_name=log.file_name,
     )
-    return mark_faults(replace(recording, notices=recording.headed([*log.notices, *notices, *jitter, *uneven])))
+    return mark_faults(replace(recording, notices=recording.headed([*log.notices, *notices, *evened, *uneven])))
 
 
 def as_numbers(name: str, value: Any) -> Floats:

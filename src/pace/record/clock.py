@@ -127,11 +127,18 @@ def _mend_stalls(time: Floats, position: Floats) -> tuple[Ints, Floats, list[Not
     return rows, spread, [Notice("jitter", message)]
 
 
+def stamp_jitter(time: Floats) -> float:
+    """The RMS by which stamps stray from an even clock, in s."""
+    period, intervals = sample_period(time), np.diff(time)
+    bridged = intervals[intervals <= longest_dropout(period)] / period
+    strays = bridged - np.maximum(np.round(bridged), 1)
+    return period * float(np.sqrt(np.mean(strays**2) / 2)) if len(bridged) else 0.0
+
+
 def steady_clock(time: Floats, position: Floats) -> tuple[Floats, list[Notice]]:
     """Even times where only the stamps jitter; the stamps themselves where the sampling does."""
     period, intervals = sample_period(time), np.diff(time)
-    bridged = intervals[intervals <= longest_dropout(period)] / period
-    jitter = float(np.sqrt(np.mean((bridged - np.maximum(np.round(bridged), 1)) ** 2) / 2)) if len(bridged) else 0
+    jitter = stamp_jitter(time) / period
     if jitter < JITTER / 5:
         return time, []
     readings = [_evened(time, period, dropouts) for dropouts in (False, True)]

@@ -17,6 +17,7 @@ from pace.record.stale import skipped_updates, stale_rows
 from pace.record.stretches import leave_out
 
 RARE = 0.02  # lone stale samples, up to this share, are an ordinary logger's; they still count in an error
+MANY_REPEATS = 5  # fewer are mishaps, and show no second clock
 IDLE = 0.75  # s without a new target at either end
 LONG_IDLE = 2.0  # s; beyond this it would dilute a reported error
 LEAST_MOTION = 2.0  # s; a shorter run may be one step response, whose still target is no idleness
@@ -40,6 +41,7 @@ def mark_faults(recording: Recording) -> Recording:
         scored=everything,
         left_out=None,
         restarts=(),
+        repeats=False,
         commands=None if commands and commands.bridged else commands,
         notices=(),
     )
@@ -118,6 +120,9 @@ def _mark_stale(recording: Recording) -> Recording:
         for first, last in runs(frozen[:, column]):
             frozen[first:last, column] = not whole_rows[first:last].all()
         skipped[~whole_rows, column] = skipped_updates(position[~whole_rows, column], count)
+        for first, last in runs(frozen[:, column]):
+            if (last - first) * period < FROZEN:
+                frozen[first:last, column], skipped[first:last, column] = False, True
     what = "the reading of {joints} stands still from {times}, as if its encoder were frozen"
     recording = leave_out(recording, frozen, "stale", what)
     skipped &= enabled & ~frozen
@@ -130,6 +135,7 @@ def _mark_repeats(recording: Recording, stale: Mask, joints: Sequence[str]) -> R
     """`joints` are those that repeat themselves while others do not."""
     if not stale.any():
         return recording
+    recording = replace(recording, repeats=len(runs(stale)) >= MANY_REPEATS)
     longest, share = max(last - first for first, last in runs(stale)), f"{stale.sum()} samples ({stale.mean():.1%})"
     if stale.mean() <= RARE and longest <= 2 and not joints:
         message = f"{share} were logged before the next reading came in, as is usual; they are not fitted"
@@ -200,10 +206,11 @@ def _mark_gaps(recording: Recording) -> Recording:
     notices = recording.notices
     if missing.any():
         lost, first = np.diff(time)[missing] - period, time[:-1][missing][0] - time[0]
-        message = (
-            f"{missing.sum()} gaps lose {lost.sum():.3g} s (first at {first:.3f} s, longest {lost.max():.3g} s); "
-            f"a replay starts afresh after one longer than {longest_dropout(period) * 1e3:.0f} ms"
-        )
+        message = f"a gap at {first:.3f} s loses {lost.sum():.3g} s"
+        if len(lost) > 1:
+            message = f"{len(lost)} gaps lose {lost.sum():.3g} s (first at {first:.3f} s, longest {lost.max():.3g} s)"
+        if lost.max() + period > longest_dropout(period):
+            message += f"; a replay starts afresh after one longer than {longest_dropout(period) * 1e3:.0f} ms"
         notices = (*notices, Notice("gap", message))
     return _restarting(replace(recording, commands=commands, notices=notices), known[1:][long].tolist())
 

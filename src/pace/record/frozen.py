@@ -48,19 +48,19 @@ def frozen_rows(track: Track) -> Mask:
         return frozen
     halts, starts, leaps = _abrupt_ends(track, spans)
     long = np.diff(spans)[:, 0] * track.period >= FROZEN
-    blocked = _at_a_stop(track, spans)
+    blocked, sticks = _at_a_stop(track, spans), ~halts & _breaks_away(track, spans)
     for at in np.flatnonzero(np.where(long, halts | starts | leaps, halts & (starts | leaps))):
         first, last = spans[at]
         unexplained = (halts[at] and not _arrived(track, first, last)) or (
-            (starts[at] or leaps[at]) and not _kicked(track, last)
+            ((starts[at] and not sticks[at]) or leaps[at]) and not _kicked(track, last)
         )
         frozen[first:last] = unexplained and (leaps[at] or not blocked[at])
     sound, noisy = track.driven & ~frozen, _flickers(track)
-    for first, last in compress(spans, long & ~blocked):
+    for (first, last), may_stick in compress(zip(spans, sticks, strict=True), long & ~blocked):
         if sound[first]:
             asked = track.target[first - 1 : max((first + last) // 2, last - track.lag)]
             quiet = noisy and last - first >= _CLEAR and np.ptp(asked) > LEAST_CATCH_UP
-            frozen[first:last] = quiet or _ignores_target(track, sound, first, last)
+            frozen[first:last] = quiet or (not may_stick and _ignores_target(track, sound, first, last))
     frozen[0] = frozen[1]
     return frozen
 
@@ -91,6 +91,13 @@ def _abrupt_ends(track: Track, spans: list[tuple[int, int]]) -> tuple[Mask, Mask
     halts |= (cruise > least) & (onward >= 0).all(axis=1) & (onward[:, :2].min(axis=1) > 0.8 * cruise)
     leaps = np.abs(after[:, 0]) > np.maximum(4.5 * np.abs(after[:, 1]).clip(track.count), LEAST_CATCH_UP)
     return halts, starts, leaps
+
+
+def _breaks_away(track: Track, spans: list[tuple[int, int]]) -> Mask:
+    """The standstills from which the reading goes on with no move to catch up. So it hid none, and the joint stood."""
+    moves, last = np.abs(np.diff(track.reading)), np.array(spans)[:, 1]
+    first_move, *following = np.pad(moves, (0, _REACH))[last - 1 + np.arange(3)[:, None]]
+    return np.asarray((last < len(moves)) & (first_move < 1.2 * np.max(following, axis=0) + 1.5 * track.count))
 
 
 def _arrived(track: Track, first: int, last: int) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pace.arrays import Floats
-from pace.dynamics import Corrections
+from pace.dynamics import Corrections, GainUnits
 from pace.errors import InputError, Notice, listing
 from pace.record.columns import SKIP
 from pace.record.recording import Recording
@@ -42,6 +42,7 @@ class Overrides:
     effort_limit: PerJoint = None
     servo_rate: float | None = None
     corrections: Corrections = Corrections()  # noqa: RUF009 (it is frozen)
+    gain_units: GainUnits | None = None
 
     def by_joint(self, name: str, joints: Sequence[str]) -> dict[str, float]:
         given = getattr(self, name)

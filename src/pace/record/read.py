@@ -1,5 +1,6 @@
 """Opens a recording in any format that PACE reads."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -8,12 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from pace.errors import InputError, Notice, listing
-from pace.files import sha256
+from pace.files import read_text, sha256
 from pace.record.bag.folder import BAG_SUFFIXES, is_bag
 from pace.record.bag.series import Role, roles_by_name
 from pace.record.check import Log, check
 from pace.record.formats.arrays import as_columns, log_of_arrays
 from pace.record.formats.containers import LOADERS, read_container
+from pace.record.formats.lerobot import is_dataset, read_dataset
 from pace.record.formats.mapping import Found, to_log
 from pace.record.formats.naming import Naming
 from pace.record.formats.table import read_table
@@ -34,6 +36,7 @@ class ReadOptions:
     joints: Sequence[str] | None = None  # the order of a bag's topic that names none; a column named "-" reads zero
     msg_path: Sequence[Path] = ()  # folders of .msg files, for a bag that holds no definitions
     imu: str | None = None  # a bag's topic, with a field path if it needs one; or "none", to read no IMU from any file
+    time: str | None = None  # a file's column of times
 
 
 @dataclass
@@ -74,9 +77,14 @@ def survey(path: str | Path, options: ReadOptions | None = None) -> Survey:
     with _about(path), np.errstate(all="ignore"):
         if not (path.is_file() or path.is_dir()):
             raise InputError("it is neither a file nor a folder; save the recording to a file first")
-        naming = Naming(options.target, options.position, options.imu != NO_IMU)
+        naming = Naming(options.target, options.position, [options.time] if options.time else (), options.imu != NO_IMU)
+        if is_dataset(path):
+            columns, files = read_dataset(path)
+            return _with_recording(Survey(), log_of_arrays(columns, naming), path, files, options)
         if path.is_dir() and (pair := _two_files(path)):
-            return _with_recording(Survey(), _from_files(pair, naming), path, list(pair), options)
+            return _with_recording(
+                Survey(), _with_listed_joints(_from_files(pair, naming), path), path, list(pair), options
+            )
         if is_bag(path):
             return _survey_bag(path, options)
         if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
@@ -92,13 +100,24 @@ def _two_files(folder: Path) -> dict[Path, Role] | None:
     if any(each.suffix.lower() in BAG_SUFFIXES for each in files):
         return None
     tables = [each for each in files if each.suffix.lower() in (".csv", ".tsv", ".txt", *LOADERS)]
-    sides = {each: min(roles) for each in tables if len(roles := roles_by_name(each.stem)) == 1}
+    stems = {each: re.sub("(?i)^(controls?|actions?)$", "command", each.stem) for each in tables}
+    sides = {each: min(roles) for each, stem in stems.items() if len(roles := roles_by_name(stem)) == 1}
     if tables and sorted(sides.values()) != ["position", "target"]:
         names = listing(each.name for each in tables)
         raise InputError(
             f"it is no bag, and of {names}, not one each is named for commands and for states; give one file"
         )
     return sides
+
+
+def _with_listed_joints(log: Log, folder: Path) -> Log:
+    """Columns that have no names get those of a file such as joint_list.txt, with one on each line."""
+    lists = [
+        each for each in folder.iterdir() if re.fullmatch(r"(?i)joints?([ _-]?(list|names|order))?\.txt", each.name)
+    ]
+    if log.joints is not None or len(lists) != 1:
+        return log
+    return replace(log, joints=[line for line in read_text(lists[0]).splitlines() if line.strip()])
 
 
 def _from_files(sides: Mapping[Path, str], naming: Naming) -> Log:
@@ -160,6 +179,8 @@ def _with_recording(found: Survey, log: Log, path: Path, files: Sequence[Path], 
     ]
     if not found.topics and options.imu not in (None, NO_IMU):
         overruled.append(Notice("unused", f"it is no bag, so --imu {options.imu} has no effect on it"))
+    if found.topics and options.time:
+        overruled.append(Notice("unused", "a bag has its own times, so --time has no effect on it"))
     angle_unit = options.angle_unit or log.angle_unit
     notices = [*log.notices, *overruled]
     log = replace(log, time_unit=time_unit, angle_unit=angle_unit, file_name=path.name, notices=notices)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from pace.arrays import Floats, Mask
-from pace.dynamics import Dynamics, Integrator
+from pace.dynamics import Dynamics, GainUnits, Integrator
 from pace.errors import Notice
 
 
@@ -62,7 +62,10 @@ class Recording:
     servo_rate: float | None = None  # Hz, if the PD law is known to have run at exactly this rate
     integrator: Integrator | None = None  # of the simulation that made it, if PACE's did
     imu: Imu | None = None
+    jitter: float = 0.0  # s by which the stamps stray from an even clock
+    repeats: bool = False  # readings repeat, so the drives are read on a clock of their own
     firmware: str = ""
+    gain_units: GainUnits = "si"  # "firmware" where the file is known to hold a servo's own numbers
     simulated: bool = False
     robot: Mapping[str, Any] | None = None  # the robot that it was made on: see `pace.robot.snapshot`
     hidden: Dynamics | None = None  # of the simulation that made it. They are shown beside a fit, and never used
@@ -80,6 +83,11 @@ class Recording:
     def period(self) -> float:
         """The usual time between samples, which gaps do not change."""
         return sample_period(self.time)
+
+    @property
+    def timing_error(self) -> float:
+        """The RMS error of a reading's time, in s. One that comes on its own clock may be up to a period old."""
+        return float(np.hypot(self.jitter, self.repeats * self.period / np.sqrt(12)))
 
     @property
     def kept(self) -> Mask:

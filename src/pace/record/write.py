@@ -1,5 +1,6 @@
-"""Writes a recording as .npz or as a bag."""
+"""Writes a recording as .npz, as CSV or as a bag."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from pace.errors import InputError
 from pace.files import atomic_write
 from pace.record.formats.arrays import FORMAT_VERSION
+from pace.record.formats.csv_writer import write_csv
 from pace.record.recording import Recording
 
 
@@ -16,7 +18,7 @@ def write_recording(recording: Recording, path: str | Path) -> None:
 
     Args:
         recording: From `read_recording`, `make_recording` or `simulate`.
-        path: A .npz file or, with no extension, the folder of a rosbag2 MCAP bag.
+        path: A .npz or .csv file or, with no extension, the folder of a rosbag2 MCAP bag.
 
     Raises:
         InputError: The path cannot be written, or is a bag already.
@@ -26,12 +28,15 @@ def write_recording(recording: Recording, path: str | Path) -> None:
     if suffix == ".npz":
         with atomic_write(path) as draft, draft.open("wb") as file:
             np.savez(file, **_arrays(recording))
-    elif suffix in (".csv", ".tsv", ".txt", ".pt", ".pth", ".pkl", ".npy", ".db3", ".bag", ".json", ".yaml", ".xlsx"):
-        raise InputError(f"PACE does not write {suffix} files; name a .npz file, or a folder for a bag")
+    elif suffix == ".csv":
+        write_csv(recording, path)
+    elif suffix in (".tsv", ".txt", ".pt", ".pth", ".pkl", ".npy", ".db3", ".bag", ".json", ".yaml", ".xlsx"):
+        raise InputError(f"PACE does not write {suffix} files; name a .npz or .csv file, or a folder for a bag")
     else:
         from pace.record.bag.write import write_bag
 
-        write_bag(recording, path)
+        # A bag's gains are in SI.
+        write_bag(recording if recording.gain_units == "si" else replace(recording, kp=None, kd=None), path)
 
 
 def _arrays(recording: Recording) -> dict[str, Any]:
@@ -70,6 +75,7 @@ def _arrays(recording: Recording) -> dict[str, Any]:
         "integrator": recording.integrator,
         "servo_rate": recording.servo_rate,
         "firmware": recording.firmware,
+        "gain_units": recording.gain_units != "si" and recording.gain_units,
         "simulated": recording.simulated,
         "hidden": recording.hidden and recording.hidden.model_dump_json(),
     }

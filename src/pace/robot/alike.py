@@ -22,6 +22,12 @@ def same_drives(robot: Robot, joints: Sequence[str]) -> list[Ints]:
     return _grouped(len(joints), alike)
 
 
+def servo_kinds(robot: Robot, joints: Sequence[str]) -> list[Ints]:
+    """Every column, in groups with the same limits of effort and speed, or the same lack of them."""
+    ratings = [(each.sliding, each.effort_limit, each.velocity_limit) for each in map(robot.joint, joints)]
+    return [np.flatnonzero([each == kind for each in ratings]) for kind in dict.fromkeys(ratings)]
+
+
 def same_links(robot: Robot, joints: Sequence[str]) -> list[tuple[Ints, Floats]]:
     """Groups of columns, each with `(joints, 3)` signs: −1 along an axis of a link that mirrors the first."""
     model, parts = robot.model, links.of_joints(robot.model, joints)

@@ -43,6 +43,8 @@ def describe_joints(source: ModelFile, settings: RobotSettings) -> tuple[Joint, 
     stated = {name: stated.get(name, JointSettings()) for name in ids}
     passive = drives.passive_joints(model)
     joints = {ids[name]: _from_model(source, ids[name], stated[name], ids[name] in passive) for name in ids}
+    if settings.gain_units == "firmware":  # those have no size yet
+        joints = {index: replace(joint, kp=None, kd=None) for index, joint in joints.items()}
 
     qpos = model.qpos0.copy()
     qpos[model.jnt_qposadr[list(joints)]] = [joint.posture for joint in joints.values()]
@@ -86,6 +88,8 @@ def describe_joints(source: ModelFile, settings: RobotSettings) -> tuple[Joint, 
     return tuple(
         replace(
             joint,
+            kp=stated[joint.name].kp,
+            kd=stated[joint.name].kd,
             amplitude=_stated(stated[joint.name].amplitude, directions.get(index, 0) * sizes.get(index, 0)),
             centre=stated[joint.name].centre,
             swing_is_guessed=stated[joint.name].amplitude is None and stated[joint.name].centre is None,

@@ -100,4 +100,5 @@ def _describe(source: ModelFile, settings: RobotSettings, files: tuple[Path, ...
         shared_motors=shared_motors(model, joints, settings.shared_motors),
         mount=settings.mount,
         ropes=tuple(settings.ropes),
+        gain_units=settings.gain_units,
     )

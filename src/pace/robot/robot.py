@@ -9,7 +9,7 @@ import numpy as np
 
 from pace.arrays import Floats
 from pace.control import Limits
-from pace.dynamics import SharedMotors
+from pace.dynamics import GainUnits, SharedMotors
 from pace.errors import InputError, Notice, suggestion
 from pace.robot import tree
 from pace.robot.model import ModelFile
@@ -28,7 +28,7 @@ class Joint:
     effort_limit: float
     velocity_limit: float
     posture: float  # the stance, and where the joint is held when not recorded
-    kp: float | None  # the real drive's gains, where the user stated them
+    kp: float | None  # the real drive's gains, where the user stated them, in the robot's `gain_units`
     kd: float | None
     effective_kp: float = 0.0  # gains to simulate with: the stated ones, or a guess that holds the model up
     effective_kd: float = 0.0
@@ -75,6 +75,7 @@ class Robot:
     mount: MountKind = "clamped"
     ropes: tuple[Rope, ...] = ()  # those that are stated
     payload: Mapping[str, float] = field(default_factory=dict)  # see `links.loaded`
+    gain_units: GainUnits | None = None  # with none they are in SI, unless a flag or a fit says otherwise
     source: str = ""  # what `load_robot` was given, from the folder in which it was called
 
     @property

@@ -6,7 +6,7 @@ from typing import Annotated, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from pace.dynamics import MAX_SERVO_RATE, SharedMotors
+from pace.dynamics import MAX_SERVO_RATE, GainUnits, SharedMotors
 from pace.errors import InputError, explain
 from pace.files import read_text, refuse_newer_format
 from pace.signals import Sweep
@@ -130,6 +130,7 @@ class RobotSettings(_Section):
     model: str
     xacro_args: dict[str, str | bool] = {}
     firmware: str | None = None
+    gain_units: GainUnits | None = None
     servo_rate: float | None = Field(default=None, ge=1, le=MAX_SERVO_RATE)
     base_rpy: tuple[float, float, float] = (0.0, 0.0, 0.0)
     mount: MountKind = "clamped"
@@ -147,6 +148,8 @@ class RobotSettings(_Section):
     def _check(self) -> Self:
         if max(abs(angle) for angle in self.base_rpy) > 6.3:
             raise ValueError("base_rpy is in radians; multiply degrees by 0.01745")
+        if self.gain_units == "firmware" and self.ros.drive not in (None, "position"):
+            raise ValueError("a servo with gains in its firmware's units takes only a position; set `drive: position`")
         if self.ropes and self.mount != "ropes":
             raise ValueError(f"it lists ropes, but its mount is {self.mount}; set `mount: ropes`, or delete them")
         return self

@@ -37,6 +37,7 @@ def snapshot(robot: Robot) -> dict[str, Any] | None:
         **{key: getattr(robot, key) for key in ("name", "firmware", "servo_rate", "base_rpy", "protection_band")},
         **{key: getattr(robot, key) for key in ("feet", "excitation", "ros", "policy_latency", "regeneration")},
         "mount": robot.mount,
+        "gain_units": robot.gain_units,
         "ropes": robot.ropes,
         "shared_motors": [each for each in robot.shared_motors if not each.guessed],
     }
@@ -50,7 +51,7 @@ def snapshot(robot: Robot) -> dict[str, Any] | None:
             source=robot.source,
             unsolved_posture=robot.unsolved_posture,
         )
-        content = taken.model_dump(mode="json")
+        content = taken.model_dump(mode="json", exclude=None if robot.gain_units else {"settings": {"gain_units"}})
         return content if _same_dynamics(robot, restore(content)) else None
     except ValueError:
         return None

@@ -9,15 +9,17 @@ from pace.dynamics import Dynamics
 from pace.errors import Notice, listing
 from pace.record.gains import PerJoint, by_joint
 from pace.robot import Robot
+from pace.robot.firmware_units import in_si
 from pace.robot.settings import JointSettings
 
 
 def with_drives(robot: Robot, joints: Sequence[str], kp: PerJoint, kd: PerJoint, effort_limit: PerJoint) -> Robot:
     """The robot with these values, in the order of `joints`, in place of its own."""
     changes: dict[str, dict[str, Any]] = {name: {} for name in robot.joint_names}
+    has_size = robot.gain_units != "firmware"
     for flag, given, keys in (
-        ("--kp", kp, ("kp", "effective_kp")),
-        ("--kd", kd, ("kd", "effective_kd")),
+        ("--kp", kp, ("kp", "effective_kp")[: 1 + has_size]),
+        ("--kd", kd, ("kd", "effective_kd")[: 1 + has_size]),
         ("--effort-limit", effort_limit, ("effort_limit",)),
     ):
         for name, value in by_joint(flag, given, joints).items():
@@ -26,6 +28,8 @@ def with_drives(robot: Robot, joints: Sequence[str], kp: PerJoint, kd: PerJoint,
 
 
 def guessed_gains(robot: Robot, joints: Sequence[str]) -> list[Notice]:
+    if robot.gain_units == "firmware":
+        return [Notice("guessed_gains", "a firmware's gains have no size without a fit; simulated with guessed ones")]
     guessed = [name for name in joints if None in (robot.joint(name).kp, robot.joint(name).kd)]
     message = f"no gains are stated for {listing(guessed, 4)}; simulated with guessed ones"
     return [Notice("guessed_gains", message)] if guessed else []
@@ -33,13 +37,18 @@ def guessed_gains(robot: Robot, joints: Sequence[str]) -> list[Notice]:
 
 def as_fitted(robot: Robot, fit: Dynamics) -> Robot:
     """With the fit's shared motors; and with its gains and effort limits, unless the robot file states its own."""
-    changed = new_effort_limits(robot, fit)
+    robot, changed = in_si(robot, fit), new_effort_limits(robot, fit)
     for name in (each for each in robot.driven if each in fit.joints):
         joint, (kp, kd) = robot.joint(name), next(iter(fit.gains_seen(name)), (None, None))
         stated = kp if joint.kp is None else None, kd if joint.kd is None else None
         limit = None if name in changed else fit.effort_limits().get(name)
         robot = with_drives(robot, [name], *stated, limit)
     return with_motors_of(robot, fit)
+
+
+def with_servos_of(robot: Robot, fit: Dynamics | None) -> Robot:
+    """Only a fit gives the gains and the effort limits of servos that count in their firmware's units."""
+    return as_fitted(robot, fit) if fit and fit.gain_factors and robot.gain_units != "si" else in_si(robot, fit)
 
 
 def new_effort_limits(robot: Robot, fit: Dynamics) -> list[str]:

@@ -8,7 +8,7 @@ from pace.arrays import Floats
 from pace.control import pd_torque
 from pace.dynamics import Dynamics, Simulation
 from pace.robot import Robot, tree
-from pace.sim.drives import with_motors_of
+from pace.sim.drives import with_motors_of, with_servos_of
 from pace.sim.gantry import Gantry
 from pace.sim.loop import drive_size, law_runs_on_computer, plausible_armature
 from pace.sim.model import build
@@ -57,8 +57,9 @@ class LiveRobot:
         self.joints, self.rate = robot.driven, robot.excitation.rate
         self.servo_rate = self.rate if dynamics and dynamics.simulation.servo_rate == self.rate else None
         self.integrator = dynamics.simulation.integrator if dynamics else "euler"
-        simulation, self.grounded = Simulation.choose(1 / self.rate, self.servo_rate, self.integrator), grounded
-        robot = with_motors_of(robot, dynamics)
+        simulation = Simulation.choose(1 / self.rate, self.servo_rate, self.integrator).with_friction_of(dynamics)
+        self.grounded = grounded
+        robot = with_motors_of(with_servos_of(robot, dynamics), dynamics)
         scene = make_scene(robot, simulation) if grounded else None
         self._mounted = mounted = (
             scene.mounted if scene else build(robot, hanging_mount(robot), self.joints, simulation)

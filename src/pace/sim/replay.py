@@ -107,7 +107,7 @@ def replay(
     readings = np.empty((count, ticks, len(mounted.joints)))
     # Rotors make a step twice as slow, and a shaped target needs a long history, so only rows that need them get them.
     shaped = np.zeros(count, dtype=bool)
-    for _, value in acting(values, "shape_target"):
+    for _, value in acting(values, "shape_target") + acting(values, "target_speed"):
         shaped |= value.any(axis=1)
     needs = list(zip(Transmission.each_of(values, mounted.joints, mounted.shared_motors, count), shaped, strict=True))
     for need in dict.fromkeys(needs):

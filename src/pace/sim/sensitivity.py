@@ -27,7 +27,15 @@ from pace.terms import TERMS, Values, in_effect, stacked
 
 MIN_SEGMENT = 32  # ticks; the servo runs on segments of a window side by side, each after its own history
 PRECISION = np.float32  # the slopes need only be near, and their arrays are the largest of a fit
-_SERVO_METHODS = ("memory", "shape_kd", "shape_no_load_speed", "shape_torque", "shape_clock")
+_SERVO_METHODS = (
+    "memory",
+    "lead_target",
+    "shape_kd",
+    "shape_effort",
+    "shape_no_load_speed",
+    "shape_torque",
+    "shape_clock",
+)
 
 
 def can_linearise(mounted: MountedModel, values: Values) -> bool:

@@ -9,6 +9,7 @@ from pace.arrays import Floats
 from pace.terms import imu
 from pace.terms.body import ComX, ComY, ComZ, MassScale
 from pace.terms.drive import (
+    EffortScale,
     JointDelay,
     KdScale,
     TargetFilter,
@@ -22,6 +23,7 @@ from pace.terms.drive import (
 from pace.terms.gear import Backlash, Drag, LoadFriction, Stiction, StribeckSpeed
 from pace.terms.paper import Armature, Bias, Damping, Delay, Friction
 from pace.terms.rig import BasePitch, BaseRoll, CableStiffness, CableTorque, ClockScale
+from pace.terms.servo import GearBinding, GearFriction, TargetLead, TargetProfile
 from pace.terms.term import Gear, JointScale, LinkInertia, Term, Values
 from pace.terms.transmission import (
     Compliance,
@@ -40,9 +42,9 @@ TERMS: dict[str, Term] = {
     kind.name: kind()
     for kinds in (
         (Armature, Damping, Friction, Bias, Delay),
-        (TorqueScale, TorqueOffset, VelocityFilter, TorqueLag, KdScale, TorqueFade),
-        (JointDelay, TargetSlew, TargetFilter),
-        (LoadFriction, Drag, Stiction, StribeckSpeed, Backlash),
+        (TorqueScale, TorqueOffset, VelocityFilter, TorqueLag, KdScale, TorqueFade, EffortScale),
+        (JointDelay, TargetSlew, TargetFilter, TargetProfile, TargetLead),
+        (LoadFriction, GearFriction, GearBinding, Drag, Stiction, StribeckSpeed, Backlash),
         (Play, PlayToEncoder, Compliance, SpringDamping, ComplianceToEncoder, SpringDampingToEncoder, MotorSharing),
         (MassScale, ComX, ComY, ComZ),
         (BaseRoll, BasePitch, CableStiffness, CableTorque, ClockScale),

@@ -210,6 +210,32 @@ class TorqueFade(Term):
         return np.where(value > 0, np.minimum(speed, 1 / np.maximum(value, 1e-12)), speed)
 
 
+class EffortScale(Term):
+    """The drive gave up to this multiple of its effort limit.
+
+    A limit may have been set low on purpose, so training keeps to it. One that is too high is the cause `saturation`.
+    """
+
+    name, unit, slide_unit = "effort_scale", "1", "1"
+    neutral, least = 1.0, 0.0
+    optional = usual = of_the_stand = of_the_log = True
+
+    def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
+        return np.where(scale.open_limit, 0.3, 1.0), np.where(scale.open_limit | (scale.demand > 1), 10.0, 1.0)
+
+    def prior_range(self, scale: JointScale) -> Floats:
+        return scale.full(3.0)
+
+    def unnoticed_range(self, scale: JointScale) -> Floats:
+        return scale.full(0.3)
+
+    def resolution(self, scale: JointScale, value: Floats) -> Floats:
+        return 0.5 * value
+
+    def shape_effort(self, value: Floats, effort: Floats) -> Floats:
+        return value * effort
+
+
 class JointDelay(Delay):
     """How much later than `delay` each joint is."""
 

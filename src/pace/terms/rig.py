@@ -57,7 +57,7 @@ class CableTorque(CableStiffness):
     """That spring's torque at an angle of zero."""
 
     name, unit, slide_unit = "cable_torque", "N m", "N"
-    least = -np.inf
+    least, same_as = -np.inf, "torque_offset"
 
     def bounds(self, scale: JointScale) -> tuple[Floats, Floats]:
         return -3 * self.prior_range(scale), 3 * self.prior_range(scale)

@@ -20,6 +20,7 @@ class JointScale:
     inertia: Floats  # of the links alone, kg m²
     kp: Floats
     kd: Floats
+    kd_varies: Mask  # within the fitted data
     torque: Floats  # the most that the drive would be asked for, N m
     travel: Floats  # what stands in for one radian: 1 on a hinge, 0.1 m on a slide
     reach: Floats  # how far the link's mass spreads from its frame, m
@@ -27,6 +28,8 @@ class JointScale:
     angle: Floats  # the largest recorded, in size
     speed: Floats  # the top one recorded
     target_speed: Floats
+    demand: Floats  # the most that the drive was asked for, over its effort limit
+    open_limit: Mask  # where that limit is only a first guess
     pair: Floats  # from 1 on, the number of a pair of joints that may share motors though nothing says so; else 0
 
     def steady_armature(self, tick: float) -> Floats:
@@ -86,6 +89,9 @@ class Term:
     screened_at_once: ClassVar[bool] = False  # it shows mostly on its own joint, so one replay tries it on all
     refines: ClassVar[str] = ""  # the shared term to which it adds, joint by joint
     lookalike: ClassVar[str] = ""  # the family that makes the same motion in the air, with the reciprocal value
+    same_as: ClassVar[str] = ""  # the term that acts just as it does, and so takes it up
+    switches: ClassVar[bool] = False  # its effect comes in jerks, so that only a large step shows its slope
+    of_a_servo: ClassVar[bool] = False  # `auto` has it only where the gains are a firmware's: see `pace.fit.servos`
     of_the_link: ClassVar[bool] = False  # it corrects the link, and so is the same on identical links
     of_the_stand: ClassVar[bool] = False  # it describes the rig, and is neither trained on nor exported
     of_the_log: ClassVar[bool] = False  # it describes the logger, and acts only in replays of its recordings
@@ -162,6 +168,14 @@ class Term:
         """What the PD law gets for `target`, when a tick ago it got `last` for the target `before`."""
         return target
 
+    def target_speed(self, value: Floats, distance: Floats, speed: Floats, tick: Tick) -> Floats:
+        """That of the drive's own target, when it lies `distance` short of the given one and a tick ago had `speed`."""
+        return np.asarray(distance / tick)
+
+    def lead_target(self, value: Floats, target: Floats, speed: Floats) -> Floats:
+        """What the PD law gets for the drive's own target, which moves at `speed`."""
+        return target
+
     def held_target(self, value: Floats, shaped: Floats, last: Floats, tick: Tick) -> Floats:
         """The mean over a tick in which a fast drive takes its target from `last` to `shaped`."""
         return shaped
@@ -171,6 +185,9 @@ class Term:
 
     def shape_no_load_speed(self, value: Floats, speed: Floats) -> Floats:
         return speed
+
+    def shape_effort(self, value: Floats, effort: Floats) -> Floats:
+        return effort
 
     def shape_clock(self, value: Floats, rate: Floats) -> Floats:
         """The true seconds in one second of the recording's clock."""

@@ -94,7 +94,12 @@ def settle(
         raise InputError("the fits put the delay in different places; fit them with the same --fix delay_position")
     for fit in fits:
         fit.values(robot.driven)
-    robot = with_drives(as_fitted(robot, fits[0]) if fits else robot, robot.driven, *drives)
+    if len({bool(fit.gain_factors) for fit in fits}) > 1:
+        raise InputError(
+            "only some of the fits have the firmware's gain units; fit them all with the same --gain-units"
+        )
+    robot = with_drives(robot, robot.driven, *drives[:2], None)
+    robot = with_drives(as_fitted(robot, fits[0]) if fits else robot, robot.driven, None, None, drives[2])
     notices = [notice for fit in fits for notice in _doubts(robot, fit, force)] + guessed_gains(robot, robot.driven)
     if not fits and randomise == "none":
         notices.append(
@@ -106,7 +111,7 @@ def settle(
     notices += default_motor_notices(robot, "the energy reward")
     own = fits[0].simulation if fits else COARSE
     keep = exact_physics or own.tick > 0.75 * MAX_STEP
-    coarse = COARSE.model_copy(update={"integrator": own.integrator})
+    coarse = own.model_copy(update={"step": COARSE.step, "servo_rate": None})
     return Setup(robot, fits, randomise, own if keep else coarse, list(dict.fromkeys(notices)))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pace.dynamics import Corrections, Dynamics
+from pace.dynamics import Corrections, Dynamics, GainUnits
 from pace.errors import InputError, Notice
 from pace.files import atomic_write
 from pace.problem.imu import base_summary
@@ -63,6 +63,7 @@ def validate(
     joints: Sequence[str] | None = None,
     kp: PerJoint = None,
     kd: PerJoint = None,
+    gain_units: GainUnits | None = None,
     effort_limit: PerJoint = None,
     servo_rate: float | None = None,
     corrections: Corrections | None = None,
@@ -76,6 +77,7 @@ def validate(
         joints: Names for the recording's unnamed columns, in order; or the named joints to replay.
         kp: N m/rad, for each joint or one for all, where the recording does not state it.
         kd: N m s/rad, likewise.
+        gain_units: "firmware" if the gains are a servo's own numbers, or "si". By default the robot's or the fit's.
         effort_limit: N m, in place of the fit's and the robot's.
         servo_rate: Hz of the PD law, in place of the fit's.
         corrections: Where the recording and the model disagree, in place of what the fit states.
@@ -95,8 +97,10 @@ def validate(
         joints = dynamics.joints
         stated = stated if corrections else stated.model_copy(update={"swap": ()})  # that order is the corrected one
         notices.append(Notice("column_order", f"{recording.source} names no joints; took the order of the dynamics"))
-    overrides = Overrides(joints, kp, kd, effort_limit, servo_rate, stated)
+    overrides = Overrides(joints, kp, kd, effort_limit, servo_rate, stated, gain_units)
     problem = match(robot, [recording], overrides, dynamics)
+    if problem.gain_factors and not dynamics:
+        raise InputError("a firmware's gains have no size without a fit; give --dynamics, or gains in N m/rad")
     values = dynamics.values(problem.mounted.joints, of_the_log=True) if dynamics else None
     if problem.imu_guess and not any(TERMS[name].of_the_imu for name in values or ()):
         message = "no fit gives the IMU's lag and place, so they are rough guesses, and a part of the error is theirs"
@@ -125,7 +129,7 @@ def validate(
 
 def _carried_over(dynamics: Dynamics | None, recording: Recording) -> Corrections:
     """What PACE simulated is in the model's terms, whatever was stated of the real robot's recordings."""
-    fitted = dynamics.made_from.get("recordings", []) if dynamics else []
+    fitted = dynamics.recordings if dynamics else []
     rehearsed = recording.simulated and not any(each.get("simulated") for each in fitted)
     return dynamics.corrections if dynamics and not rehearsed else Corrections()
 

@@ -69,7 +69,7 @@ def transfer(
 
     limits = find_command_limits(deployed.on(dynamics), robot)
     course = Trials(limits if limits.shown else CommandLimits.as_trained(policy.metadata), seed)
-    exact, coarse = _exact(policy, dynamics), _no_finer_than(MAX_STEP, policy)
+    exact, coarse = _exact(policy, dynamics), _no_finer_than(MAX_STEP, policy).with_friction_of(dynamics)
     walk_on = partial(_walk_until_sure, course, trials, deployed, real)
 
     trained = fitted = walk_on(dynamics, exact)
@@ -137,7 +137,8 @@ def _as_fitted(robot: Robot, fit: Dynamics) -> tuple[Robot, list[Notice]]:
 def _exact(policy: Policy, dynamics: Dynamics | None) -> Simulation:
     own = walking_simulation(policy, dynamics)
     explicit = own.servo_rate is not None and own.servo_rate < FASTEST_EXPLICIT
-    return own if explicit or own.tick > 0.9 * FINE_STEP else _no_finer_than(FINE_STEP, policy)
+    coarser = _no_finer_than(FINE_STEP, policy).with_friction_of(dynamics)
+    return own if explicit or own.tick > 0.9 * FINE_STEP else coarser
 
 
 def _no_finer_than(step: float, policy: Policy) -> Simulation:

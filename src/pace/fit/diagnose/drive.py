@@ -103,7 +103,7 @@ class Gains(Hypothesis):
             stated = getattr(context.problem.corrections, f"{name}_scale")
             if (scale == 1).all():
                 continue
-            if context.statement.gains_from != "recording" and not stated:
+            if context.statement.gains_from != "recording" and not stated and not context.problem.servos:
                 found += context.by_joint(f"--{name}", scale * gains[:, 0, 0])
                 continue
             total = scale * [stated.get(joint, 1.0) for joint in context.joints]

@@ -19,7 +19,9 @@ def fit_and_explain(problem: Problem, statement: Statement, fitter: Fitter) -> t
     if moved := with_commands_earlier(first_fit, diagnosis, fitter):
         return fit_and_explain(moved, statement, fitter)
     # No further term helps a problem that is stated wrongly, and the search for one takes longest there.
-    if not (fitted := diagnosis.plain_fit_if_settled() if chooses_terms and not first_fit.explains_all else None):
+    if plain := diagnosis.plain_fit_if_settled() if chooses_terms and not first_fit.explains_all else None:
+        fitted = fitter.replayed(plain.objective, plain.estimate)
+    else:
         estimate = identify(search, first_fit)
         # A larger error, which a further term has now explained, may have hidden a lead.
         if set(estimate.terms) - set(first_fit.terms) and (moved := with_commands_earlier(estimate, diagnosis, fitter)):

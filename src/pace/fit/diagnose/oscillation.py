@@ -16,6 +16,7 @@ WINDOW = 1.0  # s
 SLOWEST = 3.0  # Hz
 MIN_AMPLITUDE = 0.005  # rad; a fifth of it will do on a heavy limb, where that takes much torque
 UNASKED = 5.0  # times the target's amplitude near that frequency
+BEAT, NOTICED = 0.4, 0.02  # of that travel; of the largest amplitude, below which none counts for the speed
 STEADY, LASTING = 0.2, 0.4  # within this share of one frequency, for this share of the time
 
 
@@ -38,6 +39,12 @@ class Oscillation(Hypothesis):
         frequencies = np.fft.rfftfreq(length, tick)
         unasked = moved * (moved > UNASKED * near) * (frequencies >= SLOWEST)
         amplitude, peak = unasked.max(axis=-1), frequencies[unasked.argmax(axis=-1)]
+        # Readings that come at another rate than the log's rows are older and fresher in turn. That beat grows with
+        # the speed, and cannot pass what the joint travels in a row.
+        speed = np.linalg.norm(
+            (moved - unasked) * 2 * np.pi * frequencies * (moved > NOTICED * moved.max(axis=-1, keepdims=True)), axis=-1
+        )
+        amplitude *= amplitude > BEAT * speed * max(each.period for each in context.problem.recordings)
         least = np.where(context.stated.misfit > 5 * GROSS, MIN_AMPLITUDE / 5, MIN_AMPLITUDE)
         found, least = {}, least * context.problem.robot.column("travel", context.joints)
         for column, ringing in enumerate((amplitude > least).T):

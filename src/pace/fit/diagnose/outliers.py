@@ -10,6 +10,7 @@ from pace.fit.inverse_dynamics import FRICTION, InverseDynamics, Solution
 MIN_PUSH = 0.012  # rad; a torque that would move the joint by less is not set apart
 CLEAR = 5.0  # times the usual residual
 TURNS = 5
+SERVO_LOSS = 0.7  # of its torque, which a small servo's gear may swallow. The regression has no term for that
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ def set_apart(regression: InverseDynamics, plain: Solution) -> Outliers | None:
 
 def _beyond_noise(regression: InverseDynamics, solution: Solution, usual: Floats, push: float = MIN_PUSH) -> Mask:
     held = solution.values[:, FRICTION, None] * 2 * regression.stuck
+    if regression.problem.servos:
+        held = held + SERVO_LOSS * np.abs(regression.drive[..., solution.delay])
     least = np.maximum(CLEAR * usual, push * regression.stiffness)[:, None]
     return np.asarray(regression.usable & (np.abs(solution.residual) > least + held))
 

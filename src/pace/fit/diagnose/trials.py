@@ -15,10 +15,8 @@ from pace.fit.fitter import Fitted, Fitter
 from pace.fit.inverse_dynamics import OFFSET_SHARE
 from pace.fit.replays import WORST_ERROR
 from pace.fit.seed import first_guess
-from pace.problem.match import Problem, match
+from pace.problem.match import Problem, rematched
 from pace.problem.score import rms_by_joint
-from pace.record.gains import Overrides
-from pace.sim.drives import with_drives
 from pace.terms import members
 
 PLAIN_TERMS = ("armature", "damping", "friction", "delay", "torque_offset")
@@ -76,17 +74,7 @@ def _mrad(value: float) -> str:
 
 
 def restated(problem: Problem, trial: Trial) -> Problem:
-    """The problem's recordings and robot have been corrected already. Its models have to be built again."""
-    mounted, corrections = problem.mounted, trial.corrections
-    if problem.corrections.gravity_compensation:
-        corrections = corrections.model_copy(update={"gravity_compensation": True})
-    effort = mounted.limits.effort if trial.effort_limit is None else trial.effort_limit
-    limited = np.isfinite(effort)
-    robot = with_drives(
-        problem.robot, np.compress(limited, mounted.joints).tolist(), None, None, effort[limited].tolist() or None
-    )
-    overrides = Overrides(servo_rate=mounted.simulation.servo_rate, corrections=corrections)
-    return match(robot, trial.recordings or problem.recordings, overrides)
+    return rematched(problem, trial.recordings, trial.effort_limit, trial.corrections)
 
 
 class Trials:
@@ -127,7 +115,7 @@ def short_fit(
     """Of the plain terms and these, with no search for others."""
     fitter = plain_fitter(fitter, more_terms, fix or {})
     search = replace(fitter.search(problem), on_stage=lambda _: None, on_estimate=lambda _: None)
-    return fitter.replayed(search.objective, search.descend(first_guess(search)))
+    return fitter.replayed(search.objective, search.descend(first_guess(search)), with_baselines=False)
 
 
 def plain_fitter(fitter: Fitter, more_terms: Sequence[str], fix: Mapping[str, float]) -> Fitter:

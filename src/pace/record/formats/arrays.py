@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from pace.dynamics import Dynamics
-from pace.errors import InputError, Notice
+from pace.errors import InputError
 from pace.record.check import LEAST_SAMPLES, Log, as_numbers
-from pace.record.formats.headings import LIST, read_heading
+from pace.record.formats.headings import LIST
+from pace.record.formats.lerobot import ACTION, STATE, time_across_episodes
 from pace.record.formats.mapping import Found, needed, to_log, with_lists_spread
 from pace.record.formats.naming import Naming, matching
 from pace.record.imu import ImuLog
@@ -43,12 +44,18 @@ _IMU_KEYS = {
 }
 _ABOUT_THE_RUN = ("parked", "payload", "servo_rate", "integrator", "imu", "firmware", "simulated", "hidden", "holdout")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
-_FIRMWARE_GAINS = Notice("firmware_gains", "its kp is the firmware's number, and is not used; give --kp in N m/rad")
 
 
 def log_of_arrays(content: Mapping[str, Any], naming: Naming) -> Log:
-    arrays, notices = _unwrapped(content)
-    notices += naming.unmatched(list(arrays))
+    log, groups = _found_in(_unwrapped(content), naming), {key.partition("/")[0] for key in content}
+    is_of_a_servo = groups & {"entries", "real_data"} and groups & {"motor", "actuator_id"}  # from bam or ktune
+    if log.kp is not None and (is_of_a_servo or str(content.get("gain_units")) == "firmware"):
+        return replace(log, gain_units="firmware")
+    return log
+
+
+def _found_in(arrays: dict[str, Any], naming: Naming) -> Log:
+    notices = naming.unmatched(list(arrays))
     keyed = {key.lower(): value for key, value in arrays.items() if value is not None}
     found: dict[str, Any]
     found, imu = (
@@ -82,7 +89,7 @@ def log_of_arrays(content: Mapping[str, Any], naming: Naming) -> Log:
         angle_unit="rad" if "pace_version" in keyed else None,
         notices=notices,
     )
-    if not matching(list(arrays), [*naming.target, *naming.position]):
+    if not matching(list(arrays), [*naming.target, *naming.position, *naming.time]):
         return log
     # The flags choose the series. What the file says of the robot and the rig holds all the same.
     chosen = to_log(as_columns(arrays, naming), list(arrays))
@@ -90,28 +97,23 @@ def log_of_arrays(content: Mapping[str, Any], naming: Naming) -> Log:
     return replace(chosen, **kept, notices=[*notices, *chosen.notices])
 
 
-def _unwrapped(content: Mapping[str, Any]) -> tuple[dict[str, Any], list[Notice]]:
+def _unwrapped(content: Mapping[str, Any]) -> dict[str, Any]:
     """Without the path to the group that has the time, and with the habits of bam, ktune and LeRobot undone."""
-    groups, dropped = {key.partition("/")[0] for key in content}, []
-    if firmware := bool(groups & {"entries", "real_data"} and groups & {"motor", "actuator_id"}):
-        dropped = [key for key in content if re.search(r"(^|/)k[pd]$", key, re.I)]
-    dropped += [key for key in content if key.startswith("sim_data/") and "real_data" in groups]
-    arrays = {key: value for key, value in content.items() if key not in dropped}
+    has_real_data = any(key.startswith("real_data/") for key in content)
+    arrays = {key: value for key, value in content.items() if not (has_real_data and key.startswith("sim_data/"))}
     series = [
         key for key, each in arrays.items() if isinstance(each, list | np.ndarray) and np.iterable(each) and len(each)
     ]
-    times = [key for key in series if read_heading(key.rpartition("/")[2]).role == "time"]
+    leaves = Naming().read([key.rpartition("/")[2] for key in series])
+    times = [key for key, leaf in zip(series, leaves, strict=True) if leaf.role == "time"]
     arrays |= {
         key: [each.timestamp() for each in arrays[key]] for key in times if {*map(type, arrays[key])} == {datetime}
     }
     group = times[0][: times[0].rfind("/") + 1] if len(times) == 1 else ""
     arrays |= {key.removeprefix(group): arrays.pop(key) for key in list(arrays) if key.startswith(group)}
-    if {"timestamp", "action", "observation.state"} <= {*series}:
-        time = as_numbers("timestamp", arrays["timestamp"])
-        if np.shape(episode := arrays.get("episode_index", [])) == time.shape:  # each follows the last, behind a gap
-            time[1:] += np.cumsum((np.diff(episode) != 0) * (1 + time[:-1] - time[1:]))
-        arrays |= {"time": time, "target": arrays["action"], "position": arrays["observation.state"]}
-    return arrays, [_FIRMWARE_GAINS] if firmware else []
+    if {"timestamp", ACTION, STATE} <= {*series}:
+        arrays |= {"time": time_across_episodes(arrays), "target": arrays[ACTION], "position": arrays[STATE]}
+    return arrays
 
 
 def as_columns(content: Mapping[str, Any], naming: Naming) -> Found:

@@ -24,7 +24,7 @@ _OPTIONAL = ("kp", "kd", "target_velocity", "feed_forward", "velocity", "holdout
 _DEVICE = "(?:is|torque|motors?|drives?|servos?|power|actuators?|joints?)"
 _NAMES_FEED_FORWARD = re.compile(r"(?<![a-z])ff(?![a-z])|forward", re.IGNORECASE)
 _TO_SI = {"deg/s": np.pi / 180, "g": 9.80665}
-_ADVICE = {"time": "head one `time`", "target": "head each like FL_hip_target, or give --target and --position"}
+_ADVICE = {"time": "name it with --time", "target": "head each like FL_hip_target, or give --target and --position"}
 _LEAST_EMPTY = 0.1  # of the rows; fewer empty cells are damage, and not a layout
 
 

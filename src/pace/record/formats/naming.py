@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pace.errors import Notice
-from pace.record.formats.headings import LIST, MAX_HEADING, Column, read_heading, read_path, split_unit
+from pace.record.formats.headings import LIST, MAX_HEADING, Column, read_heading, read_path, split_unit, unit_in
+
+_OF_TIME = re.compile(r"(?<![a-zA-Z])(?i:time|elapsed|clock|seconds)|(?<=[a-z])Time|(?i:stamp)")
+_NO_CLOCK = re.compile(r"(?i)delta|step|period|loop|cycle|timeout|duration|latency|(?<![a-z])dt(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,7 @@ class Naming:
 
     target: Sequence[str] = ()
     position: Sequence[str] = ()
+    time: Sequence[str] = ()
     with_imu: bool = True
     side: str = ""  # "target" or "position", for a file that holds only those
 
@@ -22,13 +26,16 @@ class Naming:
         plain, columns = [each.strip().removesuffix(LIST) for each in headings], list(map(read_heading, headings))
         if not _has_pair(columns) and _has_pair(paths := list(map(read_path, plain, columns))):
             columns = paths
-        for role, patterns in (("target", self.target), ("position", self.position)):
+        for role, patterns in self._patterns.items():
             chosen = matching(plain, patterns)
             columns = [Column("unused") if chosen and each.role == role else each for each in columns]
             for at, joint in chosen.items():
-                columns[at] = Column(role, joint, split_unit(plain[at])[1])
+                columns[at] = Column(role, "" if role == "time" else joint, split_unit(plain[at])[1])
+        columns = _with_lone_pair(_with_a_time(columns, plain))
         roles = {} if self.with_imu else dict.fromkeys(("gyro", "accel", "imu_time"), "unused")
-        roles |= dict.fromkeys(("bare", "position"), self.side) if self.side else {}
+        if self.side:  # a name alone is a joint's, unless another column says that it holds the angles
+            is_said = any(each.role in ("target", "position") for each in columns)
+            roles |= {"position": self.side, "bare": "unused" if is_said else self.side}
         roles |= {"time": "command_time"} if self.side == "target" else {}
         return [
             replace(each, role=roles.get(each.role, each.role), heading=plain[at]) for at, each in enumerate(columns)
@@ -39,10 +46,40 @@ class Naming:
         plain = [each.strip().removesuffix(LIST) for each in headings]
         return [
             Notice("unused", f"--{role} '{pattern}' names none of its columns, so the usual ones are read")
-            for role, patterns in (("target", self.target), ("position", self.position))
+            for role, patterns in self._patterns.items()
             for pattern in patterns
             if not matching(plain, [pattern])
         ]
+
+    @property
+    def _patterns(self) -> dict[str, Sequence[str]]:
+        return {"target": self.target, "position": self.position, "time": self.time}
+
+
+def _with_a_time(columns: list[Column], headings: Sequence[str]) -> list[Column]:
+    """If no heading is a usual one for the time, the only one that speaks of time is."""
+    likely = [
+        at
+        for at, (column, heading) in enumerate(zip(columns, headings, strict=True))
+        if column.role == "bare"
+        and _OF_TIME.search(heading[:MAX_HEADING])
+        and not _NO_CLOCK.search(heading[:MAX_HEADING])
+    ]
+    if len(likely) != 1 or any(each.role == "time" for each in columns):
+        return columns
+    return [
+        Column("time", unit=each.unit or unit_in(each.joint.rpartition("_")[2])) if at in likely else each
+        for at, each in enumerate(columns)
+    ]
+
+
+def _with_lone_pair(columns: list[Column]) -> list[Column]:
+    """One target and one position belong together, such as `command` and `motor_position`, unless each names a joint."""
+    joints = [[each.joint for each in columns if each.role == role] for role in ("target", "position")]
+    if [len(each) for each in joints] != [1, 1] or bool(joints[0][0]) == bool(joints[1][0]):
+        return columns
+    name = joints[0][0] or joints[1][0]
+    return [replace(each, joint="") if each.joint == name and each.role != "bare" else each for each in columns]
 
 
 def _has_pair(columns: Sequence[Column]) -> bool:

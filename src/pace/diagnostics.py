@@ -15,6 +15,7 @@ class Diagnostic:
     reason: str = ""  # in the verdict, with {joints} and {parameters} filled in
     advice: str = ""
     doubts_value: bool = False  # the fitted value that it names may be standing in for another error
+    cleaning: str = ""  # what a log has, if this is routine work on it that a fit sums up in one line
 
 
 # The verdict lists its reasons in this order.
@@ -41,7 +42,7 @@ DIAGNOSTICS = {
         "fault",
         title="Joints that the model does not follow",
         reason="The model does not follow {joints}.",
-        advice="None of the mistakes that PACE knows explains it. See in the report where the replay goes astray.",
+        advice="None of the mistakes that PACE knows explains it. The report shows where the error lives.",
     ),
     "holdout_gap": Diagnostic(
         "fault",
@@ -66,7 +67,7 @@ DIAGNOSTICS = {
     "unknown_strength": Diagnostic(
         "fault",
         reason="Nothing shows how strong the servos of {joints} are, so the fit would mislead a policy on the ground.",
-        advice="Record with the links held out against gravity, or with a known mass on them: --loaded REC --payload KG.",
+        advice="Record with the links held out against gravity, or add --loaded REC --payload KG.",
     ),
     "doubtful_spring": Diagnostic(
         "fault",
@@ -77,7 +78,7 @@ DIAGNOSTICS = {
     "unexplained": Diagnostic(
         "caveat",
         reason="More error is left than a real robot's fit should have, so the values are rough.",
-        advice="Check that the base could not move, or record its IMU.",
+        advice="Check that the base could not move, or record its IMU. The report shows where the error lives.",
     ),
     "bent_by_bound": Diagnostic(
         "caveat",
@@ -129,9 +130,15 @@ DIAGNOSTICS = {
     "unusual": Diagnostic("warning", title="Unusual values", doubts_value=True),
     "at_zero": Diagnostic("warning", title="Values on their bound of zero"),
     "unobservable": Diagnostic("warning", title="Values that the data cannot see"),
+    "jitter": Diagnostic(cleaning="uneven stamps"),
+    "gap": Diagnostic(cleaning="gaps"),
+    "stale": Diagnostic(cleaning="repeated readings"),
+    "idle": Diagnostic(cleaning="an idle start or end"),
+    "switched_off": Diagnostic(cleaning="time with the drives off"),
     "repair": Diagnostic("info", title="Repairs to the model"),
     "corrected": Diagnostic("info"),
     "servo_size": Diagnostic("info"),
+    "cleaning": Diagnostic("info"),
     "feed_forward": Diagnostic("info"),
     "unwrapped": Diagnostic("info"),
     "moving_base": Diagnostic("info"),

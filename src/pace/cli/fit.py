@@ -15,13 +15,14 @@ from pace.cli.console import say, show_json, show_notices
 from pace.cli.corrections import with_correction_flags
 from pace.cli.fit_output import show_next_step, show_outcome, show_parameters
 from pace.cli.fleet import fit_fleet, folders
+from pace.cli.own_gains import OwnGains
 from pace.cli.reading import with_reading_flags
 from pace.cli.remembered import columns_of, in_order_of, read_as_fitted, remembered_robot, with_columns
 from pace.errors import INTERRUPTED, InputError, Notice
 from pace.outputs import refuse_inputs, working_in
 
 if TYPE_CHECKING:
-    from pace.dynamics import Corrections, Dynamics
+    from pace.dynamics import Corrections
     from pace.fit import Fit
     from pace.record import ReadOptions
 
@@ -61,6 +62,9 @@ def fit(
     ] = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
+    gains: Annotated[
+        list[str] | None, typer.Option(metavar="REC=KP:KD", help="One recording's own gains. May be repeated.")
+    ] = None,
     gain_units: flag.GainUnits = None,
     effort_limit: flag.EffortLimit = None,
     servo_rate: flag.ServoRate = None,
@@ -93,6 +97,8 @@ def fit(
     fitted = [first, *(read_recording(path, reading) for path in recordings[1:])]
     model = named or (None if first.robot else remembered_robot(None, earlier_fit)) or robot_for(None, first)
     fitted += [with_payload(read_recording(path, reading), model, payload or "") for path in loaded or []]
+    own_gains = OwnGains(gains or [], [*recordings, *(loaded or []), *(holdout or [])], reading.joints)
+    fitted = list(map(own_gains.stated_for, fitted))
     for folder, name in product(folders(recordings, out) if each else [out], (DYNAMICS, REPORT, CHECKPOINT)):
         earlier = [start_from, start_from / DYNAMICS] if start_from else []
         refuse_inputs(folder / name, [*recordings, *(holdout or []), *(loaded or []), *model.files, *earlier])
@@ -119,11 +125,11 @@ def fit(
         with working_in(out):
             fit_fleet(dict(zip(folders(recordings, out), tasks, strict=True)), columns, workers, ray, json)
         return
-    held_out = [read_recording(path, reading) for path in holdout or []]
+    held_out = [own_gains.stated_for(read_recording(path, reading)) for path in holdout or []]
     result = run_fit(
         out, model, fitted, columns=columns, holdout=held_out, workers=workers, ray=ray, **drives, **settings
     )
-    show_notices(_without_symptoms(result.dynamics), brief=True)
+    show_notices(_in_brief(result), brief=True)
     if json:
         show_json(result.summary())
     else:
@@ -135,10 +141,15 @@ def fit(
         raise typer.Exit(INTERRUPTED)
 
 
-def _without_symptoms(dynamics: "Dynamics") -> list[Notice]:
-    """The warnings, less those on single values where a cause accounts for them."""
+def _in_brief(result: "Fit") -> list[Notice]:
+    """The warnings with routine cleaning summed up, less those on single values where a cause accounts for them."""
+    from pace.report.cleaning import folded
+
+    dynamics = result.dynamics
+    cleaning, others = folded(dynamics.warnings, [each.recording for each in result.traces])
     has_cause = dynamics.verdict and dynamics.verdict.causes
-    return [each for each in dynamics.warnings if not (has_cause and each.parameter in dynamics.terms)]
+    others = [each for each in others if not (has_cause and each.parameter in dynamics.terms)]
+    return [*(Notice("cleaning", each.line) for each in cleaning), *others]
 
 
 def run_fit(out: Path, *arguments: Any, columns: dict[str, Any] | None = None, **settings: Any) -> "Fit":

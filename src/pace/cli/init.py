@@ -32,7 +32,7 @@ def init(
     from pace.excite.clearance import with_safe_guesses
     from pace.report.robot_page import write_robot
     from pace.robot import template
-    from pace.robot.load import ROBOT_FILE_SUFFIXES, build_robot
+    from pace.robot.load import ROBOT_FILE_SUFFIXES, build_robot, with_actuator_gains
     from pace.robot.settings import RobotSettings
     from pace.sim.standing import try_standing
 
@@ -43,7 +43,7 @@ def init(
             raise InputError(f"--xacro-arg is '{item}'; write NAME=VALUE")
         arguments[name.removesuffix(":")] = value
     robot = build_robot(model, RobotSettings(model=str(model), xacro_args=dict(arguments)))
-    inputs = list(robot.files)
+    robot, inputs = with_actuator_gains(robot), list(robot.files)
     if config:
         from pace.policy.importers.source import open_config
 

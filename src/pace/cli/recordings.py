@@ -1,6 +1,6 @@
 """`pace inspect` and `pace convert`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -42,7 +42,9 @@ def inspect(
         found.joints = usable.joints
         if not usable.named:
             notices.append(Notice("unnamed", "it names no joints; a fit needs them, in column order, as --joints"))
-        if usable.kp is None or usable.kd is None:
+        if usable.gain_units == "firmware":
+            notices.append(Notice("firmware_gains", "its gains are the firmware's numbers: see --gain-units firmware"))
+        elif usable.kp is None or usable.kd is None:
             notices.append(
                 Notice("no_gains", "it holds no gains; a fit needs them as --kp and --kd, or in a robot file")
             )
@@ -112,6 +114,8 @@ def convert(
     names = flag.spelled_out(reading.joints, None)
     result = read_recording(recording, reading)
     result = name_columns(result, names) if names else result
+    if kp and result.gain_units == "firmware":
+        result = replace(result, kp=None, kd=None, gain_units="si")
     overrides = Overrides(names, flag.numbers("--kp", kp), flag.numbers("--kd", kd))
     (result,), disagreements = settle_gains([result], overrides)
     kept = output.write(partial(write_recording, result))

@@ -82,7 +82,7 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
         gain_factors=dict(problem.servos.factors) if problem.servos else {},
         finished=finished,
         draws=[_robots_own(space, draw, terms) for draw in uncertainty.draws],
-        verdict=judge(notices, traces, causes, options.chooses_terms),
+        verdict=judge(notices, traces, causes, options.chooses_terms, best.noise.of_timing**0.5),
         rms=scores,
         warnings=notices,
         made_from={

@@ -1,5 +1,6 @@
 """What an operator should know about a fit before trusting it."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -175,16 +176,17 @@ def _errors(result: Fitted, still: set[str]) -> Iterator[Notice]:
     for joint, error in fitted.items():
         if joint in still:
             continue
-        floor = max(MIN_ERROR, 2 * noise[joint])
-        ceiling = np.hypot(MAX_ERROR, np.hypot(noise[joint], of_friction[joint]))
+        floor, accepted = max(MIN_ERROR, 2 * noise[joint]), 0.0
         for data, errors, lags in (("fitted", fitted, fitted_lag), ("held-out", held, held_lag)):
-            if joint in errors and errors[joint] > max(min(POOR_FIT * lags[joint], ceiling), floor):
+            beyond_floor = min(POOR_FIT * lags.get(joint, 0), MAX_ERROR)
+            if errors.get(joint, 0) > max(math.hypot(beyond_floor, noise[joint], of_friction[joint]), floor, accepted):
                 message = (
                     f"the model misses {joint} by {errors[joint] * 1e3:.1f} mrad on the {data} data, "
                     f"where the joint trails its target by {lags[joint] * 1e3:.1f}"
                 )
                 yield Notice("poor_fit", message, joint=joint)
                 break
+            accepted = error  # it is no worse for coming up again in a gentler run
         if held.get(joint, 0) > max(HOLDOUT_GAP * error, floor):
             message = f"{joint}'s held-out error, {held[joint] * 1e3:.1f} mrad, is far above its {error * 1e3:.1f}"
             yield Notice("holdout_gap", message, joint=joint)

@@ -18,7 +18,7 @@ TORQUE_DELAY_COST = 0.1  # and that of a damping of zero, which is how a torque 
 # A term whose values all lie at the end of their prior range costs one. Data that insists gets more, with a warning.
 MAX_PRIOR_COST = 1.5
 CLEAR = 2.0  # standard errors by which a term must gain, over the blocks of time
-ONE_SIDED = 10.0  # times what it loses in some blocks; a term that acts only now and then may gain in few
+ONE_SIDED = 10.0  # times what it loses in some blocks; a limit acts only now and then, and so gains in few
 DECISIVE = 0.4  # of the error; a term that leaves less need not gain in every block
 CHANCE = 0.003  # of the white noise; differences this small are luck
 BY_CHANCE = 10.0  # effective noise variances that each choice must gain: a likelihood ratio of 150
@@ -96,7 +96,8 @@ class CrossValidation:
             penalty += _prior_cost(family, prior_distance[own], (vector - space.neutral)[own])
             gain = self._by_block(without(terms, family)) - errors
             is_clear = gain.mean() >= CLEAR * gain.std() / np.sqrt(len(gain))
-            is_clear |= gain.sum() > ONE_SIDED * -gain[gain < 0].sum()
+            if TERMS[members([family])[0]].overrides("shape_effort"):
+                is_clear |= gain.sum() > ONE_SIDED * -gain[gain < 0].sum()
             is_decisive = errors.sum() < DECISIVE * (gain + errors).sum()
             penalty += 0 if is_clear or is_decisive or family in PAPER_TERMS else np.inf
         chance = BY_CHANCE * self.linear.noise.effective * (len(optional(terms)) + (self._position == "torque"))

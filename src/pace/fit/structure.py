@@ -118,7 +118,7 @@ class _Models:
                     yield with_other_delay_position(self._space, rival)
 
     def gear_alone(self, estimate: Estimate) -> Iterator[Choice]:
-        """A gear is tried last, so other terms may stand in for a part of it. Its impacts hide that from a prediction."""
+        """A gear is tried last, so other terms may stand in for a part of it. Its impacts hide that from a screen."""
         gear, position = [name for name in estimate.terms if TERMS[name].hides_state], estimate.best.delay_position
         plain = [each for each in self.known.values() if each.fitted and not _further(each.terms)]
         plain = [each for each in plain if each.delay_position == position]

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from pace.diagnostics import DIAGNOSTICS, diagnostic
 from pace.dynamics import Cause, Verdict
 from pace.errors import Notice, in_words, listing
+from pace.fit.residuals import breakdown
 from pace.problem.score import Traces, rms
 
 _SUMMARIES = {
@@ -17,14 +20,20 @@ WALKING = ("armature", "damping", "friction", "delay")  # the terms that a gait 
 
 
 def judge(
-    notices: Sequence[Notice], traces: Sequence[Traces], causes: Sequence[Cause] | None, terms_were_chosen: bool
+    notices: Sequence[Notice],
+    traces: Sequence[Traces],
+    causes: Sequence[Cause] | None,
+    terms_were_chosen: bool,
+    floor: float,
 ) -> Verdict:
-    """`causes` is None for a search that was stopped."""
+    """`causes` is None for a search that was stopped. `floor` is the error that the log's timing must leave."""
     codes = {notice.code for notice in notices}
     status = "unvalidated" if "unvalidated" in codes else "good"
     status = "bad" if causes or any(diagnostic(code).severity == "fault" for code in codes) else status
     status = "unfinished" if causes is None else status
     reasons, next_steps = [_error_sentence(traces)], [cause.fix for cause in causes or ()][:1]
+    if floor > (rms(traces, "fitted", held_out=False) or np.inf) / 3:
+        reasons.append(f"The log's uneven timing alone accounts for about {floor * 1e3:.2g} mrad.")
     if causes is None:
         next_steps.append("Run the same command again: the search resumes where it stopped.")
     if status == "bad" and not causes and not terms_were_chosen and codes & {"poor_fit", "on_bound", "implausible"}:
@@ -37,6 +46,8 @@ def judge(
             reasons.append(meaning.reason.format(joints=joints or "every joint", parameters=parameters))
             if not causes or code == "unvalidated":  # the rest are the cause's symptoms
                 next_steps.append(meaning.advice)
+    if lacks_explanation(notices, causes):
+        reasons.append(breakdown(traces).sentence())
     if all(each.recording.simulated for each in traces):
         reasons.append("The recordings are simulated, so this says nothing about a real robot.")
     if status == "good":
@@ -54,6 +65,11 @@ def judge(
             "unseen": unseen,
         }
     )
+
+
+def lacks_explanation(notices: Sequence[Notice], causes: Sequence[Cause] | None) -> bool:
+    """Whether much error is left, and no cause was found for it."""
+    return not causes and any(each.code in ("poor_fit", "holdout_gap", "unexplained") for each in notices)
 
 
 def _unseen(notices: Sequence[Notice]) -> list[str]:

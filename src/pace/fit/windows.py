@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, runs
+from pace.arrays import Floats, Ints, noise_level, runs
 from pace.errors import InputError
 from pace.problem.resample import Resampled
 from pace.sim.replay import InitialState
@@ -14,6 +14,7 @@ from pace.sim.replay import InitialState
 LEAD_IN = (0.1, 1.0)
 WINDOW = (0.8, 2.0)  # s: at least, at most; or four lead-ins if that is longer
 SETTLE = 0.75  # s not scored where the only state to start from is a noisy, moving measurement
+RESTING = 0.15  # s
 BREAK = 0.25  # s without a fitted sample that end a stretch
 BLOCKS = 24  # the fitted time is cut into about this many blocks, for intervals and cross-validation
 MIN_SAMPLES = 20
@@ -115,5 +116,10 @@ def first_reference(resampled: Resampled, windows: Windows, tick: float) -> Floa
     kernel = np.linalg.pinv(np.vander(np.arange(-reach, reach + 1.0), 4))[-1]
     padded = np.pad(resampled.measured, ((reach, reach), (0, 0)), mode="edge")
     reference = np.column_stack([np.convolve(column, kernel, mode="valid") for column in padded.T])
-    reference[windows.earliest] = resampled.measured[windows.earliest]
+    noise = noise_level(resampled.measured[resampled.fitted.any(axis=1)])
+    for first in np.unique(windows.earliest):
+        # A joint that sticks keeps the error of its start, so one that rests there starts from a mean.
+        early = resampled.measured[first : first + max(2, round(RESTING / tick))]
+        early = early[resampled.fitted[first : first + len(early)].any(axis=1) | (np.arange(len(early)) == 0)]
+        reference[first] = np.where(early.std(axis=0) < 1.5 * noise, early.mean(axis=0), early[0])
     return reference

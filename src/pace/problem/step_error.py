@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pace.arrays import Floats, noise_level, smoothed
+from pace.arrays import Floats, moving_average, noise_level, smoothed
 from pace.dynamics import Simulation
 from pace.record.recording import Recording
 
@@ -14,6 +14,7 @@ CORIOLIS_SHARE = 0.08  # of the step, times the joints' speed and their distance
 # these bounds. With more, a delay on the command may pass for one on the torque.
 NOISE_SHARE, ALLOWED = 0.25, (3e-5, 2e-4)
 MIN_STEP = 0.001  # s, of a step that is halved twice
+IDLE = 0.5  # s to either side with one target. Idle joints would dilute the error, and they add nothing to a fit
 SMOOTHING = 0.006  # s to either side
 
 
@@ -36,7 +37,10 @@ def _rms(recordings: Sequence[Recording], of_motion: Callable[[Floats, float], F
     squares = []
     for each in recordings:
         position = smoothed(each.position, max(1, round(SMOOTHING / each.period)))
-        squares.append(of_motion(position, each.period)[(each.trusted & ~each.holdout)[1:-1]].ravel() ** 2)
+        changes = np.diff(each.target, axis=0, prepend=each.target[:1]) != 0
+        is_driven = moving_average(changes.astype(float), round(IDLE / each.period)) > 1e-9
+        counted = is_driven & (each.trusted & ~each.holdout)[:, None]
+        squares.append(of_motion(position, each.period)[counted[1:-1]] ** 2)
     every = np.concatenate(squares)
     # A jump behind a gap is no motion.
     return float(np.sqrt(every.clip(max=np.quantile(every, 0.99)).mean())) if len(every) else 0.0

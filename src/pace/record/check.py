@@ -15,9 +15,18 @@ from pace.record.clock import mend_order, stamp_jitter, steady_clock, steady_com
 from pace.record.columns import skipped_columns
 from pace.record.faults import mark_faults
 from pace.record.imu import ImuLog, check_imu
-from pace.record.logged_speed import speed_notices
+from pace.record.logged_speed import speed_notices, speeds_confirm
 from pace.record.recording import Commands, Recording, sample_period
-from pace.record.units import TIME_UNITS, angle_scale, require_one_unit, require_radians, require_seconds, unit_scale
+from pace.record.units import (
+    SAMPLE_PERIODS,
+    TIME_UNITS,
+    angle_scale,
+    likeliest_time_unit,
+    require_one_unit,
+    require_radians,
+    require_seconds,
+    unit_scale,
+)
 from pace.record.wraps import unwrap, unwrap_commands
 
 MAX_JOINTS = 500
@@ -122,6 +131,7 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
     if not 0 < position.shape[1] <= MAX_JOINTS:
         raise InputError(f"it has {position.shape[1]} joints, and the limits are 1 to {MAX_JOINTS}; check its arrays")
     joints = _joint_names(log.joints, position.shape[1])
+    log = _with_time_unit_by_speeds(log, time, position)
     to_seconds, (to_radians, zero) = unit_scale(log.time_unit, TIME_UNITS, "time"), angle_scale(log.angle_unit)
     arrays = {"position": position - zero, "target": target - zero}
     for name in ("kp", "kd", "target_velocity", "enabled"):
@@ -204,6 +214,19 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
         file_name=log.file_name,
     )
     return mark_faults(replace(recording, notices=recording.headed([*log.notices, *notices, *evened, *uneven])))
+
+
+def _with_time_unit_by_speeds(log: Log, time: Floats, position: Floats) -> Log:
+    """A time that cannot be in seconds is read in another unit only where the logged speeds bear that out."""
+    is_plain = np.isfinite(position).all() and np.isfinite(time).all() and (np.diff(time) > 0).all()
+    if log.time_unit or np.shape(log.velocity) != position.shape or not is_plain:
+        return log
+    period = sample_period(time)
+    unit = likeliest_time_unit(period)
+    if period <= SAMPLE_PERIODS[1] or not speeds_confirm(np.asarray(log.velocity), time * TIME_UNITS[unit], position):
+        return log
+    notice = Notice("clock", f"its time is read in {unit}, since its logged speeds agree with that")
+    return replace(log, time_unit=unit, notices=[*log.notices, notice])
 
 
 def as_numbers(name: str, value: Any) -> Floats:

@@ -56,10 +56,11 @@ def frozen_rows(track: Track) -> Mask:
         )
         frozen[first:last] = unexplained and (leaps[at] or not blocked[at])
     sound, noisy = track.driven & ~frozen, _flickers(track)
-    for (first, last), may_stick in compress(zip(spans, sticks, strict=True), long & ~blocked):
+    for (first, last), breaks_away in compress(zip(spans, sticks, strict=True), long & ~blocked):
         if sound[first]:
             asked = track.target[first - 1 : max((first + last) // 2, last - track.lag)]
             quiet = noisy and last - first >= _CLEAR and np.ptp(asked) > LEAST_CATCH_UP
+            may_stick = breaks_away and _errs_as_elsewhere(track, sound, first, last)
             frozen[first:last] = quiet or (not may_stick and _ignores_target(track, sound, first, last))
     frozen[0] = frozen[1]
     return frozen
@@ -98,6 +99,13 @@ def _breaks_away(track: Track, spans: list[tuple[int, int]]) -> Mask:
     moves, last = np.abs(np.diff(track.reading)), np.array(spans)[:, 1]
     first_move, *following = np.pad(moves, (0, _REACH))[last - 1 + np.arange(3)[:, None]]
     return np.asarray((last < len(moves)) & (first_move < 1.2 * np.max(following, axis=0) + 1.5 * track.count))
+
+
+def _errs_as_elsewhere(track: Track, sound: Mask, first: int, last: int) -> bool:
+    """Whether the target gets little further from the standing reading than it does from the moving one."""
+    error, others = track.target - track.reading, sound & (np.diff(track.reading, prepend=track.reading[0]) != 0)
+    low, high = np.quantile(error[others], [0.01, 0.99]) if others.any() else (0, 0)
+    return bool(np.abs(error[first:last] - (low + high) / 2).max() < high - low)
 
 
 def _arrived(track: Track, first: int, last: int) -> bool:

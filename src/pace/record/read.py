@@ -79,7 +79,7 @@ def survey(path: str | Path, options: ReadOptions | None = None) -> Survey:
             raise InputError("it is neither a file nor a folder; save the recording to a file first")
         naming = Naming(options.target, options.position, [options.time] if options.time else (), options.imu != NO_IMU)
         if is_dataset(path):
-            columns, files = read_dataset(path)
+            columns, files = read_dataset(path, options.angle_unit)
             return _with_recording(Survey(), log_of_arrays(columns, naming), path, files, options)
         if path.is_dir() and (pair := _two_files(path)):
             return _with_recording(

@@ -28,7 +28,8 @@ def leave_out(recording: Recording, trouble: Mask, code: str, what: str) -> Reco
     else:
         outcomes = {"that is not fitted or scored": ~alone, "only the other joints are fitted and scored there": alone}
     for outcome, columns in outcomes.items():
-        notices += [Notice(code, f"{text}; {outcome}") for text in _described(recording, trouble & columns, what)]
+        described = _described(recording, trouble & columns, what)
+        notices += [Notice(code, f"{text}; {outcome}", joint=joint) for joint, text in described.items()]
     left_out = recording.left_out
     if alone.any():
         left_out = ~recording.kept | (trouble & alone)
@@ -56,11 +57,11 @@ def _worst_joints(trouble: Mask) -> Mask:
     return alone
 
 
-def _described(recording: Recording, trouble: Mask, what: str) -> list[str]:
-    """One sentence for each set of joints whose trouble falls in the same rows."""
+def _described(recording: Recording, trouble: Mask, what: str) -> dict[str, str]:
+    """One sentence for each set of joints whose trouble falls in the same rows. It goes by the first of them."""
     elapsed = np.append(recording.time, recording.time[-1]) - recording.time[0]
     together: dict[str, list[str]] = {}
     for joint, rows in zip(recording.joints, trouble.T, strict=True):
         if spans := [f"{elapsed[first]:.2f} to {elapsed[last]:.2f} s" for first, last in runs(rows)]:
             together.setdefault(listing(spans, 4), []).append(joint)
-    return [what.format(joints=listing(joints, 4), times=times) for times, joints in together.items()]
+    return {joints[0]: what.format(joints=listing(joints, 4), times=times) for times, joints in together.items()}

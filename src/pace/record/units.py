@@ -31,11 +31,16 @@ def angle_scale(unit: str | None) -> tuple[float, float]:
     return unit_scale(unit, ANGLE_UNITS, "angle"), 0.0
 
 
+def likeliest_time_unit(period: float) -> str:
+    """For samples that are this many of it apart."""
+    return min(TIME_UNITS, key=lambda unit: abs(np.log(period * TIME_UNITS[unit] / 0.003)))
+
+
 def require_seconds(period: float, to_seconds: float) -> None:
     if SAMPLE_PERIODS[0] <= period <= SAMPLE_PERIODS[1]:
         return
     raw = period / to_seconds
-    likely = min(TIME_UNITS, key=lambda unit: abs(np.log(raw * TIME_UNITS[unit] / 0.003)))
+    likely = likeliest_time_unit(raw)
     if not SAMPLE_PERIODS[0] <= raw * TIME_UNITS[likely] <= SAMPLE_PERIODS[1]:
         raise InputError(f"its samples are {period:g} s apart, which is no usable rate; check its time column")
     words = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from pace.diagnostics import diagnostic
+from pace.diagnostics import Severity, diagnostic
 from pace.dynamics import Dynamics
 from pace.errors import Notice
 from pace.fit import Fit
+from pace.fit.residuals import breakdown
 from pace.fit.selection import optional
+from pace.fit.verdict import lacks_explanation
 from pace.problem.score import rms_by_joint
-from pace.report.numbers import with_interval
+from pace.report.cleaning import folded
+from pace.report.numbers import plain, with_interval
 from pace.report.page import write_page
-from pace.report.plots import recording_plots
+from pace.report.plots import plots_within_budget
 from pace.terms import PAPER_TERMS, TERMS
 
 MOST_CHOICES = 10
@@ -34,13 +37,20 @@ def write_report(fit: Fit, path: str | Path) -> None:
     errors = {part: rms_by_joint(fit.traces, "fitted", held) for part, held in (("train", False), ("holdout", True))}
     judged = errors["holdout"] or errors["train"]
     delay = dynamics.parameters.get("delay")
+    cleaning, notices = folded(dynamics.warnings, [each.recording for each in fit.traces])
+    notices.sort(key=lambda each: -get_args(Severity).index(diagnostic(each.code).severity))
+    is_unexplained = dynamics.verdict and lacks_explanation(dynamics.warnings, dynamics.verdict.causes)
     write_page(
         "fit.html",
         path,
         fit=fit,
         dynamics=dynamics,
-        warnings=_grouped([each for each in dynamics.warnings if not each.informs]),
-        notes=_grouped([each for each in dynamics.warnings if each.informs]),
+        warnings=_grouped([each for each in notices if not each.informs]),
+        notes=_grouped([each for each in notices if each.informs and each.code != "servo_size"]),
+        servos=[each.message for each in notices if each.code == "servo_size"],
+        cleaning=cleaning,
+        breakdown=vars(breakdown(fit.traces)) if is_unexplained else {},
+        modelled=_modelled(fit),
         terms=[name for name in dynamics.terms if not TERMS[name].shared],
         shared=[
             name for name in dynamics.terms if TERMS[name].shared and name != "delay" and not TERMS[name].of_the_imu
@@ -53,7 +63,7 @@ def write_report(fit: Fit, path: str | Path) -> None:
         delay=delay
         and with_interval(*(1e3 * float(np.sum(each or 0)) for each in (delay.value, delay.low, delay.high))),
         plots={
-            "recordings": [recording_plots(each) for each in fit.traces],
+            "recordings": plots_within_budget(fit.traces),
             "worstJoint": max(judged, key=judged.__getitem__),
             "convergence": list(fit.convergence),
         },
@@ -65,7 +75,18 @@ def _grouped(notices: Sequence[Notice]) -> list[tuple[str | None, list[str]]]:
     groups: dict[str, list[str]] = {}
     for notice in notices:
         groups.setdefault(notice.code, []).append(notice.message)
-    return [(diagnostic(code).title if len(messages) > 2 else None, messages) for code, messages in groups.items()]
+    titles = {code: diagnostic(code).title or f"{messages[0]}; and more like it" for code, messages in groups.items()}
+    return [(titles[code] if len(messages) > 2 else None, messages) for code, messages in groups.items()]
+
+
+def _modelled(fit: Fit) -> dict[str, dict[str, str]]:
+    """By term and joint, the values that the model file had, for each term of which it had any."""
+    model, joints, found = fit.robot.model, fit.dynamics.joints, {}
+    for name in fit.dynamics.terms:
+        if field := TERMS[name].model_field:
+            values = getattr(model, field)[[model.joint(joint).dofadr[0] for joint in joints]]
+            found |= {name: dict(zip(joints, map(plain, values), strict=True))} if values.any() else {}
+    return found
 
 
 def _choices(fit: Fit) -> list[dict[str, Any]]:

@@ -1,15 +1,19 @@
 """The data behind a fit's plots. The page's script draws them, one joint and recording at a time."""
 
 import base64
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pace.arrays import Floats, Mask, interpolate, runs
-from pace.problem.score import Traces, scored_rows
+from pace.arrays import Floats, Mask, runs
+from pace.fit.residuals import power_spectrum
+from pace.problem.score import Traces, rms, scored_rows
 
-MAX_POINTS = 12_000  # in one trace; longer recordings are thinned
+MIN_POINTS, MAX_POINTS = 1500, 12_000  # in one trace; longer recordings are thinned
+BUDGET = 500_000  # numbers in the traces of one page, which then stays under 8 MB
+MAX_RECORDINGS = 24
 BANDS = 40
 
 
@@ -23,10 +27,21 @@ def _spans(time: Floats, mask: Mask, least: float) -> list[tuple[float, float]]:
     return [span for span in found if span[1] - span[0] >= least]
 
 
-def recording_plots(traces: Traces) -> dict[str, Any]:
+def plots_within_budget(traces: Sequence[Traces]) -> list[dict[str, Any]]:
+    """Of as many recordings as fit, in their order. Those with the largest error are kept, the held-out ones first."""
+    ranked = sorted(traces, key=lambda each: -(rms([each], "fitted") or 0))
+    ranked.insert(0, ranked.pop(next((at for at, each in enumerate(ranked) if each.recording.holdout.any()), 0)))
+    curves = np.array([1 + len(each.recording.joints) * (2 + len(each.simulated)) for each in ranked])
+    least = curves * [min(len(each.recording.time), MIN_POINTS) for each in ranked]
+    count = int(np.clip(np.searchsorted(least.cumsum(), BUDGET), 2, MAX_RECORDINGS))
+    points, shown = min(BUDGET // curves[:count].sum(), MAX_POINTS), set(map(id, ranked[:count]))
+    return [recording_plots(each, points) for each in traces if id(each) in shown]
+
+
+def recording_plots(traces: Traces, points: int = MAX_POINTS) -> dict[str, Any]:
     recording = traces.recording
     time = recording.time - recording.time[0]
-    thin = slice(None, None, -(-len(time) // MAX_POINTS))
+    thin = slice(None, None, -(-len(time) // points))
     curves = {"target": recording.target, "measured": recording.position, **traces.simulated}
     # Judge by held-out data where there is some.
     held_out = bool(scored_rows(recording, True).sum() > 64)
@@ -63,16 +78,9 @@ def error_spectra(
     time: Floats, errors: dict[str, Floats], rows: Mask, period: float
 ) -> tuple[Floats, dict[str, Floats]]:
     """Each error's RMS in bands of frequency, as `(bands, joints)`. The bands' squares add up to its variance."""
-    time = time[rows]
-    if len(time) < 8:
-        return np.zeros(0), {name: error[:0] for name, error in errors.items()}
-    # Gaps are closed up, so that the even clock is no longer than the data.
-    clock = np.concatenate([[0], np.cumsum(np.minimum(np.diff(time), 4 * period))])
-    even = np.arange(0, clock[-1], period)
-    frequency = np.fft.rfftfreq(len(even), period)
+    found = {name: power_spectrum(time, error, rows, period) for name, error in errors.items()}
+    if not len(frequency := next(iter(found.values()))[0]):
+        return frequency, {name: power for name, (_, power) in found.items()}
     edges = np.unique(np.geomspace(1, len(frequency) - 1, BANDS).astype(int))
-    spectra = {}
-    for name, error in errors.items():
-        power = 2 * np.abs(np.fft.rfft(interpolate(even, clock, error[rows]), axis=0) / len(even)) ** 2
-        spectra[name] = np.sqrt(np.add.reduceat(power, edges[:-1]))
+    spectra = {name: np.sqrt(np.add.reduceat(power, edges[:-1])) for name, (_, power) in found.items()}
     return np.sqrt(frequency[edges[:-1]] * frequency[edges[1:]]), spectra

@@ -3,9 +3,11 @@
 import mujoco
 import numpy as np
 
+from pace.arrays import rounded
 from pace.robot import tree
 
 _ON_JOINT = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
+_AFFINE = int(mujoco.mjtBias.mjBIAS_AFFINE)
 
 
 def effort_limit(model: mujoco.MjModel, joint: int) -> float:
@@ -19,6 +21,17 @@ def effort_limit(model: mujoco.MjModel, joint: int) -> float:
     if model.jnt_actfrclimited[joint]:
         limit = min(limit, np.abs(model.jnt_actfrcrange[joint]).max())
     return float(limit)
+
+
+def position_gains(model: mujoco.MjModel, joint: int) -> tuple[float, float] | None:
+    """The kp and kd with which the model's actuators hold the joint at a target; None if none takes a position."""
+    kp = kd = 0.0
+    for actuator, (kind, target) in enumerate(zip(model.actuator_trntype, model.actuator_trnid, strict=True)):
+        if kind in _ON_JOINT and target[0] == joint and model.actuator_biastype[actuator] == _AFFINE:
+            gear, bias = model.actuator_gear[model.actuator_outadr[actuator], 0], model.actuator_biasprm[actuator]
+            kp += -bias[1] * gear**2 * np.isclose(model.actuator_gainprm[actuator, 0], -bias[1])
+            kd += -bias[2] * gear**2
+    return (rounded(kp, 6), rounded(max(kd, 0), 6)) if kp > 0 else None
 
 
 def _actuator_limit(model: mujoco.MjModel, actuator: int) -> float:

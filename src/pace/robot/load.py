@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pace.errors import InputError, suggestion
 from pace.files import sha256
+from pace.robot.drives import position_gains
 from pace.robot.guess import describe_joints
 from pace.robot.model import ModelFile, open_model
 from pace.robot.motors import shared_motors
@@ -65,6 +66,13 @@ def with_joint_settings(robot: Robot, changes: Mapping[str, Mapping[str, float |
         joints[name] = (joints.get(name) or JointSettings()).model_copy(update=entries)
     changed = _describe(source, settings.model_copy(update={"joints": joints}), robot.files, robot.model_sha256)
     return replace(changed, notices=robot.notices, source=robot.source)
+
+
+def with_actuator_gains(robot: Robot) -> Robot:
+    """As if its robot file stated the gains of the model's position actuators."""
+    gains = {name: position_gains(robot.model, robot.model.joint(name).id) for name in robot.driven}
+    changes = {name: {"kp": each[0], "kd": each[1]} for name, each in gains.items() if each}
+    return with_joint_settings(robot, changes) if changes else robot
 
 
 def _describe(source: ModelFile, settings: RobotSettings, files: tuple[Path, ...], model_sha256: str) -> Robot:

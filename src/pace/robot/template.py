@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from pace.errors import listing
 from pace.robot import tree
+from pace.robot.drives import position_gains
 from pace.robot.robot import Joint, Robot
 from pace.robot.settings import FORMAT_VERSION
 
@@ -26,6 +27,9 @@ model: {model}  # relative to this file
 {xacro_args}
 # Your note of the drives' firmware and filter settings. A fit holds for one such setting only.
 firmware: null
+
+# For servos such as Dynamixel's or Feetech's: kp and kd below are then the numbers that the firmware is given.
+# gain_units: firmware
 
 # Hz, only if the PD law runs at exactly this rate. Leave it null for drives with their own fast loop.
 servo_rate: null
@@ -88,10 +92,24 @@ def guessed(robot: Robot) -> list[str]:
     twins = sum(robot.joint(name).mirror is not None for name in robot.driven) // 2
     passive = len(robot.joints) - len(robot.driven)
     solved = set(robot.unsolved_posture)
-    unposed = set(robot.driven) - set(robot.made_from[1].joints) - solved
+    unposed = (
+        set(robot.driven)
+        - solved
+        - {name for name, each in robot.made_from[1].joints.items() if each and each.posture is not None}
+    )
+    as_modelled = [
+        name
+        for name in robot.driven
+        if position_gains(robot.model, robot.model.joint(name).id) == (robot.joint(name).kp, robot.joint(name).kd)
+    ]
     weak = [name for name in robot.driven if robot.joint(name).load > 0.8 * robot.joint(name).effort_limit]
     return [
         f"limbs ({len(tree.limbs(robot.model))}), mirror pairs ({twins}) and feet ({len(robot.feet)}), from its shape",
+        *(
+            [f"kp and kd of {len(as_modelled)} joints, from its position actuators: do the drives run those?"]
+            if as_modelled
+            else []
+        ),
         *([f"passive joints ({passive}), from its constraints and actuators"] if passive else []),
         *(["a stance, with bent knees and level feet under its weight"] if solved else []),
         *(

@@ -1,7 +1,9 @@
 """`LinkSlopes`: how the torque that the links need changes with their motion, and with each term that acts on them."""
 
 from dataclasses import replace
+from functools import lru_cache
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +18,7 @@ SAMPLE_PERIOD = 0.025  # s; the slopes are right for motion up to about 10 Hz, a
 LOBES = 3  # of the Lanczos kernel that filters the motion before it is sampled, and interpolates the slopes after
 STEP = 1e-6  # of a finite difference, in SI units
 _NEIGHBOURS = np.arange(1 - LOBES, LOBES + 1)  # the samples that bear on the ticks from sample zero to the next
+_ON_MODEL = ("shape_link", "shape_gravity")
 MOTION = ("position", "velocity", "acceleration")
 
 
@@ -89,13 +92,21 @@ class LinkSlopes:
 
     def _torque(self, values: Values, motion: Floats) -> Floats:
         mounted, batch = self.mounted, stacked([values], len(self.mounted.joints))
-        if acting(values, "shape_link") or acting(values, "shape_gravity"):
-            mounted = replace(mounted, model=Simulator(mounted, batch, "command", 1).model(0))
+        if any(acting(values, each) for each in _ON_MODEL):
+            changes = tuple((term.name, *value) for each in _ON_MODEL for term, value in acting(values, each))
+            mounted = _with_links(mounted, changes)
         tick, clock = mounted.simulation.tick, clock_rate(values)
         base = None if self._imu is None else base_motion(self._imu, self._samples[:, None], batch, tick)[:, 0]
         angle = true_angle(values, motion[0], motion[1])
         springs = mounted.model.jnt_stiffness[mounted.model.dof_jntid[mounted.dof_index]] * angle
         return np.asarray(mounted.link_torque(angle, motion[1] / clock, motion[2] / clock**2, base) + springs)
+
+
+@lru_cache(64)  # each stretch asks for the same ones
+def _with_links(mounted: MountedModel, changes: tuple[tuple[Any, ...], ...]) -> MountedModel:
+    """`changes` have a term's name, and then its value on each joint."""
+    batch = {name: np.array([value]) for name, *value in changes}
+    return replace(mounted, model=Simulator(mounted, batch, "command", 1).model(0))
 
 
 def _lanczos(ticks: Ints, stride: int) -> Floats:

@@ -16,14 +16,15 @@ from functools import cached_property
 import numpy as np
 
 from pace.arrays import Floats, Ints, Mask
-from pace.control import torque_range
+from pace.control import TargetShaper, torque_range
 from pace.dynamics import DelayPosition
 from pace.sim.actuators import Actuators, true_angle
 from pace.sim.link_slopes import STEP, LinkSlopes, acts_on_links
 from pace.sim.model import MountedModel
 from pace.sim.replay import CommandSequence, history_ticks
 from pace.sim.simulator import Simulator
-from pace.terms import TERMS, Values, in_effect, stacked
+from pace.terms import TERMS, Values, clock_rate, in_effect, stacked
+from pace.terms.rig import ClockScale
 
 MIN_SEGMENT = 32  # ticks; the servo runs on segments of a window side by side, each after its own history
 PRECISION = np.float32  # the slopes need only be near, and their arrays are the largest of a fit
@@ -36,6 +37,7 @@ _SERVO_METHODS = (
     "shape_torque",
     "shape_clock",
 )
+_SHAPING = [name for name, term in TERMS.items() if term.overrides("shape_target", "target_speed", "lead_target")]
 
 
 def can_linearise(mounted: MountedModel, values: Values) -> bool:
@@ -175,14 +177,19 @@ class ReplayedWindows:
     def _servo_torque(self, values: Values) -> tuple[Floats, Mask]:
         """The servo's torque with these values along the replayed motion, and where it is saturated."""
         # A small step must not change where a filter's memory is cut off, so there is a tick to spare.
-        simulation = self._mounted.simulation
-        history = max(history_ticks(self.values, simulation) + 1, history_ticks(values, simulation))
+        commands, simulation = self.commands, self._mounted.simulation
+        nominal, rest = ({name: each[name] for name in each if name not in _SHAPING} for each in (self.values, values))
+        history = max(history_ticks(nominal, simulation) + 1, history_ticks(rest, simulation))
         segment = min(self.length, max(MIN_SEGMENT, 2 * history))
-        starts = self.start + np.arange(0, self.length, segment)[:, None]
-        ticks = self._within(starts + np.arange(-history, segment)[:, None, None])
-        commands, actuators = self.commands, self._actuators_with(values, (*starts.shape, self.readings.shape[1]))
+        offsets = np.arange(0, self.length, segment) + np.arange(-history, segment)[:, None]
+        ticks = self._within(self.start + offsets[..., None])
+        actuators = self._actuators_with(rest, (*ticks.shape[1:], self.readings.shape[1]))
         velocity = self._velocity(ticks) / actuators.clock
         position, target, kp, kd = (each[ticks] for each in (self.readings, commands.target, commands.kp, commands.kd))
+        if len(rest) < len(values):
+            is_nominal = all(values.get(name) is self.values.get(name) for name in (*_SHAPING, ClockScale.name))
+            shaped = self._nominal_target if is_nominal else self._shaped_target(values)
+            target = shaped.take(offsets + len(shaped) - self.length, axis=0, mode="clip")
         torque, saturated = np.empty_like(position), np.empty(position.shape, dtype=bool)
         actuators.servo.sensed = velocity[0]
         for k, tick in enumerate(ticks):
@@ -194,6 +201,18 @@ class ReplayedWindows:
             torque[history:].swapaxes(0, 1).reshape(shape)[: self.length],
             saturated[history:].swapaxes(0, 1).reshape(shape)[: self.length],
         )
+
+    def _shaped_target(self, values: Values) -> Floats:
+        """Over the windows and the ticks before them. It has a long memory, and does not depend on the motion."""
+        simulation = self._mounted.simulation
+        history = max(history_ticks(self.values, simulation) + 1, history_ticks(values, simulation))
+        shaper = TargetShaper(values, simulation.tick * clock_rate(values), simulation.is_midpoint)
+        targets = self.commands.target[self._within(self.start + np.arange(-history, self.length)[:, None])]
+        return np.array([shaper(target) for target in targets])
+
+    @cached_property
+    def _nominal_target(self) -> Floats:
+        return self._shaped_target(self.values)
 
     def _friction_demand(self, actuators: Actuators, velocity: Floats, acceleration: Floats) -> Floats:
         """The friction that would hold each joint. MuJoCo scales its softness by the inertia, armature included."""

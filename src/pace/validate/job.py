@@ -99,7 +99,7 @@ def validate(
         notices.append(Notice("column_order", f"{recording.source} names no joints; took the order of the dynamics"))
     overrides = Overrides(joints, kp, kd, effort_limit, servo_rate, stated, gain_units)
     problem = match(robot, [recording], overrides, dynamics)
-    if problem.gain_factors and not dynamics:
+    if problem.servos and not dynamics:
         raise InputError("a firmware's gains have no size without a fit; give --dynamics, or gains in N m/rad")
     values = dynamics.values(problem.mounted.joints, of_the_log=True) if dynamics else None
     if problem.imu_guess and not any(TERMS[name].of_the_imu for name in values or ()):

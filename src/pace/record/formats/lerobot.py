@@ -20,7 +20,7 @@ def is_dataset(path: Path) -> bool:
     return (path / INFO).is_file()
 
 
-def read_dataset(folder: Path) -> tuple[dict[str, Any], list[Path]]:
+def read_dataset(folder: Path, angle_unit: str | None) -> tuple[dict[str, Any], list[Path]]:
     """A column for each named entry of the actions and the states, and the files that they are from."""
     files = sorted((folder / "data").rglob("*.parquet"))
     parts = [read_container(file) or {} for file in files]
@@ -33,6 +33,11 @@ def read_dataset(folder: Path) -> tuple[dict[str, Any], list[Path]]:
         if len(names := _names(folder / INFO, key)) != values.shape[1]:
             raise InputError(f"{INFO} has {len(names)} names for the {values.shape[1]} numbers of {key}; correct it")
         columns |= {f"{side}.{name}": column for name, column in zip(names, values.T, strict=True)}
+    if angle_unit is None and (largest := np.nanmax(np.abs(as_numbers(ACTION, frames[ACTION])), initial=0)) > np.pi:
+        raise InputError(
+            f"its actions reach {largest:.3g}, and a LeRobot dataset states no unit; add --angle-unit deg for degrees, "
+            "or rad. Shares of each joint's range, from -100 to 100, must be converted to angles first"
+        )
     return {name: column for name, column in columns.items() if not name.startswith("state.base.")}, files
 
 

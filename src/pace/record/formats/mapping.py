@@ -31,7 +31,8 @@ _LEAST_EMPTY = 0.1  # of the rows; fewer empty cells are damage, and not a layou
 def needed(columns: Sequence[Column]) -> dict[Key, tuple[int, Column]]:
     """Each one's place, by its role and joint."""
     keys, places = [(each.role, folded(each.joint)) for each in columns], dict[Key, tuple[int, Column]]()
-    joints = {joint for role, joint in keys if role == "target"}
+    side = "target" if any(role == "target" for role, _ in keys) else "position"  # a file of states has no targets
+    joints = {joint for role, joint in keys if role == side}
     for at, (role, joint) in enumerate(keys):
         if role == "enabled":
             role, joint = ("unused", "") if (switched := _switched_joint(joint, joints)) is None else (role, switched)

@@ -58,23 +58,19 @@ class Naming:
 
 def _with_a_time(columns: list[Column], headings: Sequence[str]) -> list[Column]:
     """If no heading is a usual one for the time, the only one that speaks of time is."""
-    likely = [
-        at
-        for at, (column, heading) in enumerate(zip(columns, headings, strict=True))
-        if column.role == "bare"
-        and _OF_TIME.search(heading[:MAX_HEADING])
-        and not _NO_CLOCK.search(heading[:MAX_HEADING])
+    texts = [
+        heading[:MAX_HEADING] if each.role == "bare" else "" for each, heading in zip(columns, headings, strict=True)
     ]
+    likely = [at for at, text in enumerate(texts) if _OF_TIME.search(text) and not _NO_CLOCK.search(text)]
     if len(likely) != 1 or any(each.role == "time" for each in columns):
         return columns
-    return [
-        Column("time", unit=each.unit or unit_in(each.joint.rpartition("_")[2])) if at in likely else each
-        for at, each in enumerate(columns)
-    ]
+    at = likely[0]
+    unit = columns[at].unit or unit_in(columns[at].joint.rpartition("_")[2])
+    return [*columns[:at], Column("time", unit=unit), *columns[at + 1 :]]
 
 
 def _with_lone_pair(columns: list[Column]) -> list[Column]:
-    """One target and one position belong together, such as `command` and `motor_position`, unless each names a joint."""
+    """A lone target and position, such as `command` and `motor_position`, are a pair unless each names a joint."""
     joints = [[each.joint for each in columns if each.role == role] for role in ("target", "position")]
     if [len(each) for each in joints] != [1, 1] or bool(joints[0][0]) == bool(joints[1][0]):
         return columns

@@ -1,0 +1,34 @@
+"""Folds the routine cleaning of a fit's recordings into one line for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pace.diagnostics import diagnostic
+from pace.errors import Notice, in_words
+from pace.record import Recording
+
+MIN_KEPT = 0.5  # of a recording's samples; to lose more to its logger is not routine
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    line: str
+    notices: list[Notice]
+
+
+def folded(notices: Sequence[Notice], recordings: Sequence[Recording]) -> tuple[list[Cleaning], list[Notice]]:
+    """Also returns the other notices."""
+    found = []
+    for recording in recordings:
+        routine = [each for each in recording.notices if diagnostic(each.code).cleaning]
+        routine = [each for each in routine if not (each.code == "stale" and each.joint)]  # a frozen encoder
+        driven = slice(None) if recording.enabled is None else recording.enabled.any(axis=1)
+        if routine and recording.trusted[driven].sum() > MIN_KEPT * len(recording.trusted[driven]):
+            what = in_words(list(dict.fromkeys(diagnostic(each.code).cleaning for each in routine)))
+            line = (
+                f"{Path(recording.source).name}: {recording.trusted.mean():.0%} of its samples are used; it has {what}"
+            )
+            found.append(Cleaning(line, routine))
+    taken = {notice for each in found for notice in each.notices}
+    return found, [each for each in notices if each not in taken]

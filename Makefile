@@ -9,7 +9,7 @@ FAST_TESTS := tests/deploy tests/controller $(wildcard tests/test_*.py)
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo check test test-library test-nodes test-ros test-mjlab test-lowest rclpy lint format bench bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
+.PHONY: help demo check test test-library test-nodes test-ros test-mjlab test-lowest rclpy lint format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -52,6 +52,10 @@ lint: $(VENV)/.dev ## Run ruff, mypy and import-linter
 format: $(VENV)/.dev ## Format the code
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+bench-real: $(VENV)/.bench ## Fit every real recording beside a peer; BAM=CLONE adds Rhoban/bam (needs ../shared/data)
+	$(if $(BAM),$(BIN)/python benchmarks/real.py bam:$(BAM))
+	$(BIN)/python benchmarks/real.py
 
 bench: $(VENV)/.bench ## Measure the fit's accuracy and speed beside its peers (needs ../shared/data)
 	$(BIN)/python benchmarks/speed.py

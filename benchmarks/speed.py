@@ -52,7 +52,7 @@ def anymal():
             report(
                 f"ANYmal {name}: worst {term} error, {unit}", np.max(factor * abs(found[term] - truth[term])), target
             )
-        report(f"ANYmal {name}: replays", result.replays, 150)
+        report(f"ANYmal {name}: replays", result.replays, 20)
         report(f"ANYmal {name}: seconds", result.seconds)
 
 
@@ -90,7 +90,7 @@ def against_sysid(robot, train, holdout):
     report("Go2, four terms: held-out mrad", 1e3 * result.dynamics.rms["holdout"])
     report("Go2, four terms: seconds for the whole fit", whole)
     report("Go2, four terms: seconds before its validation", search)
-    for (name, times), target in zip(peers.items(), (4.5, None), strict=True):
+    for (name, times), target in zip(peers.items(), (5, None), strict=True):
         report(f"mujoco.sysid {name}: seconds", times)
         report(f"mujoco.sysid {name}: over the whole fit", times / whole, target, at_most=False)
         report(f"mujoco.sysid {name}: over the fit before validation", times / search)

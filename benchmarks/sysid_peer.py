@@ -6,6 +6,7 @@ The peer gets every core, the same stripped model and solver flags as PACE, and 
 import contextlib
 import os
 import time
+from dataclasses import replace
 
 import mujoco
 import numpy as np
@@ -108,3 +109,38 @@ def race(robot, train, holdout, flags, goal, settings, start):
     except ReachedError:
         return spent, error
     return np.inf, error
+
+
+def converged(robot, fitted, scored):
+    """Its RMS on the `scored` recordings, once it has converged on the `fitted`. Their gains are in SI."""
+    joints = [name for name in robot.joint_names if name in fitted[0].joints]
+    flags = int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
+
+    def residuals(recordings):
+        """On an even clock, as the peer needs it. Each recording has a model of its own, for its gains."""
+        functions = []
+        for each in recordings:
+            each = each.select([each.joints.index(name) for name in joints], joints)
+            time = np.arange(each.time[0], each.time[-1], each.period)
+            target, position = (
+                np.column_stack([np.interp(time, each.time[rows], column[rows]) for column in series.T])
+                for series, rows in ((each.target, slice(None)), (each.position, each.trusted))
+            )
+            spec = hanging_spec(robot, each, flags)
+            for joint in [joint for joint in spec.joints if joint.name not in joints]:
+                spec.delete(joint)
+            counted = np.interp(time, each.time, each.scored) > 0.5
+            functions.append(
+                (residual_function(spec, replace(each, time=time, target=target, position=position)), counted)
+            )
+
+        def residual(x, params):
+            parts = [(function(x, params), counted) for function, counted in functions]
+            return [part[0][0][counted] for part, counted in parts], *parts[0][0][1:]
+
+        return residual
+
+    with contextlib.redirect_stdout(None):
+        found = parameters(joints, NEAR_THE_ANSWER)
+        found, _ = sysid.optimize(found, residuals(fitted), verbose=False, max_iters=MAX_ITERATIONS, **SETTINGS[1])
+    return float(np.sqrt(np.mean(np.concatenate(residuals(scored)(found.as_vector(), found)[0]) ** 2)))

@@ -58,6 +58,7 @@ def test_every_column_matches_finite_differences(tmp_path, servo_rate, position,
     problem = match(load_robot(case.model), [read_recording(case.file)], Overrides(servo_rate=servo_rate))
     names = [name for name in SMOOTH if name in more or not TERMS[name].overrides("probe_value")]
     errors = column_errors(problem, PLAIN | more, position, names)
+    assert errors.pop("effort_scale") < 0.15  # it acts on nothing but the few ticks next to such an edge
     # Where a tick falls on the very edge of sticking, or of saturation, the linearisation may take the other side.
     assert max(errors.values()) < (0.02 if (position, servo_rate, more) == ("command", None, {}) else 0.15), errors
 
@@ -68,3 +69,11 @@ def test_columns_match_on_a_base_that_an_imu_moves(tmp_path, roped):
     problem = match(load_robot(tmp_path / "model.xml"), [read_recording(tmp_path / "run.npz")], Overrides())
     errors = column_errors(problem, PLAIN, "command", [*PLAIN, "mass_scale", *OF_THE_IMU])
     assert max(errors.values()) < 0.15 and max(errors[name] for name in PLAIN) < 0.05, errors
+
+
+def test_columns_of_a_servo_match_finite_differences(tmp_path):
+    case = make_case(tmp_path, models.mjcf(models.leg(limit=8)), rate=400, seconds=3)
+    problem = match(load_robot(case.model), [read_recording(case.file)], Overrides())
+    servo = {"target_profile": 0.002, "target_lead": 0.005, "gear_friction": 0.2, "gear_binding": 0.01}
+    errors = column_errors(problem, PLAIN | servo, "command", [*PLAIN, *servo])
+    assert max(errors.values()) < 0.15, errors

@@ -52,13 +52,13 @@ def test_go2_with_the_papers_model_warns_about_its_biases(pace, data):
     ("terms", "name", "relative", "friction", "bias", "delay"),
     [("paper", "clean", 0.01, 0.01, 0.002, 2e-4), ("auto", "noisy", 0.02, 0.05, 0.01, 3e-4)],
 )
-def test_anymal_comes_back_within_150_replays(pace, data, terms, name, relative, friction, bias, delay):
+def test_anymal_comes_back_within_20_replays(pace, data, terms, name, relative, friction, bias, delay):
     folder = data / "anymal"
     flags = ["--robot", folder / "anymal_c.xml", "--servo-rate", 400, "--terms", terms, "--out", "out", "--json"]
     result = pace("fit", folder / f"{name}.npz", *flags).json
     true = json.loads((folder / "truth.json").read_text())[f"{name}.npz"]
     assert (result["terms"], result["delay_position"]) == (list(PAPER_TERMS), true["delay_position"])
-    assert result["replays"] <= 150
+    assert result["replays"] <= 20
     tolerances = [{"rtol": relative}, {"rtol": relative}, {"atol": friction}, {"atol": bias}, {"atol": delay}]
     for term, tolerance in zip(PAPER_TERMS, tolerances, strict=True):
         np.testing.assert_allclose(result["parameters"][term]["value"], true[term], **tolerance)

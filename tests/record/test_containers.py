@@ -9,7 +9,7 @@ import pyarrow.parquet
 import pytest
 
 from pace.record import ReadOptions, read_recording
-from support.recordings import assert_same, said
+from support.recordings import assert_same
 from support.tables import SAVERS, cells, text
 
 
@@ -66,14 +66,14 @@ def test_a_policys_action_is_not_taken_for_a_target(pace, tmp_path, run):
     assert_unnamed(read_recording(tmp_path / "run.npz", ReadOptions(target=["action"])), run)
 
 
-def test_bams_entries_are_read_and_its_firmware_gain_is_not(tmp_path, run):
+def test_bams_entries_are_read_and_its_gain_is_marked_as_the_firmwares(tmp_path, run):
     columns = {"timestamp": run["time"], "goal_position": run["target"][:, 0], "position": run["position"][:, 0]}
     entries = [
         {key: each[at] for key, each in columns.items()} | {"speed": 1, "torque_enable": at < 150} for at in range(200)
     ]
     (tmp_path / "run.json").write_text(json.dumps({"mass": 0.5, "kp": 32, "motor": "mx64", "entries": entries}))
     assert_unnamed(recording := read_recording(tmp_path / "run.json"), run, slice(1))
-    assert recording.kp is None and said(recording, "firmware_gains") and recording.enabled.sum() == 150
+    assert (recording.gain_units, recording.kp[0, 0], recording.enabled.sum()) == ("firmware", 32, 150)
 
 
 def test_json_numbers_may_be_text_and_a_gap_in_them_is_named(pace, tmp_path, run):

@@ -72,7 +72,7 @@ def test_exactly_the_stale_and_spiked_samples_are_set_aside(leg):
 
 
 def test_gap_is_reported_with_its_place_and_length(leg):
-    assert "1 gaps lose 0.5 s (first at 2.69" in said(made(messes.gap(leg.arrays)), "gap")
+    assert "a gap at 2.697 s loses 0.5 s" in said(made(messes.gap(leg.arrays)), "gap")
 
 
 def test_stamps_of_sampling_that_really_jitters_are_kept(leg):

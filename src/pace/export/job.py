@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pace import __version__
-from pace.dynamics import MAX_SERVO_RATE, MAX_STEP, Dynamics
+from pace.dynamics import MAX_SERVO_RATE, MAX_STEP, Dynamics, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
 from pace.export import actuators, mjcf, urdf, vector
 from pace.export.cost import ChirpReplay, Loss
@@ -113,6 +113,12 @@ def export(
     delay = expressed.delay_position, expressed.target_delay
     content, remarks = target.write(ExportedModel(robot, names, expressed.values, *delay, theirs, notes, out))
     remarks += output.write(partial(write_bytes, content=content))
+    if to in ("mjlab", "urdf") and dynamics.simulation.friction_solimp != Simulation(step=0.001).friction_solimp:
+        solimp = " ".join(f"{each:g}" for each in dynamics.simulation.friction_solimp)
+        message = (
+            f'in MuJoCo, give these joints solimpfriction="{solimp}", or they creep under load as the servos do not'
+        )
+        remarks = [*remarks, Notice("firm_friction", message)]
     remarks += overruled_by(dynamics, robot) + guessed_gains(robot, names)
     return Export(step, lost, rms, [*remarks, *unseen_gains, *notices])
 

@@ -53,7 +53,7 @@ def _notice(problem: Problem, other: str, ours: Floats, theirs: Floats, kp: Floa
         standing = f", so that standing it would sag by {sag[at] * 1e3:.0f} mrad {'less' if ratio[at] > 0 else 'more'}"
     mass = float(f"{PAYLOAD_SHARE * mounted.links.mass[limb].sum():.1g}")
     message = (
-        f"{other} explains the data as well. With it, {mounted.joints[at]} would be {abs(ratio[at]):.0%} "
+        f"a model with {other} explains the data as well. With it, {mounted.joints[at]} would be {abs(ratio[at]):.0%} "
         f"{'stronger' if ratio[at] > 0 else 'weaker'}{standing}. To decide, record again with "
         f"about {mass:g} kg fixed to each foot, and add --loaded REC --payload KG"
     )

@@ -18,6 +18,7 @@ def parameter_space(problem: Problem, named: Sequence[str] | None, fix: Mapping[
     needed = [name for name, term in TERMS.items() if term.of_the_imu and not term.optional]
     needed += [*OF_EACH_KIND, "effort_scale"] if problem.servos else []
     needed += list(problem.first_profile)
+    needed += ["kd_scale"] if problem.servos and any(each.kd for each in problem.servos.factors.values()) else []
     terms = named or [name for name, term in TERMS.items() if not term.of_a_servo]
     terms = [name for name in (*terms, *needed) if TERMS[name].applies(moved)]
     fix = {**problem.imu_stated, **fix}
@@ -27,7 +28,7 @@ def parameter_space(problem: Problem, named: Sequence[str] | None, fix: Mapping[
     own["armature"] = np.maximum(own["armature"], space.scale.steady_armature(problem.mounted.simulation.tick))
     space.leave_unknown(still | ~problem.resampled.fitted.any(axis=0), own)
     for kind in servo_kinds(problem.robot, space.joints) if problem.servos else ():
-        for name in (*OF_EACH_KIND, *{"target_lead"} & set(needed)):
+        for name in {*OF_EACH_KIND, "target_lead", "kd_scale"} & set(needed):
             space.fit_as_one(name, kind)
         space.fit_as_one("effort_scale", kind[space.scale.open_limit[kind]])
     space.always |= space.of(needed) & ~space.of(["effort_scale"])

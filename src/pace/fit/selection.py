@@ -106,7 +106,7 @@ class CrossValidation:
         return self.choices[terms]
 
     def _share_of_limbs(self, terms: Terms, family: str) -> float:
-        """Of those that need this term. Limbs are separate experiments: one of four can remove a quarter of the error."""
+        """Of those that need this term. Limbs are separate experiments, and one of four has a quarter of the error."""
         limbs = self._space.limb.max(initial=0) + 1
         if limbs == 1 or any(TERMS[name].shared for name in members([family])):
             return 1.0

@@ -26,7 +26,7 @@ from pace.terms import TERMS, Values, members
 SIZING_TERMS = members(["armature", "damping", "friction", "delay"])
 LIMIT_SHARES = (1.0, 0.75, 0.56, 0.42, 0.32)  # of the most that a drive was asked for; those that a regression tries
 PROFILES = np.append(0, np.geomspace(0.004, 0.2, 16))  # s²/rad; likewise
-LEADS = np.linspace(0, 0.09, 7)  # s
+LEADS = np.linspace(0.015, 0.09, 6)  # s
 PROFILE_GAIN = 0.2  # in the logarithm of the regression's misfit
 CREEPS = 0.8  # of the error; MuJoCo's own friction must leave less to be taken for the servos'
 MAX_ROUNDS, NEAR = 5, 0.08  # a scale within this of one ends the rounds
@@ -65,19 +65,22 @@ def sized(problem: Problem, fitter: Fitter, effort_is_stated: bool) -> Problem:
     stated = problem.mounted.limits.effort
     fitter = replace(fitter, options=replace(fitter.options, terms=SIZING_TERMS, optimizer="hybrid", start_from=None))
     given = _regression(problem)
-    profile = _likeliest_profile(given) if may_have_profile else {}
-    size = regressed(given, profile)
-    size = replace(size, limit=stated, is_open=~size.is_open) if effort_is_stated else size
+    starts = [regressed(given, each) for each in (_likely_profiles(given) if may_have_profile else []) or [{}]]
+    if effort_is_stated:
+        starts = [replace(each, limit=stated, is_open=~each.is_open) for each in starts]
     for _ in range(MAX_ROUNDS):
-        space, estimate = _short_fit(fitter, size.applied_to(problem))
+        tried = [(*_short_fit(fitter, each.applied_to(problem)), each) for each in starts]
+        space, estimate, size = min(tried, key=lambda each: each[1].best.error)
         values = space.values(estimate.best.vector)
         scale, headroom, fitted = values["torque_scale"], values["effort_scale"], size
+        kd_scale = values.get("kd_scale", 1 + 0 * scale)
         asked = size.limit * scale * space.scale.demand
         limit = np.where(size.is_open, size.limit * scale * headroom, size.limit)
-        profile = {name: values[name] for name in profile}
-        size = replace(size, kp=size.kp * scale, kd=size.kd * scale, limit=limit, profile=profile)
-        if np.abs(np.log([scale, headroom])).max() < NEAR:
+        profile = {name: values[name] for name in size.profile}
+        size = replace(size, kp=size.kp * scale, kd=size.kd * scale * kd_scale, limit=limit, profile=profile)
+        if np.abs(np.log([scale, headroom, kd_scale])).max() < NEAR:
             break
+        starts = [size]
     creeping = _short_fit(fitter, replace(fitted, hold_firmly=False).applied_to(problem))[1]
     is_unseen = size.is_open & ((_half_widths(space, estimate, "effort_scale") > SEEN) | (size.limit > asked))
     size = replace(
@@ -105,16 +108,19 @@ def _regression(problem: Problem) -> InverseDynamics:
     return regression
 
 
-def _likeliest_profile(given: InverseDynamics) -> Values:
-    """A target that cannot keep up swings out of step, so no descent finds its profile from afar."""
+def _likely_profiles(given: InverseDynamics) -> list[Values]:
+    """A target that cannot keep up swings out of step, so no descent finds its profile from afar.
+
+    Nor does one find its way between a lead and the lack of one, since a delay and an armature imitate that.
+    """
     problem, signals = given.problem, _unlimited(given.signals)
-    given = replace(given, links=0 * given.links).with_regressor(given.links, positive=True)
+    unsized = replace(given, links=0 * given.links).with_regressor(given.links, positive=True)
 
     def best_of(profiles: Floats, lead: float) -> tuple[float, Values]:
         costs, leads = [], np.full(profiles.shape[1], lead)
         for profile in profiles:
             target = profiled(problem, given.windows, {"target_profile": profile, "target_lead": leads})
-            shaped = given.driven_by(replace(signals, target=target))
+            shaped = unsized.driven_by(replace(signals, target=target))
             costs.append(np.log(shaped.at_each_delay()[0] / shaped.drive.std(axis=1).clip(1e-9))[:, : len(DELAYS)])
         at_best_delay = np.array(costs)[..., np.min(costs, axis=0).sum(axis=0).argmin()]
         best = profiles[at_best_delay.argmin(axis=0), np.arange(len(leads))]
@@ -122,9 +128,11 @@ def _likeliest_profile(given: InverseDynamics) -> Values:
 
     cost, found = best_of(PROFILES[:, None] / problem.robot.column("travel", problem.mounted.joints), 0)
     if cost > best_of(0 * found["target_profile"][None], 0)[0] - PROFILE_GAIN:
-        return {}
+        return []
+    size = regressed(given, found)
+    signals = replace(signals, effort=(size.limit / size.kp)[:, None, None])
     found = best_of(found["target_profile"] * np.geomspace(0.8, 1.25, 15)[:, None], 0)[1]
-    return min((best_of(found["target_profile"][None], lead) for lead in LEADS), key=lambda each: each[0])[1]
+    return [found, min((best_of(found["target_profile"][None], lead) for lead in LEADS), key=lambda each: each[0])[1]]
 
 
 def _unlimited(signals: Signals) -> Signals:
@@ -154,7 +162,7 @@ def regressed(given: InverseDynamics, profile: Values) -> Size:
         if not kp[kind].all():
             names = listing(np.array(problem.mounted.joints)[kind], 4)
             raise InputError(f"the model gives {names} no mass to move, so nothing sizes the gains; give it its links")
-        kd[kind] = kp[kind] * max(amounts[-1], 1e-9) * kd_varies
+        kd[kind] = kp[kind] * max(amounts[-1], 1e-4) * kd_varies
         limit[kind] = kp[kind] * min(share, 0.9) * max(asked[kind].max(), 1e-9)
     return Size(kp, kd, limit, np.ones(len(kp), dtype=bool), profile)
 

@@ -38,7 +38,7 @@ def _agrees(ratio: Floats) -> Mask:
 
 
 def _ratios(logged: Floats, time: Floats, position: Floats) -> Floats:
-    """Each joint's logged speed over its slope; NaN where that cannot be told. Rows of only zeros were not filled in."""
+    """Each joint's logged speed over its slope; NaN where that is not known. Rows of only zeros were not filled in."""
     unknown = np.full(position.shape[1], np.nan)
     if logged.dtype.kind not in "iuf":
         return unknown

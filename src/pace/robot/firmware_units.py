@@ -8,7 +8,7 @@ from pace.robot.robot import Robot
 
 
 def in_si(robot: Robot, fit: Dynamics | None) -> Robot:
-    """With its stated gains converted by the fit's factors. They are taken to be in the units that the fit was given."""
+    """With its stated gains converted by the fit's factors. They count in the units that the fit was given."""
     if fit is None or robot.gain_units == "si":
         return robot
     if not fit.gain_factors:

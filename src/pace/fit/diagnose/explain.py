@@ -5,6 +5,9 @@ from pace.errors import Notice
 from pace.fit.diagnose.diagnosis import Diagnosis
 from pace.fit.diagnose.hypothesis import Statement
 from pace.fit.diagnose.lead import with_commands_earlier
+from pace.fit.diagnose.oscillation import Oscillation
+from pace.fit.diagnose.spoilers import without_spoilers
+from pace.fit.diagnose.stretches import Contact, DriveOff
 from pace.fit.fitter import Fitted, Fitter
 from pace.fit.method import identify
 from pace.fit.notices import fit_notices
@@ -29,4 +32,13 @@ def fit_and_explain(problem: Problem, statement: Statement, fitter: Fitter) -> t
         search.on_stage("validating")
         fitted = fitter.replayed(search.objective, estimate)
     notices = fit_notices(fitted, finished=True, terms_were_chosen=chooses_terms)
-    return fitted, notices, diagnosis.causes(fitted, notices, chooses_terms)
+    causes = diagnosis.causes(fitted, notices, chooses_terms)
+    has_no_remedy = all(each.code in (Contact.code, DriveOff.code, Oscillation.code) for each in causes)
+    if (
+        has_no_remedy
+        and any(each.code == "poor_fit" for each in notices)
+        and (rest := without_spoilers(fitted, fitter))
+    ):
+        fitted, notices, others = fit_and_explain(rest, statement, fitter)
+        causes += [each for each in others if each.code not in [cause.code for cause in causes]]
+    return fitted, notices, causes

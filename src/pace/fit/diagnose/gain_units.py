@@ -9,11 +9,11 @@ import numpy as np
 from pace.arrays import Floats
 from pace.errors import InputError
 from pace.fit.diagnose.hypothesis import GROSS, PRICE, Context, Hypothesis, sizes
-from pace.fit.inverse_dynamics import InverseDynamics
+from pace.fit.inverse_dynamics import MIN_MISFIT, OFFSET
 from pace.fit.servos import regressed
 
-SLIP = 6.0  # times the stated kp, or that share of it; no slip of the pen or weak drive is further off
-BALANCED = 0.6  # of the misfit as a share of the drive's torque, which the factor must leave at most
+SLIP = 12.0  # times too high a kp; no slip of the pen or weak drive is further off
+BALANCED = 0.7  # of the links' torque that is left with no drive at all, which so weak a drive may leave
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +28,21 @@ class FirmwareUnits(Hypothesis):
         if context.problem.servos or not (context.stated.misfit > GROSS).any():
             return
         try:
-            factor = regressed(regression, {}).kp
+            size = regressed(regression, {})
         except InputError:
             return
-        if not (columns := np.abs(np.log(factor)) > np.log(SLIP)).all():
+        if ((factor := size.kp) > 1 / SLIP).any():
             return
-        signals = replace(regression.signals, kd=0 * regression.signals.kd, effort=np.inf * regression.signals.effort)
-        sized = regression.driven_by(replace(signals, kp=signals.kp * factor[:, None, None]))
-        misfit = sized.solve().misfit / factor
-        if np.mean(_share_left(sized, misfit * factor)) < BALANCED * np.mean(
-            _share_left(regression, context.stated.misfit)
-        ):
-            yield cls(context, columns, np.minimum(misfit, context.stated.misfit / 4), PRICE, factor)
+        signals = replace(regression.signals, kd=0 * regression.signals.kd, effort=size.limit[:, None, None])
+        sized, limp = (
+            regression.driven_by(replace(signals, kp=signals.kp * each[:, None, None])).solve()
+            for each in (factor, 0 * factor)
+        )
+        with_drive, without = (
+            np.sum((each.residual + each.values[:, OFFSET, None]) ** 2 * regression.shares) for each in (sized, limp)
+        )
+        if with_drive < BALANCED**2 * without:
+            yield cls(context, factor > 0, np.full_like(factor, MIN_MISFIT), PRICE, factor)
 
     def claim(self) -> str:
         return (
@@ -52,7 +55,3 @@ class FirmwareUnits(Hypothesis):
 
     def flags(self) -> list[str]:
         return ["--gain-units", "firmware"]
-
-
-def _share_left(regression: InverseDynamics, misfit: Floats) -> Floats:
-    return np.asarray(misfit * regression.stiffness / np.sqrt((regression.drive[..., 0] ** 2).mean(axis=1)).clip(1e-12))

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pace.errors import Notice, in_words
+from pace.errors import InputError, Notice, in_words
 from pace.files import atomic_write
+from pace.record.formats.headings import Column, read_heading
 from pace.record.recording import Recording
 
 _OF_JOINTS = ("target", "position", "kp", "kd", "target_velocity", "feed_forward", "enabled")
@@ -15,6 +16,9 @@ _OF_JOINTS = ("target", "position", "kp", "kd", "target_velocity", "feed_forward
 def write_csv(recording: Recording, path: Path) -> None:
     """Each heading starts with its quantity, so that no joint's name can be a spreadsheet's formula."""
     joints = recording.joints if recording.named else range(len(recording.joints))
+    for name in (*joints, *recording.parked):
+        if read_heading(f"position.{name}") != Column("position", str(name)):
+            raise InputError(f"in a table's heading, the joint '{name}' would be read as another; write a .npz file")
     columns = {"time": recording.time}
     for quantity in (each for each in _OF_JOINTS if getattr(recording, each) is not None):
         columns |= {f"{quantity}.{joint}": getattr(recording, quantity)[:, at] for at, joint in enumerate(joints)}

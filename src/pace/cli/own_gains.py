@@ -41,5 +41,5 @@ class OwnGains:
             joints = [SKIP if name == SKIP else column for name, column in zip(joints, columns, strict=True)]
         if recording.gain_units == "firmware":
             recording = replace(recording, kp=None, kd=None, gain_units="si")
-        (settled,), disagreements = settle_gains([recording], Overrides(joints, *gains))
+        (settled,), disagreements = settle_gains([recording], Overrides(joints, gains[0], gains[1]))
         return replace(settled, notices=(*settled.notices, *settled.headed(disagreements)))

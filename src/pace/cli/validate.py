@@ -79,13 +79,15 @@ def validate(
     recorded, reading = read_as_fitted(recording, reading, fit)
     model = named or (None if recorded.robot else remembered_robot(None, fit)) or robot_for(None, recorded)
     recorded = with_payload(recorded, model, payload) if payload else recorded
+    drives = flag.drive_settings(kp, kd, effort_limit, servo_rate)
+    drives["gain_units"] = gain_units
     result = pace.validate.validate(
         model,
         recorded,
         fit,
         joints=reading.joints,
         corrections=corrections or (Corrections() if uncorrected else None),
-        **flag.drive_settings(kp, kd, effort_limit, servo_rate) | {"gain_units": gain_units},
+        **drives,
     )
     if traces_output:
         show_notices(traces_output.write(result.save_traces))

@@ -136,7 +136,7 @@ class Linear:
     def by_limb(self, change: Floats) -> Floats:
         """The sum of squares by which a change of the limbs' own parameters moves each one's readings."""
         limb, step = self.space.limb[self.probed], change[self.probed] * (self.space.limb[self.probed] >= 0)
-        return np.bincount(limb.clip(0), step * (self._whole[:-1, :-1] @ step))
+        return np.bincount(limb.clip(0), step * (self._whole[:-1, :-1] @ step)).astype(float)
 
     def solve(
         self, free: Mask, damping: Floats | float = 0.0, gram: Floats | None = None, rest: Floats | None = None

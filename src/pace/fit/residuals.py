@@ -65,7 +65,7 @@ def power_spectrum(time: Floats, error: Floats, rows: Mask, period: float) -> tu
     even = np.arange(0, clock[-1], period)
     power = 2 * np.abs(np.fft.rfft(interpolate(even, clock, error[rows]), axis=0) / len(even)) ** 2
     power[0] /= 2
-    return np.fft.rfftfreq(len(even), period), power
+    return np.fft.rfftfreq(len(even), period).astype(float), power
 
 
 def _by_size(error: Floats, size: Floats, unit: str) -> dict[str, float]:

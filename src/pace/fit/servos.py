@@ -177,7 +177,7 @@ def _least_squares(regression: InverseDynamics, columns: Floats, kind: Ints) -> 
         amounts = np.linalg.lstsq(gram, moments, rcond=None)[0]
         solution = regression.solve(columns @ amounts)
     spread = regression.drive[kind, :, solution.delay].std(axis=1).clip(1e-9)  # less torque is easier to balance
-    return float(np.log(solution.misfit[kind] / spread).sum()), amounts
+    return float(np.log(solution.misfit[kind] / spread).sum()), amounts.astype(float)
 
 
 def servo_notices(problem: Problem, space: Space, estimate: Estimate) -> Iterator[Notice]:

@@ -52,7 +52,7 @@ def with_gains(
         name: {each.name: getattr(each, name) for each in joints if getattr(each, name) is not None}
         for name in ("kp", "kd")
     }
-    notices, usable = [], []
+    notices, usable = list[Notice](), []
     for each in recordings:
         # PACE logs the gains that it simulated or guarded with, and those are in SI.
         is_ours = each.robot is not None or each.integrator is not None

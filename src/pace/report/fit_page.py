@@ -81,7 +81,7 @@ def _grouped(notices: Sequence[Notice]) -> list[tuple[str | None, list[str]]]:
 
 def _modelled(fit: Fit) -> dict[str, dict[str, str]]:
     """By term and joint, the values that the model file had, for each term of which it had any."""
-    model, joints, found = fit.robot.model, fit.dynamics.joints, {}
+    model, joints, found = fit.robot.model, fit.dynamics.joints, dict[str, dict[str, str]]()
     for name in fit.dynamics.terms:
         if field := TERMS[name].model_field:
             values = getattr(model, field)[[model.joint(joint).dofadr[0] for joint in joints]]

@@ -23,6 +23,6 @@ def in_si(robot: Robot, fit: Dynamics | None) -> Robot:
         if factors := fit.gain_factors.get(joint.name):
             kp = kp if joint.kp is None else factors.kp * joint.kp
             kd = kd if joint.kd is None else factors.kd_in_si(joint.kd, joint.name)
-        known = {"effective_kp": kp or joint.effective_kp, "effective_kd": joint.effective_kd if kd is None else kd}
-        joints.append(replace(joint, kp=kp, kd=kd, **known))
+        effective_kd = joint.effective_kd if kd is None else kd
+        joints.append(replace(joint, kp=kp, kd=kd, effective_kp=kp or joint.effective_kp, effective_kd=effective_kd))
     return replace(robot, joints=tuple(joints), gain_units="si")

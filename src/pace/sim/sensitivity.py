@@ -12,6 +12,7 @@ torques along the unchanged motion. So one pass over time gives the effects of a
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,7 @@ class ReplayedWindows:
             numbers = [number for number, limb in enumerate(limbs) if len(limb) == size]
             joints, own = np.array([limbs[number] for number in numbers]), np.arange(size)
             edges = np.cumsum([0, *(1 if TERMS[name].shared else size for name in steps)])
-            forcing = np.zeros((self.length, len(self.start), *joints.shape, edges[-1]), PRECISION)
+            forcing: Any = np.zeros((self.length, len(self.start), *joints.shape, edges[-1]), PRECISION)
             for name, first, end in zip(steps, edges, edges[1:], strict=False):
                 if acts_on_links(name):
                     forcing[..., first:end] = -self._link_slopes(name, joints)

@@ -23,7 +23,7 @@ def write_csv(recording: Recording, path: Path) -> None:
     for quantity in (each for each in _OF_JOINTS if getattr(recording, each) is not None):
         columns |= {f"{quantity}.{joint}": getattr(recording, quantity)[:, at] for at, joint in enumerate(joints)}
     columns |= {f"position.{joint}": np.full(len(recording.time), at) for joint, at in recording.parked.items()}
-    columns |= {"holdout": recording.holdout} if recording.holdout.any() else {}
+    columns |= {"holdout": recording.holdout.astype(float)} if recording.holdout.any() else {}
     if recording.imu and _imu_has_the_samples_times(recording):
         for sensor in ("gyro", "accel"):
             columns |= {f"imu_{sensor}_{axis}": getattr(recording.imu, sensor)[:, at] for at, axis in enumerate("xyz")}

@@ -1,5 +1,7 @@
 """Other people's real robots, and the faults that they showed."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -36,6 +38,13 @@ def test_pupper_that_passes_its_models_effort_limit_is_fitted_and_trained_within
     assert found.rms["holdout"] <= 10e-3 and found.verdict.status == "good"
     assert "low_limit" in [each.code for each in found.warnings] and found.effort_limit == [3]
     assert "effort_scale" in found.terms and "effort_scale" not in found.values(found.joints)
+
+
+def test_page_sets_the_models_own_values_beside_the_fitted_ones(pace, data, tmp_path):
+    files = [data / "real/pupper/m1_p5_d0.25.npz", "--robot", data / "real/pupper/pupper.xml", "--end", 6]
+    assert pace("fit", *files, "--terms", "armature,damping,friction,delay", "--out", "out").status == 0
+    cells = re.findall(r'modelled">([^<]*)<', (tmp_path / "out/report.html").read_text())
+    assert list(map(float, cells)) == [0.0016, 0.01, 0.01]
 
 
 def test_xl330_is_fitted_from_its_logs_as_they_are_published(pace, data):

@@ -54,7 +54,7 @@ def test_recording_survives_a_trip_through_a_bag(pace, leg, run, name):
 def test_convert_never_adds_a_file_to_the_bag_that_it_reads(pace, tmp_path, run):
     bags.write_ros2(tmp_path / "bag", bags.commands(run) + bags.states(run))
     pace("convert", "bag", "bag/copy.mcap").refused("another folder")
-    pace("convert", "bag", "copy.csv").refused("does not write .csv")
+    pace("convert", "bag", "copy.xlsx").refused("does not write .xlsx")
 
 
 def test_start_and_end_count_from_the_first_sample(leg, tmp_path, run):

@@ -82,8 +82,8 @@ def test_page_leads_with_the_verdict_and_plots_the_saved_values(pace, tmp_path, 
         ]
         rows = [page.locator("#parameters tr").nth(at).locator("td").all_inner_texts() for at in (1, 2)]
         assert [row[0] for row in rows] == ["left_hip", "right_hip"]
-        shown = [float(row[1]) for row in rows]
-        assert shown == pytest.approx(saved["parameters"]["armature"]["value"][::3], rel=1e-3)
+        for row, value in zip(rows, saved["parameters"]["armature"]["value"][::3], strict=True):
+            assert row[1] == f"{value:.{len(row[1].partition('.')[2])}f}" and len(row[1].lstrip("0.")) > 1
 
 
 def test_users_text_stays_text_and_an_unvalidated_fit_says_so(pace, tmp_path, opened):

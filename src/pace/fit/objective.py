@@ -27,6 +27,7 @@ from pace.terms import acting, gear, in_effect
 
 RINGING = 0.6  # s in which a spring forgets the state that a window gave it, since no encoder shows that
 DELAYED_FEEDBACK = 2.0  # times the step's error: the feedback is then interpolated between ticks, too
+MIN_STEP_ERROR = 3e-5  # rad; a fast drive has a step of its own, whose error no simulation of it repeats
 STRAYED = 0.05  # rad
 BATCH_ELEMENTS = 4_000_000  # readings held at once
 TASK_CANDIDATES = 32  # in one task of a cluster
@@ -162,7 +163,7 @@ class Objective:
         geared = any(value.any() for term, value in acting(self.space.values(vector), "shape_gear") if not term.shared)
         exact = self.mounted.simulation.servo_rate and not geared and self.resampled.commands.imu is None
         second_order = self._second_order * (DELAYED_FEEDBACK if delay_position == "torque" else 1)
-        return 0.0 if exact else (self._first_order + second_order) ** 2
+        return 0.0 if exact else max(self._first_order + second_order, MIN_STEP_ERROR) ** 2
 
     def residual(self, trajectory: Floats) -> Floats:
         return (trajectory - self.resampled.measured) * self.weight

@@ -34,6 +34,7 @@ def select_structure(search: Search, estimate: Estimate) -> Estimate:
         models.screened,
         partial(far_terms, search),
         partial(other_delay_position, search),
+        models.torque_delay_again,
         models.screened_by_replays,
     )
     for _ in range(MAX_ROUNDS):
@@ -81,6 +82,7 @@ class _Models:
         self.known: dict[tuple[Terms, DelayPosition], Choice] = {}
         self.screening: Linear | None = None  # the latest
         self._refitted: set[tuple[Terms, DelayPosition]] = set()
+        self._retried: set[tuple[Terms, DelayPosition]] = set()
 
     def best_refit(self, incumbent: Estimate, candidates: Iterator[Choice]) -> Estimate:
         """Refit each candidate that, at its most hopeful, would beat the best so far."""
@@ -116,6 +118,21 @@ class _Models:
             for rival in behind:
                 if rival.rms < own.rms and not set(own.terms) <= set(rival.terms):
                     yield with_other_delay_position(self._space, rival)
+
+    def torque_delay_again(self, estimate: Estimate) -> Iterator[Choice]:
+        """Fewer terms with the delay on the torque, where some of these could imitate that.
+
+        They were judged from afar, which understates a gain. This time each starts from the values that were predicted.
+        """
+        if estimate.best.delay_position == "command" and any(
+            imitates_torque_delay(TERMS[name]) for name in estimate.terms
+        ):
+            fewer = [each for each in self.known.values() if set(each.terms) < set(estimate.terms)]
+            fewer = [each for each in fewer if each.delay_position == "torque" and each.structure not in self._retried]
+            for each in ranked(fewer, estimate.best.noise)[:2] if fewer else ():
+                self._retried.add(each.structure)
+                self._refitted.discard(each.structure)
+                yield replace(each, rms=0.0)
 
     def gear_alone(self, estimate: Estimate) -> Iterator[Choice]:
         """A gear is tried last, so other terms may stand in for a part of it. Its impacts hide that from a screen."""

@@ -5,6 +5,7 @@ Parts: the sets' names, `agreement`, and `bam:CLONE`, which needs a clone of Rho
 
 import sys
 import time
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -113,8 +114,6 @@ def agreement():
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or [*SETS, "agreement"]:
-        name, _, argument = part.partition(":")
-        {"agreement": agreement, "bam": lambda argument=argument: bam(argument)}.get(
-            name, lambda name=name: fit_set(name)
-        )()
+        name, *arguments = part.split(":", 1)
+        {"agreement": agreement, "bam": bam}.get(name, partial(fit_set, name))(*arguments)
     finish()

@@ -22,6 +22,7 @@ UPPER_BOUNDS = {"armature": 0.2, "damping": 2.0, "frictionloss": 3.0}
 UNINFORMED_STARTS = [tuple(share * bound for bound in UPPER_BOUNDS.values()) for share in (0.01, 0.5)]
 NEAR_THE_ANSWER = (0.01, 0.1, 0.2)  # about what the hips and thighs turn out to have
 MAX_ITERATIONS = 15
+MAX_STEP = 0.00525  # s, as PACE's
 
 
 class ReachedError(Exception):
@@ -121,18 +122,17 @@ def converged(robot, fitted, scored):
         functions = []
         for each in recordings:
             each = each.select([each.joints.index(name) for name in joints], joints)
-            time = np.arange(each.time[0], each.time[-1], each.period)
+            time = np.arange(each.time[0], each.time[-1], each.period / np.ceil(each.period / MAX_STEP))
             target, position = (
                 np.column_stack([np.interp(time, each.time[rows], column[rows]) for column in series.T])
                 for series, rows in ((each.target, slice(None)), (each.position, each.trusted))
             )
-            spec = hanging_spec(robot, each, flags)
+            even = replace(each, time=time, target=target, position=position)
+            spec = hanging_spec(robot, even, flags)
             for joint in [joint for joint in spec.joints if joint.name not in joints]:
                 spec.delete(joint)
-            counted = np.interp(time, each.time, each.scored) > 0.5
-            functions.append(
-                (residual_function(spec, replace(each, time=time, target=target, position=position)), counted)
-            )
+            counted = np.repeat(np.interp(time, each.time, each.scored) > 0.5, len(joints))
+            functions.append((residual_function(spec, even), counted))
 
         def residual(x, params):
             parts = [(function(x, params), counted) for function, counted in functions]

@@ -79,6 +79,8 @@ def _values(objective: Objective, estimate: Estimate, still: Mask) -> Iterator[N
         if estimate.dropped[index]:
             yield Notice("unobservable", f"the data cannot see {subject}, so it is left at {value:g}", name, joint)
         elif on_bound:
+            if value - term.least < margin[index] and term.of_a_servo:
+                continue
             if value - term.least < margin[index]:
                 yield Notice("at_zero", f"{subject} is on its bound of zero: it is too small to see", name, joint)
             else:

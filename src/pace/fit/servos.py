@@ -16,20 +16,23 @@ from pace.fit.estimate import ENCODER_NOISE, Estimate
 from pace.fit.fitter import Fitter
 from pace.fit.inverse_dynamics import InverseDynamics, Signals, profiled
 from pace.fit.sample_windows import DELAYS
+from pace.fit.search import Search
 from pace.fit.seed import first_guess
+from pace.fit.selection import explicable
 from pace.fit.space import Space
 from pace.problem.gain_units import Servos, converted
 from pace.problem.match import Problem, rematched
 from pace.robot.alike import servo_kinds
 from pace.terms import TERMS, Values, members
 
-SIZING_TERMS = members(["armature", "damping", "friction", "delay"])
+SIZING_TERMS = members(["armature", "damping", "friction", "bias", "delay"])
 LIMIT_SHARES = (1.0, 0.75, 0.56, 0.42, 0.32)  # of the most that a drive was asked for; those that a regression tries
 PROFILES = np.append(0, np.geomspace(0.004, 0.2, 16))  # s²/rad; likewise
 LEADS = np.linspace(0.015, 0.09, 6)  # s
 PROFILE_GAIN = 0.2  # in the logarithm of the regression's misfit
 CREEPS = 0.8  # of the error; MuJoCo's own friction must leave less to be taken for the servos'
 MAX_ROUNDS, NEAR = 5, 0.08  # a scale within this of one ends the rounds
+LIMIT_GAIN = 1.02  # times the error
 SEEN = 0.25  # the widest ± of a scale that the data can be said to show
 
 
@@ -70,7 +73,8 @@ def sized(problem: Problem, fitter: Fitter, effort_is_stated: bool) -> Problem:
         starts = [replace(each, limit=stated, is_open=~each.is_open) for each in starts]
     for _ in range(MAX_ROUNDS):
         tried = [(*_short_fit(fitter, each.applied_to(problem)), each) for each in starts]
-        space, estimate, size = min(tried, key=lambda each: each[1].best.error)
+        search, estimate, size = min(tried, key=lambda each: each[1].best.error)
+        space = search.space
         values = space.values(estimate.best.vector)
         scale, headroom, fitted = values["torque_scale"], values["effort_scale"], size
         kd_scale = values.get("kd_scale", 1 + 0 * scale)
@@ -81,13 +85,13 @@ def sized(problem: Problem, fitter: Fitter, effort_is_stated: bool) -> Problem:
         if np.abs(np.log([scale, headroom, kd_scale])).max() < NEAR:
             break
         starts = [size]
-    creeping = _short_fit(fitter, replace(fitted, hold_firmly=False).applied_to(problem))[1]
-    is_unseen = size.is_open & ((_half_widths(space, estimate, "effort_scale") > SEEN) | (size.limit > asked))
+    firm, creeping = estimate.best, _short_fit(fitter, replace(fitted, hold_firmly=False).applied_to(problem))[1].best
+    is_unseen = size.is_open & ~_shows_its_limit(search, estimate)
     size = replace(
         size,
         limit=np.where(is_unseen, np.maximum(stated, 1.1 * asked), size.limit),
         is_open=size.is_open & ~is_unseen,
-        hold_firmly=creeping.best.error > CREEPS * estimate.best.error,
+        hold_firmly=explicable(creeping.noise.total, firm.noise) > CREEPS * explicable(firm.noise.total, firm.noise),
     )
     message = (
         f"no run drives {listing(np.compress(is_unseen, space.joints), 4)} at full voltage, so the effort limit is "
@@ -97,9 +101,19 @@ def sized(problem: Problem, fitter: Fitter, effort_is_stated: bool) -> Problem:
     return replace(size.applied_to(problem), notices=(*problem.notices, *notices))
 
 
-def _short_fit(fitter: Fitter, problem: Problem) -> tuple[Space, Estimate]:
+def _short_fit(fitter: Fitter, problem: Problem) -> tuple[Search, Estimate]:
     search = replace(fitter.search(problem), on_stage=lambda _: None, on_estimate=lambda _: None)
-    return search.space, search.descend(first_guess(search))
+    return search, search.descend(first_guess(search))
+
+
+def _shows_its_limit(search: Search, estimate: Estimate) -> Mask:
+    """The joints of each kind whose replay is clearly worse with no limit. A fit may leave one just under the peak."""
+    space, best, shows = search.space, estimate.best, np.zeros(len(search.space.joints), dtype=bool)
+    for kind in servo_kinds(search.objective.problem.robot, space.joints):
+        lifted = np.where(space.of(["effort_scale"]) & np.isin(space.joint, kind), space.high, best.vector)
+        without = search.moved(estimate, lifted).best.noise.total
+        shows[kind] = explicable(without, best.noise) > LIMIT_GAIN * explicable(best.noise.total, best.noise)
+    return shows
 
 
 def _regression(problem: Problem) -> InverseDynamics:

@@ -58,6 +58,7 @@ def new_effort_limits(robot: Robot, fit: Dynamics) -> list[str]:
         name
         for name, fitted in fit.effort_limits().items()
         if (stated := (robot.made_from[1].joints.get(name) or JointSettings()).effort_limit)
+        and not math.isclose(stated, fitted, rel_tol=1e-3)
         and not math.isclose(stated, then.get(name, {}).get("effort_limit") or fitted, rel_tol=1e-3)
     ]
 

@@ -15,8 +15,8 @@ from pace.policy import Policy, load_policy
 from pace.policy.policy import DEMO_POLICY, policy_file
 from pace.policy.transfer_record import as_deployed, ladder_of
 from pace.robot import Robot, load_robot
+from pace.robot.firmware_units import in_si
 from pace.robot.ros_control import confined, require_stated_drives, restrained
-from pace.sim.drives import with_servos_of
 from pace.sim.link import parse_impairment
 
 WALKING_TIME = 30.0  # s
@@ -82,7 +82,7 @@ def make_plan(arguments: Mapping[str, str]) -> Plan:
     fit = load_dynamics(given["dynamics"]) if "dynamics" in given else None
     if real and robot.gain_units == "firmware":
         require_stated_drives(robot, real)
-    robot = with_servos_of(robot, policy.metadata.dynamics or fit)
+    robot = in_si(robot, policy.metadata.dynamics or fit)
     require_stated_drives(robot, real)
     _require_controller(robot, stage)
     folder = Path(given.get("ladder", ladder_of(file))).expanduser()

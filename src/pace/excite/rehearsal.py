@@ -15,7 +15,8 @@ from pace.excite.schedule import SETTLING, lay_out
 from pace.excite.swing import SwingGuard
 from pace.excite.variants import Variant, variants
 from pace.robot import Robot
-from pace.sim.drives import with_motors_of, with_servos_of
+from pace.robot.firmware_units import in_si
+from pace.sim.drives import with_motors_of
 from pace.sim.model import MountedModel, build
 from pace.sim.replay import CommandSequence, play
 from pace.sim.ropes import BASE_STATE, hanging_mount, imu_readings
@@ -51,7 +52,7 @@ class Rehearsal:
     ) -> None:
         if dynamics:
             dynamics.values(joints)  # refuses a joint that was not fitted
-        robot = with_motors_of(with_servos_of(robot, dynamics), dynamics)
+        robot = with_motors_of(in_si(robot, dynamics), dynamics)
         self.robot, self.joints, self.dynamics, self.parked, self.seed = robot, joints, dynamics, parked, seed
         self.collisions, self._mounted_models = Collisions(robot, joints, parked), dict[Simulation, MountedModel]()
         self.variants = variants(robot, self._hung(Simulation.choose(1 / robot.excitation.rate, None)), dynamics)

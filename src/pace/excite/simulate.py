@@ -15,8 +15,9 @@ from pace.problem.score import explicit_law_is_stable
 from pace.record import Recording, make_recording
 from pace.record.gains import PerJoint
 from pace.robot import Robot, tree
+from pace.robot.firmware_units import in_si
 from pace.robot.snapshot import snapshot
-from pace.sim.drives import guessed_gains, with_drives, with_motors_of, with_servos_of
+from pace.sim.drives import guessed_gains, with_drives, with_motors_of
 from pace.sim.model import build
 from pace.sim.replay import play
 from pace.sim.ropes import BASE_STATE, hanging_mount, imu_readings
@@ -60,7 +61,7 @@ def simulate(
     if not 0 <= noise <= 0.1:
         raise InputError(f"--noise is {noise:g}; give 0 to 0.1, in radians")
     names = chosen_joints(robot, joints or (dynamics.joints if dynamics else None))
-    robot = with_servos_of(with_drives(robot, names, kp, kd, None), dynamics)
+    robot = in_si(with_drives(robot, names, kp, kd, None), dynamics)
     robot = with_drives(with_motors_of(robot, dynamics), names, None, None, effort_limit)
     segments = designed(robot, names, segments, dynamics)
     robot = scaled(robot, scale)

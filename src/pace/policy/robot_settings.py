@@ -7,7 +7,7 @@ from dataclasses import replace
 from pace.errors import InputError, Notice
 from pace.policy.policy import LIMITS, Policy
 from pace.robot import Robot
-from pace.sim.drives import with_servos_of
+from pace.robot.firmware_units import in_si
 
 TOLERANCE = 1e-3
 
@@ -25,7 +25,7 @@ def with_settings_of(policy: Policy, robot: Robot | None) -> tuple[Policy, list[
         return policy, []
     require_same_joints(policy, robot)
     about, differences = policy.metadata, []
-    robot = with_servos_of(robot, about.dynamics)
+    robot = in_si(robot, about.dynamics)
     columns: dict[str, list[float | None]] = {"kp": [*about.kp], "kd": [*about.kd], **about.limits}
     for key, own in columns.items():
         if key in ("kp", "kd") and robot.gain_units == "firmware":

@@ -20,8 +20,9 @@ from pace.record.columns import SKIP, name_columns, respell, spelled_as
 from pace.record.gains import Overrides
 from pace.record.recording import Recording
 from pace.robot import Robot, links, tree
+from pace.robot.effort_limits import new_effort_limits
 from pace.sim.clamped import Clamped, held_joints
-from pace.sim.drives import new_effort_limits, with_motors_of
+from pace.sim.drives import with_motors_of
 from pace.sim.model import MountedModel, build
 from pace.sim.moved import MovedByImu
 from pace.terms import Values, stacked

@@ -4,11 +4,15 @@ from dataclasses import replace
 
 from pace.dynamics import Dynamics
 from pace.errors import InputError
+from pace.robot.effort_limits import new_effort_limits
 from pace.robot.robot import Robot
 
 
 def in_si(robot: Robot, fit: Dynamics | None) -> Robot:
-    """With its stated gains converted by the fit's factors. They count in the units that the fit was given."""
+    """With its stated gains converted by the fit's factors. They count in the units that the fit was given.
+
+    Such servos also get the fit's effort limits, unless the robot file has stated others since.
+    """
     if fit is None or robot.gain_units == "si":
         return robot
     if not fit.gain_factors:
@@ -17,8 +21,10 @@ def in_si(robot: Robot, fit: Dynamics | None) -> Robot:
         return robot
     if robot.ros.drive not in (None, "position"):
         raise InputError("the fit is of servos that run their own gains; set `drive: position` in the robot file")
-    joints = []
+    joints, limits, changed = [], fit.effort_limits(), new_effort_limits(robot, fit)
     for joint in robot.joints:
+        if joint.name in limits and joint.name not in changed:
+            joint = replace(joint, effort_limit=limits[joint.name])
         kp, kd = next(iter(fit.gains_seen(joint.name)), (None, None))
         if factors := fit.gain_factors.get(joint.name):
             kp = kp if joint.kp is None else factors.kp * joint.kp

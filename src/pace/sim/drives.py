@@ -1,6 +1,5 @@
 """A robot's gains and effort limits, as flags change them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,8 +8,8 @@ from pace.dynamics import Dynamics
 from pace.errors import Notice, listing
 from pace.record.gains import PerJoint, by_joint
 from pace.robot import Robot
+from pace.robot.effort_limits import new_effort_limits
 from pace.robot.firmware_units import in_si
-from pace.robot.settings import JointSettings
 
 
 def with_drives(robot: Robot, joints: Sequence[str], kp: PerJoint, kd: PerJoint, effort_limit: PerJoint) -> Robot:
@@ -44,23 +43,6 @@ def as_fitted(robot: Robot, fit: Dynamics) -> Robot:
         limit = None if name in changed else fit.effort_limits().get(name)
         robot = with_drives(robot, [name], *stated, limit)
     return with_motors_of(robot, fit)
-
-
-def with_servos_of(robot: Robot, fit: Dynamics | None) -> Robot:
-    """Only a fit gives the gains and the effort limits of servos that count in their firmware's units."""
-    return as_fitted(robot, fit) if fit and fit.gain_factors and robot.gain_units != "si" else in_si(robot, fit)
-
-
-def new_effort_limits(robot: Robot, fit: Dynamics) -> list[str]:
-    """The joints for which the robot file states another one than it did for the fit."""
-    then = (fit.made_from.get("robot_snapshot") or {}).get("settings", {}).get("joints", {})
-    return [
-        name
-        for name, fitted in fit.effort_limits().items()
-        if (stated := (robot.made_from[1].joints.get(name) or JointSettings()).effort_limit)
-        and not math.isclose(stated, fitted, rel_tol=1e-3)
-        and not math.isclose(stated, then.get(name, {}).get("effort_limit") or fitted, rel_tol=1e-3)
-    ]
 
 
 def overruled_by(fit: Dynamics | None, robot: Robot) -> list[Notice]:

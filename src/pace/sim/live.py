@@ -8,7 +8,8 @@ from pace.arrays import Floats
 from pace.control import pd_torque
 from pace.dynamics import Dynamics, Simulation
 from pace.robot import Robot, tree
-from pace.sim.drives import with_motors_of, with_servos_of
+from pace.robot.firmware_units import in_si
+from pace.sim.drives import with_motors_of
 from pace.sim.gantry import Gantry
 from pace.sim.loop import drive_size, law_runs_on_computer, plausible_armature
 from pace.sim.model import build
@@ -59,7 +60,7 @@ class LiveRobot:
         self.integrator = dynamics.simulation.integrator if dynamics else "euler"
         simulation = Simulation.choose(1 / self.rate, self.servo_rate, self.integrator).with_friction_of(dynamics)
         self.grounded = grounded
-        robot = with_motors_of(with_servos_of(robot, dynamics), dynamics)
+        robot = with_motors_of(in_si(robot, dynamics), dynamics)
         scene = make_scene(robot, simulation) if grounded else None
         self._mounted = mounted = (
             scene.mounted if scene else build(robot, hanging_mount(robot), self.joints, simulation)

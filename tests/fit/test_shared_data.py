@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from pace.terms import PAPER_TERMS
+from pace.dynamics import load_dynamics
+from pace.terms import PAPER_TERMS, total_delay
 from support.cases import GO2_JOINTS, codes
 
 
@@ -92,3 +93,10 @@ def test_clean_run_of_a_drive_at_an_unstated_rate_gets_no_term(pace, data):
     folder = data / "mistakes/none"
     files = [folder / "run.npz", "--holdout", folder / "holdout.npz", "--robot", folder / "model.xml"]
     assert pace("fit", *files, "--out", "out", "--json").json["terms"] == ["armature", "damping", "friction", "delay"]
+
+
+def test_no_robot_drawn_from_the_real_go2s_fit_is_far_later_than_the_data_allow(imported_go2):
+    """A delay of each joint's own trades against the shared one, but only until that reaches its bound."""
+    found = load_dynamics(imported_go2)
+    delays = [total_delay(each.values(found.joints)).mean() for each in found.drawn()]
+    assert len(delays) == 32 and max(delays) < 1.5 * found.parameters["delay"].high

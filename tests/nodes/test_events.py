@@ -58,7 +58,7 @@ def test_clock_step_changes_nothing_in_an_excitation_or_its_bag(stage):
     assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
     assert_bag_keeps_steady_time(stage.folder / "bag", began)
     recording = read_recording(stage.folder / "bag")
-    assert (recording.duration, recording.holdout.mean()) == pytest.approx((12, 1 / 3), abs=0.1)
+    assert (recording.duration, recording.holdout.mean()) == pytest.approx((8 + 2 + 4, 4 / 14), abs=0.05)
     witness = stage.start(sys.executable, "-c", "import time; print(time.time())", **clock.options)
     assert stage.exit_status(witness) == 0 and float(witness.output) - time.time() > 3000
 

@@ -77,10 +77,12 @@ class Uncertainty:
         draws = vector + _noise_draws(linear, free, noise, random)
         scenarios = [*unchosen, *((each.vector - estimate.choices[0].vector)[None] for each in same_side)]
         scenarios = [each for each in scenarios if (np.abs(each).max(axis=0) > noise)[free].any()]
-        for draw in draws:
-            for chosen in random.permutation(len(scenarios))[:2]:
-                draw += random.choice(scenarios[chosen])
         low, high = np.minimum(low, vector), np.maximum(high, vector)
+        for draw in draws:
+            shift = sum((random.choice(scenarios[at]) for at in random.permutation(len(scenarios))[:2]), 0 * vector)
+            # The fitted values make up for a term only as far as their bounds let them. Beyond, the data rule it out.
+            room = np.where(shift > 0, high - vector, vector - low) + noise
+            draw += shift / np.max(np.abs(shift[free]) / room[free].clip(1e-12), initial=1)
         draws = np.where(free, draws.clip(low, high), np.where(space.fixed, vector, draws.clip(space.low, space.high)))
         is_bent = (
             (np.abs(released) > np.maximum(noise, np.abs(vector) / 10)) & (space.low < vector) & (vector < space.high)

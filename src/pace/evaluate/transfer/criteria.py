@@ -45,7 +45,7 @@ class Criteria:
     @staticmethod
     def is_left_to_chance(scores: Scores) -> bool:
         """Whether the share of failed trials is so near its limit that another seed may give another verdict."""
-        return scores.failures > MOST_FAILED / 2 * scores.trials and scores.at_best().falls <= MOST_FAILED
+        return scores.failures > 0 and scores.at_best().falls <= MOST_FAILED
 
     def strain(self, scores: Scores) -> float:
         """One number for how badly it walks. Each error adds 1 at its limit, as does a fifth of the trials failing."""

@@ -1,5 +1,6 @@
-"""Every released format still opens whole. `files/` was written by 749dffc, which also gave the figures here.
+"""Every released format still opens whole.
 
+`files/` was written by 749dffc, and `files/second/` by 15aaa6b. Those releases also gave the figures here.
 Never write those files again. A new format version adds files of its own beside them.
 """
 
@@ -23,6 +24,7 @@ from pace.policy.runner import Runner
 from pace.record import read_recording
 from pace.robot import load_robot
 from pace.train import presets, train
+from support.foreign import disguised_demo
 
 FILES = Path(__file__).with_name("files")
 
@@ -88,17 +90,18 @@ def test_policy_is_deployed_on_its_own_fit_and_its_ladder_record_counts(files):
         make_plan(arguments)
 
 
-def test_checkpoint_resumes_as_it_would_have_though_its_preset_has_been_retuned(files, monkeypatch):
+@pytest.mark.parametrize(("folder", "history"), [("walk", 1), ("second/history_walk", 2)])
+def test_checkpoint_resumes_as_it_would_have_though_its_preset_has_been_retuned(files, monkeypatch, folder, history):
     """Physics differs a little between releases of MuJoCo, so the next iteration is close, and not exact."""
 
     def weights(path):
         return np.concatenate([numpy_helper.to_array(each).ravel() for each in onnx.load(path).graph.initializer])
 
     monkeypatch.setitem(presets.PRESETS, "laptop", replace(presets.PRESETS["laptop"], environments=99, lam=0.5))
-    before, expected = weights("walk/policy.onnx"), weights("one_iteration_later.onnx")
-    done = train(load_robot("demo.yaml"), [load_dynamics("demo_dynamics.json")], "walk", iterations=3)
+    before, expected = weights(f"{folder}/policy.onnx"), weights(Path(folder).with_name("one_iteration_later.onnx"))
+    done = train(load_robot("demo.yaml"), [load_dynamics("demo_dynamics.json")], folder, iterations=3, history=history)
     assert (done.iteration, done.samples) == (3, 3 * 4 * 4)
-    assert np.abs(weights("walk/policy.onnx") - expected).max() < 0.01 * np.abs(expected - before).max()
+    assert np.abs(weights(f"{folder}/policy.onnx") - expected).max() < 0.01 * np.abs(expected - before).max()
 
 
 def test_trial_log_reads_and_reports(files, pace):
@@ -107,3 +110,32 @@ def test_trial_log_reads_and_reports(files, pace):
         [("demo", True)] * 3 + [("tiny", False)] * 3
     )
     assert pace("staircase", "report", "trials.jsonl").status == 0
+
+
+def test_version_2_policy_acts_as_it_did():
+    policy = load_policy(FILES / "second/history_walk")
+    targets = Runner(policy.spec).act(policy.decide(np.full((1, 96), 0.1, np.float32)))
+    assert policy.metadata.version == 2
+    assert targets[0, :3] == pytest.approx([-0.02042424, 0.80722398, -1.5449217], 1e-5)
+
+
+def test_description_imports_the_policy_that_it_did(files, pace):
+    network, _ = disguised_demo(files, range(11, -1, -1))
+    flags = ["--robot", "demo.yaml", "--dynamics", "demo_dynamics.json", "--config", "second/description.yaml"]
+    assert pace("import", network, *flags).status == 0
+    again, stored = (load_policy(name).metadata for name in ("policy.onnx", "second/imported.onnx"))
+    assert (again.interface, again.action_scale, again.kp) == (stored.interface, stored.action_scale, stored.kp)
+
+
+def test_transfer_record_admits_its_imported_policy(files):
+    arguments = {"robot": "demo.yaml", "policy": "second/imported.onnx", "stage": "sil"}
+    assert make_plan(arguments).policy.metadata.dynamics_sha256 == load_dynamics("demo_dynamics.json").sha256()
+    shutil.rmtree("second/imported.ladder")
+    with pytest.raises(UnsafeError, match="has not run"):
+        make_plan(arguments)
+
+
+def test_deployments_bag_scores_as_it_did(files, pace):
+    scored = pace("validate", "second/deployment.mcap.zstd", "--json").json
+    as_it_was = {"velocity_error": 0.018351445190, "yaw_error": 0.042475035254, "torque_rms": 2.988925282450}
+    assert scored["measured"] == pytest.approx(as_it_was) and scored["latency"] == 0.01

@@ -5,7 +5,7 @@ TORCH ?= torch==2.13.0  # the release that the tests have run with
 JAZZY := .venv-jazzy
 MJLAB := $(VENV)/mjlab
 LOWEST := $(VENV)/lowest
-FAST_TESTS := tests/deploy tests/controller $(wildcard tests/test_*.py)
+FAST_TESTS := tests/runtime tests/controller $(wildcard tests/test_*.py)
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:

@@ -27,7 +27,7 @@ ROBOT = load_robot(DATA / "robots/anymal_c.yaml")
 # The bare model's undamped joints cannot walk within their velocity limits, so no policy here is held to them.
 UNLIMITED = replace(ROBOT, joints=tuple(replace(each, velocity_limit=np.inf) for each in ROBOT.joints))
 ARMS = {"fitted": "none", "bare": "none", "broad": "broad"}  # and their --randomise
-BLOCK, MOST_BLOCKS, LEAST_GAIN = 100, 30, 0.02  # iterations; and a share of the mean reward of the block before
+BLOCK, MAX_BLOCKS, MIN_GAIN = 100, 30, 0.02  # iterations; and a share of the mean reward of the block before
 LEVELS = {"speed": "0.4,0.7,1,1.2,1.4,1.7", "push": "0.5,1,1.5,2,2.5,3"}
 
 
@@ -57,9 +57,9 @@ def train_until_level(arm, seed, folder):
         train(UNLIMITED, fits, folder, iterations=block * BLOCK, progress=steps.append, **settings)
         if steps:
             reward = np.mean([each.curves["reward/total"] for each in steps])
-            level = reward < (1 + LEAST_GAIN) * before
+            level = reward < (1 + MIN_GAIN) * before
             before = reward if steps[0].curves["schedule/penalties"] > 0.9 else -np.inf  # lighter ones flatter it
-            if level or block == MOST_BLOCKS:
+            if level or block == MAX_BLOCKS:
                 (folder / "ended.txt").write_text("it stopped improving" if level else "it ran out of iterations")
                 return
 

@@ -13,7 +13,7 @@ from figures import DATA, finish, report
 
 from pace.dynamics import load_dynamics
 from pace.robot.load import DEMO_DYNAMICS
-from pace.sim.sensor_model import draw_sensors
+from pace.runtime.drivers.simulated.sensor_model import draw_sensors
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 sys.path.insert(0, str(Path(__file__).parents[1] / "src/pace_ros"))

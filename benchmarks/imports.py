@@ -13,8 +13,8 @@ import yaml
 from figures import DATA, finish, report
 
 from pace.errors import InputError, UnsafeError
-from pace.evaluate.first_walk import first_walk, spelled
 from pace.evaluate.importing import import_policy
+from pace.evaluate.sim_to_sim import check_sim_to_sim, spelled
 from pace.policy.importers.description import Description
 from pace.policy.importers.source import Source
 from pace.robot import load_robot
@@ -74,7 +74,7 @@ def is_refused(source, description, order, robot):
     wrong = Description(**description.model_dump() | {"joints": list(order)})
     try:
         posed = wrong.applied_to(robot)
-        return bool(first_walk(source.policy(wrong, posed), None, posed).failure)
+        return bool(check_sim_to_sim(source.policy(wrong, posed), None, posed).failure)
     except InputError:
         return True
 

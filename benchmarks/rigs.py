@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 from figures import DATA, JOINTS, finish, report
 
+from pace.actuator.terms import TERMS, families
 from pace.fit import fit
 from pace.record import read_recording
 from pace.robot import load_robot
-from pace.terms import TERMS, families
 from pace.validate import validate
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

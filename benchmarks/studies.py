@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from figures import finish, report
 
-from pace import signals
+from pace.core import signals
 from pace.fit import fit
 from pace.record import make_recording
 from pace.robot import load_robot

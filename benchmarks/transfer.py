@@ -34,7 +34,7 @@ STEP, TRIALS = 0.00125, 40
 GYRO_NOISE, SPEED_NOISE = 0.02, 0.15  # rad/s; less than `pace transfer` assumes
 SPEED_TIME, POSITION_MARGIN = 0.01, 0.1  # s above a speed limit, and rad past a position limit, that end a walk
 # The outcome is bad past any of these: the share of falls and stops, m/s and rad/s.
-MOST_FALLS, MOST_VELOCITY_ERROR, MOST_YAW_ERROR = 0.05, 0.16, 0.2
+MAX_FALLS, MAX_VELOCITY_ERROR, MAX_YAW_ERROR = 0.05, 0.16, 0.2
 
 
 def plain_go2(on_ground):
@@ -190,7 +190,7 @@ def main(first, count):
             continue
         seconds.append(time.perf_counter() - began)
         real = outcome(joints, config, network, dynamics, result.command_limits, random)
-        works = all(np.less_equal(real, (MOST_FALLS, MOST_VELOCITY_ERROR, MOST_YAW_ERROR)))
+        works = all(np.less_equal(real, (MAX_FALLS, MAX_VELOCITY_ERROR, MAX_YAW_ERROR)))
         rows.append((works, result.good))
         said = result.fitted.falls + result.fitted.stops, result.fitted.velocity_error, result.fitted.yaw_error
         print(

@@ -14,6 +14,7 @@ import numpy as np
 from figures import DATA, JOINTS, finish, in_parallel, report
 from scipy.signal import lfilter
 
+from pace.actuator.terms import PAPER_TERMS, families
 from pace.dynamics import load_dynamics
 from pace.excite import Segment, simulate
 from pace.excite.design import designed
@@ -23,7 +24,6 @@ from pace.record import make_recording, read_recording
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
 from pace.sim.drives import with_drives
-from pace.terms import PAPER_TERMS, families
 from pace.validate import compare
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

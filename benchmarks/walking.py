@@ -26,12 +26,12 @@ from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
 from pace.sim.replay import worker_count
 from pace.sim.scene import make_scene
-from pace.sim.terrain import KINDS
+from pace.sim.terrain.tiles import KINDS
+from pace.task.config import resolve_config
+from pace.task.environment import Environment
+from pace.task.presets import PRESETS
+from pace.task.scales import scales_for
 from pace.train import train
-from pace.train.conditions import settle
-from pace.train.environment import Environment
-from pace.train.presets import PRESETS
-from pace.train.task import scales_for
 
 AT_SPEED = 0.7  # m/s
 # The minutes that each may take, and its error in m/s and rad/s.
@@ -148,7 +148,7 @@ def rate(other=None):
 
 def throughput():
     """A whole step of the task, with its observations, against MuJoCo stepping the same states with no Python."""
-    setup = settle(load_robot("demo"), [load_dynamics(DEMO_DYNAMICS)], (None, None, None), "none", False, False)
+    setup = resolve_config(load_robot("demo"), [load_dynamics(DEMO_DYNAMICS)], (None, None, None), "none", False, False)
     scales = scales_for(make_scene(setup.robot, setup.simulation), preset := PRESETS["laptop"])
     for rough in (False, True):
         task = Environment(

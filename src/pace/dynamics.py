@@ -17,10 +17,10 @@ from pydantic import (
     model_validator,
 )
 
-from pace.arrays import Floats
+from pace.actuator.terms import MAX_DELAY, TERMS, Values
+from pace.core.arrays import Floats
+from pace.core.files import read_text, refuse_newer_format, write_text
 from pace.errors import InputError, Notice, explain, listing, suggestion
-from pace.files import read_text, refuse_newer_format, write_text
-from pace.terms import MAX_DELAY, TERMS, Values
 
 FORMAT_VERSION: Final = 1
 MAX_STEP = 0.00525  # s; a little over 200 Hz's, since loggers' clocks run slow

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from pace.diagnostics import diagnostic
+from pace.core.diagnostics import diagnostic
 
 BAD_INPUT, UNSAFE, INTERRUPTED = 2, 3, 130  # exit statuses, of the commands and of the nodes
 

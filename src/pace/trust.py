@@ -1,6 +1,6 @@
 """Whether a fit may be trained on or exported, and what every later stage must repeat of its verdict."""
 
-from pace.diagnostics import diagnostic
+from pace.core.diagnostics import diagnostic
 from pace.dynamics import Dynamics
 from pace.errors import Notice, UnsafeError, in_words, listing
 
@@ -15,7 +15,7 @@ def require_plain_law(fit: Dynamics) -> None:
         )
 
 
-def doubts(fit: Dynamics, force: bool, to: str) -> list[Notice]:
+def check_fit(fit: Dynamics, force: bool, to: str) -> list[Notice]:
     """Refuses a fit that is not to be trusted, unless `force`d. `to` is what is to be done, such as "export it"."""
     require_plain_law(fit)
     if (refusal := _refusal(fit)) and not force:

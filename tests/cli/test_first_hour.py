@@ -36,7 +36,7 @@ def test_dynamics_model_simulates_the_models_own_joints(pace, leg):
         pace("excite", "--robot", leg.model, "--sim", "--dynamics", "model", "--duration", 2, "--out", "bag").status
         == 0
     )
-    assert read_recording("bag").hidden is None and pace("validate", "bag", "--json").json["rms"] < 1e-6
+    assert read_recording("bag").ground_truth is None and pace("validate", "bag", "--json").json["rms"] < 1e-6
 
 
 def test_fit_remembers_its_robot_and_its_columns_also_when_it_is_copied_away(pace, quick_leg, tmp_path):

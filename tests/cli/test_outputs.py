@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from pace.core.outputs import Output, working_in
 from pace.dynamics import load_dynamics
-from pace.outputs import Output, working_in
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pace.deploy.plan import make_plan
 from pace.dynamics import Dynamics
 from pace.errors import InputError
 from pace.record import ReadOptions, read_recording
 from pace.robot import load_robot
+from pace.runtime.deployment.plan import make_plan
 from pace.sim.drives import as_fitted
 from support.cases import codes
 

@@ -5,9 +5,9 @@ import pytest
 
 from pace.dynamics import load_dynamics
 from pace.robot.load import DEMO_DYNAMICS
-from pace.robot.ros_control import controller_fault
-from pace.sim.sensor_model import USUAL, SensorModel
-from pace_ros.compiled_law import CompiledLaw
+from pace.runtime.drivers.simulated.sensor_model import USUAL, SensorModel
+from pace.runtime.law import CompiledLaw
+from pace.runtime.ros_control import controller_fault
 from support.bench import RATE, ROBOT
 from support.controlled import FINE, Controlled
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pace.control import Limits, Servo, protect
+from pace.actuator.servo import Limits, Servo, protect
 from pace.errors import InputError
-from pace_ros.compiled_law import CompiledLaw
+from pace.runtime.law import CompiledLaw
 
 HERE = Path(__file__).parent
 TICK = 0.0025

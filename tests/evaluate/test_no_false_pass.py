@@ -9,24 +9,24 @@ import numpy as np
 import pytest
 import yaml
 
-from pace.control import protect
+from pace.actuator.servo import protect
 from pace.dynamics import Dynamics, Verdict, load_dynamics
 from pace.errors import Notice
-from pace.evaluate import command_limits
-from pace.evaluate.guards import Guards
-from pace.evaluate.transfer.criteria import Criteria
-from pace.evaluate.transfer.sensitivity import margins
-from pace.evaluate.transfer.trials import Scores
-from pace.evaluate.walk import make_batch, standing
+from pace.evaluate.transfer_study.criteria import Criteria
+from pace.evaluate.transfer_study.sensitivity import margins
+from pace.evaluate.transfer_study.trials import Scores
 from pace.policy import load_policy
 from pace.policy.policy import DEMO_POLICY
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS, DEMO_ROBOT
-from pace.robot.ros_control import controller_parameters
+from pace.runtime.law import CompiledLaw
+from pace.runtime.ros_control import controller_parameters
 from pace.sim.drives import with_drives
 from pace.sim.other_gains import alternatives
-from pace.train.conditions import settle
-from pace_ros.compiled_law import CompiledLaw
+from pace.task import command_limits
+from pace.task.config import settle
+from pace.task.guards import Guards
+from pace.task.rollout import make_batch, standing
 from support import truth
 from support.cases import codes
 from support.controlled import with_ros

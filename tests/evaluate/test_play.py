@@ -7,10 +7,10 @@ import onnx
 import pytest
 
 from pace.evaluate import play
-from pace.evaluate.gait import describe_gait
 from pace.policy import load_policy
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
+from pace.task.gait import describe_gait
 from support.cases import codes
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from pace.deploy.plan import make_plan
 from pace.dynamics import load_dynamics
 from pace.errors import UnsafeError
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
+from pace.runtime.deployment.plan import make_plan
 from support.foreign import disguised_demo
 
 FIT, QUICK = load_dynamics(DEMO_DYNAMICS), ("--trials", 16, "--json")

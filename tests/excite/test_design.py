@@ -4,7 +4,7 @@ import numpy as np
 import yaml
 from scipy.ndimage import uniform_filter1d
 
-from pace import signals
+from pace.core import signals
 from pace.dynamics import load_dynamics
 from pace.record import read_recording
 from support import models

@@ -12,11 +12,11 @@ from pace.excite import Segment, simulate
 from pace.excite.pendulum import steady_swing
 from pace.excite.plan import standard_run
 from pace.excite.preview import preview
-from pace.excite.safety_monitor import SafetyMonitor
 from pace.excite.swing import SwingGuard
 from pace.robot import load_robot
-from pace.robot.ros_control import controller_parameters, require_stated_drives
-from pace.sim.live import LiveRobot
+from pace.runtime.drivers.simulated.robot import LiveRobot
+from pace.runtime.monitor import SafetyMonitor
+from pace.runtime.ros_control import controller_parameters, require_stated_drives
 from support import models, rigs
 
 UP = np.array([0, 0, 9.81])
@@ -97,9 +97,9 @@ def test_robot_that_is_not_clamped_is_not_armed_without_an_imu(tmp_path):
     monitor = SafetyMonitor(robot := robot_with(tmp_path, ROPE), robot.driven)
     monitor.may_run = True
     monitor.sense(0, 0, np.zeros(6), np.zeros(6))
-    monitor.hear_recorder(0, 1, "")
+    monitor.on_recorder(0, 1, "")
     assert "no IMU" in monitor.obstacle(0).message
-    monitor.hear_imu(0, np.zeros(3), UP)
+    monitor.on_imu(0, np.zeros(3), UP)
     assert monitor.obstacle(0) is None
 
 

@@ -11,7 +11,7 @@ from pace.excite.plan import Segment, standard_run
 from pace.excite.preview import preview
 from pace.excite.stability import Stability
 from pace.robot import load_robot
-from pace.sim.live import LiveRobot
+from pace.runtime.drivers.simulated.robot import LiveRobot
 from pace.sim.loop import plausible_armature
 from support import models, truth
 

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 import torch
 
+from pace.core.signals import chirp
 from pace.dynamics import Simulation
 from pace.export import cost
 from pace.record import make_recording, write_recording
 from pace.robot import load_robot
 from pace.robot.centre import centre
-from pace.signals import chirp
-from pace.sim.clamped import Clamped
 from pace.sim.drives import with_drives
 from pace.sim.model import build
+from pace.sim.mounts.clamped import Clamped
 from pace.sim.replay import CommandSequence, play
 from support import models, truth
 from support.cases import GO2_JOINTS, codes

@@ -78,7 +78,7 @@ def test_saved_values_are_the_ones_scored_and_say_what_they_were_made_from(pace,
 
 
 def test_interrupted_search_keeps_its_best_and_resumes_to_the_same_result(tmp_path, monkeypatch):
-    from pace.fit import replays
+    from pace.fit.solver import replays
 
     calls, replay, stop_at = [], replays.replay, None
 

@@ -6,9 +6,9 @@ from scipy.ndimage import uniform_filter1d
 from scipy.optimize import lsq_linear
 from scipy.stats import t
 
-from pace.arrays import moving_average
-from pace.bounded import minimise_quadratic
-from pace.fit.linear import student_95
+from pace.core.arrays import moving_average
+from pace.core.bounded import minimise_quadratic
+from pace.fit.solver.linear import student_95
 
 
 @pytest.mark.parametrize("likeness", [0, 30, 3000])

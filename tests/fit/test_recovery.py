@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from pace.actuator.terms import PAPER_TERMS
 from pace.fit import fit, search
 from pace.fit import seed as seeding
-from pace.fit.jacobian import linearise
+from pace.fit.solver.jacobian import linearise
 from pace.record import read_recording
 from pace.robot import load_robot
-from pace.terms import PAPER_TERMS
 from support import models, truth
 from support.cases import codes, make_case
 from support.truth import assert_recovered

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pace.terms import TERMS, families
+from pace.actuator.terms import TERMS, families
 from support import models, rigs, truth
 from support.cases import LEG, codes, make_case
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from pace.actuator.terms import TERMS, stacked
 from pace.problem.match import match
 from pace.record import read_recording
 from pace.record.gains import Overrides
@@ -10,7 +11,6 @@ from pace.robot import load_robot
 from pace.sim.link_slopes import LinkSlopes
 from pace.sim.replay import InitialState, replay
 from pace.sim.sensitivity import ReplayedWindows, can_linearise
-from pace.terms import TERMS, stacked
 from support import models, rigs
 from support.cases import make_case
 

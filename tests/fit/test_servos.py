@@ -14,7 +14,7 @@ from pace.record import make_recording
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS, DEMO_ROBOT, build_robot, locate
 from pace.robot.settings import read_settings
-from pace.train.conditions import settle
+from pace.task.config import settle
 from pace.validate import validate
 from support import arms
 from support.arms import DRIVEN, DRIVING, SERVO

@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from pace.actuator.terms import PAPER_TERMS, total_delay
 from pace.dynamics import load_dynamics
-from pace.terms import PAPER_TERMS, total_delay
 from support.cases import GO2_JOINTS, codes
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from pace.fit import jacobian
+from pace.actuator.terms import PAPER_TERMS, families
+from pace.fit.solver import jacobian
 from pace.robot.load import DEMO_DYNAMICS
-from pace.terms import PAPER_TERMS, families
 from support import models, truth
 from support.cases import codes, make_case
 

@@ -5,15 +5,15 @@ import json
 import numpy as np
 import pytest
 
+from pace.core.signals import chirp
 from pace.dynamics import Dynamics, load_dynamics
 from pace.export import export
 from pace.record import ReadOptions, read_recording
 from pace.robot import load_robot
 from pace.robot.centre import centre
-from pace.signals import chirp
-from pace.sim.clamped import Clamped
 from pace.sim.drives import with_drives
 from pace.sim.model import build
+from pace.sim.mounts.clamped import Clamped
 from pace.sim.replay import CommandSequence, play
 from support import models, truth
 from support.cases import GO2_JOINTS

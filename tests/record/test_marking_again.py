@@ -7,8 +7,8 @@ import pytest
 
 from pace.errors import Notice
 from pace.record import read_recording
+from pace.record.clean.faults import mark_faults
 from pace.record.columns import name_columns
-from pace.record.faults import mark_faults
 from support import messes
 from support.cases import codes
 from support.recordings import said, warnings

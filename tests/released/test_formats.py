@@ -15,7 +15,6 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from pace.deploy.plan import make_plan
 from pace.dynamics import Dynamics, load_dynamics
 from pace.errors import UnsafeError
 from pace.evaluate.staircase.log import read_log
@@ -23,7 +22,9 @@ from pace.policy import load_policy
 from pace.policy.runner import Runner
 from pace.record import read_recording
 from pace.robot import load_robot
-from pace.train import presets, train
+from pace.runtime.deployment.plan import make_plan
+from pace.task import presets
+from pace.train import train
 from support.foreign import disguised_demo
 
 FILES = Path(__file__).with_name("files")

@@ -4,8 +4,8 @@ import pytest
 
 from pace.dynamics import Simulation
 from pace.robot import load_robot
-from pace.sim.clamped import Clamped
 from pace.sim.model import build
+from pace.sim.mounts.clamped import Clamped
 from support import models
 from support.cases import GO2_JOINTS
 from support.urdfs import mechanics

@@ -6,8 +6,8 @@ import pytest
 
 from pace.dynamics import Simulation
 from pace.robot import load_robot
-from pace.sim.clamped import Clamped
 from pace.sim.model import build
+from pace.sim.mounts.clamped import Clamped
 from support.urdfs import joint, link, mechanics, random_urdf, urdf
 
 PENDULUM = link("base") + link("arm", 2.0, "0 0 -0.3") + joint("swing", "base", "arm")

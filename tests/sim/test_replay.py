@@ -3,8 +3,8 @@ import pytest
 
 from pace.dynamics import Simulation
 from pace.robot import load_robot
-from pace.sim.clamped import Clamped
 from pace.sim.model import build
+from pace.sim.mounts.clamped import Clamped
 from pace.sim.replay import CommandSequence, InitialState, replay
 from support import models, truth
 

@@ -5,7 +5,7 @@ import pytest
 from pace.dynamics import Simulation
 from pace.robot import load_robot
 from pace.sim.scene import make_scene
-from pace.sim.stairs import Stairs, one_flight
+from pace.sim.terrain.stairs import Stairs, one_flight
 from pace.sim.walking import WalkingBatch, World
 
 TWO = Stairs(np.array([0.05, 0.12]), np.array([0.3, 0.26]))

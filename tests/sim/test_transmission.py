@@ -5,7 +5,7 @@ import pytest
 
 from pace.dynamics import Dynamics
 from pace.robot import load_robot
-from pace.sim.live import LiveRobot
+from pace.runtime.drivers.simulated.robot import LiveRobot
 from support import models, rigs
 
 ANKLE = models.mjcf(models.chain(["pitch", "roll"], [models.Y, models.X], (0, 0, 0), (0.02, 0, -0.08), [0.3, 0.9]))

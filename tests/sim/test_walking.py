@@ -12,9 +12,9 @@ import pytest
 from pace.dynamics import SharedMotors, Simulation, load_dynamics
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
-from pace.sim.clamped import Clamped
 from pace.sim.convert import convert
 from pace.sim.model import build
+from pace.sim.mounts.clamped import Clamped
 from pace.sim.replay import CommandSequence, InitialState, replay
 from pace.sim.scene import make_scene
 from pace.sim.walking import WalkingBatch, World

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pace.deploy.deployment import Cycle, Deployment
-from pace.deploy.script import Script
-from pace.deploy.sensors import Imu, Odometry
-from pace.evaluate.command_limits import CommandLimits
 from pace.policy import load_policy
 from pace.robot import load_robot
-from pace.sim.sensor_model import USUAL
+from pace.runtime.deployment.deployment import Cycle, Deployment
+from pace.runtime.deployment.script import Script
+from pace.runtime.deployment.sensors import Imu, Odometry
+from pace.runtime.drivers.simulated.sensor_model import USUAL
+from pace.task.command_limits import CommandLimits
 from support.controlled import Controlled
 
 ROBOT, POLICY = load_robot("demo"), load_policy()
@@ -40,9 +40,9 @@ class Bench(Controlled):
         return 2 * np.arcsin(min(np.hypot(*self.live.qpos[4:6]), 1))
 
     def mark(self):
-        """`most_tilt` and `fastest_descent` are the base's since then."""
+        """`max_tilt` and `fastest_descent` are the base's since then."""
         super().mark()
-        self.most_tilt = self.fastest_descent = 0.0
+        self.max_tilt = self.fastest_descent = 0.0
 
     def run(self, seconds, until=lambda: False):
         started = self.now
@@ -100,13 +100,13 @@ class Bench(Controlled):
         if deployment.is_due:
             imu, body, sensors = self.live.imu(), self.live.odometry(), deployment.sensors
             if "imu" not in silenced:
-                sensors.hear_imu(now, Imu(cycle.stamp, self.base, **vars(imu)))
+                sensors.on_imu(now, Imu(cycle.stamp, self.base, **vars(imu)))
             if "odometry" not in silenced:
-                sensors.hear_odometry(now, Odometry(cycle.stamp, self.base, body.orientation, body.linear_velocity))
+                sensors.on_odometry(now, Odometry(cycle.stamp, self.base, body.orientation, body.linear_velocity))
             if self.twist is not None:
-                deployment.steering.hear_twist(now, self.twist)
+                deployment.steering.on_twist(now, self.twist)
             self.steps += filter(None, [deployment.step(now)])
-            self.most_tilt = max(self.most_tilt, self.tilt)
+            self.max_tilt = max(self.max_tilt, self.tilt)
             self.fastest_descent = max(self.fastest_descent, -self.live.qvel[2])
         deployment.send(lambda step: self.on_the_way.append((self.sequence + self.transit, step)))
         if deployment.fault:

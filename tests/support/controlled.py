@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from pace.robot.ros_control import controller_parameters
-from pace.sim.faults import FaultyRobot
-from pace.sim.sensor_model import USUAL, SensorModel
-from pace_ros.compiled_law import CompiledLaw
+from pace.runtime.drivers.simulated.faults import FaultyRobot
+from pace.runtime.drivers.simulated.sensor_model import USUAL, SensorModel
+from pace.runtime.law import CompiledLaw
+from pace.runtime.ros_control import controller_parameters
 
 FINE = SensorModel(bits=24, noise=500, gyro_noise=0.005)  # 0.2 mrad of noise, and an exact speed
 

@@ -2,8 +2,8 @@
 
 from pace.excite.plan import standard_run
 from pace.excite.preview import preview
-from pace.excite.routine import Routine
-from pace.excite.safety_monitor import SafetyMonitor
+from pace.runtime.excitation.routine import Routine
+from pace.runtime.monitor import SafetyMonitor
 from support.controlled import Controlled
 
 
@@ -26,11 +26,11 @@ class Excited(Controlled):
         while routine.phase.name not in (until, "end"):
             sample = self.sense()
             monitor.sense(self.now, self.sequence, sample.position, sample.velocity)
-            monitor.hear_controller(sample)
-            monitor.hear_recorder(self.now, self.sequence, "")
+            monitor.on_controller(sample)
+            monitor.on_recorder(self.now, self.sequence, "")
             if self.sequence % 8 == 0:
                 imu = self.live.imu()
-                monitor.hear_imu(self.now, imu.angular_velocity, imu.acceleration)
+                monitor.on_imu(self.now, imu.angular_velocity, imu.acceleration)
             if self.now > 2:  # no operator is quicker
                 routine.answer(routine.phase.question)
             if demand := routine.tick(self.now):

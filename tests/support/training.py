@@ -7,11 +7,11 @@ from pace.policy import load_policy
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
 from pace.sim.scene import make_scene
-from pace.train.conditions import settle
+from pace.task.config import resolve_config
+from pace.task.presets import PRESETS
+from pace.task.scales import choose_interface, scales_for
 from pace.train.learner import Learner
-from pace.train.presets import PRESETS
-from pace.train.start import start_from
-from pace.train.task import choose_interface, scales_for
+from pace.train.warm_start import start_from
 
 ROBOT, HIDDEN = load_robot("demo"), load_dynamics(DEMO_DYNAMICS)
 TINY = replace(PRESETS["laptop"], environments=8, steps=8, hidden=(16, 16), flat_iterations=2, penalty_gate=9.0)
@@ -19,7 +19,7 @@ FEW = replace(PRESETS["laptop"], environments=16, steps=2)
 
 
 def setup(fits=(HIDDEN,), randomise="none", robot=ROBOT, exact=True):
-    return settle(robot, fits, (None, None, None), randomise, exact, False)
+    return resolve_config(robot, fits, (None, None, None), randomise, exact, False)
 
 
 def parts(settled, preset, linear_velocity=True, history=1, joints=None):

@@ -14,11 +14,11 @@ import torch
 from pace.dynamics import load_dynamics
 from pace.policy import load_policy
 from pace.robot import load_robot
+from pace.task.environment import Environment
+from pace.task.mirror import mirrors
+from pace.task.presets import PRESETS
 from pace.train import checkpoint, train
-from pace.train.environment import Environment
 from pace.train.learner import Learner
-from pace.train.mirror import mirrors
-from pace.train.presets import PRESETS
 from support import models
 from support.training import HIDDEN, ROBOT, TINY, parts, setup
 

@@ -25,7 +25,7 @@ def collected(preset, threads=1):
     with torch.no_grad():
         torch.manual_seed(2)
         rollout, _ = learner._collect({"tracking": 1.0})
-    rollout.fell[2, 1], rollout.cut[2, 1], rollout.cut[4, 3], rollout.cut[-1, 5] = 1, 0, 1, 1
+    rollout.terminated[2, 1], rollout.truncated[2, 1], rollout.truncated[4, 3], rollout.truncated[-1, 5] = 1, 0, 1, 1
     return learner, rollout
 
 
@@ -53,7 +53,7 @@ def rsl_rl_after(rollout, agent, mirrors):
     ppo.symmetry = Symmetry(env=None, data_augmentation_func=double, use_data_augmentation=True)
     torch.manual_seed(2)
     with torch.no_grad():
-        for at, (reward, fell, cut) in enumerate(zip(rollout.reward, rollout.fell, rollout.cut, strict=True)):
+        for at, (reward, fell, cut) in enumerate(zip(rollout.reward, rollout.terminated, rollout.truncated, strict=True)):
             torch.testing.assert_close(ppo.act(seen[at]), rollout.action[at])
             ppo.process_env_step(seen[at + 1], reward, fell + cut, {"time_outs": cut})
         ppo.compute_returns(seen[-1])

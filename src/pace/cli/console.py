@@ -11,10 +11,10 @@ from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
+from pace.core.files import printable
 from pace.errors import Notice
-from pace.files import printable
 
-MOST_OF_A_KIND = 3
+MAX_OF_A_KIND = 3
 
 
 def say(text: str = "", style: str = "", stderr: bool = False) -> None:
@@ -42,7 +42,7 @@ def show_notices(notices: Iterable[Notice], brief: bool = False) -> None:
         kinds.setdefault((notice.code, notice.parameter), []).append(notice)
     for found in kinds.values():
         label, style = ("note", "dim") if found[0].informs else ("warning", "yellow")
-        shown = found[:MOST_OF_A_KIND] if brief and len(found) > MOST_OF_A_KIND + 1 else found
+        shown = found[:MAX_OF_A_KIND] if brief and len(found) > MAX_OF_A_KIND + 1 else found
         for notice in shown:
             say(f"{label}: {notice.message}", style, stderr=True)
         if len(shown) < len(found):

@@ -9,8 +9,8 @@ import typer
 from pace.cli.console import say, show_next, show_notices
 from pace.cli.fit import run_fit
 from pace.cli.fit_output import show_outcome, show_parameters
+from pace.core.files import require_writable_folder
 from pace.errors import INTERRUPTED
-from pace.files import require_writable_folder
 
 ENCODER_NOISE = 2e-4  # rad
 
@@ -26,15 +26,15 @@ def demo(
     from pace.robot.load import DEMO_DYNAMICS, load_robot
 
     require_writable_folder(out)
-    robot, hidden = load_robot("demo"), load_dynamics(DEMO_DYNAMICS)
+    robot, ground_truth = load_robot("demo"), load_dynamics(DEMO_DYNAMICS)
     bag = next(path for number in count(1) if not (path := out / ("bag" if number == 1 else f"bag_{number}")).exists())
     say("Exciting the simulated robot: a chirp, then steps at 1.5 times the gains, of which the last are held out.")
-    write_recording(simulate(robot, standard_run(robot), hidden, noise=ENCODER_NOISE), bag)
+    write_recording(simulate(robot, standard_run(robot), ground_truth, noise=ENCODER_NOISE), bag)
     say(f"Fitting {bag}\n")
     result = run_fit(out, robot, [read_recording(bag)])
 
     show_notices((notice for notice in result.dynamics.warnings if not notice.informs), brief=True)
-    show_parameters(result, hidden)
+    show_parameters(result, ground_truth)
     show_outcome(result, out)
     show_next("pace", "play", why="to see the bundled policy walk")
     if not result.dynamics.finished:

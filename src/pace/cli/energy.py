@@ -11,7 +11,7 @@ from pace.cli.console import say, show_json, show_notices, show_table
 from pace.errors import InputError, Notice
 
 if TYPE_CHECKING:
-    from pace.evaluate.transport import Transport
+    from pace.evaluate.energy.transport import Transport
 
 
 def energy(
@@ -33,8 +33,8 @@ def energy(
     json: flag.Json = False,
 ) -> None:
     """The cost of transport, its parts, range and endurance: from a bag, or from typed figures, which come first."""
-    from pace.evaluate.energy_log import read_run
-    from pace.evaluate.transport import WATT_HOUR, Run, transport
+    from pace.evaluate.energy.from_bag import read_run
+    from pace.evaluate.energy.transport import WATT_HOUR, Run, transport
     from pace.robot import load_robot
 
     model, joules = load_robot(robot) if robot else None, capacity and capacity * WATT_HOUR

@@ -11,8 +11,8 @@ import typer
 from pace.cli import options as flag
 from pace.cli.console import say, show_next, show_notices, show_table
 from pace.cli.pages import page_output
+from pace.core.outputs import Output, refuse_inputs
 from pace.errors import InputError, suggestion
-from pace.outputs import Output, refuse_inputs
 
 if TYPE_CHECKING:
     from pace.dynamics import Dynamics
@@ -49,14 +49,14 @@ def excite(
     Without --dynamics, --dry-run tries the plausible range of armature, and --sim draws plausible dynamics, which
     `pace fit` then shows beside what it finds. `--dynamics model` takes the model's own values.
     """
+    from pace.core.signals import Sweep
     from pace.dynamics import load_dynamics
     from pace.excite import Segment, simulate
-    from pace.excite.hidden import plausible_dynamics
+    from pace.excite.ground_truth import plausible_dynamics
     from pace.excite.plan import Signal, chosen_joints
     from pace.record import write_recording
     from pace.robot.links import loaded, parse_payload
     from pace.robot.load import DEMO_DYNAMICS, load_robot
-    from pace.signals import Sweep
     from pace.sim.drives import overruled_by, with_drives
 
     if not (sim or dry_run):
@@ -128,9 +128,9 @@ def excite(
     say(f"simulated {recording.duration:.1f} s of {segment.signal} on {len(recording.joints)} joints: {out}")
     if signal == "steps":
         return show_next("pace", "fit", "CHIRP", "--holdout", out, why="to validate the fit of a chirp")
-    carried = recording.robot and out.suffix.lower() != ".npz"
+    embedded = recording.robot and out.suffix.lower() != ".npz"
     return show_next(
-        "pace", "fit", out, *([] if carried else ["--robot", robot]), why="to find its hidden dynamics" if fit else ""
+        "pace", "fit", out, *([] if embedded else ["--robot", robot]), why="to find its hidden dynamics" if fit else ""
     )
 
 

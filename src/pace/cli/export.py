@@ -7,8 +7,8 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices, show_table
-from pace.cli.remembered import required_robot
-from pace.outputs import refuse_inputs
+from pace.cli.fit_defaults import required_robot
+from pace.core.outputs import refuse_inputs
 
 
 def export(

@@ -13,13 +13,13 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices
 from pace.cli.corrections import with_correction_flags
+from pace.cli.fit_defaults import columns_of, default_robot, in_order_of, read_as_fitted, with_columns
 from pace.cli.fit_output import show_next_step, show_outcome, show_parameters
 from pace.cli.fleet import fit_fleet, folders
 from pace.cli.own_gains import OwnGains
 from pace.cli.reading import with_reading_flags
-from pace.cli.remembered import columns_of, in_order_of, read_as_fitted, remembered_robot, with_columns
+from pace.core.outputs import refuse_inputs, working_in
 from pace.errors import INTERRUPTED, InputError, Notice
-from pace.outputs import refuse_inputs, working_in
 
 if TYPE_CHECKING:
     from pace.dynamics import Corrections
@@ -76,7 +76,7 @@ def fit(
     """
     from pace.dynamics import Corrections, load_dynamics
     from pace.fit.options import DEFAULT_POPULATION, Options
-    from pace.problem.carried import robot_for, with_payload
+    from pace.problem.embedded import robot_for, with_payload
     from pace.record import read_recording
     from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out
     from pace.robot import load_robot
@@ -92,10 +92,10 @@ def fit(
     earlier_fit = load_dynamics(start_from) if start_from else None
     named = load_robot(robot) if robot else None
     if reading.joints == [flag.MODEL]:
-        reading = in_order_of(reading, named := named or remembered_robot(None, earlier_fit))
+        reading = in_order_of(reading, named := named or default_robot(None, earlier_fit))
     first, reading = read_as_fitted(recordings[0], reading, earlier_fit)
     fitted = [first, *(read_recording(path, reading) for path in recordings[1:])]
-    model = named or (None if first.robot else remembered_robot(None, earlier_fit)) or robot_for(None, first)
+    model = named or (None if first.robot else default_robot(None, earlier_fit)) or robot_for(None, first)
     fitted += [with_payload(read_recording(path, reading), model, payload or "") for path in loaded or []]
     own_gains = OwnGains(gains or [], [*recordings, *(loaded or []), *(holdout or [])], reading.joints)
     fitted = list(map(own_gains.stated_for, fitted))
@@ -134,7 +134,7 @@ def fit(
         show_json(result.summary())
     else:
         if not (result.dynamics.verdict and result.dynamics.verdict.causes):  # the report has the values all the same
-            show_parameters(result, first.hidden)
+            show_parameters(result, first.ground_truth)
         show_outcome(result, out)
         show_next_step(result, out, first.simulated, [*recordings, *flag.repeated(context, but=["holdout"])])
     if not result.dynamics.finished:

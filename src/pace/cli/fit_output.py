@@ -11,14 +11,18 @@ if TYPE_CHECKING:
     from pace.fit import Fit
 
 
-def show_parameters(result: "Fit", hidden: "Dynamics | None") -> None:
-    """Beside the `hidden` values of the simulation that was fitted, if those are known."""
+def show_parameters(result: "Fit", ground_truth: "Dynamics | None") -> None:
+    """Beside the `ground_truth` values of the simulation that was fitted, if those are known."""
+    from pace.actuator.terms import TERMS
     from pace.report.numbers import plain
-    from pace.terms import TERMS
 
     dynamics = result.dynamics
     values = dynamics.values(dynamics.joints, of_the_log=True)
-    true = hidden.values(dynamics.joints) if hidden and set(dynamics.joints) <= set(hidden.joints) else {}
+    true = (
+        ground_truth.values(dynamics.joints)
+        if ground_truth and set(dynamics.joints) <= set(ground_truth.joints)
+        else {}
+    )
     headings, units, columns = ["joint"], [""], [list(dynamics.joints)]
     for name in (each for each in {**values, **true} if not TERMS[each].shared):
         unit = dynamics.parameters[name].unit if name in values else TERMS[name].unit
@@ -33,8 +37,8 @@ def show_parameters(result: "Fit", hidden: "Dynamics | None") -> None:
         say(f"{' and '.join(group.joints)} share their motors{', by the data alone' if group.guessed else ''}")
     if "delay" in values:
         beside = (
-            f"; true: {true['delay'][0] * 1e3:.2f} ms on the {hidden.delay_position}"
-            if hidden and "delay" in true
+            f"; true: {true['delay'][0] * 1e3:.2f} ms on the {ground_truth.delay_position}"
+            if ground_truth and "delay" in true
             else ""
         )
         say(f"delay: {values['delay'][0] * 1e3:.2f} ms, on the {dynamics.delay_position}{beside}")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from pace.cli.console import say, show_error, show_json, show_notices, show_table
-from pace.cli.remembered import with_columns
+from pace.cli.fit_defaults import with_columns
+from pace.core.outputs import working_in
 from pace.errors import BAD_INPUT, InputError
-from pace.outputs import working_in
 
 if TYPE_CHECKING:
     from pace.fit.job import FitTask
@@ -29,8 +29,8 @@ def fit_fleet(
     tasks: Mapping[Path, "FitTask"], columns: dict[str, Any], workers: int | None, ray: str | None, json: bool
 ) -> None:
     """`tasks` are by their output folders."""
-    from pace.fit.cluster import connected
     from pace.fit.fleet import solve_each
+    from pace.fit.solver.cluster import connected
     from pace.report.fit_folder import save_fit
     from pace.sim.replay import worker_count
 

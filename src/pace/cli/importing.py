@@ -37,7 +37,7 @@ def import_policy(
     """
     from pace.dynamics import load_dynamics
     from pace.evaluate import importing
-    from pace.evaluate.first_walk import spelled
+    from pace.evaluate.sim_to_sim import spelled
     from pace.robot import load_robot
 
     loaded = load_robot(robot)

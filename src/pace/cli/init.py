@@ -10,9 +10,9 @@ import typer
 from pace.cli import options as flag
 from pace.cli.console import busy, say, show_next, show_notices
 from pace.cli.pages import page_output
+from pace.core.files import write_text
+from pace.core.outputs import Output, identical
 from pace.errors import InputError, Notice
-from pace.files import write_text
-from pace.outputs import Output, identical
 
 
 def init(
@@ -31,7 +31,7 @@ def init(
     """Write a commented robot file for a model, and say what to check and fill in."""
     from pace.excite.clearance import with_safe_guesses
     from pace.report.robot_page import write_robot
-    from pace.robot import template
+    from pace.robot import robot_file
     from pace.robot.load import ROBOT_FILE_SUFFIXES, build_robot, with_actuator_gains
     from pace.robot.settings import RobotSettings
     from pace.sim.standing import try_standing
@@ -57,7 +57,7 @@ def init(
         raise InputError(f"--out is {out}; a robot file's name ends in .yaml")
     with busy("Rehearsing the excitation, to find amplitudes that are safe"):
         robot = with_safe_guesses(robot)
-    text = template.robot_file(robot, _path_from(out.parent, model), arguments)
+    text = robot_file.robot_file(robot, _path_from(out.parent, model), arguments)
     output = Output(out, inputs, force, identical(text.encode()))
     page = page_output(out.with_name(f"{out.stem}_stance.html"), "robot", inputs, force)
     show_notices(output.write(partial(write_text, text=text)))
@@ -69,7 +69,10 @@ def init(
     if any(shape.file for shape in robot.made_from[0].shapes):
         show_notices([Notice("repair", "its meshes are only drawn; simulations use its simple shapes")])
     say(f"Wrote {out}: {len(robot.driven)} driven joints.", "bold")
-    for title, lines in (("Guessed, to check:", template.guessed(robot)), ("To fill in:", template.to_fill_in(robot))):
+    for title, lines in (
+        ("Guessed, to check:", robot_file.guessed(robot)),
+        ("To fill in:", robot_file.to_fill_in(robot)),
+    ):
         say("\n  ".join([title, *lines]))
     if standing:
         say(f"Its feet are {', '.join(robot.feet)}; {standing.text}.", "green" if standing.stands else "yellow")

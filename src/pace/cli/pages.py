@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pace.core.outputs import Output, marked
 from pace.errors import InputError
-from pace.outputs import Output, marked
 
 
 def page_output(path: Path, kind: str, inputs: Sequence[Path | None], force: bool) -> Output:

@@ -10,8 +10,8 @@ import typer
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_next, show_notices, show_table
 from pace.cli.reading import reading_flags, with_reading_flags
+from pace.core.outputs import Output
 from pace.errors import InputError, Notice
-from pace.outputs import Output
 
 if TYPE_CHECKING:
     from pace.record import ReadOptions
@@ -105,8 +105,8 @@ def convert(
     """Write a recording as .npz, as CSV or as a bag, in seconds and radians, with commands beside states."""
     from pace.record import read_recording, write_recording
     from pace.record.columns import name_columns
-    from pace.record.formats.csv_writer import lost_in_csv
     from pace.record.gains import Overrides, settle_gains
+    from pace.record.io.csv_writer import lost_in_csv
 
     output = Output(out, [recording], force)
     if out.suffix.lower() == ".mcap" and recording.is_dir() and recording.resolve() == out.resolve().parent:

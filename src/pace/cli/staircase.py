@@ -45,7 +45,7 @@ def run(
     json: flag.Json = False,
 ) -> None:
     """Run a comparison: blind on hardware, or in simulation. The same command resumes it."""
-    from pace.evaluate.staircase.begin import begin, make_study
+    from pace.evaluate.staircase.setup import create_study, make_study
     from pace.evaluate.staircase.tasks import SimulatedTrials
 
     settings = {"simulated": sim, "budget": budget, "rule": rule, "dynamics": dynamics and str(dynamics.resolve())}
@@ -57,7 +57,7 @@ def run(
         show_notices(
             SimulatedTrials(study).caveats
         )  # it refuses policies of different robots before anything is written
-    begin(study, out, seed_is_stated=seed is not None)
+    create_study(study, out, seed_is_stated=seed is not None)
     resume(out, json)
 
 

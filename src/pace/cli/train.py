@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_next, show_notices
-from pace.cli.remembered import remembered_robot, required_robot
+from pace.cli.fit_defaults import default_robot, required_robot
 from pace.errors import INTERRUPTED
 
 if TYPE_CHECKING:
@@ -58,15 +58,15 @@ def train(
     import pace.train
     from pace.dynamics import load_dynamics
     from pace.evaluate import play
-    from pace.evaluate.walk import robot_of
     from pace.policy import load_policy
     from pace.robot.snapshot import restore
+    from pace.task.rollout import robot_of
     from pace.trust import caveats
 
     fits = [load_dynamics(path) for path in dynamics or []]
     fit, earlier = next(iter(fits), None), load_policy(start_from) if start_from else None
-    carried = earlier and earlier.metadata.robot
-    model = (remembered_robot(robot, fit) or restore(carried)) if carried else required_robot(robot, fit)
+    embedded = earlier and earlier.metadata.robot
+    model = (default_robot(robot, fit) or restore(embedded)) if embedded else required_robot(robot, fit)
     drives = flag.drive_settings(kp, kd, effort_limit, None)
     del drives["servo_rate"]
     with _progress_bar() as progress:

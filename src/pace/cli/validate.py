@@ -11,11 +11,11 @@ import typer
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_next, show_notices, show_table
 from pace.cli.corrections import with_correction_flags
+from pace.cli.fit_defaults import default_robot, in_order_of, read_as_fitted
 from pace.cli.pages import page_output, require_html
 from pace.cli.reading import reading_flags, with_reading_flags
-from pace.cli.remembered import in_order_of, read_as_fitted, remembered_robot
+from pace.core.outputs import Output
 from pace.errors import InputError
-from pace.outputs import Output
 
 if TYPE_CHECKING:
     from pace.dynamics import Corrections
@@ -51,8 +51,8 @@ def validate(
     """
     import pace.validate
     from pace.dynamics import Corrections, load_dynamics
-    from pace.evaluate.deployed import read_deployed
-    from pace.problem.carried import robot_for, with_payload
+    from pace.problem.embedded import robot_for, with_payload
+    from pace.record.io.bag.deployment import read_deployed
     from pace.report.validation_page import LABELS, write_validation
     from pace.robot import load_robot
 
@@ -75,9 +75,9 @@ def validate(
         return
     page = page_output(out or _page_of(recording), "validation", inputs, force) if out or not json else None
     if reading.joints == [flag.MODEL]:
-        reading = in_order_of(reading, named := named or remembered_robot(None, fit))
+        reading = in_order_of(reading, named := named or default_robot(None, fit))
     recorded, reading = read_as_fitted(recording, reading, fit)
-    model = named or (None if recorded.robot else remembered_robot(None, fit)) or robot_for(None, recorded)
+    model = named or (None if recorded.robot else default_robot(None, fit)) or robot_for(None, recorded)
     recorded = with_payload(recorded, model, payload) if payload else recorded
     drives = flag.drive_settings(kp, kd, effort_limit, servo_rate)
     drives["gain_units"] = gain_units

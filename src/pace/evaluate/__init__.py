@@ -1,6 +1,6 @@
 """Scores policies in simulation."""
 
-from pace.evaluate.play import Play, play
-from pace.evaluate.transfer import Transfer, transfer
+from pace.evaluate.playback import Play, play
+from pace.evaluate.transfer_study import Transfer, transfer
 
 __all__ = ["Play", "Transfer", "play", "transfer"]

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.dynamics import Dynamics
 from pace.errors import InputError, listing
-from pace.evaluate.first_walk import FirstWalk, first_walk
+from pace.evaluate.sim_to_sim import SimToSim, check_sim_to_sim
 from pace.policy import Policy
 from pace.policy.importers.description import Description
 from pace.policy.importers.onnx_file import has_normaliser
 from pace.policy.importers.source import metadata_of
 from pace.policy.interface import Numbers, spelled, spread
 from pace.policy.network import Network
-from pace.robot import Robot, tree
+from pace.robot import Robot
+from pace.robot.model import tree
 
 MAX_ERROR_LEFT = 0.85  # of the walk's error, by a correction that mends it
 GRAVITY = 9.81
@@ -45,11 +46,11 @@ class Correction:
 @dataclass(frozen=True)
 class Mended:
     mistake: str
-    walked: FirstWalk
+    walked: SimToSim
 
 
 def find_mistake(
-    policy: Policy, description: Description, robot: Robot, dynamics: Dynamics | None, walked: FirstWalk
+    policy: Policy, description: Description, robot: Robot, dynamics: Dynamics | None, walked: SimToSim
 ) -> Mended | None:
     """The correction under which the policy follows its commands best, if that is much better than it `walked`."""
     tried = [(_described(policy, each.description, robot), each.mistake) for each in corrections(description, robot)]
@@ -57,7 +58,7 @@ def find_mistake(
         mistake = "the network seems to lack its observation normaliser; export it again, with the normaliser inside"
         tried.append(((_normalised(policy), description.applied_to(robot)), mistake))
     mended = [
-        Mended(mistake, first_walk(changed[0], dynamics, changed[1], stop_at_a_fall=True))
+        Mended(mistake, check_sim_to_sim(changed[0], dynamics, changed[1], stop_at_a_fall=True))
         for changed, mistake in tried
         if changed
     ]

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pace.core.files import require_writable_folder, write_bytes, write_text
+from pace.core.outputs import Output, identical, refuse_inputs
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice, UnsafeError, listing, sentence
-from pace.evaluate.first_walk import FirstWalk, first_walk, spelled
 from pace.evaluate.import_mistakes import Mended, find_mistake
-from pace.files import require_writable_folder, write_bytes, write_text
-from pace.outputs import Output, identical, refuse_inputs
+from pace.evaluate.sim_to_sim import SimToSim, check_sim_to_sim, spelled
 from pace.policy import Policy
 from pace.policy.importers.description import Commands, Description
 from pace.policy.importers.onnx_file import has_normaliser
@@ -26,7 +26,7 @@ from pace.trust import caveats
 class Imported:
     policy: Policy
     config: Path
-    walked: FirstWalk
+    walked: SimToSim
     warnings: Sequence[Notice]
 
     def summary(self) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def import_policy(
         notices.append(Notice("program", TRUST))
     on_read(description, notices)
     policy = source.policy(description, posed := description.applied_to(robot))
-    walked = first_walk(policy, dynamics, posed)
+    walked = check_sim_to_sim(policy, dynamics, posed)
     mended = find_mistake(policy, description, robot, dynamics, walked) if walked.doubt and not force else None
     if (walked.failure or mended) and not force:
         on = "these dynamics" if dynamics else "the model's own joints"

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from pace.arrays import Floats, Mask, runs
+from pace.core.arrays import Floats, Mask, runs
+from pace.core.files import atomic_write
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice
-from pace.evaluate.deployed import Deployed
-from pace.evaluate.walk import make_batch, standing, walk
-from pace.files import atomic_write
 from pace.policy.policy import parse_policy
 from pace.policy.robot_settings import with_settings_of
+from pace.record.io.bag.deployment import Deployed
 from pace.robot import Robot
+from pace.task.rollout import make_batch, standing, walk
 from pace.trust import caveats
 
 SHORTEST_WALK = 1.0  # s
-WINDOW, MOST_SHIFT = 1.0, 0.3  # s; see `Retrace.rms_by_joint`
+WINDOW, MAX_SHIFT = 1.0, 0.3  # s; see `Retrace.rms_by_joint`
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class SimToReal:
 
     def rms_by_joint(self) -> Floats:
         """Two gaits drift out of step, so each window of the simulation is first shifted to where it fits best."""
-        size, most, count = round(WINDOW / self.period), round(MOST_SHIFT / self.period), len(self.time)
+        size, most, count = round(WINDOW / self.period), round(MAX_SHIFT / self.period), len(self.time)
         squares = []
         for first in range(0, count, size):
             window = self.measured.position[first : first + size]

@@ -7,7 +7,7 @@ import time
 
 import mujoco
 
-from pace.evaluate.play import Play
+from pace.evaluate.playback import Play
 
 
 def has_display() -> bool:

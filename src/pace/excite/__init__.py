@@ -1,6 +1,6 @@
 """Plans an excitation, and plays it on a simulated robot."""
 
 from pace.excite.plan import Segment
-from pace.excite.simulate import simulate
+from pace.excite.simulation import simulate
 
 __all__ = ["Segment", "simulate"]

@@ -20,7 +20,7 @@ RATES = (200.0, 250.0, 400.0, 500.0, 1000.0, 2000.0)  # Hz
 KP_FACTORS = (1.0, 0.7, 0.5, 0.3, 0.2, 0.1)
 KD_FACTORS = (1.0, 0.7, 0.5, 0.3, 0.2, 0.1, 1.5, 2.0, 3.0)
 GAIN_MARGIN = 1.25  # a loop that is advised stays stable with its gains raised by this factor
-MOST_PLAYED = 2  # of the stable rates, and of the stable gains; each takes as long as a preview
+MAX_PLAYED = 2  # of the stable rates, and of the stable gains; each takes as long as a preview
 
 
 def for_signal(rehearsal: Rehearsal, unsafe: Variant, scale: float, segments: Sequence[Segment]) -> list[str]:
@@ -69,7 +69,7 @@ def for_loop(rehearsal: Rehearsal, stability: Stability, scale: float, segments:
 
     advice = []
     for options in (_faster_loops(robot), _other_gains(robot, stability)):
-        stable = list(islice(((words, changed) for words, changed in options if is_stable(changed)), MOST_PLAYED))
+        stable = list(islice(((words, changed) for words, changed in options if is_stable(changed)), MAX_PLAYED))
         if passing := next((words for words, changed in stable if passes(changed)), None):
             advice.append(f"It would pass with {passing}.")
         elif stable:

@@ -5,21 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from pace.arrays import Floats, rounded
+from pace.core.arrays import Floats, rounded
 from pace.excite.plan import Segment, scaled, standard_run
 from pace.excite.rehearsal import Motion, Rehearsal
-from pace.robot import Robot, tree
+from pace.robot import Robot
 from pace.robot.centre import centre
-from pace.robot.symmetry import mirror_pairs
+from pace.robot.model import tree
+from pace.robot.model.symmetry import mirror_pairs
 
 MARGIN = 1.2  # times the rehearsed swing that must stay clear
 SHIFTS = (0.05, 0.1, 0.2, 0.3)  # rad
-MOST_SHIFT = 0.5
+MAX_SHIFT = 0.5
 SHRINKING = 0.7
 SHIFT_COST, SHRINKING_COST = 1.0, 0.5  # for a radian and for one step, in shares of the overlap that is removed
 PERIOD = 0.04  # s between the postures that are looked at
 WORST = 16  # postures on which a change is judged
-MOST_CHANGES, MOST_REHEARSALS = 30, 4
+MAX_CHANGES, MAX_REHEARSALS = 30, 4
 
 
 def with_safe_guesses(robot: Robot) -> Robot:
@@ -28,7 +29,7 @@ def with_safe_guesses(robot: Robot) -> Robot:
         return robot
     rehearsal, run, free = Rehearsal(robot, robot.driven, None, {}, 0), standard_run(robot), guessed_swings(robot)
     tried, parted = robot, False
-    for _ in range(MOST_REHEARSALS + 2):
+    for _ in range(MAX_REHEARSALS + 2):
         (motions,) = rehearsal.play([(tried, run)])
         problems = [each for motion in motions for each in rehearsal.problems(motion)]
         if not problems:
@@ -87,7 +88,7 @@ def changes(before: Robot, after: Robot) -> str:
 def kept_apart(rehearsal: Rehearsal, segments: Sequence[Segment], scale: float, free: Collection[str]) -> Robot | None:
     """The robot with the `free` joints changed so that no links collide, if that can be done."""
     robot = rehearsal.robot
-    for _ in range(MOST_REHEARSALS):
+    for _ in range(MAX_REHEARSALS):
         (motions,) = rehearsal.play([(scaled(robot, scale), segments)])
         if not all(np.isfinite(each.position).all() for each in motions):
             return None
@@ -119,7 +120,7 @@ class _Parting:
 
     def solve(self) -> Robot:
         middle, share, worst = self._middle, np.ones(len(self._joints)), self._swings[:0]
-        for _ in range(MOST_CHANGES):
+        for _ in range(MAX_CHANGES):
             depth, at_fault = self._overlap(middle + share * worst)
             if not depth:
                 depths = np.array([self._collisions.overlap(each)[0] for each in middle + share * self._swings])
@@ -142,7 +143,11 @@ class _Parting:
     def _changes(self, middle: Floats, share: Floats, at_fault: set[str]) -> Iterator[tuple[float, Floats, Floats]]:
         """Each with its cost."""
         robot, joints = self._robot, self._joints
-        limits, travel, posture = robot.limits(joints), robot.column("travel", joints), robot.column("posture", joints)
+        limits, unit_scale, posture = (
+            robot.limits(joints),
+            robot.column("unit_scale", joints),
+            robot.column("posture", joints),
+        )
         room = limits.band + np.abs(self._swings).max(axis=0) * share
         for name in (each for each in joints if each in at_fault and each in self._free):
             own, twin = (np.array(joints) == each for each in (name, robot.joint(name).mirror))
@@ -151,9 +156,9 @@ class _Parting:
             mirrored = self._mirrors.get(robot.model.joint(name).id, (0, 1.0))[1]
             for way in (side * (own + mirrored * twin) for side in (1, -1)):
                 for shift in SHIFTS:
-                    moved = middle + shift * way * travel
+                    moved = middle + shift * way * unit_scale
                     inside = (moved > limits.lower + room) & (moved < limits.upper - room)
-                    if (inside & (np.abs(moved - posture) <= MOST_SHIFT * travel))[own | twin].all():
+                    if (inside & (np.abs(moved - posture) <= MAX_SHIFT * unit_scale))[own | twin].all():
                         yield SHIFT_COST * shift, moved, share
 
     def _changed(self, middle: Floats, share: Floats) -> Robot:

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats
-from pace.robot import Robot, tree
+from pace.core.arrays import Floats
+from pace.robot import Robot
+from pace.robot.model import tree
 
 THICKNESS = 0.07  # the radius of a stand-in shape, in lengths of its link
 TOUCH = 0.002  # m of overlap that a mere touch counts as

@@ -11,32 +11,32 @@ from itertools import chain
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.actuator.terms import PAPER_TERMS, TERMS
+from pace.core.arrays import Floats
+from pace.core.signals import ease
 from pace.dynamics import Dynamics
 from pace.errors import UnsafeError
 from pace.excite import advice
 from pace.excite.pendulum import quiet_shares
 from pace.excite.plan import Segment, Tone
 from pace.excite.rehearsal import COLLISION_PERIOD, Motion, Rehearsal
-from pace.excite.safety_monitor import TRACKING_TIME, tracking_limit
 from pace.excite.schedule import check_segments
 from pace.excite.stability import Stability
 from pace.robot import Robot
 from pace.robot.centre import centre
-from pace.robot.ros_control import TRACKING_LIMIT
-from pace.signals import ease
-from pace.sim.clamped import Clamped
+from pace.runtime.monitor import TRACKING_TIME, tracking_limit
+from pace.runtime.ros_control import TRACKING_LIMIT
 from pace.sim.model import MountedModel, build
+from pace.sim.mounts.clamped import Clamped
 from pace.sim.replay import CommandSequence, play
-from pace.terms import PAPER_TERMS, TERMS
 
 FREQUENCIES, LOWEST = 9, 0.7  # the second in Hz
-MOST_PATTERNS = 8
+MAX_PATTERNS = 8
 CLEAR_OF_SWING = 0.8  # of the amplitude that ropes must bear at a frequency
 QUIET = 0.3  # of the largest amplitudes: friction and damping differ in how they scale
 RISE, TRIAL = 0.5, 1.5  # s in which a candidate starts up, and for which it is then measured
 USED = 0.9  # of each limit
-MOST_SWING = 1.0  # rad either way, on a joint with more room
+MAX_SWING = 1.0  # rad either way, on a joint with more room
 SHORTEST_TONE = 1.2  # s
 SHRINKING = 0.9
 NOISE = 5e-4  # rad; it sets only how much a value that nothing can see is allowed to weigh
@@ -71,7 +71,7 @@ class _Designer:
             rehearsal.robot, Clamped(rehearsal.parked), joints, rehearsal.mounted(self.estimate).simulation
         )
         self.middle, self.amplitude = centre(robot, joints), robot.column("amplitude", joints)
-        self.kp, self.travel = robot.column("effective_kp", joints), robot.column("travel", joints)
+        self.kp, self.unit_scale = robot.column("effective_kp", joints), robot.column("unit_scale", joints)
         twins = [robot.joint(name).mirror for name in joints]
         self.twin = [joints.index(twin) if twin and twin in joints else at for at, twin in enumerate(twins)]
 
@@ -98,7 +98,7 @@ class _Designer:
         place = np.zeros(len(self.middle), dtype=int)
         for limb in self.mounted.limbs:
             place[limb] = np.arange(len(limb))
-        place = np.minimum(place, place[self.twin]) % MOST_PATTERNS
+        place = np.minimum(place, place[self.twin]) % MAX_PATTERNS
         patterns = hadamard(1 << int(place.max()).bit_length())[:, place].astype(float)
         frequency = np.geomspace(min(LOWEST, top / 4), top, FREQUENCIES)
         quiet = quiet_shares(self.robot, self.rehearsal.joints)(frequency)
@@ -133,9 +133,9 @@ class _Designer:
         room = np.where(swing > 0, limits.upper - self.middle, self.middle - limits.lower) - limits.band
         # A faster joint crosses its target before the guard's time is up.
         slow = 2 * frequency * TRACKING_TIME < 1.2
-        furthest = tracking_limit(self.robot, joints) if slow else TRACKING_LIMIT * self.travel
+        furthest = tracking_limit(self.robot, joints) if slow else TRACKING_LIMIT * self.unit_scale
         shares = (
-            np.abs(swing) / room.clip(1e-3, MOST_SWING * self.travel),
+            np.abs(swing) / room.clip(1e-3, MAX_SWING * self.unit_scale),
             np.abs(motion.velocity) / self.robot.column("velocity_limit", joints),
             np.abs(motion.torque) / motion.available.clip(1e-9),
             np.abs(motion.target - motion.position) / furthest,
@@ -168,7 +168,7 @@ class _Designer:
         sizes = dict(
             zip(
                 PAPER_TERMS,
-                (4e-4 * self.kp, 0.01 * self.kp, 0.01 * self.kp, 0.05 * self.travel, 0 * self.kp + 0.005),
+                (4e-4 * self.kp, 0.01 * self.kp, 0.01 * self.kp, 0.05 * self.unit_scale, 0 * self.kp + 0.005),
                 strict=True,
             )
         )
@@ -189,7 +189,7 @@ class _Designer:
             positions = play(mounted, sequences[first : first + 8], variants, self.estimate.delay_position)[
                 :, :, risen:
             ]
-            slopes = np.nan_to_num(positions[:, 1:] - positions[:, :1]) / (1e-3 * NOISE * self.travel)
+            slopes = np.nan_to_num(positions[:, 1:] - positions[:, :1]) / (1e-3 * NOISE * self.unit_scale)
             for limb in mounted.limbs:
                 rows = [row for row, (_, place) in enumerate(probes) if place < len(limb)]
                 own = np.array(

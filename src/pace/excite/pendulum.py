@@ -5,16 +5,17 @@ from collections.abc import Callable, Sequence
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats, smoothed
+from pace.core.arrays import Floats, smoothed
 from pace.dynamics import Simulation
-from pace.robot import Robot, tree
+from pace.robot import Robot
 from pace.robot.centre import centre
+from pace.robot.model import tree
 from pace.robot.ropes import ropes
 from pace.sim.model import build
-from pace.sim.ropes import OnRopes
+from pace.sim.mounts.ropes import OnRopes
 
-MOST_SWING = 0.15  # rad of the base, or of the ropes
-LEAST_SHARE = 0.15  # of the amplitude; what is left still shows friction
+MAX_SWING = 0.15  # rad of the base, or of the ropes
+MIN_SHARE = 0.15  # of the amplitude; what is left still shows friction
 WIDTH = 0.3  # Hz to either side of a resonance, within which a passing sweep sets it off
 SPACING, HIGHEST = 0.02, 30.0  # Hz
 NUDGE = 1e-6
@@ -25,7 +26,7 @@ def quiet_shares(robot: Robot, joints: Sequence[str]) -> Callable[[Floats], Floa
     if robot.mount != "ropes":
         return np.ones_like
     frequency = np.arange(SPACING, HIGHEST, SPACING, dtype=float)
-    shares = np.clip(MOST_SWING / steady_swing(robot, joints, frequency).clip(1e-9), LEAST_SHARE, 1)
+    shares = np.clip(MAX_SWING / steady_swing(robot, joints, frequency).clip(1e-9), MIN_SHARE, 1)
     reach = round(WIDTH / SPACING)
     lowest = np.lib.stride_tricks.sliding_window_view(np.pad(shares, reach, mode="edge"), 2 * reach + 1).min(axis=1)
     eased = smoothed(lowest[:, None], reach // 3)[:, 0]

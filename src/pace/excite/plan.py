@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from pace import signals
-from pace.arrays import Floats
+from pace.core import signals
+from pace.core.arrays import Floats
 from pace.errors import InputError
 from pace.excite.pendulum import quiet_shares
 from pace.robot import Robot

@@ -109,8 +109,10 @@ def _predict(run: Sequence[Motion], trials: Mapping[float, Sequence[Motion]]) ->
 def _most(motions: Sequence[Motion]) -> Extent:
     extents = []
     for tick in {each.tick for each in motions}:
-        alike = [each for each in motions if each.tick == tick]
-        position, velocity = (np.stack([getattr(each, key) for each in alike], 1) for key in ("position", "velocity"))
+        same_tick = [each for each in motions if each.tick == tick]
+        position, velocity = (
+            np.stack([getattr(each, key) for each in same_tick], 1) for key in ("position", "velocity")
+        )
         meter = Meter(0, position[0])
         for row in range(len(position)):
             meter.add(row * tick, position[row], velocity[row])

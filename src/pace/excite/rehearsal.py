@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pace.arrays import Floats
-from pace.control import limits_with, pd_torque, torque_range, true_kd
+from pace.actuator.servo import limits_with, pd_torque, torque_range, true_kd
+from pace.core.arrays import Floats
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import Notice
 from pace.excite.collisions import Collisions
@@ -18,8 +18,8 @@ from pace.robot import Robot
 from pace.robot.firmware_units import in_si
 from pace.sim.drives import with_motors_of
 from pace.sim.model import MountedModel, build
+from pace.sim.mounts.ropes import BASE_STATE, hanging_mount, imu_readings
 from pace.sim.replay import CommandSequence, play
-from pace.sim.ropes import BASE_STATE, hanging_mount, imu_readings
 
 COLLISION_PERIOD = 0.01  # s between checks
 # Hz. A drive's faster law moves the joints as a continuous one does, if it is stable, which `Stability` checks.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pace.arrays import Floats, Mask
+from pace.core.arrays import Floats, Mask
 from pace.errors import InputError
 from pace.excite.plan import Segment, player
 from pace.problem.resample import MAX_TICKS

@@ -8,20 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pace.arrays import Floats, Ints
-from pace.control import acting_gains
+from pace.actuator.servo import acting_gains
+from pace.actuator.terms import total_delay, velocity_lag
+from pace.core.arrays import Floats, Ints
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import Notice
 from pace.excite.plan import Segment
 from pace.excite.variants import Variant, variants
 from pace.robot import Robot
 from pace.robot.centre import HEADROOM, centre
-from pace.sim.clamped import Clamped
 from pace.sim.model import build
-from pace.terms import total_delay, velocity_lag
+from pace.sim.mounts.clamped import Clamped
 
-MOST_DELAY_TICKS = 16  # a longer delay is taken in longer ticks, to keep the matrices small
-LEAST_GROWTH = 1e-3  # 1/s; an undamped joint has none, but for rounding
+MAX_DELAY_TICKS = 16  # a longer delay is taken in longer ticks, to keep the matrices small
+MIN_GROWTH = 1e-3  # 1/s; an undamped joint has none, but for rounding
 PARTICIPATION = 0.25  # of the joint that moves most in an unstable mode, from which another is named with it
 
 
@@ -87,16 +87,16 @@ class Stability:
         gains = (gain_scale * robot.column(gain, names) for gain in ("effective_kp", "effective_kd"))
         kp, kd = acting_gains(values, *gains)
         delay = np.zeros(count) + (total_delay(values) if variant.delay_position == "torque" else 0)
-        tick = max(variant.simulation.tick, delay.max() / MOST_DELAY_TICKS)
+        tick = max(variant.simulation.tick, delay.max() / MAX_DELAY_TICKS)
         law = _Law(tick, kp, kd, delay, np.zeros(count) + velocity_lag(values))
         inertias = [each[np.ix_(limb, limb)] + np.diag(values["armature"]) for each in self._inertias]
         loops = [law.closed_loop(each, damping, variant.simulation.substeps) for each in inertias]
         radii = np.abs(np.linalg.eigvals(loops)).max(axis=1)
-        if (growth := float(np.log(radii.max())) / tick) < LEAST_GROWTH:
+        if (growth := float(np.log(radii.max())) / tick) < MIN_GROWTH:
             return None
         poles, modes = np.linalg.eig(loops[radii.argmax()])
         fastest = np.abs(poles).argmax()
-        motion = np.abs(modes[:count, fastest]) / robot.column("travel", names)
+        motion = np.abs(modes[:count, fastest]) / robot.column("unit_scale", names)
         order = np.argsort(-motion)
         return Instability(
             tuple(names[at] for at in order if motion[at] >= PARTICIPATION * motion.max()),

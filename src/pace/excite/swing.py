@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.errors import Notice
 from pace.robot import Robot
 
 CLAMPED_SPEED, FREE_SPEED = 0.3, 3.0  # rad/s RMS: a clamp that has come loose, and a base that is thrown about
-MOST_TILT = 0.6  # rad from how it usually hangs
-LEAST_WEIGHT = 0.3  # of gravity; below it the ropes are slack, and will jerk
+MAX_TILT = 0.6  # rad from how it usually hangs
+MIN_WEIGHT = 0.3  # of gravity; below it the ropes are slack, and will jerk
 SPEED_MEMORY, TILT_MEMORY, WEIGHT_MEMORY = 0.3, 5.0, 0.08  # s
 
 
@@ -45,8 +45,8 @@ class SwingGuard:
             if self._clamped:
                 fix = "tighten the clamp or, if it hangs on ropes or is held, set `mount` in the robot file"
             return Notice("swinging", f"the base swings at {self.speed:.2g} rad/s; {fix}")
-        if not self._clamped and self._margin * self.tilt > MOST_TILT:
+        if not self._clamped and self._margin * self.tilt > MAX_TILT:
             return Notice("swinging", f"the base tilts by {self.tilt:.2g} rad; {fix}")
-        if not self._clamped and self._margin * self._lightness > 1 - LEAST_WEIGHT:
+        if not self._clamped and self._margin * self._lightness > 1 - MIN_WEIGHT:
             return Notice("swinging", "the base is falling, or its ropes go slack; check them, and lower the scale")
         return None

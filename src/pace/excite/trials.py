@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.errors import Notice
 from pace.excite.plan import Segment
 from pace.robot import Robot
@@ -15,7 +15,7 @@ TRIAL_TIME = 2.5  # s
 SAMPLING = 0.004  # s at least between readings, so that a fast loop does not turn encoder noise into speed
 SPEED_MEMORY = 0.02  # s over which the size of the speed is averaged: a spike fades, and chatter stays
 MARGIN = 1.3  # times the prediction that a joint may move
-LEAST_FOLLOWING = 0.5  # of the prediction, less what friction takes
+MIN_FOLLOWING = 0.5  # of the prediction, less what friction takes
 SWING_NOISE, SPEED_NOISE = 0.01, 0.5  # rad and rad/s that encoders may add
 
 
@@ -32,7 +32,7 @@ class Prediction:
     """Over all variants of the robot, for the excited joints. The mappings go by the share of a trial."""
 
     trials: Mapping[float, Extent]  # the most
-    least_swing: Mapping[float, Floats]  # of the joint or its target
+    min_swing: Mapping[float, Floats]  # of the joint or its target
     run: Extent  # the most, in all segments at the full amplitude
 
 
@@ -72,21 +72,21 @@ class PredictionCheck:
     """Names the joint that is furthest from a prediction, with both figures."""
 
     def __init__(self, robot: Robot, joints: Sequence[str]) -> None:
-        self._joints, self._travel = [robot.joint(name) for name in joints], robot.column("travel", joints)
+        self._joints, self._unit_scale = [robot.joint(name) for name in joints], robot.column("unit_scale", joints)
 
     def excess(self, measured: Extent, predicted: Extent) -> Notice | None:
         for verb, per, value, most, noise in (
             ("swung by", "", measured.swing, predicted.swing, SWING_NOISE),
             ("reached", "/s", measured.speed, predicted.speed, SPEED_NOISE),
         ):
-            ratio = value / (MARGIN * most + noise * self._travel)
+            ratio = value / (MARGIN * most + noise * self._unit_scale)
             if ratio.max() > 1:
                 return self._notice(int(ratio.argmax()), verb, per, value, "at most", most)
         return None
 
     def shortfall(self, measured: Extent, least: Floats, slack: Floats) -> Notice | None:
         """`slack` is how far each target can move while friction holds its joint."""
-        lacking = (LEAST_FOLLOWING * least - slack / 2 - measured.swing) / self._travel
+        lacking = (MIN_FOLLOWING * least - slack / 2 - measured.swing) / self._unit_scale
         if lacking.max() > 0:
             return self._notice(int(lacking.argmax()), "swung by only", "", measured.swing, "at least", least)
         return None

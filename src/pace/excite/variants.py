@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.actuator.terms import TERMS, Values, total_delay, with_delay
+from pace.core.arrays import Floats
 from pace.dynamics import DelayPosition, Dynamics, Simulation
 from pace.robot import Robot
 from pace.sim.loop import drive_size, law_rate, law_runs_on_computer, plausible_armature
 from pace.sim.model import MountedModel
-from pace.terms import TERMS, Values, total_delay, with_delay
 
 # Viscous loss that goes with a guessed armature: that of a real Go2, whose gears are low and run freely. Its thigh has
 # 0.10 N m s/rad at 24 N m, and its calf 0.25 at 0.027 kg m². Its dry friction is left out, as a margin.
@@ -51,8 +51,8 @@ def _unfitted(robot: Robot, mounted: MountedModel) -> list[Variant]:
         del guesses["the model's armature"]
     # It has no guessed loss, and so often swings furthest. With no armature, it would chatter under any sampled law.
     fast = Simulation.choose(1 / robot.excitation.rate, None)
-    bare = Variant("with the model's own values under a fast PD law", own, "command", fast)
-    return [*(_on_real_loop(robot, f"with {name}", values, "command") for name, values in guesses.items()), bare]
+    nominal = Variant("with the model's own values under a fast PD law", own, "command", fast)
+    return [*(_on_real_loop(robot, f"with {name}", values, "command") for name, values in guesses.items()), nominal]
 
 
 def _fitted(robot: Robot, mounted: MountedModel, dynamics: Dynamics) -> list[Variant]:

@@ -1,4 +1,4 @@
-"""Python modules for mjlab and Isaac Lab, each with an actuator class that runs the drive of `pace.control`."""
+"""Python modules for mjlab and Isaac Lab, each with an actuator class that runs the drive of `pace.actuator.servo`."""
 
 import math
 import re
@@ -7,12 +7,12 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from pace.arrays import Floats
-from pace.control import limits_with
+from pace.actuator.servo import limits_with
+from pace.actuator.terms import members
+from pace.core.arrays import Floats
+from pace.core.files import printable
 from pace.errors import InputError, Notice
 from pace.export.target import ISAAC_FRICTION, JOINT_TERMS, LINK_TERMS, ExportedModel, Target, substeps_notice
-from pace.files import printable
-from pace.terms import members
 
 _DRIVE_TERMS = (
     *("torque_scale", "torque_offset", "kd_scale", "torque_fade"),

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from pace import signals
-from pace.arrays import Floats, interpolate
+from pace.actuator.terms import TERMS
+from pace.core import signals
+from pace.core.arrays import Floats, interpolate
 from pace.export.target import JointModel
 from pace.robot import Robot
 from pace.robot.centre import centre
-from pace.sim.clamped import Clamped
 from pace.sim.model import build
+from pace.sim.mounts.clamped import Clamped
 from pace.sim.replay import CommandSequence, play
-from pace.terms import TERMS
 
 SECONDS = 6.0
 WORST = 10.0  # rad; what a simulation that diverges is said to be off by

@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from pace import __version__
+from pace.actuator.terms import TERMS, in_effect, members
+from pace.core.files import write_bytes
+from pace.core.outputs import Output, marked
 from pace.dynamics import MAX_SERVO_RATE, MAX_STEP, Dynamics, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
 from pace.export import actuators, mjcf, urdf, vector
 from pace.export.cost import ChirpReplay, Loss
 from pace.export.target import ExportedModel, JointModel, Target
 from pace.export.translate import translate
-from pace.files import write_bytes
-from pace.outputs import Output, marked
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.sim.drives import as_fitted, guessed_gains, overruled_by, with_drives
 from pace.sim.other_gains import alternatives, unseen_gains_notices
-from pace.terms import TERMS, in_effect, members
-from pace.trust import doubts
+from pace.trust import check_fit
 
 POLICY_PERIOD = 0.02  # s; nearly every walking policy runs at 50 Hz
 MAX_SUBSTEPS = 16
@@ -82,7 +82,7 @@ def export(
     """
     out, names = Path(out), list(joints or dynamics.joints)
     _check(to, names, step, substeps, delay_mode, out)
-    notices = doubts(dynamics, force, "export it")
+    notices = check_fit(dynamics, force, "export it")
     output = Output(out, robot.files, force, lambda path: marked(MARK)(path) or vector.is_vector(path))
     values = in_effect(dynamics.values([robot.joint(name).name for name in names]))
     values = {name: value for name, value in values.items() if not TERMS[name].of_the_stand}

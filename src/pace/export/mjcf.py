@@ -9,13 +9,14 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats
+from pace.actuator.terms import LinkInertia
+from pace.core.arrays import Floats
 from pace.errors import InputError, Notice
 from pace.export import mjcf_actuators
 from pace.export.target import JOINT_TERMS, LINK_TERMS, ExportedModel, Target, xml_comment
-from pace.robot import Robot, links, repair, tree
-from pace.robot.model import open_source
-from pace.terms import LinkInertia
+from pace.robot import Robot, links
+from pace.robot.model import repair, tree
+from pace.robot.model.open import open_source
 
 # A spring this soft, wound this far, is a constant torque. Unlike an actuator, it leaves `ctrl` as it is.
 OFFSET_STIFFNESS = 1e-4

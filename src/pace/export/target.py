@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.actuator.terms import TERMS, Values
+from pace.core.arrays import Floats
+from pace.core.files import printable
 from pace.dynamics import DelayPosition, Simulation
 from pace.errors import Notice
-from pace.files import printable
 from pace.robot import Robot
-from pace.terms import TERMS, Values
 
 JOINT_TERMS = ("armature", "damping", "friction")
 LINK_TERMS = ("link_mass", "link_com")

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pace.arrays import Floats
-from pace.control import acting_gains
+from pace.actuator.servo import acting_gains
+from pace.actuator.terms import TERMS, families, members, total_delay, with_delay
+from pace.core.arrays import Floats
 from pace.dynamics import Simulation
 from pace.export.target import JointModel, Target
 from pace.robot import Robot
 from pace.sim.convert import convert, with_delay_moved
 from pace.sim.transmission import felt_alone
-from pace.terms import TERMS, families, members, total_delay, with_delay
 
 # For each thing that a target lacks: a model without it, and the same model with it.
 Changes = dict[str, tuple[JointModel, JointModel]]

@@ -7,12 +7,13 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pace.arrays import Floats
+from pace.actuator.terms import LinkInertia
+from pace.core.arrays import Floats
 from pace.errors import InputError, Notice
 from pace.export.target import LINK_TERMS, ExportedModel, Target, xml_comment, xml_text
-from pace.robot import Robot, links, tree
-from pace.robot.model import read_model
-from pace.terms import LinkInertia
+from pace.robot import Robot, links
+from pace.robot.model import tree
+from pace.robot.model.open import read_model
 
 
 def _write(model: ExportedModel) -> tuple[bytes, list[Notice]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.dynamics import DelayPosition
 from pace.errors import InputError, Notice
 from pace.export.target import ISAAC_FRICTION, JOINT_TERMS, ExportedModel, Target, substeps_notice

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats
+from pace.actuator.terms import TERMS, strength
+from pace.core.arrays import Floats
 from pace.errors import Notice
 from pace.fit.estimate import Estimate
 from pace.fit.selection import optional
-from pace.fit.space import Space
+from pace.fit.solver.space import Space
 from pace.problem.match import Problem
-from pace.robot import Robot, links, tree
-from pace.terms import TERMS, strength
+from pace.robot import Robot, links
+from pace.robot.model import tree
 
 ALIKE = 1.1  # times the chosen model's error
 MIN_DIFFERENCE = 0.05  # of a drive's strength
@@ -21,14 +22,14 @@ PAYLOAD_SHARE = 0.25  # of a limb's mass
 
 def ambiguities(problem: Problem, space: Space, estimate: Estimate) -> Iterator[Notice]:
     """Only a drive's strength matters on the ground, where the load is far above the limb's own."""
-    values, rivals, ones = space.values(estimate.best.vector), dict[str, Floats](), space.scale.full(1)
+    values, candidates, ones = space.values(estimate.best.vector), dict[str, Floats](), space.scale.full(1)
     ours = ones * strength(values)
     for choice in estimate.choices[1:]:
         chosen = estimate.choices[0]
         if choice.rms < ALIKE * chosen.rms and not set(chosen.terms) <= set(choice.terms):
             other = " and ".join(each for each in optional(choice.terms) if each not in optional(chosen.terms))
             if other and np.isfinite(choice.cost) and choice.delay_position == chosen.delay_position:
-                rivals.setdefault(other, ones * strength(space.values(choice.vector)))
+                candidates.setdefault(other, ones * strength(space.values(choice.vector)))
     if not problem.has_known_mass and not problem.servos:
         # Multiplying a limb's masses and all its torques alike changes no motion.
         for name, term in TERMS.items():
@@ -36,8 +37,8 @@ def ambiguities(problem: Problem, space: Space, estimate: Estimate) -> Iterator[
                 common = np.ones_like(ours)
                 for limb in problem.mounted.limbs:
                     common[limb] = np.median(values[name][limb])
-                rivals = {term.lookalike: ours / common} | rivals
-    for other, theirs in rivals.items():
+                candidates = {term.lookalike: ours / common} | candidates
+    for other, theirs in candidates.items():
         if np.abs(ours / theirs - 1).max() > MIN_DIFFERENCE:
             yield _notice(problem, other, ours, theirs, space.scale.kp)
             return

@@ -9,7 +9,8 @@ import mujoco
 import numpy as np
 
 from pace import __version__
-from pace.arrays import Floats, rounded
+from pace.actuator.terms import TERMS
+from pace.core.arrays import Floats, rounded
 from pace.dynamics import Cause, Dynamics, Parameter
 from pace.errors import Notice
 from pace.fit.ambiguity import ambiguities
@@ -17,7 +18,7 @@ from pace.fit.fitter import Fitted
 from pace.fit.notices import excited_frequency
 from pace.fit.options import Options
 from pace.fit.servos import servo_notices
-from pace.fit.space import Space
+from pace.fit.solver.space import Space
 from pace.fit.structure import ablations
 from pace.fit.uncertainty import Uncertainty
 from pace.fit.verdict import judge
@@ -25,7 +26,6 @@ from pace.problem.imu import base_summary
 from pace.problem.score import Traces, rms
 from pace.record import Recording
 from pace.sim.transmission import motor_sharing
-from pace.terms import TERMS
 
 
 def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause] | None, options: Options) -> Dynamics:

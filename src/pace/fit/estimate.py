@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from pace.arrays import Mask
-from pace.fit.linear import Linear
-from pace.fit.objective import Evaluation
+from pace.core.arrays import Mask
 from pace.fit.selection import Choice, Terms
+from pace.fit.solver.linear import Linear
+from pace.fit.solver.objective import Evaluation
 
 ENCODER_NOISE = 5e-4  # rad; what a value must show above, to count as seen on noise-free data
 

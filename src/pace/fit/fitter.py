@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
+from pace.actuator.terms import Values
 from pace.fit.estimate import Estimate
-from pace.fit.journal import Journal
-from pace.fit.objective import Objective
 from pace.fit.options import Options
 from pace.fit.parameter_space import parameter_space
 from pace.fit.progress import SearchLog
-from pace.fit.replays import Cluster
 from pace.fit.search import Search
+from pace.fit.solver.journal import Journal
+from pace.fit.solver.objective import Objective
+from pace.fit.solver.replays import Cluster
 from pace.problem.match import Problem
 from pace.problem.score import Traces, trace
-from pace.terms import Values
 
 
 @dataclass(frozen=True)

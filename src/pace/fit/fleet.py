@@ -6,7 +6,7 @@ from typing import Any
 
 from pace.errors import InputError
 from pace.fit.job import Fit, FitTask, solve, with_robot
-from pace.fit.replays import Cluster
+from pace.fit.solver.replays import Cluster
 from pace.robot import Robot
 from pace.robot.snapshot import restore, snapshot
 

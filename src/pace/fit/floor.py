@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pace.arrays import Floats, Mask, interpolate
-from pace.control import limits_with, torque_range, true_kd
+from pace.actuator.servo import limits_with, torque_range, true_kd
+from pace.actuator.terms import Values, strength, total_delay
+from pace.core.arrays import Floats, Mask, interpolate
 from pace.dynamics import DelayPosition
 from pace.problem.match import Problem
 from pace.sim.actuators import Actuators
-from pace.terms import Values, strength, total_delay
 
 FRICTION_SCATTER = 0.2  # of a real joint's friction, from one pass to the next
 

@@ -8,13 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask, noise_level, smoothed
-from pace.control import TargetShaper
+from pace.actuator.servo import TargetShaper
+from pace.actuator.terms import Values, memory
+from pace.core.arrays import Floats, Ints, Mask, noise_level, smoothed
 from pace.fit.sample_windows import DELAYS, POINT_WEIGHTS, SampleWindows
 from pace.problem.imu_regression import SLIPPING
 from pace.problem.match import Problem
 from pace.sim.model import MountedModel
-from pace.terms import Values, memory
 
 WINDOWS = 250
 DELAY_SLACK = 0.004  # s by which a joint's delay may differ from one of `DELAYS`, for the price of `MIN_MISFIT`
@@ -82,13 +82,13 @@ class InverseDynamics:
             windows := SampleWindows.of(problem, stiffness, most // 4 if problem.mounted.has_passive_joints else most)
         ):
             return None
-        travel, tick = problem.robot.column("travel", problem.mounted.joints), problem.mounted.simulation.tick
-        motion, slips = _motion(problem, windows), slipping(problem.resampled.measured, travel, tick, windows)
+        unit_scale, tick = problem.robot.column("unit_scale", problem.mounted.joints), problem.mounted.simulation.tick
+        motion, slips = _motion(problem, windows), slipping(problem.resampled.measured, unit_scale, tick, windows)
         (_, velocity, acceleration), sign = (POINT_WEIGHTS @ motion).transpose(0, 2, 1), windows.of_signal(slips)
         ridge = np.zeros((len(stiffness), 5))
         ridge[:, OFFSET], ridge[:, EARLINESS] = OFFSET_SHARE, stiffness * MIN_MISFIT / DELAY_SLACK
         clear = (motion[0] > limits.lower + limits.band / 2) & (motion[0] < limits.upper - limits.band / 2)
-        bare = cls(
+        empty = cls(
             problem,
             windows,
             stiffness,
@@ -102,7 +102,7 @@ class InverseDynamics:
             usable=clear.all(axis=1).T & windows.sound,
             stuck=windows.of_signal(1 - np.abs(slips)),
         )
-        return replace(bare.driven_by(bare.signals), links=bare.link_torque(motion))
+        return replace(empty.driven_by(empty.signals), links=empty.link_torque(motion))
 
     def link_torque(self, motion: Floats, edit: Callable[[MountedModel], MountedModel] = lambda same: same) -> Floats:
         """As `(joints, windows)`, for another motion or another model."""
@@ -221,7 +221,7 @@ class InverseDynamics:
 def _stiffness(problem: Problem) -> Floats:
     kp = problem.resampled.commands.kp
     usual = np.median(kp, axis=0).clip(1e-3 * kp.max(axis=0))
-    return np.asarray(usual * problem.robot.column("travel", problem.mounted.joints))
+    return np.asarray(usual * problem.robot.column("unit_scale", problem.mounted.joints))
 
 
 def _signals(problem: Problem, windows: SampleWindows) -> Signals:
@@ -255,9 +255,9 @@ def _motion(problem: Problem, windows: SampleWindows) -> Floats:
     return np.array([at, (after - before) / (2 * tick), (after - 2 * at + before) / tick**2])
 
 
-def slipping(position: Floats, travel: Floats, tick: float, windows: SampleWindows) -> Floats:
+def slipping(position: Floats, unit_scale: Floats, tick: float, windows: SampleWindows) -> Floats:
     """The sign of the velocity at each tick, and less where the joint may be at rest."""
     reach = max(1, windows.reach // 2)
     noise = noise_level(position) / tick / reach**1.5 / 4  # that is left in the smoothed velocity
-    slow = np.hypot(SLIPPING * travel, noise)
+    slow = np.hypot(SLIPPING * unit_scale, noise)
     return np.asarray(np.tanh(smoothed(np.gradient(position, tick, axis=0), reach) / slow))

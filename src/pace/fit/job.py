@@ -10,21 +10,22 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from pace.actuator.terms import TERMS
 from pace.dynamics import Corrections, DelayPosition, Dynamics, GainUnits
 from pace.errors import InputError, Notice, listing
-from pace.fit.cluster import connected
 from pace.fit.describe import describe
 from pace.fit.diagnose.explain import fit_and_explain
 from pace.fit.diagnose.hypothesis import Statement
 from pace.fit.fitter import Fitter
-from pace.fit.journal import Journal
 from pace.fit.leaks import without_leaks
 from pace.fit.notices import fit_notices
 from pace.fit.options import DEFAULT_POPULATION, Optimizer, Options
 from pace.fit.progress import Progress, SearchLog
-from pace.fit.replays import Cluster
 from pace.fit.selection import Choice
 from pace.fit.servos import sized
+from pace.fit.solver.cluster import connected
+from pace.fit.solver.journal import Journal
+from pace.fit.solver.replays import Cluster
 from pace.problem.match import Problem, match
 from pace.problem.score import Traces
 from pace.record import Recording
@@ -32,7 +33,6 @@ from pace.record.gains import Overrides, PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
 from pace.sim.replay import worker_count
-from pace.terms import TERMS
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.actuator.terms import TERMS, Term, members, total_delay
+from pace.actuator.terms.transmission import MotorSharing
+from pace.core.arrays import Floats
 from pace.dynamics import DelayPosition
 from pace.fit.estimate import Estimate
 from pace.fit.inverse_dynamics import ARMATURE, DAMPING, FRICTION, InverseDynamics, slipping
 from pace.fit.search import Search
 from pace.fit.selection import Choice, Terms
-from pace.fit.space import Space
+from pace.fit.solver.space import Space
 from pace.sim.convert import with_delay_moved
-from pace.terms import TERMS, Term, members, total_delay
-from pace.terms.transmission import MotorSharing
 
 LONG_DELAY = 0.012  # s
 HIGHER_LIMIT = 1.4  # times the stated one
@@ -102,10 +102,10 @@ def _with_differentials(search: Search, estimate: Estimate, terms: Terms) -> Ite
 def _regress_motors(regression: InverseDynamics, columns: list[int], ratios: Floats) -> tuple[float, Floats]:
     """The sum of squares that motors with these ratios leave, and their friction."""
     problem, windows, own = regression.problem, regression.windows, regression.regressors[columns]
-    travel = np.abs(ratios) @ problem.robot.column("travel", problem.mounted.joints)[columns]
+    unit_scale = np.abs(ratios) @ problem.robot.column("unit_scale", problem.mounted.joints)[columns]
     of_motors = np.einsum("mj,jsv->msv", ratios, own)
     signs = slipping(
-        problem.resampled.measured[:, columns] @ ratios.T, travel, problem.mounted.simulation.tick, windows
+        problem.resampled.measured[:, columns] @ ratios.T, unit_scale, problem.mounted.simulation.tick, windows
     )
     of_motors[..., FRICTION] = windows.of_signal(signs)
     # What each motor's values put on each joint: see `Transmission.share_out`.

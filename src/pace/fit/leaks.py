@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask
+from pace.core.arrays import Floats, Ints, Mask
 from pace.errors import Notice
 from pace.record import Recording
 

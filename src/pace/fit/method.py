@@ -1,9 +1,9 @@
 """The whole method."""
 
 from pace.fit.estimate import Estimate
-from pace.fit.evolution import search_stuck_limbs
 from pace.fit.pooling import pool
 from pace.fit.search import Search
+from pace.fit.solver.evolution import search_stuck_limbs
 from pace.fit.structure import select_structure
 from pace.fit.unobservable import reset_unobservable
 

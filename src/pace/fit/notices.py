@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pace.arrays import Mask, noise_level
+from pace.actuator.terms import TERMS, clock_rate, gear
+from pace.actuator.terms.drive import EffortScale
+from pace.actuator.terms.rig import CableStiffness
+from pace.core.arrays import Mask, noise_level
 from pace.errors import Notice, listing
 from pace.fit.estimate import ENCODER_NOISE, Estimate
 from pace.fit.fitter import Fitted
 from pace.fit.floor import drive_torque, timing_floor
-from pace.fit.objective import Objective
-from pace.fit.space import SHARED
+from pace.fit.solver.objective import Objective
+from pace.fit.solver.space import SHARED
 from pace.fit.stillness import travelled
 from pace.problem.match import STILL
 from pace.problem.score import Traces, rms_by_joint
-from pace.terms import TERMS, clock_rate, gear
-from pace.terms.drive import EffortScale
-from pace.terms.rig import CableStiffness
 
 SLOW = 2.0  # Hz; a gait is faster than this
 SATURATED = 0.01  # of the time
@@ -30,10 +30,10 @@ HOLDOUT_GAP = 3.0
 def fit_notices(fitted: Fitted, finished: bool, terms_were_chosen: bool = False) -> list[Notice]:
     problem, objective, estimate, traces = fitted.problem, fitted.objective, fitted.estimate, fitted.traces
     noise = 8 * np.sqrt(estimate.best.noise.white)
-    still = travelled(objective.measured, objective.weight) < STILL / 2 * objective.space.scale.travel + noise
+    still = travelled(objective.measured, objective.weight) < STILL / 2 * objective.space.scale.unit_scale + noise
     # A joint whose drive was off, or whose reading was frozen, for most of the time may well have moved.
     kept = problem.resampled.trusted.sum(axis=0)
-    moved = np.ptp(problem.resampled.measured, axis=0) > STILL * objective.space.scale.travel + noise
+    moved = np.ptp(problem.resampled.measured, axis=0) > STILL * objective.space.scale.unit_scale + noise
     was_left_out, notices = (kept == 0) | (moved & (kept < kept.max())), []
     for column in np.flatnonzero(still):
         joint, driven = problem.mounted.joints[column], not was_left_out[column]
@@ -73,7 +73,7 @@ def _values(objective: Objective, estimate: Estimate, still: Mask) -> Iterator[N
         # What does not show in the joints' motion does not matter of an IMU.
         if (term.of_the_imu and not on_bound) or term.most - value < margin[index]:
             continue
-        slides = joint is not None and space.scale.travel[column] != 1
+        slides = joint is not None and space.scale.unit_scale[column] != 1
         unit = "" if term.unit == "1" else " " + (term.slide_unit if slides else term.unit)
         subject = f"{name} of {joint}" if joint else name
         if estimate.dropped[index]:
@@ -136,7 +136,7 @@ def _doubtful_spring(objective: Objective, estimate: Estimate) -> Iterator[Notic
 
 def excited_frequency(objective: Objective) -> float:
     """The frequency below which 99 % of the fitted commands' power lies, in Hz."""
-    target = objective.resampled.commands.target[objective.windows.block >= 0] / objective.space.scale.travel
+    target = objective.resampled.commands.target[objective.windows.block >= 0] / objective.space.scale.unit_scale
     # Followed by its mirror image, the signal has no jump where the transform wraps it round.
     size = 2 << len(target).bit_length()
     swings = (np.concatenate([each, each[::-1]]) - each.mean() for each in target.T)

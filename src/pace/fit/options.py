@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
+from pace.actuator.terms import PAPER_TERMS, TERMS, families, members
 from pace.dynamics import DelayPosition, Dynamics
 from pace.errors import InputError, suggestion
-from pace.terms import PAPER_TERMS, TERMS, families, members
 
 Optimizer = Literal["hybrid", "cma"]
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pace.fit.space import Space, joint_scale
+from pace.actuator.terms import TERMS
+from pace.fit.solver.space import Space, joint_scale
 from pace.fit.stillness import set_aside_still_limbs
 from pace.problem.match import Problem
-from pace.robot.alike import servo_kinds
-from pace.terms import TERMS
+from pace.robot.joint_groups import servo_kinds
 
 OF_EACH_KIND = ("torque_scale", "gear_friction", "gear_binding")  # of servo, whatever other terms it has
 

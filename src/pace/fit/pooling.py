@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pace.arrays import Floats, Ints
+from pace.actuator.terms import TERMS
+from pace.core.arrays import Floats, Ints
 from pace.fit.estimate import Estimate
-from pace.fit.linear import Ties
 from pace.fit.search import Search
-from pace.robot.alike import same_drives, same_links
-from pace.terms import TERMS
+from pace.fit.solver.linear import Ties
+from pace.robot.joint_groups import same_drives, same_links
 
 # A misfit of the model repeats with the motion, so a joint's whole error counts as only so many independent ones.
 INDEPENDENT_MISFITS = 9
@@ -29,7 +29,7 @@ def pool(search: Search, estimate: Estimate) -> Estimate:
     misfit = (best.noise.total - best.noise.white) * objective.samples
     variance = max(
         best.noise.effective,
-        float(np.mean(linear.hidden_variance)),
+        float(np.mean(linear.unmodelled_variance)),
         misfit / len(search.space.joints) / INDEPENDENT_MISFITS,
     )
     covariance, precision = np.zeros((2, len(free), len(free)))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pace.fit.estimate import Estimate
-from pace.fit.objective import Objective
+from pace.fit.solver.objective import Objective
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from pace.arrays import Floats, Mask, interpolate
-from pace.control import pd_torque
+from pace.actuator.servo import pd_torque
+from pace.core.arrays import Floats, Mask, interpolate
 from pace.errors import in_words
 from pace.problem.score import Traces, rms_by_joint
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask, moving_average, noise_level
+from pace.core.arrays import Floats, Ints, Mask, moving_average, noise_level
 from pace.problem.match import Problem
 
 # Signals are smoothed a little, and then averaged over three points. The links' torque is not linear in their motion,

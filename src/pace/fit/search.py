@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pace.arrays import Floats, Mask
+from pace.core.arrays import Floats, Mask
 from pace.dynamics import DelayPosition
-from pace.fit.cma_es import plain_cma
 from pace.fit.estimate import Estimate
-from pace.fit.gauss_newton import gauss_newton
-from pace.fit.jacobian import linearise
-from pace.fit.linear import Linear
-from pace.fit.objective import Evaluation, Objective
 from pace.fit.options import Options
 from pace.fit.selection import Terms
-from pace.fit.space import Space
+from pace.fit.solver.cma_es import plain_cma
+from pace.fit.solver.gauss_newton import gauss_newton
+from pace.fit.solver.jacobian import linearise
+from pace.fit.solver.linear import Linear
+from pace.fit.solver.objective import Evaluation, Objective
+from pace.fit.solver.space import Space
 
 
 @dataclass(frozen=True)

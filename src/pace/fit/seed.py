@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.actuator.terms import PAPER_TERMS, TERMS, members, total_delay
+from pace.core.arrays import Floats
 from pace.dynamics import DelayPosition
 from pace.fit.estimate import Estimate
 from pace.fit.inverse_dynamics import ARMATURE, DAMPING, EARLINESS, FRICTION
-from pace.fit.objective import Objective
 from pace.fit.sample_windows import DELAYS
 from pace.fit.search import Search
+from pace.fit.solver.objective import Objective
 from pace.sim.convert import convert
-from pace.terms import PAPER_TERMS, TERMS, members, total_delay
 
 FAR_BETTER = 0.7  # of another start's squared error
 
@@ -48,7 +48,7 @@ def first_guess(search: Search) -> Estimate:
 def _regress(objective: Objective, fixed_position: DelayPosition | None) -> dict[DelayPosition, Floats]:
     """A parameter vector for the delay on the command, then one for the torque if that explains more."""
     space, simulation, scale = objective.space, objective.mounted.simulation, objective.space.scale
-    least_armature = scale.steady_armature(simulation.tick) if simulation.servo_rate else scale.full(0)
+    min_armature = scale.steady_armature(simulation.tick) if simulation.servo_rate else scale.full(0)
     if (regression := objective.inverse_dynamics) is None:  # too little data for one
         return {fixed_position or "command": space.vector({"armature": scale.steady_armature(simulation.tick)})}
     misfit, found = regression.at_each_delay()
@@ -66,7 +66,7 @@ def _regress(objective: Objective, fixed_position: DelayPosition | None) -> dict
             # The midpoint's own step holds the target back by half a tick.
             delay = lags[best] - np.median(own[EARLINESS]) - simulation.tick / 2 * simulation.is_midpoint * (not side)
             values = {
-                "armature": np.maximum(own[ARMATURE], least_armature),
+                "armature": np.maximum(own[ARMATURE], min_armature),
                 "damping": own[DAMPING],
                 "friction": own[FRICTION],
                 "delay": scale.full(max(delay, 0)),

@@ -6,10 +6,10 @@ from functools import cache
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.actuator.terms import PAPER_TERMS, TERMS, USUAL_TERMS, JointScale, families, members
+from pace.core.arrays import Floats
 from pace.dynamics import DelayPosition
-from pace.fit.linear import MIN_NOISE, Linear, Noise
-from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, JointScale, families, members
+from pace.fit.solver.linear import MIN_NOISE, Linear, Noise
 
 # Costs are in the natural logarithm of the error that a model could explain: 0.3 asks for 26 % less.
 PAPER_TERM_COST, USUAL_TERM_COST, FURTHER_TERM_COST = 0.15, 0.3, 0.35

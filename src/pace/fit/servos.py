@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask
+from pace.actuator.terms import TERMS, Values, members
+from pace.core.arrays import Floats, Ints, Mask
 from pace.dynamics import GainFactors
 from pace.errors import InputError, Notice, listing
 from pace.fit.estimate import ENCODER_NOISE, Estimate
@@ -19,11 +20,10 @@ from pace.fit.sample_windows import DELAYS
 from pace.fit.search import Search
 from pace.fit.seed import first_guess
 from pace.fit.selection import explicable
-from pace.fit.space import Space
+from pace.fit.solver.space import Space
 from pace.problem.gain_units import Servos, converted
 from pace.problem.match import Problem, rematched
-from pace.robot.alike import servo_kinds
-from pace.terms import TERMS, Values, members
+from pace.robot.joint_groups import servo_kinds
 
 SIZING_TERMS = members(["armature", "damping", "friction", "bias", "delay"])
 LIMIT_SHARES = (1.0, 0.75, 0.56, 0.42, 0.32)  # of the most that a drive was asked for; those that a regression tries
@@ -140,7 +140,7 @@ def _likely_profiles(given: InverseDynamics) -> list[Values]:
         best = profiles[at_best_delay.argmin(axis=0), np.arange(len(leads))]
         return at_best_delay.min(axis=0).mean(), {"target_profile": best, "target_lead": leads}
 
-    cost, found = best_of(PROFILES[:, None] / problem.robot.column("travel", problem.mounted.joints), 0)
+    cost, found = best_of(PROFILES[:, None] / problem.robot.column("unit_scale", problem.mounted.joints), 0)
     if cost > best_of(0 * found["target_profile"][None], 0)[0] - PROFILE_GAIN:
         return []
     size = regressed(given, found)

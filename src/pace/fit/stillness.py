@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pace.arrays import Floats, Mask, noise_level
+from pace.core.arrays import Floats, Mask, noise_level
 from pace.errors import InputError
 from pace.problem.match import Problem
 
@@ -20,7 +20,7 @@ def travelled(signal: Floats, counted: Mask) -> Floats:
 def set_aside_still_limbs(problem: Problem) -> tuple[Problem, Mask]:
     """The problem with those limbs' samples left out of the fit, and which joints they are."""
     resampled = problem.resampled
-    least = MIN_MOTION * problem.robot.column("travel", problem.mounted.joints)
+    least = MIN_MOTION * problem.robot.column("unit_scale", problem.mounted.joints)
     noise = noise_level(resampled.measured[resampled.fitted.any(axis=1)])
     moved = (travelled(resampled.commands.target, resampled.fitted) > least) & (
         travelled(resampled.measured, resampled.fitted) > least + 10 * noise

@@ -7,15 +7,15 @@ from itertools import islice
 
 import numpy as np
 
+from pace.actuator.terms import PAPER_TERMS, TERMS, USUAL_TERMS, members
+from pace.actuator.terms.transmission import MotorSharing
 from pace.dynamics import DelayPosition
 from pace.fit.estimate import Estimate
-from pace.fit.jacobian import linearise
 from pace.fit.jumps import far_terms, imitates_torque_delay, other_delay_position, with_other_delay_position
-from pace.fit.linear import MIN_NOISE, Linear, Noise
 from pace.fit.search import Search
 from pace.fit.selection import Choice, CrossValidation, Terms, explicable, optional, ranked, without
-from pace.terms import PAPER_TERMS, TERMS, USUAL_TERMS, members
-from pace.terms.transmission import MotorSharing
+from pace.fit.solver.jacobian import linearise
+from pace.fit.solver.linear import MIN_NOISE, Linear, Noise
 
 MAX_ROUNDS = 12
 MAX_LOSSES = 4  # refits that may lose in one round
@@ -29,7 +29,7 @@ def select_structure(search: Search, estimate: Estimate) -> Estimate:
     models = _Models(search)
     best = search.accept(models.scored(estimate, prunes=estimate.explains_all))
     proposals = (
-        models.rivals_left_behind,
+        models.candidates_left_behind,
         models.gear_alone,
         models.screened,
         partial(far_terms, search),
@@ -109,15 +109,15 @@ class _Models:
                 break
         return best
 
-    def rivals_left_behind(self, estimate: Estimate) -> Iterator[Choice]:
+    def candidates_left_behind(self, estimate: Estimate) -> Iterator[Choice]:
         """Other terms that did as well as these at the delay's other position, where its error hid the difference."""
         behind = [
             each for each in self.known.values() if each.fitted and each.delay_position != _structure(estimate)[1]
         ]
         for own in (each for each in behind if each.terms == estimate.terms):
-            for rival in behind:
-                if rival.rms < own.rms and not set(own.terms) <= set(rival.terms):
-                    yield with_other_delay_position(self._space, rival)
+            for candidate in behind:
+                if candidate.rms < own.rms and not set(own.terms) <= set(candidate.terms):
+                    yield with_other_delay_position(self._space, candidate)
 
     def torque_delay_again(self, estimate: Estimate) -> Iterator[Choice]:
         """Fewer terms with the delay on the torque, where some of these could imitate that.

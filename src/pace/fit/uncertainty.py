@@ -6,18 +6,18 @@ from typing import Self
 
 import numpy as np
 
-from pace.arrays import Floats, Mask
+from pace.actuator.terms import TERMS, members
+from pace.core.arrays import Floats, Mask
 from pace.dynamics import MAX_SERVO_RATE, Simulation
 from pace.fit.estimate import Estimate
-from pace.fit.linear import MIN_NOISE, USUAL_PULL, Linear
-from pace.fit.objective import Objective
 from pace.fit.selection import Choice, explicable, optional
+from pace.fit.solver.linear import MIN_NOISE, USUAL_PULL, Linear
+from pace.fit.solver.objective import Objective
 from pace.fit.structure import ablations
 from pace.sim.convert import convert
-from pace.terms import TERMS, members
 
 SAMPLES = 400  # of each unchosen term's possible values
-ALIKE = 0.8  # the correlation of a term of the drives between joints, since they run one firmware
+DRIVE_CORRELATION = 0.8  # the correlation of a term of the drives between joints, since they run one firmware
 DRAWS = 32  # that are stored
 AS_GOOD = 1.25  # times the error that the chosen model could still explain
 STAND_IN = 0.5  # of the RMS error that a term removes
@@ -58,9 +58,9 @@ class Uncertainty:
             for each in (linear, estimate.linear.with_unexplained(objective.samples, usual_pull=0))
         )
         unchosen = list(_shifts_by_unchosen_terms(estimate, linear, objective.samples, random))
-        rivals = list(_rivals(estimate))
-        same_side = [each for each in rivals if each.delay_position == estimate.best.delay_position]
-        moves = [each.vector - estimate.choices[0].vector for each in rivals]
+        candidates = list(_candidates(estimate))
+        same_side = [each for each in candidates if each.delay_position == estimate.best.delay_position]
+        moves = [each.vector - estimate.choices[0].vector for each in candidates]
         moves += _without_stand_ins(estimate, estimate.best.noise.systematic + estimate.best.noise.unexplained(masked))
         moves.append(released := _beyond_bounds(estimate, linear))
         slow_drive, reach = _for_slow_drive(objective, estimate), []
@@ -70,8 +70,8 @@ class Uncertainty:
                 [0 * vector, 0 * vector, *(np.quantile(sign * each, 0.975, axis=0) for each in unchosen)], 0
             )
             by_terms = np.hypot(noise, by_term[-2:].sum(axis=0))
-            by_rival = noise + np.max(sign * np.array(moves), axis=0).clip(0)
-            reach.append(np.where(free, np.maximum(by_terms, by_rival) + (sign * slow_drive).clip(0), noise))
+            by_candidate = noise + np.max(sign * np.array(moves), axis=0).clip(0)
+            reach.append(np.where(free, np.maximum(by_terms, by_candidate) + (sign * slow_drive).clip(0), noise))
         low, high = np.maximum(vector - reach[0], space.low), np.minimum(vector + reach[1], space.high)
 
         draws = vector + _noise_draws(linear, free, noise, random)
@@ -92,7 +92,7 @@ class Uncertainty:
             high,
             repeatability,
             draws,
-            len(same_side) < len(rivals),
+            len(same_side) < len(candidates),
             tuple(dict.fromkeys(space.term[is_bent].tolist())),
         )
 
@@ -108,7 +108,7 @@ def _shifts_by_unchosen_terms(
     if estimate.screening is None:
         return
     screening, space, free = replace(estimate.screening, ties=linear.ties), linear.space, estimate.free
-    variance = linear.noise.effective / screening.share + USUAL_PULL * float(np.mean(linear.hidden_variance))
+    variance = linear.noise.effective / screening.share + USUAL_PULL * float(np.mean(linear.unmodelled_variance))
     solution = screening.solve(free)
     for family in optional(name for name in space.terms if TERMS[name].may_go_unnoticed):
         apart = [name for name in members([family]) if TERMS[name].same_as not in estimate.terms]
@@ -124,8 +124,8 @@ def _shifts_by_unchosen_terms(
         is_lag, probe, spread = space.lags[extra], space.probe_value[extra], space.unnoticed_range[extra]
         spread = np.where(is_lag, spread**2 / np.where(is_lag, probe, 1), spread) / 1.96
         term = TERMS[members([family])[0]]
-        alike = ALIKE * (term.least >= 0 and not term.of_the_link and not term.of_the_stand)
-        prior = spread[:, None] * np.linalg.cholesky(alike + (1 - alike) * np.eye(len(spread)))
+        correlation = DRIVE_CORRELATION * (term.least >= 0 and not term.of_the_link and not term.of_the_stand)
+        prior = spread[:, None] * np.linalg.cholesky(correlation + (1 - correlation) * np.eye(len(spread)))
         precisions, axes = np.linalg.eigh(prior.T @ information @ prior / variance)
         left, axes = 1 / (1 + precisions.clip(0)), prior @ axes
         # A mean beyond a bound shows an error of the model, and is no evidence against small values.
@@ -141,7 +141,7 @@ def _shifts_by_unchosen_terms(
         yield shifts
 
 
-def _rivals(estimate: Estimate) -> Iterator[Choice]:
+def _candidates(estimate: Estimate) -> Iterator[Choice]:
     """The other structures that fit about as well, or better.
 
     One that only drops terms is no other explanation, and one that only adds some counts once it has been fitted.

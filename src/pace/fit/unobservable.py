@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from pace.actuator.terms import TERMS
 from pace.fit.estimate import ENCODER_NOISE, Estimate
 from pace.fit.search import Search
-from pace.terms import TERMS
 
 
 def reset_unobservable(search: Search, estimate: Estimate) -> Estimate:

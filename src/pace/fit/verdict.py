@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pace.diagnostics import DIAGNOSTICS, diagnostic
+from pace.core.diagnostics import DIAGNOSTICS, diagnostic
 from pace.dynamics import Cause, Verdict
 from pace.errors import Notice, in_words, listing
 from pace.fit.residuals import breakdown

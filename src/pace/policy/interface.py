@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from pace.errors import listing, suggestion
 
-MOST_ACTION = 10.0  # of a policy that PACE trains
+MAX_ACTION = 10.0  # of a policy that PACE trains
 MAX_HISTORY = 500  # steps
 MAX_OBSERVATION = 50_000
 
@@ -132,7 +132,7 @@ class Interface(Section):
 def plain_interface(joints: Sequence[str], linear_velocity: bool = True) -> Interface:
     """That of a policy which PACE trains."""
     terms = [ObservationTerm(term=name) for name in PARTS if linear_velocity or name != "linear_velocity"]
-    return Interface(joints=list(joints), observation=terms, action=Action(clip=(-MOST_ACTION, MOST_ACTION)))
+    return Interface(joints=list(joints), observation=terms, action=Action(clip=(-MAX_ACTION, MAX_ACTION)))
 
 
 def spread(numbers: Numbers, size: int) -> list[float]:

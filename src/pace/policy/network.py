@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 
 
 class Network:

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
+from pace.core.files import refuse_newer_format, require_file
 from pace.dynamics import Dynamics
 from pace.errors import InputError, explain
-from pace.files import refuse_newer_format, require_file
 from pace.policy.interface import Interface, plain_interface
 from pace.policy.network import Network
 from pace.policy.spec import Spec

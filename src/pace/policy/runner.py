@@ -5,18 +5,18 @@ from types import EllipsisType
 import numpy as np
 from numpy.typing import NDArray
 
-from pace.arrays import Floats, Ints
+from pace.core.arrays import Floats, Ints
 from pace.policy.spec import Spec, State
 
 
 class Runner:
-    """A step is `observe`, the network, and then `act`. `robots` is the leading shape of every array."""
+    """A step is `observe`, the network, and then `act`. `batch_shape` is the leading shape of every array."""
 
-    def __init__(self, spec: Spec, robots: tuple[int, ...] = ()) -> None:
-        self.spec, self.last_action = spec, np.zeros((*robots, len(spec.interface.acting)))
-        self.steps = np.zeros(robots, dtype=int)  # since the start
-        self.frames = np.zeros((*robots, spec.depth, spec.frame_size), np.float32)  # newest first
-        self.memory = np.zeros((*robots, spec.memory), np.float32)  # a recurrent network's, for `Policy.decide`
+    def __init__(self, spec: Spec, batch_shape: tuple[int, ...] = ()) -> None:
+        self.spec, self.last_action = spec, np.zeros((*batch_shape, len(spec.interface.acting)))
+        self.steps = np.zeros(batch_shape, dtype=int)  # since the start
+        self.frames = np.zeros((*batch_shape, spec.depth, spec.frame_size), np.float32)  # newest first
+        self.memory = np.zeros((*batch_shape, spec.memory), np.float32)  # a recurrent network's, for `Policy.decide`
 
     def observe(self, state: State, command: Floats) -> NDArray[np.float32]:
         spec = self.spec
@@ -34,6 +34,6 @@ class Runner:
         self.steps += 1
         return self.spec.targets(action)
 
-    def reset(self, robots: Ints | EllipsisType = ...) -> None:
-        for remembered in (self.last_action, self.steps, self.frames, self.memory):
-            remembered[robots] = 0
+    def reset(self, envs: Ints | EllipsisType = ...) -> None:
+        for array in (self.last_action, self.steps, self.frames, self.memory):
+            array[envs] = 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pace.arrays import Floats, Ints, sliced
+from pace.core.arrays import Floats, Ints, sliced
 from pace.policy.interface import OF_JOINTS, Interface, ObservationTerm
 
 

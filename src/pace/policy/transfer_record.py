@@ -8,9 +8,9 @@ from typing import Final, Literal
 from pydantic import BaseModel, Field
 
 from pace import __version__
+from pace.core.files import read_record, write_text
 from pace.dynamics import Dynamics
 from pace.errors import UnsafeError
-from pace.files import read_record, write_text
 from pace.policy.policy import BUNDLED_POLICIES, Policy, policy_file
 from pace.robot import Robot
 

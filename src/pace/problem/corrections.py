@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pace.arrays import Floats, latest
+from pace.core.arrays import Floats, latest
 from pace.dynamics import Corrections
 from pace.errors import InputError, Notice, listing, suggestion
 from pace.record.columns import spelled_as

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pace.arrays import moving_average
-from pace.control import pd_torque
+from pace.actuator.servo import pd_torque
+from pace.core.arrays import moving_average
 from pace.errors import Notice
 from pace.record.recording import Recording
 

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from pace.arrays import Floats, latest
+from pace.actuator.terms.imu import LATEST
+from pace.core.arrays import Floats, latest
 from pace.errors import InputError, Notice, listing
 from pace.record.columns import name_columns
 from pace.record.imu import shows_motion
 from pace.record.recording import Recording
-from pace.robot import Robot, tree
+from pace.robot import Robot
 from pace.robot.frames import SensorFrame, base_mounts, turned
+from pace.robot.model import tree
 from pace.robot.ropes import carrying_joints
-from pace.terms.imu import LATEST
 
 LONGEST_SILENCE = 0.04  # s, or three of the IMU's periods
 RECOVERY = 0.75  # s in which a replay forgets a stretch with no IMU

@@ -6,13 +6,13 @@ from itertools import permutations, product
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.actuator.terms import imu as terms
+from pace.core.arrays import Floats
 from pace.errors import InputError
 from pace.problem.imu_regression import ImuRegression
 from pace.record.recording import Imu
-from pace.robot import tree
 from pace.robot.frames import SensorFrame
-from pace.terms import imu as terms
+from pace.robot.model import tree
 
 GRAVITY = 9.81
 DEGREE = np.pi / 180
@@ -87,14 +87,14 @@ def settle_mounting(
         lags = np.unique([lag, USUAL_LAG] if abs(lag - USUAL_LAG) > 0.012 else [lag])
         return np.asarray(regression.losses(imu, np.array([each.maps(rotation) for each in ways]), lags).min(axis=1))
 
-    off, rivals = LAGS[by_lag.argmin()], _rivals(rotation)
-    rival = _refined(rivals[_simplest(losses(rivals))], losses)
+    off, candidates = LAGS[by_lag.argmin()], _candidates(rotation)
+    candidate = _refined(candidates[_simplest(losses(candidates))], losses)
     mistakes = [
         (
             by_lag.min(),
             f"the IMU is {abs(off):.2g} s {'late' if off > 0 else 'early'}; stamp it by their clock",
         ),
-        (losses([rival])[0], "; and ".join(_mistakes(rival, rotation, source))),
+        (losses([candidate])[0], "; and ".join(_mistakes(candidate, rotation, source))),
     ]
     if unturned is not None:
         from_world = regression.losses(regression.smoothed(unturned), stated, LAGS[plausible][::2]).min()
@@ -120,7 +120,7 @@ def _simplest(losses: Floats) -> int:
     return int(np.argmax(losses <= AS_GOOD * losses.min()))
 
 
-def _rivals(rotation: Floats) -> list[_Reading]:
+def _candidates(rotation: Floats) -> list[_Reading]:
     """Those with the fewest mistakes come first."""
     units = [_Reading(rotation, sign * unit) for unit in (DEGREE, 1 / DEGREE) for sign in (1, -1)]
     signs = [

@@ -9,10 +9,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, smoothed
+from pace.actuator.terms import imu as terms
+from pace.core.arrays import Floats, Ints, smoothed
 from pace.problem.resample import Resampled
 from pace.sim.model import MountedModel
-from pace.terms import imu as terms
 
 SMOOTHING = 0.012  # s to either side, three times over
 SAMPLES = 200
@@ -25,7 +25,7 @@ _PAIRS = np.array(list(combinations_with_replacement(range(3), 2))).T
 class ImuRegression:
     """`maps` are `(count, 2, 3, 3)`: from the gyro's and from the accelerometer's readings to the base's axes."""
 
-    def __init__(self, mounted: MountedModel, resampled: Resampled, ticks: Ints, travel: Floats) -> None:
+    def __init__(self, mounted: MountedModel, resampled: Resampled, ticks: Ints, unit_scale: Floats) -> None:
         """`mounted` has a base that an IMU moves, and `ticks` are those that may be used."""
         tick, commands, effort = mounted.simulation.tick, resampled.commands, mounted.limits.effort
         self._tick, self._reach = tick, max(1, round(SMOOTHING / tick))
@@ -35,7 +35,7 @@ class ImuRegression:
         position, torque, pull = map(
             self.smoothed, (measured, asked.clip(-effort, effort), commands.kp * commands.target)
         )
-        sliding = np.tanh(np.gradient(smoothed(measured, self._reach // 3), tick, axis=0) / (SLIPPING * travel))
+        sliding = np.tanh(np.gradient(smoothed(measured, self._reach // 3), tick, axis=0) / (SLIPPING * unit_scale))
         velocity, acceleration = self._slopes(position)
         friction = self.smoothed(sliding)
         # The slopes stand in for a delay, of the command and of friction.
@@ -48,7 +48,7 @@ class ImuRegression:
             *self._slopes(friction),
         ]
         # While a joint sticks, its torque says nothing.
-        weight = self.smoothed(sliding**2)[ticks] ** 8 / (commands.kp[ticks].max(axis=0) * travel)
+        weight = self.smoothed(sliding**2)[ticks] ** 8 / (commands.kp[ticks].max(axis=0) * unit_scale)
         self._own = np.linalg.qr((np.stack(own, axis=-1) * weight[..., None]).swapaxes(0, 1))[0]
 
         def links(base: Floats, moving: bool = False) -> Floats:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.actuator.terms import Values
+from pace.core.arrays import Floats
 from pace.dynamics import DelayPosition
 from pace.problem.resample import Resampled
 from pace.sim.model import MountedModel
 from pace.sim.replay import InitialState, replay
-from pace.terms import Values
 
 MIN_PART, LEAD_IN, OVERLAP = 15.0, 5.0, 0.25  # s
 MAX_ROWS = 48  # with more, a batch gains little more

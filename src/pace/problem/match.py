@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask, smoothed
-from pace.control import Limits
+from pace.actuator.servo import Limits
+from pace.actuator.terms import Values, stacked
+from pace.actuator.terms.imu import base_motion
+from pace.core.arrays import Floats, Ints, Mask, smoothed
 from pace.dynamics import Corrections, Dynamics, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
 from pace.problem.corrections import checked, corrected, corrections_notices
@@ -19,14 +21,13 @@ from pace.problem.step_error import fine_enough
 from pace.record.columns import SKIP, name_columns, respell, spelled_as
 from pace.record.gains import Overrides
 from pace.record.recording import Recording
-from pace.robot import Robot, links, tree
+from pace.robot import Robot, links
 from pace.robot.effort_limits import new_effort_limits
-from pace.sim.clamped import Clamped, held_joints
+from pace.robot.model import tree
 from pace.sim.drives import with_motors_of
 from pace.sim.model import MountedModel, build
-from pace.sim.moved import MovedByImu
-from pace.terms import Values, stacked
-from pace.terms.imu import base_motion
+from pace.sim.mounts.clamped import Clamped, held_joints
+from pace.sim.mounts.moved import MovedByImu
 
 STILL = 0.02  # rad; a joint that stays within this range did not move
 PAST_LIMIT = 0.1  # rad; more than a soft stop or an encoder's bias explains
@@ -191,8 +192,8 @@ def _overruled_keys(
 
 def past_limits(robot: Robot, joints: Sequence[str], lowest: Floats, highest: Floats) -> Mask:
     """Which joints read further out than they can go. The readings are `(..., joints)`."""
-    lower, upper, travel = (robot.column(key, joints) for key in ("lower", "upper", "travel"))
-    return np.asarray(np.maximum(lower - lowest, highest - upper) > PAST_LIMIT * travel)
+    lower, upper, unit_scale = (robot.column(key, joints) for key in ("lower", "upper", "unit_scale"))
+    return np.asarray(np.maximum(lower - lowest, highest - upper) > PAST_LIMIT * unit_scale)
 
 
 def _joints(recordings: Sequence[Recording]) -> list[str]:
@@ -238,7 +239,7 @@ def _with_moving_neighbours(
 ) -> list[str]:
     """Add the joints that moved in the same limbs as `names`: holding them still would falsify the fit."""
     limbs = {limb_of[name] for name in names if name in limb_of}
-    moved = np.ptp(recording.position, axis=0) > STILL * robot.column("travel", recording.joints)
+    moved = np.ptp(recording.position, axis=0) > STILL * robot.column("unit_scale", recording.joints)
     extra = [
         name
         for name, moving in zip(recording.joints, moved, strict=True)

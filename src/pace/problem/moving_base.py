@@ -5,17 +5,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, interpolate, noise_level
+from pace.actuator.terms import Values
+from pace.actuator.terms import imu as terms
+from pace.core.arrays import Floats, Ints, interpolate, noise_level
 from pace.errors import InputError, Notice
 from pace.problem.imu import base_summary, mountings, stated_place
 from pace.problem.imu_check import check_sizes, settle_mounting
 from pace.problem.imu_regression import ImuRegression
 from pace.problem.resample import Resampled
 from pace.record.recording import Imu, Recording
-from pace.robot import Robot, tree
+from pace.robot import Robot
+from pace.robot.model import tree
 from pace.sim.model import MountedModel
-from pace.terms import Values
-from pace.terms import imu as terms
 
 EDGE = 0.5  # s at either end of a piece, for which a late or an early IMU has no reading
 GAP, SPOILT = 0.03, 0.06  # s with no sound sample, and the time to either side whose slopes that spoils
@@ -46,7 +47,7 @@ def move_base(robot: Robot, resampled: Resampled, moving: Mapping[int, tuple[Rec
         readings[ticks] = _on_ticks(recording.imu, time, tick)
         if unturned is not None:
             unturned[ticks] = _on_ticks(_from_world(recording.imu), time, tick)
-        regression = ImuRegression(mounted, resampled, usable, robot.column("travel", mounted.joints))
+        regression = ImuRegression(mounted, resampled, usable, robot.column("unit_scale", mounted.joints))
         try:
             check_sizes(recording.imu)
             source, guess = settle_mounting(regression, readings, unturned, frames, up)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask, interpolate, latest, noise_level, smoothed
+from pace.core.arrays import Floats, Ints, Mask, interpolate, latest, noise_level, smoothed
 from pace.errors import InputError
 from pace.record.recording import Commands, Recording
 from pace.sim.replay import CommandSequence

@@ -6,7 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from pace.arrays import Floats, Mask, interpolate
+from pace.actuator.terms import TERMS, Values, in_effect, stacked
+from pace.actuator.terms.imu import ACCEL, GYRO
+from pace.core.arrays import Floats, Mask, interpolate
 from pace.dynamics import DelayPosition
 from pace.problem.long_replay import long_replay
 from pace.problem.match import Problem
@@ -14,8 +16,6 @@ from pace.problem.resample import Piece
 from pace.record.recording import Recording
 from pace.sim.model import MountedModel
 from pace.sim.replay import InitialState
-from pace.terms import TERMS, Values, in_effect, stacked
-from pace.terms.imu import ACCEL, GYRO
 
 
 @dataclass(frozen=True)

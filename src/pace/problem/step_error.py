@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pace.arrays import Floats, moving_average, noise_level, smoothed
+from pace.core.arrays import Floats, moving_average, noise_level, smoothed
 from pace.dynamics import Simulation
 from pace.record.recording import Recording
 

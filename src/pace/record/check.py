@@ -8,14 +8,15 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pace.arrays import Floats, Ints, Mask, latest
+from pace.core.arrays import Floats, Ints, Mask, latest
 from pace.dynamics import Dynamics, GainUnits, Integrator
 from pace.errors import InputError, Notice
-from pace.record.clock import mend_order, stamp_jitter, steady_clock, steady_commands
+from pace.record.clean.clock import mend_order, stamp_jitter, steady_clock, steady_commands
+from pace.record.clean.faults import mark_faults
+from pace.record.clean.logged_speed import speed_notices, speeds_confirm
+from pace.record.clean.wraps import unwrap, unwrap_commands
 from pace.record.columns import skipped_columns
-from pace.record.faults import mark_faults
 from pace.record.imu import ImuLog, check_imu
-from pace.record.logged_speed import speed_notices, speeds_confirm
 from pace.record.recording import Commands, Recording, sample_period
 from pace.record.units import (
     SAMPLE_PERIODS,
@@ -27,11 +28,10 @@ from pace.record.units import (
     require_seconds,
     unit_scale,
 )
-from pace.record.wraps import unwrap, unwrap_commands
 
 MAX_JOINTS = 500
 MAX_VALUES = 50_000_000  # samples × joints
-LEAST_SAMPLES = 10
+MIN_SAMPLES = 10
 IMU_MARGIN = 0.5  # s before and after the samples, from which an IMU's readings are kept
 
 
@@ -59,7 +59,7 @@ class Log:
     firmware: str = ""
     simulated: bool = False
     robot: Mapping[str, Any] | None = None
-    hidden: Dynamics | None = None
+    ground_truth: Dynamics | None = None
     time_unit: str | None = None  # where the file states it
     angle_unit: str | None = None
     gain_units: GainUnits = "si"
@@ -210,7 +210,7 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
         gain_units=log.gain_units,
         simulated=log.simulated,
         robot=log.robot,
-        hidden=log.hidden,
+        ground_truth=log.ground_truth,
         file_name=log.file_name,
     )
     return mark_faults(replace(recording, notices=recording.headed([*log.notices, *notices, *evened, *uneven])))
@@ -280,7 +280,7 @@ def _joint_names(names: Any, count: int) -> tuple[str, ...]:
 
 
 def _require_samples(count: int, context: str) -> None:
-    if count < LEAST_SAMPLES:
+    if count < MIN_SAMPLES:
         raise InputError(f"{context} only {count} samples; a recording needs several seconds of motion")
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pace.errors import InputError, listing, suggestion
-from pace.record.faults import mark_faults
+from pace.record.clean.faults import mark_faults
 from pace.record.recording import Recording
 
 SKIP = "-"
@@ -20,10 +20,10 @@ def folded(name: str) -> str:
 
 def spelled_as(names: Iterable[str], spellings: Sequence[str]) -> list[str]:
     """Each name in the one spelling that it `folded` equals; unchanged if there is none, or there are several."""
-    alike: dict[str, set[str]] = {}
+    spellings_of: dict[str, set[str]] = {}
     for spelling in spellings:
-        alike.setdefault(folded(spelling), set()).add(spelling)
-    return [min(found) if len(found := alike.get(folded(name), ())) == 1 else name for name in names]
+        spellings_of.setdefault(folded(spelling), set()).add(spelling)
+    return [min(found) if len(found := spellings_of.get(folded(name), ())) == 1 else name for name in names]
 
 
 def respell(recording: Recording, spellings: Sequence[str]) -> Recording:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.dynamics import Corrections, GainUnits
 from pace.errors import InputError, Notice, listing
 from pace.record.columns import SKIP

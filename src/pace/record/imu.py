@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from pace.arrays import Floats, moving_average, noise_level
+from pace.core.arrays import Floats, moving_average, noise_level
 from pace.errors import InputError, listing
-from pace.record.clock import steady_clock, unbunched
+from pace.record.clean.clock import steady_clock, unbunched
 from pace.record.recording import Imu
 
 NO_IMU = "none"  # in place of an IMU's topic
-LEAST_READINGS = 10
+MIN_READINGS = 10
 MAX_READINGS = 10_000_000
 SMOOTHING = 0.02  # s to either side; a gait is slower than this, and a gear's hum is faster
-LEAST_TURNING, LEAST_SHAKING = 0.01, 0.1  # rad/s and m/s² RMS
+MIN_TURNING, MIN_SHAKING = 0.01, 0.1  # rad/s and m/s² RMS
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ def check_imu(log: ImuLog, time: Floats) -> Imu | None:
     """`time` is each row's on the recording's clock, or NaN. None for an IMU that never read anything."""
     arrays = {name: _vectors(name, getattr(log, name), len(time)) for name in _WIDTHS}
     both = np.hstack([np.zeros((len(time), 3)) if each is None else each for each in (arrays["gyro"], arrays["accel"])])
-    empty = np.isfinite(both).sum(axis=0) < min(LEAST_READINGS, len(both))
+    empty = np.isfinite(both).sum(axis=0) < min(MIN_READINGS, len(both))
     both[:, empty] = 0
     rows = np.flatnonzero(np.isfinite(time) & (np.abs(both) < 1e9).all(axis=1) & both.any(axis=1))
     rows = rows[np.argsort(time[rows], kind="stable")]
     changed = np.diff(both[rows], axis=0, prepend=np.nan).any(axis=1)
-    if len(rows) < LEAST_READINGS or changed.sum() < LEAST_READINGS:
+    if len(rows) < MIN_READINGS or changed.sum() < MIN_READINGS:
         return None
     # A slow IMU's reading stands in a fast log until the next. A noiseless one at rest repeats itself for longer.
     usual = np.median(np.diff(np.flatnonzero(changed)))
@@ -58,7 +58,7 @@ def check_imu(log: ImuLog, time: Floats) -> Imu | None:
     time = unbunched(time[rows])
     apart = np.diff(time, prepend=-np.inf) > 0.2 * np.median(np.diff(time))
     rows, time = rows[apart], time[apart]
-    if len(rows) < LEAST_READINGS:
+    if len(rows) < MIN_READINGS:
         raise InputError("the IMU's time does not advance; check imu_time, and its number of digits")
     gyro, accel = np.hsplit(both[rows], 2)
     if empty.any() and shows_motion(time, gyro, accel):
@@ -76,7 +76,7 @@ def check_imu(log: ImuLog, time: Floats) -> Imu | None:
 def shows_motion(time: Floats, gyro: Floats, accel: Floats) -> bool:
     """Whether the readings hold more than noise, and more than a clamp gives."""
     reach = round(SMOOTHING * len(time) / max(np.ptp(time), SMOOTHING))
-    for readings, least in ((gyro, LEAST_TURNING), (accel, LEAST_SHAKING)):
+    for readings, least in ((gyro, MIN_TURNING), (accel, MIN_SHAKING)):
         noise = np.linalg.norm(noise_level(readings)) / np.sqrt(2 * reach + 1)
         if np.linalg.norm(moving_average(readings, reach).std(axis=0)) > least + 2 * noise:
             return True

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from pace.core.files import read_text, sha256
 from pace.errors import InputError, Notice, listing
-from pace.files import read_text, sha256
-from pace.record.bag.folder import BAG_SUFFIXES, is_bag
-from pace.record.bag.series import Role, roles_by_name
 from pace.record.check import Log, check
-from pace.record.formats.arrays import as_columns, log_of_arrays
-from pace.record.formats.containers import LOADERS, read_container
-from pace.record.formats.lerobot import is_dataset, read_dataset
-from pace.record.formats.mapping import Found, to_log
-from pace.record.formats.naming import Naming
-from pace.record.formats.table import read_table
 from pace.record.imu import NO_IMU
+from pace.record.io.arrays import as_columns, log_of_arrays
+from pace.record.io.bag.folder import BAG_SUFFIXES, is_bag
+from pace.record.io.bag.series import Role, roles_by_name
+from pace.record.io.containers import LOADERS, read_container
+from pace.record.io.lerobot import is_dataset, read_dataset
+from pace.record.io.mapping import Found, to_log
+from pace.record.io.naming import Naming
+from pace.record.io.table import read_table
 from pace.record.recording import Recording
 
 
@@ -148,8 +148,8 @@ def _about(path: Path) -> Iterator[None]:
 
 def _survey_bag(path: Path, options: ReadOptions) -> Survey:
     # rosbags takes a while to import, and most commands need none of it.
-    from pace.record.bag.collect import collect
-    from pace.record.bag.read import bag_log
+    from pace.record.io.bag.collect import collect
+    from pace.record.io.bag.read import bag_log
 
     chosen: dict[Role, Sequence[str]] = {"target": options.target, "position": options.position}
     contents = collect(path, chosen, options.msg_path, options.imu)

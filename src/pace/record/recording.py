@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pace.arrays import Floats, Mask
+from pace.core.arrays import Floats, Mask
 from pace.dynamics import Dynamics, GainUnits, Integrator
 from pace.errors import Notice
 
@@ -68,7 +68,7 @@ class Recording:
     gain_units: GainUnits = "si"  # "firmware" where the file is known to hold a servo's own numbers
     simulated: bool = False
     robot: Mapping[str, Any] | None = None  # the robot that it was made on: see `pace.robot.snapshot`
-    hidden: Dynamics | None = None  # of the simulation that made it. They are shown beside a fit, and never used
+    ground_truth: Dynamics | None = None  # of the simulation that made it. They are shown beside a fit, and never used
     source: str = "the recording"
     file_name: str = ""  # heads the message of each notice
     sha256: str = ""

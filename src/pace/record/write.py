@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from pace.core.files import atomic_write
 from pace.errors import InputError
-from pace.files import atomic_write
-from pace.record.formats.arrays import FORMAT_VERSION
-from pace.record.formats.csv_writer import write_csv
+from pace.record.io.arrays import FORMAT_VERSION
+from pace.record.io.csv_writer import write_csv
 from pace.record.recording import Recording
 
 
@@ -33,7 +33,7 @@ def write_recording(recording: Recording, path: str | Path) -> None:
     elif suffix in (".tsv", ".txt", ".pt", ".pth", ".pkl", ".npy", ".db3", ".bag", ".json", ".yaml", ".xlsx"):
         raise InputError(f"PACE does not write {suffix} files; name a .npz or .csv file, or a folder for a bag")
     else:
-        from pace.record.bag.write import write_bag
+        from pace.record.io.bag.write import write_bag
 
         # A bag's gains are in SI.
         write_bag(recording if recording.gain_units == "si" else replace(recording, kp=None, kd=None), path)
@@ -77,6 +77,6 @@ def _arrays(recording: Recording) -> dict[str, Any]:
         "firmware": recording.firmware,
         "gain_units": recording.gain_units != "si" and recording.gain_units,
         "simulated": recording.simulated,
-        "hidden": recording.hidden and recording.hidden.model_dump_json(),
+        "hidden": recording.ground_truth and recording.ground_truth.model_dump_json(),
     }
     return arrays | {name: value for name, value in notes.items() if value}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pace.diagnostics import diagnostic
+from pace.core.diagnostics import diagnostic
 from pace.errors import Notice, in_words
 from pace.record import Recording
 

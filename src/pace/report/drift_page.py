@@ -3,10 +3,10 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from pace.actuator.terms import TERMS
 from pace.report.numbers import plain
 from pace.report.page import write_page
-from pace.terms import TERMS
-from pace.validate.compare import Comparison
+from pace.validate.comparison import Comparison
 
 
 def rows(found: Comparison) -> list[list[str]]:

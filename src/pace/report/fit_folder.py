@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from pace.core.outputs import set_aside
 from pace.dynamics import load_dynamics
 from pace.errors import InputError, Notice
 from pace.fit import Fit
-from pace.outputs import set_aside
 from pace.report.fit_page import write_report
 
 DYNAMICS, REPORT, CHECKPOINT = "dynamics.json", "report.html", "checkpoint.sqlite"

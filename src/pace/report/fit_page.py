@@ -6,7 +6,8 @@ from typing import Any, get_args
 
 import numpy as np
 
-from pace.diagnostics import Severity, diagnostic
+from pace.actuator.terms import PAPER_TERMS, TERMS
+from pace.core.diagnostics import Severity, diagnostic
 from pace.dynamics import Dynamics
 from pace.errors import Notice
 from pace.fit import Fit
@@ -18,9 +19,8 @@ from pace.report.cleaning import folded
 from pace.report.numbers import plain, with_interval
 from pace.report.page import write_page
 from pace.report.plots import plots_within_budget
-from pace.terms import PAPER_TERMS, TERMS
 
-MOST_CHOICES = 10
+MAX_CHOICES = 10
 
 
 def write_report(fit: Fit, path: str | Path) -> None:
@@ -91,7 +91,7 @@ def _modelled(fit: Fit) -> dict[str, dict[str, str]]:
 
 def _choices(fit: Fit) -> list[dict[str, Any]]:
     """The best models, and the plainest, in order of their error."""
-    shown = [each for at, each in enumerate(fit.choices) if at < MOST_CHOICES or set(each.terms) <= set(PAPER_TERMS)]
+    shown = [each for at, each in enumerate(fit.choices) if at < MAX_CHOICES or set(each.terms) <= set(PAPER_TERMS)]
     return [
         {
             "terms": [*optional(each.terms), *["the delay on the torque"] * (each.delay_position == "torque")],

@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from pace.files import write_text
+from pace.core.files import write_text
 
 
 def write_page(template: str, path: str | Path, **content: Any) -> None:

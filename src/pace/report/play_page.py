@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pace.arrays import runs
+from pace.core.arrays import runs
 from pace.evaluate import Play
 from pace.report.page import write_page
 from pace.report.plots import packed

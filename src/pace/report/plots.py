@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pace.arrays import Floats, Mask, runs
+from pace.core.arrays import Floats, Mask, runs
 from pace.fit.residuals import power_spectrum
 from pace.problem.score import Traces, rms, scored_rows
 

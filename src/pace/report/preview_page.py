@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.excite.collisions import Collisions
 from pace.excite.preview import Preview
 from pace.report.page import write_page

@@ -6,8 +6,9 @@ import numpy as np
 
 from pace.report.page import write_page
 from pace.report.robot_view import Figure, robot_view
-from pace.robot import Robot, template, tree
-from pace.robot.soles import sole_of
+from pace.robot import Robot, robot_file
+from pace.robot.model import tree
+from pace.robot.model.soles import sole_of
 from pace.sim.standing import Standing
 
 FRAMES, PERIOD = 16, 0.08  # of each joint's move, and the seconds of one
@@ -17,7 +18,7 @@ MOVE = 0.4  # rad
 def write_robot(robot: Robot, standing: Standing | None, path: str | Path) -> None:
     joints, model = robot.driven[:60], robot.model
     posture, wave = robot.column("posture", joints), np.sin(np.pi * np.arange(1, FRAMES + 1) / FRAMES)
-    moves = np.kron(np.diag(MOVE * robot.column("travel", joints)), wave[:, None])
+    moves = np.kron(np.diag(MOVE * robot.column("unit_scale", joints)), wave[:, None])
     position = np.vstack([posture, posture + moves])
     moved = [name for name in joints for _ in wave]
     data, feet = tree.posed(model, robot.posture), [model.body(name).id for name in robot.feet]
@@ -31,5 +32,5 @@ def write_robot(robot: Robot, standing: Standing | None, path: str | Path) -> No
         ground=float(min(heights)) if heights else None,
         start=0,
     )
-    lists = {"guessed": template.guessed(robot), "to_fill_in": template.to_fill_in(robot)}
+    lists = {"guessed": robot_file.guessed(robot), "to_fill_in": robot_file.to_fill_in(robot)}
     write_page("robot.html", path, robot=robot, standing=standing, plots={"view": view}, **lists)

@@ -8,19 +8,20 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.dynamics import Simulation
+from pace.report.appearance import surfaces
 from pace.report.plots import packed
-from pace.robot import Robot, tree
-from pace.robot.appearance import surfaces
+from pace.robot import Robot
+from pace.robot.model import tree
 from pace.robot.snapshot import with_its_meshes
-from pace.sim.clamped import Clamped
 from pace.sim.model import build
-from pace.sim.stairs import STEPS, Stairs
-from pace.sim.terrain import Terrain
+from pace.sim.mounts.clamped import Clamped
+from pace.sim.terrain.stairs import STEPS, Stairs
+from pace.sim.terrain.tiles import Terrain
 
-MOST_FACES = 24_000  # a browser redraws this many some ten times a second
-MOST_FRAMES = 1500
+MAX_FACES = 24_000  # a browser redraws this many some ten times a second
+MAX_FRAMES = 1500
 GREY = (0.62, 0.66, 0.71)
 
 
@@ -37,7 +38,7 @@ class Figure:
 
 def every(count: int, period: float) -> slice:
     """The samples to show: about 50 a second, or fewer of a long run."""
-    return slice(None, None, max(round(0.02 / period), -(-count // MOST_FRAMES), 1))
+    return slice(None, None, max(round(0.02 / period), -(-count // MAX_FRAMES), 1))
 
 
 def robot_view(
@@ -53,7 +54,7 @@ def robot_view(
 ) -> dict[str, Any]:
     """`marked` has body ids for each frame. `ground` is a terrain or a height. It waits at `start`, or else plays."""
     drawn = with_its_meshes(robot)
-    parts, has_meshes = surfaces(drawn, MOST_FACES // min(len(figures), 2))
+    parts, has_meshes = surfaces(drawn, MAX_FACES // min(len(figures), 2))
     bodies, first, vertices, faces, owners, colours = list(parts), 0, [], [], [], []
     for number, body in enumerate(bodies):
         for part in parts[body]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.evaluate.sim_to_real import SimToReal
 from pace.report.page import write_page
 from pace.report.plots import packed

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pace.evaluate import Transfer
-from pace.evaluate.transfer.trials import Scores
+from pace.evaluate.transfer_study.trials import Scores
 from pace.report.page import write_page
 
 # The heading of each figure, its format, and where it comes from.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.robot.robot import Robot
 
 HEADROOM = 2.2  # amplitudes of room kept to each limit, since a joint overshoots its target near resonance

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pace.arrays import Floats
-from pace.robot import tree
+from pace.core.arrays import Floats
+from pace.robot.model import tree
 from pace.robot.robot import Robot
 
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats
+from pace.actuator.terms import LinkInertia, Values, acting
+from pace.core.arrays import Floats
 from pace.errors import InputError, suggestion
-from pace.robot import tree
-from pace.robot.repair import possible_moments
+from pace.robot.model import tree
+from pace.robot.model.repair import possible_moments
 from pace.robot.robot import Robot
-from pace.terms import LinkInertia, Values, acting
 
 MAX_PAYLOAD = 1000.0  # kg
 

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from pace.core.files import sha256
 from pace.errors import InputError, suggestion
-from pace.files import sha256
-from pace.robot.drives import position_gains
-from pace.robot.guess import describe_joints
-from pace.robot.model import ModelFile, open_model
+from pace.robot.guess.drives import position_gains
+from pace.robot.guess.joints import describe_joints
+from pace.robot.model.open import ModelFile, open_model
+from pace.robot.model.xacro_process import find_package
 from pace.robot.motors import shared_motors
 from pace.robot.robot import Robot
 from pace.robot.settings import JointSettings, RobotSettings, read_settings
-from pace.robot.xacro_process import find_package
 
 BUNDLED = Path(__file__).parent / "bundled"
 ROBOT_FILE_SUFFIXES = (".yaml", ".yml")

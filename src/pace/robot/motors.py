@@ -7,7 +7,7 @@ import numpy as np
 
 from pace.dynamics import SharedMotors
 from pace.errors import InputError, listing, suggestion
-from pace.robot import tree
+from pace.robot.model import tree
 from pace.robot.robot import Joint
 
 CLOSE = 0.4  # of the reach of what the upper joint moves

@@ -7,12 +7,12 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats
-from pace.control import Limits
+from pace.actuator.servo import Limits
+from pace.core.arrays import Floats
 from pace.dynamics import GainUnits, SharedMotors
 from pace.errors import InputError, Notice, suggestion
-from pace.robot import tree
-from pace.robot.model import ModelFile
+from pace.robot.model import tree
+from pace.robot.model.open import ModelFile
 from pace.robot.settings import Excitation, MountKind, RobotSettings, Rope, Ros
 
 
@@ -44,7 +44,7 @@ class Joint:
     copper_loss: float | None = None  # W / (N m)², where the user stated it
 
     @property
-    def travel(self) -> float:
+    def unit_scale(self) -> float:
         """The distance that stands in for one radian on this joint."""
         return 0.1 if self.sliding else 1.0
 
@@ -129,7 +129,7 @@ class Robot:
         return Limits(
             lower=self.column("lower", joints),
             upper=self.column("upper", joints),
-            band=self.protection_band * self.column("travel", joints),
+            band=self.protection_band * self.column("unit_scale", joints),
             effort=effort,
             no_load_speed=self.column("no_load_speed", joints),
             stall_torque=np.where(np.isfinite(stall), stall, effort),

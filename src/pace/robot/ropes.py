@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pace.robot import tree
+from pace.robot.model import tree
 from pace.robot.robot import Robot
 from pace.robot.settings import Rope
 

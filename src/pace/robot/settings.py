@@ -6,11 +6,11 @@ from typing import Annotated, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from pace.core.files import read_text, refuse_newer_format
+from pace.core.signals import Sweep
+from pace.core.yaml_file import MAX_YAML_BYTES, parse_yaml
 from pace.dynamics import MAX_SERVO_RATE, GainUnits, SharedMotors
 from pace.errors import InputError, explain
-from pace.files import read_text, refuse_newer_format
-from pace.signals import Sweep
-from pace.yaml_file import MAX_YAML_BYTES, parse_yaml
 
 FORMAT_VERSION: Final = 1
 # A guess that still carries the template's mark is not the user's statement.

@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from pace.errors import InputError, explain
-from pace.robot import tree
-from pace.robot.bare import physics_only
 from pace.robot.load import build_robot, load_robot
+from pace.robot.model import tree
+from pace.robot.model.stripped import physics_only
 from pace.robot.robot import Robot
 from pace.robot.settings import JointSettings, RobotSettings
 
@@ -70,13 +70,13 @@ def restore(content: Any) -> Robot:
     return replace(robot, joints=joints, files=(), model_sha256=taken.model_sha256, notices=(), source=taken.source)
 
 
-def from_its_file(carried: Robot) -> Robot | None:
+def from_its_file(embedded: Robot) -> Robot | None:
     """The robot as its file has it now, if that is still where it was and has the same model."""
     try:
-        robot = load_robot(carried.source) if carried.source else None
+        robot = load_robot(embedded.source) if embedded.source else None
     except (InputError, OSError):
         return None
-    return robot if robot and robot.model_sha256 == carried.model_sha256 else None
+    return robot if robot and robot.model_sha256 == embedded.model_sha256 else None
 
 
 def with_its_meshes(robot: Robot) -> Robot:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pace.arrays import Floats
-from pace.control import Limits, Servo
+from pace.actuator.servo import Limits, Servo
+from pace.actuator.terms import Values, acting, clock_rate
+from pace.core.arrays import Floats
 from pace.dynamics import DelayPosition, Simulation
 from pace.sim.transmission import ON_MOTORS
-from pace.terms import Values, acting, clock_rate
 
 
 class Actuators:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from pace.arrays import Floats, Ints
+from pace.actuator.terms import TERMS, Values, acting, clock_rate, stacked
+from pace.actuator.terms.imu import base_motion
+from pace.core.arrays import Floats, Ints
 from pace.sim.actuators import true_angle
 from pace.sim.model import MountedModel
 from pace.sim.simulator import Simulator
-from pace.terms import TERMS, Values, acting, clock_rate, stacked
-from pace.terms.imu import base_motion
 
 SAMPLE_PERIOD = 0.025  # s; the slopes are right for motion up to about 10 Hz, and fade out by 20
 LOBES = 3  # of the Lanczos kernel that filters the motion before it is sampled, and interpolates the slopes after

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from pydantic import ValidationError
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.errors import InputError, explain
 from pace.robot import Robot
+from pace.robot.guess.stable_gains import LIGHTEST_ROTOR, PLACEHOLDER_ERROR
 from pace.robot.settings import Excitation
-from pace.robot.stable_gains import LIGHTEST_ROTOR, PLACEHOLDER_ERROR
 
 HEAVIEST_ROTOR = 1.2e-3  # kg m² for each N m of the effort limit, of a highly geared drive
 
@@ -47,6 +47,6 @@ def drive_size(robot: Robot, joints: Sequence[str]) -> Floats:
 
     A drive with no credible limit is taken to reach it at one radian of error, as most legs' drives do.
     """
-    effort, kp, travel = (robot.column(name, joints) for name in ("effort_limit", "effective_kp", "travel"))
-    # A slide is a hinge with a lever of `travel`: its torque is force · travel, and its mass is inertia / travel².
-    return np.where(effort <= PLACEHOLDER_ERROR * kp * travel, effort, kp * travel) / travel
+    effort, kp, unit_scale = (robot.column(name, joints) for name in ("effort_limit", "effective_kp", "unit_scale"))
+    # A slide is a hinge with a lever of `unit_scale`: its torque is force · travel, and its mass is inertia / travel².
+    return np.where(effort <= PLACEHOLDER_ERROR * kp * unit_scale, effort, kp * unit_scale) / unit_scale

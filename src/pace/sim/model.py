@@ -10,13 +10,14 @@ from typing import Protocol
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats, Ints
-from pace.control import Limits
+from pace.actuator.servo import Limits
+from pace.actuator.terms import TERMS, LinkInertia, Values
+from pace.actuator.terms.imu import ACCEL, ANGULAR_ACCELERATION, GYRO
+from pace.core.arrays import Floats, Ints
 from pace.dynamics import DelayPosition, Dynamics, SharedMotors, Simulation
-from pace.robot import Robot, links, tree
+from pace.robot import Robot, links
+from pace.robot.model import tree
 from pace.sim.transmission import Transmission
-from pace.terms import TERMS, LinkInertia, Values
-from pace.terms.imu import ACCEL, ANGULAR_ACCELERATION, GYRO
 
 BASE_JOINT = "pace base"  # the name of the joint that a mount gives the base, if any
 
@@ -98,7 +99,7 @@ class MountedModel:
     ) -> Floats:
         """What the links alone need, for each row. In a closed loop this takes the linkage's ratios to be constant.
 
-        A base that an IMU moves needs its motion as `base`: see `pace.terms.imu`.
+        A base that an IMU moves needs its motion as `base`: see `pace.actuator.terms.imu`.
         """
         identity = np.eye(len(self.joints))
         ratios = self.place(np.tile(position.mean(axis=0), (len(identity), 1)), identity)[1]

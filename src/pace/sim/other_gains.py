@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pace.arrays import Floats, Mask
+from pace.actuator.terms import TERMS, strength
+from pace.core.arrays import Floats, Mask
 from pace.dynamics import Dynamics
 from pace.errors import Notice, listing
 from pace.robot import Robot
 from pace.sim.convert import with_delay_moved
-from pace.terms import TERMS, strength
 
 TOLERANCE = 0.01
 KD_SCALES = (0.5, 3.0)  # the least and the most that a drive is taken to run of the kd that it is given

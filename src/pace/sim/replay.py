@@ -10,16 +10,16 @@ from typing import Self
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, sliced
-from pace.control import pd_torque, protect
+from pace.actuator.servo import pd_torque, protect
+from pace.actuator.terms import Values, acting, clock_rate, in_effect, memory, stacked
+from pace.actuator.terms.imu import base_motion
+from pace.core.arrays import Floats, Ints, sliced
 from pace.dynamics import DelayPosition, Simulation
 from pace.errors import InputError
 from pace.sim.model import MountedModel
-from pace.sim.moved import MOVED_DOFS
+from pace.sim.mounts.moved import MOVED_DOFS
 from pace.sim.simulator import Simulator
 from pace.sim.transmission import Transmission
-from pace.terms import Values, acting, clock_rate, in_effect, memory, stacked
-from pace.terms.imu import base_motion
 
 # Far above any real joint, and far below the point where MuJoCo resets a whole robot. A limb that
 # diverges scores badly, and its neighbours never notice.
@@ -38,7 +38,7 @@ class CommandSequence:
     kp: Floats
     kd: Floats
     target_velocity: Floats | None = None
-    imu: Floats | None = None  # (ticks, 9) for a base that it moves: see `pace.terms.imu`
+    imu: Floats | None = None  # (ticks, 9) for a base that it moves: see `pace.actuator.terms.imu`
     effort: Floats | None = None  # the feed-forward torque
 
     def feed_forward(self, ticks: Ints) -> tuple[Floats | None, Floats | None]:

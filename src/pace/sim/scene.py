@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.dynamics import Simulation
 from pace.robot import Robot
-from pace.sim.ground import Ground, refuse_posture
 from pace.sim.model import MountedModel, build
-from pace.sim.stairs import Stairs
-from pace.sim.terrain import Terrain
+from pace.sim.mounts.ground import Ground, refuse_posture
+from pace.sim.terrain.stairs import Stairs
+from pace.sim.terrain.tiles import Terrain
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,16 +16,16 @@ from typing import Any
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask
-from pace.control import TargetShaper, torque_range
+from pace.actuator.servo import TargetShaper, torque_range
+from pace.actuator.terms import TERMS, Values, clock_rate, in_effect, stacked
+from pace.actuator.terms.rig import ClockScale
+from pace.core.arrays import Floats, Ints, Mask
 from pace.dynamics import DelayPosition
 from pace.sim.actuators import Actuators, true_angle
 from pace.sim.link_slopes import STEP, LinkSlopes, acts_on_links
 from pace.sim.model import MountedModel
 from pace.sim.replay import CommandSequence, history_ticks
 from pace.sim.simulator import Simulator
-from pace.terms import TERMS, Values, clock_rate, in_effect, stacked
-from pace.terms.rig import ClockScale
 
 MIN_SEGMENT = 32  # ticks; the servo runs on segments of a window side by side, each after its own history
 PRECISION = np.float32  # the slopes need only be near, and their arrays are the largest of a fit

@@ -12,15 +12,15 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from pace.arrays import Floats, Ints, Mask, sliced
+from pace.actuator.terms import TERMS, Values, acting, gear
+from pace.actuator.terms.imu import ACCEL, ANGULAR_ACCELERATION, GYRO
+from pace.core.arrays import Floats, Ints, Mask, sliced
 from pace.dynamics import DelayPosition
 from pace.robot import links
 from pace.sim.actuators import Actuators, true_angle
 from pace.sim.model import MountedModel
-from pace.sim.moved import MOVED_DOFS
+from pace.sim.mounts.moved import MOVED_DOFS
 from pace.sim.transmission import Field, Transmission, motor_sharing, set_gears
-from pace.terms import TERMS, Values, acting, gear
-from pace.terms.imu import ACCEL, ANGULAR_ACCELERATION, GYRO
 
 HOLDING = 1e3  # times its mass, the armature of a base that is held; far more would stall the solver
 _UPRIGHT = np.array([1.0, 0, 0, 0])
@@ -135,7 +135,7 @@ class Simulator:
             self._set_damping()
 
     def move_base(self, motion: Floats) -> None:
-        """For the next tick of a base that an IMU moves: see `pace.terms.imu`, and `pace.sim.moved`."""
+        """For the next tick of a base that an IMU moves: see `pace.actuator.terms.imu`, and `pace.sim.mounts.moved`."""
         self._qpos[:, :4], self._qvel[:, :3] = _UPRIGHT, motion[:, GYRO]
         self.force[:, :3] = self._model.dof_armature[0] * motion[:, ANGULAR_ACCELERATION]
         np.negative(motion[:, ACCEL], out=self._batch.expand("opt.gravity"))
@@ -171,7 +171,7 @@ class Simulator:
             np.clip(velocity, -speed, speed, out=velocity)
 
     def base_state(self) -> Floats:
-        """A free base's orientation, angular velocity and both accelerations, for `pace.sim.ropes.imu_readings`."""
+        """A free base's orientation, angular velocity and both accelerations, for `pace.sim.mounts.ropes.imu_readings`."""
         return np.concatenate([self.qpos[:, 3:7], self.qvel[:, 3:6], self.data("qacc")[:, :6]], axis=1)
 
     def forward(self, robots: Ints) -> None:

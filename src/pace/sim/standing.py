@@ -5,19 +5,20 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.dynamics import Simulation
 from pace.errors import InputError, listing
-from pace.robot import Robot, tree
-from pace.robot.soles import SOLE, has_flat_feet, sole_of
+from pace.robot import Robot
+from pace.robot.model import tree
+from pace.robot.model.soles import SOLE, has_flat_feet, sole_of
 from pace.sim.drives import with_drives
 from pace.sim.loop import plausible_armature
 from pace.sim.scene import Scene, make_scene
 from pace.sim.walking import WalkingBatch, World
 
 SECONDS, PERIOD = 5.0, 0.02
-LEAST_HEIGHT = 0.75  # of the stance
-MOST_SOLE_TILT = 0.05  # rad
+MIN_HEIGHT = 0.75  # of the stance
+MAX_SOLE_TILT = 0.05  # rad
 POINT_FEET_OFF_BALANCE = 0.03  # of the stance
 
 
@@ -52,7 +53,7 @@ def _stays_up(scene: Scene, if_soft: str) -> Standing:
     batch.place(np.arange(1), posture, np.array([[0, 0, scene.stance, 1, 0, 0, 0]]))
     for step in range(1, round(SECONDS / PERIOD) + 1):
         batch.step(posture)
-        if batch.fallen()[0] or batch.qpos[0, 2] < LEAST_HEIGHT * scene.stance or batch.contacts()[1][0]:
+        if batch.fallen()[0] or batch.qpos[0, 2] < MIN_HEIGHT * scene.stance or batch.contacts()[1][0]:
             weak = [name for name, share in zip(robot.driven, batch.saturated[0], strict=True) if share > 0.5]
             advice = f"{listing(weak, 4)} are at their effort limit" if weak else if_soft
             return Standing(False, f"in simulation it sinks or tips over after {step * PERIOD:.1f} s; {advice}")
@@ -76,7 +77,7 @@ def _balances(scene: Scene) -> Standing:
         return Standing(True, "its weight is over the line between its feet; only a policy can balance it")
     soles = [sole_of(model, data, leg.foot) for leg in legs]
     if (
-        max(_tilt(data, zero, leg.foot) for leg in legs) > MOST_SOLE_TILT
+        max(_tilt(data, zero, leg.foot) for leg in legs) > MAX_SOLE_TILT
         or np.ptp([each[:, 2].min() for each in soles]) > SOLE
     ):
         return Standing(False, "its soles are not flat on the ground; correct the posture")

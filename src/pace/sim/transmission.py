@@ -11,11 +11,11 @@ from typing import Self
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats, Ints
+from pace.actuator.terms import Gear, Values, gear
+from pace.actuator.terms.transmission import MotorSharing
+from pace.core.arrays import Floats, Ints
 from pace.dynamics import SharedMotors
-from pace.robot.bare import plain_defaults
-from pace.terms import Gear, Values, gear
-from pace.terms.transmission import MotorSharing
+from pace.robot.model.stripped import plain_defaults
 
 Field = Callable[[str], Floats]  # a model's array by its name, with a first axis of robots
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask
-from pace.control import DelayLine, protect
+from pace.actuator.servo import DelayLine, protect
+from pace.actuator.terms import Values
+from pace.core.arrays import Floats, Ints, Mask
 from pace.dynamics import DelayPosition, Simulation
-from pace.energy import copper_coefficients, copper_power, mechanical_power
 from pace.policy.spec import State
+from pace.robot.energy import copper_coefficients, copper_power, mechanical_power
 from pace.sim.scene import Scene
 from pace.sim.simulator import Simulator
 from pace.sim.transmission import Field
-from pace.terms import Values
 
 FALLEN_TILT = 1.0  # rad
 FALLEN_HEIGHT = 0.4  # of the stance

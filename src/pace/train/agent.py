@@ -8,7 +8,7 @@ from rsl_rl.models import MLPModel
 from tensordict import TensorDict
 from torch import Tensor
 
-from pace.train.presets import Preset
+from pace.task.presets import Preset
 
 FIRST_LEARNING_RATE = 1e-3
 FIRST_ACTIONS = 0.1  # of torch's own first weights in the last layer, so that a new policy holds its posture
@@ -24,8 +24,8 @@ class Rollout:
     mean: Tensor  # of the actions, before the exploration noise
     action: Tensor
     reward: Tensor
-    fell: Tensor  # 1 or 0
-    cut: Tensor
+    terminated: Tensor  # 1 or 0
+    truncated: Tensor
 
 
 class Agent:
@@ -62,8 +62,8 @@ class Agent:
     def judge(self, rollout: Rollout, gamma: float, lam: float) -> tuple[Tensor, Tensor]:
         """Each step's value, and its generalised advantage. An episode that was cut goes on at its last value."""
         values = self.critic.mlp(self.critic.obs_normalizer(rollout.observations["critic"]))[..., 0]
-        going = 1 - rollout.fell - rollout.cut
-        advantage = rollout.reward + gamma * (rollout.cut * values[:-1] + going * values[1:]) - values[:-1]
+        going = 1 - rollout.terminated - rollout.truncated
+        advantage = rollout.reward + gamma * (rollout.truncated * values[:-1] + going * values[1:]) - values[:-1]
         for step in reversed(range(len(advantage) - 1)):
             advantage[step] += gamma * lam * going[step] * advantage[step + 1]
         return values[:-1], advantage

@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
+from pace.core.files import write_bytes
 from pace.errors import InputError
-from pace.files import write_bytes
 from pace.robot import Robot
+from pace.task.presets import Preset
+from pace.task.scales import Scales
 from pace.train.learner import Learner
 from pace.train.migration import from_version_1, from_version_2
-from pace.train.presets import Preset
-from pace.train.task import Scales
 
 FORMAT_VERSION = 3
 _PROGRESS = ("iteration", "penalised", "velocity_error")

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
-from pace.files import write_bytes
+from pace.core.files import write_bytes
 from pace.policy.interface import plain_interface
 from pace.policy.policy import INPUT, OUTPUT, Metadata, joint_entries
 from pace.train.learner import Learner
@@ -37,8 +37,8 @@ def export(actor: Any, metadata: Metadata, path: Path) -> None:
     write_bytes(path, model.SerializeToString())
 
 
-def describe(learner: Learner, carried: dict[str, Any] | None, training: dict[str, Any]) -> Metadata:
-    """`carried` is the robot's snapshot."""
+def describe(learner: Learner, embedded: dict[str, Any] | None, training: dict[str, Any]) -> Metadata:
+    """`embedded` is the robot's snapshot."""
     robot, environment, fit = learner.setup.robot, learner.environment, next(iter(learner.setup.fits), None)
     interface = environment.spec.interface
     is_plain = interface in (plain_interface(robot.driven, sees_speed) for sees_speed in (True, False))
@@ -57,6 +57,6 @@ def describe(learner: Learner, carried: dict[str, Any] | None, training: dict[st
         firmware=(fit.made_from.get("firmware") if fit else "") or robot.firmware,
         dynamics_sha256=fit.sha256() if fit else None,
         dynamics=fit,
-        robot=carried,
+        robot=embedded,
         training=training,
     )

@@ -14,19 +14,19 @@ from typing import TYPE_CHECKING
 from threadpoolctl import threadpool_limits
 
 from pace import __version__
+from pace.core.outputs import working_in
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice, suggestion
-from pace.outputs import working_in
 from pace.policy.policy import Policy, load_policy
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
 from pace.sim.replay import worker_count
-from pace.train.presets import PRESETS, Preset
-from pace.train.task import choose_interface
+from pace.task.presets import PRESETS, Preset
+from pace.task.scales import choose_interface
 
 if TYPE_CHECKING:
-    from pace.train.begin import Request
+    from pace.train.make_learner import Request
 
 POLICY, CHECKPOINT, CURVES = "policy.onnx", "checkpoint.pt", "tensorboard"
 SAVE_PERIOD = 30.0  # s
@@ -103,7 +103,7 @@ def train(
         raise InputError("training needs torch and rsl-rl; install them with `pip install '.[train]'` in PACE's folder")
     with working_in(out):
         _refuse_other_policy(out)
-        from pace.train.begin import Request
+        from pace.train.make_learner import Request
 
         drives = (kp, kd, effort_limit)
         request = Request(robot, dynamics, settings, interface, seed, randomise, rough, start_from, drives, force)
@@ -133,25 +133,25 @@ def _run(
 ) -> Training:
     from torch.utils.tensorboard import SummaryWriter
 
-    from pace.train import checkpoint, exam
-    from pace.train.begin import begin
+    from pace.train import checkpoint, evaluation
     from pace.train.export import describe, export
+    from pace.train.make_learner import make_learner
 
-    learner, identity, seconds = begin(request, out / CHECKPOINT, threads)
+    learner, identity, seconds = make_learner(request, out / CHECKPOINT, threads)
     for notice in learner.setup.notices:
         on_notice(notice)
-    settings, carried = learner.preset, snapshot(learner.setup.robot)
+    settings, embedded = learner.preset, snapshot(learner.setup.robot)
     choices = {"preset": asdict(settings), "seed": request.seed, "randomise": request.randomise, "rough": request.rough}
-    most_seconds = 60 * minutes if minutes else math.inf
-    most_iterations = iterations or (math.inf if minutes else settings.iterations)
+    max_seconds = 60 * minutes if minutes else math.inf
+    max_iterations = iterations or (math.inf if minutes else settings.iterations)
     curves: dict[str, float] = {}
     shortcoming: str | None = None
     walks = False if settings.until_it_walks and not (minutes or iterations) else None
 
     def report(interrupted: bool = False) -> Training:
         left = min(
-            most_seconds - seconds,
-            (most_iterations - learner.iteration) * seconds / max(learner.iteration, 1) if seconds else math.inf,
+            max_seconds - seconds,
+            (max_iterations - learner.iteration) * seconds / max(learner.iteration, 1) if seconds else math.inf,
         )
         samples = learner.iteration * settings.environments * settings.steps
         return Training(learner.iteration, samples, seconds, max(left, 0), curves, interrupted, walks, shortcoming)
@@ -162,14 +162,14 @@ def _run(
         try:
             checkpoint.save(learner, identity, seconds, out / CHECKPOINT)
         finally:  # a disk that is too full for the checkpoint may still take the policy
-            export(learner.agent.actor, describe(learner, carried, choices | done), out / POLICY)
+            export(learner.agent.actor, describe(learner, embedded, choices | done), out / POLICY)
 
     writer = SummaryWriter(str(out / CURVES), purge_step=learner.iteration + 1, flush_secs=10)
     with closing(writer), _deferred_interrupt() as interrupted, threadpool_limits(1):
         started, saved = time.monotonic() - seconds, seconds
-        while seconds < most_seconds and learner.iteration < most_iterations and not interrupted.is_set():
-            if walks is not None and exam.is_due(learner):
-                shortcoming = exam.shortcoming(learner)
+        while seconds < max_seconds and learner.iteration < max_iterations and not interrupted.is_set():
+            if walks is not None and evaluation.is_due(learner):
+                shortcoming = evaluation.shortcoming(learner)
                 if walks := shortcoming is None:
                     break
             curves = learner.iterate()

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from pace.policy.interface import Interface
-from pace.train import rewards
+from pace.task import rewards
+from pace.task.config import Setup
+from pace.task.environment import Environment
+from pace.task.mirror import mirrors
+from pace.task.presets import Preset
+from pace.task.scales import Scales
 from pace.train.agent import Agent, Observation, Rollout
-from pace.train.conditions import Setup
-from pace.train.environment import Environment
-from pace.train.mirror import mirrors
-from pace.train.presets import Preset
-from pace.train.task import Scales
 from pace.train.update import Schedule, update, update_new_critic
 
 SMOOTHING = 0.1  # the weight of one iteration in the running velocity error
@@ -127,14 +127,14 @@ class Learner:
             actions.append((mean, action := mean + noise * torch.randn_like(mean)))
             step = self.environment.step(action.cpu().numpy().astype(float))
             reward = rewards.total(step.rewards, weights, self.preset.upright_reward)
-            reward[step.fell] = -self.preset.fall_cost
+            reward[step.terminated] = -self.preset.fall_cost
             self.observation = self.observe(self.environment)
             seen.append(self.observation)
-            outcomes.append((reward, step.fell, step.cut))
+            outcomes.append((reward, step.terminated, step.truncated))
             logged.append(
                 {f"reward/{name}": value for name, value in (step.rewards | {"total": reward}).items()}
                 | {"tracking/velocity_error": step.velocity_error, "tracking/yaw_error": step.yaw_error}
-                | {"tracking/falls_per_second": step.fell / self.environment.batch.period}
+                | {"tracking/falls_per_second": step.terminated / self.environment.batch.period}
             )
         rollout = Rollout(
             {name: torch.stack([each[name] for each in seen]) for name in self.observation},

@@ -8,8 +8,8 @@ from itertools import cycle, islice
 import torch
 from torch import Tensor
 
+from pace.task.presets import Preset
 from pace.train.agent import Agent, Rollout
-from pace.train.presets import Preset
 
 LEARNING_RATES = (1e-5, 1e-2)
 RATE_STEP = 1.5

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from pace.actuator.terms import TERMS
+from pace.core.files import atomic_write
 from pace.dynamics import Corrections, Dynamics, GainUnits
 from pace.errors import InputError, Notice
-from pace.files import atomic_write
 from pace.problem.imu import base_summary
 from pace.problem.match import match
 from pace.problem.score import Traces, rms, rms_by_joint, trace
@@ -17,7 +18,6 @@ from pace.record import Recording
 from pace.record.gains import Overrides, PerJoint
 from pace.robot import Robot
 from pace.sim.replay import worker_count
-from pace.terms import TERMS
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import json
 import sys
 from typing import Any
 
-from pace.deploy.plan import make_plan
 from pace.errors import InputError, UnsafeError
 from pace.policy.policy import DEMO_POLICY
 from pace.robot import load_robot
-from pace.robot.description import real_description
-from pace.robot.ros_control import (
+from pace.runtime.deployment.plan import make_plan
+from pace.runtime.description import real_description
+from pace.runtime.ros_control import (
     IMU_BROADCASTER,
     controller_parameters,
     require_stated_drives,

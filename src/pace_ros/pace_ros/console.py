@@ -11,9 +11,9 @@ from typing import Any
 from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
+from pace.runtime.terminal import Terminal, open_terminal
 from pace_ros import node as shared
 from pace_ros.node import Node
-from pace_ros.terminal import Terminal, open_terminal
 
 PERIOD = 0.025  # s
 HINT_TIME = 2.0  # s that a run waits for the heartbeat before the operator is told why

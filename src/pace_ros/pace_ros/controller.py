@@ -7,7 +7,7 @@ from typing import Any
 from pace_msgs.msg import Sample, Targets
 from std_srvs.srv import Trigger
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.errors import UnsafeError
 from pace.policy.policy import LIMITS
 from pace.robot import Robot

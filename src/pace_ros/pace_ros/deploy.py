@@ -10,16 +10,16 @@ from pace_msgs.msg import PolicyStep, Sample
 from std_msgs.msg import String
 
 from pace import __version__
-from pace.deploy import checks
-from pace.deploy.deployment import MOVING_COMMAND, Cycle, Deployment, Step
-from pace.deploy.judge import UNFINISHED
-from pace.deploy.plan import make_plan
-from pace.deploy.script import Script
-from pace.deploy.state_machine import REQUESTS
 from pace.errors import Notice, UnsafeError
-from pace.evaluate.deployed import STEP_TOPIC, STEP_TYPE
-from pace.record.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
-from pace.robot.ros_control import imu_topic
+from pace.record.io.bag.deployment import STEP_TOPIC, STEP_TYPE
+from pace.record.io.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
+from pace.runtime.deployment import checks
+from pace.runtime.deployment.deployment import MOVING_COMMAND, Cycle, Deployment, Step
+from pace.runtime.deployment.judge import UNFINISHED
+from pace.runtime.deployment.plan import make_plan
+from pace.runtime.deployment.script import Script
+from pace.runtime.deployment.state_machine import REQUESTS
+from pace.runtime.ros_control import imu_topic
 from pace.trust import caveats
 from pace_ros import node as shared
 from pace_ros import verdict
@@ -51,7 +51,7 @@ class Deploy:
         self._steps = node.ros.create_publisher(PolicyStep, "pace/step", 100)
         node.listen(shared.SIMULATOR_INFO, self.simulator.update, shared.LATCHED)
         node.listen(shared.CONSOLE_INFO, self.console.update, shared.LATCHED)
-        node.listen(shared.RECORDER_STATUS, self._hear_recorder)
+        node.listen(shared.RECORDER_STATUS, self._on_recorder)
         if self.plan.stage == "hil":
             node.listen(shared.LINK_STATUS, self.link.update)
             self._faults = node.ros.create_publisher(String, shared.FAULT, 10)
@@ -294,7 +294,7 @@ class Deploy:
         for fault in faults:
             self._faults.publish(String(data=fault))
 
-    def _hear_recorder(self, status: dict[str, Any]) -> None:
+    def _on_recorder(self, status: dict[str, Any]) -> None:
         if status["samples"] > self.recorder.get("samples", 0):
             self._recorded_at = self.node.clock()
         self.recorder = status

@@ -14,9 +14,9 @@ from rclpy.time import Time
 from std_msgs.msg import Bool
 
 from pace.errors import InputError
-from pace.robot.ros_control import controller_parameters, require_stated_drives, restrained
+from pace.runtime.law import CompiledLaw
+from pace.runtime.ros_control import controller_parameters, require_stated_drives, restrained
 from pace_ros import node as shared
-from pace_ros.compiled_law import CompiledLaw
 from pace_ros.node import best_effort, nanoseconds
 from pace_ros.simulated import Reading, Simulated
 
@@ -71,7 +71,7 @@ class EmulatedController:
         self._obey(targets)
         while newer := shared.take(self._targets):
             self._obey(targets := newer)
-        self._simulated.turns.hear_targets(targets)
+        self._simulated.turns.on_targets(targets)
 
     def _obey(self, targets: Any) -> None:
         names, now, stamp = targets.name, self._now, nanoseconds(targets.header.stamp)

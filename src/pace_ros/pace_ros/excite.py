@@ -13,13 +13,13 @@ from pace.errors import InputError, Notice, UnsafeError, listing
 from pace.excite.design import designed
 from pace.excite.plan import Segment, Signal, chosen_joints, scaled, standard_run
 from pace.excite.preview import Preview, preview
-from pace.excite.routine import Phase, Routine
-from pace.excite.safety_monitor import SafetyMonitor
-from pace.record.bag.notes import Info, SegmentNote
+from pace.record.io.bag.notes import Info, SegmentNote
 from pace.robot import Robot, load_robot
 from pace.robot.links import loaded, parse_payload
-from pace.robot.ros_control import confined, imu_topic, require_stated_drives, with_long_timeouts
 from pace.robot.snapshot import snapshot
+from pace.runtime.excitation.routine import Phase, Routine
+from pace.runtime.monitor import SafetyMonitor
+from pace.runtime.ros_control import confined, imu_topic, require_stated_drives, with_long_timeouts
 from pace_ros import node as shared
 from pace_ros.controller import require_unclamped_commands
 from pace_ros.links import LINKS, PaceLink
@@ -61,7 +61,7 @@ class ExcitationNode:
         self.link = LINKS[controller](node, self.robot)
         node.listen(shared.SIMULATOR_INFO, self.simulator.update, shared.LATCHED)
         node.listen(shared.CONSOLE_INFO, self.console.update, shared.LATCHED)
-        node.listen(shared.RECORDER_STATUS, self._hear_recorder)
+        node.listen(shared.RECORDER_STATUS, self._on_recorder)
         node.serve("pace/arm", lambda: self._answer("arm"))
         node.serve("pace/confirm", lambda: self._answer("confirm"))
         node.serve("pace/stop", self._stop)
@@ -82,7 +82,7 @@ class ExcitationNode:
             seen.prediction,
             solid=not self.simulator,
         )
-        node.ros.create_subscription(Imu, imu_topic(self.robot), self._hear_imu, best_effort(1))
+        node.ros.create_subscription(Imu, imu_topic(self.robot), self._on_imu, best_effort(1))
         node.wind_down = lambda: setattr(self, "stopped", shared.NODE_ENDED)
         node.timer(STATUS_PERIOD, self._report)
         ticks = node.timer(1 / self.robot.excitation.rate, self._tick)
@@ -214,15 +214,15 @@ class ExcitationNode:
         question = phase.question if self.confirm == "operator" else ""
         self._status({"phase": phase.name, "text": phase.text, "question": question})
 
-    def _hear_recorder(self, status: dict[str, Any]) -> None:
+    def _on_recorder(self, status: dict[str, Any]) -> None:
         self.recorder = status
         if self.link.monitor:
-            self.link.monitor.hear_recorder(self.node.clock(), status["samples"], status["error"])
+            self.link.monitor.on_recorder(self.node.clock(), status["samples"], status["error"])
 
-    def _hear_imu(self, imu: Any) -> None:
+    def _on_imu(self, imu: Any) -> None:
         assert self.link.monitor is not None
         vectors = (np.array([each.x, each.y, each.z]) for each in (imu.angular_velocity, imu.linear_acceleration))
-        self.link.monitor.hear_imu(self.node.clock(), *vectors)
+        self.link.monitor.on_imu(self.node.clock(), *vectors)
 
     def _answer(self, question: str) -> tuple[bool, str]:
         if self.routine and self.routine.answer(question):

@@ -5,11 +5,11 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
+from pace.core.outputs import working_in
 from pace.errors import InputError
 from pace.fit import fit
 from pace.fit.progress import Progress
-from pace.outputs import working_in
-from pace.problem.carried import robot_for
+from pace.problem.embedded import robot_for
 from pace.record import read_recording
 from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out, save_fit
 from pace_ros import node as shared

@@ -4,8 +4,8 @@ import math
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
-from pace.deploy.deployment import Deployment
-from pace.deploy.plan import Plan
+from pace.runtime.deployment.deployment import Deployment
+from pace.runtime.deployment.plan import Plan
 from pace_ros.node import Node
 
 PERIOD = 1.0  # s; a change of level or mode is published at once

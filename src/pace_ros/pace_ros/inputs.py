@@ -8,11 +8,11 @@ from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu, Joy
 
-from pace.arrays import Floats
-from pace.deploy import sensors
-from pace.deploy.deployment import Deployment
+from pace.core.arrays import Floats
 from pace.robot import Robot
-from pace.robot.ros_control import imu_topic
+from pace.runtime.deployment import sensors
+from pace.runtime.deployment.deployment import Deployment
+from pace.runtime.ros_control import imu_topic
 from pace_ros.node import Mailbox, Node, best_effort, nanoseconds
 
 TWISTS = {"geometry_msgs/msg/Twist": Twist, "geometry_msgs/msg/TwistStamped": TwistStamped}
@@ -30,7 +30,7 @@ class Inputs:
         self._twist_topic = node.ros.resolve_topic_name(robot.ros.twist_topic)
         self._twist: Mailbox | None = None
         self._twist_type = ""
-        node.ros.create_subscription(Joy, robot.ros.gamepad_topic, self._hear_gamepad, best_effort(8))
+        node.ros.create_subscription(Joy, robot.ros.gamepad_topic, self._on_gamepad, best_effort(8))
 
     def read(self, now: float) -> None:
         """Take the newest of each."""
@@ -39,14 +39,14 @@ class Inputs:
             orientation = None if imu.orientation_covariance[0] == -1 else _quaternion(imu.orientation)
             vectors = map(_vector, (imu.angular_velocity, imu.linear_acceleration))
             stamp = nanoseconds(imu.header.stamp)
-            deployment.sensors.hear_imu(now, sensors.Imu(stamp, imu.header.frame_id, orientation, *vectors))
+            deployment.sensors.on_imu(now, sensors.Imu(stamp, imu.header.frame_id, orientation, *vectors))
         if odometry := self._odometry():
             stamp, motion = nanoseconds(odometry.header.stamp), _vector(odometry.twist.twist.linear)
             orientation = _quaternion(odometry.pose.pose.orientation)
-            deployment.sensors.hear_odometry(now, sensors.Odometry(stamp, odometry.child_frame_id, orientation, motion))
+            deployment.sensors.on_odometry(now, sensors.Odometry(stamp, odometry.child_frame_id, orientation, motion))
         if self._twist and (message := self._twist()):
             twist = getattr(message, "twist", message)
-            deployment.steering.hear_twist(now, (twist.linear.x, twist.linear.y, twist.angular.z))
+            deployment.steering.on_twist(now, (twist.linear.x, twist.linear.y, twist.angular.z))
 
     def follow_twist(self) -> None:
         """A node cannot subscribe to one topic with two types, so it takes the type that is being published."""
@@ -56,8 +56,8 @@ class Inputs:
                 self._twist.close()
             self._twist, self._twist_type = self._node.mailbox(TWISTS[kind], self._twist_topic), kind
 
-    def _hear_gamepad(self, joy: Any) -> None:
-        for name in self._deployment.steering.hear_gamepad(self._node.clock(), joy.axes, joy.buttons):
+    def _on_gamepad(self, joy: Any) -> None:
+        for name in self._deployment.steering.on_gamepad(self._node.clock(), joy.axes, joy.buttons):
             done, why = self._request(name)
             if not done:
                 self._node.log.warning(why)

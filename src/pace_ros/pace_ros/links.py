@@ -8,14 +8,14 @@ from pace_msgs.msg import Sample
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64MultiArray
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.errors import InputError, Notice
-from pace.excite.routine import Setpoint
-from pace.excite.safety_monitor import SafetyMonitor
-from pace.record.bag.notes import SAMPLE_TOPIC
-from pace.record.bag.samples import SAMPLE_TYPE
-from pace.record.bag.write import STATE_TOPIC, TARGET_TOPIC
+from pace.record.io.bag.notes import SAMPLE_TOPIC
+from pace.record.io.bag.samples import SAMPLE_TYPE
+from pace.record.io.bag.write import STATE_TOPIC, TARGET_TOPIC
 from pace.robot import Robot
+from pace.runtime.excitation.routine import Setpoint
+from pace.runtime.monitor import SafetyMonitor
 from pace_ros.clock import steady_stamp
 from pace_ros.controller import Controller
 from pace_ros.node import HEARTBEAT, Node, best_effort, nanoseconds, to_stamp
@@ -77,7 +77,7 @@ class PaceLink(Link):
         if self.monitor and sample.name == self.joints:
             position, velocity = np.array(sample.position), np.array(sample.velocity)
             self.monitor.sense(self.node.clock(), nanoseconds(sample.header.stamp), position, velocity)
-            self.monitor.hear_controller(sample)
+            self.monitor.on_controller(sample)
 
     def send(self, demand: Setpoint) -> None:
         stamp, scale = to_stamp(self.stamp()), demand.gain_scale
@@ -101,7 +101,7 @@ class TopicLink(Link):
         self._fresh: dict[str, tuple[float, float]] = {}
         self._heartbeat = -np.inf
         node.ros.create_subscription(JointState, robot.ros.state_topic, self._hear, best_effort(4))
-        node.ros.create_subscription(Bool, HEARTBEAT, self._hear_heartbeat, best_effort(4))
+        node.ros.create_subscription(Bool, HEARTBEAT, self._on_heartbeat, best_effort(4))
         node.log.warning(LOST_GUARDS)
 
     def connect(self) -> None:
@@ -113,7 +113,7 @@ class TopicLink(Link):
         self.node.log.info(f"waiting for a subscriber to {self.node.ros.resolve_topic_name(self.command_topic)}")
         self.node.spin_until(lambda: self.node.interrupted or self._commands.get_subscription_count())
 
-    def _hear_heartbeat(self, run: Any) -> None:
+    def _on_heartbeat(self, run: Any) -> None:
         self._heartbeat = self.node.clock() if run.data else -np.inf
         if self.monitor and not run.data:
             self.monitor.may_run = False

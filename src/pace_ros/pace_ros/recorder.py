@@ -9,11 +9,11 @@ from typing import Any
 from rclpy.serialization import serialize_message
 from std_msgs.msg import String
 
+from pace.core.files import require_writable_folder
 from pace.errors import InputError
-from pace.files import require_writable_folder
-from pace.record.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
-from pace.record.bag.live import DiskWatch, Storage
-from pace.record.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
+from pace.record.io.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
+from pace.record.io.bag.live import DiskWatch, Storage
+from pace.record.io.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
 from pace_ros import node as shared
 from pace_ros.clock import steady_stamp
 from pace_ros.node import Node, best_effort, polled
@@ -44,7 +44,7 @@ class Recorder:
         node.listen(shared.INFO, self._open, shared.LATCHED)
         self._simulator: dict[str, Any] = {}
         node.listen(shared.SIMULATOR_INFO, self._simulator.update, shared.LATCHED)
-        node.listen(shared.STATUS, self._hear_run)
+        node.listen(shared.STATUS, self._on_run)
         node.timer(STATUS_PERIOD, self._report)
 
     def run(self) -> int:
@@ -74,7 +74,7 @@ class Recorder:
             raise InputError(self._error)
         return 0
 
-    def _hear_run(self, _: dict[str, Any]) -> None:
+    def _on_run(self, _: dict[str, Any]) -> None:
         """A simulation waits for a run that is slow, and so does this node."""
         self._patience = max(PATIENCE, 2 * (self._simulator.get("patience") or 0))
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from pace.deploy import checks
-from pace.deploy.judge import UNFINISHED
-from pace.deploy.plan import make_plan
 from pace.errors import UnsafeError
 from pace.excite.plan import Segment, scaled
 from pace.excite.preview import Preview
+from pace.runtime.deployment import checks
+from pace.runtime.deployment.judge import UNFINISHED
+from pace.runtime.deployment.plan import make_plan
 from pace_ros import node as shared
 from pace_ros import verdict
 from pace_ros.excite import ExcitationNode

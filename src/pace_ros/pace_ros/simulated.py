@@ -14,28 +14,29 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu
 from std_msgs.msg import String
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.dynamics import Dynamics, Parameter, load_dynamics
 from pace.errors import InputError, UnsafeError
 from pace.policy import load_policy
 from pace.policy.policy import Metadata
 from pace.policy.transfer_record import as_deployed, ladder_of
-from pace.robot import Robot, tree
+from pace.robot import Robot
 from pace.robot.links import loaded, parse_payload
 from pace.robot.load import DEMO_DYNAMICS, load_robot
-from pace.robot.ros_control import confined
+from pace.robot.model import tree
+from pace.runtime.drivers.simulated.faults import FaultyRobot
+from pace.runtime.drivers.simulated.link import IMPAIRMENTS, LossyLink
+from pace.runtime.drivers.simulated.robot import Body
+from pace.runtime.drivers.simulated.sensor_model import USUAL, ImuReading, draw_sensors
+from pace.runtime.ros_control import confined
 from pace.sim.convert import with_delay_moved
-from pace.sim.faults import FaultyRobot
-from pace.sim.link import IMPAIRMENTS, LossyLink
-from pace.sim.live import Body
-from pace.sim.sensor_model import USUAL, ImuReading, draw_sensors
 from pace_ros import node as shared
 from pace_ros.clock import steady_stamp
 from pace_ros.node import Node, nanoseconds, to_stamp
 from pace_ros.turns import Turns
 
 BODY_RATE = {True: 200.0, False: 50.0}  # Hz of the IMU and odometry: for a base that moves, and for a clamped one
-MOST_CATCHING_UP = 0.05  # s; after a longer stall the simulated time falls behind instead
+MAX_CATCHING_UP = 0.05  # s; after a longer stall the simulated time falls behind instead
 LONGEST_BURST = 0.02  # s of catching up at a time, in which no heartbeat is heard
 LONGEST_TRIP = 2.0  # s that a round trip is measured up to
 STATUS_PERIOD = 0.25  # s
@@ -103,7 +104,7 @@ class Simulated:
         def catch_up() -> None:
             nonlocal due
             now, end = steady_stamp(), time.monotonic() + LONGEST_BURST
-            due = max(due, now - round(MOST_CATCHING_UP * 1e9))
+            due = max(due, now - round(MAX_CATCHING_UP * 1e9))
             while due <= now and time.monotonic() < end and self.turns.may_step():
                 stamp = due if self.realtime else began + round(self.time * 1e9)
                 step(to_stamp(stamp))

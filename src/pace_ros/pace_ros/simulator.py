@@ -58,7 +58,7 @@ def serve_plugin_in_lockstep(robot: Simulated) -> None:
     if robot.robot.ros.controller == "pace":  # a stock controller goes by the wall clock
         name = robot.robot.ros.controller_name or "pace_controller"
         samples = robot.node.mailbox(Sample, f"{name}/sample")
-        robot.node.ros.create_subscription(Targets, f"{name}/targets", robot.turns.hear_targets, best_effort(16))
+        robot.node.ros.create_subscription(Targets, f"{name}/targets", robot.turns.on_targets, best_effort(16))
         robot.turns.controller_is_damping = lambda: bool((sample := samples()) and sample.state == "damping")
         robot.turns.wait_for_nodes(proceed)
 
@@ -87,7 +87,7 @@ def serve_joint_states(robot: Simulated) -> None:
         given = robot.by_name(message.name, message.position)
         np.copyto(target, given, where=np.isfinite(given))
         if not robot.realtime:
-            robot.turns.hear_plain_targets()
+            robot.turns.on_plain_targets()
 
     def step(stamp: Any) -> None:
         for reading in robot.sense(stamp):

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pace.record.bag.live import McapStorage, Storage
+from pace.record.io.bag.live import McapStorage, Storage
 
 _PRIMITIVES = {"double": "float64", "float": "float32", "boolean": "bool", "octet": "byte"}
 

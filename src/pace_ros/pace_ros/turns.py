@@ -7,7 +7,7 @@ from typing import Any
 from std_msgs.msg import Bool
 
 from pace.robot import Robot
-from pace.sim.link import Lockstep
+from pace.runtime.drivers.simulated.link import Lockstep
 from pace_ros import node as shared
 from pace_ros.node import Node, best_effort, nanoseconds
 
@@ -40,11 +40,11 @@ class Turns:
         node.ros.create_subscription(
             Bool, shared.HEARTBEAT, lambda run: self._hear("console", heartbeat_due, not run.data), best_effort(1)
         )
-        node.listen(shared.STATUS, self._hear_run, 1)
+        node.listen(shared.STATUS, self._on_run, 1)
         node.listen(shared.RECORDER_STATUS, lambda said: self._hear("recorder", STATUS_DUE, "closed" in said), 1)
         node.timer(LOOKING_PERIOD, proceed)
 
-    def hear_targets(self, targets: Any) -> None:
+    def on_targets(self, targets: Any) -> None:
         """For pace_controller's. A policy's carry the stamp of the reading that they answer."""
         if self.patience is None:
             return
@@ -56,11 +56,11 @@ class Turns:
         else:
             self._hear("targets", TARGETS_DUE, ended=targets.stop)
 
-    def hear_plain_targets(self) -> None:
+    def on_plain_targets(self) -> None:
         """Their bag says only when they were sent, so they must act at once."""
         self._hear("targets", 1 / self._robot.excitation.rate, ended=False)
 
-    def _hear_run(self, status: dict[str, Any]) -> None:
+    def _on_run(self, status: dict[str, Any]) -> None:
         if ended := status.get("phase") == "end":
             self._lockstep.release("targets")
         self._hear("run", STATUS_DUE, ended)

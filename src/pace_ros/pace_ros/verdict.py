@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pace.deploy import judge
-from pace.deploy.deployment import Deployment
-from pace.deploy.ladder import Check
-from pace.deploy.plan import Plan
 from pace.errors import InputError, Notice
+from pace.runtime.deployment import judge
+from pace.runtime.deployment.deployment import Deployment
+from pace.runtime.deployment.plan import Plan
+from pace.runtime.ladder import Check
 from pace_ros import node as shared
 from pace_ros.node import Node
 
@@ -24,8 +24,8 @@ def of_walk(
     rate: float,
     link: Mapping[str, Any],
 ) -> Findings:
-    from pace.evaluate.deployed import read_deployed
     from pace.evaluate.sim_to_real import compare_with_simulation
+    from pace.record.io.bag.deployment import read_deployed
 
     found = [judge.ending(reason), Check(name="walks", passed=walked, text="it did" if walked else "it never did")]
     figures: dict[str, Any] = {}

@@ -13,7 +13,7 @@ from pace_msgs.msg import DriveCommand, Sample, Targets
 from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Bool
 
-from pace.record.bag.live import McapStorage
+from pace.record.io.bag.live import McapStorage
 from pace.robot.load import DEMO_DYNAMICS
 from pace_ros.storage import definition
 from support import urdfs

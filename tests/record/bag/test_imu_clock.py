@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from pace.record.bag.decode import FieldPath
-from pace.record.bag.imus import ImuStream
+from pace.record.io.bag.decode import FieldPath
+from pace.record.io.bag.imus import ImuStream
 
 RATE = 200
 

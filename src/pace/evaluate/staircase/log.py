@@ -11,10 +11,10 @@ from typing import IO, Any
 
 from pydantic import ValidationError
 
+from pace.core.files import read_text, refuse_newer_format
+from pace.core.outputs import locked
 from pace.errors import InputError, explain
 from pace.evaluate.staircase.study import FORMAT_VERSION, Study, Trial
-from pace.files import read_text, refuse_newer_format
-from pace.outputs import locked
 
 NAME = "trials.jsonl"
 

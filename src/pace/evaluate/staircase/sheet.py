@@ -6,11 +6,11 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pace.core.files import read_text
+from pace.core.tables import DELIMITERS, possible_headers
 from pace.errors import InputError
 from pace.evaluate.staircase.order import number_in
 from pace.evaluate.staircase.study import Trial
-from pace.files import read_text
-from pace.tables import DELIMITERS, possible_headers
 
 HEADINGS = {
     "level": ("level", "difficulty"),

@@ -8,21 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
-from pace.arrays import Floats, Mask
+from pace.core.arrays import Floats, Mask
+from pace.core.files import sha256
 from pace.dynamics import load_dynamics
 from pace.errors import InputError
 from pace.evaluate.staircase.plan import Turn
 from pace.evaluate.staircase.study import Level, Study
-from pace.evaluate.walk import make_batch, standing, walk
-from pace.files import sha256
 from pace.policy import load_policy
 from pace.robot.snapshot import restore
-from pace.sim.terrain import make_step
+from pace.sim.terrain.tiles import make_step
+from pace.task.rollout import make_batch, standing, walk
 from pace.trust import caveats
 
 BATCH = 10  # trials that are simulated at once
 CRUISE = 0.5  # m/s
-LEAST_SHARE = 0.8  # of the commanded speed
+MIN_SHARE = 0.8  # of the commanded speed
 PUSH_TIME = 0.1  # s
 RUN_UP, BEYOND = (0.6, 1.0), 0.6  # m before the step, and past it
 FRICTION, PAYLOAD = (0.5, 1.1), (0, 0.1)  # the second, of the mass
@@ -100,4 +100,4 @@ class SimulatedTrials:
         if task == "step":
             return np.asarray((upright & (log["place"][..., 0] > edge + BEYOND)).any(axis=1))
         speed = log["velocity"][:, min(round(1 / batch.period), steps // 2) :, 0].mean(axis=1)
-        return np.asarray(upright[:, -1] & ((speed >= LEAST_SHARE * size) | (task == "push")))
+        return np.asarray(upright[:, -1] & ((speed >= MIN_SHARE * size) | (task == "push")))

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask
+from pace.core.arrays import Floats, Ints, Mask
 from pace.fit.diagnose.hypothesis import PRICE, Context, cost
 from pace.fit.inverse_dynamics import InverseDynamics, Solution
 from pace.problem.match import past_limits

@@ -9,14 +9,14 @@ from typing import Self
 
 import numpy as np
 
-from pace.arrays import Floats, Mask
+from pace.actuator.terms import Values, acting
+from pace.core.arrays import Floats, Mask
 from pace.dynamics import Corrections
 from pace.fit.diagnose.drive import KNOWN_MASS, beyond_belief
-from pace.fit.diagnose.hypothesis import PRICE, Context, Hypothesis, Trial, sizes
+from pace.fit.diagnose.hypothesis import PRICE, Context, Correction, Hypothesis, sizes
 from pace.fit.inverse_dynamics import InverseDynamics
-from pace.robot import tree
+from pace.robot.model import tree
 from pace.sim.model import MountedModel
-from pace.terms import Values, acting
 
 
 def with_gravity(regression: InverseDynamics, gravity: Floats) -> Floats:
@@ -75,8 +75,8 @@ class LinkMass(Hypothesis):
         if context.problem.has_known_mass:
             return
         regression, count = context.regression, len(context.joints)
-        (shared,), alike = regression.regress(regression.links[..., None])
-        found = [cls(context, np.ones(count, dtype=bool), alike.misfit, 2 * PRICE, np.full(count, 1 + shared))]
+        (shared,), common = regression.regress(regression.links[..., None])
+        found = [cls(context, np.ones(count, dtype=bool), common.misfit, 2 * PRICE, np.full(count, 1 + shared))]
         of_link = _torque_of_each_link(context)
         scale = _scale_by_limb(context, of_link)
         if (columns := beyond_belief(scale)).any():
@@ -100,12 +100,12 @@ class LinkMass(Hypothesis):
     def _whole_limbs(self) -> Mask:
         return ~self.context.in_limbs_of(~self.columns)
 
-    def trial(self) -> Trial:
+    def correction(self) -> Correction:
         """Single links are refined by their scale, and whole limbs by their drives' strength, which acts alike."""
         joints, whole = self.context.joints, self._whole_limbs
         held = whole | ~self.columns | (self.scale < 0.45) | (self.scale > 2.3)  # or outside the term's bounds
         masses = {f"mass_scale:{joints[at]}": float(self.scale[at]) for at in np.flatnonzero(held)}
-        return Trial(fix=masses | {f"torque_scale:{name}": 1.0 for name in self.context.names(~whole)})
+        return Correction(fix=masses | {f"torque_scale:{name}": 1.0 for name in self.context.names(~whole)})
 
     def refined(self, values: Values) -> Self | None:
         weaker = np.median(values["torque_scale"][self._whole_limbs]) if self._whole_limbs.any() else 1.0
@@ -116,8 +116,8 @@ class LinkMass(Hypothesis):
         return f"What {self.subject} moves weighs {sizes(self.scale[self.columns])} times as much as in the model."
 
     def advice(self) -> str:
-        alike = " Other gains would move the same. " + KNOWN_MASS if self._whole_limbs.any() else ""
-        return f"Weigh the links, look for anything fixed to them, and correct the model.{alike}"
+        common = " Other gains would move the same. " + KNOWN_MASS if self._whole_limbs.any() else ""
+        return f"Weigh the links, look for anything fixed to them, and correct the model.{common}"
 
     def flags(self) -> list[str]:
         if len(np.unique(self.scale)) == 1:
@@ -170,8 +170,8 @@ class BaseOrientation(Hypothesis):
         roll, pitch = (np.where(np.abs(angles - nearest) <= square, nearest, angles) + 0.0).tolist()
         return abs(roll) if roll == -np.pi else roll, pitch, 0.0
 
-    def trial(self) -> Trial:
-        return Trial(Corrections(base_rpy=self._rpy()))
+    def correction(self) -> Correction:
+        return Correction(Corrections(base_rpy=self._rpy()))
 
     def refined(self, values: Values) -> Self | None:
         hung = tree.rotation(tree.quaternion(self._rpy())).T @ self.context.problem.robot.model.opt.gravity

@@ -7,17 +7,17 @@ from typing import TypeVar
 
 import numpy as np
 
-from pace.arrays import Floats, Mask
-from pace.diagnostics import diagnostic
+from pace.actuator.terms import PAPER_TERMS
+from pace.core.arrays import Floats, Mask
+from pace.core.diagnostics import diagnostic
 from pace.dynamics import Cause
 from pace.errors import InputError, Notice
 from pace.fit.diagnose import CAUSES
-from pace.fit.diagnose.hypothesis import Context, Hypothesis, Statement, Trial, cost
+from pace.fit.diagnose.hypothesis import Context, Correction, Hypothesis, Statement, cost
+from pace.fit.diagnose.refits import Finding, Refits, Score, plain_fitter, restated, size
 from pace.fit.diagnose.stretches import Stretches
-from pace.fit.diagnose.trials import Finding, Score, Trials, plain_fitter, restated, size
 from pace.fit.fitter import Fitted, Fitter
 from pace.problem.match import Problem
-from pace.terms import PAPER_TERMS
 
 # By how many times a hypothesis must lower the error. A real robot never fits exactly, and its links' masses may be a
 # third off, so one with a size to adjust must gain more, unless the fit is bad in any case.
@@ -50,7 +50,7 @@ class Diagnosis:
         if self._stretches:
             self.problem = _without(problem, self._stretches, fitter)
             self._context = Context.of(self.problem, statement)
-        self._trials = Trials(self.problem, fitter)
+        self._trials = Refits(self.problem, fitter)
 
     @cached_property
     def _hypotheses(self) -> list[Hypothesis]:
@@ -181,7 +181,7 @@ def _without(problem: Problem, found: Sequence[Stretches], fitter: Fitter) -> Pr
     )
     recordings, notices = merged.left_out()
     try:
-        rest = restated(problem, Trial(recordings=recordings))
+        rest = restated(problem, Correction(recordings=recordings))
         plain_fitter(fitter, (), {}).search(rest)
     except InputError:
         return problem

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from pace.arrays import Floats, Mask
+from pace.actuator.terms import Values
+from pace.core.arrays import Floats, Mask
 from pace.dynamics import Corrections
-from pace.fit.diagnose.hypothesis import GROSS, PRICE, Context, Hypothesis, Trial, assignments, sizes
+from pace.fit.diagnose.hypothesis import GROSS, PRICE, Context, Correction, Hypothesis, assignments, sizes
 from pace.fit.inverse_dynamics import ARMATURE, DAMPING, FRICTION
-from pace.terms import Values
 
 KNOWN_MASS = "To tell the two apart, record again with a known mass on each foot, and add --loaded REC --payload KG."
 
@@ -38,10 +38,10 @@ class Gains(Hypothesis):
         plain = free.solve()
         candidates = [(ones, plain, 0.0)]
         if not context.problem.has_known_mass:
-            (shared,), alike = free.regress(free.links[..., None])
+            (shared,), common = free.regress(free.links[..., None])
             apart = free.with_regressor(free.links).solve()
             own = (np.log(plain.misfit / apart.misfit) > 2 * PRICE) * apart.values[:, -1]
-            candidates += [((1 + shared) * ones, alike, PRICE)]
+            candidates += [((1 + shared) * ones, common, PRICE)]
             candidates += [(1 + own, free.solve(free.links * (1 + own[:, None])), 1.5 * PRICE * np.count_nonzero(own))]
         found, stated_kd = [], np.median(free.signals.kd[..., 0], axis=1)
         for heavier, solution, price in candidates:
@@ -72,10 +72,10 @@ class Gains(Hypothesis):
                 context, columns, context.stated.misfit, PRICE, kp, kp * np.where(damped, values.get("kd_scale", 1), 1)
             )
 
-    def trial(self) -> Trial:
+    def correction(self) -> Correction:
         kp, kd = (dict(zip(self.context.joints, each.tolist(), strict=True)) for each in (self.kp, self.kd))
         others = {f"torque_scale:{name}": 1.0 for name in self.context.names(self.kp == 1)}
-        return Trial(Corrections(kp_scale=kp, kd_scale=kd), fix=others)
+        return Correction(Corrections(kp_scale=kp, kd_scale=kd), fix=others)
 
     def refined(self, values: Values) -> Self | None:
         scale = values["torque_scale"]
@@ -91,8 +91,8 @@ class Gains(Hypothesis):
         return f"The drive of {self.subject} ran {', and '.join(ran)}."
 
     def advice(self) -> str:
-        alike = " Links of another mass would move the same. " + KNOWN_MASS if (self.kp != 1).any() else ""
-        return f"Read the gains back from the drives: these are estimates, and kd looks like damping.{alike}"
+        common = " Links of another mass would move the same. " + KNOWN_MASS if (self.kp != 1).any() else ""
+        return f"Read the gains back from the drives: these are estimates, and kd looks like damping.{common}"
 
     def flags(self) -> list[str]:
         context, found = self.context, []
@@ -146,8 +146,8 @@ class Saturation(Hypothesis):
         before, after = (each.drive.std(axis=1).clip(1e-9) for each in (whole, limited))
         return np.asarray(limited.at_each_delay()[0] * before / after)
 
-    def trial(self) -> Trial:
-        return Trial(effort_limit=self.effort.clip(max=1e6))
+    def correction(self) -> Correction:
+        return Correction(effort_limit=self.effort.clip(max=1e6))
 
     def claim(self) -> str:
         stated = self.context.problem.mounted.limits.effort[self.columns]

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.errors import InputError
 from pace.fit.diagnose.hypothesis import GROSS, PRICE, Context, Hypothesis, sizes
 from pace.fit.inverse_dynamics import MIN_MISFIT, OFFSET

@@ -8,7 +8,8 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from pace.arrays import Floats, Ints, Mask
+from pace.actuator.terms import Values
+from pace.core.arrays import Floats, Ints, Mask
 from pace.dynamics import Cause, Corrections
 from pace.errors import listing
 from pace.fit.diagnose.outliers import Outliers, set_apart
@@ -17,7 +18,6 @@ from pace.problem.match import Problem, past_limits
 from pace.record import Recording
 from pace.record.columns import spelled_as
 from pace.record.gains import Overrides
-from pace.terms import Values
 
 # Costs are sums over joints of the logarithm of the misfit: 0.2 asks for 18 % less on one joint.
 PRICE = 0.2  # of each thing that a hypothesis changes
@@ -130,7 +130,7 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Correction:
     """How the fit's input changes under a hypothesis."""
 
     corrections: Corrections = Corrections()  # noqa: RUF009 (it is frozen)
@@ -167,7 +167,7 @@ class Hypothesis:
         """Without the parts of it that another hypothesis explains better. None if that leaves nothing."""
         return self
 
-    def trial(self) -> Trial | None:
+    def correction(self) -> Correction | None:
         """None if no replay can show it."""
         return None
 

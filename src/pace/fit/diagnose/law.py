@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from pace.arrays import Floats, interpolate, latest
+from pace.core.arrays import Floats, interpolate, latest
 from pace.dynamics import Corrections
 from pace.fit.diagnose.body import with_gravity
-from pace.fit.diagnose.hypothesis import PRICE, Context, Hypothesis, Trial, sizes
+from pace.fit.diagnose.hypothesis import PRICE, Context, Correction, Hypothesis, sizes
 from pace.fit.inverse_dynamics import EARLINESS, OFFSET
 from pace.record.recording import Commands
 
@@ -44,8 +44,8 @@ class VelocityTarget(_Unlogged):
             solution = context.regression.driven_by(replace(signals, aim=aim)).solve()
             yield cls(context, signals.kd.max(axis=(1, 2)) > 0, solution.misfit, PRICE)
 
-    def trial(self) -> Trial:
-        return Trial(Corrections(velocity_target=True))
+    def correction(self) -> Correction:
+        return Correction(Corrections(velocity_target=True))
 
     def claim(self) -> str:
         return "The drives got the target's derivative as a velocity target, and the log does not show it."
@@ -67,8 +67,8 @@ class GravityCompensation(_Unlogged):
             solution = context.regression.solve(with_gravity(context.regression, np.zeros(3)))
             yield cls(context, np.ones(len(context.joints), dtype=bool), solution.misfit, PRICE)
 
-    def trial(self) -> Trial:
-        return Trial(Corrections(gravity_compensation=True))
+    def correction(self) -> Correction:
+        return Correction(Corrections(gravity_compensation=True))
 
     def claim(self) -> str:
         return "The drives carried the links' weight by themselves, and the log does not show it."
@@ -112,7 +112,7 @@ class IntegralGain(Hypothesis):
             misfit = np.where(columns, solution.misfit, context.stated.misfit)
             yield cls(context, columns, misfit, 2 * PRICE * columns.sum(), ki, start, lag)
 
-    def trial(self) -> Trial:
+    def correction(self) -> Correction:
         """The torque that the measured error would have built up is replayed as a shift of the target."""
         problem, torque = self.context.problem, self.ki * _integral(self.context, self.lag)
         shifts, tick = [0 * each.target for each in problem.recordings], problem.mounted.simulation.tick
@@ -127,7 +127,7 @@ class IntegralGain(Hypothesis):
             if sent := each.commands:
                 sent = Commands(sent.time, sent.target + shift[latest(sent.time, each.time)])
             recordings.append(replace(each, target=each.target + shift, commands=sent))
-        return Trial(recordings=recordings)
+        return Correction(recordings=recordings)
 
     def claim(self) -> str:
         return f"The drive of {self.subject} has an integral gain, of about {sizes(self.ki[self.columns])} N m/(rad s)."

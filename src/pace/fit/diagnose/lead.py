@@ -8,16 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from pace.actuator.terms import TERMS, USUAL_TERMS, total_delay
 from pace.dynamics import Corrections
 from pace.errors import Notice
 from pace.fit.diagnose.diagnosis import CLEAR, Diagnosis
-from pace.fit.diagnose.hypothesis import Trial
-from pace.fit.diagnose.trials import Score, restated, short_fit, size
+from pace.fit.diagnose.hypothesis import Correction
+from pace.fit.diagnose.refits import Score, restated, short_fit, size
 from pace.fit.estimate import Estimate
 from pace.fit.fitter import Fitter
 from pace.fit.selection import explicable
 from pace.problem.match import Problem
-from pace.terms import TERMS, USUAL_TERMS, total_delay
 
 MAX_LEAD = 0.025  # s; half of the longest delay that is searched
 NO_DELAY = 1e-5  # s
@@ -64,6 +64,6 @@ def _wants_negative_delay(estimate: Estimate) -> bool:
 
 
 def _moved(problem: Problem, lead: float) -> Problem:
-    moved = restated(problem, Trial(Corrections(command_lead=lead)))
+    moved = restated(problem, Correction(Corrections(command_lead=lead)))
     corrections = problem.corrections.model_copy(update={"command_lead": lead})
     return replace(moved, robot=problem.robot, notices=problem.notices, corrections=corrections)

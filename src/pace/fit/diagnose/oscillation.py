@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.fit.diagnose.hypothesis import GROSS, PRICE, Context, Hypothesis, sizes
 from pace.fit.diagnose.stretches import Contact
 from pace.fit.inverse_dynamics import MIN_MISFIT
@@ -46,7 +46,7 @@ class Oscillation(Hypothesis):
         )
         amplitude *= amplitude > BEAT * speed * max(each.period for each in context.problem.recordings)
         least = np.where(context.stated.misfit > 5 * GROSS, MIN_AMPLITUDE / 5, MIN_AMPLITUDE)
-        found, least = {}, least * context.problem.robot.column("travel", context.joints)
+        found, least = {}, least * context.problem.robot.column("unit_scale", context.joints)
         for column, ringing in enumerate((amplitude > least).T):
             usual = np.median(peak[ringing, column]) if ringing.any() else 0
             steady = ringing & (np.abs(peak[:, column] - usual) < STEADY * usual)

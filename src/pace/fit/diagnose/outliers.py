@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pace.arrays import Floats, Mask
+from pace.core.arrays import Floats, Mask
 from pace.fit.inverse_dynamics import FRICTION, InverseDynamics, Solution
 
 MIN_PUSH = 0.012  # rad; a torque that would move the joint by less is not set apart

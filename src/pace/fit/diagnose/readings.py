@@ -8,7 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from pace.arrays import Floats, Mask
+from pace.actuator.terms import Values
+from pace.core.arrays import Floats, Mask
 from pace.dynamics import Corrections
 from pace.fit.diagnose.arrangement import Arrangement, links_of_each, rearrange, swapped
 from pace.fit.diagnose.hypothesis import (
@@ -17,8 +18,8 @@ from pace.fit.diagnose.hypothesis import (
     PAST_LIMIT_COST,
     PRICE,
     Context,
+    Correction,
     Hypothesis,
-    Trial,
     assignments,
     cost,
     sizes,
@@ -26,9 +27,8 @@ from pace.fit.diagnose.hypothesis import (
 from pace.fit.inverse_dynamics import DAMPING, MIN_MISFIT, InverseDynamics, Solution
 from pace.problem.match import past_limits
 from pace.record import Recording
+from pace.record.clean.faults import mark_faults
 from pace.record.columns import spelled_as
-from pace.record.faults import mark_faults
-from pace.terms import Values
 
 CHECK = "Check it on the robot."
 LOOK_AT_ZERO = "Put the robot in the model's zero pose, and look at the readings."
@@ -45,11 +45,11 @@ class _Rearranged(Hypothesis):
     def beside(self, others: Sequence[Hypothesis]) -> Self | None:
         """With two mistakes of different kinds, each kind's search also makes the best of the other's limbs."""
         context, stated = self.context, Arrangement.as_stated(len(self.context.joints))
-        rivals = [each for each in others if isinstance(each, _Rearranged) and each.exact and each is not self]
+        candidates = [each for each in others if isinstance(each, _Rearranged) and each.exact and each is not self]
         wrong = np.zeros_like(self.columns)
         for part in self.arrangement.parts(context):
             own = cost(self.misfit[part], self.past[part])
-            if any(cost(each.misfit[part], each.past[part]) < own - 3 * PRICE for each in rivals):
+            if any(cost(each.misfit[part], each.past[part]) < own - 3 * PRICE for each in candidates):
                 wrong |= part
         if not (self.columns & ~wrong).any():
             return None
@@ -112,11 +112,11 @@ class JointOrder(_Rearranged):
                 labels = {key: {label: joint, joint: label}.get(each, each) for key, each in labels.items()}
         return tuple(pairs)
 
-    def trial(self) -> Trial:
+    def correction(self) -> Correction:
         if not self._gains_go_by_name(self.context):
-            return Trial(Corrections(swap=self._swaps()))
+            return Correction(Corrections(swap=self._swaps()))
         renamed, recordings = Corrections(swap=self._swaps()).renamed, self.context.problem.recordings
-        return Trial(
+        return Correction(
             recordings=[replace(each, kp=None, kd=None, joints=tuple(renamed(each.joints))) for each in recordings]
         )
 
@@ -166,8 +166,8 @@ class Direction(_Rearranged):
         shifted = self.arrangement.zero != 0
         return dict(zip(self.context.names(shifted), self.arrangement.zero[shifted].tolist(), strict=True))
 
-    def trial(self) -> Trial:
-        return Trial(Corrections(reverse=self.joints, zero=self._zeros))
+    def correction(self) -> Correction:
+        return Correction(Corrections(reverse=self.joints, zero=self._zeros))
 
     def claim(self) -> str:
         verb = "count" if len(self.joints) > 1 and self.subject != EVERY_JOINT else "counts"
@@ -242,9 +242,9 @@ class Zero(_Rearranged):
     def _zero(self) -> Floats:
         return np.asarray(self.arrangement.zero[self.columns])
 
-    def trial(self) -> Trial:
+    def correction(self) -> Correction:
         others = {f"bias:{name}": 0.0 for name in self.context.names(~self.columns)}
-        return Trial(Corrections(zero=dict(zip(self.joints, self._zero.tolist(), strict=True))), fix=others)
+        return Correction(Corrections(zero=dict(zip(self.joints, self._zero.tolist(), strict=True))), fix=others)
 
     def refined(self, values: Values) -> Self | None:
         zero = self.arrangement.zero + values["bias"] * self.columns
@@ -312,12 +312,12 @@ class SwappedColumns(Hypothesis):
         regression = InverseDynamics.of(replace(context.problem, resampled=edited))
         return regression.solve() if regression else None
 
-    def trial(self) -> Trial:
+    def correction(self) -> Correction:
         def exchanged(recording: Recording) -> Recording:
             target, position = _exchanged(recording.target, recording.position, np.isin(recording.joints, self.joints))
             return mark_faults(replace(recording, target=target, position=position, commands=None))
 
-        return Trial(recordings=[exchanged(each) for each in self.context.problem.recordings])
+        return Correction(recordings=[exchanged(each) for each in self.context.problem.recordings])
 
     def claim(self) -> str:
         return f"Target and position are exchanged on {self.subject}: the reading moves before its command."

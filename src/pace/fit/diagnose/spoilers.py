@@ -6,7 +6,7 @@ import numpy as np
 
 from pace.errors import InputError, Notice, listing
 from pace.fit.diagnose.diagnosis import CLEAR, FAR_OFF
-from pace.fit.diagnose.trials import Score, short_fit, size
+from pace.fit.diagnose.refits import Score, short_fit, size
 from pace.fit.fitter import Fitted, Fitter
 from pace.problem.match import Problem, rematched
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from pace.arrays import Floats, Mask, moving_average, runs
+from pace.core.arrays import Floats, Mask, moving_average, runs
 from pace.errors import Notice
 from pace.fit.diagnose.hypothesis import PRICE, SOUND, Context, Hypothesis, sizes
 from pace.fit.diagnose.outliers import CLEAR, MIN_PUSH, Outliers
@@ -161,7 +161,7 @@ def _never_followed(context: Context) -> Mask:
     )
     error, swing = np.abs(target - position), np.abs(target - np.median(target, axis=0))
     astray = (
-        error > np.maximum(0.5 * swing, MIN_PUSH * context.problem.robot.column("travel", context.joints))
+        error > np.maximum(0.5 * swing, MIN_PUSH * context.problem.robot.column("unit_scale", context.joints))
     ) * swing
     ignores = (astray.sum(axis=0) > 0.7 * swing.sum(axis=0)) & resampled.trusted.any(axis=0)
     if not ignores.any():

@@ -8,14 +8,14 @@ from typing import Self
 import mujoco
 import numpy as np
 
-from pace.arrays import Floats
+from pace.core.arrays import Floats
 from pace.errors import InputError
 from pace.fit.diagnose.hypothesis import PRICE, Context, Hypothesis
 from pace.fit.inverse_dynamics import InverseDynamics, Solution
 from pace.fit.sample_windows import POINT_WEIGHTS
 from pace.robot import Robot
-from pace.sim.clamped import Clamped, only_base
 from pace.sim.model import BASE_JOINT, build
+from pace.sim.mounts.clamped import Clamped, only_base
 
 MOTIONS = ("swung back and forth", "swung sideways", "bounced", "rolled", "pitched", "turned")
 # Of those, the ones that are left to a base on elastic ropes; on one rope; on a row along x, or along y; and on more.

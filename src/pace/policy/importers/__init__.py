@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from pace.core.yaml_file import read_yaml
 from pace.errors import InputError
 from pace.policy.importers.description import Config, Described, files_beside
 from pace.policy.importers.mjlab import Mjlab
 from pace.policy.importers.rl_sar import RlSar
 from pace.policy.importers.unitree import Unitree
-from pace.yaml_file import read_yaml
 
 FORMATS = (Described, Unitree, RlSar)
 BESIDE_A_NETWORK = ("config.yaml", "deploy.yaml", "params/deploy.yaml", "../params/deploy.yaml")

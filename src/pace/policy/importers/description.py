@@ -9,11 +9,11 @@ import numpy as np
 import yaml
 from pydantic import BaseModel, Field, PositiveFloat, ValidationError, model_validator
 
+from pace.core.yaml_file import read_yaml
 from pace.errors import InputError, Notice, explain
 from pace.policy.interface import Interface, Numbers, Range, Section, require_size, spread
 from pace.robot import Robot
 from pace.robot.load import with_joint_settings
-from pace.yaml_file import read_yaml
 
 UNBOUNDED = 1e9  # stands for an infinite end of a clip, which JSON cannot hold
 AGENT_FILES = ("params/agent.yaml", "../params/agent.yaml")

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt
 
+from pace.core.yaml_file import read_yaml
 from pace.errors import InputError, Notice, listing
 from pace.policy.importers.description import Config, finite_clip, oldest_first
 from pace.policy.interface import MAX_HISTORY, Numbers
 from pace.robot import Robot
-from pace.yaml_file import read_yaml
 
 TERMS = {
     "base_lin_vel": "linear_velocity",

@@ -48,13 +48,13 @@ def name_motors(
         if len(stated) <= max(numbers):
             raise InputError(f"--joints names {len(stated)} motors, and the policy's config has {max(numbers) + 1}")
         return [stated[number] for number in numbers], Notice("motors", "the motors are named by --joints")
-    joints = {_bare(name): name for name in robot.driven}
+    joints = {_stem(name): name for name in robot.driven}
     orders = {"as the config lists them": listed}
     for model, order in sorted(UNITREE_MOTORS.items(), key=lambda each: _likeness(each[1], list(joints)), reverse=True):
         orders[f"as Unitree's SDK numbers them on its {model}"] = order
     for source, names in orders.items():
-        if max(numbers) < len(names) and all(_bare(names[number]) in joints for number in numbers):
-            return [joints[_bare(names[number])] for number in numbers], Notice("motors", f"the motors are {source}")
+        if max(numbers) < len(names) and all(_stem(names[number]) in joints for number in numbers):
+            return [joints[_stem(names[number])] for number in numbers], Notice("motors", f"the motors are {source}")
     advice = "name the joint of each motor, from motor 0 on, with --joints A,B,..."
     if not max(numbers) + 1 == len(numbers) == len(joints):
         counts = f"the policy has {len(numbers)} motors and the robot {len(joints)}"
@@ -63,11 +63,11 @@ def name_motors(
     return [robot.driven[number] for number in numbers], Notice("guessed_motors", guess)
 
 
-def _bare(name: str) -> str:
+def _stem(name: str) -> str:
     return name.casefold().removesuffix("_joint")
 
 
 def _likeness(order: Sequence[str], joints: Sequence[str]) -> tuple[int, bool]:
     """The legs of two robots may have the same names in another order. Their models then have that order too."""
-    shared = [name for name in map(_bare, order) if name in joints]
+    shared = [name for name in map(_stem, order) if name in joints]
     return len(shared), shared == [name for name in joints if name in shared]

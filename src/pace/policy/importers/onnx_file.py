@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, compose, helper
 
+from pace.core.files import require_file
 from pace.errors import InputError, listing
-from pace.files import require_file
 from pace.policy.interface import Interface
 from pace.policy.network import Network
 from pace.policy.policy import INPUT, MAX_BYTES, OUTPUT
@@ -71,8 +71,8 @@ def as_policy(model: onnx.ModelProto, interface: Interface, entries: Mapping[str
         together = Network(many)(observations)
     except Exception:  # the graph reshapes to one robot
         return one
-    alike = together.shape == actions.shape and np.allclose(together, actions, rtol=1e-3, atol=1e-4)
-    return many if alike and len(_inputs(model)) == 1 else one
+    agree = together.shape == actions.shape and np.allclose(together, actions, rtol=1e-3, atol=1e-4)
+    return many if agree and len(_inputs(model)) == 1 else one
 
 
 def has_normaliser(content: bytes) -> bool:

@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from pace.core.yaml_file import read_yaml
 from pace.errors import InputError, Notice
 from pace.policy.importers.description import Config, finite_clip
 from pace.policy.importers.motors import name_motors
 from pace.policy.interface import Numbers
 from pace.robot import Robot
-from pace.yaml_file import read_yaml
 
 TERMS = {
     "lin_vel": "zeros",  # rl_sar never fills it in

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pace.core.files import sha256
+from pace.core.yaml_file import read_yaml
 from pace.errors import InputError
-from pace.files import sha256
 from pace.policy.importers import BESIDE_A_NETWORK, find_config, onnx_file, read_config, torchscript
 from pace.policy.importers.description import AGENT_FILES, Commands, Config, Description, files_beside, read_action_clip
 from pace.policy.importers.evidence import (
@@ -25,7 +26,6 @@ from pace.policy.interface import spread
 from pace.policy.policy import Metadata, Origin, Policy, joint_entries, parse_policy
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
-from pace.yaml_file import read_yaml
 
 
 class Source:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import onnx
 
+from pace.core.files import require_file
 from pace.errors import InputError
-from pace.files import require_file
 from pace.policy.importers.onnx_file import wrong_size
 from pace.policy.interface import Interface
 from pace.policy.network import Network

@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat
 
+from pace.core.yaml_file import YamlSlice
 from pace.errors import InputError, Notice, listing
 from pace.policy.importers.description import Config, finite_clip, oldest_first
 from pace.policy.importers.mjlab import RESTING_COMMAND, Mjlab, VelocityCommand
 from pace.policy.importers.motors import name_motors
 from pace.policy.interface import MAX_HISTORY, OF_JOINTS, Numbers
 from pace.robot import Robot
-from pace.yaml_file import YamlSlice
 
 TERMS = {
     "base_lin_vel": "linear_velocity",

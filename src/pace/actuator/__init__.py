@@ -1,0 +1,1 @@
+"""The actuator model that the fit, the training and the robot share."""

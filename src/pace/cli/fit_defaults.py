@@ -1,0 +1,78 @@
+"""What a fit remembers, so that the commands after it need not be told again: its robot, and its columns' names."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pace.cli import options as flag
+from pace.cli.console import show_notices
+from pace.errors import InputError, Notice
+
+if TYPE_CHECKING:
+    from pace.dynamics import Dynamics
+    from pace.fit import Fit
+    from pace.record import ReadOptions, Recording
+    from pace.robot import Robot
+
+_NAMING = ("joints", "target", "position")
+
+
+def default_robot(named: str | None, fit: "Dynamics | None") -> "Robot | None":
+    """The one that was named, or else the fit's: from its file, edits included, while that has the same model."""
+    from pace.robot import load_robot
+    from pace.robot.snapshot import from_its_file, restore
+
+    if named or not fit or not fit.made_from.get("robot_snapshot"):
+        return load_robot(named) if named else None
+    embedded = restore(fit.made_from["robot_snapshot"])
+    robot = from_its_file(embedded)
+    where = embedded.source if robot else f"{embedded.name}, as it was when fitted, with no meshes or actuators"
+    show_notices([Notice("remembered", f"the robot is {where}; --robot names another")])
+    return robot or embedded
+
+
+def required_robot(named: str | None, fit: "Dynamics | None") -> "Robot":
+    if (robot := default_robot(named, fit)) is None:
+        lack = "these dynamics do not carry their robot" if fit else "no fit says which robot this is"
+        raise InputError(f"{lack}; give a robot file or a model with --robot")
+    return robot
+
+
+def in_order_of(reading: "ReadOptions", robot: "Robot | None") -> "ReadOptions":
+    """With the shorthand for the model's order spelled out."""
+    return replace(reading, joints=flag.spelled_out(reading.joints, robot))
+
+
+def columns_of(recording: "Recording", reading: "ReadOptions") -> dict[str, Any]:
+    """For a fit to remember."""
+    stated = {key: list(getattr(reading, key)) for key in _NAMING if getattr(reading, key)}
+    return stated and stated | {"found": list(recording.joints)}
+
+
+def with_columns(result: "Fit", columns: dict[str, Any]) -> "Fit":
+    made_from = ({"columns": columns} if columns else {}) | result.dynamics.made_from
+    return replace(result, dynamics=result.dynamics.model_copy(update={"made_from": made_from}))
+
+
+def read_as_fitted(path: Path, reading: "ReadOptions", fit: "Dynamics | None") -> tuple["Recording", "ReadOptions"]:
+    """The recording, and the flags with the fit's added, where it cannot be read without or has the same columns."""
+    from pace.record import read_recording
+
+    stored = fit.made_from.get("columns", {}) if fit else {}
+    known = replace(reading, **{key: stored[key] for key in _NAMING if key in stored and not getattr(reading, key)})
+    try:
+        recording = read_recording(path, reading)
+    except InputError as error:
+        if known == reading:
+            raise
+        try:
+            recording = read_recording(path, known)
+        except InputError:
+            raise error from None
+    else:
+        if known.joints == reading.joints or list(recording.joints) != stored["found"]:
+            return recording, reading
+    show_notices(
+        [Notice("remembered", f"the columns of {path} are named as they were in the fit; --joints names others")]
+    )
+    return recording, known

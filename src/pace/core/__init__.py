@@ -1,0 +1,1 @@
+"""What every stage uses: arrays, files, tables and the rule for outputs."""

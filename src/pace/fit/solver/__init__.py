@@ -1,0 +1,1 @@
+"""Minimises the position error of one model: its objective, its Jacobian and its optimisers."""

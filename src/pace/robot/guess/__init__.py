@@ -1,0 +1,1 @@
+"""Guesses what a robot file leaves out: the stance, the gains and the amplitudes."""

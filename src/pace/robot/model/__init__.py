@@ -1,0 +1,1 @@
+"""Opens, repairs and inspects a rigid-body model: URDF, xacro or MJCF."""

@@ -1,0 +1,76 @@
+"""Mirror pairs, and the directions in which joints can swing without shaking the base."""
+
+from collections.abc import Mapping
+
+import mujoco
+import numpy as np
+
+from pace.core.arrays import Floats
+from pace.robot.model import tree
+
+_POSITION_TOLERANCE = 0.04  # of the robot's size
+
+
+def mirror_pairs(model: mujoco.MjModel) -> dict[int, tuple[int, float]]:
+    """For each joint with a twin on the other side: the twin, and the sign that mirrors its motion."""
+    data = tree.posed(model, model.qpos0)
+    sideways = _pairs_across(model, data, axis=1)
+    return sideways or _pairs_across(model, data, axis=0)
+
+
+def _pairs_across(model: mujoco.MjModel, data: mujoco.MjData, axis: int) -> dict[int, tuple[int, float]]:
+    joints = tree.scalar_joints(model)
+    flip = np.where(np.arange(3) == axis, -1.0, 1.0)
+    roots = set(model.body_rootid[model.jnt_bodyid[joints]].tolist())
+    anchors = data.xanchor - data.xpos[sorted(roots)].mean(axis=0)
+    tolerance = _POSITION_TOLERANCE * np.ptp(anchors[joints], axis=0).max() + 1e-9
+    chains = {joint: tree.chain(model, model.jnt_bodyid[joint]) for joint in joints}
+    matches = []
+    for one in joints:
+        for other in joints:
+            if other <= one or one in chains[other] or len(chains[one]) != len(chains[other]):
+                continue
+            distance = np.linalg.norm(anchors[one] * flip - anchors[other])
+            alignment = float(data.xaxis[one] * flip @ data.xaxis[other])
+            if distance < tolerance and abs(alignment) > 0.95 and model.jnt_type[one] == model.jnt_type[other]:
+                # A reflection reverses a rotation, and not a translation.
+                sign = np.sign(alignment) * (1 if model.jnt_type[one] == tree.SLIDE else -1)
+                matches.append((distance, one, other, float(sign)))
+    pairs: dict[int, tuple[int, float]] = {}
+    for _, one, other, sign in sorted(matches):
+        if one not in pairs and other not in pairs:
+            pairs[one], pairs[other] = (other, sign), (one, sign)
+    return pairs
+
+
+def balanced_directions(
+    model: mujoco.MjModel,
+    data: mujoco.MjData,
+    amplitudes: Mapping[int, float],
+    pairs: Mapping[int, tuple[int, float]],
+) -> dict[int, float]:
+    """A sign for each joint's swing: twins mirror each other, and the pairs oppose each other.
+
+    Mirroring cancels only the sideways force. The rest cancels when, for instance, the rear legs
+    swing against the front ones.
+    """
+
+    def momentum(joint: int) -> Floats:
+        body = model.jnt_bodyid[joint]
+        arm = data.subtree_com[body] - data.xanchor[joint]
+        motion = data.xaxis[joint] if model.jnt_type[joint] == tree.SLIDE else np.cross(data.xaxis[joint], arm)
+        return np.asarray(amplitudes[joint] * model.body_subtreemass[body] * motion)
+
+    groups = []
+    for joint in amplitudes:
+        twin, sign = pairs.get(joint, (joint, 1.0))
+        if twin >= joint or twin not in amplitudes:
+            signs = {joint: 1.0} | ({twin: sign} if twin in amplitudes else {})
+            groups.append((signs, np.sum([s * momentum(j) for j, s in signs.items()], axis=0)))
+    directions: dict[int, float] = {}
+    total = np.zeros(3)
+    for signs, push in sorted(groups, key=lambda group: -round(float(np.linalg.norm(group[1])), 6)):
+        turn = -1.0 if total @ push > 1e-12 else 1.0
+        total += turn * push
+        directions |= {joint: turn * sign for joint, sign in signs.items()}
+    return directions

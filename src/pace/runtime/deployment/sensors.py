@@ -1,0 +1,221 @@
+"""From joint states, an IMU and odometry to the `State` that a policy sees. Times are steady seconds."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pace.core.arrays import Floats
+from pace.errors import Notice, listing
+from pace.policy.spec import State
+from pace.robot import Robot
+from pace.robot.frames import SensorFrame, base_mounts, turned
+from pace.robot.model import tree
+from pace.runtime.deployment.imu_check import ImuLog, check_at_rest, check_in_motion, mounting_fix, upright_mounting
+from pace.runtime.liveness import Liveness
+from pace.runtime.ros_control import untrusted_speeds, wrong_speed
+
+GRAVITY = 9.81
+GRAVITY_RANGE = (8.3, 11.3)  # m/s² that an accelerometer at rest may read
+MAX_RESTING_TILT = 0.5  # rad
+MAX_RESTING_SPEED = 0.3  # rad/s, and m/s
+AVERAGING = 0.3  # s, of the readings that the checks at rest go by
+WATCHED = 1.5  # s of readings, over which the IMU's parts must go on agreeing
+MIN_WATCHED_TURN = 0.04  # rad; sampled once a step, a gyro adds footfalls up to nearly this much
+JOINTS, IMU, ODOMETRY = "joint states", "the IMU", "odometry"
+
+
+@dataclass(frozen=True)
+class Imu:
+    stamp: int
+    frame: str
+    orientation: Floats | None  # w, x, y and z; None if the IMU gives none
+    angular_velocity: Floats
+    acceleration: Floats
+
+
+@dataclass(frozen=True)
+class Odometry:
+    stamp: int
+    child_frame: str
+    orientation: Floats  # of the child frame in the world, as w, x, y and z
+    linear_velocity: Floats
+
+
+class Sensors:
+    """Joints come out in the order of `joints`, in whichever order they are heard."""
+
+    def __init__(self, robot: Robot, joints: Sequence[str], needs_odometry: bool) -> None:
+        self._ros, self._joints, self._mounts = robot.ros, list(joints), base_mounts(robot)
+        self.needs_odometry = needs_odometry
+        self._heard_at = dict.fromkeys((JOINTS, IMU, ODOMETRY), -math.inf)
+        self._stamps: dict[str, int] = {}
+        self._unusable: dict[str, Notice | None] = {}
+        self._names: Sequence[str] = ()
+        self.liveness = Liveness(joints, robot.ros.sensor_timeout)
+        self._stated_imu = turned(robot.ros.imu_rpy) if robot.ros.imu_rpy else None
+        self.mounting: Floats = np.eye(3)  # of the IMU, as it is stated
+        self.imu_rows = deque[Floats]()  # the recent ones, for an `ImuLog`
+        self.wrong_imu: Notice | None = None  # its readings contradict each other, or the legs
+        self.position = self.velocity = self._speed_ratios = np.full(len(joints), np.nan)
+        self._angular = self._gravity = self._linear = np.full(3, np.nan)
+        self.wrong_speeds = np.zeros(len(joints), dtype=bool)
+        self._lever = np.zeros(3)
+        self._resting = np.full((3, 3), np.nan)  # the means of acceleration, angular and linear velocity
+
+    def by_name(self, values: Sequence[float]) -> Floats:
+        """Values in the order of the last joint states, in the policy's."""
+        return np.asarray(values, dtype=float).take(self._columns)
+
+    def on_joints(self, now: float, names: Sequence[str], position: Sequence[float], velocity: Sequence[float]) -> None:
+        """`names` holds every one of `joints`."""
+        if names != self._names:
+            self._names, self._columns = names, np.array([names.index(name) for name in self._joints])
+        self.position, self.velocity = self.by_name(position), self.by_name(velocity)
+        self._heard_at[JOINTS] = now
+        self.liveness.on_joints(now, self.position, self.velocity)
+
+    def on_speed_ratios(self, ratios: Sequence[float]) -> None:
+        """The controller's comparison of each joint's speed with its position."""
+        self._speed_ratios = self.by_name(ratios)
+        self.wrong_speeds = untrusted_speeds(self._speed_ratios)
+
+    def on_imu(self, now: float, imu: Imu) -> None:
+        mount = self._stated_imu or self._mount(imu.frame)
+        self._unusable[IMU] = self._imu_problem(imu, mount)
+        if not self._is_news(IMU, imu.stamp) or self._unusable[IMU] or mount is None or imu.orientation is None:
+            return
+        orientation = imu.orientation / math.sqrt(imu.orientation @ imu.orientation)
+        row = np.concatenate([[now], orientation, imu.angular_velocity, imu.acceleration])
+        elapsed, self._heard_at[IMU], self.mounting = now - self._heard_at[IMU], now, mount.rotation
+        self.liveness.on_imu(now, row[1:])
+        self._remember(row, after_a_gap=elapsed > self._ros.sensor_timeout)
+        self._gravity = mount.rotation @ -tree.rotation(orientation)[2]
+        self._angular = mount.rotation @ imu.angular_velocity
+        newest = np.array([mount.rotation @ imu.acceleration, self._angular, self.state().linear_velocity])
+        share = min(elapsed / AVERAGING, 1)
+        self._resting = np.where(np.isfinite(self._resting), self._resting + share * (newest - self._resting), newest)
+
+    def on_odometry(self, now: float, odometry: Odometry) -> None:
+        stated = self._ros.odometry_twist
+        mount = self._mount(odometry.child_frame) or (turned((0, 0, 0)) if stated else None)
+        self._unusable[ODOMETRY] = None if mount else self._unknown(ODOMETRY, odometry.child_frame, "odometry_twist")
+        if not self._is_news(ODOMETRY, odometry.stamp) or mount is None:
+            return
+        velocity = odometry.linear_velocity
+        if stated == "world":
+            velocity = velocity @ _rotation(odometry.orientation)
+        self._unusable[ODOMETRY] = _not_a_number(ODOMETRY, velocity)
+        self._linear, self._lever, self._heard_at[ODOMETRY] = mount.rotation @ velocity, mount.position, now
+
+    def state(self) -> State:
+        (x, y, z), (a, b, c) = self._angular.tolist(), self._lever.tolist()
+        linear = self._linear - (y * c - z * b, z * a - x * c, x * b - y * a)
+        return State(linear, self._angular, self._gravity, self.position, self.velocity)
+
+    def planar_velocity(self, now: float) -> Floats:
+        """vx, vy and wz; the first two are NaN without fresh odometry."""
+        linear = self.state().linear_velocity[:2] * (np.nan if self._silence(ODOMETRY, now) else 1)
+        return np.array([*linear, self._angular[2]])
+
+    @property
+    def tilt(self) -> float:
+        """By the orientation."""
+        return math.acos(min(max(-self._gravity[2], -1), 1))
+
+    @property
+    def felt_tilt(self) -> float:
+        """By the accelerometer, which also feels the robot speed up and slow down."""
+        x, y, z = self._resting[0]
+        return math.atan2(math.hypot(x, y), z)
+
+    def joints_problem(self, now: float) -> Notice | None:
+        """Without the joints' positions, nothing but damping is safe."""
+        return self._silence(JOINTS, now) or self.liveness.problem(now) or _not_a_number(JOINTS, self.position)
+
+    def speed_problem(self) -> Notice | None:
+        wrong = self.wrong_speeds
+        if not wrong.any():
+            return None
+        problem, more = wrong_speed(self._joints[wrong.argmax()], self._speed_ratios[wrong.argmax()]), wrong.sum() - 1
+        return replace(problem, message=f"{problem.message}. {more} more joints are wrong too") if more else problem
+
+    def imu_problem(self, now: float) -> Notice | None:
+        """Why there is no reading of it."""
+        repeats = Notice("stale", "the IMU repeats one reading") if self.liveness.imu_repeats else None
+        return self._silence(IMU, now) or repeats
+
+    def odometry_problem(self, now: float) -> Notice | None:
+        return self._silence(ODOMETRY, now) if self.needs_odometry else None
+
+    def watch_imu(self) -> None:
+        """Call a few times a second while the robot stands or walks. A later look names a mistake better."""
+        if self.imu_rows and self.imu_rows[-1][0] - self.imu_rows[0][0] > WATCHED / 2:
+            self.wrong_imu = check_in_motion(ImuLog.of(self.imu_rows), MIN_WATCHED_TURN) or self.wrong_imu
+
+    def problem_at_rest(self) -> Notice | None:
+        """What a robot that lies or stands still should not sense."""
+        acceleration, angular, linear = self._resting
+        size = float(np.linalg.norm(acceleration))
+        if not GRAVITY_RANGE[0] <= size <= GRAVITY_RANGE[1]:
+            message = f"the IMU reads {size:.3g} m/s² at rest | expected {GRAVITY}; give m/s², with gravity left in"
+        elif self.felt_tilt > MAX_RESTING_TILT:
+            seen = ", ".join(f"{each:.1f}" for each in -acceleration)
+            fix = mounting_fix(upright_mounting(acceleration @ self.mounting))
+            message = (
+                f"gravity is ({seen}) in the base's frame | expected (0, 0, -9.8); set the robot level or, if it is, "
+                f"set {fix}. Standing up then checks the last angle"
+            )
+        elif problem := check_at_rest(self.imu_rows[-1][1:5], acceleration @ self.mounting):
+            return problem
+        elif (speed := np.linalg.norm(angular)) > MAX_RESTING_SPEED:
+            fix = "keep the robot still, and check the unit: if it is deg/s, multiply it by 0.0174533 in the driver"
+            message = f"the IMU turns at {speed:.2g} rad/s; {fix}"
+        elif self.needs_odometry and np.linalg.norm(linear) > MAX_RESTING_SPEED:
+            return Notice("odometry", f"odometry says {np.linalg.norm(linear):.2g} m/s at rest; restart the estimator")
+        else:
+            return None
+        return Notice("imu", message)
+
+    def _remember(self, row: Floats, after_a_gap: bool) -> None:
+        """A gyro cannot be added up across a gap, or across readings that only repeat."""
+        if after_a_gap or self.liveness.imu_repeats:
+            self.imu_rows.clear()
+        self.imu_rows.append(row)
+        while row[0] - self.imu_rows[0][0] > WATCHED:
+            self.imu_rows.popleft()
+
+    def _silence(self, sensor: str, now: float) -> Notice | None:
+        stale = now - self._heard_at[sensor] > self._ros.sensor_timeout
+        return self._unusable.get(sensor) or (Notice("stale", f"nothing fresh comes from {sensor}") if stale else None)
+
+    def _is_news(self, sensor: str, stamp: int) -> bool:
+        """A stamp of zero is no stamp."""
+        before, self._stamps[sensor] = self._stamps.get(sensor), stamp
+        return stamp != before or not stamp
+
+    def _mount(self, frame: str) -> SensorFrame | None:
+        """A frame may carry a robot's prefix."""
+        return self._mounts.get(frame) or self._mounts.get(frame.rpartition("/")[2])
+
+    def _imu_problem(self, imu: Imu, mount: SensorFrame | None) -> Notice | None:
+        if mount is None:
+            return self._unknown(IMU, imu.frame, "imu_rpy")
+        if imu.orientation is None or abs(imu.orientation @ imu.orientation - 1) > 0.1:
+            return Notice("imu", "the IMU gives no orientation; put a filter such as imu_filter_madgwick behind it")
+        return _not_a_number(IMU, np.concatenate([imu.orientation, imu.angular_velocity, imu.acceleration]))
+
+    def _unknown(self, sensor: str, frame: str, key: str) -> Notice:
+        message = f"the frame of {sensor} is '{frame}' | the base has {listing(self._mounts, 6)}"
+        return Notice("frame", f"{message}; use one of those, or state ros.{key} in the robot file")
+
+
+def _not_a_number(sensor: str, values: Floats) -> Notice | None:
+    return None if np.isfinite(values).all() else Notice("nan", f"a reading from {sensor} is not a number")
+
+
+def _rotation(quaternion: Floats) -> Floats:
+    size = math.sqrt(quaternion @ quaternion)
+    return tree.rotation(quaternion / size) if size > 0.5 else np.full((3, 3), np.nan)

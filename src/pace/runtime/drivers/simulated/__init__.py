@@ -1,0 +1,1 @@
+"""The simulated robot, with the sensors and the faults of a real one."""

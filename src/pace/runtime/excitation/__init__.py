@@ -1,0 +1,1 @@
+"""Plays an excitation on a live robot."""

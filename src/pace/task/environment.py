@@ -1,0 +1,206 @@
+"""The walking task. The world is randomised; the identified dynamics are not."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pace.core.arrays import Floats, Ints, Mask
+from pace.policy.interface import Interface, plain_interface
+from pace.policy.policy import LATENCY_RANGE
+from pace.policy.runner import Runner
+from pace.policy.spec import Spec
+from pace.sim.scene import make_scene
+from pace.sim.walking import WalkingBatch, World
+from pace.task import rewards
+from pace.task.config import Setup
+from pace.task.curriculum import RoughGround, SpeedAndStairs
+from pace.task.presets import Preset
+from pace.task.scales import Scales, with_clock
+from pace.task.sensor_noise import SensorNoise
+
+POLICY_RATE = 50.0  # Hz, or the nearest that is a whole number of the PD law's ticks
+STRIDING, STRIDE_CLEARANCE = 0.6, 0.15  # with no clock: the share of the hint's weight, and of the base's height
+CLEARANCE, DOUBLE_STANCE = 0.1, 0.2  # that the hint asks for: of the base's height, and of the clock's amplitude
+COMMAND_TIME, PUSH_INTERVAL, PUSH_TIME = 4.0, 8.0, 0.1  # s; the first two on average
+PUSH = 0.5  # m/s that a push adds, at most
+FRICTION, PAYLOAD = (0.4, 1.2), (-0.05, 0.15)  # the second, of the mass
+
+
+@dataclass(frozen=True)
+class Transition:
+    """Arrays are `(robots,)`."""
+
+    rewards: dict[str, Floats]
+    terminated: Mask
+    truncated: Mask  # what follows is no doing of the policy's, so the return is bootstrapped here
+    velocity_error: Floats
+    yaw_error: Floats
+    too_fast: Mask  # a joint was past its velocity limit
+
+
+class Environment:
+    def __init__(
+        self,
+        setup: Setup,
+        preset: Preset,
+        scales: Scales,
+        interface: Interface,
+        rough: bool,
+        seed: int,
+        threads: int,
+        disturbed: bool = True,
+    ) -> None:
+        robot, count, self.scales, self.width = setup.robot, preset.environments, scales, preset.tracking_width
+        self.disturbed = disturbed  # by pushes, new commands and clumsy starts
+        self.random = random = np.random.default_rng([seed, rough])
+        curriculum = SpeedAndStairs if preset.agile else RoughGround
+        self.scene = scene = make_scene(robot, setup.simulation, rough and curriculum.ground(scales))
+        world = World(
+            friction=random.uniform(*FRICTION, count),
+            payload=random.uniform(*PAYLOAD, count) * min(scene.mass, 10 * scene.mounted.model.body_mass[1]),
+            latency=random.uniform(*LATENCY_RANGE, count) * robot.policy_latency,
+        )
+        period = max(1, round(1 / (POLICY_RATE * setup.simulation.tick))) * setup.simulation.tick
+        self.batch = WalkingBatch(scene, setup.values(count, random), setup.delay_position, world, period, threads)
+        joints, feet = len(robot.driven), len(scene.feet)
+        self.spec, self._critic_spec = (
+            Spec(
+                with_clock(each, scales.clock),
+                robot.driven,
+                robot.column("posture", robot.driven),
+                np.array(scales.action),
+                period,
+            )
+            for each in (interface, plain_interface(interface.joints))
+        )
+        self.runner = Runner(self.spec, (count,))
+        self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)
+        self._speed_limits = robot.column("velocity_limit", robot.driven)
+        self._sets = rewards.alternating_sets(scene.feet)
+        forward, sideways, spacing = preset.scan
+        grid = np.meshgrid(*(spacing * (np.arange(n) - (n - 1) / 2) for n in (forward, sideways)), indexing="ij")
+        self._scan = (grid[0] + 1j * grid[1]).ravel()
+        self.curriculum = curriculum(scene, scales, count, random)
+        self.command, self.push = np.zeros((count, 3)), np.zeros((count, 6))
+        self.time, self.push_left, self.tracked = np.zeros(count), np.zeros(count), np.zeros(count)
+        self.down, self.foot_speeds = np.zeros((count, feet), dtype=bool), np.zeros((count, 3, feet))
+        self._restart(np.arange(count))
+        self.time += disturbed * random.uniform(0, self.curriculum.episode, count)
+
+    def observe(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """What the actor senses, and what the critic knows."""
+        batch, state = self.batch, self.batch.state()
+        actor = self.runner.observe(self.sensor_noise.read(state), self.command)
+        points = (self._scan * np.exp(1j * batch.heading())[:, None]).view(float).reshape(len(actor), -1, 2)
+        heights = batch.qpos[:, 2:3] - self.scene.stance - self.scene.ground(batch.qpos[:, None, :2] + points)
+        wrench = np.hstack([batch.to_base(self.push[:, :3]), self.push[:, 3:]]) / self.scene.mass
+        known = self._critic_spec.frame(state, self.command, self.runner.last_action, self.runner.steps * batch.period)
+        return actor, np.hstack([known, wrench, batch.world.friction[:, None], self.down, heights], dtype=np.float32)
+
+    def step(self, action: Floats) -> Transition:
+        batch = self.batch
+        potential, was_down = batch.potential_energy(), self.down
+        batch.step(self.runner.act(action), self.push)
+        (self.down, body_contact), (places, velocities) = batch.contacts(), batch.feet()
+        self.foot_speeds = np.concatenate([self.foot_speeds[:, 1:], np.linalg.norm(velocities, axis=2)[:, None]], 1)
+        velocity, terminated = batch.planar_velocity(), batch.fallen() | self.curriculum.too_low(batch.qpos[:, 2])
+        lifting = (batch.potential_energy() - potential) / batch.period
+        sigma_scale = np.maximum(self.command[:, :1] / self.scales.commands[0], 1)  # a runner may miss by more
+        parts = {
+            "tracking": rewards.tracking(velocity, self.command, self.width * sigma_scale),
+            "energy": rewards.energy(batch.copper_power, batch.mechanical_power, lifting, self.command),
+            "touchdown": rewards.touchdown(was_down, self.down, self.foot_speeds),
+            "collision": rewards.collision(batch.at_limit(), body_contact),
+            "overspeed": rewards.overspeed(batch.top_speed, self._speed_limits),
+            "stepping": self._stepping(places, velocities),
+            "tilt": rewards.tilt(batch.qpos[:, 3:7]),
+        }
+        error = np.where(terminated[:, None], self.command, velocity - self.command)
+        # A robot that diverged has fallen, and its numbers mean nothing.
+        parts = {name: np.where(terminated, 0, part) for name, part in parts.items()}
+        self.time += batch.period
+        self.tracked += batch.period * np.linalg.norm(error[:, :2], axis=1)
+        crossed = self.curriculum.crossed(batch.qpos[:, :2])
+        ended = terminated | (self.time >= self.curriculum.episode) | crossed
+        disturbed = self._disturb() if self.disturbed else False
+        if ended.any():
+            envs = np.flatnonzero(ended)
+            self.curriculum.grade(envs, terminated[envs], crossed[envs], self.tracked[envs] / self.time[envs])
+            self._restart(envs)
+        self.command[:] = self.curriculum.steered(self.command, batch.heading())
+        truncated, too_fast = (
+            (ended | disturbed) & ~terminated,
+            np.asarray((batch.top_speed > self._speed_limits).any(axis=1)),
+        )
+        return Transition(
+            parts, terminated, truncated, np.linalg.norm(error[:, :2], axis=1), np.abs(error[:, 2]), too_fast
+        )
+
+    def get_state(self) -> dict[str, NDArray[Any]]:
+        """All that changes as it runs, but for `random`. The keys are part of the checkpoint's format."""
+        return self._own_state() | self.batch.get_state()
+
+    def set_state(self, state: dict[str, NDArray[Any]]) -> None:
+        for name, array in self._own_state().items():
+            array[...] = state[name]
+        self.batch.set_state(state)
+
+    def _own_state(self) -> dict[str, NDArray[Any]]:
+        return {
+            "kind": self.curriculum.kind,
+            "level": self.curriculum.level,
+            "command": self.command,
+            "action": self.runner.last_action,
+            "push": self.push,
+            "push_left": self.push_left,
+            "time": self.time,
+            "tracked": self.tracked,
+            "down": self.down,
+            "foot_speeds": self.foot_speeds,
+            "steps": self.runner.steps,
+            "frames": self.runner.frames,
+            "sensor_bias": self.sensor_noise.bias,
+        }
+
+    def _stepping(self, places: Floats, velocities: Floats) -> Floats:
+        """With a clock, the set of the front left foot is to swing in the first half of its period."""
+        scene, moving = self.scene, self.command.any(axis=1)
+        height = scene.clearance(places)
+        if self.scales.clock is None:
+            speed = np.linalg.norm(velocities[..., :2], axis=2)
+            return (
+                STRIDING
+                * moving
+                * rewards.striding(self.down, height, speed, STRIDE_CLEARANCE * scene.stance, self._sets)
+            )
+        phase = np.sin(2 * np.pi * self.runner.steps * self.batch.period / self.scales.clock)
+        lift = (np.outer(phase * moving, -np.sign(self._sets)) - DOUBLE_STANCE) / (1 - DOUBLE_STANCE)
+        return rewards.stepping(self.down, height, lift, CLEARANCE * scene.stance)
+
+    def _disturb(self) -> Mask:
+        """New commands and pushes come at random, so that no clock could foretell them."""
+        period, random = self.batch.period, self.random
+        commanded, pushed = random.random((2, len(self.time))) < period / np.array([[COMMAND_TIME], [PUSH_INTERVAL]])
+        self.command[commanded] = self.curriculum.commands(np.flatnonzero(commanded))
+        self.push_left = np.where(pushed, PUSH_TIME, self.push_left - period)
+        self.push[self.push_left < period / 2] = 0
+        strength = self.scene.mass * PUSH / PUSH_TIME * np.array([1, 1, 0, 0, 0, 0.15 * self.scene.stance])
+        self.push[pushed] = strength * random.uniform(-1, 1, (pushed.sum(), 6))
+        return np.asarray(commanded | pushed)
+
+    def _restart(self, envs: Ints) -> None:
+        random, count, limits, spec = self.random, len(envs), self.scene.mounted.limits, self.spec
+        base, (place, heading) = np.zeros((count, 7)), self.curriculum.starts(envs)
+        base[:, :2], base[:, 2] = place, self.scene.ground(place) + 1.06 * self.scene.stance
+        base[:, 3], base[:, 6] = np.cos(heading / 2), np.sin(heading / 2)
+        position = spec.posture + 0.3 * self.disturbed * spec.action_scale * random.uniform(
+            -1, 1, (count, len(spec.posture))
+        )
+        moving = self.disturbed * random.uniform(-1, 1, (count, 6)) * [0.4, 0.4, 0, 0.3, 0.3, 0.5]
+        self.batch.place(envs, position.clip(limits.lower, limits.upper), base, moving)
+        self.runner.reset(envs)
+        for array in (self.push, self.time, self.tracked, self.foot_speeds, self.down):
+            array[envs] = 0
+        self.command[envs] = self.curriculum.commands(envs)

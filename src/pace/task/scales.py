@@ -1,0 +1,108 @@
+"""What a policy sees and drives, and the task's scales, which follow from the robot's size, gains and limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from pace.errors import InputError, suggestion
+from pace.policy.interface import History, Interface, ObservationTerm, plain_interface
+from pace.robot import Robot
+from pace.robot.energy import copper_coefficients, copper_power
+from pace.sim.scene import Scene
+from pace.sim.terrain.tiles import REFERENCE_HEIGHT
+from pace.task import rewards
+from pace.task.presets import Preset
+
+COMMANDS = (1.0, 0.5, 1.0)  # vx, vy and wz, for a robot of the reference height or more
+SLOWEST = 0.7  # of those, for the smallest
+ACTION_SCALE = (0.2, 0.5)  # rad, the least and the most
+ACTION_EFFORT = 0.35  # of the effort limit that an action of 1 asks for
+ACTION_RANGE = 0.3  # of a joint's range that it spans, at most
+USUAL_EFFORT = 1 / 3  # of the limit
+GRAVITY = 9.81
+STRIDE = 0.44  # s for both steps of a robot of the reference height
+MAX_HISTORY = 50  # steps
+LEGS = "legs"
+
+
+@dataclass(frozen=True)
+class Scales:
+    """A checkpoint keeps these."""
+
+    commands: tuple[float, float, float]  # the most vx, vy and wz
+    action: tuple[float, ...]  # rad for an action of 1, on each driven joint
+    # A pendulum of the base's height over one of the reference height. Times and speeds both grow by this.
+    size: float
+    energy_weight: float
+    touchdown_weight: float
+    stance: float  # m, the base's height
+    clock: float | None = None  # s; the period of a gait clock that the policy observes
+
+    @property
+    def natural_speed(self) -> float:
+        """m/s at a Froude number of 1."""
+        return float(np.sqrt(GRAVITY * self.stance))
+
+
+def scales_for(scene: Scene, preset: Preset) -> Scales:
+    robot = scene.robot
+    unit_scale, effort, kp, lower, upper = (
+        robot.column(name, robot.driven) for name in ("unit_scale", "effort_limit", "effective_kp", "lower", "upper")
+    )
+    if not preset.scaled:
+        energy = rewards.energy_weight_for(scene.mass, preset.energy_weight)
+        fixed = tuple((ACTION_SCALE[1] * unit_scale).tolist())
+        return Scales(COMMANDS, fixed, 1.0, energy, preset.touchdown_weight, scene.stance)
+    size = float(np.sqrt(scene.stance / REFERENCE_HEIGHT))
+    action = np.minimum(
+        (ACTION_EFFORT * effort / kp).clip(*np.outer(ACTION_SCALE, unit_scale)), ACTION_RANGE * (upper - lower)
+    )
+    heat = float(copper_power(USUAL_EFFORT * effort, copper_coefficients(robot)))
+    power = max(_natural_power(scene.mass, scene.stance), heat)  # a small motor's heat outweighs its work
+    speed = round(min(max(size, SLOWEST), 1.0), 1)
+    # With no clock a biped learns to shuffle, and a hexapod to stand on three feet and wave the others.
+    clocked = len(scene.feet) == 2 or len(scene.feet) > 4
+    return Scales(
+        (speed * COMMANDS[0], speed * COMMANDS[1], COMMANDS[2]),
+        tuple(action.tolist()),
+        size,
+        preset.energy_weight * _natural_power(rewards.REFERENCE_MASS, REFERENCE_HEIGHT) / power,
+        preset.touchdown_weight,
+        scene.stance,
+        round(STRIDE * size, 2) if clocked else None,
+    )
+
+
+def _natural_power(mass: float, height: float) -> float:
+    """W: the weight, times the speed at a Froude number of 1."""
+    return float(mass * GRAVITY * np.sqrt(GRAVITY * height))
+
+
+def choose_interface(robot: Robot, joints: Sequence[str] | None, linear_velocity: bool, history: int) -> Interface:
+    """`joints` are names, patterns or `LEGS`. The policy neither sees nor moves the others."""
+    if not 1 <= history <= MAX_HISTORY:
+        raise InputError(f"--history is {history}; give 1 to {MAX_HISTORY} steps")
+    chosen = {name for pattern in joints or ["*"] for name in _matching(robot, pattern)}
+    plain = plain_interface([name for name in robot.driven if name in chosen], linear_velocity)
+    if history == 1:
+        return plain
+    return plain.model_copy(update={"history": History(steps=list(range(history)), by="term", start="first")})
+
+
+def with_clock(interface: Interface, period: float | None) -> Interface:
+    """In place of any that it has."""
+    terms = [each for each in interface.observation if each.term != "phase"]
+    clock = [ObservationTerm(term="phase", period=period)] if period else []
+    return interface.model_copy(update={"observation": terms + clock})
+
+
+def _matching(robot: Robot, pattern: str) -> list[str]:
+    if pattern in robot.driven:
+        return [pattern]
+    if pattern == LEGS and (legs := robot.made_from[0].legs):
+        return [name for name in robot.driven if any(robot.model.joint(name).id in leg.joints for leg in legs)]
+    if not (found := [name for name in robot.driven if fnmatchcase(name, pattern)]):
+        raise InputError(f"--joints '{pattern}' is no driven joint; {suggestion(pattern, [*robot.driven, LEGS])}")
+    return found

@@ -15,7 +15,8 @@ import rclpy
 from figures import finish, report
 from pace_msgs.msg import Sample, Targets
 
-from pace_ros.node import best_effort, nanoseconds
+from pace_ros.convert import nanoseconds
+from pace_ros.node import best_effort
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.ros import Stage, start_node, write_demo

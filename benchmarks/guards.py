@@ -16,7 +16,6 @@ from pace.robot.load import DEMO_DYNAMICS
 from pace.runtime.drivers.simulated.sensor_model import draw_sensors
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-sys.path.insert(0, str(Path(__file__).parents[1] / "src/pace_ros"))
 from support.bench import ROBOT, Bench
 from support.excited import Excited
 from support.real_joints import real_runs, trip_on

@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import MAX_DELAY, TERMS, Values
 from pace.core.arrays import Floats
 from pace.core.files import read_text, refuse_newer_format, write_text
@@ -27,7 +28,6 @@ MAX_STEP = 0.00525  # s; a little over 200 Hz's, since loggers' clocks run slow
 MAX_SERVO_RATE = 50_000.0
 
 GainUnits = Literal["si", "firmware"]
-DelayPosition = Literal["command", "torque"]
 Integrator = Literal["euler", "midpoint"]
 
 # Of the file and its sections, as the first release wrote them. Never add to these.
@@ -244,9 +244,7 @@ class Dynamics(_Frozen):
         if set(self.terms) != set(self.parameters):
             raise ValueError("terms and parameters must name the same terms")
         for name, parameter in self.parameters.items():
-            if name not in TERMS:
-                raise ValueError(f"unknown term '{name}'; {suggestion(name, TERMS)}")
-            term = TERMS[name]
+            term = TERMS.find(name)
             shapes = {np.shape(parameter.at(end)) for end in ("value", "low", "high", "repeatability")}
             if shapes != {() if term.shared else (len(self.joints),)}:
                 count = "one number" if term.shared else f"{len(self.joints)} numbers, one for each joint"
@@ -262,8 +260,8 @@ class Dynamics(_Frozen):
                 raise ValueError(f"{name} is in seconds and cannot pass {MAX_DELAY:g}")
         for draw in self.draws:
             for name, value in draw.items():
-                if name not in TERMS or np.shape(value) != (() if TERMS[name].shared else (len(self.joints),)):
-                    raise ValueError(f"draws has '{name}' with other joints, or no such term exists; delete draws")
+                if np.shape(value) != (() if TERMS.find(name).shared else (len(self.joints),)):
+                    raise ValueError(f"draws has '{name}' with other joints; delete draws")
                 if np.min(value) < TERMS[name].least or (TERMS[name].unit == "s" and np.max(value) > MAX_DELAY):
                     raise ValueError(f"draws has an impossible {name}; delete draws")
         return self
@@ -276,7 +274,7 @@ class Dynamics(_Frozen):
         for joint in joints:
             if joint not in self.joints:
                 raise InputError(
-                    f"joint '{joint}' is not in the dynamics; fit it too, or leave it out with --joints; "
+                    f"joint '{joint}' is not in the dynamics; fit it too, or leave it out with `joints`; "
                     + suggestion(joint, self.joints)
                 )
         columns = [self.joints.index(joint) for joint in joints]

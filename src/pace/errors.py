@@ -15,6 +15,10 @@ class InputError(ValueError):
     """A file or setting cannot be used. The message names the cause and the fix."""
 
 
+class MissingExtensionError(InputError):
+    """A file or an argument names a term, a reward, an observation, an exporter or a driver that is not there."""
+
+
 class UnsafeError(Exception):
     """A motion is refused. The message says what would go wrong, and what would pass."""
 
@@ -37,7 +41,7 @@ class Notice:
 def broken_installation(error: ImportError) -> str:
     return (
         f"the Python package {error.name or 'that PACE needs'} does not load ({error}); no file of yours is at fault. "
-        "Run `pip install --upgrade .` in PACE's folder, or install PACE in a new venv"
+        "Run `pip install -U .` in PACE's folder, or install PACE in a new venv"
     )
 
 
@@ -65,6 +69,12 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
     if len(close) != 1:
         close = difflib.get_close_matches(name.lower(), folded, n=1, cutoff=0.7)
     return f"did you mean '{folded[close[0]]}'?" if close else f"choose from: {listing(choices, 40)}"
+
+
+def missing_extension(error: ValidationError) -> MissingExtensionError | None:
+    """The cause among a schema's complaints, if the file is sound but needs another package."""
+    causes = (item.get("ctx", {}).get("error") for item in error.errors())
+    return next((cause for cause in causes if isinstance(cause, MissingExtensionError)), None)
 
 
 def explain(error: ValidationError) -> str:

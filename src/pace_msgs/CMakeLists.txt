@@ -7,7 +7,8 @@ find_package(builtin_interfaces REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
-  msg/DriveCommand.msg msg/PolicyStep.msg msg/Sample.msg msg/Targets.msg
+  msg/ConsoleStatus.msg msg/DriveCommand.msg msg/LinkStatus.msg msg/PolicyStep.msg msg/RecorderStatus.msg
+  msg/RunStatus.msg msg/Sample.msg msg/SimulatorInfo.msg msg/Targets.msg
   DEPENDENCIES builtin_interfaces std_msgs)
 
 ament_export_dependencies(rosidl_default_runtime)

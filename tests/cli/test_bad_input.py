@@ -92,7 +92,7 @@ def test_excite_needs_sim_and_a_known_signal(pace):
 
 
 def test_library_that_does_not_load_is_blamed_and_the_file_is_not(pace, data, monkeypatch):
-    for name in ("pyarrow", "pyarrow.parquet", "onnxruntime"):
+    for name in ("arro3.io", "onnxruntime"):
         monkeypatch.setitem(sys.modules, name, None)
     for ran in (pace("inspect", data / "faults/other_containers/run.parquet"), pace("play")):
         ran.refused("does not load", "pip install")

@@ -10,8 +10,8 @@ from pace.dynamics import Dynamics
 from pace.errors import InputError
 from pace.record import ReadOptions, read_recording
 from pace.robot import load_robot
-from pace.runtime.deployment.plan import make_plan
 from pace.sim.drives import as_fitted
+from pace_ros.plans import deployment_plan
 from support.cases import codes
 
 
@@ -44,4 +44,4 @@ def test_preview_and_recording_at_once_are_refused(pace):
 @pytest.mark.parametrize("arguments", [{"torque": "0.3"}, {"seconds": "10"}])
 def test_limit_that_a_free_run_would_not_keep_is_refused(arguments):
     with pytest.raises(InputError, match="leave it out"):
-        make_plan({"stage": "free", "skip": "sil,hil,restrained"} | arguments)
+        deployment_plan({"stage": "free", "skip": "sil,hil,restrained"} | arguments)

@@ -6,10 +6,12 @@ import pytest
 from pace.dynamics import load_dynamics
 from pace.robot.load import DEMO_DYNAMICS
 from pace.runtime.drivers.simulated.sensor_model import USUAL, SensorModel
+from pace.runtime.faults import controller_fault
 from pace.runtime.law import CompiledLaw
-from pace.runtime.ros_control import controller_fault
+from pace.runtime.local import DriverLink
+from pace.runtime.messages import Targets
 from support.bench import RATE, ROBOT
-from support.controlled import FINE, Controlled
+from support.controlled import FINE, Watched, with_ros
 
 HIDDEN = load_dynamics(DEMO_DYNAMICS)
 COARSE = SensorModel(bits=11, speed_step=0.1)
@@ -18,28 +20,31 @@ HALF_A_COUNT = SensorModel(bits=14, noise=0.5, speed_span=0.01)
 EITHER_DYNAMICS = pytest.mark.parametrize("dynamics", [HIDDEN, None], ids=["hidden", "lightest"])
 
 
-class Hanging(Controlled):
+class Hanging:
     """With no dynamics the joints have the least friction and inertia."""
 
     def __init__(self, drive="effort", dynamics=HIDDEN, sensors=FINE):
-        super().__init__(ROBOT, dynamics, drive, sensors)
+        robot = with_ros(ROBOT, drive=drive)
+        self.driver = Watched(robot, dynamics, sensors)
+        self.link = DriverLink(robot, self.driver, self.driver.info)
+        self.live, self.law = self.driver.live, self.link.controller.law
         self.rest, self.kp = self.live.read()[0], np.full(12, 25.0)
 
     def run(self, seconds, offset=None, until=None):
         """Returns the furthest that a joint really travels, and its highest speed."""
-        self.mark()
+        self.driver.mark()
         for cycle in range(round(seconds * RATE)):
             if offset is not None:
-                self.command(ROBOT.driven, self.rest + offset * min(cycle / (0.3 * RATE), 1), self.kp, self.kp / 50)
-            self.sample = self.sense()
-            self.drive()
+                target = self.rest + offset * min(cycle / (0.3 * RATE), 1)
+                self.link.send(Targets(0, ROBOT.driven, target, self.kp, self.kp / 50))
+            (self.sample,) = self.link.receive(0, False)
             if until and until(self):
                 break
-        return self.travel, self.top_speed
+        return self.driver.travel, self.driver.top_speed
 
     def arm(self):
         self.run(1 / RATE)
-        return self.run(30, 0, lambda it: it.sample.fault or it.out["kp"].min() == 25)
+        return self.run(30, 0, lambda it: it.sample.fault or it.sample.kp.min() == 25)
 
 
 @EITHER_DYNAMICS
@@ -52,7 +57,7 @@ def test_reversed_torque_sign_moves_nothing_before_arming_and_is_then_named(join
     for _ in range(2):  # a reset forgets nothing
         travel, speed = robot.arm()
         assert robot.law.status == ("damping", "direction", joint) and travel < 0.15 and speed < 3
-        assert robot.run(1)[0] < 0.15 and robot.out["effort"][ROBOT.driven.index(joint)] == 0
+        assert robot.run(1)[0] < 0.15 and robot.sample.effort[ROBOT.driven.index(joint)] == 0
         robot.law.reset()
 
 
@@ -106,7 +111,7 @@ def test_joint_that_speeds_up_under_damping_gets_zero_torque():
     robot.law.stop()
     robot.live.inject("reverse:FL_thigh")
     robot.run(4)
-    assert robot.out["effort"][1] == 0 and robot.run(1)[1] < 0.1
+    assert robot.sample.effort[1] == 0 and robot.run(1)[1] < 0.1
 
 
 @EITHER_DYNAMICS

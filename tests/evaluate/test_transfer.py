@@ -9,7 +9,7 @@ from pace.dynamics import load_dynamics
 from pace.errors import UnsafeError
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
-from pace.runtime.deployment.plan import make_plan
+from pace_ros.plans import deployment_plan
 from support.foreign import disguised_demo
 
 FIT, QUICK = load_dynamics(DEMO_DYNAMICS), ("--trials", 16, "--json")
@@ -22,7 +22,7 @@ def changed(path, **values):
 
 def test_imported_policy_is_deployed_only_on_a_fit_on_which_it_has_passed(pace, tmp_path):
     def plan(**arguments):
-        return make_plan({"robot": "demo", "policy": "policy.onnx", "stage": "sil"} | arguments)
+        return deployment_plan({"robot": "demo", "policy": "policy.onnx", "stage": "sil"} | arguments)
 
     flags, own = ("--robot", "demo", "--dynamics", DEMO_DYNAMICS), ("--trained-on", DEMO_DYNAMICS, *QUICK)
     assert pace("import", disguised_demo(tmp_path, range(11, -1, -1))[0], *flags).status == 0

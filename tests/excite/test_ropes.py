@@ -15,7 +15,9 @@ from pace.excite.preview import preview
 from pace.excite.swing import SwingGuard
 from pace.robot import load_robot
 from pace.runtime.drivers.simulated.robot import LiveRobot
-from pace.runtime.monitor import SafetyMonitor
+from pace.runtime.excitation.guard import MotionGuard
+from pace.runtime.messages import ConsoleStatus, Imu, RecorderStatus, Sample
+from pace.runtime.monitor import Monitor
 from pace.runtime.ros_control import controller_parameters, require_stated_drives
 from support import models, rigs
 
@@ -88,19 +90,19 @@ def test_preview_swings_and_refuses_a_swing_that_the_guard_would_stop(tmp_path):
 def test_guard_stops_only_what_is_dangerous(tmp_path, mount, motion, words):
     guard, problem = SwingGuard(robot_with(tmp_path, f"mount: {mount}")), None
     for time in np.arange(0, 20, 0.01):
-        guard.hear(time, *map(np.array, motion(time)))
+        guard.on_imu(time, *map(np.array, motion(time)))
         problem = problem or guard.problem()
     assert words in problem.message if words else problem is None
 
 
 def test_robot_that_is_not_clamped_is_not_armed_without_an_imu(tmp_path):
-    monitor = SafetyMonitor(robot := robot_with(tmp_path, ROPE), robot.driven)
-    monitor.may_run = True
-    monitor.sense(0, 0, np.zeros(6), np.zeros(6))
-    monitor.on_recorder(0, 1, "")
-    assert "no IMU" in monitor.obstacle(0).message
-    monitor.on_imu(0, np.zeros(3), UP)
-    assert monitor.obstacle(0) is None
+    robot = robot_with(tmp_path, ROPE)
+    guard = MotionGuard(robot, Monitor(robot, robot.driven, recorder_timeout=1))
+    guard.monitor.on_sample(0, Sample(0, robot.driven, np.zeros(6), np.zeros(6), may_run=True))
+    guard.monitor.on_peers(0, RecorderStatus("bag", 1), ConsoleStatus())
+    assert "no IMU" in guard.obstacle(0).message
+    guard.on_imu(0, Imu(0, "trunk", None, np.zeros(3), UP))
+    assert guard.obstacle(0) is None
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ if "onnxruntime" in sys.modules:
 # One process for each list, since the imports take longer than most commands.
 COMMANDS = [
     [
+        "deploy demo --stage sil --seconds 5",
         "play --seconds 1 --out play.html",
         "staircase run a=demo b=demo --sim --task speed --levels 0.3 --timeout 1 --budget 2 --out stairs",
     ],

@@ -10,8 +10,8 @@ import pytest
 from pace.errors import InputError
 from pace.policy.importers.motors import name_motors
 from pace.policy.importers.source import Source
+from pace.policy.observations import State
 from pace.policy.runner import Runner
-from pace.policy.spec import State
 from pace.robot import load_robot
 from support.foreign import JOINTS, linear, write_yaml
 

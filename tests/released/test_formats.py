@@ -22,9 +22,9 @@ from pace.policy import load_policy
 from pace.policy.runner import Runner
 from pace.record import read_recording
 from pace.robot import load_robot
-from pace.runtime.deployment.plan import make_plan
 from pace.task import presets
 from pace.train import train
+from pace_ros.plans import deployment_plan
 from support.foreign import disguised_demo
 
 FILES = Path(__file__).with_name("files")
@@ -85,10 +85,10 @@ def test_policy_acts_as_it_did():
 
 def test_policy_is_deployed_on_its_own_fit_and_its_ladder_record_counts(files):
     arguments = {"robot": "demo.yaml", "policy": "walk", "dynamics": "demo_dynamics.json", "stage": "hil"}
-    assert make_plan(arguments).waived == []
+    assert deployment_plan(arguments).waived == []
     Path("walk/policy.ladder/sil.json").unlink()
     with pytest.raises(UnsafeError, match="sil has not run"):
-        make_plan(arguments)
+        deployment_plan(arguments)
 
 
 @pytest.mark.parametrize(("folder", "history"), [("walk", 1), ("second/history_walk", 2)])
@@ -130,10 +130,10 @@ def test_description_imports_the_policy_that_it_did(files, pace):
 
 def test_transfer_record_admits_its_imported_policy(files):
     arguments = {"robot": "demo.yaml", "policy": "second/imported.onnx", "stage": "sil"}
-    assert make_plan(arguments).policy.metadata.dynamics_sha256 == load_dynamics("demo_dynamics.json").sha256()
+    assert deployment_plan(arguments).policy.metadata.dynamics_sha256 == load_dynamics("demo_dynamics.json").sha256()
     shutil.rmtree("second/imported.ladder")
     with pytest.raises(UnsafeError, match="has not run"):
-        make_plan(arguments)
+        deployment_plan(arguments)
 
 
 def test_deployments_bag_scores_as_it_did(files, pace):

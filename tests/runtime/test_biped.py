@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from pace.dynamics import load_dynamics
-from pace.errors import Notice
 from pace.policy.importers.source import Source
 from pace.robot import load_robot
 from pace.robot.settings import Rope
@@ -47,14 +46,14 @@ def test_biped_walks_and_then_balances_through_each_trouble_until_its_weight_is_
     bench.run(0.13)
     bench.live.inject("none")
     assert_balances_on_the_spot(bench)
-    bench.twist = (0, 0, 0)
+    bench.steer((0, 0, 0))
     bench.run(0.1)
     assert deployment.request(bench.now, "walk") == "" and not deployment.awaits_support
 
     dead_man = [at == bench.robot.ros.gamepad.dead_man for at in range(12)]
     deployment.steering.on_gamepad(bench.now, [0, 0.5, 0], dead_man)  # and then it falls silent
     assert_balances_on_the_spot(bench)
-    deployment.recorder_problem = Notice("recorder", "the disk is full")
+    bench.fail_recorder("the disk is full")
     assert_balances_on_the_spot(bench)
     bench.ask("confirm_support", "passive")
     assert bench.height > UPRIGHT
@@ -62,7 +61,7 @@ def test_biped_walks_and_then_balances_through_each_trouble_until_its_weight_is_
 
 def test_gantry_does_not_catch_a_biped_that_is_damped_in_its_walk(g1):
     bench = Bench(**g1).walk()
-    bench.pressed = True
+    bench.link.may_run = False
     bench.run(1.5)
     assert bench.height < 0.5
 

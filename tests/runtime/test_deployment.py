@@ -16,7 +16,7 @@ def scripted(bench, seconds):
     """The targets of each step, and the base's heights."""
     script, heights = bench.play(seconds)
     assert bench.deployment.fault is None and script.refusal is None
-    return np.array([step.demand.target for step in bench.steps]), heights
+    return np.array([step.requested for step in bench.steps]), heights
 
 
 def test_joint_order_changes_nothing():
@@ -27,12 +27,14 @@ def test_joint_order_changes_nothing():
 
 def test_it_stands_up_walks_and_lies_down_smoothly():
     bench = Bench("effort", order=np.random.default_rng(0).permutation(12))
+    sent, send = [], bench.link.send
+    bench.link.send = lambda targets: (sent.append(targets), send(targets))
     targets, heights = scripted(bench, 10)
     modes = [step.mode for step in bench.steps]
     changes = [at for at in range(1, len(modes)) if modes[at] != modes[at - 1]]
     assert [modes[at] for at in changes] == ["stand_up", "hold", "walk", "lie_down", "passive"]
     assert heights[0] < 0.2 < 0.25 < np.median(heights[-800:]) and heights[-1] < 0.2
-    kp = np.array([step.demand.kp[0] for step in bench.steps])
+    kp = np.array([targets.kp[0] for targets in sent])
     jumps = np.abs(np.diff(targets, axis=0)).max(axis=1) * (kp[1:] > 0)  # limp, the target follows the joint
     assert max(jumps[at - 1] for at in changes) < 0.02
     assert max(jump for jump, mode in zip(jumps, modes[1:], strict=True) if mode != "walk") < 0.03
@@ -62,8 +64,8 @@ def inject(fault):
         (inject("freeze:FL_knee"), "frozen", 2 * TIMEOUT),
         (inject("tip"), "tilt", 0),
         (inject("nan:RR_hip"), "nan", 0),
-        (lambda bench: setattr(bench.deployment, "rival_commands", ["/targets"]), "second_publisher", 0),
-        (lambda bench: setattr(bench, "pressed", True), "emergency_stop", 0),
+        (lambda bench: bench.publish_twice(commands=["/targets"]), "second_publisher", 0),
+        (lambda bench: setattr(bench.link, "may_run", False), "emergency_stop", 0),
         (lambda bench: setattr(bench, "alive", False), "timeout", TIMEOUT),
     ],
 )
@@ -73,7 +75,7 @@ def test_fault_ends_in_damping_in_time_and_stays_there(walking, cause, code, wit
     assert bench.run(1, lambda: bench.law.status[0] == "damping") <= within + 0.0425  # and two of the policy's steps
     assert (bench.deployment.fault.code if bench.deployment.fault else bench.law.status[1]) in code.split("|")
     bench.live.inject("none")
-    bench.pressed, bench.alive = False, True
+    bench.link.may_run = bench.alive = True
     bench.run(0.3)
     assert bench.law.status[0] == bench.deployment.mode == "damping"
     assert "reset it first" in bench.deployment.request(bench.now, "stand_up")
@@ -81,13 +83,13 @@ def test_fault_ends_in_damping_in_time_and_stays_there(walking, cause, code, wit
 
 def test_late_targets_lay_it_down_and_forbid_standing_until_they_are_on_time(walking):
     bench = walking
-    bench.transit = 11
+    bench.link.delay = 11
     assert bench.run(1, lambda: bench.deployment.stopped_by) < 0.3 and bench.deployment.stopped_by.code == "deadline"
     assert bench.run(9, lambda: bench.deployment.mode == "passive") < 9 and bench.deployment.fault is None
-    bench.transit = 6
+    bench.link.delay = 6
     bench.run(1.2)
     assert "latency: policy 5 ms | measured 15.0 ms" in bench.deployment.request(bench.now, "stand_up")
-    bench.transit = 2
+    bench.link.delay = 2
     bench.run(1)
     bench.ask("stand_up", "hold")
 
@@ -104,15 +106,15 @@ def test_reset_is_refused_until_the_robot_has_sunk_to_the_ground(standing):
 def test_command_is_clamped_and_falls_to_zero_when_its_source_goes_quiet(standing):
     bench = standing.walk((5, 0, -3))
     assert list(bench.steps[-1].command) == [1, 0, -1]
-    bench.twist = None
+    bench.steer(None)
     assert 0.5 < bench.run(2, lambda: not bench.steps[-1].command.any()) < 0.8 and bench.deployment.mode == "walk"
 
 
 def test_lost_recorder_lays_the_robot_down_and_does_not_drop_it(walking):
     bench = walking
-    bench.deployment.recorder_problem = Notice("recorder", "the disk is full")
+    bench.fail_recorder("the disk is full")
     bench.run(8, lambda: bench.deployment.mode == "passive")
-    assert bench.deployment.mode == "passive" and bench.deployment.request(bench.now, "stand_up") == "the disk is full"
+    assert bench.deployment.mode == "passive" and "the disk is full" in bench.loop.request("stand_up")
 
 
 def test_gamepad_needs_its_dead_man_and_letting_go_stops_the_walk(walking):
@@ -144,9 +146,12 @@ def at_rest(**options):
 @pytest.mark.parametrize(("fault", "sensors"), [("freeze", FINE), ("unplug", FINE), ("unplug", coarse(11))])
 def test_link_dead_at_rest_ends_the_stand_and_no_reset_is_taken_until_it_lives(fault, sensors):
     bench = at_rest(drive="effort", sensors=sensors)
-    before = bench.angles
+    before = bench.driver.angles
     bench.live.inject(fault)
-    assert bench.run(1, lambda: bench.law.status[0] == "damping") < 0.2 and np.abs(bench.angles - before).max() < 0.15
+    assert (
+        bench.run(1, lambda: bench.law.status[0] == "damping") < 0.2
+        and np.abs(bench.driver.angles - before).max() < 0.15
+    )
     bench.run(3)
     assert bench.deployment.fault.code == "frozen" and "link" in bench.deployment.reset(bench.now, bench.law.reset)
     assert bench.law.status[0] == "damping" and "reset it first" in bench.deployment.request(bench.now, "stand_up")
@@ -174,12 +179,12 @@ def test_reversed_torque_sign_is_named_before_the_robot_rises():
     bench = Bench("effort")
     bench.live.inject("reverse:FL_knee")
     bench.run(2.1)
-    before = bench.angles
+    before = bench.driver.angles
     assert bench.deployment.request(bench.now, "stand_up") == ""
     bench.run(10, lambda: bench.deployment.fault)
     bench.run(1)
     assert (bench.deployment.fault.code, bench.deployment.fault.joint) == ("direction", "FL_knee")
-    assert np.abs(bench.angles - before).max() < 0.1
+    assert np.abs(bench.driver.angles - before).max() < 0.1
 
 
 @pytest.mark.parametrize("twist", [(1, 0, 0), (0, 1, 0), (0, 0, -1)])

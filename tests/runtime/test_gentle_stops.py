@@ -14,11 +14,11 @@ def fault(text):
 
 
 def absent_operator(bench, on):
-    bench.deployment.attended = not on
+    bench.attend(not on)
 
 
 def second_imu(bench, on):
-    bench.deployment.rivals = ["/imu"] * on
+    bench.publish_twice(sensors=["/imu"] * on)
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def bench(standing):
 
 def walk(bench, twist):
     bench.ask("walk", "walk")
-    bench.twist = twist
+    bench.steer(twist)
     bench.run(1.5)
 
 

@@ -14,8 +14,8 @@ from pace.errors import InputError, UnsafeError
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
 from pace.runtime.deployment import checks, judge
-from pace.runtime.deployment.plan import make_plan
 from pace.runtime.ladder import Check
+from pace_ros.plans import deployment_plan
 from support.bench import POLICY, ROBOT, trained_limits
 
 PASS = [Check(name="a", passed=True, text="")]
@@ -32,7 +32,7 @@ def plan(tmp_path, monkeypatch):
         content |= {"ros": {"drive": "effort"}} | (settings or {})
         content["joints"]["FL_knee"] |= knee or {}
         Path("robot.yaml").write_text(yaml.safe_dump(content))
-        return make_plan({"robot": "robot.yaml", "policy": "policy.onnx"} | arguments)
+        return deployment_plan({"robot": "robot.yaml", "policy": "policy.onnx"} | arguments)
 
     return make
 
@@ -66,7 +66,7 @@ def test_real_robot_whose_drivers_differ_from_the_model_is_refused_whatever_is_a
         onnx.save(model, tmp_path / "policy.onnx")
         return plan(hardware="real", stage="restrained", skip="sil,hil", accept="fit")
 
-    with pytest.raises(UnsafeError, match=r"drivers: policy as the model . robot with.*--only-in-recording"):
+    with pytest.raises(UnsafeError, match=r"drivers: policy as the model . robot with.*only_in_recording"):
         deploy()
     assert deploy(only_in_recording=True).stage == "restrained"
 
@@ -83,9 +83,9 @@ def test_policy_of_another_fit_takes_an_explicit_flag(plan):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"hardware": "real"}, "needs stage:=restrained"),
+        ({"hardware": "real"}, "needs `stage='restrained'`"),
         ({"stage": "sill"}, "did you mean 'sil'"),
-        ({"policy": ""}, "give your own with policy"),
+        ({"policy": ""}, "give your own with `policy"),
         ({"stage": "hil", "inject": "delay:10ms"}, "cannot inject"),
         ({"seconds": "nan"}, "give a number"),
     ],
@@ -97,7 +97,7 @@ def test_bad_argument_names_its_cause(plan, arguments, words):
 
 
 def test_each_stage_needs_those_before_it_for_this_policy_and_these_settings(plan):
-    with pytest.raises(UnsafeError, match=r"sil has not run.*add skip:=sil"):
+    with pytest.raises(UnsafeError, match=r"sil has not run.*add `skip=\['sil'\]`"):
         plan(stage="hil")
     assert plan(stage="hil", skip="sil").record("", PASS).waived == ["sil"]
     plan(stage="sil").record("", [judge.UNFINISHED])

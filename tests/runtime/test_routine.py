@@ -1,20 +1,22 @@
 """The excitation's steps and guards, on a simulated leg under a made-up clock."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from pace.dynamics import Dynamics, load_dynamics
-from pace.errors import Notice
 from pace.excite.plan import scaled, standard_run
 from pace.excite.preview import preview
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
 from pace.runtime.drivers.simulated.robot import LiveRobot
 from pace.runtime.excitation.direction import expected_motion
+from pace.runtime.excitation.guard import MotionGuard
 from pace.runtime.excitation.routine import Routine
-from pace.runtime.monitor import SafetyMonitor
+from pace.runtime.messages import ConsoleStatus, RecorderStatus, Sample
+from pace.runtime.monitor import Monitor
 from support import models, truth
 
 TICK = 0.005
@@ -46,35 +48,33 @@ class Run:
 
     def __init__(self, robot, excited=None, hidden=None, fit=None, noise=1e-4, solid=True):
         self.robot, self.tick, excited = robot, 1 / robot.excitation.rate, excited or robot.driven
-        self.live, self.monitor = LiveRobot(robot, hidden, noise), SafetyMonitor(robot, robot.driven)
+        self.live, self.monitor = LiveRobot(robot, hidden, noise), Monitor(robot, robot.driven, recorder_timeout=1)
         self.now, self.phases, self.targets, self.resets, self.recording = 0.0, [], [], 0, True
         self.encoder = self.tachometer = lambda reading: reading
-        self.monitor.may_run, self.positions = True, []
-        self.monitor.sense(0, 0, *self.live.read())
-        segments = standard_run(robot)
-        prediction = preview(robot, excited, segments, dynamics=fit).prediction
-        self.routine = Routine(
-            robot, excited, segments, self.monitor, self.phases.append, self.reset, prediction, solid
-        )
+        self.fault, self.positions = "", []
+        self.monitor.on_sample(0, Sample(0, robot.driven, *self.live.read(), may_run=True))
+        seen = preview(robot, excited, standard_run(robot), dynamics=fit)
+        seen = replace(seen, robot=robot, segments=standard_run(robot))
+        self.routine = Routine(seen, MotionGuard(robot, self.monitor), self.phases.append, self.reset, solid)
 
     def reset(self):
-        self.resets += 1
-        self.monitor.controller_fault = None
+        self.resets, self.fault = self.resets + 1, ""
 
     def play(self, until="end", seconds=60, answers=("arm", "confirm")):
         unset, end = np.full(len(self.robot.driven), np.nan), self.now + seconds
         while self.routine.phase.name not in (until, "end") and self.now < end:
             self.now += self.tick
             position, velocity = self.live.read()
-            self.monitor.sense(self.now, 0, self.encoder(position), self.tachometer(velocity))
+            reading = self.encoder(position), self.tachometer(velocity)
+            self.monitor.on_sample(self.now, Sample(0, self.robot.driven, *reading, may_run=True, fault=self.fault))
             if self.recording:
-                self.monitor.on_recorder(self.now, round(self.now / self.tick), "")
+                self.monitor.on_peers(self.now, RecorderStatus("bag", round(self.now / self.tick)), ConsoleStatus())
             for answer in answers:
                 self.routine.answer(answer)
-            demand = self.routine.tick(self.now)
-            self.targets += [demand.target] if demand else []
-            self.positions += [position] if demand else []
-            self.live.step(demand.target if demand else unset, unset, unset, unset)
+            setpoint = self.routine.tick(self.now)
+            self.targets += [setpoint.target] if setpoint else []
+            self.positions += [position] if setpoint else []
+            self.live.step(setpoint.target if setpoint else unset, unset, unset, unset)
         return self.routine.phase
 
 
@@ -104,7 +104,7 @@ def test_whole_run_is_smooth_up_to_the_steps_and_ends_where_it_began(tmp_path):
 
 def test_arming_resets_a_damping_controller(tmp_path):
     run = leg_run(tmp_path)
-    run.monitor.controller_fault = Notice("timeout", "targets stopped arriving in time")
+    run.fault = "timeout"
     assert "arming resets" in run.play(seconds=1, answers=[]).text and run.resets == 0
     assert run.play("checking").name == "checking" and run.resets == 1
 
@@ -207,7 +207,7 @@ def test_joint_that_swings_more_than_predicted_keeps_the_whole_run_at_a_quarter(
     measured, predicted = map(
         float, re.search(r"([\d.]+) rad.*, where the preview has at most ([\d.]+)", text).groups()
     )
-    assert measured > 1.3 * predicted and "at 25% of the amplitude" in text and "dynamics:=" in text
+    assert measured > 1.3 * predicted and "at 25% of the amplitude" in text and "`dynamics`" in text
     assert amplitudes(run, 3.9) == pytest.approx(0.05, rel=0.02)
     assert run.play(seconds=0.2).segment.signal == "steps" and amplitudes(run, 1.7).max() <= 0.6 * 0.05
     assert run.play().reason is None and "25%" in run.routine.phase.text and run.routine.share == 0.25

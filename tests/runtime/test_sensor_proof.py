@@ -8,12 +8,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from pace.runtime.deployment.deployment import Deployment
 from pace.runtime.deployment.imu_check import ImuLog, check_in_motion
 from pace.runtime.deployment.sensors import MIN_WATCHED_TURN
 from pace.runtime.drivers.simulated.sensor_model import USUAL, draw_sensors
-from support.bench import POLICY, ROBOT, Bench, trained_limits
-from support.controlled import with_ros
+from support.bench import Bench
 
 
 def swapped(*pairs):
@@ -64,10 +62,8 @@ def test_mistake_is_refused_with_its_fix_and_the_robot_is_not_dropped(mistake, h
 def test_pasting_the_fixes_for_a_turned_imu_finds_its_mounting(mounting):
     stated = (0, 0, 0)
     for _ in range(3):
-        bench = Bench()
+        bench = Bench(imu_rpy=stated)
         bench.live.inject(f"turn_imu:{','.join(map(str, mounting))}")
-        bench.deployment = Deployment(POLICY, with_ros(ROBOT, imu_rpy=stated), trained_limits(POLICY), lockstep=False)
-        bench.deployment.recorder_problem = None
         if not (refused := refusal(bench)):
             break
         stated = json.loads(re.search(r"`imu_rpy: (.*?)`", refused.message)[1])

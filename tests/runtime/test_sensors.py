@@ -7,11 +7,13 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from pace.robot import load_robot
-from pace.runtime.deployment.sensors import Imu, Odometry, Sensors
+from pace.runtime.deployment.sensors import Sensors
 from pace.runtime.deployment.state_machine import StateMachine
 from pace.runtime.law import CompiledLaw
+from pace.runtime.messages import Imu, Odometry, Sample
+from pace.runtime.monitor import Monitor
 from pace.runtime.ros_control import controller_parameters
-from pace.task.config import settle
+from pace.task.config import resolve_config
 from pace.task.environment import Environment
 from pace.task.presets import PRESETS
 from support import urdfs
@@ -26,9 +28,17 @@ def wxyz(rotation):
     return np.roll(rotation.as_quat(), 1)
 
 
+def make_sensors(robot, joints=JOINTS, needs_odometry=False):
+    return Sensors(robot, Monitor(robot, joints, 1, needs_odometry))
+
+
+def give_joints(sensors, now, *reading):
+    sensors.monitor.on_sample(now, Sample(0, *reading, may_run=True))
+
+
 def test_training_and_deployment_give_the_same_observations_targets_and_torques(monkeypatch):
     fit = POLICY.metadata.dynamics
-    setup = settle(ROBOT, [fit], (None, None, None), "none", True, False)
+    setup = resolve_config(ROBOT, [fit], (None, None, None), "none", True, False)
     task = Environment(*parts(setup, replace(PRESETS["paper"], environments=1)), False, 0, 1)
     batch, ticks, mounting = task.batch, [], Rotation.from_euler("xyz", (3.0, 0.4, -1.2))
     monkeypatch.setattr(task.sensor_noise, "read", lambda state: state)
@@ -44,7 +54,7 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
         return ticks[-1][-1][None]
 
     monkeypatch.setattr(batch.simulator.servo, "torque", spy)
-    sensors = Sensors(with_ros(ROBOT, imu_rpy=(3.0, 0.4, -1.2), odometry_twist="world"), JOINTS, True)
+    sensors = make_sensors(with_ros(ROBOT, imu_rpy=(3.0, 0.4, -1.2), odometry_twist="world"), JOINTS, True)
     machine, order = StateMachine(POLICY, ROBOT, task.spec.posture), np.random.default_rng(0).permutation(12)
     machine.request("stand_up")
     while machine.share < 1:
@@ -63,7 +73,7 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
     for step in range(1, 101):
         qpos, qvel = batch.qpos[0], batch.qvel[0]
         base = Rotation.from_quat(np.roll(qpos[3:7], -1))
-        sensors.on_joints(now, [JOINTS[at] for at in order], batch.position()[0, order], qvel[6:][order])
+        give_joints(sensors, now, [JOINTS[at] for at in order], batch.position()[0, order], qvel[6:][order])
         sensors.on_imu(now, Imu(step, "any", wxyz(base * mounting), mounting.inv().apply(qvel[3:6].copy()), UP))
         sensors.on_odometry(now, Odometry(step, BASE, wxyz(base), qvel[:3].copy()))
         demand = machine.step(sensors.state(), task.command[0], True)
@@ -83,8 +93,8 @@ def test_frames_come_from_the_model_and_odometry_is_moved_to_the_base(tmp_path):
     fixed = f'<joint name="f" type="fixed"><parent link="base"/><child link="unit"/>{origin}</joint>'
     links = urdfs.link("base") + urdfs.link("arm", 1, "0 0 -0.2") + '<link name="unit"/>'
     (tmp_path / "r.urdf").write_text(urdfs.urdf(links + urdfs.joint("a", "base", "arm") + fixed))
-    sensors = Sensors(load_robot(tmp_path / "r.urdf"), ["a"], True)
-    sensors.on_joints(0, ["a"], [0], [0])
+    sensors = make_sensors(load_robot(tmp_path / "r.urdf"), ["a"], True)
+    give_joints(sensors, 0, ["a"], [0], [0])
     # The base turns on the spot, so the unit moves to the left, which is along its own x.
     sensors.on_imu(0, Imu(1, "go/unit", LEVEL, np.array([0.1, 0, 1]), UP))
     sensors.on_odometry(0, Odometry(1, "unit", LEVEL, np.array([0.2, 0, 0])))
@@ -108,16 +118,16 @@ def test_frames_come_from_the_model_and_odometry_is_moved_to_the_base(tmp_path):
     ],
 )
 def test_imu_at_rest_must_see_gravity_pointing_down(orientation, turning, acceleration, words):
-    sensors = Sensors(ROBOT, JOINTS, needs_odometry=False)
-    sensors.on_joints(0, JOINTS, np.zeros(12), np.zeros(12))
+    sensors = make_sensors(ROBOT, JOINTS, needs_odometry=False)
+    give_joints(sensors, 0, JOINTS, np.zeros(12), np.zeros(12))
     sensors.on_imu(0, Imu(1, BASE, orientation, turning, acceleration))
     problem = sensors.imu_problem(0) or sensors.problem_at_rest()
     assert words in problem.message if words else problem is None
 
 
 def test_repeated_stamp_is_stale():
-    sensors = Sensors(ROBOT, JOINTS, needs_odometry=False)
+    sensors = make_sensors(ROBOT, JOINTS, needs_odometry=False)
     for now in (0, 0.2):
-        sensors.on_joints(now, JOINTS, np.zeros(12), np.zeros(12))
+        give_joints(sensors, now, JOINTS, np.zeros(12), np.zeros(12))
         sensors.on_imu(now, Imu(1, BASE, LEVEL, ZERO, UP))
     assert sensors.imu_problem(0.2).message == "nothing fresh comes from the IMU"

@@ -1,39 +1,29 @@
-"""An excitation with no ROS, through the controller's compiled law."""
+"""An excitation in the `ControlLoop`, on the simulated robot."""
 
-from pace.excite.plan import standard_run
-from pace.excite.preview import preview
-from pace.runtime.excitation.routine import Routine
-from pace.runtime.monitor import SafetyMonitor
-from support.controlled import Controlled
+from pace.runtime.excitation.program import Excitation, ExcitationPlan
+from pace.runtime.loop import ControlLoop
+from support.controlled import Desk, Network, Watched, with_ros
 
 
-class Excited(Controlled):
-    """Its preview knows the dynamics only if they are `fitted`."""
+class Excited:
+    """Its preview knows the dynamics only if they are `fitted`. With an `operator`, the test must arm it."""
 
-    def __init__(self, robot, dynamics, drive, fitted=False, **options):
-        super().__init__(robot, dynamics, drive, **options)
-        robot, joints = self.robot, robot.driven
-        self._kp, self._kd = (robot.column(gain, joints) for gain in ("effective_kp", "effective_kd"))
-        self.monitor = SafetyMonitor(robot, joints)
-        self.monitor.sense(self.now, 0, *self.live.read())
-        seen = preview(robot, joints, standard_run(robot, drive != "position"), dynamics=dynamics if fitted else None)
-        self.routine = Routine(
-            seen.robot, joints, seen.segments, self.monitor, lambda _: None, self.law.reset, seen.prediction, False
-        )
+    def __init__(self, robot, dynamics, drive, fitted=False, operator=False, joints=None, **options):
+        robot = with_ros(robot, drive=drive)
+        self.driver = Watched(robot, dynamics, **options)
+        self.live, self.link, self.desk = self.driver.live, Network(robot, self.driver), Desk(self.driver)
+        plan = ExcitationPlan(robot, joints=joints, dynamics=dynamics if fitted else None, has_operator=operator)
+        self.loop = ControlLoop(Excitation(plan), self.link, self.desk)
+        assert self.loop.start()
+        self.routine, self.law = self.loop.program.routine, self.link.controller.law
+
+    def run(self, seconds, until=lambda: False):
+        end = self.link.now() + seconds
+        while self.link.now() < end and not (until() or self.loop.program.ended):
+            self.loop.cycle()
+        return self.routine.phase
 
     def play(self, until="end"):
-        monitor, routine = self.monitor, self.routine
-        while routine.phase.name not in (until, "end"):
-            sample = self.sense()
-            monitor.sense(self.now, self.sequence, sample.position, sample.velocity)
-            monitor.on_controller(sample)
-            monitor.on_recorder(self.now, self.sequence, "")
-            if self.sequence % 8 == 0:
-                imu = self.live.imu()
-                monitor.on_imu(self.now, imu.angular_velocity, imu.acceleration)
-            if self.now > 2:  # no operator is quicker
-                routine.answer(routine.phase.question)
-            if demand := routine.tick(self.now):
-                self.command(monitor.joints, demand.target, demand.gain_scale * self._kp, demand.gain_scale * self._kd)
-            self.drive()
-        return routine.phase
+        while self.link.now() < 1:  # no operator is quicker
+            self.link.receive()
+        return self.run(600, lambda: self.routine.phase.name == until)

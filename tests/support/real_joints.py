@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow.parquet
 import torch
 
+from pace.runtime.faults import untrusted_speeds
 from pace.runtime.law import CompiledLaw
-from pace.runtime.ros_control import untrusted_speeds
 
 GO2_EFFORTS = np.tile([23.7, 23.7, 45.43], 4)
 

@@ -53,7 +53,9 @@ def rsl_rl_after(rollout, agent, mirrors):
     ppo.symmetry = Symmetry(env=None, data_augmentation_func=double, use_data_augmentation=True)
     torch.manual_seed(2)
     with torch.no_grad():
-        for at, (reward, fell, cut) in enumerate(zip(rollout.reward, rollout.terminated, rollout.truncated, strict=True)):
+        for at, (reward, fell, cut) in enumerate(
+            zip(rollout.reward, rollout.terminated, rollout.truncated, strict=True)
+        ):
             torch.testing.assert_close(ppo.act(seen[at]), rollout.action[at])
             ppo.process_env_step(seen[at + 1], reward, fell + cut, {"time_outs": cut})
         ppo.compute_returns(seen[-1])

@@ -6,13 +6,15 @@ Positions here are encoder readings. Only the physics sees the bias.
 """
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from pace.actuator.terms import Values, acting, strength, total_delay
 from pace.actuator.terms.term import Tick
 from pace.core.arrays import Floats, Mask
-from pace.dynamics import DelayPosition
+
+DelayPosition = Literal["command", "torque"]
 
 # Of kp · step², the inertia that steadies a fast drive: with and without `midpoint`. A quarter is the least that does.
 STEADYING = {True: 0.3, False: 0.5}

@@ -7,28 +7,34 @@ import sys
 import typer
 
 from pace import __version__
-from pace.cli.compare import compare
+from pace.cli import (
+    compare,
+    demo,
+    deploy,
+    energy,
+    excite,
+    export,
+    fit,
+    importing,
+    init,
+    play,
+    recordings,
+    staircase,
+    train,
+    transfer,
+    validate,
+)
 from pace.cli.console import show_error
-from pace.cli.demo import demo
-from pace.cli.energy import energy
-from pace.cli.excite import excite
-from pace.cli.export import export
-from pace.cli.fit import fit
-from pace.cli.importing import import_policy
-from pace.cli.init import init
-from pace.cli.play import play
-from pace.cli.recordings import convert, inspect
-from pace.cli.staircase import staircase
-from pace.cli.train import train
-from pace.cli.transfer import transfer
-from pace.cli.validate import validate
 from pace.errors import BAD_INPUT, UNSAFE, InputError, UnsafeError, broken_installation
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, init, excite, inspect, convert, fit, validate, compare, export, train, play, transfer, energy):
+for command in (
+    *(demo.demo, init.init, excite.excite, recordings.inspect, recordings.convert, fit.fit, validate.validate),
+    *(compare.compare, export.export, train.train, play.play, transfer.transfer, deploy.deploy, energy.energy),
+):
     app.command()(command)
-app.command("import")(import_policy)
-app.add_typer(staircase, name="staircase")
+app.command("import")(importing.import_policy)
+app.add_typer(staircase.staircase, name="staircase")
 
 
 @app.callback(invoke_without_command=True)

@@ -11,6 +11,7 @@ from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
+from pace.core.advice import as_flags, with_flags
 from pace.core.files import printable
 from pace.errors import Notice
 
@@ -18,7 +19,8 @@ MAX_OF_A_KIND = 3
 
 
 def say(text: str = "", style: str = "", stderr: bool = False) -> None:
-    Console(stderr=stderr, soft_wrap=True).print(Text(printable(text), style))
+    """The library's messages name arguments, which are shown as flags."""
+    Console(stderr=stderr, soft_wrap=True).print(Text(printable(as_flags(text)), style))
 
 
 def busy(text: str) -> Status:
@@ -63,4 +65,4 @@ def show_json(content: dict[str, Any]) -> None:
     def finite(value: Any) -> Any:
         return json.loads(json.dumps(value), parse_constant=lambda _: None)
 
-    sys.stdout.write(json.dumps(finite(content)) + "\n")
+    sys.stdout.write(json.dumps(with_flags(finite(content))) + "\n")

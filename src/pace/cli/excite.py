@@ -10,6 +10,7 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_next, show_notices, show_table
+from pace.cli.deploy import DriverFlag, DriverOptions, TerminalLog, finish, open_driver
 from pace.cli.pages import page_output
 from pace.core.outputs import Output, refuse_inputs
 from pace.errors import InputError, suggestion
@@ -28,6 +29,8 @@ def excite(
     ] = None,
     sim: Annotated[bool, typer.Option("--sim", help="Play it on the simulated robot.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check it against the limits, and write a page.")] = False,
+    driver: DriverFlag = None,
+    driver_option: DriverOptions = None,
     dynamics: flag.DynamicsFlag = None,
     scale: Annotated[float, typer.Option(metavar="X", help="Multiplies every amplitude.")] = 1.0,
     signal: Annotated[str | None, typer.Option(metavar="chirp|steps|sine|designed", help="By default a chirp.")] = None,
@@ -43,6 +46,7 @@ def excite(
     effort_limit: flag.EffortLimit = None,
     servo_rate: flag.ServoRate = None,
     force: flag.Force = False,
+    json: Annotated[bool, typer.Option("--json", help="With --driver, print how it ended as JSON.")] = False,
 ) -> None:
     """Excite a simulated robot and record it, or preview what the real one would do.
 
@@ -59,8 +63,16 @@ def excite(
     from pace.robot.load import DEMO_DYNAMICS, load_robot
     from pace.sim.drives import overruled_by, with_drives
 
-    if not (sim or dry_run):
-        raise InputError("add --sim or --dry-run; a real robot moves with `ros2 launch pace excite.launch.py`")
+    if driver or driver_option:
+        usable = ("robot", "out", "driver", "driver_option", "dynamics", "scale", "signal", "joints", "payload", "json")
+        if unusable := flag.repeated(context, but=usable):
+            raise InputError(f"a driver plays what the robot file states; leave out {unusable[0].partition('=')[0]}")
+    elif json:
+        raise InputError("--json says how a run through a driver ended; add --driver, or leave it out")
+    elif not (sim or dry_run):
+        raise InputError(
+            "add --sim, --dry-run or --driver; a real robot moves with `ros2 launch pace excite.launch.py`"
+        )
     if sim and dry_run:
         raise InputError("--sim records a run, and --dry-run previews one; give one of them")
     if dry_run:
@@ -83,6 +95,18 @@ def excite(
         str(dynamics) == flag.MODEL and not Path(flag.MODEL).exists(),
     )
     fit = load_dynamics(dynamics) if dynamics and not own_values else None
+    if driver or driver_option:
+        from pace.runtime import run_excitation
+
+        if out is None:
+            raise InputError("--driver needs --out, the bag to make")
+        played: dict[str, Any] = {"scale": scale, "joints": names, "signal": signal or "chirp", "dynamics": fit}
+        opened = open_driver(driver, driver_option)
+        assert opened is not None
+        outcome = run_excitation(model, opened, out, **played, log=TerminalLog())
+        if outcome.passed and not json:
+            show_next("pace", "fit", out)
+        return finish(outcome, json)
     if dry_run:
         if own_values:
             raise InputError("a preview needs a fit's dynamics, or else tries all plausible ones; leave out --dynamics")

@@ -13,7 +13,9 @@ from pace.core.outputs import refuse_inputs
 
 def export(
     dynamics: Annotated[Path, typer.Argument(metavar="D", help="A dynamics.json, or its folder.")],
-    to: Annotated[str, typer.Option(metavar="FORMAT", help="mjcf, urdf, isaaclab, mjlab, pace or pace-5n.")],
+    to: Annotated[
+        str, typer.Option(metavar="FORMAT", help="mjcf, urdf, isaaclab, mjlab, pace, pace-5n, or an installed one.")
+    ],
     out: Annotated[Path, typer.Option(metavar="PATH", help="The file to write.")],
     robot: flag.CarriedRobotFlag = None,
     step: Annotated[float | None, typer.Option(metavar="S", help="That simulator's; by default 20 ms / N.")] = None,

@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices
 from pace.cli.corrections import with_correction_flags
-from pace.cli.fit_defaults import columns_of, default_robot, in_order_of, read_as_fitted, with_columns
+from pace.cli.fit_defaults import default_robot, in_order_of, read_as_fitted
 from pace.cli.fit_output import show_next_step, show_outcome, show_parameters
 from pace.cli.fleet import fit_fleet, folders
 from pace.cli.own_gains import OwnGains
@@ -107,7 +107,6 @@ def fit(
     settings: dict[str, Any] = {"terms": terms, "fix": fixed, "delay_position": delay_position, "firmware": firmware}
     settings |= {"optimizer": optimizer, "population": population, "seed": seed}
     settings["start_from"] = earlier_fit
-    columns = columns_of(first, reading)
     if each:
         from pace.fit.job import prepare
         from pace.record.gains import Overrides
@@ -123,12 +122,10 @@ def fit(
             for one in fitted
         ]
         with working_in(out):
-            fit_fleet(dict(zip(folders(recordings, out), tasks, strict=True)), columns, workers, ray, json)
+            fit_fleet(dict(zip(folders(recordings, out), tasks, strict=True)), workers, ray, json)
         return
     held_out = [own_gains.stated_for(read_recording(path, reading)) for path in holdout or []]
-    result = run_fit(
-        out, model, fitted, columns=columns, holdout=held_out, workers=workers, ray=ray, **drives, **settings
-    )
+    result = run_fit(out, model, fitted, holdout=held_out, workers=workers, ray=ray, **drives, **settings)
     show_notices(_in_brief(result), brief=True)
     if json:
         show_json(result.summary())
@@ -152,15 +149,14 @@ def _in_brief(result: "Fit") -> list[Notice]:
     return [*(Notice("cleaning", each.line) for each in cleaning), *others]
 
 
-def run_fit(out: Path, *arguments: Any, columns: dict[str, Any] | None = None, **settings: Any) -> "Fit":
-    """Call `pace.fit.fit` behind a progress bar, and write its files. `columns` is for later commands."""
+def run_fit(out: Path, *arguments: Any, **settings: Any) -> "Fit":
+    """Call `pace.fit.fit` behind a progress bar, and write its files."""
     import pace.fit
     from pace.report.fit_folder import CHECKPOINT, save_fit
 
     with working_in(out):
         with _progress_bar() as progress:
             result = pace.fit.fit(*arguments, **settings, checkpoint=out / CHECKPOINT, progress=progress)
-        result = with_columns(result, columns or {})
         show_notices(save_fit(result, out))
     return result
 

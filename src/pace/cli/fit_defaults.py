@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pace.cli import options as flag
 from pace.cli.console import show_notices
@@ -10,11 +10,8 @@ from pace.errors import InputError, Notice
 
 if TYPE_CHECKING:
     from pace.dynamics import Dynamics
-    from pace.fit import Fit
     from pace.record import ReadOptions, Recording
     from pace.robot import Robot
-
-_NAMING = ("joints", "target", "position")
 
 
 def default_robot(named: str | None, fit: "Dynamics | None") -> "Robot | None":
@@ -43,23 +40,13 @@ def in_order_of(reading: "ReadOptions", robot: "Robot | None") -> "ReadOptions":
     return replace(reading, joints=flag.spelled_out(reading.joints, robot))
 
 
-def columns_of(recording: "Recording", reading: "ReadOptions") -> dict[str, Any]:
-    """For a fit to remember."""
-    stated = {key: list(getattr(reading, key)) for key in _NAMING if getattr(reading, key)}
-    return stated and stated | {"found": list(recording.joints)}
-
-
-def with_columns(result: "Fit", columns: dict[str, Any]) -> "Fit":
-    made_from = ({"columns": columns} if columns else {}) | result.dynamics.made_from
-    return replace(result, dynamics=result.dynamics.model_copy(update={"made_from": made_from}))
-
-
 def read_as_fitted(path: Path, reading: "ReadOptions", fit: "Dynamics | None") -> tuple["Recording", "ReadOptions"]:
     """The recording, and the flags with the fit's added, where it cannot be read without or has the same columns."""
     from pace.record import read_recording
+    from pace.record.read import NAMING
 
     stored = fit.made_from.get("columns", {}) if fit else {}
-    known = replace(reading, **{key: stored[key] for key in _NAMING if key in stored and not getattr(reading, key)})
+    known = replace(reading, **{key: stored[key] for key in NAMING if key in stored and not getattr(reading, key)})
     try:
         recording = read_recording(path, reading)
     except InputError as error:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from pace.cli.console import say, show_error, show_json, show_notices, show_table
-from pace.cli.fit_defaults import with_columns
 from pace.core.outputs import working_in
 from pace.errors import BAD_INPUT, InputError
 
@@ -25,9 +24,7 @@ def folders(recordings: list[Path], out: Path) -> list[Path]:
     raise InputError("two recordings have the same name; give each once, or rename one")
 
 
-def fit_fleet(
-    tasks: Mapping[Path, "FitTask"], columns: dict[str, Any], workers: int | None, ray: str | None, json: bool
-) -> None:
+def fit_fleet(tasks: Mapping[Path, "FitTask"], workers: int | None, ray: str | None, json: bool) -> None:
     """`tasks` are by their output folders."""
     from pace.fit.fleet import solve_each
     from pace.fit.solver.cluster import connected
@@ -40,7 +37,6 @@ def fit_fleet(
             if isinstance(result, InputError):
                 show_error(f"{out.name}: {result}")
                 continue
-            result = with_columns(result, columns)
             with working_in(out):
                 show_notices(save_fit(result, out))
             found[out.name] = result.summary()

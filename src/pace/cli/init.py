@@ -31,8 +31,8 @@ def init(
     """Write a commented robot file for a model, and say what to check and fill in."""
     from pace.excite.clearance import with_safe_guesses
     from pace.report.robot_page import write_robot
-    from pace.robot import robot_file
     from pace.robot.load import ROBOT_FILE_SUFFIXES, build_robot, with_actuator_gains
+    from pace.robot.robot_file import guessed, robot_file, to_fill_in
     from pace.robot.settings import RobotSettings
     from pace.sim.standing import try_standing
 
@@ -57,7 +57,7 @@ def init(
         raise InputError(f"--out is {out}; a robot file's name ends in .yaml")
     with busy("Rehearsing the excitation, to find amplitudes that are safe"):
         robot = with_safe_guesses(robot)
-    text = robot_file.robot_file(robot, _path_from(out.parent, model), arguments)
+    text = robot_file(robot, _path_from(out.parent, model), arguments)
     output = Output(out, inputs, force, identical(text.encode()))
     page = page_output(out.with_name(f"{out.stem}_stance.html"), "robot", inputs, force)
     show_notices(output.write(partial(write_text, text=text)))
@@ -70,8 +70,8 @@ def init(
         show_notices([Notice("repair", "its meshes are only drawn; simulations use its simple shapes")])
     say(f"Wrote {out}: {len(robot.driven)} driven joints.", "bold")
     for title, lines in (
-        ("Guessed, to check:", robot_file.guessed(robot)),
-        ("To fill in:", robot_file.to_fill_in(robot)),
+        ("Guessed, to check:", guessed(robot)),
+        ("To fill in:", to_fill_in(robot)),
     ):
         say("\n  ".join([title, *lines]))
     if standing:

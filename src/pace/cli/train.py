@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +17,7 @@ from pace.cli.fit_defaults import default_robot, required_robot
 from pace.errors import INTERRUPTED
 
 if TYPE_CHECKING:
+    from pace.task.rewards import Reward
     from pace.train import Training
 
 LINE_PERIOD = 20.0  # s between lines, where there is no terminal for a bar
@@ -41,6 +43,12 @@ def train(
     history: Annotated[int, typer.Option(metavar="N", help="How many steps of observations the actor sees.")] = 1,
     joints: Annotated[
         str | None, typer.Option(metavar="A,B,...", help="Names, patterns or 'legs' to drive; the others are held.")
+    ] = None,
+    rewards: Annotated[
+        str | None, typer.Option(metavar="NAME[=WEIGHT],...", help="Add these rewards, from installed packages.")
+    ] = None,
+    observations: Annotated[
+        str | None, typer.Option(metavar="NAME,...", help="Add these inputs, from installed packages.")
     ] = None,
     start_from: Annotated[Path | None, typer.Option(metavar="POLICY", help="Adapt this policy to the fit.")] = None,
     kp: flag.Kp = None,
@@ -83,6 +91,8 @@ def train(
             linear_velocity=linear_velocity,
             history=history,
             joints=flag.names(joints),
+            rewards=[_reward(text) for text in flag.names(rewards) or ()],
+            observations=flag.names(observations) or (),
             start_from=earlier,
             **drives,
             force=force,
@@ -110,6 +120,14 @@ def train(
     if preset == "agile":
         say(f"Its forward commands have come to {policy.metadata.commands[1, 0]:g} m/s.")
     show_next("pace", "play", out / "policy.onnx")
+
+
+def _reward(text: str) -> "Reward":
+    from pace.task.rewards import REWARDS
+
+    name, _, weight = text.partition("=")
+    reward = REWARDS.find(name)
+    return replace(reward, weight=(flag.numbers("--rewards", weight) or [0])[0]) if weight else reward
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 from pace.errors import InputError, explain
 
 MAX_TEXT_BYTES = 64 * 2**20
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _Record = TypeVar("_Record", bound=BaseModel)
 
 
@@ -43,10 +44,10 @@ def require_file(path: Path, max_bytes: int) -> None:
 
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """A text file in any encoding that editors and spreadsheets save."""
-    from bs4.dammit import UnicodeDammit
+    from charset_normalizer import from_bytes
 
     require_file(path, max_bytes)
-    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    return str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best() or "")
 
 
 def refuse_newer_format(path: Path, content: object, newest: int) -> None:
@@ -77,13 +78,13 @@ def sha256(paths: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
-def require_writable_folder(path: Path, flag: str = "--out") -> None:
+def require_writable_folder(path: Path, argument: str = "out") -> None:
     """Refuse now, and not after a long job, a folder that cannot be made or written to."""
     existing = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
     if not existing.is_dir():
-        raise InputError(f"{existing} is a file, so {path} cannot be a folder; choose another {flag}")
+        raise InputError(f"{existing} is a file, so {path} cannot be a folder; choose another `{argument}`")
     if not os.access(existing, os.W_OK | os.X_OK):
-        raise InputError(f"{existing} is not writable; choose another {flag}")
+        raise InputError(f"{existing} is not writable; choose another `{argument}`")
 
 
 @contextmanager

@@ -63,7 +63,7 @@ class Output:
         if not self.force:
             raise InputError(
                 f"{path} exists, and this command could not make it again, so it is never overwritten unasked; "
-                "choose another name, or add --force"
+                "choose another name, or add `force=True`"
             )
         return True
 
@@ -119,7 +119,7 @@ def locked(path: Path) -> Iterator[None]:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError as error:
                 raise InputError(
-                    f"another `pace` is writing to {path}; wait for that one or quit it, or choose another --out"
+                    f"another `pace` is writing to {path}; wait for that one or quit it, or choose another `out`"
                 ) from error
             except OSError:  # a network file system may have no locks
                 pass
@@ -135,7 +135,7 @@ def working_in(folder: Path) -> Iterator[None]:
     with locked(folder):
         try:
             if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
-                raise InputError(f"there is no space left on the disk of {folder}; free some, or choose another --out")
+                raise InputError(f"there is no space left on the disk of {folder}; free some, or choose another `out`")
             yield
         finally:
             with suppress(OSError):  # it is not empty

@@ -30,7 +30,7 @@ class Imported:
     warnings: Sequence[Notice]
 
     def summary(self) -> dict[str, Any]:
-        """What `pace import --json` prints."""
+        """What `pace import` prints as JSON."""
         keys = {"joints", "default_posture", "kp", "kd", "action_scale", "observation", "policy_rate", "command_range"}
         return self.policy.metadata.model_dump(mode="json", include=keys) | {
             "config": str(self.config),
@@ -83,9 +83,9 @@ def import_policy(
         on = "these dynamics" if dynamics else "the model's own joints"
         advice = _mend(mended) if mended else _unexplained(source, policy)
         raise UnsafeError(
-            f"refused: in simulation, on {on}, {walked.doubt}. {advice}. To write it all the same, add --force"
+            f"refused: in simulation, on {on}, {walked.doubt}. {advice}. To write it all the same, add `force=True`"
         )
-    # Only now, so that whoever adds --force for the file's sake has seen the walk pass.
+    # Only now, so that whoever adds `force` for the file's sake has seen the walk pass.
     kept = Output(out, inputs, force, identical(policy.content)).write(partial(write_bytes, content=policy.content))
     return Imported(policy, source.config.path, walked, [*notices, *walked.warnings, *kept])
 
@@ -104,7 +104,7 @@ def _unexplained(source: Source, policy: Policy) -> str:
         "None of the usual mistakes mends that. "
         + f"The network has no observation normaliser; if it was trained with one, {again}. " * lacks_normaliser
         + "Check the order of the joints, the scales, the rate and the robot. "
-        "If it needs the armature and friction that it was trained on, give them with --dynamics"
+        "If it needs the armature and friction that it was trained on, give them with `dynamics`"
     )
 
 
@@ -139,7 +139,7 @@ def _remarks(description: Description, robot: Robot) -> list[Notice]:
     if description.commands is None:
         usual = Commands()
         ranges = f"±{usual.vx[1]:g} m/s forward, ±{usual.vy[1]:g} sideways and ±{usual.wz[1]:g} rad/s"
-        message = f"nothing states its commands, so they are kept to {ranges}; --describe lets you widen them"
+        message = f"nothing states its commands, so they are kept to {ranges}; `describe` lets you widen them"
         found.append(Notice("usual_commands", message))
     stance = description.by_joint()
     if other := [
@@ -148,5 +148,5 @@ def _remarks(description: Description, robot: Robot) -> list[Notice]:
         if any(getattr(robot.joint(name), key) not in (None, stance[name][key]) for key in ("kp", "kd"))
     ]:
         message = f"the robot file has other gains than the policy on {listing(other, 4)}, and deployment will refuse"
-        found.append(Notice("other_gains", f"{message} that; `pace init --from` writes the policy's"))
+        found.append(Notice("other_gains", f"{message} that; `pace init` can take the policy's from its config"))
     return found

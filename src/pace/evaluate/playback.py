@@ -52,7 +52,7 @@ class Play:
         return np.isfinite(self.fell_at)
 
     def summary(self) -> dict[str, Any]:
-        """What `pace play --json` prints."""
+        """What `pace play` prints as JSON."""
         gait = {"feet": list(self.scene.robot.feet), **asdict(self.gait)}
         speed = gait.pop("touchdown_speed")
         return self.scores | {"touchdown_speed": speed, "gait": gait, "warnings": list(map(asdict, self.warnings))}
@@ -93,7 +93,7 @@ def play(
     _check(command, seconds, episodes, ground, level, seed)
     if episodes * seconds * about.policy_rate > MAX_SAMPLES or seconds * about.policy_rate < 1:
         most = MAX_SAMPLES / about.policy_rate
-        raise InputError(f"--episodes and --seconds must give this policy one step, and at most {most:,.0f} s in all")
+        raise InputError(f"`episodes` and `seconds` must give this policy one step, and at most {most:,.0f} s in all")
     flight = _flight(ground, step_height)
     dynamics, random = dynamics or about.dynamics, np.random.default_rng(seed)
     batch = make_batch(policy, dynamics, robot, episodes, flight or ground != "flat", about.policy_latency)
@@ -115,24 +115,24 @@ def play(
 
 def _check(command: Sequence[float] | None, seconds: float, episodes: int, ground: str, level: int, seed: int) -> None:
     if command is not None and (len(command) != 3 or not np.abs(command).max() < 100):
-        raise InputError("--command needs three numbers, VX,VY,WZ, in m/s and rad/s, such as 0.5,0,0")
+        raise InputError("`command` needs three numbers, VX,VY,WZ, in m/s and rad/s, such as 0.5,0,0")
     if not 0.1 <= seconds <= 3600:
-        raise InputError(f"--seconds is {seconds:g}; give 0.1 to 3600")
+        raise InputError(f"`seconds` is {seconds:g}; give 0.1 to 3600")
     if episodes < 1:
-        raise InputError(f"--episodes is {episodes}; give 1 or more")
+        raise InputError(f"`episodes` is {episodes}; give 1 or more")
     if ground not in terrain.KINDS:
-        raise InputError(f"unknown --ground '{ground}'; {suggestion(ground, terrain.KINDS)}")
+        raise InputError(f"unknown `ground` '{ground}'; {suggestion(ground, terrain.KINDS)}")
     if not 1 <= level <= terrain.LEVELS or seed < 0:
-        raise InputError(f"give a --level of 1 to {terrain.LEVELS}, and a --seed of 0 or more")
+        raise InputError(f"give a `level` of 1 to {terrain.LEVELS}, and a `seed` of 0 or more")
 
 
 def _flight(ground: str, step_height: float | None) -> Stairs | None:
     if step_height is None:
         return None
     if ground not in ("flat", "stairs"):
-        raise InputError(f"--step-height is of stairs, and --ground is {ground}; give --ground stairs")
+        raise InputError(f"`step_height` is of stairs, and `ground` is {ground}; give `ground='stairs'`")
     if not 0 < step_height <= MAX_STEP_HEIGHT:
-        raise InputError(f"--step-height is {step_height:g}; give metres, more than 0 and at most {MAX_STEP_HEIGHT:g}")
+        raise InputError(f"`step_height` is {step_height:g}; give metres, more than 0 and at most {MAX_STEP_HEIGHT:g}")
     return one_flight(step_height)
 
 

@@ -69,7 +69,7 @@ class SimToReal:
         return np.asarray(np.sqrt(np.concatenate(squares).mean(axis=0)))
 
     def summary(self) -> dict[str, Any]:
-        """What `pace validate --json` prints."""
+        """What `pace validate` prints as JSON."""
         rms = self.rms_by_joint()
         return {
             "rms": float(np.sqrt((rms**2).mean())),

@@ -11,6 +11,7 @@ from itertools import chain
 
 import numpy as np
 
+from pace.actuator.guards import TRACKING_LIMIT
 from pace.actuator.terms import PAPER_TERMS, TERMS
 from pace.core.arrays import Floats
 from pace.core.signals import ease
@@ -18,14 +19,12 @@ from pace.dynamics import Dynamics
 from pace.errors import UnsafeError
 from pace.excite import advice
 from pace.excite.pendulum import quiet_shares
-from pace.excite.plan import Segment, Tone
+from pace.excite.plan import TRACKING_TIME, Segment, Tone, tracking_limit
 from pace.excite.rehearsal import COLLISION_PERIOD, Motion, Rehearsal
 from pace.excite.schedule import check_segments
 from pace.excite.stability import Stability
 from pace.robot import Robot
 from pace.robot.centre import centre
-from pace.runtime.monitor import TRACKING_TIME, tracking_limit
-from pace.runtime.ros_control import TRACKING_LIMIT
 from pace.sim.model import MountedModel, build
 from pace.sim.mounts.clamped import Clamped
 from pace.sim.replay import CommandSequence, play

@@ -21,6 +21,8 @@ STEP_SIZE = 0.6  # of the amplitude; a step asks for more torque and speed than 
 HOLDOUT_DURATION = 8.0  # s
 OTHER_GAINS = 1.5
 MAX_SCALE = 10.0
+MIN_TRACKING_LIMIT = 0.35  # rad
+TRACKING_TIME = 0.3  # s; shorter than the controller's, so that a run stops itself before the controller must
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,19 @@ def chosen_joints(robot: Robot, joints: Sequence[str] | None) -> list[str]:
     carrying = carrying_joints(robot)
     names = list(joints or (name for name in robot.driven if name not in carrying))
     if not names or len(set(names)) < len(names):
-        raise InputError("name each joint to excite once, with --joints or in the robot file")
+        raise InputError("name each joint to excite once, with `joints` or in the robot file")
     for name in names:
         if robot.joint(name).passive:
             raise InputError(f"joint '{name}' has no drive; leave it out, or set `passive: false` in a robot file")
     return names
+
+
+def tracking_limit(robot: Robot, joints: Sequence[str]) -> Floats:
+    """How far from its target each joint may stay in an excitation."""
+    unit_scale, amplitude, load, kp = (
+        robot.column(name, joints) for name in ("unit_scale", "amplitude", "load", "effective_kp")
+    )
+    return np.asarray(np.maximum(MIN_TRACKING_LIMIT * unit_scale, 3 * np.abs(amplitude)) + load / kp)
 
 
 def player(robot: Robot, joints: Sequence[str], segment: Segment, seed: int) -> Callable[[Floats], Floats]:

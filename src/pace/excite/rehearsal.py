@@ -143,7 +143,7 @@ class Rehearsal:
         guard, tilt, speed, problem = SwingGuard(self.robot, SWING_MARGIN), 0.0, 0.0, None
         stride = motion.collision_stride
         for row, reading in enumerate(() if motion.imu is None else motion.imu[::stride]):
-            guard.hear(time := row * stride * motion.tick, reading[:3], reading[3:])
+            guard.on_imu(time := row * stride * motion.tick, reading[:3], reading[3:])
             tilt, speed = max(tilt, guard.tilt), max(speed, guard.speed)
             if not problem and (found := guard.problem()):
                 problem = Notice(found.code, f"{found.message.partition(';')[0]} at {time:.1f} s, too near its limit")

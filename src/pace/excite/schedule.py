@@ -17,13 +17,13 @@ SETTLING = 1.5  # s at the centre before the signal starts, in which the limbs s
 
 def check_segments(robot: Robot, segments: Sequence[Segment], seed: int) -> None:
     if seed < 0:
-        raise InputError(f"--seed is {seed}; give 0 or more")
+        raise InputError(f"`seed` is {seed}; give 0 or more")
     fastest = robot.excitation.rate / 4
     for segment in segments:
         if segment.duration is not None and not 1 <= segment.duration <= 3600:
-            raise InputError(f"--duration is {segment.duration:g}; give 1 to 3600 seconds")
+            raise InputError(f"`duration` is {segment.duration:g}; give 1 to 3600 seconds")
         if segment.frequency is not None and not 0 < segment.frequency <= fastest:
-            raise InputError(f"--frequency is {segment.frequency:g}; give more than 0 and at most {fastest:g} Hz")
+            raise InputError(f"`frequency` is {segment.frequency:g}; give more than 0 and at most {fastest:g} Hz")
 
 
 def lay_out(
@@ -34,7 +34,7 @@ def lay_out(
     tick = mounted.simulation.tick
     counts = [round((segment.duration or robot.excitation.duration) / tick) for segment in segments]
     if sum(counts) > MAX_TICKS:
-        raise InputError(f"that is more than {MAX_TICKS:,} steps; lower --duration or --servo-rate")
+        raise InputError(f"that is more than {MAX_TICKS:,} steps; lower `duration` or `servo_rate`")
     settling = round(SETTLING / tick)
     clocks: list[Floats] = [tick * np.arange(count, dtype=float) for count in counts]
     clocks[0] = np.concatenate([np.zeros(settling), clocks[0]])

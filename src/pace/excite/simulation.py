@@ -60,7 +60,7 @@ def simulate(
         UnsafeError: No designed signal stays within the limits.
     """
     if not 0 <= noise <= 0.1:
-        raise InputError(f"--noise is {noise:g}; give 0 to 0.1, in radians")
+        raise InputError(f"`noise` is {noise:g}; give 0 to 0.1, in radians")
     names = chosen_joints(robot, joints or (dynamics.joints if dynamics else None))
     robot = in_si(with_drives(robot, names, kp, kd, None), dynamics)
     robot = with_drives(with_motors_of(robot, dynamics), names, None, None, effort_limit)

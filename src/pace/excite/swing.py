@@ -23,7 +23,7 @@ class SwingGuard:
         self.heard_at, self.speed, self.tilt, self._lightness = math.nan, 0.0, 0.0, 0.0
         self._turned, self._up = np.zeros(3), np.zeros(3)
 
-    def hear(self, now: float, gyro: Floats, accel: Floats) -> None:
+    def on_imu(self, now: float, gyro: Floats, accel: Floats) -> None:
         first, passed, self.heard_at = math.isnan(self.heard_at), now - self.heard_at, now
         if not np.isfinite(gyro + accel).all():
             return

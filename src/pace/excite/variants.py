@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import TERMS, Values, total_delay, with_delay
 from pace.core.arrays import Floats
-from pace.dynamics import DelayPosition, Dynamics, Simulation
+from pace.dynamics import Dynamics, Simulation
 from pace.robot import Robot
 from pace.sim.loop import drive_size, law_rate, law_runs_on_computer, plausible_armature
 from pace.sim.model import MountedModel

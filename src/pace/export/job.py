@@ -1,6 +1,6 @@
 """`export`: dynamics in another simulator's terms, and the error of what that cannot express."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,9 +12,10 @@ from pace.core.files import write_bytes
 from pace.core.outputs import Output, marked
 from pace.dynamics import MAX_SERVO_RATE, MAX_STEP, Dynamics, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
-from pace.export import actuators, mjcf, urdf, vector
+from pace.export import vector
 from pace.export.cost import ChirpReplay, Loss
-from pace.export.target import ExportedModel, JointModel, Target
+from pace.export.exporter import EXPORTERS, Exporter
+from pace.export.target import ExportedModel, JointModel
 from pace.export.translate import translate
 from pace.record.gains import PerJoint
 from pace.robot import Robot
@@ -25,14 +26,6 @@ from pace.trust import check_fit
 POLICY_PERIOD = 0.02  # s; nearly every walking policy runs at 50 Hz
 MAX_SUBSTEPS = 16
 MARK = "; export format"  # in the head of every export that has one
-TARGETS: dict[str, Callable[[Robot, Sequence[str]], Target]] = {
-    "mjcf": mjcf.target,
-    "urdf": lambda *_: urdf.URDF,
-    "isaaclab": lambda *_: actuators.ISAAC_LAB,
-    "mjlab": lambda *_: actuators.MJLAB,
-    "pace": lambda *_: vector.VECTOR,
-    "pace-5n": lambda *_: vector.VECTOR_WITH_STATIC_FRICTION,
-}
 
 
 @dataclass(frozen=True)
@@ -43,14 +36,14 @@ class Export:
     warnings: Sequence[Notice]
 
     def summary(self) -> dict[str, Any]:
-        """What `pace export --json` prints."""
+        """What `pace export` prints as JSON."""
         return asdict(self)
 
 
 def export(
     dynamics: Dynamics,
     robot: Robot,
-    to: str,
+    to: str | Exporter,
     out: str | Path,
     *,
     joints: Sequence[str] | None = None,
@@ -66,7 +59,7 @@ def export(
     Args:
         dynamics: A fit.
         robot: The one that was fitted.
-        to: "mjcf", "urdf", "isaaclab", "mjlab", "pace" or "pace-5n".
+        to: "mjcf", "urdf", "isaaclab", "mjlab", "pace" or "pace-5n"; or an `Exporter`, or the name of an installed one.
         out: The file to write.
         joints: Those to export, in order. By default the fit's.
         kp: In the fit's gain units, for each joint or one for all, in place of the robot's and the recording's.
@@ -81,6 +74,7 @@ def export(
         UnsafeError: The fit is not to be trusted.
     """
     out, names = Path(out), list(joints or dynamics.joints)
+    to = EXPORTERS.name_of(to)
     _check(to, names, step, substeps, delay_mode, out)
     notices = check_fit(dynamics, force, "export it")
     output = Output(out, robot.files, force, lambda path: marked(MARK)(path) or vector.is_vector(path))
@@ -90,9 +84,11 @@ def export(
     step = step or POLICY_PERIOD / round(POLICY_PERIOD / dynamics.simulation.step)
     explicit = {"step": step / substeps, "servo_rate": 1 / step, "integrator": "euler"}
     theirs = dynamics.simulation.model_copy(update=explicit)
-    target, fit = TARGETS[to](robot, names), JointModel(values, dynamics.delay_position, dynamics.simulation)
+    target, fit = EXPORTERS[to](robot, names), JointModel(values, dynamics.delay_position, dynamics.simulation)
     if substeps > 1 and not target.has_substeps:
-        raise InputError(f"--to {to} runs the PD law at every step; leave out --substeps, and give that step as --step")
+        raise InputError(
+            f"`to={to!r}` runs the PD law at every step; leave out `substeps`, and give that step as `step`"
+        )
     if delay_mode:
         target = replace(target, delay_positions=(vector.DELAY_MODES[delay_mode],))
     chirp = ChirpReplay(robot, names, dynamics.simulation.tick)
@@ -126,18 +122,16 @@ def export(
 def _check(
     to: str, joints: Sequence[str], step: float | None, substeps: int, delay_mode: str | None, out: Path
 ) -> None:
-    if to not in TARGETS:
-        raise InputError(f"unknown --to '{to}'; {suggestion(to, TARGETS)}")
     if not 1 <= substeps <= MAX_SUBSTEPS:
-        raise InputError(f"--substeps is {substeps}; give 1 to {MAX_SUBSTEPS}")
+        raise InputError(f"`substeps` is {substeps}; give 1 to {MAX_SUBSTEPS}")
     if step is not None and not substeps / MAX_SERVO_RATE <= step <= MAX_STEP:
-        raise InputError(f"--step is {step:g}; give {substeps / MAX_SERVO_RATE:g} to {MAX_STEP:g}, in seconds")
+        raise InputError(f"`step` is {step:g}; give {substeps / MAX_SERVO_RATE:g} to {MAX_STEP:g}, in seconds")
     if delay_mode and delay_mode not in vector.DELAY_MODES:
-        raise InputError(f"unknown --delay-mode '{delay_mode}'; {suggestion(delay_mode, vector.DELAY_MODES)}")
+        raise InputError(f"unknown `delay_mode` '{delay_mode}'; {suggestion(delay_mode, vector.DELAY_MODES)}")
     if delay_mode and not to.startswith("pace"):
-        raise InputError(f"--delay-mode is a setting of pace-sim2real; leave it out for --to {to}")
+        raise InputError(f"`delay_mode` is a setting of pace-sim2real; leave it out for `to={to!r}`")
     if len(set(joints)) < len(joints):
-        raise InputError("--joints names a joint twice; give each once")
+        raise InputError("`joints` names a joint twice; give each once")
     if out.is_dir():
         raise InputError(f"{out} is a folder; name the file to write")
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from pace.actuator.servo import true_kd
+from pace.actuator.servo import DelayPosition, true_kd
 from pace.core.arrays import Floats
-from pace.dynamics import DelayPosition
 from pace.errors import Notice, listing
 from pace.export.target import ExportedModel
 

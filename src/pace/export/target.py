@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import TERMS, Values
 from pace.core.arrays import Floats
 from pace.core.files import printable
-from pace.dynamics import DelayPosition, Simulation
+from pace.dynamics import Simulation
 from pace.errors import Notice
 from pace.robot import Robot
 
@@ -64,7 +65,7 @@ class Target:
 def substeps_notice(model: ExportedModel) -> Notice:
     message = (
         f"the values hold for num_substeps={model.simulation.substeps}. PhysX has 1, and Isaac Lab 3.0's walking "
-        "tasks default to Newton with 2; give your task's as --substeps"
+        "tasks default to Newton with 2; give your task's as `substeps`"
     )
     return Notice("isaac_substeps", message)
 

@@ -101,7 +101,7 @@ def _set_mass(element: Element, link: LinkInertia) -> None:
 def _from_compiled(robot: Robot) -> Element:
     model, root = robot.model, Element("robot", name=xml_text(robot.name))
     if model.neq or model.ntendon or model.njnt > len(tree.scalar_joints(model)):
-        raise InputError("a URDF cannot hold this model's loops, tendons or ball joints; export it --to mjcf")
+        raise InputError("a URDF cannot hold this model's loops, tendons or ball joints; export it with `to='mjcf'`")
     names = [model.body(body).name or f"link_{body}" for body in range(model.nbody)]
     origins = np.zeros((model.nbody, 3))  # of each link's frame, in its body's
     tops = np.flatnonzero(model.body_parentid == 0)[1:]

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.core.arrays import Floats
-from pace.dynamics import DelayPosition
 from pace.errors import InputError, Notice
 from pace.export.target import ISAAC_FRICTION, JOINT_TERMS, ExportedModel, Target, substeps_notice
 
@@ -38,12 +38,12 @@ def _write(model: ExportedModel, separate_dynamic_friction: bool) -> tuple[bytes
         content |= {"separate_dynamic_friction": separate_dynamic_friction, "delay_mode": mode}
         file.write(json.dumps({"version": 1, "notes": list(model.notes), **content}, indent=2).encode() + b"\n")
     else:
-        raise InputError(f"--to pace does not write {suffix} files; name a .pt, .npy or .json file")
-    order = Notice("joint_order", f"the values are in this order, which --joints changes: {', '.join(model.joints)}")
+        raise InputError(f"`to='pace'` does not write {suffix} files; name a .pt, .npy or .json file")
+    order = Notice("joint_order", f"the values are in this order, which `joints` changes: {', '.join(model.joints)}")
     version = Notice(
         "pace_sim2real_version",
         f'use pace-sim2real 0.2.0 or later, with delay_mode="{mode}" and a max_delay of at least {steps[0]:g}. '
-        '0.1.2 has only the mode "effort"; --delay-mode chooses',
+        '0.1.2 has only the mode "effort"; `delay_mode` chooses',
     )
     return file.getvalue(), [order, ISAAC_FRICTION, version, substeps_notice(model)]
 

@@ -56,7 +56,7 @@ def _notice(problem: Problem, other: str, ours: Floats, theirs: Floats, kp: Floa
     message = (
         f"a model with {other} explains the data as well. With it, {mounted.joints[at]} would be {abs(ratio[at]):.0%} "
         f"{'stronger' if ratio[at] > 0 else 'weaker'}{standing}. To decide, record again with "
-        f"about {mass:g} kg fixed to each foot, and add --loaded REC --payload KG"
+        f"about {mass:g} kg fixed to each foot, and add `loaded='REC'` `payload='KG'`"
     )
     return Notice("ambiguous", message, other, mounted.joints[at])
 

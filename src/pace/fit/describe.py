@@ -10,6 +10,7 @@ import numpy as np
 
 from pace import __version__
 from pace.actuator.terms import TERMS
+from pace.core.advice import as_flags, with_flags
 from pace.core.arrays import Floats, rounded
 from pace.dynamics import Cause, Dynamics, Parameter
 from pace.errors import Notice
@@ -70,6 +71,8 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
         for part, held_out in (("train", False), ("holdout", True))
         if name in traces[0].simulated
     }
+    verdict = judge(notices, traces, causes, options.chooses_terms, best.noise.of_timing**0.5)
+    # The file is the same whoever asked for the fit, and its advice is to be pasted into a command.
     return Dynamics(
         joints=list(space.joints),
         terms=terms,
@@ -82,9 +85,9 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
         gain_factors=dict(problem.servos.factors) if problem.servos else {},
         finished=finished,
         draws=[_robots_own(space, draw, terms) for draw in uncertainty.draws],
-        verdict=judge(notices, traces, causes, options.chooses_terms, best.noise.of_timing**0.5),
+        verdict=with_flags(verdict.model_dump()),
         rms=scores,
-        warnings=notices,
+        warnings=[replace(notice, message=as_flags(notice.message)) for notice in notices],
         made_from={
             "pace": __version__,
             "mujoco": mujoco.__version__,

@@ -44,7 +44,7 @@ class Fitter:
 
     def search(self, problem: Problem) -> Search:
         options, log = self.options, self.log
-        problem, space = parameter_space(problem, options.named_terms, options.fix)
+        problem, space = parameter_space(problem, options.candidates, options.fix)
         objective = Objective(problem, space, self.threads, self.journal, log.on_replays, self.cluster)
         return Search(
             objective, options, np.random.default_rng(options.seed), log.on_stage, partial(log.on_estimate, objective)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from pace.errors import InputError
-from pace.fit.job import Fit, FitTask, solve, with_robot
+from pace.fit.job import Fit, FitTask, solve, with_inputs
 from pace.fit.solver.replays import Cluster
 from pace.robot import Robot
 from pace.robot.snapshot import restore, snapshot
@@ -20,7 +20,7 @@ def solve_each(tasks: Sequence[FitTask], threads: int, cluster: Cluster | None) 
     else:
         results = (_attempt(threads, task, cluster) for task in tasks)
     for task, result in zip(tasks, results, strict=True):
-        yield with_robot(result, task.problem.robot) if isinstance(result, Fit) else result
+        yield with_inputs(result, task) if isinstance(result, Fit) else result
 
 
 def _attempt(threads: int, task: FitTask, cluster: Cluster | None = None) -> Fit | InputError:

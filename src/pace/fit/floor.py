@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pace.actuator.servo import limits_with, torque_range, true_kd
+from pace.actuator.servo import DelayPosition, limits_with, torque_range, true_kd
 from pace.actuator.terms import Values, strength, total_delay
 from pace.core.arrays import Floats, Mask, interpolate
-from pace.dynamics import DelayPosition
 from pace.problem.match import Problem
 from pace.sim.actuators import Actuators
 

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pace.actuator.terms import TERMS
-from pace.dynamics import Corrections, DelayPosition, Dynamics, GainUnits
+from pace.actuator.servo import DelayPosition
+from pace.actuator.terms import TERMS, Term
+from pace.dynamics import Corrections, Dynamics, GainUnits
 from pace.errors import InputError, Notice, listing
 from pace.fit.describe import describe
 from pace.fit.diagnose.explain import fit_and_explain
@@ -48,7 +49,7 @@ class Fit:
     choices: Sequence[Choice]  # the models that `terms="auto"` compared, best first
 
     def summary(self) -> dict[str, Any]:
-        """What `pace fit --json` prints."""
+        """What `pace fit` prints as JSON."""
         return self.dynamics.model_dump(mode="json", exclude={"draws"}) | {
             "replays": self.replays,
             "seconds": self.seconds,
@@ -62,6 +63,7 @@ class FitTask:
     problem: Problem
     statement: Statement
     options: Options
+    columns: Mapping[str, Sequence[str]]  # how the first recording's were chosen and named, if any argument did that
 
 
 def fit(
@@ -76,7 +78,7 @@ def fit(
     effort_limit: PerJoint = None,
     servo_rate: float | None = None,
     corrections: Corrections | None = None,
-    terms: str | Sequence[str] = "auto",
+    terms: str | Sequence[str | Term] = "auto",
     fix: Mapping[str, float] | None = None,
     delay_position: DelayPosition | None = None,
     optimizer: Optimizer = "hybrid",
@@ -104,7 +106,7 @@ def fit(
         effort_limit: N m, in place of the robot's.
         servo_rate: Hz, if the PD law ran at exactly this rate. None is a drive with a fast loop of its own.
         corrections: Where the recordings and the model disagree, such as a joint that counts the other way.
-        terms: "auto" to let the data choose, "paper", or the terms' names.
+        terms: "auto" to let the data choose, "paper", or the terms' names. A `Term` of your own may stand among them.
         fix: Values to hold, by term or by "term:joint", in SI units.
         delay_position: Where the delay acts. None tries both.
         optimizer: "hybrid", or "cma" for the paper's plain search.
@@ -126,12 +128,13 @@ def fit(
     task = prepare(robot, recordings, holdout, overrides, options)
     with connected(ray) as cluster:
         result = solve(task, worker_count(workers), cluster, checkpoint, progress)
-    return replace(with_robot(result, task.problem.robot), seconds=time.perf_counter() - started)
+    return replace(with_inputs(result, task), seconds=time.perf_counter() - started)
 
 
-def with_robot(result: Fit, robot: Robot) -> Fit:
-    """Its dynamics carry the robot, so that the commands after it need not be told."""
-    made_from = result.dynamics.made_from | {"robot_snapshot": snapshot(robot)}
+def with_inputs(result: Fit, task: FitTask) -> Fit:
+    """Its dynamics carry the robot and the columns' names, so that the commands after it need not be told."""
+    robot, columns = task.problem.robot, {"columns": task.columns} if task.columns else {}
+    made_from = columns | result.dynamics.made_from | {"robot_snapshot": snapshot(robot)}
     return replace(result, robot=robot, dynamics=result.dynamics.model_copy(update={"made_from": made_from}))
 
 
@@ -153,11 +156,13 @@ def prepare(
     _check_every_joint_is_fitted(problem)
     moved = [each.base_dofs > 0 for each in problem.mounted_models]
     if idle := [name for name in terms or () if not TERMS[name].applies(moved)]:
-        message = f"--terms names {listing(idle)}, which cannot act on a base that is mounted as this one"
+        message = f"`terms` names {listing(idle)}, which cannot act on a base that is mounted as this one"
         problem = replace(problem, notices=(*problem.notices, Notice("unused", message)))
     if options.start_from:
         options.start_from.values(problem.mounted.joints)
-    return FitTask(problem, Statement.of(recordings, overrides), options)
+    naming = ({"joints": list(overrides.joints)} if overrides.joints else {}) | dict(recordings[0].naming)
+    columns = naming | {"found": list(recordings[0].joints)} if naming else {}
+    return FitTask(problem, Statement.of(recordings, overrides), options, columns)
 
 
 def solve(
@@ -194,4 +199,4 @@ def _check_every_joint_is_fitted(problem: Problem) -> None:
         raise InputError("every sample is marked as held out, so there is nothing to fit; give another recording")
     for joint in problem.mounted.joints:
         if not any(joint in each.joints and not each.holdout.all() for each in problem.recordings):
-            raise InputError(f"joint '{joint}' is only in held-out data; leave it out with --joints, or fit it too")
+            raise InputError(f"joint '{joint}' is only in held-out data; leave it out with `joints`, or fit it too")

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import TERMS, Term, members, total_delay
 from pace.actuator.terms.transmission import MotorSharing
 from pace.core.arrays import Floats
-from pace.dynamics import DelayPosition
 from pace.fit.estimate import Estimate
 from pace.fit.inverse_dynamics import ARMATURE, DAMPING, FRICTION, InverseDynamics, slipping
 from pace.fit.search import Search

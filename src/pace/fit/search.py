@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.core.arrays import Floats, Mask
-from pace.dynamics import DelayPosition
 from pace.fit.estimate import Estimate
 from pace.fit.options import Options
 from pace.fit.selection import Terms

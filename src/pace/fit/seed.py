@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import PAPER_TERMS, TERMS, members, total_delay
 from pace.core.arrays import Floats
-from pace.dynamics import DelayPosition
 from pace.fit.estimate import Estimate
 from pace.fit.inverse_dynamics import ARMATURE, DAMPING, EARLINESS, FRICTION
 from pace.fit.sample_windows import DELAYS

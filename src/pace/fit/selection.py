@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import PAPER_TERMS, TERMS, USUAL_TERMS, JointScale, families, members
 from pace.core.arrays import Floats
-from pace.dynamics import DelayPosition
 from pace.fit.solver.linear import MIN_NOISE, Linear, Noise
 
 # Costs are in the natural logarithm of the error that a model could explain: 0.3 asks for 26 % less.

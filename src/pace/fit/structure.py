@@ -7,9 +7,9 @@ from itertools import islice
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import PAPER_TERMS, TERMS, USUAL_TERMS, members
 from pace.actuator.terms.transmission import MotorSharing
-from pace.dynamics import DelayPosition
 from pace.fit.estimate import Estimate
 from pace.fit.jumps import far_terms, imitates_torque_delay, other_delay_position, with_other_delay_position
 from pace.fit.search import Search

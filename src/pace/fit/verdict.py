@@ -37,7 +37,7 @@ def judge(
     if causes is None:
         next_steps.append("Run the same command again: the search resumes where it stopped.")
     if status == "bad" and not causes and not terms_were_chosen and codes & {"poor_fit", "on_bound", "implausible"}:
-        next_steps.append("Fit with --terms auto: the model may lack a term.")
+        next_steps.append("Fit with `terms='auto'`: the model may lack a term.")
     for code, meaning in DIAGNOSTICS.items():
         found = [notice for notice in notices if notice.code == code]
         if found and meaning.reason:

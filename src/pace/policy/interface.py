@@ -6,23 +6,12 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from pace.errors import listing, suggestion
+from pace.policy.observations import OBSERVABLE, OBSERVATIONS, OF_JOINTS, PARTS
 
 MAX_ACTION = 10.0  # of a policy that PACE trains
 MAX_HISTORY = 500  # steps
 MAX_OBSERVATION = 50_000
 
-# What PACE trains on, in its order, with the signs that each takes in a left-right mirror. None has one for each joint.
-PARTS: dict[str, tuple[int, ...] | None] = {
-    "linear_velocity": (1, -1, 1),
-    "angular_velocity": (-1, 1, -1),
-    "gravity": (1, -1, 1),
-    "command": (1, -1, -1),  # vx, vy and wz
-    "position": None,  # less the posture
-    "velocity": None,
-    "last_action": None,
-}
-OF_JOINTS = ("position", "absolute_position", "velocity")
-OBSERVABLE = (*PARTS, "absolute_position", "phase", "zeros")
 _ONLY_FOR = {"joints": OF_JOINTS, "period": ("phase",), "zero_below": ("phase",), "size": ("zeros",)}
 
 Numbers = float | list[float]  # one for all, or one for each
@@ -48,9 +37,7 @@ class ObservationTerm(Section):
     @field_validator("term")
     @classmethod
     def _known(cls, name: str) -> str:
-        if name not in OBSERVABLE:
-            raise ValueError(f"unknown term '{name}'; {suggestion(name, OBSERVABLE)}")
-        return name
+        return name if name in OBSERVABLE else OBSERVATIONS.name_of(name)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -94,7 +81,16 @@ class Interface(Section):
         """Of one reading."""
         if term.term in OF_JOINTS:
             return len(term.joints or self.joints)
+        if term.term in OBSERVATIONS:
+            return OBSERVATIONS[term.term].size
         return term.size or {"last_action": len(self.acting), "phase": 2}.get(term.term, 3)
+
+    @property
+    def needs_odometry(self) -> bool:
+        names = [term.term for term in self.observation]
+        return "linear_velocity" in names or any(
+            OBSERVATIONS[name].needs_odometry for name in names if name in OBSERVATIONS
+        )
 
     def steps(self, term: ObservationTerm) -> list[int]:
         return term.steps or self.history.steps

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from pace.core.arrays import Floats
 from pace.core.files import refuse_newer_format, require_file
 from pace.dynamics import Dynamics
-from pace.errors import InputError, explain
+from pace.errors import InputError, MissingExtensionError, explain, missing_extension
 from pace.policy.interface import Interface, plain_interface
 from pace.policy.network import Network
 from pace.policy.spec import Spec
@@ -180,6 +180,8 @@ def parse_policy(data: bytes, path: Path) -> Policy:
         refuse_newer_format(path, content, FORMAT_VERSION)
         metadata = Metadata.model_validate(content)
     except (json.JSONDecodeError, RecursionError, ValidationError) as error:
+        if isinstance(error, ValidationError) and (missing := missing_extension(error)):
+            raise MissingExtensionError(f"{path}: {missing}") from error
         cause = explain(error) if isinstance(error, ValidationError) else "an entry is not JSON"
         cause = f" ({cause})" if "observation" in network.entries else ""
         raise InputError(f"{path} lacks PACE's metadata{cause}; {advice}") from error

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pace.core.arrays import Floats, Ints
-from pace.policy.spec import Spec, State
+from pace.policy.observations import State
+from pace.policy.spec import Spec
 
 
 class Runner:

@@ -1,24 +1,13 @@
 """What a policy observes, and what its action means, as arrays. Training, play and deployment all go by this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pace.core.arrays import Floats, Ints, sliced
-from pace.policy.interface import OF_JOINTS, Interface, ObservationTerm
-
-
-@dataclass(frozen=True)
-class State:
-    """Arrays are `(..., 3)` in the base frame, or `(..., joints)` as encoder readings."""
-
-    linear_velocity: Floats
-    angular_velocity: Floats
-    gravity: Floats  # of unit length
-    position: Floats
-    velocity: Floats
+from pace.policy.interface import Interface, ObservationTerm
+from pace.policy.observations import OBSERVATIONS, OF_JOINTS, State
 
 
 class Spec:
@@ -58,6 +47,8 @@ class Spec:
         }
         parts = []
         for term, columns in zip(self.interface.observation, self._columns, strict=True):
+            if term.term in OBSERVATIONS:
+                known[term.term] = OBSERVATIONS[term.term](state, command)
             part = known[term.term] if term.term in known else _unsensed(term, command, time)
             parts.append(_scaled(term, part[..., columns] if term.term in OF_JOINTS else part))
         return np.concatenate(parts, axis=-1, dtype=np.float32)

@@ -65,13 +65,13 @@ def _transferred(policy: Policy, robot: Robot, ladder: Path, fit: Dynamics | Non
         for each in records
         if each.policy_sha256 == policy.sha256 and (not fit or each.dynamics.sha256() == fit.sha256())
     ]
-    advice = "Run: pace transfer POLICY --dynamics FIT"
+    advice = "Run: pace transfer POLICY `dynamics='FIT'`"
     if len(own) > 1:
-        lack, advice = "has run on several fits", "Name this robot's with dynamics:=FIT"
+        lack, advice = "has run on several fits", "Name this robot's with `dynamics='FIT'`"
     elif not own:
         lack = "has not run with this policy" + (" on this fit" if fit else "")
     elif own[0].model_sha256 != robot.model_sha256:
-        lack, advice = "ran with another model of the robot", f"{advice} --robot ROBOT"
+        lack, advice = "ran with another model of the robot", f"{advice} `robot='ROBOT'`"
     elif not own[0].passed:
         lack, advice = "failed", " ".join(own[0].reasons)
     else:

@@ -20,17 +20,17 @@ def checked(corrections: Corrections, robot: Robot, recorded: Sequence[str]) -> 
     """With the joints in the model's spelling, and a scale for every joint spelt out."""
 
     def known(key: str, names: Iterable[str]) -> list[str]:
-        flag, spelt = "--" + key.replace("_", "-"), spelled_as(names, robot.joint_names)
+        spelt = spelled_as(names, robot.joint_names)
         for name in spelt:
             if name not in robot.driven:
-                raise InputError(f"{flag} names '{name}', which is no driven joint; {suggestion(name, robot.driven)}")
+                raise InputError(f"`{key}` names '{name}', which is no driven joint; {suggestion(name, robot.driven)}")
             if spelt.count(name) > 1:
-                raise InputError(f"{flag} names '{name}' twice; give each joint once")
+                raise InputError(f"`{key}` names '{name}' twice; give each joint once")
         return spelt
 
-    for flag, angles in (("--zero", corrections.zero.values()), ("--base-rpy", corrections.base_rpy or ())):
+    for key, angles in (("zero", corrections.zero.values()), ("base_rpy", corrections.base_rpy or ())):
         if any(abs(angle) > TURN for angle in angles):
-            raise InputError(f"{flag} is in radians; multiply degrees by 0.01745")
+            raise InputError(f"`{key}` is in radians; multiply degrees by 0.01745")
     corrections = corrections.model_copy(
         update={"swap": tuple(tuple(known("swap", each)) for each in corrections.swap)}
     )

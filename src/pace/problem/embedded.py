@@ -14,7 +14,7 @@ def robot_for(source: str | None, recording: Recording) -> Robot:
     if source:
         return load_robot(source)
     if recording.robot is None:
-        raise InputError(f"{recording.source} does not carry its robot; give a robot file or a model with --robot")
+        raise InputError(f"{recording.source} does not carry its robot; give a robot file or a model with `robot`")
     return restore(recording.robot)
 
 

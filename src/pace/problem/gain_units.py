@@ -33,7 +33,7 @@ def units_of(
     """As stated, or else as the fit had them. A servo's own log decides only where nothing else gives a kp."""
     if overrides.gain_units not in (None, *get_args(GainUnits)):
         raise InputError(
-            f"--gain-units is '{overrides.gain_units}'; {suggestion(str(overrides.gain_units), get_args(GainUnits))}"
+            f"`gain_units` is '{overrides.gain_units}'; {suggestion(str(overrides.gain_units), get_args(GainUnits))}"
         )
     if stated := overrides.gain_units or robot.gain_units:
         return stated
@@ -57,7 +57,7 @@ def with_gains(
         # PACE logs the gains that it simulated or guarded with, and those are in SI.
         is_ours = each.robot is not None or each.integrator is not None
         if each.gain_units == "firmware" and units == "si":
-            message = "its kp is the firmware's number, and is not used; to use it, add --gain-units firmware"
+            message = "its kp is the firmware's number, and is not used; to use it, add `gain_units='firmware'`"
             notices += each.headed([Notice("firmware_gains", message)])
             each = replace(each, kp=None, kd=None)
         elif is_ours and robot.gain_units == units == "firmware":
@@ -75,7 +75,7 @@ def factors_of(dynamics: Dynamics | None, joints: Sequence[str]) -> dict[str, Ga
     if dynamics is None:
         return dict.fromkeys(joints, AS_GIVEN)
     if not dynamics.gain_factors:
-        raise InputError("the dynamics were fitted with gains in SI; give those, or fit with --gain-units firmware")
+        raise InputError("the dynamics were fitted with gains in SI; give those, or fit with `gain_units='firmware'`")
     dynamics.values(joints)  # refuses a joint that was not fitted
     return {name: dynamics.gain_factors[name] for name in joints}
 

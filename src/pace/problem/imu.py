@@ -25,7 +25,7 @@ def base_moved(robot: Robot, recording: Recording) -> bool:
         if robot.mount != "clamped":
             raise InputError(
                 f"the robot file says `mount: {robot.mount}`, but {recording.source} has no IMU to say how the base "
-                "moved; record again with the IMU, name its topic with --imu, or clamp it and set `mount: clamped`"
+                "moved; record again with the IMU, name its topic with `imu`, or clamp it and set `mount: clamped`"
             )
         return False
     return shows_motion(imu.time, imu.gyro, imu.accel)
@@ -46,7 +46,7 @@ def _where_imu_spoke(recording: Recording, notices: list[Notice]) -> Recording:
     if silent.mean() > 0.5:
         raise InputError(
             f"{recording.source}: the base moved, but the IMU covers only {1 - silent.mean():.0%} of the samples; "
-            "record it throughout, or keep the part that it covers with --start and --end"
+            "record it throughout, or keep the part that it covers with `start` and `end`"
         )
     if silent.any():
         since = time - time[silent][latest(time + LATEST, time[silent])]
@@ -80,7 +80,7 @@ def mountings(robot: Robot, recording: Recording) -> dict[str, SensorFrame]:
     if any(model.body(body).name == name and tree.chain(model, body) for body in range(1, model.nbody)):
         raise InputError(
             f"the IMU of {recording.source} is on {name}, which a joint moves; record the one on "
-            f"{model.body(robot.base).name}, and choose it with --imu"
+            f"{model.body(robot.base).name}, and choose it with `imu`"
         )
     called_imu = {f"the model's {name}": frame for name, frame in frames.items() if "imu" in name.lower()}
     return {"the base's axes": turned((0, 0, 0))} | called_imu

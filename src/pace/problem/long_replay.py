@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import Values
 from pace.core.arrays import Floats
-from pace.dynamics import DelayPosition
 from pace.problem.resample import Resampled
 from pace.sim.model import MountedModel
 from pace.sim.replay import InitialState, replay

@@ -83,7 +83,7 @@ def match(
     effort_limits: Mapping[str, float] | None = None,
     servos: Servos | None = None,
 ) -> Problem:
-    """Integrate and saturate as `dynamics` were fitted, unless a flag says otherwise.
+    """Integrate and saturate as `dynamics` were fitted, unless an argument says otherwise.
 
     `effort_limits` and `servos` are those of a problem that is matched again.
     """
@@ -180,12 +180,12 @@ def _overruled_keys(
     if overrides.servo_rate is None and robot.servo_rate not in (None, rate):
         sides = f"{'fit' if dynamics else 'recording'} {f'{rate:g} Hz' if rate else 'none'}"
         message = (
-            f"servo_rate: {sides} | robot file {robot.servo_rate:g} Hz; the first is used, unless --servo-rate says"
+            f"servo_rate: {sides} | robot file {robot.servo_rate:g} Hz; the first is used, unless `servo_rate` says"
         )
         yield Notice("other_rate", message)
     if dynamics and overrides.effort_limit is None and (changed := new_effort_limits(robot, dynamics)):
         message = f"the robot file has other effort limits than the fit on {listing(changed, 4)}; the fit's are used"
-        yield Notice("other_limits", f"{message}, unless --effort-limit says")
+        yield Notice("other_limits", f"{message}, unless `effort_limit` says")
     if robot.ros.imu_xyz and any(each.imu and each.imu.position is not None for each in recordings):
         yield Notice("unused", "the recording states the IMU's place, so the robot file's ros.imu_xyz has no effect")
 
@@ -204,7 +204,7 @@ def _named(robot: Robot, recording: Recording, names: Sequence[str] | None, noti
     if names is None and not recording.named:
         raise InputError(
             f"{recording.source} does not name its {len(recording.joints)} joints; give them in column order "
-            f"with --joints. The model has: {listing(robot.driven, 60)}"
+            f"with `joints`. The model has: {listing(robot.driven, 60)}"
         )
     limb_of = {robot.model.joint(j).name: i for i, limb in enumerate(tree.limbs(robot.model)) for j in limb}
     if names is not None:
@@ -218,7 +218,7 @@ def _named(robot: Robot, recording: Recording, names: Sequence[str] | None, noti
         if name not in robot.joint_names:
             raise InputError(
                 f"joint '{name}' is in {recording.source} but not in the model; "
-                f"{suggestion(name, robot.joint_names)} (--joints renames columns or picks some)"
+                f"{suggestion(name, robot.joint_names)} (`joints` renames columns or picks some)"
             )
     unrecorded = {limb_of[name] for name in robot.driven if name not in recording.joints}
     with_drives = {limb_of[name] for name in robot.driven}
@@ -262,7 +262,7 @@ def _require_gains(recording: Recording) -> None:
         if lacking:
             raise InputError(
                 f"the gain {name} is missing for {listing(lacking, 4)} in {recording.source}; "
-                "give the gains that the robot ran with, as --kp and --kd or in a robot file"
+                "give the gains that the robot ran with, as `kp` and `kd` or in a robot file"
             )
 
 
@@ -287,10 +287,10 @@ def _limits(
         )
         # No joint that is reversed, or has another zero, is that far out.
         if max(lower[column] - seen.min(), seen.max() - upper[column]) > 2 * np.pi:
-            raise InputError(f"{span}; if the recording is in degrees, add --angle-unit deg")
+            raise InputError(f"{span}; if the recording is in degrees, add `angle_unit='deg'`")
         message = (
             f"{span}. The limit is ignored. Check the order of the joints, and their zero and direction; "
-            "if the recording is in degrees, add --angle-unit deg"
+            "if the recording is in degrees, add `angle_unit='deg'`"
         )
         notices.append(Notice("past_limit", message, joint=joint))
         lower[column], upper[column] = -np.inf, np.inf

@@ -55,7 +55,7 @@ def resample(recordings: Sequence[Recording], joints: Sequence[str], posture: Fl
     if edges[-1] > MAX_TICKS:
         raise InputError(
             f"replaying this takes {edges[-1]:,} steps of {tick * 1e3:g} ms, past the limit of {MAX_TICKS:,}; "
-            "trim the recording with --start and --end, or check --servo-rate and --time-unit"
+            "trim the recording with `start` and `end`, or check `servo_rate` and `time_unit`"
         )
     shape = edges[-1], len(joints)
     target, measured = np.broadcast_to(posture, shape).copy(), np.broadcast_to(posture, shape).copy()

@@ -6,10 +6,10 @@ from itertools import product
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import TERMS, Values, in_effect, stacked
 from pace.actuator.terms.imu import ACCEL, GYRO
 from pace.core.arrays import Floats, Mask, interpolate
-from pace.dynamics import DelayPosition
 from pace.problem.long_replay import long_replay
 from pace.problem.match import Problem
 from pace.problem.resample import Piece

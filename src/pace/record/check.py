@@ -291,7 +291,7 @@ def _require_finite(name: str, array: Floats, rows: Ints, joints: Sequence[str] 
         row, column = bad[0]
         value = "NaN" if np.isnan(array[row, column]) else f"{array[row, column]:g}"
         where = f"sample {rows[row]}" + (f" of {joints[column]}" if joints else "")
-        fix = "cut that part off with --start or --end" if joints else "delete that sample"
+        fix = "cut that part off with `start` or `end`" if joints else "delete that sample"
         raise InputError(f"{name} is {value} at {where} ({len(bad)} such values in all); {fix}, or record again")
 
 
@@ -299,9 +299,9 @@ def _trim(time: Floats, start: float | None, end: float | None) -> slice:
     elapsed = time - time[0]
     first, last = 0.0 if start is None else start, elapsed[-1] if end is None else end
     if not 0 <= first < min(last, elapsed[-1]):
-        raise InputError(f"--start {first:g} and --end {last:g} leave nothing of its 0 to {elapsed[-1]:.4g} s")
+        raise InputError(f"`start={first:g}` and `end={last:g}` leave nothing of its 0 to {elapsed[-1]:.4g} s")
     kept = slice(*np.searchsorted(elapsed, [first - 1e-9, last + 1e-9]))
-    _require_samples(len(time[kept]), "--start and --end leave")
+    _require_samples(len(time[kept]), "`start` and `end` leave")
     return kept
 
 

@@ -43,10 +43,10 @@ def name_columns(recording: Recording, names: Sequence[str]) -> Recording:
     """
     wanted = [name for name in names if name and name != SKIP]
     if not wanted:
-        raise InputError("--joints names no joint; give their names, separated by commas")
+        raise InputError("`joints` names no joint; give their names, separated by commas")
     for name in wanted:
         if wanted.count(name) > 1:
-            raise InputError(f"--joints names '{name}' twice; name each joint once")
+            raise InputError(f"`joints` names '{name}' twice; name each joint once")
     recording = respell(recording, wanted)
     known = [name for name in wanted if recording.named and name in recording.joints]
     if len(known) == len(wanted):
@@ -66,7 +66,7 @@ def name_columns(recording: Recording, names: Sequence[str]) -> Recording:
         raise InputError(f"joint '{unknown}' is not in {recording.source}; {suggestion(unknown, recording.joints)}")
     if not in_place:
         raise InputError(
-            f"--joints names {len(names)} joints, but {recording.source} has {len(recording.joints)} columns; "
+            f"`joints` names {len(names)} joints, but {recording.source} has {len(recording.joints)} columns; "
             f"name every column in order, with '{SKIP}' for one to leave out"
         )
     _refuse_crossed_names(recording, names)
@@ -92,6 +92,6 @@ def _refuse_crossed_names(recording: Recording, names: Sequence[str]) -> None:
         better = [name for name in names if name not in ("", SKIP) and related(old, name)]
         if better and new not in (*better, "", SKIP):
             raise InputError(
-                f"--joints would rename '{old}' to '{new}', though it also names '{better[0]}'; "
+                f"`joints` would rename '{old}' to '{new}', though it also names '{better[0]}'; "
                 f"give the names in the order of {recording.source}: {listing(recording.joints, 60)}"
             )

@@ -12,23 +12,23 @@ from pace.record.columns import SKIP
 from pace.record.recording import Recording
 
 PerJoint = float | Sequence[float] | None
-# The name of a source, such as a flag or the robot file, and its gain for each joint that it covers.
+# The name of a source, such as an argument or the robot file, and its gain for each joint that it covers.
 Sources = Mapping[str, Mapping[str, float]]
 
 
-def by_joint(flag: str, given: PerJoint, joints: Sequence[str]) -> dict[str, float]:
-    """A flag's value for each of `joints`, of which some may be skipped columns; empty if it was not given."""
+def by_joint(argument: str, given: PerJoint, joints: Sequence[str]) -> dict[str, float]:
+    """An argument's value for each of `joints`, of which some may be skipped columns; empty if it was not given."""
     if given is None:
         return {}
     values = np.atleast_1d(np.asarray(given, dtype=float))
     used = [joint for joint in joints if joint not in ("", SKIP)]
     if len(values) not in (1, len(joints), len(used)):
-        raise InputError(f"{flag} has {len(values)} values for {len(used)} joints; give one each, or one for all")
+        raise InputError(f"`{argument}` has {len(values)} values for {len(used)} joints; give one each, or one for all")
     order = joints if len(values) == len(joints) else used
     named = dict(zip(order, np.broadcast_to(values, len(order)).tolist(), strict=True))
     for joint in used:
-        if not 0 <= named[joint] < 1e9 or (named[joint] == 0 and flag != "--kd"):
-            raise InputError(f"{flag} is {named[joint]:g} for joint '{joint}'; give a positive number")
+        if not 0 <= named[joint] < 1e9 or (named[joint] == 0 and argument != "kd"):
+            raise InputError(f"`{argument}` is {named[joint]:g} for joint '{joint}'; give a positive number")
     return {joint: named[joint] for joint in used}
 
 
@@ -47,7 +47,7 @@ class Overrides:
     def by_joint(self, name: str, joints: Sequence[str]) -> dict[str, float]:
         given = getattr(self, name)
         order = self.joints if self.joints and np.size(given) > 1 else joints
-        return by_joint("--" + name.replace("_", "-"), given, order)
+        return by_joint(name, given, order)
 
 
 def settle_gains(
@@ -59,7 +59,7 @@ def settle_gains(
     """
     joints = list(dict.fromkeys(joint for recording in recordings for joint in recording.joints))
     stated = {
-        name: {f"--{name}": overrides.by_joint(name, joints), "robot file": (robot_file or {}).get(name, {})}
+        name: {f"`{name}`": overrides.by_joint(name, joints), "robot file": (robot_file or {}).get(name, {})}
         for name in ("kp", "kd")
     }
     notices = [notice for name, sources in stated.items() for notice in _disagreements(recordings, name, sources)]

@@ -22,6 +22,8 @@ from pace.record.io.naming import Naming
 from pace.record.io.table import read_table
 from pace.record.recording import Recording
 
+NAMING = ("joints", "target", "position")  # the options that choose columns, which a fit remembers
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -170,23 +172,24 @@ def _survey_bag(path: Path, options: ReadOptions) -> Survey:
 
 
 def _with_recording(found: Survey, log: Log, path: Path, files: Sequence[Path], options: ReadOptions) -> Survey:
-    # A bag's times have a unit of their own, whatever the flag says of the other files on the command line.
+    # A bag's times have a unit of their own, whatever `time_unit` says of other files that are read with it.
     time_unit = "s" if found.topics else options.time_unit or log.time_unit
     overruled = [
-        Notice("unit_mismatch", f"it states {stated}, but --{kind}-unit says {given}; the flag is used")
+        Notice("unit_mismatch", f"it states {stated}, but `{kind}_unit` says {given}; that is used")
         for kind, stated, given in (("time", log.time_unit, time_unit), ("angle", log.angle_unit, options.angle_unit))
         if stated and given and stated != given.partition(":")[0]
     ]
     if not found.topics and options.imu not in (None, NO_IMU):
-        overruled.append(Notice("unused", f"it is no bag, so --imu {options.imu} has no effect on it"))
+        overruled.append(Notice("unused", "it is no bag, so `imu` has no effect on it"))
     if found.topics and options.time:
-        overruled.append(Notice("unused", "a bag has its own times, so --time has no effect on it"))
+        overruled.append(Notice("unused", "a bag has its own times, so `time` has no effect on it"))
     angle_unit = options.angle_unit or log.angle_unit
     notices = [*log.notices, *overruled]
     log = replace(log, time_unit=time_unit, angle_unit=angle_unit, file_name=path.name, notices=notices)
     log = replace(log, imu=None) if options.imu == NO_IMU else log
     recording = check(log, options.start, options.end, options.joints or ())
-    recording = replace(recording, source=str(path), sha256=sha256(files))
+    naming = {key: list(getattr(options, key)) for key in NAMING if getattr(options, key)}
+    recording = replace(recording, naming=naming, source=str(path), sha256=sha256(files))
     return replace(
         found,
         recording=recording,

@@ -69,6 +69,7 @@ class Recording:
     simulated: bool = False
     robot: Mapping[str, Any] | None = None  # the robot that it was made on: see `pace.robot.snapshot`
     ground_truth: Dynamics | None = None  # of the simulation that made it. They are shown beside a fit, and never used
+    naming: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the options that chose its columns
     source: str = "the recording"
     file_name: str = ""  # heads the message of each notice
     sha256: str = ""

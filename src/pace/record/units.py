@@ -1,4 +1,4 @@
-"""Tells times and angles that are not in seconds and radians, and names the flag that converts them."""
+"""Tells times and angles that are not in seconds and radians, and names the argument that converts them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,9 @@ from pace.errors import InputError, suggestion
 
 TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 ANGLE_UNITS = {"rad": 1.0, "deg": np.pi / 180, "rev": 2 * np.pi}
-_COUNTS = "add --angle-unit counts:PER_TURN:ZERO, such as counts:4096:2048, where ZERO is the count at the model's zero"
+_COUNTS = (
+    "add `angle_unit='counts:PER_TURN:ZERO'`, such as counts:4096:2048, where ZERO is the count at the model's zero"
+)
 SAMPLE_PERIODS = (2e-5, 0.15)  # s
 LARGEST_ANGLE = 4 * np.pi
 LARGEST_SPEED = 150.0  # rad/s
@@ -46,7 +48,7 @@ def require_seconds(period: float, to_seconds: float) -> None:
     words = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
     counter = ". If it only counts the samples, replace it with their times" if raw == 1 else ""
     raise InputError(
-        f"its samples are {raw:g} apart, so its time looks like {words[likely]}; add --time-unit {likely}{counter}"
+        f"its samples are {raw:g} apart, so its time looks like {words[likely]}; add `time_unit='{likely}'`{counter}"
     )
 
 
@@ -56,7 +58,7 @@ def require_radians(position: Floats, target: Floats, period: float, joints: Seq
     speed = np.quantile(np.abs(position[4:] - position[:-4]), 0.9, axis=0) / (4 * period)
     for joint, size, fastest, whole in zip(joints, largest, speed, (position % 1 == 0).all(axis=0), strict=True):
         if size > LARGEST_ANGLE or fastest > LARGEST_SPEED:
-            degrees = "like degrees; add --angle-unit deg, or --angle-unit rad if these really are radians"
+            degrees = "like degrees; add `angle_unit='deg'`, or `angle_unit='rad'` if these really are radians"
             counts = f"like encoder counts; {_COUNTS}"
             looks = f"{degrees}. Whole numbers also look {counts}" if whole else degrees
             looks = counts if size > (400 if whole else 1500) else looks
@@ -72,5 +74,5 @@ def require_one_unit(position: Floats, target: Floats, joints: Sequence[str]) ->
         if out_of_scale and reading @ goal > 0.3 * np.linalg.norm(reading) * np.linalg.norm(goal):
             raise InputError(
                 f"the {large} of {joint} are {sizes[large] / sizes[small]:.0f} times its {small}, as if only they "
-                "were in degrees; --angle-unit applies to both, so save them in one unit"
+                "were in degrees; `angle_unit` applies to both, so save them in one unit"
             )

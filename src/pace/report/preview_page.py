@@ -1,4 +1,4 @@
-"""The page of `pace excite --dry-run`."""
+"""The page of an excitation's preview."""
 
 from pathlib import Path
 from typing import Any

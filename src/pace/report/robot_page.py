@@ -6,9 +6,10 @@ import numpy as np
 
 from pace.report.page import write_page
 from pace.report.robot_view import Figure, robot_view
-from pace.robot import Robot, robot_file
+from pace.robot import Robot
 from pace.robot.model import tree
 from pace.robot.model.soles import sole_of
+from pace.robot.robot_file import guessed, to_fill_in
 from pace.sim.standing import Standing
 
 FRAMES, PERIOD = 16, 0.08  # of each joint's move, and the seconds of one
@@ -32,5 +33,5 @@ def write_robot(robot: Robot, standing: Standing | None, path: str | Path) -> No
         ground=float(min(heights)) if heights else None,
         start=0,
     )
-    lists = {"guessed": robot_file.guessed(robot), "to_fill_in": robot_file.to_fill_in(robot)}
+    lists = {"guessed": guessed(robot), "to_fill_in": to_fill_in(robot)}
     write_page("robot.html", path, robot=robot, standing=standing, plots={"view": view}, **lists)

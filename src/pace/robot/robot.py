@@ -75,7 +75,7 @@ class Robot:
     mount: MountKind = "clamped"
     ropes: tuple[Rope, ...] = ()  # those that are stated
     payload: Mapping[str, float] = field(default_factory=dict)  # see `links.loaded`
-    gain_units: GainUnits | None = None  # with none they are in SI, unless a flag or a fit says otherwise
+    gain_units: GainUnits | None = None  # with none they are in SI, unless an argument or a fit says otherwise
     source: str = ""  # what `load_robot` was given, from the folder in which it was called
 
     @property

@@ -118,7 +118,7 @@ def guessed(robot: Robot) -> list[str]:
             else []
         ),
         *([f"the posture loads {listing(weak, 4)} to the effort limit; let those hang lower"] if weak else []),
-        "amplitudes inside the limits, and centres that keep the links apart; `pace excite --dry-run` checks them",
+        "amplitudes inside the limits, and centres that keep the links apart; the preview of `pace excite` checks them",
     ]
 
 

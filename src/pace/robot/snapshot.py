@@ -61,7 +61,7 @@ def restore(content: Any) -> Robot:
     try:
         taken = _Snapshot.model_validate(content)
     except ValidationError as error:
-        raise InputError(f"the robot in the recording is damaged ({explain(error)}); give --robot") from error
+        raise InputError(f"the robot in the recording is damaged ({explain(error)}); give `robot`") from error
     with tempfile.TemporaryDirectory(prefix="pace-") as folder:
         model = Path(folder) / "model.xml"
         model.write_text(taken.mjcf, encoding="utf-8", errors="replace")

@@ -21,7 +21,7 @@ def real_description(robot: Robot) -> str:
     if parse_xml(path, expanded["xml"]).find("ros2_control") is None:
         raise InputError(
             f"{path} has no <ros2_control> tag; name the URDF that has one as ros.description in the robot file, "
-            "or attach to a running controller manager with controller_manager:=NAME"
+            "or attach to a running controller manager with `controller_manager='NAME'`"
         )
     return str(expanded["xml"])
 

@@ -13,6 +13,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from pydantic import BaseModel, ValidationError
 
 from pace import __version__
+from pace.core.advice import argument
 from pace.core.files import printable, read_record, write_text
 from pace.errors import InputError, UnsafeError, explain, suggestion
 from pace.policy import Policy
@@ -66,7 +67,7 @@ class Ladder:
             reasons = "; ".join(f"{name} {why}" for name, why in lacking.items())
             raise UnsafeError(
                 f"refused: by the records in {self.folder}, {reasons}. "
-                f"Run stage:={next(iter(lacking))} first, or add skip:={','.join([*skip, *lacking])}"
+                f"Run {argument('stage', next(iter(lacking)))} first, or add {argument('skip', [*skip, *lacking])}"
             )
 
     def write(

@@ -18,6 +18,7 @@ import numpy as np
 from pace.core.arrays import Floats
 from pace.core.files import atomic_write, sha256
 from pace.errors import InputError
+from pace.runtime.sources import source_file
 
 # The members of the header's Output, in order.
 OUTPUTS = ("requested", "target", "kp", "kd", "drive_position", "drive_kp", "drive_kd", "effort", "speed_ratio")
@@ -38,19 +39,10 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 
-def _sources() -> Path:
-    prefixes = filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep))
-    places = [Path(__file__).resolve().parents[2], *(Path(prefix) / "share" for prefix in prefixes)]
-    for place in places:
-        if (place / "pace_controller/src/law_c.cpp").is_file():
-            return place / "pace_controller"
-    raise InputError("the sources of pace_controller are missing; run from a checkout, or source its workspace")
-
-
 def _compiled() -> ctypes.CDLL:
     """Compiling takes seconds, so the result is kept in the user's cache folder, if that can be written to."""
-    sources = _sources()
-    main, include = sources / "src/law_c.cpp", sources / "include"
+    main = source_file("pace_controller", "src/law_c.cpp")
+    include = main.parents[1] / "include"
     name = f"law-{platform.machine()}-{sha256([main, *sorted(include.rglob('*.hpp'))])[:16]}.so"
     kept = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pace", name)
     with suppress(OSError):

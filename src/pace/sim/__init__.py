@@ -1,1 +1,5 @@
-"""The suspended robot in MuJoCo, driven by recorded commands."""
+"""The robot in MuJoCo, with every term of the model."""
+
+from pace.sim.simulator import Simulator
+
+__all__ = ["Simulator"]

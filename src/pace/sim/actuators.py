@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pace.actuator.servo import Limits, Servo
+from pace.actuator.servo import DelayPosition, Limits, Servo
 from pace.actuator.terms import Values, acting, clock_rate
 from pace.core.arrays import Floats
-from pace.dynamics import DelayPosition, Simulation
+from pace.dynamics import Simulation
 from pace.sim.transmission import ON_MOTORS
 
 

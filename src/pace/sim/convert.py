@@ -1,9 +1,9 @@
 """Carries fitted values over to another integrator, or to the delay's other position."""
 
-from pace.actuator.servo import STEADYING, acting_gains
+from pace.actuator.servo import STEADYING, DelayPosition, acting_gains
 from pace.actuator.terms import TERMS, Values, total_delay
 from pace.core.arrays import Floats
-from pace.dynamics import DelayPosition, Simulation
+from pace.dynamics import Simulation
 
 
 def convert(

@@ -1,4 +1,4 @@
-"""A robot's gains and effort limits, as flags change them."""
+"""A robot's gains and effort limits, as arguments change them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,12 +16,12 @@ def with_drives(robot: Robot, joints: Sequence[str], kp: PerJoint, kd: PerJoint,
     """The robot with these values, in the order of `joints`, in place of its own."""
     changes: dict[str, dict[str, Any]] = {name: {} for name in robot.joint_names}
     has_size = robot.gain_units != "firmware"
-    for flag, given, keys in (
-        ("--kp", kp, ("kp", "effective_kp")[: 1 + has_size]),
-        ("--kd", kd, ("kd", "effective_kd")[: 1 + has_size]),
-        ("--effort-limit", effort_limit, ("effort_limit",)),
+    for argument, given, keys in (
+        ("kp", kp, ("kp", "effective_kp")[: 1 + has_size]),
+        ("kd", kd, ("kd", "effective_kd")[: 1 + has_size]),
+        ("effort_limit", effort_limit, ("effort_limit",)),
     ):
-        for name, value in by_joint(flag, given, joints).items():
+        for name, value in by_joint(argument, given, joints).items():
             changes[name] |= dict.fromkeys(keys, value)
     return replace(robot, joints=tuple(replace(joint, **changes[joint.name]) for joint in robot.joints))
 

@@ -10,11 +10,11 @@ from typing import Protocol
 import mujoco
 import numpy as np
 
-from pace.actuator.servo import Limits
+from pace.actuator.servo import DelayPosition, Limits
 from pace.actuator.terms import TERMS, LinkInertia, Values
 from pace.actuator.terms.imu import ACCEL, ANGULAR_ACCELERATION, GYRO
 from pace.core.arrays import Floats, Ints
-from pace.dynamics import DelayPosition, Dynamics, SharedMotors, Simulation
+from pace.dynamics import Dynamics, SharedMotors, Simulation
 from pace.robot import Robot, links
 from pace.robot.model import tree
 from pace.sim.transmission import Transmission

@@ -10,11 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from pace.actuator.servo import pd_torque, protect
+from pace.actuator.servo import DelayPosition, pd_torque, protect
 from pace.actuator.terms import Values, acting, clock_rate, in_effect, memory, stacked
 from pace.actuator.terms.imu import base_motion
 from pace.core.arrays import Floats, Ints, sliced
-from pace.dynamics import DelayPosition, Simulation
+from pace.dynamics import Simulation
 from pace.errors import InputError
 from pace.sim.model import MountedModel
 from pace.sim.mounts.moved import MOVED_DOFS
@@ -81,7 +81,7 @@ def history_ticks(values: Values, simulation: Simulation) -> int:
 def worker_count(workers: int | None) -> int:
     """The number of threads to use: by default, one for each core that this process may run on."""
     if workers is not None and workers < 1:
-        raise InputError(f"--workers is {workers}; give 1 or more, or leave it out to use every core")
+        raise InputError(f"`workers` is {workers}; give 1 or more, or leave it out to use every core")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(workers or cores, cores)
 

@@ -16,11 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from pace.actuator.servo import TargetShaper, torque_range
+from pace.actuator.servo import DelayPosition, TargetShaper, torque_range
 from pace.actuator.terms import TERMS, Values, clock_rate, in_effect, stacked
 from pace.actuator.terms.rig import ClockScale
 from pace.core.arrays import Floats, Ints, Mask
-from pace.dynamics import DelayPosition
 from pace.sim.actuators import Actuators, true_angle
 from pace.sim.link_slopes import STEP, LinkSlopes, acts_on_links
 from pace.sim.model import MountedModel
@@ -38,7 +37,7 @@ _SERVO_METHODS = (
     "shape_torque",
     "shape_clock",
 )
-_SHAPING = [name for name, term in TERMS.items() if term.overrides("shape_target", "target_speed", "lead_target")]
+_SHAPING = ("shape_target", "target_speed", "lead_target")  # the methods by which a term changes the target
 
 
 def can_linearise(mounted: MountedModel, values: Values) -> bool:
@@ -179,7 +178,8 @@ class ReplayedWindows:
         """The servo's torque with these values along the replayed motion, and where it is saturated."""
         # A small step must not change where a filter's memory is cut off, so there is a tick to spare.
         commands, simulation = self.commands, self._mounted.simulation
-        nominal, rest = ({name: each[name] for name in each if name not in _SHAPING} for each in (self.values, values))
+        shaping = [name for name in {*self.values, *values} if TERMS[name].overrides(*_SHAPING)]
+        nominal, rest = ({name: each[name] for name in each if name not in shaping} for each in (self.values, values))
         history = max(history_ticks(nominal, simulation) + 1, history_ticks(rest, simulation))
         segment = min(self.length, max(MIN_SEGMENT, 2 * history))
         offsets = np.arange(0, self.length, segment) + np.arange(-history, segment)[:, None]
@@ -188,7 +188,7 @@ class ReplayedWindows:
         velocity = self._velocity(ticks) / actuators.clock
         position, target, kp, kd = (each[ticks] for each in (self.readings, commands.target, commands.kp, commands.kd))
         if len(rest) < len(values):
-            is_nominal = all(values.get(name) is self.values.get(name) for name in (*_SHAPING, ClockScale.name))
+            is_nominal = all(values.get(name) is self.values.get(name) for name in (*shaping, ClockScale.name))
             shaped = self._nominal_target if is_nominal else self._shaped_target(values)
             target = shaped.take(offsets + len(shaped) - self.length, axis=0, mode="clip")
         torque, saturated = np.empty_like(position), np.empty(position.shape, dtype=bool)

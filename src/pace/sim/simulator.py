@@ -7,18 +7,22 @@ import ctypes
 from collections.abc import Callable
 from functools import reduce
 from operator import or_
+from typing import Self
 
 import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from pace.actuator.terms import TERMS, Values, acting, gear
+from pace.actuator.servo import DelayPosition
+from pace.actuator.terms import TERMS, Values, acting, gear, stacked
 from pace.actuator.terms.imu import ACCEL, ANGULAR_ACCELERATION, GYRO
 from pace.core.arrays import Floats, Ints, Mask, sliced
-from pace.dynamics import DelayPosition
-from pace.robot import links
+from pace.dynamics import Dynamics, Simulation
+from pace.robot import Robot, links
 from pace.sim.actuators import Actuators, true_angle
-from pace.sim.model import MountedModel
+from pace.sim.drives import as_fitted
+from pace.sim.model import MountedModel, build
+from pace.sim.mounts.clamped import Clamped
 from pace.sim.mounts.moved import MOVED_DOFS
 from pace.sim.transmission import Field, Transmission, motor_sharing, set_gears
 
@@ -47,6 +51,8 @@ class Simulator:
         threads: int = 1,
         edit: Callable[[Field], None] = lambda _: None,
     ) -> None:
+        for name in values:
+            TERMS.find(name)
         self.mounted, self._values, joints = mounted, values, mounted.joints
         self._transmission = reduce(or_, set(Transmission.each_of(values, joints, mounted.shared_motors, count)))
         self._model = model = mounted.model_with(self._transmission)
@@ -73,6 +79,27 @@ class Simulator:
         self._set_damping()
         if mounted.base_dofs > MOVED_DOFS and mounted.model.ntendon:
             batch.bind("qacc")  # for `base_state`: MuJoCo hands back only what is bound before a step
+
+    @classmethod
+    def suspended(cls, robot: Robot, dynamics: Dynamics | None = None, num_envs: int = 1, threads: int = 1) -> Self:
+        """Copies of the robot with its base clamped, at rest in its posture, with its gains set.
+
+        The joints are `robot.driven`, and a step lasts `tick`. Without `dynamics` they have the model's own values.
+        """
+        robot, joints = as_fitted(robot, dynamics) if dynamics else robot, robot.driven
+        simulation = dynamics.simulation if dynamics else Simulation.choose(1 / robot.excitation.rate, None)
+        mounted = build(robot, Clamped(), joints, simulation)
+        values, delay_position = mounted.values_of(dynamics)
+        simulator = cls(mounted, stacked([values] * num_envs, len(joints)), delay_position, num_envs, threads)
+        posture = np.tile(robot.column("posture", joints), (num_envs, 1))
+        simulator.place(np.arange(num_envs), posture, 0 * posture)
+        simulator.set_gains(robot.column("effective_kp", joints), robot.column("effective_kd", joints))
+        return simulator
+
+    @property
+    def tick(self) -> float:
+        """The seconds of one `step`."""
+        return self.mounted.simulation.tick
 
     def _edit_models(self) -> None:
         mounted, values, field = self.mounted, self._values, self._batch.expand

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pace.actuator.servo import DelayLine, protect
+from pace.actuator.servo import DelayLine, DelayPosition, protect
 from pace.actuator.terms import Values
 from pace.core.arrays import Floats, Ints, Mask
-from pace.dynamics import DelayPosition, Simulation
-from pace.policy.spec import State
+from pace.dynamics import Simulation
+from pace.policy.observations import State
 from pace.robot.energy import copper_coefficients, copper_power, mechanical_power
 from pace.sim.scene import Scene
 from pace.sim.simulator import Simulator

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import TERMS, Values, stacked
 from pace.core.arrays import Floats
-from pace.dynamics import MAX_STEP, DelayPosition, Dynamics, Simulation
+from pace.dynamics import MAX_STEP, Dynamics, Simulation
 from pace.errors import InputError, Notice, suggestion
 from pace.record.gains import PerJoint
 from pace.robot import Robot
@@ -17,6 +18,7 @@ from pace.sim.drives import as_fitted, guessed_gains, overruled_by, with_drives
 from pace.sim.model import build
 from pace.sim.mounts.clamped import Clamped
 from pace.sim.other_gains import unseen_gains_notices
+from pace.task.rewards import Reward
 from pace.trust import check_fit
 
 RANDOMISATIONS = ("none", "narrow", "broad")
@@ -30,6 +32,7 @@ class Setup:
     randomise: str
     simulation: Simulation
     notices: Sequence[Notice]
+    rewards: Sequence[Reward] = ()  # beside PACE's own
 
     @property
     def delay_position(self) -> DelayPosition:
@@ -87,31 +90,31 @@ def resolve_config(
     exact_physics: bool,
     force: bool,
 ) -> Setup:
-    """`drives` are kp, kd and the effort limits, where flags give them."""
+    """`drives` are kp, kd and the effort limits, where arguments give them."""
     if randomise not in RANDOMISATIONS:
-        raise InputError(f"unknown --randomise '{randomise}'; {suggestion(randomise, RANDOMISATIONS)}")
+        raise InputError(f"unknown `randomise` '{randomise}'; {suggestion(randomise, RANDOMISATIONS)}")
     if len(fits) > 1 and randomise != "narrow":
-        raise InputError("several --dynamics serve only to span a range; add --randomise narrow")
+        raise InputError("several `dynamics` serve only to span a range; add `randomise='narrow'`")
     if randomise == "narrow" and not fits:
-        raise InputError("--randomise narrow draws from a fit's intervals; give --dynamics")
+        raise InputError("`randomise='narrow'` draws from a fit's intervals; give `dynamics`")
     if len({fit.delay_position for fit in fits}) > 1:
-        raise InputError("the fits put the delay in different places; fit them with the same --fix delay_position")
+        raise InputError("the fits put the delay in different places; fit them with the same delay position")
     for fit in fits:
         fit.values(robot.driven)
     if len({bool(fit.gain_factors) for fit in fits}) > 1:
         raise InputError(
-            "only some of the fits have the firmware's gain units; fit them all with the same --gain-units"
+            "only some of the fits have the firmware's gain units; fit them all with the same `gain_units`"
         )
     robot = with_drives(robot, robot.driven, *drives[:2], None)
     robot = with_drives(as_fitted(robot, fits[0]) if fits else robot, robot.driven, None, None, drives[2])
     notices = [notice for fit in fits for notice in _check_fit(robot, fit, force)] + guessed_gains(robot, robot.driven)
     if not fits and randomise == "none":
         notices.append(
-            Notice("unfitted", "with no --dynamics the joints have the model's own values, and not the robot's")
+            Notice("unfitted", "with no `dynamics` the joints have the model's own values, and not the robot's")
         )
     if fits and randomise == "broad":
-        message = "--randomise broad takes only the gains and limits from --dynamics, and none of its joints' values"
-        notices.append(Notice("unused", f"{message}; to train around the fit, give --randomise narrow"))
+        message = "`randomise='broad'` takes only the gains and limits from `dynamics`, and none of its joints' values"
+        notices.append(Notice("unused", f"{message}; to train around the fit, give `randomise='narrow'`"))
     notices += default_motor_notices(robot, "the energy reward")
     own = fits[0].simulation if fits else COARSE
     keep = exact_physics or own.tick > 0.75 * MAX_STEP

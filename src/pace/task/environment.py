@@ -21,8 +21,14 @@ from pace.task.scales import Scales, with_clock
 from pace.task.sensor_noise import SensorNoise
 
 POLICY_RATE = 50.0  # Hz, or the nearest that is a whole number of the PD law's ticks
-STRIDING, STRIDE_CLEARANCE = 0.6, 0.15  # with no clock: the share of the hint's weight, and of the base's height
-CLEARANCE, DOUBLE_STANCE = 0.1, 0.2  # that the hint asks for: of the base's height, and of the clock's amplitude
+STRIDING, STRIDE_CLEARANCE = (
+    0.6,
+    0.15,
+)  # with no clock: the share of the shaping reward's weight, and of the base's height
+CLEARANCE, DOUBLE_STANCE = (
+    0.1,
+    0.2,
+)  # that the shaping reward asks for: of the base's height, and of the clock's amplitude
 COMMAND_TIME, PUSH_INTERVAL, PUSH_TIME = 4.0, 8.0, 0.1  # s; the first two on average
 PUSH = 0.5  # m/s that a push adds, at most
 FRICTION, PAYLOAD = (0.4, 1.2), (-0.05, 0.15)  # the second, of the mass
@@ -78,6 +84,8 @@ class Environment:
         self.runner = Runner(self.spec, (count,))
         self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)
         self._speed_limits = robot.column("velocity_limit", robot.driven)
+        own = rewards.own_rewards(preset, scales.energy_weight, scales.touchdown_weight, self._speed_limits)
+        self.rewards = [*own, *setup.rewards]
         self._sets = rewards.alternating_sets(scene.feet)
         forward, sideways, spacing = preset.scan
         grid = np.meshgrid(*(spacing * (np.arange(n) - (n - 1) / 2) for n in (forward, sideways)), indexing="ij")
@@ -101,22 +109,34 @@ class Environment:
 
     def step(self, action: Floats) -> Transition:
         batch = self.batch
-        potential, was_down = batch.potential_energy(), self.down
+        potential, was_down, last_action = batch.potential_energy(), self.down, self.runner.last_action
         batch.step(self.runner.act(action), self.push)
         (self.down, body_contact), (places, velocities) = batch.contacts(), batch.feet()
         self.foot_speeds = np.concatenate([self.foot_speeds[:, 1:], np.linalg.norm(velocities, axis=2)[:, None]], 1)
         velocity, terminated = batch.planar_velocity(), batch.fallen() | self.curriculum.too_low(batch.qpos[:, 2])
         lifting = (batch.potential_energy() - potential) / batch.period
         sigma_scale = np.maximum(self.command[:, :1] / self.scales.commands[0], 1)  # a runner may miss by more
-        parts = {
-            "tracking": rewards.tracking(velocity, self.command, self.width * sigma_scale),
-            "energy": rewards.energy(batch.copper_power, batch.mechanical_power, lifting, self.command),
-            "touchdown": rewards.touchdown(was_down, self.down, self.foot_speeds),
-            "collision": rewards.collision(batch.at_limit(), body_contact),
-            "overspeed": rewards.overspeed(batch.top_speed, self._speed_limits),
-            "stepping": self._stepping(places, velocities),
-            "tilt": rewards.tilt(batch.qpos[:, 3:7]),
-        }
+        step = rewards.Step(
+            state=batch.state(),
+            command=self.command,
+            planar_velocity=velocity,
+            action=self.runner.last_action,
+            last_action=last_action,
+            torque=batch.torque,
+            top_speed=batch.top_speed,
+            copper_power=batch.copper_power,
+            mechanical_power=batch.mechanical_power,
+            lifting_power=lifting,
+            orientation=batch.qpos[:, 3:7],
+            feet_down=self.down,
+            feet_were_down=was_down,
+            foot_speeds=self.foot_speeds,
+            at_limit=batch.at_limit(),
+            body_contact=body_contact,
+            tracking_width=self.width * sigma_scale,
+            gait_shaping=self._stepping(places, velocities),
+        )
+        parts = {reward.name: reward(step) for reward in self.rewards}
         error = np.where(terminated[:, None], self.command, velocity - self.command)
         # A robot that diverged has fallen, and its numbers mean nothing.
         parts = {name: np.where(terminated, 0, part) for name, part in parts.items()}

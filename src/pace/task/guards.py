@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pace.actuator.guards import POSITION_MARGIN, TRACKING_LIMIT, JointGuards
 from pace.core.arrays import Floats, Mask
 from pace.policy import Policy
-from pace.runtime.ros_control import POSITION_MARGIN, SPEED_TIME, TRACKING_LIMIT, TRACKING_TIME
 from pace.sim.walking import WalkingBatch
 
 
@@ -18,11 +18,11 @@ class Guards:
         robot, joints, self._qpos = batch.scene.robot, batch.scene.mounted.joints, batch.qpos
         limits, unit_scale = policy.metadata.limits, robot.column("unit_scale", joints)
         # A limit that does not exist is NaN, which nothing is beyond.
-        lower, upper, self._speed = (np.array(limits[key], dtype=float) for key in ("lower", "upper", "velocity_limit"))
-        self._lower, self._upper = lower - POSITION_MARGIN * unit_scale, upper + POSITION_MARGIN * unit_scale
-        self._error, self._upright = TRACKING_LIMIT * unit_scale, np.cos(robot.ros.tilt_limit)
+        lower, upper, speed = (np.array(limits[key], dtype=float) for key in ("lower", "upper", "velocity_limit"))
+        margin = POSITION_MARGIN * unit_scale
+        self._joint_guards = JointGuards(lower - margin, upper + margin, speed, TRACKING_LIMIT * unit_scale)
         self._joints, self._tick = joints, batch.scene.mounted.simulation.tick
-        self._fast_for, self._far_for = np.zeros((2, len(batch.qpos), len(joints)))
+        self._upright = np.cos(robot.ros.tilt_limit)
         self.fault, self.joint = np.full((2, len(batch.qpos)), "", dtype=object)
 
     @property
@@ -31,12 +31,8 @@ class Guards:
 
     def watch(self, target: Floats, position: Floats, velocity: Floats) -> None:
         """Once a tick, with the protected target."""
-        self._fast_for = (self._fast_for + self._tick) * (np.abs(velocity) > self._speed)
-        self._far_for = (self._far_for + self._tick) * (np.abs(target - position) > self._error)
-        self._trip("position", (position < self._lower) | (position > self._upper))
-        # At exactly these times, the jitter of the controller's clock decides.
-        self._trip("speed", self._fast_for > SPEED_TIME - 1e-9)
-        self._trip("tracking", self._far_for > TRACKING_TIME - 1e-9)
+        for fault, beyond in self._joint_guards.check(self._tick, target, position, velocity).items():
+            self._trip(fault, beyond)
         if (tilted := 1 - 2 * (self._qpos[:, 4] ** 2 + self._qpos[:, 5] ** 2) < self._upright).any():
             self.fault[tilted & ~self.tripped] = "tilt"
 

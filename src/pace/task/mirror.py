@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pace.core.arrays import Floats, Ints
-from pace.policy.interface import PARTS, Interface
+from pace.policy.interface import Interface
+from pace.policy.observations import OBSERVATIONS, PARTS
 from pace.robot.model import symmetry, tree
 from pace.sim.scene import Scene
 
@@ -55,19 +56,24 @@ def _of_joints(scene: Scene, joints: Sequence[str]) -> Mirror | None:
 
 
 def mirrors(scene: Scene, interface: Interface, scan: tuple[int, int]) -> dict[str, Mirror] | None:
-    """Of the actor's observation, the critic's and the action; None for a robot that is not symmetric."""
+    """Of the actor's observation, the critic's and the action; None if the robot or an observation has none."""
     joints = _of_joints(scene, interface.joints)
     distances = np.linalg.norm(scene.feet[:, None] * _VECTOR - scene.feet, axis=2)
     if joints is None or distances.min(axis=1).max() > 0.1 * scene.stance:
         return None
+    added: dict[str, Mirror] = {}
     parts = {name: _in_place(*signs) if signs else joints for name, signs in PARTS.items()}
+    for name in {term.term for term in interface.observation} & set(OBSERVATIONS):
+        if (signs := OBSERVATIONS[name].mirror) is None:
+            return None
+        added[name] = _in_place(*signs)
     if interface.observation[-1].term == "phase":
         parts["phase"] = _in_place(-1, -1)  # half a period later
     feet = Mirror(distances.argmin(axis=1), np.ones(len(distances)))
     heights = np.arange(scan[0] * scan[1]).reshape(scan)[:, ::-1].ravel()
     privileged = [_in_place(*_VECTOR, *_ROTATION, 1), feet, Mirror(heights, np.ones(len(heights)))]
     return {
-        "actor": _joined([parts[each.term] for each in interface.observation for _ in interface.steps(each)]),
+        "actor": _joined([(parts | added)[each.term] for each in interface.observation for _ in interface.steps(each)]),
         "critic": _joined([*parts.values(), *privileged]),
         "action": joints,
     }

@@ -1,15 +1,96 @@
-"""The four rewards, and the schedules of the penalties and of the entropy. Arrays are `(robots, ...)`."""
+"""The rewards, and the schedules of the penalties and of the entropy. Arrays are `(envs, ...)`."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from pace.core.arrays import Floats, Mask
+from pace.core.registry import Registry, instance_of
+from pace.errors import InputError
+from pace.policy.observations import State
+from pace.task.presets import Preset
 
 TRACKING_WEIGHT = 0.2
 CREEP = 1.0  # m/s of all feet together, below which their travel counts for little
 SPEED_MARGIN = 0.2  # of a velocity limit; this far below it, the penalty starts
 REFERENCE_MASS = 15.0  # kg
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a reward may go by: the true outcome of one step of the policy."""
+
+    state: State
+    command: Floats  # vx, vy and wz
+    planar_velocity: Floats  # the same three, as they are
+    action: Floats
+    last_action: Floats
+    torque: Floats  # of each driven joint, at the step's end
+    top_speed: Floats  # of each driven joint, within the step
+    copper_power: Floats  # W
+    mechanical_power: Floats
+    lifting_power: Floats  # the rate at which the potential energy grows
+    orientation: Floats  # of the base, as w, x, y and z
+    feet_down: Mask
+    feet_were_down: Mask
+    foot_speeds: Floats  # (envs, steps, feet), over the last three steps
+    at_limit: Mask  # some joint is
+    body_contact: Mask  # more than the feet touch the ground
+    tracking_width: Floats  # σ
+    gait_shaping: Floats  # see `stepping` and `striding`
+
+
+@dataclass(frozen=True)
+class Reward:
+    """A function from a `Step` to `(envs,)`, and its weight. A penalty has a weight below zero.
+
+    Two weights are those at the start, and once the policy follows its commands and the penalties apply in full.
+    """
+
+    name: str
+    compute: Callable[[Step], Floats]
+    weight: float | tuple[float, float]
+
+    def weight_at(self, penalties: float) -> float:
+        first, last = self.weight if isinstance(self.weight, tuple) else (self.weight, self.weight)
+        return first + penalties * (last - first)
+
+    def __call__(self, step: Step) -> Floats:
+        if (values := np.asarray(self.compute(step), dtype=float)).shape != (shape := step.at_limit.shape):
+            raise InputError(f"the reward '{self.name}' has the shape {values.shape}; it must have {shape}")
+        return values
+
+
+REWARDS = Registry(
+    "reward",
+    instance_of(Reward),
+    reserved=("tracking", "energy", "touchdown", "collision", "overspeed", "stepping", "tilt", "total"),
+)
+
+
+def own_rewards(preset: Preset, energy_weight: float, touchdown_weight: float, speed_limits: Floats) -> list[Reward]:
+    """The paper's four, a penalty near the velocity limits, and two shaping rewards that fade as the penalties rise."""
+
+    def penalty(first: float, last: float) -> tuple[float, float]:
+        return -first, -last
+
+    return [
+        Reward("tracking", lambda s: tracking(s.planar_velocity, s.command, s.tracking_width), TRACKING_WEIGHT),
+        Reward(
+            "energy",
+            lambda s: energy(s.copper_power, s.mechanical_power, s.lifting_power, s.command),
+            penalty(0, energy_weight),
+        ),
+        Reward(
+            "touchdown", lambda s: touchdown(s.feet_were_down, s.feet_down, s.foot_speeds), penalty(0, touchdown_weight)
+        ),
+        Reward("collision", lambda s: collision(s.at_limit, s.body_contact), penalty(*preset.collision_weight)),
+        Reward("overspeed", lambda s: overspeed(s.top_speed, speed_limits), penalty(*preset.overspeed_weight)),
+        Reward("stepping", lambda s: s.gait_shaping, (preset.hint_weight, 0)),
+        Reward("tilt", lambda s: tilt(s.orientation), penalty(preset.tilt_weight, 0)),
+    ]
 
 
 def tracking(velocity: Floats, command: Floats, width: Floats | float) -> Floats:
@@ -42,13 +123,13 @@ def overspeed(speed: Floats, limit: Floats) -> Floats:
 
 
 def stepping(down: Mask, height: Floats, lift: Floats, clearance: float) -> Floats:
-    """A hint, from 0 to 1. A foot whose `lift` is above zero is to be in the air, at that share of the `clearance`."""
+    """A shaping reward, from 0 to 1. A foot whose `lift` is above zero is to be in the air, at that share of the `clearance`."""
     misplaced = ((height / clearance - lift.clip(0)) ** 2).sum(axis=1)
     return np.asarray((np.exp(-2 * misplaced) + (down == (lift <= 0)).all(axis=1)) / 2)
 
 
 def striding(down: Mask, height: Floats, speed: Floats, clearance: float, sets: Floats) -> Floats:
-    """A hint, from 0 to 1: the share of the feet's travel that is clear of the ground, while only one set stands."""
+    """A shaping reward, from 0 to 1: the share of the feet's travel that is clear of the ground, while only one set stands."""
     clear = (speed * (height / clearance).clip(0, 1)).sum(axis=1) / (speed.sum(axis=1) + CREEP)
     return np.asarray((1 + clear) / 2 * np.abs(down @ sets))
 
@@ -62,7 +143,7 @@ def alternating_sets(feet: Floats) -> Floats:
 
 
 def tilt(orientation: Floats) -> Floats:
-    """A hint: the squared sine of the base's tilt. With none, a robot learns to lean into its commands, and topples."""
+    """A shaping penalty: the squared sine of the base's tilt. With none, a robot learns to lean into its commands, and topples."""
     return np.asarray(1 - (1 - 2 * (orientation[:, 1:3] ** 2).sum(axis=1)) ** 2)
 
 

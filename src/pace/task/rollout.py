@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import Values
 from pace.core.arrays import Floats
-from pace.dynamics import DelayPosition, Dynamics, Simulation
+from pace.dynamics import Dynamics, Simulation
 from pace.errors import InputError
 from pace.policy import Policy
 from pace.policy.robot_settings import require_same_joints
@@ -133,7 +134,7 @@ def robot_of(policy: Policy, robot: Robot | None) -> Robot:
     """With the policy's joints, in its order and at its gains and posture. By default the one that it carries."""
     about = policy.metadata
     if robot is None and about.robot is None:
-        raise InputError("the policy does not carry its robot; give a robot file or a model with --robot")
+        raise InputError("the policy does not carry its robot; give a robot file or a model with `robot`")
     robot = robot or restore(about.robot)
     require_same_joints(policy, robot)
     ordered = [

@@ -8,6 +8,7 @@ import numpy as np
 
 from pace.errors import InputError, suggestion
 from pace.policy.interface import History, Interface, ObservationTerm, plain_interface
+from pace.policy.observations import OBSERVATIONS, Observation
 from pace.robot import Robot
 from pace.robot.energy import copper_coefficients, copper_power
 from pace.sim.scene import Scene
@@ -80,12 +81,20 @@ def _natural_power(mass: float, height: float) -> float:
     return float(mass * GRAVITY * np.sqrt(GRAVITY * height))
 
 
-def choose_interface(robot: Robot, joints: Sequence[str] | None, linear_velocity: bool, history: int) -> Interface:
+def choose_interface(
+    robot: Robot,
+    joints: Sequence[str] | None,
+    linear_velocity: bool,
+    history: int,
+    added: Sequence[str | Observation] = (),
+) -> Interface:
     """`joints` are names, patterns or `LEGS`. The policy neither sees nor moves the others."""
     if not 1 <= history <= MAX_HISTORY:
-        raise InputError(f"--history is {history}; give 1 to {MAX_HISTORY} steps")
+        raise InputError(f"`history` is {history}; give 1 to {MAX_HISTORY} steps")
     chosen = {name for pattern in joints or ["*"] for name in _matching(robot, pattern)}
     plain = plain_interface([name for name in robot.driven if name in chosen], linear_velocity)
+    terms = [ObservationTerm(term=OBSERVATIONS.name_of(observation)) for observation in added]
+    plain = plain.model_copy(update={"observation": [*plain.observation, *terms]})
     if history == 1:
         return plain
     return plain.model_copy(update={"history": History(steps=list(range(history)), by="term", start="first")})
@@ -104,5 +113,5 @@ def _matching(robot: Robot, pattern: str) -> list[str]:
     if pattern == LEGS and (legs := robot.made_from[0].legs):
         return [name for name in robot.driven if any(robot.model.joint(name).id in leg.joints for leg in legs)]
     if not (found := [name for name in robot.driven if fnmatchcase(name, pattern)]):
-        raise InputError(f"--joints '{pattern}' is no driven joint; {suggestion(pattern, [*robot.driven, LEGS])}")
+        raise InputError(f"`joints` '{pattern}' is no driven joint; {suggestion(pattern, [*robot.driven, LEGS])}")
     return found

@@ -3,8 +3,7 @@
 import numpy as np
 
 from pace.core.arrays import Floats
-from pace.policy.interface import OF_JOINTS
-from pace.policy.spec import State
+from pace.policy.observations import OF_JOINTS, State
 
 # Standard deviations of the noise and of the bias. An encoder's bias is fitted, and so is not here.
 ERRORS = {

@@ -49,7 +49,7 @@ class Checkpoint:
         """Refuses another training than its own."""
         if other := [name for name in identity if identity[name] != self.content["identity"].get(name)]:
             raise InputError(
-                f"{self.path.parent} holds a training with another {' and '.join(other)}; choose another --out"
+                f"{self.path.parent} holds a training with another {' and '.join(other)}; choose another `out`"
             )
 
     def with_its_guesses(self, robot: Robot) -> Robot:
@@ -99,7 +99,7 @@ def load(path: Path) -> Checkpoint:
         content = from_version_2(content) if content["version"] == 2 else content
         version, content["identity"] = content["version"], dict(content["identity"])
     except Exception as error:  # zip, pickle and torch each fail in many ways of their own
-        raise InputError(f"{path} is damaged; delete it to start afresh, or choose another --out") from error
+        raise InputError(f"{path} is damaged; delete it to start afresh, or choose another `out`") from error
     if version != FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}, which this PACE does not read; upgrade PACE")
     return Checkpoint(path, content)

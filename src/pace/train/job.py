@@ -2,11 +2,10 @@
 
 import importlib.util
 import math
-import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,15 +13,18 @@ from typing import TYPE_CHECKING
 from threadpoolctl import threadpool_limits
 
 from pace import __version__
+from pace.core.interrupts import deferred_interrupt
 from pace.core.outputs import working_in
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice, suggestion
+from pace.policy.observations import Observation
 from pace.policy.policy import Policy, load_policy
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
 from pace.sim.replay import worker_count
 from pace.task.presets import PRESETS, Preset
+from pace.task.rewards import REWARDS, Reward
 from pace.task.scales import choose_interface
 
 if TYPE_CHECKING:
@@ -42,8 +44,8 @@ class Training:
     seconds_left: float
     curves: dict[str, float]
     interrupted: bool = False
-    walks_well: bool | None = None  # None where a length was given, and so it was not examined
-    shortcoming: str | None = None  # why it failed its last exam
+    walks_well: bool | None = None  # None where a length was given, and so it was not evaluated
+    shortcoming: str | None = None  # why it failed its last evaluation
 
 
 def train(
@@ -60,6 +62,8 @@ def train(
     linear_velocity: bool = True,
     history: int = 1,
     joints: Sequence[str] | None = None,
+    rewards: Sequence[str | Reward] = (),
+    observations: Sequence[str | Observation] = (),
     start_from: Policy | None = None,
     kp: PerJoint = None,
     kd: PerJoint = None,
@@ -84,6 +88,8 @@ def train(
         linear_velocity: Whether the policy observes the base's linear velocity.
         history: How many steps of observations it sees.
         joints: Names, patterns or "legs". The policy sees and drives these, and the others are held in their posture.
+        rewards: More of them, beside PACE's own: each a `Reward`, or the name of an installed one.
+        observations: More inputs for the policy: each an `Observation`, or the name of an installed one.
         start_from: A policy of this robot to adapt. It brings its own observations, joints and posture.
         kp: N m/rad, for each joint or one for all, in place of the robot's.
         kd: N m s/rad, likewise.
@@ -98,7 +104,8 @@ def train(
         UnsafeError: The fit is not to be trusted.
     """
     out, settings = Path(out), _preset(preset, minutes, iterations, seed)
-    interface = choose_interface(robot, joints, linear_velocity, history)
+    interface = choose_interface(robot, joints, linear_velocity, history, observations)
+    added = [REWARDS[name] for name in dict.fromkeys(map(REWARDS.name_of, rewards))]
     if not importlib.util.find_spec("rsl_rl"):
         raise InputError("training needs torch and rsl-rl; install them with `pip install '.[train]'` in PACE's folder")
     with working_in(out):
@@ -106,7 +113,9 @@ def train(
         from pace.train.make_learner import Request
 
         drives = (kp, kd, effort_limit)
-        request = Request(robot, dynamics, settings, interface, seed, randomise, rough, start_from, drives, force)
+        request = Request(
+            robot, dynamics, settings, interface, seed, randomise, rough, start_from, drives, force, added
+        )
         return _run(request, out, minutes, iterations, worker_count(workers), on_notice, progress)
 
 
@@ -115,10 +124,10 @@ def _refuse_other_policy(out: Path) -> None:
     if not (out / POLICY).exists():
         return
     if not (out / CHECKPOINT).exists():
-        raise InputError(f"{out / POLICY} exists, with no checkpoint to resume it from; choose another --out")
+        raise InputError(f"{out / POLICY} exists, with no checkpoint to resume it from; choose another `out`")
     if load_policy(out / POLICY).metadata.imported:
         raise InputError(
-            f"{out / POLICY} is an imported policy, and not this training's; move it, or choose another --out"
+            f"{out / POLICY} is an imported policy, and not this training's; move it, or choose another `out`"
         )
 
 
@@ -142,6 +151,7 @@ def _run(
         on_notice(notice)
     settings, embedded = learner.preset, snapshot(learner.setup.robot)
     choices = {"preset": asdict(settings), "seed": request.seed, "randomise": request.randomise, "rough": request.rough}
+    choices |= {"rewards": identity["rewards"]} if request.rewards else {}
     max_seconds = 60 * minutes if minutes else math.inf
     max_iterations = iterations or (math.inf if minutes else settings.iterations)
     curves: dict[str, float] = {}
@@ -165,7 +175,8 @@ def _run(
             export(learner.agent.actor, describe(learner, embedded, choices | done), out / POLICY)
 
     writer = SummaryWriter(str(out / CURVES), purge_step=learner.iteration + 1, flush_secs=10)
-    with closing(writer), _deferred_interrupt() as interrupted, threadpool_limits(1):
+    interrupted = threading.Event()  # Ctrl-C ends a training between two iterations, where its state is whole
+    with closing(writer), deferred_interrupt(interrupted.set), threadpool_limits(1):
         started, saved = time.monotonic() - seconds, seconds
         while seconds < max_seconds and learner.iteration < max_iterations and not interrupted.is_set():
             if walks is not None and evaluation.is_due(learner):
@@ -186,24 +197,10 @@ def _run(
 
 def _preset(preset: str | Preset, minutes: float | None, iterations: int | None, seed: int) -> Preset:
     if isinstance(preset, str) and preset not in PRESETS:
-        raise InputError(f"unknown --preset '{preset}'; {suggestion(preset, PRESETS)}")
-    for flag, value in (("--minutes", minutes), ("--iterations", iterations)):
+        raise InputError(f"unknown `preset` '{preset}'; {suggestion(preset, PRESETS)}")
+    for name, value in (("minutes", minutes), ("iterations", iterations)):
         if value is not None and not 0 < value < math.inf:
-            raise InputError(f"{flag} is {value:g}; give more than 0")
+            raise InputError(f"`{name}` is {value:g}; give more than 0")
     if not 0 <= seed < 2**63:
-        raise InputError(f"--seed is {seed}; give 0 or more")
+        raise InputError(f"`seed` is {seed}; give 0 or more")
     return PRESETS[preset] if isinstance(preset, str) else preset
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Ctrl-C ends a training between two iterations, where its state is whole."""
-    interrupted = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield interrupted
-        return
-    before = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, before)

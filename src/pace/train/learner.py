@@ -108,15 +108,7 @@ class Learner:
         entropy = rewards.entropy_coefficient(self.penalised, preset.entropy_centre, *preset.entropy)
         self.environment.width = preset.tracking_width * blended(max(scales.size, 1) ** 2, 1)
         self.environment.curriculum.reach = reach
-        weights = {
-            "tracking": rewards.TRACKING_WEIGHT,
-            "energy": -blended(0, scales.energy_weight),
-            "touchdown": -blended(0, scales.touchdown_weight),
-            "collision": -blended(*preset.collision_weight),
-            "overspeed": -blended(*preset.overspeed_weight),
-            "stepping": blended(preset.hint_weight, 0),
-            "tilt": -blended(preset.tilt_weight, 0),
-        }
+        weights = {reward.name: reward.weight_at(self.penalties) for reward in self.environment.rewards}
         return weights, Schedule(gamma, lam, entropy)
 
     def _collect(self, weights: dict[str, float]) -> tuple[Rollout, dict[str, float]]:

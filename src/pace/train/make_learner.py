@@ -1,18 +1,22 @@
 """Makes the learner of a training: a new one, one that starts from a policy, or one that a checkpoint holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pace.dynamics import Dynamics
 from pace.policy import Policy
 from pace.policy.interface import Interface
+from pace.policy.observations import OBSERVATIONS
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.sim.scene import make_scene
 from pace.task.config import resolve_config
 from pace.task.presets import Preset
+from pace.task.rewards import Reward
 from pace.task.scales import scales_for
 from pace.train import checkpoint
 from pace.train.learner import Learner
@@ -33,6 +37,7 @@ class Request:
     start_from: Policy | None
     drives: tuple[PerJoint, PerJoint, PerJoint]
     force: bool
+    rewards: Sequence[Reward]
 
 
 def make_learner(request: Request, saved: Path, threads: int) -> tuple[Learner, dict[str, Any], float]:
@@ -43,6 +48,7 @@ def make_learner(request: Request, saved: Path, threads: int) -> tuple[Learner, 
     if earlier := checkpoint.load(saved) if saved.exists() else None:
         robot, preset = earlier.with_its_guesses(robot), earlier.settings(preset)
     setup = resolve_config(robot, request.fits, request.drives, request.randomise, preset.exact_physics, request.force)
+    setup = replace(setup, rewards=request.rewards)
     identity = _identity(request, setup.robot, interface)
     scene = make_scene(setup.robot, setup.simulation)
     scales = scales_for(scene, preset)
@@ -72,6 +78,8 @@ def _identity(request: Request, robot: Robot, interface: Interface) -> dict[str,
         "robot": [robot.model_sha256, list(robot.driven), list(robot.feet), robot.policy_latency, *columns],
         "dynamics": [fit.sha256() for fit in request.fits],
         "observation": "linear_velocity" in dict(interface.layout),
+        "observations": [name for name, _ in interface.layout if name in OBSERVATIONS] or None,
+        "rewards": {reward.name: np.ravel(reward.weight).tolist() for reward in request.rewards} or None,
         "history": len(interface.history.steps),
         "joints": interface.joints,
         "start": request.start_from and request.start_from.sha256,

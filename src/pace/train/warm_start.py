@@ -34,7 +34,7 @@ class WarmStart:
         """In the posture that the network's inputs and outputs are measured from."""
         about = self.policy.metadata
         if list(robot.driven) != about.joints:
-            raise InputError("--start-from is a policy for other joints than this robot's; give its own robot and fit")
+            raise InputError("`start_from` is a policy for other joints than this robot's; give its own robot and fit")
         posture = dict(zip(about.joints, about.default_posture, strict=True))
         joints = (replace(each, posture=posture.get(each.name, each.posture)) for each in robot.joints)
         return replace(robot, joints=tuple(joints))
@@ -55,7 +55,7 @@ class WarmStart:
         own = with_clock(self.policy.metadata.full_interface, None)
         if asked not in (own, plain_interface(robot.driven)):
             raise InputError(
-                "--start-from keeps what its policy sees; drop --history, --joints and --no-linear-velocity"
+                "`start_from` keeps what its policy sees; drop `history`, `joints` and `linear_velocity=False`"
             )
         return own
 
@@ -78,6 +78,6 @@ class WarmStart:
 
 def start_from(policy: Policy) -> WarmStart:
     if policy.metadata.imported:
-        raise InputError("--start-from takes a policy of `pace train`; to try an imported one, use `pace transfer`")
+        raise InputError("`start_from` takes a policy of `pace train`; to try an imported one, use `pace transfer`")
     initializers = onnx.load_from_string(policy.content).graph.initializer
     return WarmStart(policy, {each.name: np.array(onnx.numpy_helper.to_array(each)) for each in initializers})

@@ -48,7 +48,7 @@ class Comparison:
         return sorted((each for each in self.changes if each.drifted), key=lambda each: -abs(each.size))
 
     def summary(self) -> dict[str, Any]:
-        """What `pace compare --json` prints."""
+        """What `pace compare` prints as JSON."""
         drifted = [asdict(each) | {"before": each.before[0], "after": each.after[0]} for each in self.drifted]
         return {"drifted": drifted, "compared": len(self.changes), "warnings": list(map(asdict, self.warnings))}
 
@@ -110,7 +110,7 @@ def _warnings(before: Dynamics, after: Dynamics, joints: Sequence[str]) -> list[
         found.append(Notice("other_joints", f"{listing(alone, 6)} are in only one fit, and are not compared"))
     if set(before.terms) != set(after.terms) or before.delay_position != after.delay_position:
         sides = " | ".join(f"{', '.join(fit.terms)} on the {fit.delay_position}" for fit in fits.values())
-        advice = "one term may stand in for another, so fit both with the same --terms and delay_position"
+        advice = "one term may stand in for another, so fit both with the same `terms` and delay_position"
         found.append(Notice("other_terms", f"the models differ: {sides}; {advice}"))
     for key, what in (("model_sha256", "model files"), ("firmware", "firmware")):
         if len({str(fit.made_from[key]) for fit in fits.values() if fit.made_from.get(key)}) > 1:

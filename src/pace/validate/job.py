@@ -30,7 +30,7 @@ class Validation:
     scored: str  # which of `traces.simulated` the `rms` is of
 
     def summary(self) -> dict[str, Any]:
-        """What `pace validate --json` prints."""
+        """What `pace validate` prints as JSON."""
         return {
             "rms": self.rms,
             "rms_by_joint": self.rms_by_joint,
@@ -100,7 +100,7 @@ def validate(
     overrides = Overrides(joints, kp, kd, effort_limit, servo_rate, stated, gain_units)
     problem = match(robot, [recording], overrides, dynamics)
     if problem.servos and not dynamics:
-        raise InputError("a firmware's gains have no size without a fit; give --dynamics, or gains in N m/rad")
+        raise InputError("a firmware's gains have no size without a fit; give `dynamics`, or gains in N m/rad")
     values = dynamics.values(problem.mounted.joints, of_the_log=True) if dynamics else None
     if problem.imu_guess and not any(TERMS[name].of_the_imu for name in values or ()):
         message = "no fit gives the IMU's lag and place, so they are rough guesses, and a part of the error is theirs"
@@ -113,7 +113,7 @@ def validate(
     found = {name: score for name, score in scores.items() if score is not None}
     if scored not in traces[0].simulated:
         raise InputError(
-            "with no armature a joint of this model has no inertia, and cannot be replayed; give --dynamics"
+            "with no armature a joint of this model has no inertia, and cannot be replayed; give `dynamics`"
         )
     if scored not in found:
         raise InputError(f"{recording.source} has no sample to score; `pace inspect` says why")

@@ -10,7 +10,6 @@ from typing import Any
 from pace.errors import InputError, UnsafeError
 from pace.policy.policy import DEMO_POLICY
 from pace.robot import load_robot
-from pace.runtime.deployment.plan import make_plan
 from pace.runtime.description import real_description
 from pace.runtime.ros_control import (
     IMU_BROADCASTER,
@@ -18,12 +17,14 @@ from pace.runtime.ros_control import (
     require_stated_drives,
     simulated_description,
 )
+from pace_ros.log import worded
+from pace_ros.plans import deployment_plan
 
 
 def configure(source: str, mode: str, namespace: str, deployment: str = "") -> dict[str, Any]:
     if mode != "sim" and source == "demo":
         raise InputError("the demo robot exists only in simulation; give your own with robot:=my_robot.yaml")
-    plan = make_plan(json.loads(deployment)) if deployment else None
+    plan = deployment_plan(json.loads(deployment)) if deployment else None
     robot = plan.controlled if plan else load_robot(source)
     require_stated_drives(robot, real=mode != "sim")
     ours = robot.ros.controller == "pace"
@@ -49,5 +50,5 @@ if __name__ == "__main__":
     try:
         print(json.dumps(configure(*sys.argv[1:5])))
     except (InputError, UnsafeError) as error:
-        print(error, file=sys.stderr)
+        print(worded(error), file=sys.stderr)
         sys.exit(2)

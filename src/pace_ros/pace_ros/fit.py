@@ -1,25 +1,26 @@
 """The fitting node. Parameters: bag, robot, holdout, out, terms."""
 
+import json
 import threading
 import time
 from dataclasses import asdict
 from pathlib import Path
 
 from pace.core.outputs import working_in
-from pace.errors import InputError
+from pace.errors import INTERRUPTED, InputError
 from pace.fit import fit
 from pace.fit.progress import Progress
 from pace.problem.embedded import robot_for
 from pace.record import read_recording
 from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out, save_fit
-from pace_ros import node as shared
-from pace_ros.node import Node
+from pace_ros.log import worded
+from pace_ros.node import LATCHED, Node, run
 
 
 class Fitting:
     def __init__(self, node: Node) -> None:
         self.node, self._cancelled, self._stage = node, False, ""
-        self._status = node.announcer("pace/fit/status", shared.LATCHED)
+        self._publish = node.text_publisher("pace/fit/status", LATCHED)
         node.serve("pace/fit/cancel", self._cancel)
 
     def run(self) -> int:
@@ -31,9 +32,9 @@ class Fitting:
         except KeyboardInterrupt:
             self.node.log.warning("cancelled before there was a result")
             self._status({"stage": "cancelled"})
-            return shared.INTERRUPTED
+            return INTERRUPTED
         except InputError as error:
-            self._status({"stage": "failed", "error": str(error)})
+            self._status({"stage": "failed", "error": worded(error)})
             raise
         finally:
             time.sleep(0.3)  # for the last status to leave
@@ -73,7 +74,7 @@ class Fitting:
         self._status(
             {"stage": "done" if dynamics.finished else "cancelled", "verdict": dynamics.verdict.status, **files}
         )
-        return 0 if dynamics.finished else shared.INTERRUPTED
+        return 0 if dynamics.finished else INTERRUPTED
 
     def _progress(self, progress: Progress) -> None:
         if self._cancelled or self.node.interrupted:
@@ -83,10 +84,12 @@ class Fitting:
             self.node.log.info(f"{progress.stage} ...")
         self._status(asdict(progress))
 
-    def _cancel(self) -> tuple[bool, str]:
+    def _status(self, content: dict[str, object]) -> None:
+        self._publish(json.dumps(content))
+
+    def _cancel(self) -> None:
         self._cancelled = True
-        return True, "the best result so far is kept, and the same launch resumes the search"
 
 
 if __name__ == "__main__":
-    shared.run("pace_fit", lambda node: Fitting(node).run())
+    run("pace_fit", lambda node: Fitting(node).run())

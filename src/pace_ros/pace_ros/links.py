@@ -1,199 +1,158 @@
-"""The ways in which the excitation reaches a robot: PACE's controller, a stock one, or plain topics."""
+"""A robot as ROS reaches it, through PACE's controller in ros2_control."""
 
+import time
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from pace_msgs.msg import Sample
-from sensor_msgs.msg import JointState
-from std_msgs.msg import Bool, Float64MultiArray
+import pace_msgs.msg as ours
+from nav_msgs.msg import Odometry as OdometryMessage
+from sensor_msgs.msg import Imu as ImuMessage
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
 
-from pace.core.arrays import Floats
-from pace.errors import InputError, Notice
+from pace.errors import UnsafeError
+from pace.policy.policy import LIMITS
 from pace.record.io.bag.notes import SAMPLE_TOPIC
-from pace.record.io.bag.samples import SAMPLE_TYPE
-from pace.record.io.bag.write import STATE_TOPIC, TARGET_TOPIC
+from pace.record.io.bag.write import IMU_TOPIC, ODOMETRY_TOPIC
 from pace.robot import Robot
-from pace.runtime.excitation.routine import Setpoint
-from pace.runtime.monitor import SafetyMonitor
-from pace_ros.clock import steady_stamp
-from pace_ros.controller import Controller
-from pace_ros.node import HEARTBEAT, Node, best_effort, nanoseconds, to_stamp
+from pace.runtime import wire
+from pace.runtime.clock import Clock, steady_stamp
+from pace.runtime.deployment.program import DISCOVERY_TIME
+from pace.runtime.link import Link, Sources
+from pace.runtime.messages import Imu, LinkStatus, Odometry, Sample, SimulatorInfo, Targets
+from pace.runtime.ros_control import imu_topic
+from pace_ros import topics
+from pace_ros.convert import from_imu, from_message, from_odometry, to_message
+from pace_ros.node import LATCHED, Node, best_effort, take
 
-LOST_GUARDS = (
-    "without pace_controller there is no damping state, no watchdog on the targets, no effort limit and no joint-limit "
-    "protection. The other guards run in this node, so they react late and end with it. A stop only holds the "
-    "position, and the held-out steps keep the same gains"
-)
+STOP_TRIES = 25
+FRESH = 0.02  # s; once samples have ceased for so long, they no longer go before everything else
 
 
-class Link:
-    """`connect` returns once the joints are known, or the node is interrupted."""
+class RosLink(Link):
+    """What every controller's link shares: the clock, the sensors, and the simulator's topics."""
 
-    joints: Sequence[str] = ()
-    drive = "position"
-    rate: float | None = None
-    monitor: SafetyMonitor | None = None
+    transit = 2
     command_topic: str
-    sources: dict[str, tuple[str, str]]  # what to record
+    _subscription: Any  # to the joints' readings
 
     def __init__(self, node: Node, robot: Robot) -> None:
-        self.node, self.robot = node, robot
+        self.node, self.robot, self.clock = node, robot, Clock()
+        self._received: list[Sample] = []
+        self._received_at = 0.0
+        self._imu = node.mailbox(ImuMessage, imu_topic(robot))
+        self._odometry = node.mailbox(OdometryMessage, robot.ros.odometry_topic)
+        node.listen(SimulatorInfo, topics.SIMULATOR, lambda info: setattr(self, "simulator", info), LATCHED)
+        node.listen(LinkStatus, topics.LINK, lambda status: setattr(self, "status", status))
+        self._faults = node.ros.create_publisher(String, topics.FAULT, 10)
 
-    def connect(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def open(self) -> None:
+        """Wait until the controller would hear a command."""
 
-    def send(self, demand: Setpoint) -> None:
-        raise NotImplementedError
+    def connect(self, expect_simulator: bool) -> Sample | None:
+        node = self.node
+        if (manager := node.text("controller_manager")) and node.ask(manager, ["enforce_command_limits"])[0]:
+            raise UnsafeError(
+                f"refused: {manager} has enforce_command_limits on, so it would change PACE's commands, and refuse "
+                "them once a joint is past its range; start it with that parameter false"
+            )
+        self.open()
+        node.spin_until(lambda: node.interrupted or self._received)
+        # A simulator's announcement may come later than its first reading.
+        node.spin_until(lambda: node.interrupted or self.simulator, 1)
+        if expect_simulator or node.ros.count_publishers(topics.SIMULATOR):
+            node.spin_until(lambda: node.interrupted or self.simulator, DISCOVERY_TIME)
+        if self.simulator and self.simulator.timeout and (self.guarded or not self.simulator.lockstep):
+            self.clock.follow(self.simulator.timeout)
+        return None if node.interrupted else self._received[-1]
+
+    def sources(self) -> Sources:
+        odometry = self.robot.ros.odometry_topic
+        return {IMU_TOPIC: (imu_topic(self.robot), wire.IMU), ODOMETRY_TOPIC: (odometry, wire.ODOMETRY)}
+
+    def now(self) -> float:
+        return self.clock()
+
+    def steady(self) -> float:
+        return time.monotonic()
 
     def stamp(self) -> int:
-        """Now, in ns, on the clock that its targets are stamped by."""
         return steady_stamp()
 
-    def reset(self) -> None:
-        """Clear the controller's fault."""
-
-    def halt(self, last: Setpoint, reason: Notice | None) -> None:
-        """Leave the robot in the safest state there is."""
-        raise NotImplementedError
-
-
-class PaceLink(Link):
-    def __init__(self, node: Node, robot: Robot) -> None:
-        super().__init__(node, robot)
-        self.controller = Controller(node, robot)
-        self.command_topic = self.controller.target_topic
-        self.sources = {SAMPLE_TOPIC: (self.controller.sample_topic, SAMPLE_TYPE)}
-        node.ros.create_subscription(Sample, self.controller.sample_topic, self._hear, best_effort(1))
-
-    def connect(self) -> None:
-        if sample := self.controller.connect():
-            self._hear(sample)
-        self._kp, self._kd = (self.robot.column(gain, self.joints) for gain in ("effective_kp", "effective_kd"))
-
-    def _hear(self, sample: Any) -> None:
-        self.joints, self.drive, self.rate = self.joints or sample.name, sample.drive, sample.rate
-        self.node.clock.hear(sample.sequence / sample.rate)
-        if self.monitor and sample.name == self.joints:
-            position, velocity = np.array(sample.position), np.array(sample.velocity)
-            self.monitor.sense(self.node.clock(), nanoseconds(sample.header.stamp), position, velocity)
-            self.monitor.on_controller(sample)
-
-    def send(self, demand: Setpoint) -> None:
-        stamp, scale = to_stamp(self.stamp()), demand.gain_scale
-        self.controller.send(stamp, self.joints, demand.target, scale * self._kp, scale * self._kd)
-
-    def reset(self) -> None:
-        self.controller.reset()
-
-    def halt(self, last: Setpoint, reason: Notice | None) -> None:
-        self.controller.halt()
-
-
-class TopicLink(Link):
-    """JointState both ways."""
-
-    def __init__(self, node: Node, robot: Robot) -> None:
-        super().__init__(node, robot)
-        self.command_topic, kind = robot.ros.target_topic, "sensor_msgs/msg/JointState"
-        self.sources = {STATE_TOPIC: (robot.ros.state_topic, kind), TARGET_TOPIC: ("pace/target", kind)}
-        self._record = node.ros.create_publisher(JointState, "pace/target", 100)
-        self._fresh: dict[str, tuple[float, float]] = {}
-        self._heartbeat = -np.inf
-        node.ros.create_subscription(JointState, robot.ros.state_topic, self._hear, best_effort(4))
-        node.ros.create_subscription(Bool, HEARTBEAT, self._on_heartbeat, best_effort(4))
-        node.log.warning(LOST_GUARDS)
-
-    def connect(self) -> None:
-        self.joints = self.robot.driven
-        self._open(JointState)
-
-    def _open(self, kind: Any) -> None:
-        self._commands = self.node.ros.create_publisher(kind, self.command_topic, 10)
-        self.node.log.info(f"waiting for a subscriber to {self.node.ros.resolve_topic_name(self.command_topic)}")
-        self.node.spin_until(lambda: self.node.interrupted or self._commands.get_subscription_count())
-
-    def _on_heartbeat(self, run: Any) -> None:
-        self._heartbeat = self.node.clock() if run.data else -np.inf
-        if self.monitor and not run.data:
-            self.monitor.may_run = False
-
-    def _hear(self, state: Any) -> None:
-        """Joints may be split over several publishers. A reading is fresh once all of them have spoken."""
-        self.node.clock.hear(nanoseconds(state.header.stamp) / 1e9)
-        velocity = state.velocity if len(state.velocity) == len(state.name) else [np.nan] * len(state.name)
-        self._fresh |= dict(zip(state.name, zip(state.position, velocity, strict=False), strict=False))
-        if self.monitor and all(name in self._fresh for name in self.joints):
-            now, (position, velocity) = self.node.clock(), np.array([self._fresh[name] for name in self.joints]).T
-            self.monitor.sense(now, nanoseconds(state.header.stamp), position, velocity)
-            self.monitor.may_run = now - self._heartbeat <= self.robot.ros.heartbeat_timeout
-            self._fresh.clear()
-
-    def stamp(self) -> int:
-        """A bag of topics is aligned by its stamps, so under a simulation's clock the targets are on that too."""
-        return self.monitor.stamp if self.monitor and self.node.clock.is_simulated else steady_stamp()
-
-    def send(self, demand: Setpoint) -> None:
-        state = JointState(name=self.joints)
-        state.header.stamp = to_stamp(self.stamp())
-        state.position.extend(demand.target.tolist())
-        self._commands.publish(self._command(state, demand.target))
-        self._record.publish(state)
-
-    def _command(self, state: Any, target: Floats) -> Any:
-        return state
-
-    def halt(self, last: Setpoint, reason: Notice | None) -> None:
-        """Stop pushing against what blocks a joint. After any other fault the reading is not to be trusted more."""
-        assert self.monitor is not None
-        blocked = reason is not None and reason.code == "tracking"
-        self.send(Setpoint(self.monitor.position) if blocked else last)
-
-
-class ForwardPositionLink(TopicLink):
-    """Its array names no joints, so their order comes from the controller itself."""
-
-    def connect(self) -> None:
-        name = self.robot.ros.controller_name or "forward_position_controller"
-        self.command_topic = f"{name}/commands"
-        self._open(Float64MultiArray)
-        self.joints, interface = self.node.ask(name, ["joints", "interface_name"])
-        if interface and interface != self.robot.ros.interfaces.position:
-            raise InputError(f"{name} commands '{interface}', and would take positions for that; name another one")
-
-    def _command(self, state: Any, target: Floats) -> Any:
-        return Float64MultiArray(data=state.position)
-
-
-class PidLink(TopicLink):
-    def connect(self) -> None:
-        from control_msgs.msg import MultiDOFCommand
-
-        name, self._kind = self.robot.ros.controller_name or "pid_controller", MultiDOFCommand
-        self.command_topic = f"{name}/reference"
-        self._open(MultiDOFCommand)
-        self.joints, takes, gives = self.node.ask(
-            name, ["dof_names", "reference_and_state_interfaces", "command_interface"]
+    def receive(self, timeout: float, urgent: bool) -> Sequence[Sample]:
+        self._received = []
+        self.node.spin_once(
+            timeout, self._subscription if urgent and self.steady() - self._received_at < FRESH else None
         )
-        names = self.robot.ros.interfaces
-        if self.joints and (takes, gives) != ([names.position, names.velocity], names.effort):
-            # With positions alone its derivative acts on the target too, which the model's does not.
-            raise InputError(f"{name} must take [position, velocity] and command effort; configure it so")
-        gains = self.node.ask(name, [f"gains.{joint}.{term}" for joint in self.joints for term in "pid"])
-        for joint, own in zip(map(self.robot.joint, self.joints), np.reshape(gains, (-1, 3)), strict=True):
-            if not np.allclose(own, [joint.effective_kp, 0, joint.effective_kd]):
-                raise InputError(
-                    f"the gains of {joint.name} disagree: {name} has p {own[0]:g}, i {own[1]:g}, d {own[2]:g} | "
-                    f"robot file kp {joint.effective_kp:g}, kd {joint.effective_kd:g}; match them, with no integral"
-                )
+        if self._received:
+            self._received_at = self.steady()
+        return self._received
 
-    def _command(self, state: Any, target: Floats) -> Any:
-        return self._kind(dof_names=state.name, values=state.position, values_dot=[0.0] * len(target))
+    def imu(self) -> Imu | None:
+        return from_imu(message) if (message := self._imu()) else None
+
+    def odometry(self) -> Odometry | None:
+        return from_odometry(message) if (message := self._odometry()) else None
+
+    def second_publishers(self, odometry: bool) -> tuple[Sequence[str], Sequence[str]]:
+        sensors = [imu_topic(self.robot), *[self.robot.ros.odometry_topic] * odometry]
+        return self.node.published_twice(self.command_topic), self.node.published_twice(topics.HEARTBEAT, *sensors)
+
+    def inject(self, fault: str) -> None:
+        self.node.spin_until(self._faults.get_subscription_count, 2)
+        self._faults.publish(String(data=fault))
 
 
-LINKS: dict[str, type[Link]] = {
-    "pace": PaceLink,
-    "forward_position": ForwardPositionLink,
-    "pid": PidLink,
-    "joint_states": TopicLink,
-}
+class ControllerLink(RosLink):
+    def __init__(self, node: Node, robot: Robot) -> None:
+        super().__init__(node, robot)
+        self._name = name = robot.ros.controller_name or "pace_controller"
+        self.command_topic = f"{name}/targets"
+        self._targets = node.ros.create_publisher(ours.Targets, self.command_topic, 10)
+        self._reset = node.ros.create_client(Trigger, f"{name}/reset")
+        self._subscription = node.ros.create_subscription(
+            ours.Sample, f"{name}/sample", self._on_sample, best_effort(64)
+        )
+
+    def open(self) -> None:
+        node = self.node
+        node.log.info(f"waiting for the controller at {node.ros.resolve_topic_name(self.command_topic)}")
+        node.spin_until(
+            lambda: node.interrupted or (self._targets.get_subscription_count() and self._reset.service_is_ready())
+        )
+
+    def settings(self) -> dict[str, Any]:
+        (joints,) = self.node.ask(self._name, ["joints"])
+        names = [f"settings.{joint}.{key}" for joint in joints for key in ("kp", "kd", *LIMITS)]
+        return {"joints": joints} | dict(zip(names, self.node.ask(self._name, names), strict=True))
+
+    def sources(self) -> Sources:
+        return {SAMPLE_TOPIC: (f"{self._name}/sample", wire.SAMPLE)} | super().sources()
+
+    def send(self, targets: Targets) -> None:
+        self._targets.publish(to_message(ours.Targets, targets))
+
+    def stop(self) -> None:
+        self._targets.publish(ours.Targets(stop=True))
+
+    def reset(self) -> None:
+        self._reset.call_async(Trigger.Request())
+
+    def halt(self, hold: Targets | None) -> None:
+        for _ in range(STOP_TRIES):
+            self._received = []
+            self.stop()
+            self.node.spin_until(lambda: False, 0.02)
+            if self._received and self._received[-1].state == "damping":
+                break
+        self.node.ros.destroy_subscription(self._subscription)
+
+    def _on_sample(self, message: Any) -> None:
+        """All that wait are taken, so that only the newest is answered."""
+        self._received = []
+        while message:
+            self._received.append(sample := from_message(Sample, message))
+            self.clock.on_simulated_time(sample.clock)
+            message = take(self._subscription)

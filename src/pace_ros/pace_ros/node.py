@@ -1,19 +1,17 @@
-"""What every node shares: parameters, signals, JSON topics, and errors as exit statuses."""
+"""What every node shares: parameters, signals, topics, and errors as exit statuses."""
 
 import gc
-import json
 import os
 import signal
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+import pace_msgs.msg as ours
 import rclpy
-from builtin_interfaces.msg import Time
 from rcl_interfaces.srv import GetParameters
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.clock import Clock as RosClock
-from rclpy.clock import ClockType
+from rclpy.clock import Clock, ClockType
 from rclpy.event_handler import EventHandler
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import parameter_value_to_python
@@ -22,25 +20,12 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from pace.errors import BAD_INPUT, InputError, Notice, UnsafeError
-from pace.errors import INTERRUPTED as INTERRUPTED
-from pace.errors import UNSAFE as UNSAFE
-from pace_ros.clock import Clock
+from pace.errors import BAD_INPUT, UNSAFE, InputError, UnsafeError
+from pace_ros.convert import Item, from_message, to_message
 from pace_ros.deadline import exit_after
+from pace_ros.log import NodeLog, worded
 
 TEARDOWN_TIME = 5  # s
-DISCOVERY_TIME = 30  # s that a busy computer may take to deliver what a node announced
-
-# Relative to the namespace of the controller manager.
-HEARTBEAT, STATUS, RECORDER_STATUS = "pace/heartbeat", "pace/status", "pace/recorder"
-INFO, SEGMENT, SIMULATOR_INFO = "pace/info", "pace/segment", "simulator/info"
-CONSOLE_INFO, FAULT, LINK_STATUS = "pace/console", "simulator/fault", "simulator/link"
-
-NO_TERMINAL = (
-    "the console has no terminal, so nobody could stop the robot; "
-    "launch in the foreground of one, or use console:=false and let a stop button publish pace/heartbeat"
-)
-NODE_ENDED = Notice("node_ended", "another node of the launch has ended")
 
 LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -48,14 +33,6 @@ LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 def best_effort(depth: int) -> Any:
     """Matches every publisher, reliable or not."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
-
-
-def nanoseconds(stamp: Any) -> int:
-    return int(stamp.sec * 10**9 + stamp.nanosec)
-
-
-def to_stamp(nanoseconds: int) -> Any:
-    return Time(sec=nanoseconds // 10**9, nanosec=nanoseconds % 10**9)
 
 
 def take(subscription: Any) -> Any:
@@ -101,7 +78,7 @@ class Executor(SingleThreadedExecutor):  # type: ignore[misc]
 
 class Node:
     def __init__(self, name: str) -> None:
-        self.interrupted, self.clock = False, Clock()
+        self.interrupted = False
         # A launch sends SIGUSR2 when another node has ended: this one is to end as soon as that is safe.
         self.wind_down: Callable[[], None] = lambda: setattr(self, "interrupted", True)
         signal.signal(signal.SIGUSR2, lambda *_: self.wind_down())
@@ -112,16 +89,13 @@ class Node:
         self.ros = rclpy.create_node(
             name, automatically_declare_parameters_from_overrides=True, start_parameter_services=False
         )
-        self.log = self.ros.get_logger()
+        self.log = NodeLog(self.ros.get_logger())
         self._executor = Executor()
         self._executor.add_node(self.ros)
 
     def text(self, name: str, default: str = "") -> str:
         value = self.ros.get_parameter(name).value if self.ros.has_parameter(name) else None
         return default if value in (None, "") else ",".join(map(str, value)) if isinstance(value, list) else str(value)
-
-    def names(self, name: str) -> list[str]:
-        return [each.strip() for each in self.text(name).split(",") if each.strip()]
 
     def texts(self) -> dict[str, str]:
         return {name: self.text(name) for name in self.ros.get_parameters_by_prefix("")}
@@ -134,18 +108,28 @@ class Node:
 
     def timer(self, period: float, callback: Callable[[], None]) -> Any:
         """rclpy's own timers follow the wall clock, and stand still for as long as it is set back."""
-        return self.ros.create_timer(period, callback, clock=RosClock(clock_type=ClockType.STEADY_TIME))
+        return self.ros.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
-    def announcer(self, topic: str, qos: Any = 10) -> Callable[[dict[str, Any]], None]:
+    def publisher(self, kind: type[Item], topic: str, qos: Any = 10) -> Callable[[Item], None]:
+        """`kind` is one of the library's messages, and is sent as that of pace_msgs with its name."""
+        publisher = self.ros.create_publisher(message := getattr(ours, kind.__name__), topic, qos)
+        return lambda item: publisher.publish(to_message(message, item))
+
+    def listen(self, kind: type[Item], topic: str, on_item: Callable[[Item], object], qos: Any = 10) -> None:
+        self.ros.create_subscription(
+            getattr(ours, kind.__name__), topic, lambda got: on_item(from_message(kind, got)), qos
+        )
+
+    def text_publisher(self, topic: str, qos: Any = 10) -> Callable[[str], None]:
         publisher = self.ros.create_publisher(String, topic, qos)
-        return lambda content: publisher.publish(String(data=json.dumps(content)))
+        return lambda text: publisher.publish(String(data=text))
 
-    def listen(self, topic: str, hear: Callable[[dict[str, Any]], None], qos: Any = 10) -> None:
-        self.ros.create_subscription(String, topic, lambda message: hear(json.loads(message.data)), qos)
+    def serve(self, name: str, act: Callable[[], str | None]) -> None:
+        """`act` returns why it refuses, if it does."""
 
-    def serve(self, name: str, act: Callable[[], tuple[bool, str]]) -> None:
         def respond(_: Any, response: Any) -> Any:
-            response.success, response.message = act()
+            refusal = act()
+            response.success, response.message = not refusal, worded(refusal or "done")
             return response
 
         self.ros.create_service(Trigger, name, respond)
@@ -166,25 +150,19 @@ class Node:
                 self.spin_until(lambda: self.interrupted, 0.2)
         return [[] for _ in names]
 
-    def await_simulator(self, announcement: dict[str, Any], expected: bool) -> None:
-        """Gives a simulator time to fill `announcement`, which may come later than its first reading."""
-        self.spin_until(lambda: self.interrupted or announcement, 1)
-        if expected or self.ros.count_publishers(SIMULATOR_INFO):
-            self.spin_until(lambda: self.interrupted or announcement, DISCOVERY_TIME)
-
-    def rivals(self, *topics: str) -> list[str]:
-        """Those that have a second publisher."""
+    def published_twice(self, *topics: str) -> list[str]:
         return [topic for topic in map(self.ros.resolve_topic_name, topics) if self.ros.count_publishers(topic) > 1]
 
-    def spin_until(
-        self, done: Callable[[], object], seconds: float = float("inf"), urgent: Callable[[], Any] = lambda: None
-    ) -> None:
-        """While `urgent` gives a subscription, everything else waits."""
+    def spin_once(self, timeout: float, only: Any = None) -> None:
+        """If `only` is a subscription, everything else waits."""
+        self._executor.only = only
+        self._executor.spin_once(timeout_sec=timeout)
+
+    def spin_until(self, done: Callable[[], object], seconds: float = float("inf")) -> None:
         gc.freeze()  # a full collection of everything imported would outlast a watchdog
         deadline = time.monotonic() + seconds
         while not done() and time.monotonic() < deadline:
-            self._executor.only = urgent()
-            self._executor.spin_once(timeout_sec=0.02)
+            self.spin_once(0.02)
 
 
 def run(name: str, job: Callable[[Node], int]) -> NoReturn:

@@ -16,9 +16,8 @@ from pathlib import PurePosixPath
 import numpy as np
 from pace_msgs.msg import Sample, Targets
 
-from pace_ros import node as shared
 from pace_ros.claims import claim
-from pace_ros.node import Node
+from pace_ros.node import Mailbox, Node, run
 
 REST = 0.5, 0.03  # s in which no joint of a settled robot moves by this many rad
 GRACE = 0.3  # s in which the run stops the robot itself, and gives its own reason
@@ -52,7 +51,7 @@ def supervise(controller: str, command: list[str], node: Node) -> int:
     return 0
 
 
-def damp_until_settled(node: Node, controller: str, samples: shared.Mailbox) -> None:
+def damp_until_settled(node: Node, controller: str, samples: Mailbox) -> None:
     began = heard_at = time.monotonic()
     targets, moved_at, moved_to = None, None, np.zeros(0)
     while (now := time.monotonic()) - began < LONGEST_SETTLING and now - heard_at < SILENCE:
@@ -74,4 +73,4 @@ if __name__ == "__main__":
     claimed = claim(PurePosixPath(sys.argv[2]).name, str(PurePosixPath(sys.argv[1]).parent))
     job = partial(supervise, sys.argv[1], sys.argv[2:])
     del sys.argv[1:]  # the ROS arguments among them are the command's
-    shared.run(f"pace_supervisor_{os.getpid()}", job)
+    run(f"pace_supervisor_{os.getpid()}", job)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -34,12 +35,13 @@ from pace.actuator.terms.transmission import (
     SpringDampingToEncoder,
 )
 from pace.core.arrays import Floats
+from pace.core.registry import Registry, instance_of
 
 __all__ = ["MAX_DELAY", "PAPER_TERMS", "TERMS", "USUAL_TERMS", "Gear", "JointScale", "LinkInertia", "Term", "Values"]
 
 # Terms act in this order.
-TERMS: dict[str, Term] = {
-    kind.name: kind()
+_OWN: list[Term] = [
+    kind()
     for kinds in (
         (Armature, Damping, Friction, Bias, Delay),
         (TorqueScale, TorqueOffset, VelocityFilter, TorqueLag, KdScale, TorqueFade, EffortScale),
@@ -59,7 +61,22 @@ TERMS: dict[str, Term] = {
         (*imu.LAGS, *imu.PLACE, *imu.BIAS, *imu.TILT, *imu.SMOOTHING),
     )
     for kind in kinds
-}
+]
+
+
+def _term(given: Any) -> Term:
+    term = instance_of(Term)(given() if isinstance(given, type) else given)
+    if not (hasattr(term, "unit") and hasattr(term, "slide_unit") and term.overrides("bounds")):
+        raise TypeError("it must have a unit, a slide_unit and the method bounds")
+    return term
+
+
+TERMS = Registry(
+    "term",
+    _term,
+    ((term.name, term) for term in _OWN),
+    ["auto", "paper", *(term.family for term in _OWN if term.family)],
+)
 PAPER_TERMS = ("armature", "damping", "friction", "bias", "delay")
 USUAL_TERMS = (*PAPER_TERMS, *(name for name, term in TERMS.items() if term.usual and name not in PAPER_TERMS))
 

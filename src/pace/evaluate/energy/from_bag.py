@@ -66,7 +66,7 @@ def read_run(
     tables, notices = [each for each in (log.battery, log.odometry, log.joints) if each is not None], list(log.notices)
     if not tables:
         hint = (
-            "give --robot for its joint data"
+            "give `robot` for its joint data"
             if meter.heard
             else "record sensor_msgs/BatteryState and nav_msgs/Odometry"
         )
@@ -75,7 +75,7 @@ def read_run(
     first = max(zero + (start or 0), *(each[0, 0] for each in tables))
     last = min(np.inf if end is None else zero + end, *(each[-1, 0] for each in tables))
     if not first < last:
-        raise InputError(f"{path}: its topics share no time between --start and --end; check those, or record again")
+        raise InputError(f"{path}: its topics share no time between `start` and `end`; check those, or record again")
     span, energy = (float(first), float(last)), None
     if log.battery is not None:
         energy, capacity = _battery(log.battery, span, capacity, notices)
@@ -84,7 +84,7 @@ def read_run(
         notices += default_motor_notices(meter.robot, "the copper loss")
     elif meter.heard:
         notices.append(
-            Notice("no_model", "the joint data is not used: it needs --robot, and every driven joint's torque")
+            Notice("no_model", "the joint data is not used: it needs `robot`, and every driven joint's torque")
         )
     run = Run(
         mass=float(meter.robot.model.body_mass.sum()) if meter.robot else None,
@@ -125,7 +125,7 @@ def _battery(
     if capacity is None and voltage and (ampere_hours > 0).any():
         capacity = float(np.median(ampere_hours[ampere_hours > 0])) * voltage * WATT_HOUR
         notices.append(
-            Notice("capacity", "the capacity is the battery's Ah times its mean voltage; --capacity states it")
+            Notice("capacity", "the capacity is the battery's Ah times its mean voltage; `capacity` states it")
         )
     if len(time) > 1 and (gap := np.diff(time.clip(*span))[gaps(time)].sum()):
         notices.append(Notice("gap", f"the battery is silent for {gap:.3g} s; the rest of the run stands in there"))
@@ -136,9 +136,9 @@ def _battery(
         return None, capacity
     before, after = np.interp(span, time[known], share[known]) / (100 if share[known].max() > 1.5 else 1)
     if capacity is None:
-        raise InputError("the battery reports only its charge; give its --capacity in Wh")
+        raise InputError("the battery reports only its charge; give its `capacity` in Wh")
     if after >= before:
-        raise InputError("the battery's charge does not fall; leave out its charging with --start and --end")
+        raise InputError("the battery's charge does not fall; leave out its charging with `start` and `end`")
     notices.append(
         Notice("no_current", f"the battery reports no current, so its charge is used: {before:.1%} to {after:.1%}")
     )

@@ -42,7 +42,7 @@ class Transport:
     warnings: Sequence[Notice]
 
     def summary(self) -> dict[str, Any]:
-        """What `pace energy --json` prints."""
+        """What `pace energy` prints as JSON."""
         found = asdict(self)
         return {key: value for key, value in found.pop("run").items() if key != "notices"} | found
 
@@ -54,9 +54,9 @@ def transport(run: Run) -> Transport:
     parts, off, rest = {}, run.off_power, run.rest_power
     if off is not None or rest is not None:
         if not (power and seconds):
-            raise InputError("the split needs the run's energy and duration; give --minutes, and a battery's figures")
+            raise InputError("the split needs the run's energy and duration; give `minutes`, and a battery's figures")
         if off is not None and rest is not None and off > rest:
-            raise InputError(f"--off-power is {off:g} W, above the {rest:g} W of --rest-power; check which is which")
+            raise InputError(f"`off_power` is {off:g} W, above the {rest:g} W of `rest_power`; check which is which")
         if (standing := max(off or 0, rest or 0)) > power:
             raise InputError(
                 f"standing still takes {standing:g} W, above the run's mean of {power:.4g}; check the units"
@@ -90,16 +90,16 @@ def _checked(run: Run) -> tuple[float, float, float | None, float | None]:
             what = "duration" if name == "seconds" else name.replace("_", " ")
             raise InputError(f"the {what} is {'zero' if value == 0 else 'negative or not a number'}; give more than 0")
     if run.distance is None:
-        raise InputError("the distance is not known; give --distance in m, or a bag with odometry")
+        raise InputError("the distance is not known; give `distance` in m, or a bag with odometry")
     if run.distance < MIN_DISTANCE:
         mean = f" Its mean power is {run.energy / run.seconds:.4g} W." if run.energy and run.seconds else ""
         raise InputError(
             f"the distance is zero, so there is no cost of transport; give a run that went somewhere.{mean}"
         )
     if run.mass is None:
-        raise InputError("the mass is not known; give --mass in kg")
+        raise InputError("the mass is not known; give `mass` in kg")
     if run.energy is None and run.copper_power is None:
         raise InputError(
-            "the energy is not known; give --energy, --power, --capacity with --charge, or a battery's bag"
+            "the energy is not known; give `energy`, `power`, `capacity` with `charge`, or a battery's bag"
         )
     return run.mass, run.distance, run.seconds, run.energy

@@ -7,6 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
+from pace.core.advice import argument
 from pace.errors import InputError, Notice, listing, suggestion
 from pace.evaluate.staircase.study import Trial
 
@@ -38,12 +39,12 @@ def easiest_first(levels: Sequence[str], trials: Sequence[Trial]) -> tuple[list[
             message = (
                 f"success rises with the level's number, so the lower is taken to be harder: {spelled(order[::-1])}"
             )
-            return order[::-1], [Notice("level_order", f"{message}; --order states another")]
+            return order[::-1], [Notice("level_order", f"{message}; `order` states another")]
     rates = {level: np.mean([each.success for each in trials if each.level == level]) for level in levels}
     shown = listing(f"{level} {rates[level]:.0%}" for level in (ascending or [list(levels)])[0])
     raise InputError(
         f"the success rates do not fall from level to level ({shown}), so the order of difficulty is unclear; "
-        f"state it from the easiest, as in --order '{spelled(sorted(levels, key=lambda level: -rates[level]))}'"
+        f"state it from the easiest, as in {argument('order', spelled(sorted(levels, key=lambda level: -rates[level])))}"
     )
 
 
@@ -52,10 +53,10 @@ def as_stated(order: Sequence[str], levels: Sequence[str]) -> list[str]:
     found = []
     for name in order:
         if (key := number_in(name) or name.casefold()) not in by_name:
-            raise InputError(f"--order names '{name}', which is no level; {suggestion(name, levels)}")
+            raise InputError(f"`order` names '{name}', which is no level; {suggestion(name, levels)}")
         found.append(by_name[key])
     if sorted(found) != sorted(levels):
-        raise InputError(f"--order must name each level once, the easiest first, as in '{spelled(levels)}'")
+        raise InputError(f"`order` must name each level once, the easiest first, as in '{spelled(levels)}'")
     return found
 
 

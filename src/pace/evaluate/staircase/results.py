@@ -74,7 +74,7 @@ class Results:
         return found
 
     def summary(self) -> dict[str, Any]:
-        """What `pace staircase report --json` prints."""
+        """What `pace staircase report` prints as JSON."""
         hardest = self.hardest_informative
         return asdict(self) | {"hardest_informative_level": hardest and hardest.level, "boundaries": self.boundaries}
 
@@ -102,7 +102,7 @@ def read_results(path: str | Path, simulated: str | Path | None = None, order: S
     `order` names a CSV's levels from the easiest to the hardest.
     """
     if order and is_log(Path(path)):
-        raise InputError(f"{path} states the order of its levels; leave out --order")
+        raise InputError(f"{path} states the order of its levels; leave out `order`")
     results = _from_log(Path(path)) if is_log(Path(path)) else _from_sheet(Path(path), order)
     if not simulated:
         return results

@@ -48,17 +48,17 @@ def make_study(
     if simulated and not known:
         raise InputError(f"the task '{task}' cannot be simulated; {suggestion(task, TASKS)}")
     if simulated and (success or launch):
-        raise InputError("--sim has its own success rules, and launches nothing; leave out --success and --launch")
+        raise InputError("`sim` has its own success rules, and launches nothing; leave out `success` and `launch`")
     if settings["dynamics"] and not simulated:
-        raise InputError("--dynamics are those of the simulated robot; add --sim")
+        raise InputError("`dynamics` are those of the simulated robot; add `sim=True`")
     if not (success or known):
-        raise InputError(f"say when a trial of '{task}' has succeeded, with --success TEXT")
+        raise InputError(f"say when a trial of '{task}' has succeeded, with `success`")
     if known and sorted(sizes := [size_of(task, name) for name in levels]) != sizes:
-        raise InputError("give --levels from the easiest to the hardest")
-    rules = _by_level("--success", success or [known.success if known else ""], levels)
-    limits = _by_level("--timeout", timeouts or [known.timeout if known else USUAL_TIMEOUT], levels)
+        raise InputError("give `levels` from the easiest to the hardest")
+    rules = _by_level("success", success or [known.success if known else ""], levels)
+    limits = _by_level("timeout", timeouts or [known.timeout if known else USUAL_TIMEOUT], levels)
     if start is not None and start not in levels:
-        raise InputError(f"--start is '{start}', which is no level; {suggestion(start, levels)}")
+        raise InputError(f"`start` is '{start}', which is no level; {suggestion(start, levels)}")
     try:
         study = Study(
             task=task,
@@ -75,13 +75,13 @@ def make_study(
     except ValidationError as error:
         raise InputError(f"the comparison cannot be run: {explain(error)}") from error
     if simulated and (fileless := [each.name for each in study.policies if not each.file]):
-        raise InputError(f"{fileless[0]} does not exist; --sim needs each policy's file")
+        raise InputError(f"{fileless[0]} does not exist; `sim` needs each policy's file")
     return study
 
 
-def _by_level(flag: str, given: Sequence[Any], levels: Sequence[str]) -> list[Any]:
+def _by_level(name: str, given: Sequence[Any], levels: Sequence[str]) -> list[Any]:
     if len(given) not in (1, len(levels)):
-        raise InputError(f"{flag} has {len(given)} values; give one for all levels, or one for each of {len(levels)}")
+        raise InputError(f"`{name}` has {len(given)} values; give one for all levels, or one for each of {len(levels)}")
     return list(given) * (len(levels) // len(given))
 
 
@@ -89,11 +89,11 @@ def _command(text: str) -> list[str]:
     try:
         words = shlex.split(text)
     except ValueError as error:
-        raise InputError(f"--launch cannot be split into words ({error}); check its quotes") from error
+        raise InputError(f"`launch` cannot be split into words ({error}); check its quotes") from error
     if not any("{policy}" in word for word in words):
-        raise InputError("--launch must say where the policy goes, as in policy:={policy}")
+        raise InputError("`launch` must say where the policy goes, by the word {policy}")
     if not shutil.which(words[0]):
-        raise InputError(f"--launch starts '{words[0]}', which is not found; source its workspace first")
+        raise InputError(f"`launch` starts '{words[0]}', which is not found; source its workspace first")
     return words
 
 
@@ -109,10 +109,10 @@ def create_study(study: Study, folder: Path, seed_is_stated: bool = False) -> No
             study.model_dump(exclude=set() if study.simulated or seed_is_stated else {"seed"}),
         )
         if other := [key for key in same if same[key] != earlier[key]]:
-            raise InputError(f"{folder} holds a comparison with other {' and '.join(other)}; choose another --out")
+            raise InputError(f"{folder} holds a comparison with other {' and '.join(other)}; choose another `out`")
         return
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise InputError(f"{folder} exists, and is no comparison; choose another --out")
+        raise InputError(f"{folder} exists, and is no comparison; choose another `out`")
     with atomic_write(folder) as draft:
         draft.mkdir()
         (draft / NAME).write_text(study.model_dump_json() + "\n", encoding="utf-8")

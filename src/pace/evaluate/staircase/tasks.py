@@ -61,7 +61,7 @@ class SimulatedTrials:
     def __init__(self, study: Study) -> None:
         for each in study.policies:
             if not Path(each.file or "").is_file() or sha256([Path(each.file or "")]) != each.sha256:
-                raise InputError(f"{each.file} has changed or gone since the comparison began; choose another --out")
+                raise InputError(f"{each.file} has changed or gone since the comparison began; choose another `out`")
         self._study, self._policies = study, {each.name: load_policy(each.file or "") for each in study.policies}
         first = self._policies[study.names[0]].metadata
         self._dynamics = load_dynamics(study.dynamics) if study.dynamics else first.dynamics

@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import TERMS, Values, stacked
-from pace.dynamics import MAX_STEP, DelayPosition, Dynamics, Simulation
+from pace.dynamics import MAX_STEP, Dynamics, Simulation
 from pace.errors import InputError, Notice, listing
 from pace.evaluate.playback import fast_gait_notices
 from pace.evaluate.transfer_study.criteria import Criteria
@@ -57,7 +58,7 @@ def transfer(
         UnsafeError: The fit is not to be trusted.
     """
     if seed < 0 or not MIN_TRIALS <= trials <= MAX_TRIALS:
-        raise InputError(f"give {MIN_TRIALS} to {MAX_TRIALS} --trials, and a --seed of 0 or more")
+        raise InputError(f"give {MIN_TRIALS} to {MAX_TRIALS} `trials`, and a `seed` of 0 or more")
     reference, caveats = trained_on or policy.metadata.dynamics, check_fit(dynamics, force, "go by it")
     own_robot = robot_of(policy, None if policy.metadata.robot else robot)
     deployed, mismatches = with_settings_of(policy, robot)

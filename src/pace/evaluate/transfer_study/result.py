@@ -79,7 +79,7 @@ class Transfer:
             # Its trainer had no guards, so only a fall or a large error there points to a wrong import.
             if self.criteria.faults((unguarded := replace(self.trained_on, stops=0)).at_best()):
                 reasons.append(f"On {self.reference_name} it fails too: {self.criteria.faults(unguarded)[0]}.")
-                steps.insert(0, "Check its range of commands, and its robot: `pace import --describe` shows both.")
+                steps.insert(0, "Check its range of commands, and its robot: `pace import` with `describe` shows both.")
         else:
             reserved = bool(self.reservations)
             summary = "It walks in simulation, with reservations." if reserved else "It should work on this robot."
@@ -137,7 +137,7 @@ class Transfer:
         return f"its {term}"
 
     def summary(self) -> dict[str, Any]:
-        """What `pace transfer --json` prints."""
+        """What `pace transfer` prints as JSON."""
         return {
             "verdict": self.verdict(),
             "fitted": asdict(self.fitted),

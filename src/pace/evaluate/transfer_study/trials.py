@@ -10,9 +10,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import TERMS, Values, in_effect
 from pace.core.arrays import Floats
-from pace.dynamics import DelayPosition
 from pace.evaluate.playback import cost_of_transport
 from pace.policy import Policy
 from pace.policy.policy import LATENCY_RANGE

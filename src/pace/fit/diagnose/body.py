@@ -10,10 +10,11 @@ from typing import Self
 import numpy as np
 
 from pace.actuator.terms import Values, acting
+from pace.core.advice import argument
 from pace.core.arrays import Floats, Mask
 from pace.dynamics import Corrections
 from pace.fit.diagnose.drive import KNOWN_MASS, beyond_belief
-from pace.fit.diagnose.hypothesis import PRICE, Context, Correction, Hypothesis, sizes
+from pace.fit.diagnose.hypothesis import PRICE, Context, Correction, Hypothesis, assignments, sizes
 from pace.fit.inverse_dynamics import InverseDynamics
 from pace.robot.model import tree
 from pace.sim.model import MountedModel
@@ -119,11 +120,11 @@ class LinkMass(Hypothesis):
         common = " Other gains would move the same. " + KNOWN_MASS if self._whole_limbs.any() else ""
         return f"Weigh the links, look for anything fixed to them, and correct the model.{common}"
 
-    def flags(self) -> list[str]:
+    def arguments(self) -> list[str]:
         if len(np.unique(self.scale)) == 1:
-            return ["--fix", f"mass_scale={self.scale[0]:.3g}"]
+            return [argument("fix", assignments(["mass_scale"], self.scale[:1]))]
         pairs = zip(self.joints, self.scale[self.columns], strict=True)
-        return [word for name, each in pairs for word in ("--fix", f"mass_scale:{name}={each:.3g}")]
+        return [argument("fix", assignments([f"mass_scale:{name}"], [scale])) for name, scale in pairs]
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,10 +184,10 @@ class BaseOrientation(Hypothesis):
         return f"The robot hung another way up than stated: rolled by {roll:.0f}° and pitched by {pitch:.0f}°."
 
     def advice(self) -> str:
-        return "Check how it hung, and set base_rpy in the robot file, or give the flag."
+        return "Check how it hung, and set base_rpy in the robot file, or state it in the fit."
 
-    def flags(self) -> list[str]:
-        return ["--base-rpy=" + ",".join(f"{round(each, 3) + 0.0:g}" for each in self._rpy(self.SQUARE))]
+    def arguments(self) -> list[str]:
+        return [argument("base_rpy", [round(float(angle), 3) + 0.0 for angle in self._rpy(self.SQUARE)])]
 
 
 def _tilted(gravity: Floats, values: Values) -> Floats:

@@ -194,4 +194,4 @@ def _from_faults(context: Context, fitted: Fitted, faults: Sequence[Notice]) -> 
         here = np.array([notice.joint in (name, None) for name in context.joints])
         odd[notice.parameter or notice.code] = odd.get(notice.parameter or notice.code, here) | here
     found = (each for kind in CAUSES for each in kind.from_faults(context, fitted.values, odd))
-    return [each.cause(ODD_VALUES if each.flags() else "") for each in found]
+    return [each.cause(ODD_VALUES if each.arguments() else "") for each in found]

@@ -7,12 +7,15 @@ from typing import Self
 import numpy as np
 
 from pace.actuator.terms import Values
+from pace.core.advice import argument
 from pace.core.arrays import Floats, Mask
 from pace.dynamics import Corrections
 from pace.fit.diagnose.hypothesis import GROSS, PRICE, Context, Correction, Hypothesis, assignments, sizes
 from pace.fit.inverse_dynamics import ARMATURE, DAMPING, FRICTION
 
-KNOWN_MASS = "To tell the two apart, record again with a known mass on each foot, and add --loaded REC --payload KG."
+KNOWN_MASS = (
+    "To tell the two apart, record again with a known mass on each foot, and add `loaded='REC'` `payload='KG'`."
+)
 
 
 def beyond_belief(scale: Floats) -> Mask:
@@ -94,7 +97,7 @@ class Gains(Hypothesis):
         common = " Links of another mass would move the same. " + KNOWN_MASS if (self.kp != 1).any() else ""
         return f"Read the gains back from the drives: these are estimates, and kd looks like damping.{common}"
 
-    def flags(self) -> list[str]:
+    def arguments(self) -> list[str]:
         context, found = self.context, []
         for name, scale, gains in (
             ("kp", self.kp, context.regression.signals.kp),
@@ -104,11 +107,12 @@ class Gains(Hypothesis):
             if (scale == 1).all():
                 continue
             if context.statement.gains_from != "recording" and not stated and not context.problem.servos:
-                found += context.by_joint(f"--{name}", scale * gains[:, 0, 0])
+                found += context.by_joint(name, scale * gains[:, 0, 0])
                 continue
             total = scale * [stated.get(joint, 1.0) for joint in context.joints]
-            each = assignments(context.names(scale != 1), total[scale != 1])
-            found += [f"--{name}-scale", f"{total[0]:.3g}" if len(np.unique(total)) == 1 and not stated else each]
+            by_joint = assignments(context.names(scale != 1), total[scale != 1])
+            is_common = len(np.unique(total)) == 1 and not stated
+            found.append(argument(f"{name}_scale", assignments([""], total[:1]) if is_common else by_joint))
         return found
 
 
@@ -160,8 +164,8 @@ class Saturation(Hypothesis):
             "limit, so state it."
         )
 
-    def flags(self) -> list[str]:
-        return self.context.by_joint("--effort-limit", self.effort.clip(max=1e6))
+    def arguments(self) -> list[str]:
+        return self.context.by_joint("effort_limit", self.effort.clip(max=1e6))
 
 
 def _best_delay(misfits: list[Floats]) -> int:

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from pace.core.advice import argument
 from pace.core.arrays import Floats
 from pace.errors import InputError
 from pace.fit.diagnose.hypothesis import GROSS, PRICE, Context, Hypothesis, sizes
@@ -53,5 +54,5 @@ class FirmwareUnits(Hypothesis):
     def advice(self) -> str:
         return "If the gains are those of a firmware, such as a Dynamixel's or a Feetech's P, say so."
 
-    def flags(self) -> list[str]:
-        return ["--gain-units", "firmware"]
+    def arguments(self) -> list[str]:
+        return [argument("gain_units", "firmware")]

@@ -1,6 +1,5 @@
 """What a cause is: a hypothesis that can be screened on the regression, and then tried in a fit."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +8,8 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 
 from pace.actuator.terms import Values
-from pace.core.arrays import Floats, Ints, Mask
+from pace.core.advice import argument
+from pace.core.arrays import Floats, Ints, Mask, rounded
 from pace.dynamics import Cause, Corrections
 from pace.errors import listing
 from pace.fit.diagnose.outliers import Outliers, set_apart
@@ -34,14 +34,14 @@ class Statement:
 
     overrides: Overrides
     named: bool  # the files name their columns
-    gains_from: Literal["recording", "flags", "robot file"]
+    gains_from: Literal["recording", "arguments", "robot file"]
 
     @classmethod
     def of(cls, recordings: Sequence[Recording], overrides: Overrides) -> Self:
         named = all(each.named for each in recordings)
         if any(each.kp is not None for each in recordings):
             return cls(overrides, named, "recording")
-        return cls(overrides, named, "robot file" if overrides.kp is None else "flags")
+        return cls(overrides, named, "robot file" if overrides.kp is None else "arguments")
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,12 +121,12 @@ class Context:
         """How far each joint's cost falls."""
         return np.asarray(np.log(self.stated.misfit / solution.misfit))
 
-    def by_joint(self, flag: str, values: Floats) -> list[str]:
-        """A flag that takes one number for each joint, or one for all."""
+    def by_joint(self, name: str, values: Floats) -> list[str]:
+        """An argument that takes one number for each joint, or one for all."""
         given = spelled_as(self.statement.overrides.joints or (), self.joints)
-        order = [self.joints.index(name) for name in self.problem.corrections.renamed(given) if name in self.joints]
-        texts = [f"{value:.3g}" for value in values[order if len(order) == len(values) else slice(None)]]
-        return [flag, ",".join(texts if len(set(texts)) > 1 else texts[:1])]
+        order = [self.joints.index(joint) for joint in self.problem.corrections.renamed(given) if joint in self.joints]
+        numbers = [rounded(value, 3) for value in values[order if len(order) == len(values) else slice(None)]]
+        return [argument(name, numbers if len(set(numbers)) > 1 else numbers[0])]
 
 
 @dataclass(frozen=True)
@@ -181,8 +181,8 @@ class Hypothesis:
     def advice(self) -> str:
         raise NotImplementedError
 
-    def flags(self) -> list[str]:
-        """Those that state it."""
+    def arguments(self) -> list[str]:
+        """Those of `fit` that state it, each made by `argument`."""
         return []
 
     @property
@@ -214,7 +214,7 @@ class Hypothesis:
         return self.context.in_limbs_of(self.columns)
 
     def cause(self, evidence: str) -> Cause:
-        command = f" Then: pace fit ... {shlex.join(self.flags())}" if self.flags() else ""
+        command = f" Then: pace fit ... {' '.join(self.arguments())}" if self.arguments() else ""
         claim = self.claim()
         message = f"{claim.capitalize() if claim.startswith(EVERY_JOINT) else claim} {evidence}".strip()
         return Cause(code=self.code, joints=list(self.joints), message=message, fix=self.advice() + command)
@@ -224,8 +224,8 @@ def cost(misfit: Floats, past: Mask) -> float:
     return float(np.log(misfit).sum() + PAST_LIMIT_COST * past.sum())
 
 
-def assignments(joints: Iterable[str], values: Iterable[float]) -> str:
-    return ",".join(f"{joint}={value:.3g}" for joint, value in zip(joints, values, strict=True))
+def assignments(joints: Iterable[str], values: Iterable[float]) -> dict[str, float]:
+    return {joint: rounded(value, 3) for joint, value in zip(joints, values, strict=True)}
 
 
 def sizes(values: Floats, unit: str = "", digits: int = 3) -> str:

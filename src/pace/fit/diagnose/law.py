@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from pace.core.advice import argument
 from pace.core.arrays import Floats, interpolate, latest
 from pace.dynamics import Corrections
 from pace.fit.diagnose.body import with_gravity
@@ -34,7 +35,7 @@ class VelocityTarget(_Unlogged):
         signals, problem = context.regression.signals, context.problem
         if problem.resampled.commands.target_velocity is None and signals.kd.any():
             tick = problem.mounted.simulation.tick
-            sample = max(1, round(problem.recordings[0].period / tick))  # as `--velocity-target` takes it
+            sample = max(1, round(problem.recordings[0].period / tick))  # as ``velocity_target`` takes it
             after, before = (np.roll(signals.target, shift, axis=-1) for shift in (-sample, sample))
             aim = np.pad((after - before)[..., sample:-sample], [(0, 0), (0, 0), (sample, sample)], "edge")
             aim /= 2 * sample * tick
@@ -53,8 +54,8 @@ class VelocityTarget(_Unlogged):
     def advice(self) -> str:
         return "Check what the program sends, and what the drives make of it."
 
-    def flags(self) -> list[str]:
-        return ["--velocity-target"]
+    def arguments(self) -> list[str]:
+        return [argument("velocity_target", True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +77,8 @@ class GravityCompensation(_Unlogged):
     def advice(self) -> str:
         return "Look for gravity compensation in the controller, and best record again without it."
 
-    def flags(self) -> list[str]:
-        return ["--gravity-compensation"]
+    def arguments(self) -> list[str]:
+        return [argument("gravity_compensation", True)]
 
 
 @dataclass(frozen=True, eq=False)

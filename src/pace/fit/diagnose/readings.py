@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from pace.actuator.terms import Values
+from pace.core.advice import argument
 from pace.core.arrays import Floats, Mask
 from pace.dynamics import Corrections
 from pace.fit.diagnose.arrangement import Arrangement, links_of_each, rearrange, swapped
@@ -129,12 +130,12 @@ class JointOrder(_Rearranged):
     def advice(self) -> str:
         return "Move one joint at a time by hand, and see which column changes."
 
-    def flags(self) -> list[str]:
+    def arguments(self) -> list[str]:
         named, overrides = self.context.statement.named, self.context.statement.overrides
         if named or not overrides.joints or overrides.corrections.swap:
-            return [word for pair in self._swaps() for word in ("--swap", ",".join(pair))]
+            return [argument("swap", [tuple(pair)]) for pair in self._swaps()]
         given = spelled_as(overrides.joints, self.context.joints)
-        return ["--joints=" + ",".join(self._holds.get(name, name) for name in given)]
+        return [argument("joints", [self._holds.get(name, name) for name in given])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,12 +176,12 @@ class Direction(_Rearranged):
 
     def advice(self) -> str:
         undone = [name for name in self.joints if name in self.context.problem.corrections.reverse]
-        return f"{CHECK} Take {', '.join(undone)} out of --reverse." if undone else CHECK
+        return f"{CHECK} Take {', '.join(undone)} out of `reverse`." if undone else CHECK
 
-    def flags(self) -> list[str]:
+    def arguments(self) -> list[str]:
         fresh = [name for name in self.joints if name not in self.context.problem.corrections.reverse]
-        zeros = ["--zero", assignments(self._zeros, self._zeros.values())] if self._zeros else []
-        return ["--reverse", ",".join(fresh), *zeros] if fresh else zeros
+        zeros = [argument("zero", assignments(self._zeros, self._zeros.values()))] if self._zeros else []
+        return [argument("reverse", fresh), *zeros] if fresh else zeros
 
 
 @dataclass(frozen=True, eq=False)
@@ -259,9 +260,9 @@ class Zero(_Rearranged):
     def advice(self) -> str:
         return LOOK_AT_ZERO
 
-    def flags(self) -> list[str]:
+    def arguments(self) -> list[str]:
         stated = [self.context.problem.corrections.zero.get(name, 0.0) for name in self.joints]
-        return ["--zero", assignments(self.joints, self._zero + stated)]
+        return [argument("zero", assignments(self.joints, self._zero + stated))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -282,7 +283,7 @@ class UnseenZero(Hypothesis):
         )
 
     def advice(self) -> str:
-        return f"{LOOK_AT_ZERO} Give what differs as --zero JOINT=RAD, or correct lower and upper in the robot file."
+        return f"{LOOK_AT_ZERO} Give what differs as `zero={{'JOINT': 'RAD'}}`, or correct lower and upper in the robot file."
 
 
 @dataclass(frozen=True, eq=False)
@@ -323,7 +324,7 @@ class SwappedColumns(Hypothesis):
         return f"Target and position are exchanged on {self.subject}: the reading moves before its command."
 
     def advice(self) -> str:
-        return "Exchange those columns in the file, or --target and --position for a bag, and fit again."
+        return "Exchange those columns in the file, or `target` and `position` for a bag, and fit again."
 
 
 def _exchanged(target: Floats, position: Floats, columns: Mask) -> tuple[Floats, Floats]:

@@ -14,6 +14,7 @@ import mujoco
 from threadpoolctl import threadpool_limits
 
 from pace import __version__
+from pace.actuator.terms import TERMS, Term
 from pace.errors import InputError
 
 RETRIES = 10  # of a job whose worker died
@@ -21,10 +22,15 @@ IN_FLIGHT = 1024
 CONNECTING_TIME = 5.0  # s
 
 
-def _call(function: Callable[[Any, Any], Any], versions: tuple[str, str], shared: Any, item: Any) -> Any:
+def _call(
+    function: Callable[[Any, Any], Any], versions: tuple[str, str], terms: dict[str, Term], shared: Any, item: Any
+) -> Any:
+    """`terms` are those that other packages have added to the caller."""
     if versions != (own := (__version__, mujoco.__version__)):
         sides = f"PACE {own[0]} and MuJoCo {own[1]} | this computer {versions[0]} and {versions[1]}"
         raise InputError(f"{socket.gethostname()} has {sides}; install the same on every machine")
+    for term in terms.values():
+        TERMS.name_of(term)
     with threadpool_limits(1):
         return function(shared, item)
 
@@ -39,7 +45,9 @@ class RayCluster:
             self._shared = shared, self._ray.put(shared)
         pending: deque[Any] = deque()
         for item in items:
-            pending.append(self._task.remote(function, (__version__, mujoco.__version__), self._shared[1], item))
+            pending.append(
+                self._task.remote(function, (__version__, mujoco.__version__), TERMS.added, self._shared[1], item)
+            )
             if len(pending) >= IN_FLIGHT:
                 yield self._get(pending.popleft())
         yield from map(self._get, pending)
@@ -61,7 +69,7 @@ def connected(address: str | None) -> Iterator[RayCluster | None]:
         yield None
         return
     if not importlib.util.find_spec("ray"):
-        raise InputError("--ray needs Ray; install it with `pip install '.[ray]'` in PACE's folder")
+        raise InputError("`ray` needs Ray; install it with `pip install '.[ray]'` in PACE's folder")
     if address.startswith("ray://") and not importlib.util.find_spec("grpc"):
         raise InputError("a ray:// address needs Ray's client; install it with `pip install '.[ray]'` in PACE's folder")
     _require_listener(address)
@@ -91,7 +99,7 @@ def _require_listener(address: str) -> None:
             raise ValueError
         socket.create_connection((place.hostname, place.port), CONNECTING_TIME).close()
     except ValueError as error:
-        raise InputError(f"--ray is '{address}'; give HOST:PORT as `ray start --head` prints it, or auto") from error
+        raise InputError(f"`ray` is '{address}'; give HOST:PORT as Ray prints it for its head, or auto") from error
     except OSError as error:
         # Without that flag the cluster reports to Ray's maker.
         start = "`ray get-auth-token --generate` and `ray start --head --disable-usage-stats`"

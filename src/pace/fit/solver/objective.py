@@ -9,9 +9,9 @@ import mujoco
 import numpy as np
 
 from pace import __version__
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import acting, gear, in_effect
 from pace.core.arrays import Floats, Ints
-from pace.dynamics import DelayPosition
 from pace.fit.floor import friction_floor, timing_floor
 from pace.fit.inverse_dynamics import InverseDynamics
 from pace.fit.solver import replays

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import Values
 from pace.core.arrays import Floats, Ints, Mask
-from pace.dynamics import DelayPosition
 from pace.sim.model import MountedModel
 from pace.sim.replay import CommandSequence, InitialState, replay
 

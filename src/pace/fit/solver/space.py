@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from pace.actuator.terms import MAX_DELAY, TERMS, JointScale, Values, members
+from pace.core.advice import argument
 from pace.core.arrays import Floats, Ints, Mask, moving_average, sliced
 from pace.errors import InputError, suggestion
 from pace.fit.solver.windows import smoothing_reach
@@ -135,20 +136,20 @@ class Space:
 
     def _addressed(self, key: str, value: float) -> Mask:
         name, _, joint = key.partition(":")
-        if name not in TERMS:
-            raise InputError(f"--fix names the unknown term '{name}'; {suggestion(name, [*TERMS, 'delay_position'])}")
         if (
             not np.isfinite(value)
             or not TERMS[name].least <= value <= TERMS[name].most
             or (TERMS[name].unit == "s" and value > MAX_DELAY)
         ):
-            raise InputError(f"--fix {key}={value:g} is not a possible value; give it in {TERMS[name].unit}")
+            raise InputError(
+                f"`fix` holds {key} at {value:g}, which is not a possible value; give it in {TERMS[name].unit}"
+            )
         if not joint:
             return self.of([name])
         if TERMS[name].shared:
-            raise InputError(f"{name} is shared by all joints; write --fix {name}={value:g}")
+            raise InputError(f"{name} is shared by all joints; write {argument('fix', {name: value})}")
         if joint not in self.joints:
-            raise InputError(f"--fix names the joint '{joint}', which is not fitted; {suggestion(joint, self.joints)}")
+            raise InputError(f"`fix` names the joint '{joint}', which is not fitted; {suggestion(joint, self.joints)}")
         which: Mask = self.of([name]) & (self.joint == self.joints.index(joint))
         return which
 

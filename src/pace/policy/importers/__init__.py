@@ -21,7 +21,7 @@ def find_config(network: Path, entries: Mapping[str, str]) -> Config:
         return read_config(path, entries)
     if Mjlab.recognises(entries):
         return Mjlab(network, entries)
-    raise InputError(f"nothing beside {network} says what it observes; give {_KINDS} with --config")
+    raise InputError(f"nothing beside {network} says what it observes; give {_KINDS} with `config`")
 
 
 def read_config(path: Path, entries: Mapping[str, str]) -> Config:

@@ -156,7 +156,7 @@ class Described(Config):
 
     def _stance(self, robot: Robot, motors: Sequence[str] | None) -> dict[str, Any]:
         if motors:
-            raise InputError(f"{self.path} names its joints; leave --joints out")
+            raise InputError(f"{self.path} names its joints; leave `joints` out")
         return {key: self.content[key] for key in Stance.model_fields if key in self.content}
 
     def _network(self, joints: Sequence[str], rate: float | None) -> dict[str, Any]:

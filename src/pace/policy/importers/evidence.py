@@ -151,5 +151,5 @@ def states_normaliser(agent: object) -> bool:
 
 
 def refusal(found: Sequence[Notice]) -> InputError:
-    advice = "Correct the one that is wrong, or name the config that holds with --config"
+    advice = "Correct the one that is wrong, or name the config that holds with `config`"
     return InputError("\n  ".join(["the trainer's files disagree", *(each.message for each in found), advice]))

@@ -105,7 +105,7 @@ class Mjlab(Config):
         stated = self.parse(NetworkMetadata, dict(self.content))
         joints, kp, kd = list(motors or stated.joint_names), stated.joint_stiffness, stated.joint_damping
         if len(joints) != len(stated.joint_names):
-            raise InputError(f"--joints has {len(joints)} names; give one for each of {listing(stated.joint_names)}")
+            raise InputError(f"`joints` has {len(joints)} names; give one for each of {listing(stated.joint_names)}")
         if not len(kp) == len(kd) == len(joints):
             raise InputError(
                 f"{self.path} observes {len(joints)} joints and has gains for {len(kp)}; PACE reads only driven "
@@ -128,7 +128,7 @@ class Mjlab(Config):
         if not run and rate is None:
             message = f"mjlab does not store the rate, and the run's params/ folder is not beside {self.path.name}"
             self.notices.append(
-                Notice("assumed", f"{message}; {USUAL_RATE:g} Hz is taken. If that is wrong, give --rate")
+                Notice("assumed", f"{message}; {USUAL_RATE:g} Hz is taken. If that is wrong, give `rate`")
             )
         command = next(iter(run.commands.values()), None) if run and run.commands else None
         return {

@@ -46,8 +46,8 @@ def name_motors(
         )
     if stated:
         if len(stated) <= max(numbers):
-            raise InputError(f"--joints names {len(stated)} motors, and the policy's config has {max(numbers) + 1}")
-        return [stated[number] for number in numbers], Notice("motors", "the motors are named by --joints")
+            raise InputError(f"`joints` names {len(stated)} motors, and the policy's config has {max(numbers) + 1}")
+        return [stated[number] for number in numbers], Notice("motors", "the motors are named by `joints`")
     joints = {_stem(name): name for name in robot.driven}
     orders = {"as the config lists them": listed}
     for model, order in sorted(UNITREE_MOTORS.items(), key=lambda each: _likeness(each[1], list(joints)), reverse=True):
@@ -55,7 +55,7 @@ def name_motors(
     for source, names in orders.items():
         if max(numbers) < len(names) and all(_stem(names[number]) in joints for number in numbers):
             return [joints[_stem(names[number])] for number in numbers], Notice("motors", f"the motors are {source}")
-    advice = "name the joint of each motor, from motor 0 on, with --joints A,B,..."
+    advice = "name the joint of each motor, from motor 0 on, with `joints`"
     if not max(numbers) + 1 == len(numbers) == len(joints):
         counts = f"the policy has {len(numbers)} motors and the robot {len(joints)}"
         raise InputError(f"{counts}, and nothing says which are which; check the robot, or {advice}")

@@ -10,7 +10,8 @@ from pace.errors import InputError, Notice, listing
 from pace.policy.importers.description import Config, finite_clip, oldest_first
 from pace.policy.importers.mjlab import RESTING_COMMAND, Mjlab, VelocityCommand
 from pace.policy.importers.motors import name_motors
-from pace.policy.interface import MAX_HISTORY, OF_JOINTS, Numbers
+from pace.policy.interface import MAX_HISTORY, Numbers
+from pace.policy.observations import OF_JOINTS
 from pace.robot import Robot
 
 TERMS = {
@@ -144,7 +145,7 @@ class Unitree(Config):
             return RESTING_COMMAND
         stops = Mjlab.recognises(self.entries)
         taken = "be zero at rest, as in unitree_rl_mjlab" if stops else "run on at rest, as in unitree_rl_lab"
-        message = f"{name} is taken to {taken}; if yours differs, write it out with --describe and set zero_below"
+        message = f"{name} is taken to {taken}; if yours differs, write it out with `describe` and set zero_below"
         self.notices.append(Notice("assumed", message))
         return RESTING_COMMAND if stops else 0
 

@@ -80,7 +80,7 @@ def _spread_ties(time: Floats) -> Floats:
 
 
 def _drop_stray_ends(time: Floats, _: Floats) -> tuple[Ints, Floats, list[Notice]]:
-    """A first or last stamp far from all others would falsify the duration, and where --start counts from."""
+    """A first or last stamp far from all others would falsify the duration, and where `start` counts from."""
     span = time[-2] - time[1]
     rows = np.arange(int(time[1] - time[0] > span), len(time) - int(time[-1] - time[-2] > span))
     message = "its first or last stamp lies far from all the others; that sample is left out"

@@ -88,7 +88,7 @@ def _mark_zigzag(recording: Recording) -> Recording:
         "forth, as when two sources publish the same joints or the recorder's clock is set back"
     )
     if mixed.mean() > 0.5:
-        raise InputError(f"{message}; record again from one source, or cut that part off with --start or --end")
+        raise InputError(f"{message}; record again from one source, or cut that part off with `start` or `end`")
     marked = _set_aside(recording, mixed, Notice("spike", f"{message}; those are not fitted"))
     return _restarting(marked, (last for _, last in spans))
 
@@ -174,7 +174,7 @@ def _mark_spikes(recording: Recording) -> Recording:
     if jumps:
         message = (
             f"{jumps[min(jumps)]} within one sample at {_when(recording, min(jumps))} ({len(jumps)} jumps in all); "
-            "a replay starts afresh there. If an encoder slipped, keep one side with --start or --end"
+            "a replay starts afresh there. If an encoder slipped, keep one side with `start` or `end`"
         )
         recording = _restarting(replace(recording, notices=(*recording.notices, Notice("jump", message))), jumps)
     return recording

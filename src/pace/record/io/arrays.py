@@ -93,7 +93,7 @@ def _found_in(arrays: dict[str, Any], naming: Naming) -> Log:
     )
     if not matching(list(arrays), [*naming.target, *naming.position, *naming.time]):
         return log
-    # The flags choose the series. What the file says of the robot and the rig holds all the same.
+    # The arguments choose the series. What the file says of the robot and the rig holds all the same.
     chosen = to_log(as_columns(arrays, naming), list(arrays))
     kept = {key: getattr(log, key) for key in _ABOUT_THE_RUN if getattr(log, key) is not None}
     return replace(chosen, **kept, notices=[*notices, *chosen.notices])

@@ -25,9 +25,9 @@ def read_container(path: Path) -> dict[str, Any] | None:
     require_file(path, MAX_BYTES)
     try:
         return dict(_flat("", load(path)))
-    except (InputError, ImportError):
+    except (InputError, ImportError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:  # each library fails in many ways of its own
+    except BaseException as error:  # each library fails in many ways of its own, and Rust's panics are no Exception
         cause = f"{type(error).__name__}: {str(error)[:120]}"
         raise InputError(f"it is damaged or is not a recording ({cause}); save or copy it again") from error
 
@@ -93,11 +93,14 @@ def _mat(path: Path) -> dict[str, Any]:
 
 
 def _parquet(path: Path) -> dict[str, Any]:
-    from pyarrow.parquet import read_metadata, read_table
+    from arro3.io import read_parquet
 
-    about = read_metadata(path)
-    _require_size(8 * about.num_rows * about.num_columns)
-    return dict(read_table(path).to_pydict())
+    columns: dict[str, list[Any]] = {}
+    for batch in read_parquet(path):
+        for name in batch.schema.names:
+            columns.setdefault(name, []).extend(batch[name].to_pylist())
+        _require_size(8 * sum(map(len, columns.values())))
+    return columns
 
 
 LOADERS: dict[str, Callable[[Path], Any]] = {

@@ -35,7 +35,7 @@ def read_dataset(folder: Path, angle_unit: str | None) -> tuple[dict[str, Any], 
         columns |= {f"{side}.{name}": column for name, column in zip(names, values.T, strict=True)}
     if angle_unit is None and (largest := np.nanmax(np.abs(as_numbers(ACTION, frames[ACTION])), initial=0)) > np.pi:
         raise InputError(
-            f"its actions reach {largest:.3g}, and a LeRobot dataset states no unit; add --angle-unit deg for degrees, "
+            f"its actions reach {largest:.3g}, and a LeRobot dataset states no unit; add `angle_unit='deg'` for degrees, "
             "or rad. Shares of each joint's range, from -100 to 100, must be converted to angles first"
         )
     return {name: column for name, column in columns.items() if not name.startswith("state.base.")}, files
@@ -55,4 +55,4 @@ def _names(info: Path, key: str) -> list[str]:
         # Early datasets list them under "motors".
         return [str(name) for name in (next(iter(names.values())) if isinstance(names, dict) else names)]
     except (ValueError, KeyError, TypeError, StopIteration) as error:
-        raise InputError(f"{INFO} gives no names for {key}; give a Parquet file of its data/, with --joints") from error
+        raise InputError(f"{INFO} gives no names for {key}; give a Parquet file of its data/, with `joints`") from error

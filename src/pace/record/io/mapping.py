@@ -24,7 +24,7 @@ _OPTIONAL = ("kp", "kd", "target_velocity", "feed_forward", "velocity", "holdout
 _DEVICE = "(?:is|torque|motors?|drives?|servos?|power|actuators?|joints?)"
 _NAMES_FEED_FORWARD = re.compile(r"(?<![a-z])ff(?![a-z])|forward", re.IGNORECASE)
 _TO_SI = {"deg/s": np.pi / 180, "g": 9.80665}
-_ADVICE = {"time": "name it with --time", "target": "head each like FL_hip_target, or give --target and --position"}
+_ADVICE = {"time": "name it with `time`", "target": "head each like FL_hip_target, or give `target` and `position`"}
 _MIN_EMPTY = 0.1  # of the rows; fewer empty cells are damage, and not a layout
 
 
@@ -67,7 +67,7 @@ def with_lists_spread(found: Found) -> Found:
     """A column of lists becomes one for each entry. A list of names beside it says which joint each is."""
     lists = {role: each for (role, _), each in found.items() if np.ndim(each[1]) == 2}
     if len(lists) < sum(np.ndim(each) == 2 for _, each in found.values()):
-        raise InputError("several of its columns hold lists of one quantity; choose with --target and --position")
+        raise InputError("several of its columns hold lists of one quantity; choose with `target` and `position`")
     spread, names = {key: each for key, each in found.items() if np.ndim(each[1]) < 2}, list[str]()
     if "joint" in lists:
         rows = lists.pop("joint")[1].astype(str)
@@ -91,7 +91,7 @@ def to_log(found: Found, headings: Sequence[str]) -> Log:
     for (role, joint), (column, _) in found.items():
         if role == "target" and ("position", joint) not in found:
             raise InputError(
-                f"'{column.heading}' has no column of positions to go with it; add one, or give --position"
+                f"'{column.heading}' has no column of positions to go with it; add one, or give `position`"
             )
     units = {column.unit for (role, _), (column, _) in found.items() if role in ("target", "position")}
     if len(units) > 1 and (other := units - {None, "rad"}):
@@ -113,7 +113,7 @@ def to_log(found: Found, headings: Sequence[str]) -> Log:
 def _sensor(found: Found, role: str) -> Floats | None:
     lacking = [axis for axis in "xyz" if (role, axis) not in found]
     if 0 < len(lacking) < 3:
-        raise InputError(f"it has columns of an IMU's {role}, but none for {lacking[0]}; add it, or use --imu none")
+        raise InputError(f"it has columns of an IMU's {role}, but none for {lacking[0]}; add it, or use `imu='none'`")
     axes = [found[role, axis] for axis in "xyz" if not lacking]
     return np.column_stack([each * _TO_SI.get(column.unit or "", 1) for column, each in axes]) if axes else None
 

@@ -42,7 +42,7 @@ class Naming:
         ]
 
     def unmatched(self, headings: Sequence[str]) -> list[Notice]:
-        """It is no error, since the flag may be meant for another file on the command line."""
+        """It is no error, since the argument may be meant for another file that is read with it."""
         plain = [each.strip().removesuffix(LIST) for each in headings]
         return [
             Notice("unused", f"--{role} '{pattern}' names none of its columns, so the usual ones are read")

@@ -98,7 +98,7 @@ def _find_header(lines: Sequence[str], naming: Naming) -> tuple[int, str, list[s
     raise InputError(
         "it is in no format that PACE reads: as a table it has no header row with a time column "
         f"(in the first {MAX_TITLE_LINES} lines, with under {MAX_COLUMNS} columns); "
-        "name that column with --time, or head the columns like: time, FL_hip_target, FL_hip_position"
+        "name that column with `time`, or head the columns like: time, FL_hip_target, FL_hip_position"
     )
 
 

@@ -83,7 +83,7 @@ def _main(model: Path, arguments: dict[str, str]) -> dict[str, Any]:
         if "package-not-found" in message:
             message += "; put that package beside the model's, or add its folder to ROS_PACKAGE_PATH"
         elif "argument" in message.lower():
-            message += "; set it with --xacro-arg NAME=VALUE in `pace init`, or under xacro_args in the robot file"
+            message += "; set it with `xacro_arg='NAME=VALUE'` in `pace init`, or under xacro_args in the robot file"
         return {"error": message}
     return {
         "xml": xml,

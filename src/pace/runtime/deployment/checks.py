@@ -28,6 +28,13 @@ def refuse(mismatches: Sequence[Notice]) -> None:
         )
 
 
+def require_same_world(meant_simulated: bool, is_simulated: bool) -> None:
+    if meant_simulated and not is_simulated:
+        raise UnsafeError("refused: this robot is not the simulated one; add `hardware='real'`")
+    if is_simulated and not meant_simulated:
+        raise UnsafeError("refused: this robot is simulated, and not real; leave out `hardware='real'`")
+
+
 def against_robot(policy: Metadata, robot: Robot) -> list[Notice]:
     """What can be told from the robot file."""
     found = against_controller(policy, controller_parameters(robot), "robot file")
@@ -51,7 +58,7 @@ def against_fit(policy: Metadata, robot: Robot, fit: Dynamics | None, real: bool
     advice = "import it with this robot, and pass `pace transfer` on its fit"
     if not policy.imported:
         advice = "train on this robot's fit, pass `pace transfer` on it"
-    return [Notice("fit", f"{each}; {advice}, or add accept:=fit") for each in sides]
+    return [Notice("fit", f"{each}; {advice}, or add `accept=['fit']`") for each in sides]
 
 
 def against_drivers(fit: Dynamics | None) -> list[Notice]:
@@ -69,7 +76,7 @@ def against_controller(policy: Metadata, parameters: Mapping[str, Any], side: st
         return [Notice("joints", f"joints: only the policy has {only[0]} | only the {side} has {only[1]}")]
     found, advice = [], "train with this robot file"
     if policy.imported:
-        advice = "take the policy's gains with `pace init MODEL --from CONFIG`, and import it with that robot file"
+        advice = "take the policy's gains with `pace init MODEL `from` CONFIG`, and import it with that robot file"
     for key, trained in ({"kp": policy.kp, "kd": policy.kd} | dict(policy.limits)).items():
         live = [parameters.get(f"settings.{joint}.{key}") for joint in policy.joints]
         if sides := both_sides(key, policy.joints, trained, live, side):

@@ -8,11 +8,9 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from pace.core.arrays import Floats
 from pace.errors import Notice
 from pace.policy import Policy
 from pace.robot import Robot
@@ -21,18 +19,21 @@ from pace.runtime.deployment.fallback import Fallback
 from pace.runtime.deployment.legs import Legs
 from pace.runtime.deployment.sensor_proof import SensorProof
 from pace.runtime.deployment.sensors import Sensors
-from pace.runtime.deployment.state_machine import REQUESTS, Demand, StateMachine
+from pace.runtime.deployment.state_machine import REQUESTS, StateMachine
 from pace.runtime.deployment.steering import Steering
 from pace.runtime.deployment.timing import MAX_MISSED, WINDOW, Timing
-from pace.runtime.ros_control import NO_HEARTBEAT, controller_fault
+from pace.runtime.faults import untrusted_speeds
+from pace.runtime.messages import PolicyStep, Sample, Targets
+from pace.runtime.monitor import Monitor
 from pace.task.command_limits import CommandLimits
 
 RESET_TIME = 2.0  # s that the controller gets to clear its fault
 REST = 0.5, 0.03  # s in which no joint of a robot at rest moves by this many rad
 RATE_WINDOW = 1.0  # s over which the control rate is measured
 RATE_TOLERANCE = 0.05
-TRANSIT = 2  # cycles that an answer takes when it is sent at once
-PATIENCE = 3.0  # s for which a trouble that may pass is waited out, standing
+RECORDER_TIMEOUT = 2.0  # s
+QUIET_CYCLES = 2  # before a step, in which nothing else is served
+TROUBLE_TIMEOUT = 3.0  # s for which a trouble that may pass is waited out, standing
 LONGEST_BLIND_BALANCE = 1.0  # s for which a biped's policy is left to balance it with no IMU
 MIN_FELT_TILT = 1.0  # rad; a hard start or stop tilts an accelerometer by nearly this much
 WATCH_PERIOD = 0.25  # s
@@ -41,56 +42,32 @@ MOVING_COMMAND = "a velocity command is not zero, and the robot would walk off; 
 
 
 @dataclass(frozen=True)
-class Cycle:
-    """One sample of the controller. `sample` has the fields of pace_msgs/Sample."""
-
-    stamp: int
-    target_stamp: int
-    sample: Any
-
-
-@dataclass(frozen=True)
-class Step:
-    cycle: Cycle
-    mode: str
-    policy_in_control: bool
-    command: Floats
-    base_velocity: Floats
-    position: Floats
-    effort: Floats
-    demand: Demand
-
-
-@dataclass(frozen=True)
 class Trouble:
     notice: Notice
-    patience: float  # s after which the robot lies down
+    timeout: float  # s after which the robot lies down
 
 
 class Deployment:
-    """Give it each cycle. When one `is_due`, give `sensors` their newest readings and call `step`; then `send`.
+    """Give it each sample. When a step `is_due`, give `sensors` their newest readings and call `step`; then `send`.
 
-    In `lockstep` a simulation waits for each step, so time is counted in cycles.
+    `transit` is the link's. In `lockstep` a simulation waits for each step, so time is counted in cycles.
     """
 
     def __init__(
-        self, policy: Policy, robot: Robot, limits: CommandLimits, lockstep: bool, simulated: bool = False
+        self, policy: Policy, robot: Robot, limits: CommandLimits, transit: int, lockstep: bool, simulated: bool
     ) -> None:
         about = policy.metadata
-        self._policy, self._robot, self._lockstep = policy, robot, lockstep
+        self._policy, self._robot, self._transit, self._lockstep = policy, robot, transit, lockstep
         self.period = 1 / about.policy_rate
-        self.sensors = Sensors(robot, about.joints, "linear_velocity" in dict(about.observation))
+        self.monitor = Monitor(robot, about.joints, RECORDER_TIMEOUT, about.full_interface.needs_odometry)
+        self.sensors = Sensors(robot, self.monitor)
         self.limits, self.steering = limits, Steering(robot.ros, limits)
         self.timing = Timing(self.period, about.policy_latency)
         self.fault: Notice | None = None  # latched until a reset
         # Until a simulated robot first stands, a fault of its controller comes from nodes that start out of step.
         self.starting = simulated
         self.stopped_by: Notice | None = None  # the trouble that ended the last walk or stand
-        self.rivals: list[str] = []  # topics of the heartbeat or of a sensor that have a second publisher
-        self.rival_commands: list[str] = []  # the same of the targets
-        self.attended = True  # a key of the operator's would be heard
         self.supported = True  # it needs no balancing, or its harness bears it
-        self.recorder_problem: Notice | None = Notice("recorder", "the recorder is not receiving")
         legs = Legs(robot, about.joints, np.array(about.default_posture))
         self._crouch, self._proof = legs.crouch(), SensorProof(legs, self.period)
         self._fallback = Fallback(legs, self.period)
@@ -98,9 +75,8 @@ class Deployment:
         self._wrong_sensor: Notice | None = None
         self._troubled_since = self._blind_since = math.inf
         self._machine: StateMachine | None = None
-        self._cycle: Cycle | None = None
-        self._unsent: deque[tuple[int, Step]] = deque()
-        self._due = self._reset_at = self._watched_at = -math.inf
+        self._unsent: deque[tuple[int, Targets]] = deque()  # each with the cycle in which it is to leave
+        self._due = self._stepped_at = self._reset_at = self._watched_at = -math.inf
         self._counted, self._measured_rate = (0.0, 0), math.nan
         self._min_move = REST[1] * legs.unit_scale
         self._moved_at, self._moved_to = 0.0, np.zeros(len(about.joints))
@@ -118,58 +94,44 @@ class Deployment:
         return self._machine is not None and self._machine.awaits_support
 
     @property
-    def controller_is_damping(self) -> bool:
-        return self._cycle is not None and bool(self._cycle.sample.fault)
-
-    @property
-    def controller_is_proving(self) -> bool:
-        return self._cycle is not None and self._cycle.sample.state == "proving"
-
-    @property
-    def may_run(self) -> bool:
-        return self._cycle is not None and bool(self._cycle.sample.may_run)
-
-    @property
     def clock(self) -> float:
-        """Seconds of the controller's cycles."""
-        return float(self._cycle.sample.sequence / self._cycle.sample.rate) if self._cycle else 0.0
+        return self.monitor.sample.clock
 
     @property
     def is_sinking(self) -> bool:
         """A robot that stood up while it is still on its way down would topple over its legs."""
         return self.fault is not None and 0 <= self.clock - self._moved_at < REST[0]
 
-    def hear(self, now: float, cycle: Cycle) -> None:
-        was_damping, sample, self._cycle = self.controller_is_damping, cycle.sample, cycle
-        self.sensors.on_joints(now, sample.name, sample.position, sample.velocity)
-        if sample.fault == "frozen" and not was_damping:
-            self.sensors.liveness.on_frozen(sample.fault_joint)
-        if not self.fault or (np.abs(self.sensors.position - self._moved_to) > self._min_move).any():
-            self._moved_at, self._moved_to = self.clock, self.sensors.position
-        self.timing.on_cycle(cycle.target_stamp, self._time(cycle))
-        if not 0 <= (elapsed := cycle.stamp / 1e9 - self._counted[0]) < RATE_WINDOW:
+    def on_sample(self, now: float, sample: Sample) -> None:
+        monitor = self.monitor
+        monitor.on_sample(now, sample)
+        if not self.fault or (np.abs(monitor.position - self._moved_to) > self._min_move).any():
+            self._moved_at, self._moved_to = self.clock, monitor.position
+        self.timing.on_cycle(sample.target_stamp, self._time(sample))
+        if not 0 <= (elapsed := sample.stamp / 1e9 - self._counted[0]) < RATE_WINDOW:
             self._measured_rate = (sample.sequence - self._counted[1]) / elapsed if self._counted[1] else math.nan
-            self._counted = cycle.stamp / 1e9, sample.sequence
+            self._counted = sample.stamp / 1e9, sample.sequence
         if not sample.fault:
             self._reset_at = -math.inf
         elif self.starting:
             self.damp(None)
         elif now - self._reset_at > RESET_TIME:
-            self.damp(controller_fault(sample))
+            self.damp(monitor.controller_fault)
 
     @property
     def is_due(self) -> bool:
-        return self.is_due_within(0)
+        return self.clock + 0.5 / self.monitor.sample.rate >= self._due
 
-    def is_due_within(self, cycles: int) -> bool:
-        return self._cycle is not None and self.clock + (cycles + 0.5) / self._cycle.sample.rate >= self._due
+    @property
+    def is_nearly_due(self) -> bool:
+        """Never in the cycle of a step, so that even a slow loop leaves time to serve the operator."""
+        is_near = self.clock + (QUIET_CYCLES + 0.5) / self.monitor.sample.rate >= self._due
+        return is_near and self.clock != self._stepped_at
 
-    def step(self, now: float) -> Step | None:
+    def step(self, now: float) -> PolicyStep | None:
         """Nothing is sent while the controller damps, or before it hears the emergency stop."""
-        assert self._cycle is not None
-        cycle, sample = self._cycle, self._cycle.sample
+        monitor, sample, self._stepped_at = self.monitor, self.monitor.sample, self.clock
         self._due = self._due + self.period if self.clock - self._due < self.period else self.clock + self.period
-        self.sensors.on_speed_ratios(sample.speed_ratio)
         self.check_guards(now)
         if self.fault or sample.fault or not sample.may_run:
             return None
@@ -182,22 +144,36 @@ class Deployment:
         # A biped has a better chance with a doubtful IMU than with none.
         no_imu = bool(sensors.imu_problem(now) or (sensors.wrong_imu and self.supported))
         no_odometry = bool(sensors.odometry_problem(now))
-        state = self._fallback.mend(sensors.state(), command, no_imu, no_odometry, sensors.wrong_speeds)
+        state = self._fallback.mend(
+            sensors.state(), command, no_imu, no_odometry, untrusted_speeds(monitor.speed_ratios)
+        )
         machine.hurried = no_imu or no_odometry
         demand = machine.step(state, command, sample.state == "following" and any(sample.kp))
         self.supported = machine.supported
         if was_swaying or machine.swaying:
             self._prove_sensors(now, began=not was_swaying, ended=not machine.swaying)
-        self.timing.answered(cycle.stamp, self._time(cycle))
-        measured = self.sensors.planar_velocity(now), self.sensors.position, self.sensors.by_name(sample.effort)
-        step = Step(cycle, machine.mode, machine.share == 1, command, *measured, demand)
+        self.timing.answered(sample.stamp, self._time(sample))
         # A policy that was trained with more latency than this computer has gets what it expects.
-        held_back = max(round(self._policy.metadata.policy_latency * sample.rate) - TRANSIT, 0)
-        self._unsent.append((sample.sequence + held_back, step))
-        return step
+        held_back = max(round(self._policy.metadata.policy_latency * sample.rate) - self._transit, 0)
+        targets = Targets(sample.stamp, monitor.joints, demand.target, demand.kp, demand.kd)
+        self._unsent.append((sample.sequence + held_back, targets))
+        return PolicyStep(
+            stamp=sample.stamp,
+            sequence=sample.sequence,
+            mode=machine.mode,
+            policy_in_control=bool(machine.share == 1),
+            command=command,
+            base_velocity=sensors.planar_velocity(now),
+            observation=demand.observation,
+            action=demand.action,
+            requested=demand.target,
+            position=monitor.position,
+            effort=monitor.in_order(sample.effort),
+            latency=self.timing.newest,
+        )
 
-    def send(self, publish: Callable[[Step], None]) -> None:
-        while self._unsent and self._cycle and self._unsent[0][0] <= self._cycle.sample.sequence:
+    def send(self, publish: Callable[[Targets], None]) -> None:
+        while self._unsent and self._unsent[0][0] <= self.monitor.sample.sequence:
             publish(self._unsent.popleft()[1])
         # After the targets have left, so that it adds nothing to their latency.
         if not self._unsent and self.clock - self._watched_at > WATCH_PERIOD and self.mode in ("hold", "walk"):
@@ -213,16 +189,16 @@ class Deployment:
             if self._wrong_sensor:  # it has lain down, and the mistake is there to stay
                 self.damp(self._wrong_sensor)
             return
-        self._wrong_sensor = self.sensors.speed_problem() or self.sensors.wrong_imu or self._wrong_sensor
+        self._wrong_sensor = self.monitor.speed_problem() or self.sensors.wrong_imu or self._wrong_sensor
         if danger := self._danger(now):
             self.damp(self._wrong_sensor or danger)
             return
         troubles = self._troubles(now)
-        lasting = [trouble for trouble in troubles if math.isfinite(trouble.patience)]
+        lasting = [trouble for trouble in troubles if math.isfinite(trouble.timeout)]
         self._troubled_since = min(self._troubled_since, now) if lasting else math.inf
         if troubles:
-            worst = min(troubles, key=lambda trouble: trouble.patience)
-            request = "lie_down" if now - self._troubled_since >= worst.patience else "hold"
+            worst = min(troubles, key=lambda trouble: trouble.timeout)
+            request = "lie_down" if now - self._troubled_since >= worst.timeout else "hold"
             if self._machine.request(request):
                 self.stopped_by = worst.notice
 
@@ -234,7 +210,7 @@ class Deployment:
 
     def reset(self, now: float, reset_controller: Callable[[], None]) -> str:
         """Returns why not, or nothing."""
-        if self.fault and (dead := self.sensors.liveness.problem(now)):
+        if self.fault and (dead := self.monitor.liveness.problem(now)):
             return dead.message
         if self.is_sinking:
             return "the robot is still moving; reset it once it has come to rest"
@@ -247,24 +223,23 @@ class Deployment:
 
     def obstacle(self, now: float) -> Notice | None:
         """What forbids standing up."""
-        if problem := self.fault or self.sensors.joints_problem(now):
-            return problem
-        assert self._cycle is not None
-        sample, about, sensors = self._cycle.sample, self._policy.metadata, self.sensors
-        if sample.fault or not sample.may_run:
-            return controller_fault(sample) or NO_HEARTBEAT
+        monitor, sample, about = self.monitor, self.monitor.sample, self._policy.metadata
         if problem := (
-            _second_publisher(self.rival_commands)
+            self.fault
+            or monitor.joints_problem(now)
+            or monitor.controller_fault
+            or monitor.heartbeat_problem
+            or monitor.second_commander
             or next((trouble.notice for trouble in self._troubles(now)), None)
-            or sensors.problem_at_rest()
-            or checks.against_posture(self._robot, about.joints, sensors.position, sensors.velocity)
+            or self.sensors.problem_at_rest()
+            or checks.against_posture(self._robot, about.joints, monitor.position, monitor.velocity)
         ):
             return problem
         if (latency := self.timing.latency) is None or (math.isnan(self._measured_rate) and not self._lockstep):
             return Notice("measuring", "measuring the latency")
         if not self._lockstep and abs(self._measured_rate / sample.rate - 1) > RATE_TOLERANCE:
             sides = f"stated {sample.rate:g} Hz | measured {self._measured_rate:.0f} Hz"
-            return Notice("rate", f"control rate: {sides}; the controller manager cannot keep up")
+            return Notice("rate", f"control rate: {sides}; the control loop cannot keep up")
         return checks.against_latency(about, latency, sample.rate)
 
     def request(self, now: float, name: str) -> str:
@@ -290,7 +265,7 @@ class Deployment:
     def _danger(self, now: float) -> Notice | None:
         """What leaves no way to hold the robot up."""
         sensors, limit = self.sensors, self._robot.ros.tilt_limit
-        if problem := sensors.joints_problem(now) or _second_publisher(self.rival_commands):
+        if problem := self.monitor.joints_problem(now) or self.monitor.second_commander:
             return problem
         # The orientation is the quicker of the two, but it may be the sensor that is wrong.
         felt = sensors.felt_tilt if sensors.felt_tilt > MIN_FELT_TILT else 0
@@ -306,16 +281,16 @@ class Deployment:
         """What forbids walking."""
         late = f"more than {MAX_MISSED} of the last {WINDOW} steps missed their deadline; unload the computer"
         found = (
-            (self._wrong_sensor or self.sensors.speed_problem(), 0),
-            (self.sensors.imu_problem(now), PATIENCE),  # the tilt guard is blind without it
+            (self._wrong_sensor or self.monitor.speed_problem(), 0),
+            (self.sensors.imu_problem(now), TROUBLE_TIMEOUT),  # the tilt guard is blind without it
             (self.sensors.odometry_problem(now), math.inf),
             (self._failed_policy(), 0),
-            (_second_publisher(self.rivals), PATIENCE),
-            (self.recorder_problem, 0),
-            (None if self.attended else UNATTENDED, PATIENCE),
-            (Notice("deadline", late) if self.timing.overrun else None, PATIENCE),
+            (self.monitor.second_publisher, TROUBLE_TIMEOUT),
+            (self.monitor.recorder_problem(now), 0),
+            (None if self.monitor.console.attended else UNATTENDED, TROUBLE_TIMEOUT),
+            (Notice("deadline", late) if self.timing.overrun else None, TROUBLE_TIMEOUT),
         )
-        return [Trouble(notice, patience) for notice, patience in found if notice]
+        return [Trouble(notice, timeout) for notice, timeout in found if notice]
 
     def _failed_policy(self) -> Notice | None:
         failed = self._machine is not None and self._machine.policy_failed
@@ -327,14 +302,10 @@ class Deployment:
         gap = sensors.imu_problem(now) is not None or len(sensors.imu_rows) < 2
         self._sway_is_spoilt = gap or (self._sway_is_spoilt and not began)
         if not ended:
-            self._proof.record(sensors.imu_rows[-1], sensors.position)
+            self._proof.record(sensors.imu_rows[-1], self.monitor.position)
         elif self._proof.is_recorded and not self._sway_is_spoilt and not self._wrong_sensor:
             sensors.wrong_imu = self._proof.verdict(sensors.mounting)
             self._sensors_proved = sensors.wrong_imu is None
 
-    def _time(self, cycle: Cycle) -> float:
-        return float(cycle.sample.sequence / cycle.sample.rate) if self._lockstep else cycle.stamp / 1e9
-
-
-def _second_publisher(topics: list[str]) -> Notice | None:
-    return Notice("second_publisher", f"another node also publishes {topics[0]}") if topics else None
+    def _time(self, sample: Sample) -> float:
+        return sample.clock if self._lockstep else sample.stamp / 1e9

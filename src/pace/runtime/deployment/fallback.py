@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pace.core.arrays import Floats, Mask
-from pace.policy.spec import State
+from pace.policy.observations import State
 from pace.runtime.deployment.legs import Legs
 
 SMOOTHING = 0.08  # s, of the legs' odometry

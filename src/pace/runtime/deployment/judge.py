@@ -1,23 +1,94 @@
-"""What a stage must show to pass."""
+"""Judges a stage from its bag, and leaves its record."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pace.core.arrays import Floats
 from pace.dynamics import Dynamics
-from pace.errors import Notice
+from pace.errors import InputError, Notice
+from pace.evaluate.sim_to_real import compare_with_simulation
 from pace.policy.policy import Metadata
+from pace.record import read_recording
+from pace.record.io.bag.deployment import read_deployed
 from pace.runtime.deployment.checks import max_latency
+from pace.runtime.deployment.deployment import Deployment
+from pace.runtime.deployment.plan import Plan
 from pace.runtime.ladder import Check
+from pace.runtime.loop import Outcome
+from pace.runtime.messages import LinkStatus, Log
 from pace.task.command_limits import CommandLimits
+from pace.validate import validate
 
 # A walk's errors may be this multiple of plain simulation's, and this much more; and never more than the last.
 WORSE, SLACK, MAX_ERROR = 1.25, 0.02, 0.3
 MAX_MISSED = 0.01  # of the steps
 CHIRP_MARGIN = 3.0  # times the fit's own error
 MIN_CHIRP_LIMIT = 0.003  # rad
+
+
+Findings = tuple[list[Check], dict[str, Any]]
+
+
+def of_walk(
+    plan: Plan,
+    deployment: Deployment,
+    bag: Path | None,
+    reason: Notice | None,
+    walked: bool,
+    rate: float,
+    link: LinkStatus,
+) -> Findings:
+    found = [ending(reason), Check(name="walks", passed=walked, text="it did" if walked else "it never did")]
+    figures: dict[str, Any] = {}
+    if plan.stage == "sil":
+        found.append(commands(deployment.limits, plan.policy.metadata))
+        figures["command_limits"] = deployment.limits.model_dump()
+    if not plan.scripted or not bag:
+        return found, figures
+    try:
+        deployed = read_deployed(bag)
+        if deployed is None:
+            raise InputError(f"{bag} was not written")
+        if plan.stage == "hil":
+            figures = timing_figures(deployed.latency, link.round_trip, deployment.timing.missed)
+            found += timing(figures, plan.policy.metadata, rate)
+        if reason is None:
+            scores = compare_with_simulation(deployed, robot=plan.robot).summary()
+            figures |= {key: scores[key] for key in ("measured", "simulated", "latency")}
+            found += tracking(scores["measured"], scores["simulated"])
+    except InputError as error:
+        found.append(Check(name="is recorded", passed=False, text=str(error)))
+    return found, figures
+
+
+def of_chirp(plan: Plan, bag: Path | None, reason: Notice | None) -> Findings:
+    found, fit = [ending(reason)], plan.policy.metadata.dynamics
+    if reason:
+        return found, {}
+    found.append(Check(name="direction and order", passed=True, text="each joint moved alone, and the right way"))
+    if fit is None or bag is None:
+        return found, {}
+    try:
+        errors = validate(plan.robot, read_recording(bag), fit).rms_by_joint
+    except InputError as error:
+        return [*found, Check(name="is recorded", passed=False, text=str(error))], {}
+    return found + chirp(errors, fit), {"rms_by_joint": errors}
+
+
+def conclude(
+    plan: Plan, log: Log, fault: Notice | None, bag: Path | None, found: Sequence[Check], figures: Mapping[str, Any]
+) -> Outcome:
+    """Write the stage's record, and show it."""
+    record = plan.record(str(bag or ""), found, figures)
+    for check in found:
+        log.info(f"{'pass' if check.passed else 'FAIL'}: {check.name}: {check.text}")
+    where = "in simulation" if plan.simulated else "on the real robot"
+    path = plan.ladder.path(plan.stage, plan.simulated)
+    log.info(f"stage {plan.stage} {'PASSED' if record.passed else 'FAILED'} {where}: {path}")
+    return Outcome(record.passed, fault, bag, record)
 
 
 def ending(fault: Notice | None) -> Check:
@@ -37,7 +108,7 @@ def tracking(measured: Mapping[str, Any], simulated: Mapping[str, Any]) -> list[
     found = []
     for key, unit in (("velocity_error", "m/s"), ("yaw_error", "rad/s")):
         error, limit = measured[key], min(WORSE * simulated[key] + SLACK, MAX_ERROR)
-        text = f"{error:.3f} {unit} | at most {limit:.3f}; without ROS it is {simulated[key]:.3f}"
+        text = f"{error:.3f} {unit} | at most {limit:.3f}; in plain simulation it is {simulated[key]:.3f}"
         found.append(Check(name=key.replace("_", " "), passed=bool(error <= limit), text=text))
     return found
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pace.core.files import require_writable_folder
-from pace.dynamics import load_dynamics
+from pace.dynamics import Dynamics
 from pace.errors import InputError, UnsafeError
 from pace.policy import Policy, load_policy
 from pace.policy.policy import DEMO_POLICY, policy_file
@@ -31,7 +31,8 @@ class Plan:
     policy: Policy
     ladder: Ladder
     waived: Sequence[str]
-    seconds: float  # of walking, in sil and hil
+    scripted: bool  # a script takes the operator's place, and ends the run
+    seconds: float  # of walking, under a script
     torque: float  # the share of the effort limits, in restrained
     injections: Sequence[str]
 
@@ -49,43 +50,41 @@ class Plan:
         return self.ladder.write(self.stage, self.simulated, bag, self.waived, found, figures)
 
 
-def make_plan(arguments: Mapping[str, str]) -> Plan:
-    """`arguments` are those of deploy.launch.py. An empty one has its default."""
-    given = {name: text for name, text in arguments.items() if text}
-    stage, real, source = given.get("stage", ""), given.get("hardware") == "real", given.get("robot", "demo")
-    skip, accept, injections = (
-        [*filter(None, map(str.strip, given.get(key, "").split(",")))] for key in ("skip", "accept", "inject")
-    )
+def make_plan(
+    policy_path: str | Path | None = None,
+    robot: Robot | str = "demo",
+    stage: str = "",
+    *,
+    real: bool = False,
+    scripted: bool = False,
+    skip: Sequence[str] = (),
+    accept: Sequence[str] = (),
+    inject: Sequence[str] = (),
+    dynamics: Dynamics | None = None,
+    ladder: str | Path | None = None,
+    seconds: float | None = None,
+    torque: float | None = None,
+) -> Plan:
+    """docs/deploy.md describes the arguments. sil and hil are always `scripted`."""
+    scripted = scripted or stage in ("sil", "hil")
     if real and stage not in ("restrained", "free"):
-        raise InputError("a real robot needs stage:=restrained, and after that stage:=free")
-    if real and source == "demo":
-        raise InputError("the demo robot exists only in simulation; give your own with robot:=my_robot.yaml")
-    if source != "demo" and "policy" not in given:
-        raise InputError("the bundled policy is for the bundled robot; give your own with policy:=walk/policy.onnx")
+        raise InputError("a real robot needs `stage='restrained'`, and after that `stage='free'`")
+    if real and robot == "demo":
+        raise InputError("the demo robot exists only in simulation; give your own with `robot='my_robot.yaml'`")
+    if robot != "demo" and not policy_path:
+        raise InputError("the bundled policy is for the bundled robot; give your own with `policy='walk/policy.onnx'`")
     if set(accept) - {"fit"}:
-        raise InputError(f"accept is '{given['accept']}'; only fit can be accepted")
-    if injections and stage != "hil":
-        raise InputError("inject serves only stage:=hil")
-    for each in injections:
-        parse_impairment(each)
-    seconds, torque = (
-        _number(given, "seconds", WALKING_TIME, 5, 3600),
-        _number(given, "torque", RESTRAINED_TORQUE, 0.05, 1),
-    )
-    if "torque" in given and stage != "restrained":
-        raise InputError("torque limits only stage:=restrained, and this stage would run at full torque; leave it out")
-    if "seconds" in given and stage not in ("sil", "hil"):
-        raise InputError("seconds ends only stage:=sil or hil, and this run would go on until you end it; leave it out")
+        raise InputError(f"`accept` is '{','.join(accept)}'; only fit can be accepted")
+    _check_limits(stage, scripted, inject, seconds, torque)
 
-    file = policy_file(Path(given.get("policy", DEMO_POLICY)).expanduser())
-    robot, policy = load_robot(source), load_policy(file)
-    fit = load_dynamics(given["dynamics"]) if "dynamics" in given else None
+    file = policy_file(Path(policy_path or DEMO_POLICY).expanduser())
+    robot, policy, fit = load_robot(robot) if isinstance(robot, str) else robot, load_policy(file), dynamics
     if real and robot.gain_units == "firmware":
         require_stated_drives(robot, real)
     robot = in_si(robot, policy.metadata.dynamics or fit)
     require_stated_drives(robot, real)
     _require_controller(robot, stage)
-    folder = Path(given.get("ladder", ladder_of(file))).expanduser()
+    folder = Path(ladder or ladder_of(file)).expanduser()
     policy = as_deployed(policy, robot, folder, fit)
     about = policy.metadata
     checks.refuse(
@@ -94,21 +93,40 @@ def make_plan(arguments: Mapping[str, str]) -> Plan:
         + (checks.against_drivers(about.dynamics) or checks.against_drivers(fit) if real else [])
         + ([] if accept else checks.against_fit(about, robot, fit, real))
     )
-    ladder = Ladder(folder, policy, robot)
+    records = Ladder(folder, policy, robot)
     if stage:
-        ladder.require_earlier(stage, not real, skip)
-        require_writable_folder(ladder.folder, "ladder:=")
+        records.require_earlier(stage, not real, skip)
+        require_writable_folder(folder, "ladder")
     return Plan(
-        stage,
-        not real,
-        robot if real else confined(robot),
-        policy,
-        ladder,
-        [*skip, *accept],
-        seconds,
-        torque,
-        injections,
+        stage=stage,
+        simulated=not real,
+        robot=robot if real else confined(robot),
+        policy=policy,
+        ladder=records,
+        waived=[*skip, *accept],
+        scripted=scripted,
+        seconds=seconds or WALKING_TIME,
+        torque=torque or RESTRAINED_TORQUE,
+        injections=inject,
     )
+
+
+def _check_limits(
+    stage: str, scripted: bool, inject: Sequence[str], seconds: float | None, torque: float | None
+) -> None:
+    if inject and stage != "hil":
+        raise InputError("`inject` serves only `stage='hil'`")
+    for text in inject:
+        parse_impairment(text)
+    for name, value, low, high in (("seconds", seconds, 5, 3600), ("torque", torque, 0.05, 1)):
+        if value is not None and not low <= value <= high:
+            raise InputError(f"`{name}` is {value:g}; give a number from {low:g} to {high:g}")
+    if torque and stage != "restrained":
+        raise InputError(
+            "`torque` limits only `stage='restrained'`, and this stage would run at full torque; leave it out"
+        )
+    if seconds and (not scripted or stage == "restrained"):
+        raise InputError("`seconds` is the length of a scripted walk, and would not end this run; leave it out")
 
 
 def _require_controller(robot: Robot, stage: str) -> None:
@@ -116,12 +134,3 @@ def _require_controller(robot: Robot, stage: str) -> None:
         raise InputError("a policy needs the protection and damping of PACE's controller; set ros.controller to pace")
     if stage == "free" and robot.ros.drive == "position":
         raise UnsafeError("refused: drives that take only positions cannot damp, so a fault would leave them stiff")
-
-
-def _number(given: Mapping[str, str], name: str, default: float, least: float, most: float) -> float:
-    try:
-        if least <= (value := float(given.get(name, default))) <= most:
-            return value
-    except ValueError:
-        pass
-    raise InputError(f"{name} is '{given[name]}'; give a number from {least:g} to {most:g}")

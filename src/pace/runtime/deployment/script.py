@@ -23,7 +23,7 @@ COMMANDS = (
     (-0.3, -0.4, 0.4),
     (0, 0, 0),
 )
-PATIENCE = 20.0  # s that the checks get to pass
+CHECKS_TIMEOUT = 20.0  # s that the checks get to pass
 
 
 class Script:
@@ -50,7 +50,7 @@ class Script:
             self.refusal, self._steps = reason, self._lie_down()
 
     def _run(self) -> Generator[None, None, None]:
-        deployment, deadline = self._deployment, self._now + PATIENCE
+        deployment, deadline = self._deployment, self._now + CHECKS_TIMEOUT
         while deployment.request(self._now, "stand_up"):
             if self._now > deadline and self._seconds:
                 self.refusal = deployment.obstacle(self._now) or Notice("gamepad", "a gamepad holds it back")
@@ -58,7 +58,7 @@ class Script:
             yield
         yield from self._until("hold")
         yield from self._steer(np.zeros(3) if self._seconds else None, SETTLING)
-        deadline = self._now + PATIENCE
+        deadline = self._now + CHECKS_TIMEOUT
         while why_not := deployment.request(self._now, "walk"):
             if self._now > deadline and self._seconds:
                 self.refusal = Notice("refused", why_not)

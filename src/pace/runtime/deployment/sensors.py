@@ -2,20 +2,18 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pace.core.arrays import Floats
 from pace.errors import Notice, listing
-from pace.policy.spec import State
+from pace.policy.observations import State
 from pace.robot import Robot
 from pace.robot.frames import SensorFrame, base_mounts, turned
 from pace.robot.model import tree
 from pace.runtime.deployment.imu_check import ImuLog, check_at_rest, check_in_motion, mounting_fix, upright_mounting
-from pace.runtime.liveness import Liveness
-from pace.runtime.ros_control import untrusted_speeds, wrong_speed
+from pace.runtime.messages import Imu, Odometry
+from pace.runtime.monitor import Monitor
 
 GRAVITY = 9.81
 GRAVITY_RANGE = (8.3, 11.3)  # m/s² that an accelerometer at rest may read
@@ -24,63 +22,24 @@ MAX_RESTING_SPEED = 0.3  # rad/s, and m/s
 AVERAGING = 0.3  # s, of the readings that the checks at rest go by
 WATCHED = 1.5  # s of readings, over which the IMU's parts must go on agreeing
 MIN_WATCHED_TURN = 0.04  # rad; sampled once a step, a gyro adds footfalls up to nearly this much
-JOINTS, IMU, ODOMETRY = "joint states", "the IMU", "odometry"
-
-
-@dataclass(frozen=True)
-class Imu:
-    stamp: int
-    frame: str
-    orientation: Floats | None  # w, x, y and z; None if the IMU gives none
-    angular_velocity: Floats
-    acceleration: Floats
-
-
-@dataclass(frozen=True)
-class Odometry:
-    stamp: int
-    child_frame: str
-    orientation: Floats  # of the child frame in the world, as w, x, y and z
-    linear_velocity: Floats
+IMU, ODOMETRY = "the IMU", "odometry"
 
 
 class Sensors:
-    """Joints come out in the order of `joints`, in whichever order they are heard."""
+    """The joints' readings are the monitor's."""
 
-    def __init__(self, robot: Robot, joints: Sequence[str], needs_odometry: bool) -> None:
-        self._ros, self._joints, self._mounts = robot.ros, list(joints), base_mounts(robot)
-        self.needs_odometry = needs_odometry
-        self._heard_at = dict.fromkeys((JOINTS, IMU, ODOMETRY), -math.inf)
+    def __init__(self, robot: Robot, monitor: Monitor) -> None:
+        self._ros, self.monitor, self._mounts = robot.ros, monitor, base_mounts(robot)
+        self._heard_at = dict.fromkeys((IMU, ODOMETRY), -math.inf)
         self._stamps: dict[str, int] = {}
         self._unusable: dict[str, Notice | None] = {}
-        self._names: Sequence[str] = ()
-        self.liveness = Liveness(joints, robot.ros.sensor_timeout)
         self._stated_imu = turned(robot.ros.imu_rpy) if robot.ros.imu_rpy else None
         self.mounting: Floats = np.eye(3)  # of the IMU, as it is stated
         self.imu_rows = deque[Floats]()  # the recent ones, for an `ImuLog`
         self.wrong_imu: Notice | None = None  # its readings contradict each other, or the legs
-        self.position = self.velocity = self._speed_ratios = np.full(len(joints), np.nan)
         self._angular = self._gravity = self._linear = np.full(3, np.nan)
-        self.wrong_speeds = np.zeros(len(joints), dtype=bool)
         self._lever = np.zeros(3)
         self._resting = np.full((3, 3), np.nan)  # the means of acceleration, angular and linear velocity
-
-    def by_name(self, values: Sequence[float]) -> Floats:
-        """Values in the order of the last joint states, in the policy's."""
-        return np.asarray(values, dtype=float).take(self._columns)
-
-    def on_joints(self, now: float, names: Sequence[str], position: Sequence[float], velocity: Sequence[float]) -> None:
-        """`names` holds every one of `joints`."""
-        if names != self._names:
-            self._names, self._columns = names, np.array([names.index(name) for name in self._joints])
-        self.position, self.velocity = self.by_name(position), self.by_name(velocity)
-        self._heard_at[JOINTS] = now
-        self.liveness.on_joints(now, self.position, self.velocity)
-
-    def on_speed_ratios(self, ratios: Sequence[float]) -> None:
-        """The controller's comparison of each joint's speed with its position."""
-        self._speed_ratios = self.by_name(ratios)
-        self.wrong_speeds = untrusted_speeds(self._speed_ratios)
 
     def on_imu(self, now: float, imu: Imu) -> None:
         mount = self._stated_imu or self._mount(imu.frame)
@@ -90,7 +49,7 @@ class Sensors:
         orientation = imu.orientation / math.sqrt(imu.orientation @ imu.orientation)
         row = np.concatenate([[now], orientation, imu.angular_velocity, imu.acceleration])
         elapsed, self._heard_at[IMU], self.mounting = now - self._heard_at[IMU], now, mount.rotation
-        self.liveness.on_imu(now, row[1:])
+        self.monitor.liveness.on_imu(now, row[1:])
         self._remember(row, after_a_gap=elapsed > self._ros.sensor_timeout)
         self._gravity = mount.rotation @ -tree.rotation(orientation)[2]
         self._angular = mount.rotation @ imu.angular_velocity
@@ -113,7 +72,7 @@ class Sensors:
     def state(self) -> State:
         (x, y, z), (a, b, c) = self._angular.tolist(), self._lever.tolist()
         linear = self._linear - (y * c - z * b, z * a - x * c, x * b - y * a)
-        return State(linear, self._angular, self._gravity, self.position, self.velocity)
+        return State(linear, self._angular, self._gravity, self.monitor.position, self.monitor.velocity)
 
     def planar_velocity(self, now: float) -> Floats:
         """vx, vy and wz; the first two are NaN without fresh odometry."""
@@ -131,24 +90,13 @@ class Sensors:
         x, y, z = self._resting[0]
         return math.atan2(math.hypot(x, y), z)
 
-    def joints_problem(self, now: float) -> Notice | None:
-        """Without the joints' positions, nothing but damping is safe."""
-        return self._silence(JOINTS, now) or self.liveness.problem(now) or _not_a_number(JOINTS, self.position)
-
-    def speed_problem(self) -> Notice | None:
-        wrong = self.wrong_speeds
-        if not wrong.any():
-            return None
-        problem, more = wrong_speed(self._joints[wrong.argmax()], self._speed_ratios[wrong.argmax()]), wrong.sum() - 1
-        return replace(problem, message=f"{problem.message}. {more} more joints are wrong too") if more else problem
-
     def imu_problem(self, now: float) -> Notice | None:
         """Why there is no reading of it."""
-        repeats = Notice("stale", "the IMU repeats one reading") if self.liveness.imu_repeats else None
+        repeats = Notice("stale", "the IMU repeats one reading") if self.monitor.liveness.imu_repeats else None
         return self._silence(IMU, now) or repeats
 
     def odometry_problem(self, now: float) -> Notice | None:
-        return self._silence(ODOMETRY, now) if self.needs_odometry else None
+        return self._silence(ODOMETRY, now) if self.monitor.needs_odometry else None
 
     def watch_imu(self) -> None:
         """Call a few times a second while the robot stands or walks. A later look names a mistake better."""
@@ -173,7 +121,7 @@ class Sensors:
         elif (speed := np.linalg.norm(angular)) > MAX_RESTING_SPEED:
             fix = "keep the robot still, and check the unit: if it is deg/s, multiply it by 0.0174533 in the driver"
             message = f"the IMU turns at {speed:.2g} rad/s; {fix}"
-        elif self.needs_odometry and np.linalg.norm(linear) > MAX_RESTING_SPEED:
+        elif self.monitor.needs_odometry and np.linalg.norm(linear) > MAX_RESTING_SPEED:
             return Notice("odometry", f"odometry says {np.linalg.norm(linear):.2g} m/s at rest; restart the estimator")
         else:
             return None
@@ -181,7 +129,7 @@ class Sensors:
 
     def _remember(self, row: Floats, after_a_gap: bool) -> None:
         """A gyro cannot be added up across a gap, or across readings that only repeat."""
-        if after_a_gap or self.liveness.imu_repeats:
+        if after_a_gap or self.monitor.liveness.imu_repeats:
             self.imu_rows.clear()
         self.imu_rows.append(row)
         while row[0] - self.imu_rows[0][0] > WATCHED:

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from pace.core.arrays import Floats
 from pace.core.signals import ease
 from pace.policy import Policy
+from pace.policy.observations import State
 from pace.policy.runner import Runner
-from pace.policy.spec import State
 from pace.robot import Robot
 from pace.runtime.deployment.sensor_proof import SensorProof
 from pace.runtime.ros_control import damping_gain

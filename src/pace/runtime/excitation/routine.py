@@ -1,6 +1,6 @@
 """An excitation on a live robot, step by step. Times are steady or simulated seconds, given by the caller."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +11,11 @@ from pace.core.signals import ease
 from pace.errors import Notice
 from pace.excite.collisions import Collisions
 from pace.excite.plan import Segment, player
-from pace.excite.trials import TRIAL_SHARES, Meter, Prediction, PredictionCheck, trial
-from pace.robot import Robot
+from pace.excite.preview import Preview
+from pace.excite.trials import TRIAL_SHARES, Meter, PredictionCheck, trial
 from pace.robot.centre import centre
 from pace.runtime.excitation.direction import expected_motion, small_move
-from pace.runtime.monitor import SafetyMonitor
+from pace.runtime.excitation.guard import MotionGuard
 
 EASING_SPEED = 0.6  # rad/s on average
 SMALL_MOVE_TIME = 0.3  # s
@@ -56,39 +56,33 @@ class _StopError(Exception):
 
 
 class Routine:
-    """Call `tick` at the control rate. It commands all of `watch.joints`, and moves the `excited` ones."""
+    """Call `tick` at the control rate. It commands all of the monitor's joints, and moves those of the preview."""
 
     def __init__(
         self,
-        robot: Robot,
-        excited: Sequence[str],
-        segments: Sequence[Segment],
-        monitor: SafetyMonitor,
+        seen: Preview,
+        guard: MotionGuard,
         on_phase: Callable[[Phase], None],
         reset_controller: Callable[[], None],
-        prediction: Prediction,
         solid: bool = True,
     ) -> None:
-        """`prediction` is from the preview of this run.
-
-        A simulated robot is not `solid`: its limp limbs hang through each other, and part with no harm.
-        """
-        self._solid = solid
-        self._robot, self._excited, self._segments, self._monitor = robot, excited, segments, monitor
-        self._on_phase, self._reset_controller = on_phase, reset_controller
+        """A simulated robot is not `solid`: its limp limbs hang through each other, and part with no harm."""
+        robot, excited, segments, monitor = seen.robot, seen.joints, seen.segments, guard.monitor
+        self._robot, self._excited, self._segments, self._solid = robot, excited, segments, solid
+        self._guard, self._monitor, self._on_phase, self._reset_controller = guard, monitor, on_phase, reset_controller
         self._columns = [monitor.joints.index(name) for name in excited]
         self._limits = robot.limits(monitor.joints)
         self._players = [player(robot, excited, segment, seed) for seed, segment in enumerate(segments)]
         swept, self._trial = trial(robot, segments[0])
         self._trial_player = player(swept, excited, self._trial, 0)
-        self._prediction, self._comparison = prediction, PredictionCheck(robot, excited)
+        self._prediction, self._comparison = seen.prediction, PredictionCheck(robot, excited)
         self._longest_gap = max(LONGEST_GAP, 2 / robot.excitation.rate)
         self.share = 0.0  # of the amplitude at which the signal plays; none until the trials have ended
         self._held_back = ""  # why that is less than all, and the way on
         self._previewed = monitor.position
         self._collisions = Collisions(robot, excited, dict(zip(monitor.joints, monitor.position.tolist(), strict=True)))
         self.phase = Phase("waiting", "starting")
-        self.demand: Setpoint | None = None  # the last one
+        self.setpoint: Setpoint | None = None  # the last one
         self._now, self._answered = 0.0, False
         self._script = self._run()
 
@@ -109,14 +103,14 @@ class Routine:
         if self.phase.name == "end":
             return None
         try:
-            if self.demand and (fault := self._monitor.fault(now, self.demand.target)):
+            if self.setpoint and (fault := self._guard.fault(now, self.setpoint.target)):
                 raise _StopError(fault)
             next(self._script)
         except _StopError as error:
             self.stop(error.reason)
         except StopIteration:
             self.stop(None)
-        return None if self.phase.name == "end" else self.demand
+        return None if self.phase.name == "end" else self.setpoint
 
     def _run(self) -> _Steps:
         yield from self._wait_for_arming()
@@ -125,11 +119,11 @@ class Routine:
         middle = rest.copy()
         middle[self._columns] = centre(self._robot, self._excited)
         self._check_path(start, middle)
-        self._monitor.begin(self._now)
-        self.demand = Setpoint(start)
-        while self._monitor.proving:
+        self._guard.start_motion(self._now)
+        self.setpoint = Setpoint(start)
+        while self._monitor.sample.state != "following":
             self._enter(Phase("checking", "nudging the joints, to prove the link and the drives"))
-            self._monitor.begin(self._now)
+            self._guard.start_motion(self._now)
             yield
         self._enter(Phase("checking", "taking hold of the joints"))
         yield from self._move(rest, SETTLING)
@@ -139,7 +133,7 @@ class Routine:
         yield from self._move(middle)
         yield from self._move(middle, SETTLING)
         # Judged on the slow moves so far, since a filtered speed may rightly lag a chirp.
-        if problem := self._monitor.speed_problem():
+        if problem := self._monitor.speed_problem(allow_zero=True):
             raise _StopError(problem)
         yield from self._grow(middle)
         for segment, play in zip(self._segments, self._players, strict=True):
@@ -157,20 +151,20 @@ class Routine:
         while True:
             if failure := monitor.recorder_failure:
                 raise _StopError(failure)
-            if obstacle := monitor.obstacle(self._now):
+            if obstacle := self._guard.obstacle(self._now):
                 self._enter(Phase("waiting", f"waiting: {obstacle.message.partition(' at ')[0]}"))
             elif self._answered:
                 break
             else:
                 notes = [f"{monitor.controller_fault.message}, which arming resets"] if monitor.controller_fault else []
-                notes += [] if monitor.has_imu else ["there is no IMU, so a swinging base would go unnoticed"]
+                notes += [] if self._guard.has_imu else ["there is no IMU, so a swinging base would go unnoticed"]
                 self._enter(Phase("waiting", "; ".join(["ready: stand clear, then arm it", *notes]), "arm"))
             yield
         self._enter(Phase("waiting", "armed"))
         if monitor.controller_fault:
             self._reset_controller()
         deadline = self._now + RESET_TIME
-        while problem := monitor.controller_fault or monitor.obstacle(self._now):
+        while problem := monitor.controller_fault or self._guard.obstacle(self._now):
             if self._now > deadline:
                 raise _StopError(problem)
             yield
@@ -193,14 +187,14 @@ class Routine:
             raise _StopError(Notice("unsafe", message))
 
     def _move(self, goal: Floats, duration: float | None = None) -> _Steps:
-        assert self.demand is not None
-        origin, began = self.demand.target, self._now
+        assert self.setpoint is not None
+        origin, began = self.setpoint.target, self._now
         distance = np.abs(goal - origin) / self._robot.column("unit_scale", self._monitor.joints)
         duration = duration or max(float(distance.max()) / EASING_SPEED, SETTLING)
         while self._now - began < duration:
-            self.demand = Setpoint(origin + ease((self._now - began) / duration) * (goal - origin))
+            self.setpoint = Setpoint(origin + ease((self._now - began) / duration) * (goal - origin))
             yield
-        self.demand = Setpoint(goal)
+        self.setpoint = Setpoint(goal)
 
     def _check_joint(self, column: int, rest: Floats) -> _Steps:
         monitor, name = self._monitor, self._monitor.joints[column]
@@ -223,7 +217,11 @@ class Routine:
         yield from self._move(rest, PAUSE)
         # What the joint loses on reversing is how far its target can move while friction holds it still.
         lost = abs(move - (after - monitor.position)[column])
-        monitor.slack[column] = 1.5 * lost + MIN_SLACK * self._robot.joint(name).unit_scale
+        if len(monitor.sample.speed_ratio) and np.isnan(monitor.speed_ratios[column]):
+            # One small move is barely enough for the controller to compare the joint's speed with its position.
+            yield from self._move(aside, SMALL_MOVE_TIME)
+            yield from self._move(rest, SMALL_MOVE_TIME)
+        self._guard.slack[column] = 1.5 * lost + MIN_SLACK * self._robot.joint(name).unit_scale
 
     def _check_response(self, column: int, move: float, moved: Floats) -> None:
         joints = self._monitor.joints
@@ -267,7 +265,7 @@ class Routine:
             yield from self._measure(at_rest)
         if wild := compare.excess(at_rest.extent, prediction.trials[TRIAL_SHARES[0]]):
             raise _oscillation(f"with its target at rest, {wild.message} for the first trial", wild)
-        slack = self._monitor.slack[self._columns]
+        slack = self._guard.slack[self._columns]
         too_much = compare.excess(meter.extent, prediction.trials[share])
         return too_much or compare.shortfall(meter.extent, prediction.min_swing[share], slack)
 
@@ -302,7 +300,7 @@ class Routine:
         self._enter(Phase("signal", text, segment=segment))
 
     def _hold_back(self, share: float, why: str) -> None:
-        way_on = "to go further, fit this bag and run again with that fit as dynamics:="
+        way_on = "to go further, fit this bag and run again with that fit as `dynamics`"
         self.share, self._held_back = share, f", at {share:.0%} of the amplitude: {why}; {way_on}"
 
     def _aim(
@@ -310,7 +308,7 @@ class Routine:
     ) -> None:
         target = middle.copy()
         target[self._columns] += share * (play(np.array([time]))[0] - middle[self._columns])
-        self.demand = Setpoint(target, gain_scale)
+        self.setpoint = Setpoint(target, gain_scale)
 
     def _start_meter(self) -> Meter:
         return Meter(self._now, self._monitor.position[self._columns])

@@ -70,7 +70,7 @@ def _base_of_walker(robot: Robot) -> int:
         raise InputError("the robot has no feet; name their bodies under `feet` in a robot file from `pace init`")
     if unlimited := [name for name in robot.driven if np.isinf(robot.joint(name).effort_limit)]:
         raise InputError(
-            f"{listing(unlimited, 4)} have no effort limit; give --effort-limit, or state it in a robot file"
+            f"{listing(unlimited, 4)} have no effort limit; give `effort_limit`, or state it in a robot file"
         )
     return min(roots)
 

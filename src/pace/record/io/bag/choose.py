@@ -10,9 +10,9 @@ from pace.record.io.bag.series import Role, Samples, Series
 
 _MISSING: dict[Role, str] = {
     "target": "it holds no joint commands, so there is nothing to fit; record the targets that the controller is "
-    "sent, or name a vendor message's field, as in --target '/lowcmd.motor_cmd[:12].q'",
+    "sent, or name a vendor message's field, as in `target=['/lowcmd.motor_cmd[:12].q']`",
     "position": "it holds no joint states, so there is nothing to fit; record /joint_states, "
-    "or name a vendor message's field, as in --position '/lowstate.motor_state[:12].q'",
+    "or name a vendor message's field, as in `position=['/lowstate.motor_state[:12].q']`",
 }
 
 
@@ -36,7 +36,7 @@ def choose(contents: Contents, chosen: dict[Role, Sequence[str]]) -> tuple[list[
         positions = [each for each in positions if each.topic == targets[0].topic] or positions
     if shared := [each.label for each in targets if any(each is other for other in positions)]:
         raise InputError(
-            f"{shared[0]} cannot hold both the targets and the positions; name each with --target and --position"
+            f"{shared[0]} cannot hold both the targets and the positions; name each with `target` and `position`"
         )
     sides: dict[Role, list[Series]] = {"target": targets, "position": positions}
     problems = [_problem(contents, role, side, bool(found[role])) for role, side in sides.items()]
@@ -111,7 +111,7 @@ def _side(
     if len(names) != len(columns):
         raise InputError(
             f"{listing(series.label for series in unnamed)} names none of its {len(columns)} joints, and a "
-            "controller's order often differs from that of the joint states; give its order with --joints. "
+            "controller's order often differs from that of the joint states; give its order with `joints`. "
             f"The bag's joints are: {listing(known, 60)}"
         )
     return samples | {name: each for name, each in zip(names, columns, strict=True) if name not in ("", SKIP)}

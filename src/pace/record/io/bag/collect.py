@@ -32,16 +32,16 @@ class Contents:
     files: Sequence[Path] = ()
     counts: dict[str, int] = field(default_factory=dict)
     types: dict[str, str] = field(default_factory=dict)
-    series: dict[str, Series] = field(default_factory=dict)  # by label, and by whether a flag named it
+    series: dict[str, Series] = field(default_factory=dict)  # by label, and by whether the user named it
     notes: list[tuple[str, Any]] = field(default_factory=list)  # PACE's own JSON messages, with their topics
     samples: dict[str, ControllerSamples] = field(default_factory=dict)  # by topic
     imus: dict[str, ImuStream | None] = field(default_factory=dict)  # by topic; None where its messages hold none
     names: dict[tuple[str, int], list[str]] = field(default_factory=dict)  # of introspection, by their version
     notices: list[Notice] = field(default_factory=list)
 
-    def of(self, topic: Topic, path: str, roles: frozenset[Role], by_flag: bool = False) -> Series:
+    def of(self, topic: Topic, path: str, roles: frozenset[Role], chosen: bool = False) -> Series:
         label = f"{topic.name}.{path}" if path else topic.name
-        key = f"flag {label}" if by_flag else label
+        key = f"chosen {label}" if chosen else label
         return self.series.get(key) or self.series.setdefault(key, Series(topic.name, label, roles))
 
 
@@ -162,7 +162,7 @@ class _ByPath:
             self._beside = self._look_beside(message)
         others: dict[str, Any] = {name: np.atleast_1d(path.follow(message)) for name, path in self._beside.items()}
         names = [str(name) for name in others.pop("names", ())]
-        series = into.of(topic, self.text, frozenset({self.role}), by_flag=True)
+        series = into.of(topic, self.text, frozenset({self.role}), chosen=True)
         series.add(
             arrival,
             _stamp(message),
@@ -199,7 +199,7 @@ def topic_of(label: str) -> str:
 def collect(
     path: Path, chosen: dict[Role, Sequence[str]], message_paths: Sequence[Path], imu: str | None = None
 ) -> Contents:
-    """`chosen` holds what the user passed as --target and --position, and `imu` as --imu."""
+    """`chosen` holds what the user passed as `target` and `position`, and `imu` as `imu`."""
     by_path: dict[str, list[_Extract]] = {}
     for role, labels in chosen.items():
         for label in labels:
@@ -235,6 +235,6 @@ def collect(
             raise InputError(f"it has no topic {topic_of(label)}; {suggestion(topic_of(label), bag.counts)}")
     if imu_topic and not any(contents.imus.values()):
         raise InputError(
-            f"{imu} holds no gyro and accelerometer; give the path to them, as in --imu /lowstate.imu_state"
+            f"{imu} holds no gyro and accelerometer; give the path to them, as in `imu='/lowstate.imu_state'`"
         )
     return contents

@@ -58,7 +58,7 @@ def decoder(topic: Topic, message_paths: Sequence[Path]) -> Callable[[bytes], An
         definition = store.get_msgdef(kind)
     except KeyError as error:
         raise InputError(
-            f"the bag does not define {error}, which {topic.name} needs; give the folder of its package with --msg-path"
+            f"the bag does not define {error}, which {topic.name} needs; give the folder of its package with `msg_path`"
         ) from error
     except (InputError, ImportError):
         raise

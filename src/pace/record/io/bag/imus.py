@@ -39,7 +39,7 @@ class ImuStream:
         gyro, accel, orientation = (_vector(imu, names) for names in (_GYRO, _ACCEL, _ORIENTATION))
         if len(gyro) != 3 or len(accel) != 3:
             raise InputError(
-                f"{self.label} has no gyro and accelerometer of three axes each; end --imu at their parent"
+                f"{self.label} has no gyro and accelerometer of three axes each; end `imu` at their parent"
             )
         if len(self) > MAX_READINGS:
             raise InputError(f"the IMU is past the limit of {MAX_READINGS:,} readings; split the bag")
@@ -90,7 +90,7 @@ def choose_imu(streams: Iterable[ImuStream]) -> ImuStream | None:
     if len({each.frame or each.label for each in found}) > 1 and any(each.moved for each in found):
         raise InputError(
             f"the base moved, and several IMUs could say how: {listing(each.label for each in found)}; "
-            "choose the one on the base with --imu"
+            "choose the one on the base with `imu`"
         )
     return found[0] if found else None
 

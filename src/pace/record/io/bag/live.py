@@ -4,7 +4,6 @@ import shutil
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 import yaml
 from mcap.writer import Writer
@@ -14,13 +13,6 @@ from pace.errors import InputError
 
 MIN_FREE_BYTES = 32 * 2**20  # leaves room to close the bag, and for the machine to go on working
 UNSEEN_BYTES = 2**17  # that a writer may hold back before the file must have grown
-
-
-class Storage(Protocol):
-    def add_topic(self, topic: str, kind: str, definition: str) -> None: ...
-    def write(self, topic: str, data: bytes, arrival: int) -> None: ...
-    def flush(self) -> None: ...
-    def close(self) -> None: ...
 
 
 class McapStorage:
@@ -83,7 +75,7 @@ class McapStorage:
 
 
 class DiskWatch:
-    """Notices a full disk, which rosbag2's writer may not."""
+    """Notices a disk that is nearly full, and a file that has stopped growing."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._size, self._written = folder, 0, 0

@@ -48,11 +48,11 @@ def _check_fit(targets: Sequence[Series], chosen: bool) -> list[Notice]:
         "trajectory": (
             [series for series in targets if series.ramps],
             "gives a time to reach each point in, but points are held. If the controller interpolates, that is "
-            "fitted as delay and damping; record its controller_state, and choose that with --target",
+            "fitted as delay and damping; record its controller_state, and choose that with `target`",
         ),
         "guessed_topic": (
             [series for series in targets if len(series.roles) > 1 and not chosen],
-            "is taken for the commands, though its name does not say so; confirm or change that with --target",
+            "is taken for the commands, though its name does not say so; confirm or change that with `target`",
         ),
     }
     return [

@@ -54,7 +54,7 @@ class _Block:
 @dataclass
 class Series:
     topic: str
-    label: str  # what the user passes to --target or --position to choose it
+    label: str  # what the user passes to `target` or `position` to choose it
     roles: frozenset[Role]  # what it may be used as
     is_fallback: bool = False  # it serves only where nothing else does
     ramps: bool = False  # its targets came with a time to reach them in
@@ -75,7 +75,7 @@ class Series:
             block = self._blocks[key] = _Block()
             self._joints |= dict.fromkeys(key[0])
             if len(self._joints) > MAX_JOINTS:
-                raise InputError(f"it names more joints than the limit of {MAX_JOINTS}; choose topics with --position")
+                raise InputError(f"it names more joints than the limit of {MAX_JOINTS}; choose topics with `position`")
         block.values.frombytes(np.array(list(whole.values()), dtype=float).tobytes())
         block.times.extend((arrival, stamp, ahead))
         self.size += count

@@ -16,7 +16,7 @@ from pace.record.io.bag.decode import standard_types
 from pace.record.io.bag.notes import Info, SegmentNote
 from pace.record.recording import Commands, Recording
 
-STATE_TOPIC, TARGET_TOPIC, IMU_TOPIC = "/joint_states", "/pace/target", "/imu"
+STATE_TOPIC, TARGET_TOPIC, IMU_TOPIC, ODOMETRY_TOPIC = "/joint_states", "/pace/target", "/imu", "/odom"
 _JOINT_STATE, _STRING = "sensor_msgs/msg/JointState", "std_msgs/msg/String"
 _FIRST_STAMP = 10**9  # ns; a stamp of zero means "none" in ROS
 

@@ -1,8 +1,8 @@
-"""The wire between a simulated robot and its controller, and the robot's patience with the nodes."""
+"""The wire between a simulated robot and its controller, and the barrier at which the robot waits for the nodes."""
 
 import math
 from bisect import bisect_left
-from collections import deque
+from collections import Counter, deque
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from pace.errors import InputError
 
 IMPAIRMENTS = {"delay": "seconds", "loss": "a share of the messages", "dropout": "seconds"}
 LONGEST_LOOK = 0.1  # s between two looks at the clock; over a longer gap it is the simulation that stalled
+LONGEST_TRIP = 2.0  # s that a round trip is measured up to
 Reading = TypeVar("Reading")
 
 
@@ -54,14 +55,14 @@ class LossyLink(Generic[Reading]):
         return arrived
 
 
-class Lockstep:
+class LockstepBarrier:
     """Holds a simulation back until each node has spoken, so that a slow computer adds no latency and trips no guard.
 
-    A node that stays silent for `patience` steady seconds is given up on. The guards then see its silence.
+    A node that stays silent for `timeout` steady seconds is given up on. The guards then see its silence.
     """
 
-    def __init__(self, rate: float, patience: float) -> None:
-        self._rate, self._patience = rate, patience
+    def __init__(self, rate: float, timeout: float) -> None:
+        self._rate, self._timeout = rate, timeout
         self._stamps: deque[int] = deque(maxlen=round(rate))
         self._last_cycle: dict[str, int] = {}  # that it may step to without a word from each node
         self._cycles, self._waited, self._looked_at = 0, 0.0, math.inf
@@ -85,15 +86,37 @@ class Lockstep:
         self._last_cycle.pop(node, None)
 
     def stop_waiting(self) -> None:
-        self._patience = -math.inf
+        self._timeout = -math.inf
 
     def may_step(self, now: float) -> bool:
         late = [node for node, last in self._last_cycle.items() if self._cycles > last]
         if late:
             self._waited += min(max(now - self._looked_at, 0), LONGEST_LOOK)
             self._looked_at = now
-            if self._waited <= self._patience:
+            if self._waited <= self._timeout:
                 return False
         for node in late:
             self.release(node)
         return True
+
+
+class RoundTrips:
+    """How many cycles lie between a reading and the command that answers it. A stall of the simulator adds none."""
+
+    def __init__(self, rate: float) -> None:
+        self._rate, self._stamps, self.counts = rate, deque[int](maxlen=round(LONGEST_TRIP * rate)), Counter[int]()
+
+    def on_reading(self, stamp: int) -> None:
+        self._stamps.append(stamp)
+
+    def on_answer(self, answered: int) -> None:
+        """The command that acts now answers the reading with this stamp."""
+        if answered:
+            self.counts[len(self._stamps) - 1 - bisect_left(self._stamps, answered)] += 1
+
+    def quantiles(self) -> list[float]:
+        """The median and the 99th percentile, in s."""
+        if not self.counts:
+            return []
+        cycles, counts = list(self.counts), list(self.counts.values())
+        return list(np.quantile(cycles, [0.5, 0.99], weights=counts, method="inverted_cdf") / self._rate)

@@ -20,28 +20,28 @@ class Clock:
     """Call it for steady seconds or, once it follows a simulation that waits for the nodes, for that one's seconds."""
 
     def __init__(self) -> None:
-        self._patience: float | None = None
+        self._timeout: float | None = None
         self._simulated = self._overdue = self._silence = 0.0
         self._looked_at = time.monotonic()
 
     @property
     def is_simulated(self) -> bool:
-        return self._patience is not None
+        return self._timeout is not None
 
-    def follow(self, patience: float) -> None:
-        """The simulation may stand still for its `patience`. Well past that, time goes on without it."""
-        self._patience = 2 * patience
+    def follow(self, timeout: float) -> None:
+        """The simulation may stand still for its `timeout`. Well past that, time goes on without it."""
+        self._timeout = 2 * timeout
 
-    def hear(self, simulated: float) -> None:
+    def on_simulated_time(self, simulated: float) -> None:
         if simulated > self._simulated:
             self._simulated, self._silence = simulated, 0.0
 
     def __call__(self) -> float:
         now = time.monotonic()
-        if self._patience is None:
+        if self._timeout is None:
             return now
         gap, self._looked_at = min(now - self._looked_at, LONGEST_LOOK), now
         self._silence += gap
-        if self._silence > self._patience:
+        if self._silence > self._timeout:
             self._overdue += gap
         return self._simulated + self._overdue

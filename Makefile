@@ -43,11 +43,12 @@ test-mjlab: $(VENV)/.dev $(MJLAB)/.installed ## Run the exports in the real mjla
 test-lowest: $(LOWEST)/.installed ## Test the library on the lowest release of each package that pyproject.toml allows
 	$(LOWEST)/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
-lint: $(VENV)/.dev ## Run ruff, mypy and import-linter
+lint: $(VENV)/.dev ## Run ruff, mypy, import-linter, and the check that the library names no flag
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python tools/check_advice.py
 
 format: $(VENV)/.dev ## Format the code
 	$(BIN)/ruff check --fix .

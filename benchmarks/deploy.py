@@ -19,7 +19,8 @@ from pace_ros.convert import nanoseconds
 from pace_ros.node import best_effort
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.ros import Stage, start_node, write_demo
+from support.ros import Stage, start_node
+from support.runs import write_demo
 
 FILES = {"robot": "robot.yaml", "policy": "policy.onnx"}
 SECONDS, ROUNDS, CYCLES_IN_A_STEP = 15, 2, 8

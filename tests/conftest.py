@@ -16,7 +16,13 @@ CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else
 
 def pytest_collection_modifyitems(items):
     """The longest go first, so that no worker is left alone with one at the end."""
-    longest = ("tests/train/", "tests/fit/test_shared_data", "tests/cli/test_demo", "tests/nodes/test_deploy")
+    longest = (
+        "tests/train/",
+        "tests/fit/test_shared_data",
+        "tests/cli/test_demo",
+        "tests/nodes/test_deploy",
+        "tests/nodes/test_offline",
+    )
     items.sort(key=lambda item: not item.nodeid.startswith(longest))
 
 

@@ -238,7 +238,7 @@ class Dynamics(_Frozen):
             raise ValueError("effort_limit needs one entry for each joint")
         if self.gain_factors and set(self.gain_factors) != set(self.joints):
             raise ValueError("gain_factors needs one entry for each joint")
-        sharing = [name for each in self.shared_motors for name in each.joints]
+        sharing = [name for group in self.shared_motors for name in group.joints]
         if len(set(sharing) & set(self.joints)) < len(sharing):
             raise ValueError("shared_motors must name joints of this file, each at most once")
         if set(self.terms) != set(self.parameters):
@@ -290,7 +290,7 @@ class Dynamics(_Frozen):
         if any(((values[name] < low[name]) | (values[name] > high[name])).any() for name in values):
             return []
         return [
-            self.with_values({name: np.full(len(self.joints), each) for name, each in draw.items()})
+            self.with_values({name: np.full(len(self.joints), drawn) for name, drawn in draw.items()})
             for draw in self.draws
         ]
 
@@ -311,16 +311,16 @@ class Dynamics(_Frozen):
     def gains_seen(self, joint: str) -> list[tuple[float, float]]:
         """kp and kd in each segment that the fit was made from or validated on."""
         return [
-            (segment["kp"][each["joints"].index(joint)], segment["kd"][each["joints"].index(joint)])
-            for each in self.recordings
-            if joint in each["joints"]
-            for segment in each["segments"]
+            (segment["kp"][recording["joints"].index(joint)], segment["kd"][recording["joints"].index(joint)])
+            for recording in self.recordings
+            if joint in recording["joints"]
+            for segment in recording["segments"]
         ]
 
     def recorded_gains(self, joints: Sequence[str]) -> tuple[Floats, Floats] | None:
         """The first kp and kd of each joint, if the file says."""
         seen = [self.gains_seen(joint) for joint in joints]
-        return tuple(np.array([each[0] for each in seen]).T) if all(seen) else None
+        return tuple(np.array([gains[0] for gains in seen]).T) if all(seen) else None
 
     def effort_limits(self) -> dict[str, float]:
         """The effort limits that the fit assumed, for the joints that had one."""

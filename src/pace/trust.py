@@ -45,7 +45,9 @@ def caveats(fit: Dynamics | None) -> list[Notice]:
 def _refusal(fit: Dynamics) -> str:
     verdict = fit.verdict
     suspect = [
-        each.joint or "" for each in fit.warnings if each.parameter == "bias" and diagnostic(each.code).doubts_value
+        notice.joint or ""
+        for notice in fit.warnings
+        if notice.parameter == "bias" and diagnostic(notice.code).doubts_value
     ]
     steps = verdict.next_steps if verdict else []
     if suspect and not (verdict and verdict.causes):

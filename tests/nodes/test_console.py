@@ -1,24 +1,16 @@
 """The emergency stop in a real terminal, under real job control and real signals."""
 
-import json
 import os
 import signal
 
 import pytest
-from std_msgs.msg import Bool, String
+from pace_msgs.msg import ConsoleStatus, RunStatus
+from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
 from pace_ros.node import LATCHED
-from support.ros import (
-    REAL_TIME,
-    assert_damped,
-    node_command,
-    reason_in,
-    start_node,
-    start_playing,
-    start_run,
-    write_robot,
-)
+from support.ros import REAL_TIME, assert_damped, node_command, start_node, start_playing, start_run
+from support.runs import reason_in, write_robot
 from support.shell import TMUX, XTERM, Shell
 
 
@@ -101,9 +93,11 @@ def test_lost_connection_stops_though_the_terminal_stays_open(beating):
 
 def test_lost_connection_leaves_a_robot_that_stands_running_and_tells_it_but_a_key_still_stops_it(stage, beating):
     (heartbeat, shell), told = beating, {}
-    stage.node.create_subscription(String, "pace/console", lambda said: told.update(json.loads(said.data)), LATCHED)
-    status = stage.publish("pace/status", String(data='{"question": "", "text": "", "standing": true}'))
-    stage.node.create_timer(0.1, lambda: status.publish(String(data='{"question": "", "text": "", "standing": true}')))
+    stage.node.create_subscription(
+        ConsoleStatus, "pace/console", lambda got: told.update(attended=got.attended), LATCHED
+    )
+    status = stage.publish("pace/run", RunStatus(standing=True))
+    stage.node.create_timer(0.1, lambda: status.publish(RunStatus(standing=True)))
     stage.spin(0.5)
     shell.identity = b""
     stage.wait(lambda: told.get("attended") is False)
@@ -115,9 +109,11 @@ def test_lost_connection_leaves_a_robot_that_stands_running_and_tells_it_but_a_k
 
 def test_enter_that_a_stall_held_up_does_not_say_that_a_bipeds_weight_is_taken(stage, beating):
     (_, shell), told, calls = beating, {}, []
-    stage.node.create_subscription(String, "pace/console", lambda said: told.update(json.loads(said.data)), LATCHED)
+    stage.node.create_subscription(
+        ConsoleStatus, "pace/console", lambda got: told.update(attended=got.attended), LATCHED
+    )
     stage.node.create_service(Trigger, "pace/confirm_support", lambda _, response: calls.append(1) or response)
-    stage.publish("pace/status", String(data='{"question": "confirm_support", "text": "", "standing": true}'))
+    stage.publish("pace/run", RunStatus(question="confirm_support", standing=True))
     shell.identity = b""
     stage.wait(lambda: told.get("attended") is False)
     shell.type(b"\n")
@@ -131,8 +127,8 @@ def test_enter_that_a_stall_held_up_does_not_say_that_a_bipeds_weight_is_taken(s
 
 def test_under_tmux_only_a_key_shows_that_the_operator_is_there(stage):
     heartbeat, shell = Heartbeat(stage), console_in(stage, Shell(stage, TMUX))
-    status = stage.publish("pace/status", String(data='{"question": "", "text": ""}'))
-    speaking = stage.node.create_timer(0.1, lambda: status.publish(String(data='{"question": "", "text": ""}')))
+    status = stage.publish("pace/run", RunStatus())
+    speaking = stage.node.create_timer(0.1, lambda: status.publish(RunStatus()))
     stage.wait(lambda: "hold Tab down" in shell.output)
     speaking.cancel()
     assert not heartbeat.beats

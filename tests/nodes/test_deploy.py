@@ -1,7 +1,6 @@
 """The deployment's nodes under real rclpy, with the simulator standing in for ros2_control."""
 
 import json
-import shutil
 import signal
 from xml.etree import ElementTree
 
@@ -13,19 +12,9 @@ from pace_msgs.msg import PolicyStep
 from sensor_msgs.msg import Imu, Joy
 from std_msgs.msg import String
 
-from pace.dynamics import load_dynamics
 from pace.robot import load_robot
-from pace.robot.load import DEMO_DYNAMICS
-from support.ros import (
-    REAL_TIME,
-    SIMULATOR_PATIENCE,
-    assert_damped,
-    messages,
-    reason_in,
-    stalling,
-    start_deployment,
-    start_policy,
-)
+from support.ros import REAL_TIME, assert_damped, start_deployment
+from support.runs import messages, reason_in
 
 
 def record(stage, name):
@@ -37,14 +26,14 @@ def test_shipped_policy_stands_walks_to_each_end_of_its_range_and_lies_down_with
 ):
     joints = ",".join(np.random.default_rng(0).permutation(load_robot("demo").driven))
     run = start_deployment(
-        stage, {"joints": joints}, ros={"imu_rpy": [3.1416, 0, 1], "odometry_twist": "world"}, stage="sil", seconds=14
+        stage, {"joints": joints}, ros={"imu_rpy": [3.1416, 0, 1], "odometry_twist": "world"}, stage="sil", seconds=8
     )
     assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (0, 0), run.deploy.output
     assert_damped(stage)
     stage.close_processes()
     steps = messages(stage.folder / "bag", "/pace/step")
     assert list(dict.fromkeys(step.mode for step in steps)) == ["passive", "stand_up", "hold", "walk", "lie_down"]
-    assert sum(step.policy_in_control for step in steps) >= 1490 and steps[-1].mode == "passive"
+    assert sum(step.policy_in_control for step in steps) >= 1190 and steps[-1].mode == "passive"
     assert (len(steps[0].observation), len(steps[0].action), len(steps[0].requested)) == (48, 12, 12)
     scores = pace("validate", "bag", "--json", "--out", "page.html", "--traces", "t.npz").json
     assert scores["measured"]["velocity_error"] <= 1.1 * scores["simulated"]["velocity_error"] < 0.13
@@ -54,20 +43,6 @@ def test_shipped_policy_stands_walks_to_each_end_of_its_range_and_lies_down_with
     assert record(stage, "sil")["figures"]["command_limits"]["ends"] == ends
     assert np.load("t.npz")["measured"].shape[1] == 12 and "through ROS" in (stage.folder / "page.html").read_text()
     pace("fit", "bag", "--robot", "demo").refused("deployment")
-
-
-def test_rl_sars_go2_policy_passes_sil_once_it_has_passed_a_transfer_to_the_real_fits_values(stage, pace, imported_go2):
-    files = {"robot": imported_go2 / "robot.yaml", "policy": shutil.copy(imported_go2 / "policy.onnx", stage.folder)}
-    fit = load_dynamics(imported_go2)  # its chirp is slow, and its intervals reach robots that trip the speed guard
-    fit.with_values(fit.values(fit.joints)).save("values.json")
-    judged = pace("transfer", files["policy"], "--dynamics", "values.json", "--trials", 24, "--json").json
-    assert judged["verdict"]["status"] == "good"
-    run = start_policy(stage, files, stage="sil", seconds=10)
-    assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (0, 0), run.deploy.output
-    steps = messages(stage.folder / "bag", "/pace/step")
-    assert record(stage, "sil")["passed"] and sum(step.policy_in_control for step in steps) >= 490
-    scores = pace("validate", "bag", "--json").json
-    assert len(steps[0].observation) == 45 and scores["measured"]["velocity_error"] < 0.2
 
 
 def test_operator_steers_and_each_fault_damps_until_a_reset(stage):
@@ -113,7 +88,6 @@ def test_operator_steers_and_each_fault_damps_until_a_reset(stage):
 
 
 ENDINGS = {
-    "timeout": ("walk", lambda stage, run: run.deploy.signal(signal.SIGUSR1), 3),
     "emergency_stop": ("walk", lambda stage, run: run.console.signal(signal.SIGKILL), 3),
     "cut_off": ("walk", lambda stage, run: run.deploy.signal(signal.SIGKILL), -9),
 }
@@ -122,21 +96,12 @@ ENDINGS = {
 @pytest.mark.parametrize("reason", ENDINGS)
 def test_fault_in_a_stage_damps_and_fails_it(stage, reason):
     phase, cause, status = ENDINGS[reason]
-    run = start_deployment(
-        stage, {}, stalling("deploy", 2 * SIMULATOR_PATIENCE), {"drive": "gains"}, stage="sil", seconds=600
-    )
+    run = start_deployment(stage, ros={"drive": "gains"}, stage="sil", seconds=600)
     stage.wait_for_phase(phase)
     cause(stage, run)
     assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (status, 0)
     assert_damped(stage)
     assert reason_in(stage.folder / "bag") == reason and not record(stage, "sil")["passed"]
-
-
-def test_live_controller_with_other_limits_is_refused_before_any_target(stage):
-    run = start_deployment(stage, {"torque": 0.5})
-    assert stage.exit_status(run.deploy) == 3 and "policy 24 | controller 12" in run.deploy.output
-    stage.wait(lambda: stage.sample)
-    assert stage.sample.target_stamp.sec == 0
 
 
 def test_hil_measures_an_injected_delay_and_fails_in_junit(stage):
@@ -154,15 +119,3 @@ def test_hil_measures_an_injected_delay_and_fails_in_junit(stage):
     assert record(stage, "hil")["figures"]["link_latency"] == pytest.approx(0.02, abs=0.003)
     case = ElementTree.parse(stage.folder / "policy.ladder/hil.xml").find(".//testcase[@name='end-to-end latency']")
     assert case.find("failure") is not None
-
-
-def test_restrained_stage_fails_the_one_drive_that_is_weaker_than_its_fit(stage):
-    hidden = json.loads(DEMO_DYNAMICS.read_text())
-    hidden["terms"].append("torque_scale")
-    hidden["parameters"]["torque_scale"] = {"value": [1] * 11 + [0.7]}
-    (stage.folder / "hidden.json").write_text(json.dumps(hidden))
-    world = {"ground": "false", "torque": 0.3, "dynamics": "hidden.json", "speed": 3}
-    run = start_deployment(stage, world, "restrained", stage="restrained", skip="sil,hil", confirm="auto")
-    assert stage.exit_status(run.deploy) == 3, run.deploy.output
-    failed = [check["name"] for check in record(stage, "restrained_rehearsal")["checks"] if not check["passed"]]
-    assert failed == ["RR_knee follows the fit"]

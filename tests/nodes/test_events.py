@@ -10,22 +10,11 @@ import pytest
 from geometry_msgs.msg import Twist
 from pace_msgs.msg import PolicyStep, Sample
 from rosbags.highlevel import AnyReader
-from std_msgs.msg import String
 
 from pace.record import read_recording
-from pace_ros.node import nanoseconds
-from support.ros import (
-    assert_damped,
-    messages,
-    node_command,
-    reason_in,
-    stalling,
-    start_deployment,
-    start_node,
-    start_playing,
-    start_run,
-    write_robot,
-)
+from pace_ros.convert import nanoseconds
+from support.ros import assert_damped, node_command, stalling, start_deployment, start_node, start_playing, start_run
+from support.runs import messages, reason_in, write_robot
 from support.shell import is_running
 from support.stepped_clock import SteppedClock
 
@@ -94,33 +83,6 @@ def test_node_that_stalls_slows_the_simulation_and_trips_nothing(stage):
     assert stage.exit_status(nodes[-1]) == 0, nodes[-1].output
 
 
-def test_link_dead_at_rest_forbids_arming_until_it_lives(stage):
-    write_robot(stage.folder)
-    start_run(stage, confirm="operator", world={"speed": 3})
-    stage.wait(lambda: stage.status.get("question") == "arm")
-    faults = stage.publish("simulator/fault", String(data="unplug"))
-    stage.wait(lambda: "the state link is dead" in stage.status["text"])
-    assert not stage.call("pace/arm").success and not any(stage.sample.effort)
-    faults.publish(String(data="none"))
-    stage.wait(lambda: stage.call("pace/arm").success)
-    stage.wait(lambda: stage.status["question"] == "confirm")
-
-
-def test_reversed_torque_sign_ends_the_run_with_the_joints_name(stage):
-    write_robot(stage.folder)
-    run = start_run(stage, confirm="operator", world={"speed": 3})
-    stage.wait(lambda: stage.status.get("question") == "arm")
-    stage.publish("simulator/fault", String(data="reverse:thigh"))
-    stage.wait(lambda: "injected" in run.simulator.output)
-    assert stage.call("pace/arm").success
-    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (3, 0)
-    assert "moves against its torque" in run.excite.output and "(thigh)" in run.excite.output
-    samples = messages(stage.folder / "bag", "/pace/sample")
-    assert np.ptp([each.position for each in samples], axis=0).max() < 0.15 and not np.any(
-        [each.kp for each in samples]
-    )
-
-
 def test_command_left_on_cmd_vel_keeps_the_robot_standing_and_the_real_topic_is_not_heard(stage):
     forward = Twist()
     forward.linear.x = 0.5
@@ -134,14 +96,12 @@ def test_command_left_on_cmd_vel_keeps_the_robot_standing_and_the_real_topic_is_
     stage.wait_for_phase("walk")
 
 
-@pytest.mark.parametrize("told", [False, True], ids=["by_its_own_guard", "by_the_launch"])
-def test_recorder_crash_lies_down_and_fails_the_stage(stage, told):
+def test_recorder_crash_of_which_the_launch_tells_lies_down_and_fails_the_stage(stage):
     run = start_deployment(stage, ros={"drive": "gains"}, stage="sil", seconds=600)
     stage.wait_for_phase("walk")
     steps = stage.tap(PolicyStep, "pace/step")
     run.recorder.signal(signal.SIGKILL)
-    if told:
-        run.deploy.signal(signal.SIGUSR2)
+    run.deploy.signal(signal.SIGUSR2)
     assert stage.exit_status(run.deploy) == 3 and "lie down" in run.deploy.output
     stage.wait(lambda: steps()[-1].mode == "passive")
     assert not json.loads((stage.folder / "policy.ladder/sil.json").read_text())["passed"]

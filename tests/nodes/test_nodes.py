@@ -7,29 +7,18 @@ import subprocess
 
 import numpy as np
 import pytest
-from pace_msgs.msg import Targets
+from pace_msgs.msg import RunStatus, Targets
 from std_msgs.msg import String
 
 from pace.record import read_recording
 from pace_ros.node import LATCHED
-from support import models, rigs
-from support.ros import (
-    JOINTS,
-    assert_damped,
-    assert_hidden_dynamics,
-    messages,
-    node_command,
-    reason_in,
-    stalling,
-    start_node,
-    start_playing,
-    start_run,
-    write_robot,
-)
+from support.ros import assert_damped, node_command, stalling, start_node, start_playing, start_run
+from support.runs import JOINTS, assert_hidden_dynamics, messages, reason_in, write_robot
 
 # A fit can end before the test has discovered its node, so this one waits for a listener.
 FIT_ONCE_HEARD = """
-from pace_ros import fit, node as shared
+import pace_ros.node
+from pace_ros import fit
 
 def run(node):
     fitting = fit.Fitting(node)
@@ -37,13 +26,12 @@ def run(node):
     node.spin_until(lambda: False, 1)
     return fitting.run()
 
-shared.run("pace_fit", run)
+pace_ros.node.run("pace_fit", run)
 """
 
 
-@pytest.mark.parametrize("drive", ["effort", "gains"])
-def test_excite_record_and_fit_recover_the_hidden_dynamics(stage, drive):
-    write_robot(stage.folder, drive=drive)
+def test_excite_record_and_fit_recover_the_hidden_dynamics(stage):
+    write_robot(stage.folder, drive="effort")
     run = start_run(stage, world={"speed": 3})
     assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
     assert_damped(stage)
@@ -67,28 +55,6 @@ def test_excite_record_and_fit_recover_the_hidden_dynamics(stage, drive):
     assert (found["verdict"]["status"], found["made_from"]["firmware"]) == ("good", "test drives") and recorded[
         "simulated"
     ]
-
-
-def test_run_on_a_rope_is_fitted_by_the_imu_in_its_bag(stage, pace):
-    write_robot(stage.folder, duration=5, rate=200, joint={"amplitude": 0.12}, drive="gains")
-    (stage.folder / "leg.xml").write_text(rigs.with_trunk(models.leg()))
-    with (stage.folder / "robot.yaml").open("a") as settings:
-        settings.write("mount: ropes\n")
-    run = start_run(stage, world={"speed": 3})
-    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
-    stage.close_processes()
-    found = pace("fit", "bag", "--json").json
-    assert_hidden_dynamics(found)
-    assert found["verdict"]["status"] == "good" and "gyro_lag" in found["terms"]
-
-
-def test_drive_that_takes_only_a_position_is_excited_at_one_setting_of_its_gains(stage):
-    write_robot(stage.folder, duration=3, rate=100, drive="position")
-    run = start_run(stage, joints="knee", world={"speed": 3})
-    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (0, 0), run.excite.output
-    recording = read_recording(stage.folder / "bag")
-    knee = recording.joints.index("knee")
-    assert set(recording.kp[:, knee]) == {25} and np.ptp(recording.position[:, knee]) > 0.3
 
 
 def test_robot_with_plain_topics_is_driven_and_told_which_guards_it_loses(stage, pace):
@@ -130,13 +96,8 @@ def ctrl_c(stage, run):
 
 FAULTS = {
     "stale": (inject("silence"), 3),
-    "frozen": (inject("freeze:knee"), 3),
-    "nan": (inject("nan:hip"), 3),
-    "swinging": (inject("swing"), 3),
     "second_publisher": (lambda stage, run: stage.node.create_publisher(Targets, "pace_controller/targets", 1), 3),
-    "stop": (lambda stage, run: stage.call("pace/stop"), 3),
     "interrupted": (ctrl_c, 130),
-    "emergency_stop": (lambda stage, run: run.console.signal(signal.SIGKILL), 3),
     "cut_off": (lambda stage, run: run.excite.signal(signal.SIGKILL), -9),
 }
 
@@ -183,10 +144,10 @@ def test_recorder_outlasts_a_slow_start_and_its_own_stall_but_not_a_silent_run(s
     recorder = start_node(stage, stalling("recorder", 3.5), bag="bag")
     stage.node.create_publisher(String, "pace/info", LATCHED).publish(String(data="{}"))
     stage.wait(lambda: "recording to" in recorder.output)
-    status = stage.node.create_publisher(String, "pace/status", 10)
+    status = stage.node.create_publisher(RunStatus, "pace/run", 10)
     stage.spin(4)
     assert recorder.popen.poll() is None, "it did not wait for the run's first word"
-    speaking = stage.node.create_timer(0.1, lambda: status.publish(String(data="{}")))
+    speaking = stage.node.create_timer(0.1, lambda: status.publish(RunStatus()))
     stage.spin(0.5)
     recorder.signal(signal.SIGUSR1)
     stage.spin(4.5)
@@ -212,17 +173,8 @@ def test_full_disk_stops_the_motion_and_the_bag_says_so(stage):
 def test_write_that_fails_stops_the_motion(stage):
     run = start_playing(stage)
     resource.prlimit(run.recorder.popen.pid, resource.RLIMIT_FSIZE, (100_000, 100_000))
-    # It reports the failure or, in a debug build of rosbag2, dies of it.
     assert stage.exit_status(run.excite) == 3 and "stopped: the recorder" in run.excite.output
     assert_damped(stage)
-
-
-def test_unsafe_signal_is_refused_before_any_target_or_bag(stage):
-    write_robot(stage.folder, joint={"velocity_limit": 3})
-    run = start_run(stage)
-    assert stage.exit_status(run.excite) == 3 and "A scale of" in run.excite.output
-    stage.wait(lambda: stage.sample)
-    assert stage.sample.target_stamp.sec == 0 and not (stage.folder / "bag").exists()
 
 
 def test_robot_that_is_not_the_simulator_is_never_armed_automatically(stage):

@@ -49,7 +49,7 @@ class Watched(SimulatedRobot):
 
 
 class Network(DriverLink):
-    """A link with a network's faults. Targets take `delay` cycles to act, and the samples of a silent robot are lost."""
+    """A link with a network's faults. Targets take `delay` cycles to act, and a silent robot's samples are lost."""
 
     transit = delay = 2
 

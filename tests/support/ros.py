@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,61 +10,19 @@ from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
 import rclpy
-import yaml
 from pace_msgs.msg import Sample
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from rosbags.highlevel import AnyReader
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from pace.dynamics import Simulation
-from pace.policy.policy import DEMO_POLICY
-from pace.robot.load import DEMO_DYNAMICS
 from pace_ros.node import Executor, polled, take
-from support import models
+from support.runs import write_demo, write_robot
 from support.waiting import PATIENCE
 
-JOINTS = ["hip", "thigh", "knee"]
-HIDDEN = {"armature": [0.012, 0.02, 0.03], "damping": [0.2, 0.3, 0.4], "friction": [0.15, 0.2, 0.3], "delay": 0.0065}
 SIMULATOR_PATIENCE = 5.0  # s for which a node may stall before the simulator takes it for dead
 # Only for a robot that keeps real time, and so does not wait for a test machine that stalls.
 REAL_TIME = {"command_timeout": 5.0, "heartbeat_timeout": 5.0, "sensor_timeout": 5.0}
-
-
-def write_robot(folder, duration=6, rate=400, joint=None, **ros):
-    """A leg, and its hidden dynamics."""
-    (folder / "leg.xml").write_text(models.mjcf(models.leg()))
-    settings = {
-        "model": "leg.xml",
-        "firmware": "test drives",
-        "excitation": {"duration": duration, "rate": rate},
-        "ros": ros,
-        "joints": {name: {"kp": 25, "kd": 0.6, "amplitude": 0.2} | (joint or {}) for name in JOINTS},
-    }
-    (folder / "robot.yaml").write_text(yaml.safe_dump(settings))
-    hidden = {
-        "joints": JOINTS,
-        "terms": list(HIDDEN),
-        "parameters": {name: {"value": value} for name, value in HIDDEN.items()},
-        "simulation": Simulation.choose(1 / rate, rate).model_dump(),
-    }
-    (folder / "hidden.json").write_text(json.dumps(hidden))
-
-
-def assert_hidden_dynamics(found, hidden=HIDDEN):
-    for name in ("armature", "damping"):
-        np.testing.assert_allclose(found["parameters"][name]["value"], hidden[name], rtol=0.05, err_msg=name)
-    assert abs(found["parameters"]["delay"]["value"] - hidden["delay"]) < 0.0025
-
-
-def write_demo(folder, **ros):
-    """The bundled robot and its policy."""
-    settings = yaml.safe_load(DEMO_DYNAMICS.with_name("demo.yaml").read_text())
-    (folder / "robot.yaml").write_text(yaml.safe_dump(settings | {"ros": ros}))
-    shutil.copy(DEMO_DYNAMICS.with_name("demo.xml"), folder)
-    shutil.copy(DEMO_POLICY, folder / "policy.onnx")
 
 
 def stalling(name, seconds):
@@ -125,17 +82,6 @@ def launch(stage, name, /, **arguments):
     return stage.start(*launch_command(name, **arguments))
 
 
-def messages(bag, topic):
-    """By an independent reader."""
-    with AnyReader([bag]) as reader:
-        wanted = [each for each in reader.connections if each.topic == topic]
-        return [reader.deserialize(data, about.msgtype) for about, _, data in reader.messages(wanted)]
-
-
-def reason_in(bag):
-    return json.loads(messages(bag, "/pace/segment")[-1].data)["reason"]
-
-
 def assert_damped(stage):
     stage.wait(lambda: stage.sample and stage.sample.state == "damping")
     assert not any(stage.sample.kp) and all(stage.sample.kd)
@@ -173,11 +119,10 @@ class Stage:
         self.node = rclpy.create_node("probe", namespace=namespace)
         self.executor = Executor()
         self.executor.add_node(self.node)
-        self.status, self.recorder, self.fit, self.sample = {}, {}, [], None
+        self.status, self.fit, self.sample = {}, [], None
         latched = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         for topic, hear, qos in (
             ("pace/status", self.status.update, 10),
-            ("pace/recorder", self.recorder.update, 10),
             ("pace/fit/status", self.fit.append, latched),
         ):
             self.node.create_subscription(String, topic, lambda text, hear=hear: hear(json.loads(text.data)), qos)

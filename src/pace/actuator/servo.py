@@ -33,7 +33,7 @@ class Limits:
 
     def tiled(self, count: int) -> "Limits":
         """As `(count, joints)`: on short rows, NumPy takes several times as long to broadcast."""
-        return Limits(**{name: np.tile(each, (count, 1)) for name, each in vars(self).items()})
+        return Limits(**{name: np.tile(var, (count, 1)) for name, var in vars(self).items()})
 
 
 def protect(target: Floats, position: Floats, limits: Limits) -> Floats:
@@ -80,7 +80,7 @@ def torque_range(velocity: Floats, limits: Limits) -> tuple[Floats, Floats]:
 def limits_with(limits: Limits, values: Values) -> Limits:
     """With the effort limit and the torque-speed line that the terms give."""
     for term, value in acting(values, "shape_effort"):
-        effort, stall = (term.shape_effort(value, each) for each in (limits.effort, limits.stall_torque))
+        effort, stall = (term.shape_effort(value, limit) for limit in (limits.effort, limits.stall_torque))
         limits = replace(limits, effort=effort, stall_torque=stall)
     for term, value in acting(values, "shape_no_load_speed"):
         limits = replace(limits, no_load_speed=term.shape_no_load_speed(value, limits.no_load_speed))
@@ -190,7 +190,7 @@ class Servo:
             "delayed_position": feedback,
             "delayed_sensed": (feedback - 0.5).clip(0),
         }
-        self._lines = {name: DelayLine(each) for name, each in delays.items() if each.any()}
+        self._lines = {name: DelayLine(delay) for name, delay in delays.items() if delay.any()}
         self._stale = (0.5 - feedback).clip(0)  # ticks by which the velocity that it goes by is too old
 
     def torque(

@@ -38,13 +38,13 @@ def energy(
     from pace.robot import load_robot
 
     model, joules = load_robot(robot) if robot else None, capacity and capacity * WATT_HOUR
-    if sum(each is not None for each in (charge, energy, power)) > 1:
+    if sum(given is not None for given in (charge, energy, power)) > 1:
         raise InputError("--charge, --energy and --power each state the energy; give one")
     if bag:
         # A typed distance is that of the whole run, so odometry that ends early must not shorten it.
         topics: dict[str, Any] = {"battery": battery, "odometry": odometry, "with_odometry": distance is None}
         run = read_run(bag, model, capacity=joules, start=start, end=end, **topics)
-    elif any(each is not None for each in (battery, odometry, start, end)):
+    elif any(given is not None for given in (battery, odometry, start, end)):
         raise InputError("--battery, --odometry, --start and --end are for a bag; give one")
     else:
         run = Run(mass=float(model.model.body_mass.sum()) if model else None, capacity=joules)

@@ -47,7 +47,7 @@ def export(
         show_json(done.summary())
         return
     if done.lost:
-        rows = [(each.what, f"{each.rms * 1e3:.2f}") for each in done.lost]
+        rows = [(loss.what, f"{loss.rms * 1e3:.2f}") for loss in done.lost]
         show_table([f"{to} cannot express", "error, mrad"], [*rows, ("all together", f"{done.rms * 1e3:.2f}")])
         say("Errors are RMS against the fit, on a simulated chirp.\n")
     else:

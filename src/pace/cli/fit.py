@@ -143,10 +143,10 @@ def _in_brief(result: "Fit") -> list[Notice]:
     from pace.report.cleaning import folded
 
     dynamics = result.dynamics
-    cleaning, others = folded(dynamics.warnings, [each.recording for each in result.traces])
+    cleaning, others = folded(dynamics.warnings, [trace.recording for trace in result.traces])
     has_cause = dynamics.verdict and dynamics.verdict.causes
-    others = [each for each in others if not (has_cause and each.parameter in dynamics.terms)]
-    return [*(Notice("cleaning", each.line) for each in cleaning), *others]
+    others = [other for other in others if not (has_cause and other.parameter in dynamics.terms)]
+    return [*(Notice("cleaning", summary.line) for summary in cleaning), *others]
 
 
 def run_fit(out: Path, *arguments: Any, **settings: Any) -> "Fit":

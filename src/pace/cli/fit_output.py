@@ -24,14 +24,14 @@ def show_parameters(result: "Fit", ground_truth: "Dynamics | None") -> None:
         else {}
     )
     headings, units, columns = ["joint"], [""], [list(dynamics.joints)]
-    for name in (each for each in {**values, **true} if not TERMS[each].shared):
+    for name in (term for term in {**values, **true} if not TERMS[term].shared):
         unit = dynamics.parameters[name].unit if name in values else TERMS[name].unit
         for heading, side in ((f"  {name}", values), ("true", true))[: 1 + bool(true)]:
             headings.append(heading)
             units.append("" if side is true else unit if isinstance(unit, str) else "SI")
-            columns.append([plain(each) for each in side.get(name, [TERMS[name].neutral] * len(dynamics.joints))])
+            columns.append([plain(number) for number in side.get(name, [TERMS[name].neutral] * len(dynamics.joints))])
     show_table(headings, [units, *zip(*columns, strict=True)])
-    for name in (each for each in dynamics.terms if TERMS[each].shared and each != "delay"):
+    for name in (term for term in dynamics.terms if TERMS[term].shared and term != "delay"):
         say(f"{name}: {plain(values[name][0])} {TERMS[name].unit}".removesuffix(" 1"))
     for group in dynamics.shared_motors:
         say(f"{' and '.join(group.joints)} share their motors{', by the data alone' if group.guessed else ''}")

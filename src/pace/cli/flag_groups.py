@@ -20,7 +20,7 @@ def with_flags(gather: Callable[..., object]) -> Callable[[Command], Command]:
             command(**{first.name: gathered}, **given)
 
         run.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
-        run.__annotations__ = {each.name: each.annotation for each in (*own, *flags.values())}
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *flags.values())}
         return run
 
     return decorate

@@ -48,7 +48,7 @@ def fit_fleet(tasks: Mapping[Path, "FitTask"], workers: int | None, ray: str | N
             [
                 name,
                 fit["verdict"]["status"],
-                ", ".join(each["code"] for each in fit["verdict"]["causes"]),
+                ", ".join(cause["code"] for cause in fit["verdict"]["causes"]),
                 f"{(fit['rms']['holdout'] or fit['rms']['train']) * 1e3:.2f}",
             ]
             for name, fit in found.items()

@@ -63,7 +63,7 @@ def import_policy(
         network, loaded, out, config=config, joints=motors, rate=rate, dynamics=fit, force=force, on_read=show
     )
     walked = imported.walked
-    show_notices(each for each in imported.warnings if each not in shown)
+    show_notices(notice for notice in imported.warnings if notice not in shown)
     if json:
         show_json(imported.summary())
         return

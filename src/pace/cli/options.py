@@ -70,13 +70,15 @@ def spelled_out(joints: Sequence[str] | None, robot: "Robot | None") -> Sequence
 def stated(**flags: object) -> list[str]:
     """Those that have a value, as words of a command line."""
     lists = {name: value if isinstance(value, list | tuple) else [value] for name, value in flags.items()}
-    return [f"--{name.replace('_', '-')}={each}" for name, own in lists.items() for each in own if each is not None]
+    return [f"--{name.replace('_', '-')}={item}" for name, own in lists.items() for item in own if item is not None]
 
 
 def repeated(context: Context, but: Collection[str]) -> list[str]:
     """The flags that this command was given, as words of another command line."""
     words = []
-    for option in (each for each in context.command.params if each.name not in but and each.opts[0].startswith("--")):
+    for option in (
+        param for param in context.command.params if param.name not in but and param.opts[0].startswith("--")
+    ):
         value = context.params[str(option.name)]
         if value != option.default:
             words += option.opts[:1] if value is True else stated(**{option.opts[0][2:]: value})

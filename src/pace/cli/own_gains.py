@@ -27,7 +27,7 @@ class OwnGains:
             for path in named:
                 if path in self._by_path:
                     raise InputError(f"--gains names {path} twice; give each recording one set of gains")
-                self._by_path[path] = tuple(flag.numbers("--gains", each) for each in gains.split(":"))
+                self._by_path[path] = tuple(flag.numbers("--gains", part) for part in gains.split(":"))
 
     def stated_for(self, recording: "Recording") -> "Recording":
         from pace.record.columns import SKIP

@@ -71,9 +71,9 @@ def inspect(
                 joint,
                 *(
                     ""
-                    if each is None
-                    else " to ".join(dict.fromkeys(f"{x:.4g}" for x in np.quantile(each[:, at], [0, 1])))
-                    for each in columns
+                    if column is None
+                    else " to ".join(dict.fromkeys(f"{x:.4g}" for x in np.quantile(column[:, at], [0, 1])))
+                    for column in columns
                 ),
             ]
             for at, joint in enumerate(usable.joints)

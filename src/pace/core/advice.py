@@ -18,8 +18,8 @@ ARGUMENTS = frozenset(
     dry_run duration dynamics effort_limit end energy episodes fix force frequency gain_units gravity_compensation
     ground hardware history holdout imu inject iterations joints kd kd_scale kp kp_scale ladder launch level levels
     linear_velocity loaded mass minutes msg_path noise observations off_power only_in_recording order out payload policy
-    population position power preset randomise rate ray rest_power reverse rewards robot seconds seed servo_rate sim skip
-    stage start start_from step step_height substeps success swap target terms time time_unit timeout to torque trials
+    population position power preset randomise rate ray rest_power reverse rewards robot seconds seed servo_rate sim
+    skip stage start start_from step step_height substeps success swap target terms time time_unit timeout to torque trials
     velocity_target workers xacro_arg zero firmware
     """.split()  # noqa: SIM905
 )

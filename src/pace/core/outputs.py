@@ -54,7 +54,7 @@ class Output:
         refuse_inputs(path, self.inputs)
         if _is_empty(path) or (path.is_file() and self.is_replaceable(path)):
             return False
-        if any(each and each.is_dir() and each.samefile(path.absolute().parent) for each in self.inputs):
+        if any(source and source.is_dir() and source.samefile(path.absolute().parent) for source in self.inputs):
             raise InputError(f"{path.parent} is an input of this command, with {path.name}; choose another name")
         if not (path.is_file() or (path / "metadata.yaml").is_file()):
             raise InputError(
@@ -130,7 +130,7 @@ def locked(path: Path) -> Iterator[None]:
 def working_in(folder: Path) -> Iterator[None]:
     """Makes the folder of a long job, and keeps other jobs out of it. A job that writes nothing leaves no folder."""
     require_writable_folder(folder)
-    made = [each for each in (folder, *folder.parents) if not each.exists()]
+    made = [place for place in (folder, *folder.parents) if not place.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
         try:
@@ -139,5 +139,5 @@ def working_in(folder: Path) -> Iterator[None]:
             yield
         finally:
             with suppress(OSError):  # it is not empty
-                for each in made:
-                    each.rmdir()
+                for place in made:
+                    place.rmdir()

@@ -59,7 +59,8 @@ class Registry(dict[str, Item]):
         if name not in installed.names:
             known = dict.fromkeys([*self._own, *self, *installed.names])
             raise MissingExtensionError(
-                f"unknown {self._kind} '{name}'; if it is another package's, install that. Or else, {suggestion(name, known)}"
+                f"unknown {self._kind} '{name}'; if it is another package's, install that. Or else, "
+                + suggestion(name, known)
             )
         source = installed[name].value
         try:

@@ -32,7 +32,7 @@ def possible_headers(
         ends = range(first, min(first + MAX_HEADER_LINES, len(lines)))  # a quoted heading may hold line breaks
         last = next((end for end in ends if "".join(lines[first : end + 1]).count('"') % 2 == 0), first)
         row = "\n".join(lines[first : last + 1]).removeprefix("#")
-        for delimiter in sorted(delimiters, key=lambda each: (each == " ", -row.count(each))):
+        for delimiter in sorted(delimiters, key=lambda delimiter: (delimiter == " ", -row.count(delimiter))):
             if least - 1 <= row.count(delimiter) < MAX_COLUMNS:
                 with suppress(InputError):
                     yield from ((last, delimiter, cells) for _, cells in rows([row], delimiter, 0))
@@ -41,7 +41,7 @@ def possible_headers(
 def rows(lines: Sequence[str], delimiter: str, first: int) -> Iterator[Row]:
     """The rows from index `first` on, less the empty ones and comments. A quoted cell may go on in further lines."""
     numbered = enumerate(islice(lines, first, None), start=first + 1)
-    for number, line in (each for each in numbered if not _COMMENT.match(each[1])):
+    for number, line in (line for line in numbered if not _COMMENT.match(line[1])):
         cells = line.split(None if delimiter == " " else delimiter)
         if '"' in line:
             further = (f"\n{text}" for _, text in islice(numbered, MAX_CELL_LINES))
@@ -74,12 +74,12 @@ def numbers(cells: Sequence[str], mark: str, heading: str, lines: Sequence[int])
     if "[" in next(filter(str.strip, cells), ""):
         items = [listed(cell) for cell in cells]
         width = min(len(next(filter(None, items), ())), MAX_COLUMNS)
-        for line in (line for line, each in zip(lines, items, strict=True) if len(each) not in (0, width)):
+        for line in (line for line, item in zip(lines, items, strict=True) if len(item) not in (0, width)):
             raise InputError(
                 f"line {line} has a list of another length under '{heading.strip()}'; correct or delete that line"
             )
         return np.column_stack(
-            [numbers([each[at] if each else "" for each in items], ".", heading, lines) for at in range(width or 1)]
+            [numbers([item[at] if item else "" for item in items], ".", heading, lines) for at in range(width or 1)]
         )
     try:
         if mark == "." or not any("." in cell for cell in cells):

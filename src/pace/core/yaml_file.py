@@ -41,7 +41,7 @@ def _python_object(loader: _Loader, kind: str, node: yaml.Node) -> object:
         return loader.construct_sequence(node, deep=True)
     if isinstance(node, yaml.SequenceNode) and kind == "object/apply:builtins.slice":
         ends = loader.construct_sequence(node, deep=True)
-        if len(ends) == 3 and all(isinstance(each, int | None) for each in ends):
+        if len(ends) == 3 and all(isinstance(end, int | None) for end in ends):
             return YamlSlice(*ends)
     return f"!!python/{kind}"
 

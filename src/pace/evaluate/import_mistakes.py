@@ -53,7 +53,10 @@ def find_mistake(
     policy: Policy, description: Description, robot: Robot, dynamics: Dynamics | None, walked: SimToSim
 ) -> Mended | None:
     """The correction under which the policy follows its commands best, if that is much better than it `walked`."""
-    tried = [(_described(policy, each.description, robot), each.mistake) for each in corrections(description, robot)]
+    tried = [
+        (_described(policy, correction.description, robot), correction.mistake)
+        for correction in corrections(description, robot)
+    ]
     if not has_normaliser(policy.content):
         mistake = "the network seems to lack its observation normaliser; export it again, with the normaliser inside"
         tried.append(((_normalised(policy), description.applied_to(robot)), mistake))
@@ -62,8 +65,12 @@ def find_mistake(
         for changed, mistake in tried
         if changed
     ]
-    better = [each for each in mended if each.walked.keeps_speed and each.walked.error < MAX_ERROR_LEFT * walked.error]
-    return min(better, key=lambda each: each.walked.error, default=None)
+    better = [
+        candidate
+        for candidate in mended
+        if candidate.walked.keeps_speed and candidate.walked.error < MAX_ERROR_LEFT * walked.error
+    ]
+    return min(better, key=lambda candidate: candidate.walked.error, default=None)
 
 
 def _described(policy: Policy, description: Description, robot: Robot) -> tuple[Policy, Robot] | None:
@@ -106,7 +113,7 @@ def _renamed(description: Description, order: Sequence[str]) -> Description:
     names = dict(zip(description.joints, order, strict=True))
 
     def renamed(section: Any) -> Any:
-        return section.model_copy(update={"joints": section.joints and [names[each] for each in section.joints]})
+        return section.model_copy(update={"joints": section.joints and [names[joint] for joint in section.joints]})
 
     parts = {"observation": list(map(renamed, description.observation)), "action": renamed(description.action)}
     return description.model_copy(update=parts | {"joints": list(order)})
@@ -125,7 +132,7 @@ def _rearranged(description: Description, order: Sequence[str]) -> Description:
 def _scales(description: Description) -> Iterator[Correction]:
     def with_scales(scales: dict[str, Numbers]) -> Description:
         terms = [
-            each.model_copy(update={"scale": scales.get(each.term, each.scale)}) for each in description.observation
+            term.model_copy(update={"scale": scales.get(term.term, term.scale)}) for term in description.observation
         ]
         return description.model_copy(update={"observation": terms})
 
@@ -144,9 +151,9 @@ def _scales(description: Description) -> Iterator[Correction]:
         ("legged_gym's", {term: usual[0] for term, usual in USUAL_SCALES.items()}),
         ("all 1", dict.fromkeys(USUAL_SCALES, 1)),
     ):
-        terms = [each for each in description.observation if each.term in scales]
-        if sum(not np.allclose(each.scale, scales[each.term], rtol=0.3) for each in terms) > 1:
-            right = ", ".join(f"{each.term} {spelled(scales[each.term])}" for each in terms)
+        terms = [term for term in description.observation if term.term in scales]
+        if sum(not np.allclose(term.scale, scales[term.term], rtol=0.3) for term in terms) > 1:
+            right = ", ".join(f"{term.term} {spelled(scales[term.term])}" for term in terms)
             mistake = f"the observation's scales seem to be {name}: {right}; correct them"
             yield Correction(mistake, with_scales(dict(scales)))
     for factor in FACTORS:
@@ -156,11 +163,11 @@ def _scales(description: Description) -> Iterator[Correction]:
 
 
 def _histories(description: Description) -> Iterator[Correction]:
-    steps = [description.steps(each) for each in description.observation]
+    steps = [description.steps(term) for term in description.observation]
     if max(map(len, steps)) == 1:
         return
     terms = [
-        each.model_copy(update={"steps": own[::-1]}) for each, own in zip(description.observation, steps, strict=True)
+        term.model_copy(update={"steps": own[::-1]}) for term, own in zip(description.observation, steps, strict=True)
     ]
     mistake = "the history seems to run the other way in time; reverse its steps"
     yield Correction(mistake, description.model_copy(update={"observation": terms}))
@@ -190,5 +197,5 @@ def _normalised(policy: Policy) -> Policy:
         )
         means.append(scale * ([0, 0, -1] if term.term == "gravity" else 0))
         deviations.append(np.where(scale == 0, 1, np.abs(scale)) * usual)
-    mean, deviation = (np.tile(np.concatenate(each), spec.depth)[spec.order] for each in (means, deviations))
+    mean, deviation = (np.tile(np.concatenate(parts), spec.depth)[spec.order] for parts in (means, deviations))
     return replace(policy, network=_NormalisedNetwork(policy.network, mean, deviation))

@@ -91,7 +91,7 @@ def import_policy(
 
 
 def _mend(mended: Mended) -> str:
-    asked, reached = (spelled(each[1]) for each in (mended.walked.commands, mended.walked.reached))
+    asked, reached = (spelled(velocities[1]) for velocities in (mended.walked.commands, mended.walked.reached))
     return f"{sentence(mended.mistake)} It then walks, and reaches {reached} for a command of {asked}"
 
 

@@ -109,7 +109,10 @@ def play(
         base[:, 3], base[:, 6] = np.cos(turn := np.pi * np.arange(episodes) / episodes), np.sin(turn)
     log = walk(policy, batch, base, [commands] * round(seconds / batch.period), random)
     played = _score(batch, commands, log, policy, dynamics)
-    differences = [replace(each, message=f"{each.message}; the robot file's is simulated") for each in differences]
+    differences = [
+        replace(difference, message=f"{difference.message}; the robot file's is simulated")
+        for difference in differences
+    ]
     return replace(played, warnings=[*differences, *played.warnings])
 
 
@@ -160,7 +163,7 @@ def _score(
     def mean(values: Floats, among: Mask = scored) -> Floats:
         return values[among].mean(axis=0) if among.any() else np.full(values.shape[among.ndim :], np.nan)
 
-    reached = np.array([mean(*each) for each in zip(log["velocity"], scored, strict=True)])
+    reached = np.array([mean(*episode) for episode in zip(log["velocity"], scored, strict=True)])
     scores = {
         "verdict": judge(commands, reached, fell_at, float(np.nan_to_num(mean(log["lying"])))),
         "fell": bool(fell.any()),

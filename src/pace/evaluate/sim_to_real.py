@@ -65,7 +65,7 @@ class SimToReal:
             window = self.measured.position[first : first + size]
             starts = range(max(first - most, 0), min(first + most, count - len(window)) + 1)
             tried = ((self.simulated.position[at : at + len(window)] - window) ** 2 for at in starts)
-            squares.append(min(tried, key=lambda each: each.sum()))
+            squares.append(min(tried, key=lambda mask: mask.sum()))
         return np.asarray(np.sqrt(np.concatenate(squares).mean(axis=0)))
 
     def summary(self) -> dict[str, Any]:
@@ -112,12 +112,16 @@ def compare_with_simulation(
         rows.append(steps[np.searchsorted(time, np.arange(time[0], time[-1], period) + period / 2) - 1])
         commands = np.nan_to_num(deployed.command[rows[-1], None])
         logs.append(walk(policy, batch, standing(batch), commands, np.random.default_rng(0)))
-    log, at = {name: np.concatenate([each[name][0] for each in logs]) for name in logs[0]}, np.concatenate(rows)
+    log, at = {name: np.concatenate([log[name][0] for log in logs]) for name in logs[0]}, np.concatenate(rows)
     # What the simulation logs after a step, the robot reads at the next one.
     after = np.minimum(at + 1, len(deployed.time) - 1)
     measured = WalkLog(deployed.base_velocity[after], deployed.position[after], deployed.effort[after])
     # The latency is the one that was measured.
-    warnings = [*deployed.notices, *(each for each in differences if each.code != "latency"), *caveats(dynamics)]
+    warnings = [
+        *deployed.notices,
+        *(difference for difference in differences if difference.code != "latency"),
+        *caveats(dynamics),
+    ]
     if not np.isfinite(measured.velocity[:, :2]).any():
         warnings.append(Notice("no_odometry", "there was no odometry, so the base's speed is not compared"))
     if log["fallen"].any():

@@ -26,23 +26,25 @@ MAX_PLAYED = 2  # of the stable rates, and of the stable gains; each takes as lo
 def for_signal(rehearsal: Rehearsal, unsafe: Variant, scale: float, segments: Sequence[Segment]) -> list[str]:
     """A smaller signal and a slower one. The variant that was `unsafe` sifts the candidates."""
     robot = rehearsal.robot
-    waves = [each for each in segments if each.signal in ("chirp", "sine")]
+    waves = [segment for segment in segments if segment.signal in ("chirp", "sine")]
     usual = {"chirp": robot.excitation.end_frequency, "sine": SINE_FREQUENCY}
-    top = max((each.frequency or usual[each.signal] for each in waves), default=0.0)
+    top = max((wave.frequency or usual[wave.signal] for wave in waves), default=0.0)
     scales, frequencies = ([float(f"{value * share:.2g}") for share in SHARES] for value in (scale, top))
-    plans = [(scaled(robot, each), segments) for each in scales]
-    plans += [(scaled(robot, scale), [replace(each, frequency=f) for each in segments]) for f in frequencies if f]
+    plans = [(scaled(robot, scale), segments) for scale in scales]
+    plans += [(scaled(robot, scale), [replace(segment, frequency=f) for segment in segments]) for f in frequencies if f]
     sifted = rehearsal.play(plans, only=unsafe)
 
     def passes(at: int) -> bool:
         return not (rehearsal.first_unsafe(sifted[at]) or rehearsal.first_unsafe(rehearsal.play([plans[at]])[0]))
 
     advice = []
-    if smaller := next((each for at, each in enumerate(scales) if passes(at)), None):
+    if smaller := next((scale for at, scale in enumerate(scales) if passes(at)), None):
         largest = smaller * np.abs(robot.column("amplitude", rehearsal.joints)).max()
         up_to = f", up to {top:g} Hz" if top else ""
         advice.append(f"A scale of {smaller:g} would pass: an amplitude of at most {largest:.2g} rad{up_to}.")
-    if slower := next((each for at, each in enumerate(frequencies, len(scales)) if each and passes(at)), None):
+    if slower := next(
+        (frequency for at, frequency in enumerate(frequencies, len(scales)) if frequency and passes(at)), None
+    ):
         advice.append(f"The present amplitude would pass with a top frequency of {slower:g} Hz.")
     return advice or ["No smaller or slower signal passes; change the posture or the gains in the robot file."]
 
@@ -85,13 +87,13 @@ def for_loop(rehearsal: Rehearsal, stability: Stability, scale: float, segments:
 def _faster_loops(robot: Robot) -> Iterator[tuple[str, Robot]]:
     present = law_rate(robot) or np.inf
     loop = "the control loop (excitation.rate)" if law_runs_on_computer(robot) else "the drives' loop (servo_rate)"
-    for rate in (each for each in RATES if each > present):
+    for rate in (rate for rate in RATES if rate > present):
         yield f"{loop} at {rate:g} Hz", with_law_rate(robot, rate)
 
 
 def _other_gains(robot: Robot, stability: Stability) -> Iterator[tuple[str, Robot]]:
     """The least change first: on the joints that oscillate, then on all."""
-    oscillating = {name for each in stability.instabilities(robot) for name in each.joints}
+    oscillating = {name for instability in stability.instabilities(robot) for name in instability.joints}
     some = tuple(name for name in robot.driven if name in oscillating)
     factors = sorted(product(KP_FACTORS, KD_FACTORS), key=lambda pair: np.abs(np.log(pair)).sum())[1:]
     for (kp, kd), joints in product(factors, dict.fromkeys([some, robot.driven])):
@@ -102,9 +104,9 @@ def _other_gains(robot: Robot, stability: Stability) -> Iterator[tuple[str, Robo
 
 def _with_gains(robot: Robot, joints: Sequence[str], kp_factor: float, kd_factor: float) -> Robot:
     changed = (
-        replace(each, effective_kp=kp_factor * each.effective_kp, effective_kd=kd_factor * each.effective_kd)
-        if each.name in joints
-        else each
-        for each in robot.joints
+        replace(joint, effective_kp=kp_factor * joint.effective_kp, effective_kd=kd_factor * joint.effective_kd)
+        if joint.name in joints
+        else joint
+        for joint in robot.joints
     )
     return replace(robot, joints=tuple(changed))

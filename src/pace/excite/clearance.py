@@ -31,20 +31,20 @@ def with_safe_guesses(robot: Robot) -> Robot:
     tried, parted = robot, False
     for _ in range(MAX_REHEARSALS + 2):
         (motions,) = rehearsal.play([(tried, run)])
-        problems = [each for motion in motions for each in rehearsal.problems(motion)]
+        problems = [problem for motion in motions for problem in rehearsal.problems(motion)]
         if not problems:
             return tried
-        if any(each.code == "unstable" for each in problems):
+        if any(problem.code == "unstable" for problem in problems):
             break
-        at_fault = {each.joint for each in problems}
-        if any(each.code == "collision" for each in problems):
+        at_fault = {problem.joint for problem in problems}
+        if any(problem.code == "collision" for problem in problems):
             if not parted and (apart := kept_apart(rehearsal, run, 1, free)):
                 robot = tried = apart
                 parted = True
                 continue
-            parted, postures = True, np.vstack([each.position[:: each.collision_stride] for each in motions])
-            at_fault |= set().union(*(rehearsal.collisions.overlap(each)[1] for each in postures))
-        tried = _calmer(tried, at_fault, {each.joint for each in problems if each.code == "position"}, free)
+            parted, postures = True, np.vstack([motion.position[:: motion.collision_stride] for motion in motions])
+            at_fault |= set().union(*(rehearsal.collisions.overlap(posture)[1] for posture in postures))
+        tried = _calmer(tried, at_fault, {problem.joint for problem in problems if problem.code == "position"}, free)
     return robot
 
 
@@ -53,7 +53,7 @@ def _calmer(
 ) -> Robot:
     """These joints and their twins swing far less, and the rest of their limbs, which shake them, a little."""
     limbs = ([robot.model.joint(joint).name for joint in limb] for limb in tree.limbs(robot.model))
-    near = {name for limb in limbs if any(each in at_fault for each in limb) for name in limb}
+    near = {name for limb in limbs if any(member in at_fault for member in limb) for name in limb}
 
     middles, changed = dict(zip(robot.driven, centre(robot, robot.driven), strict=True)), []
     for joint in robot.joints:
@@ -90,7 +90,7 @@ def kept_apart(rehearsal: Rehearsal, segments: Sequence[Segment], scale: float, 
     robot = rehearsal.robot
     for _ in range(MAX_REHEARSALS):
         (motions,) = rehearsal.play([(scaled(robot, scale), segments)])
-        if not all(np.isfinite(each.position).all() for each in motions):
+        if not all(np.isfinite(motion.position).all() for motion in motions):
             return None
         if not any(map(rehearsal.collision, motions)):
             return robot
@@ -115,7 +115,7 @@ class _Parting:
         self._mirrors = mirror_pairs(robot.model)
         self._middle = centre(scaled(robot, scale), self._joints)
         self._swings = MARGIN * (
-            np.vstack([each.position[:: round(PERIOD / each.tick)] for each in motions]) - self._middle
+            np.vstack([motion.position[:: round(PERIOD / motion.tick)] for motion in motions]) - self._middle
         )
 
     def solve(self) -> Robot:
@@ -123,7 +123,7 @@ class _Parting:
         for _ in range(MAX_CHANGES):
             depth, at_fault = self._overlap(middle + share * worst)
             if not depth:
-                depths = np.array([self._collisions.overlap(each)[0] for each in middle + share * self._swings])
+                depths = np.array([self._collisions.overlap(posture)[0] for posture in middle + share * self._swings])
                 hits = np.argsort(-depths)[: np.count_nonzero(depths)]
                 worst = self._swings[hits[:: len(hits) // WORST + 1]]
                 depth, at_fault = self._overlap(middle + share * worst)
@@ -131,13 +131,13 @@ class _Parting:
                 (self._overlap(moved + shrunk * worst)[0] / depth, cost, moved, shrunk)
                 for cost, moved, shrunk in self._changes(middle, share, at_fault)
             ]
-            if not (helping := [each for each in tried if each[0] < 0.95]):
+            if not (helping := [attempt for attempt in tried if attempt[0] < 0.95]):
                 break
-            _, _, middle, share = max(helping, key=lambda each: (1 - each[0]) / (0.1 + each[1]))
+            _, _, middle, share = max(helping, key=lambda attempt: (1 - attempt[0]) / (0.1 + attempt[1]))
         return self._changed(middle, share)
 
     def _overlap(self, positions: Floats) -> tuple[float, set[str]]:
-        found = [self._collisions.overlap(each) for each in positions]
+        found = [self._collisions.overlap(position) for position in positions]
         return sum(depth for depth, _ in found), set().union(*(joints for _, joints in found))
 
     def _changes(self, middle: Floats, share: Floats, at_fault: set[str]) -> Iterator[tuple[float, Floats, Floats]]:
@@ -149,8 +149,8 @@ class _Parting:
             robot.column("posture", joints),
         )
         room = limits.band + np.abs(self._swings).max(axis=0) * share
-        for name in (each for each in joints if each in at_fault and each in self._free):
-            own, twin = (np.array(joints) == each for each in (name, robot.joint(name).mirror))
+        for name in (joint for joint in joints if joint in at_fault and joint in self._free):
+            own, twin = (np.array(joints) == twin for twin in (name, robot.joint(name).mirror))
             twin &= np.isin(joints, list(self._free))
             yield SHRINKING_COST, middle, np.where(own | twin, SHRINKING * share, share)
             mirrored = self._mirrors.get(robot.model.joint(name).id, (0, 1.0))[1]
@@ -162,7 +162,7 @@ class _Parting:
                         yield SHIFT_COST * shift, moved, share
 
     def _changed(self, middle: Floats, share: Floats) -> Robot:
-        changed = {each.name: each for each in self._robot.joints}
+        changed = {joint.name: joint for joint in self._robot.joints}
         for name, before, after, part in zip(self._joints, self._middle, middle, share, strict=True):
             if after != before:
                 changed[name] = replace(changed[name], centre=round(float(after), 3))

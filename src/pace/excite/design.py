@@ -50,15 +50,15 @@ def designed(
 ) -> list[Segment]:
     """With the tones filled in where a segment asks for a design. It is safe on each variant of these `dynamics`."""
     check_segments(robot, segments, 0)
-    undesigned = [each for each in segments if each.signal == "designed" and not each.tones]
+    undesigned = [segment for segment in segments if segment.signal == "designed" and not segment.tones]
     if not undesigned:
         return list(segments)
     rehearsal = Rehearsal(robot, joints, dynamics, parked or {}, 0)
     stability = Stability(robot, joints, undesigned, dynamics, parked or {})
     if unstable := stability.instabilities(robot):
-        fixes = advice.for_loop(rehearsal, stability, 1, [replace(each, signal="chirp") for each in undesigned])
+        fixes = advice.for_loop(rehearsal, stability, 1, [replace(segment, signal="chirp") for segment in undesigned])
         raise UnsafeError(f"refused: {unstable[0].notice().message}. {' '.join(fixes)}")
-    return [_Designer(robot, rehearsal, each).design() if each in undesigned else each for each in segments]
+    return [_Designer(robot, rehearsal, segment).design() if segment in undesigned else segment for segment in segments]
 
 
 class _Designer:
@@ -150,7 +150,7 @@ class _Designer:
             if turn < 4:
                 shares = shares * room**0.8
                 continue
-            touching = [any(map(self._collides, each)) for each in motions]
+            touching = [any(map(self._collides, motion)) for motion in motions]
             factor = np.minimum(room.min(axis=1), np.where(touching, 0.7, 1))
             shares = shares * factor[:, None]
             if factor.min() > 0.97:

@@ -29,9 +29,9 @@ def plausible_dynamics(robot: Robot, joints: Sequence[str], seed: int) -> Dynami
         "friction": np.minimum(FRICTION_BY_EFFORT * size * robot.column("unit_scale", joints), MAX_FRICTION * swing),
     }
     values = {
-        name: np.maximum(each, getattr(robot.model, str(TERMS[name].model_field))[dofs])
+        name: np.maximum(typical_value, getattr(robot.model, str(TERMS[name].model_field))[dofs])
         * random.uniform(1 - SPREAD, 1 + SPREAD, len(joints))
-        for name, each in typical.items()
+        for name, typical_value in typical.items()
     }
     simulation = Simulation.choose(1 / robot.excitation.rate, robot.servo_rate)
     empty = Dynamics(joints=list(joints), terms=[], parameters={}, simulation=simulation)

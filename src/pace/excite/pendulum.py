@@ -49,8 +49,8 @@ def steady_swing(robot: Robot, joints: Sequence[str], frequency: Floats) -> Floa
         return np.asarray((data.qfrc_bias - data.qfrc_passive)[dofs])
 
     still = restoring(0 * unit[0], 0 * unit[0])
-    stiffness = np.column_stack([restoring(NUDGE * each, 0 * each) - still for each in unit]) / NUDGE
-    damping = np.column_stack([restoring(0 * each, NUDGE * each) - still for each in unit]) / NUDGE
+    stiffness = np.column_stack([restoring(NUDGE * direction, 0 * direction) - still for direction in unit]) / NUDGE
+    damping = np.column_stack([restoring(0 * direction, NUDGE * direction) - still for direction in unit]) / NUDGE
     kp, kd, amplitude = (
         np.append(np.zeros(6), robot.column(key, joints)) for key in ("effective_kp", "effective_kd", "amplitude")
     )

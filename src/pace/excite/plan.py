@@ -97,7 +97,9 @@ def player(robot: Robot, joints: Sequence[str], segment: Segment, seed: int) -> 
         if segment.signal == "steps":
             return STEP_SIZE * signals.steps(time, duration, len(joints), seed)[:, channel]
         if segment.signal == "designed":
-            seconds, frequencies, shares = (np.array(each) for each in zip(*map(astuple, segment.tones), strict=True))
+            seconds, frequencies, shares = (
+                np.array(column) for column in zip(*map(astuple, segment.tones), strict=True)
+            )
             return np.asarray(signals.tones(time, seconds, frequencies) @ shares)
         if segment.signal == "sine":
             frequency = segment.frequency or SINE_FREQUENCY

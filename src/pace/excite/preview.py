@@ -61,7 +61,7 @@ def preview(
     stability = Stability(planned, joints, segments, dynamics, parked)
     if (unstable := stability.instabilities(robot)) and unstable[0].gain_scale > 1:
         # The steps need only other gains than the signal's, and lower ones serve as well.
-        segments = [segments[0], *(replace(each, gain_scale=1 / each.gain_scale) for each in segments[1:])]
+        segments = [segments[0], *(replace(segment, gain_scale=1 / segment.gain_scale) for segment in segments[1:])]
         stability = Stability(planned, joints, segments, dynamics, parked)
         unstable = stability.instabilities(robot)
     (motions,) = rehearsal.play([(planned, segments)])
@@ -69,19 +69,19 @@ def preview(
     trials = rehearsal.play([(swept, [replace(short, share=share)]) for share in TRIAL_SHARES])
 
     if unstable:
-        shown = next((each for each in motions if each.variant.label == unstable[0].variant.label), motions[0])
+        shown = next((motion for motion in motions if motion.variant.label == unstable[0].variant.label), motions[0])
         problems = [unstable[0].notice(), *rehearsal.problems(shown)]
         fixes = advice.for_loop(rehearsal, stability, scale, segments)
     elif unsafe := rehearsal.first_unsafe([*motions, *trials[-1]]):
         shown, problems = unsafe
-        collides, guessed = any(each.code == "collision" for each in problems), guessed_swings(robot)
+        collides, guessed = any(problem.code == "collision" for problem in problems), guessed_swings(robot)
         if collides and guessed and scale <= 1 and (parted := kept_apart(rehearsal, segments, scale, guessed)):
-            settled = replace(parted, joints=tuple(replace(each, swing_is_guessed=False) for each in parted.joints))
+            settled = replace(parted, joints=tuple(replace(joint, swing_is_guessed=False) for joint in parted.joints))
             seen, moved = preview(settled, joints, segments, scale, dynamics, parked, seed), changes(robot, parted)
             notice = Notice("kept_apart", f"the guessed swing would make links collide, so it has {moved}")
             return replace(seen, notices=[*seen.notices, notice])
         fixes = advice.for_signal(rehearsal, shown.variant, scale, segments)
-        if all(each.code == "collision" for each in problems):
+        if all(problem.code == "collision" for problem in problems):
             fixes = [*advice.for_collision(rehearsal, scale, segments), *fixes]
     else:
         shown, problems, fixes = motions[0], [], []
@@ -100,7 +100,9 @@ def preview(
 
 def _predict(run: Sequence[Motion], trials: Mapping[float, Sequence[Motion]]) -> Prediction:
     least = {
-        share: np.min([np.ptp(path, axis=0) / 2 for each in motions for path in (each.target, each.position)], axis=0)
+        share: np.min(
+            [np.ptp(path, axis=0) / 2 for motion in motions for path in (motion.target, motion.position)], axis=0
+        )
         for share, motions in trials.items()
     }
     return Prediction({share: _most(motions) for share, motions in trials.items()}, least, _most(run))
@@ -108,13 +110,13 @@ def _predict(run: Sequence[Motion], trials: Mapping[float, Sequence[Motion]]) ->
 
 def _most(motions: Sequence[Motion]) -> Extent:
     extents = []
-    for tick in {each.tick for each in motions}:
-        same_tick = [each for each in motions if each.tick == tick]
+    for tick in {motion.tick for motion in motions}:
+        same_tick = [motion for motion in motions if motion.tick == tick]
         position, velocity = (
-            np.stack([getattr(each, key) for each in same_tick], 1) for key in ("position", "velocity")
+            np.stack([getattr(motion, key) for motion in same_tick], 1) for key in ("position", "velocity")
         )
         meter = Meter(0, position[0])
         for row in range(len(position)):
             meter.add(row * tick, position[row], velocity[row])
         extents.append(meter.extent)
-    return Extent(*(np.vstack([getattr(each, key) for each in extents]).max(axis=0) for key in ("swing", "speed")))
+    return Extent(*(np.vstack([getattr(extent, key) for extent in extents]).max(axis=0) for key in ("swing", "speed")))

@@ -73,8 +73,10 @@ class Rehearsal:
     def loops(self) -> list[list[Variant]]:
         """The variants, in groups that share a control loop and so can share a batch."""
         groups: dict[object, list[Variant]] = {}
-        for each in self.variants:
-            groups.setdefault((each.simulation, each.delay_position, frozenset(each.values)), []).append(each)
+        for variant in self.variants:
+            groups.setdefault((variant.simulation, variant.delay_position, frozenset(variant.values)), []).append(
+                variant
+            )
         return list(groups.values())
 
     def play(self, plans: Sequence[tuple[Robot, Sequence[Segment]]], only: Variant | None = None) -> list[list[Motion]]:
@@ -96,7 +98,7 @@ class Rehearsal:
         tick = mounted.simulation.tick
         shape = len(sequences), len(group), len(sequences[0].target), BASE_STATE
         base = np.zeros(shape) if mounted.base_dofs else None
-        readings = play(mounted, sequences, [each.values for each in group], group[0].delay_position, base=base)
+        readings = play(mounted, sequences, [variant.values for variant in group], group[0].delay_position, base=base)
         imus = None if base is None else imu_readings(mounted, base)
 
         def motion(sequence: int, number: int) -> Motion:
@@ -111,7 +113,7 @@ class Rehearsal:
         return [[motion(sequence, number) for number in range(len(group))] for sequence in range(len(sequences))]
 
     def first_unsafe(self, motions: Sequence[Motion]) -> tuple[Motion, list[Notice]] | None:
-        return next(((each, found) for each in motions if (found := self.problems(each))), None)
+        return next(((motion, found) for motion in motions if (found := self.problems(motion))), None)
 
     def problems(self, motion: Motion) -> list[Notice]:
         if not np.isfinite(motion.position).all():

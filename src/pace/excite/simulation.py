@@ -91,7 +91,7 @@ def simulate(
     if robot.mount != "clamped":
         jitter = np.repeat(IMU_NOISE, 3) * np.random.default_rng([seed, 2]).standard_normal((len(time), 6))
         to_base = tree.rotation(tree.quaternion(robot.ros.imu_rpy or (0, 0, 0)))
-        gyro, accel = (each @ to_base for each in np.hsplit(imu_readings(mounted, base[logged]) + jitter, 2))
+        gyro, accel = (vectors @ to_base for vectors in np.hsplit(imu_readings(mounted, base[logged]) + jitter, 2))
     recording = make_recording(
         time,
         protect(commands.target, position, mounted.limits)[logged],

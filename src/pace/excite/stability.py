@@ -56,7 +56,7 @@ class Stability:
         dynamics: Dynamics | None,
         parked: Mapping[str, float],
     ) -> None:
-        self._dynamics, self._gain_scales = dynamics, sorted({1.0, *(each.gain_scale for each in segments)})
+        self._dynamics, self._gain_scales = dynamics, sorted({1.0, *(segment.gain_scale for segment in segments)})
         self._mounted = mounted = build(
             robot, Clamped(parked), robot.driven, Simulation.choose(1 / robot.excitation.rate, None)
         )
@@ -68,7 +68,9 @@ class Stability:
 
     def instabilities(self, robot: Robot) -> list[Instability]:
         """At the least gains that show any, the fastest first. `robot` may differ from the first in rate and gains."""
-        sampled = [each for each in variants(robot, self._mounted, self._dynamics) if each.simulation.servo_rate]
+        sampled = [
+            variant for variant in variants(robot, self._mounted, self._dynamics) if variant.simulation.servo_rate
+        ]
         for scale in self._gain_scales:
             found = [
                 instability
@@ -77,7 +79,7 @@ class Stability:
                 if (instability := self._of_limb(robot, variant, limb, scale))
             ]
             if found:
-                return sorted(found, key=lambda each: -each.growth)
+                return sorted(found, key=lambda instability: -instability.growth)
         return []
 
     def _of_limb(self, robot: Robot, variant: Variant, limb: Ints, gain_scale: float) -> Instability | None:
@@ -89,8 +91,8 @@ class Stability:
         delay = np.zeros(count) + (total_delay(values) if variant.delay_position == "torque" else 0)
         tick = max(variant.simulation.tick, delay.max() / MAX_DELAY_TICKS)
         law = _Law(tick, kp, kd, delay, np.zeros(count) + velocity_lag(values))
-        inertias = [each[np.ix_(limb, limb)] + np.diag(values["armature"]) for each in self._inertias]
-        loops = [law.closed_loop(each, damping, variant.simulation.substeps) for each in inertias]
+        inertias = [inertia[np.ix_(limb, limb)] + np.diag(values["armature"]) for inertia in self._inertias]
+        loops = [law.closed_loop(inertia, damping, variant.simulation.substeps) for inertia in inertias]
         radii = np.abs(np.linalg.eigvals(loops)).max(axis=1)
         if (growth := float(np.log(radii.max())) / tick) < MIN_GROWTH:
             return None

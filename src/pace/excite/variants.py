@@ -31,7 +31,7 @@ class Variant:
 def variants(robot: Robot, mounted: MountedModel, dynamics: Dynamics | None) -> list[Variant]:
     """For the joints of `mounted`. The first is the best estimate."""
     found = _fitted(robot, mounted, dynamics) if dynamics else _unfitted(robot, mounted)
-    return [each for at, each in enumerate(found) if not any(_same(each, other) for other in found[:at])]
+    return [variant for at, variant in enumerate(found) if not any(_same(variant, other) for other in found[:at])]
 
 
 def _unfitted(robot: Robot, mounted: MountedModel) -> list[Variant]:
@@ -93,5 +93,5 @@ def _on_real_loop(robot: Robot, label: str, values: Values, delay_position: Dela
 
 
 def _same(one: Variant, other: Variant) -> bool:
-    loops = [(each.simulation, each.delay_position, set(each.values)) for each in (one, other)]
+    loops = [(variant.simulation, variant.delay_position, set(variant.values)) for variant in (one, other)]
     return loops[0] == loops[1] and all(np.array_equal(one.values[name], other.values[name]) for name in one.values)

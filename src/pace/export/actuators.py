@@ -37,7 +37,11 @@ def _write_mjlab(model: ExportedModel) -> tuple[bytes, list[Notice]]:
     if (shift := np.column_stack([model[name] for name in members(["link_com"])])).any():
         columns["com_shift"] = shift
     actuators = [
-        {"target_names_expr": (re.escape(name),), **{key: each[at] for key, each in columns.items()}, "drive": drive}
+        {
+            "target_names_expr": (re.escape(name),),
+            **{key: column[at] for key, column in columns.items()},
+            "drive": drive,
+        }
         for at, (name, drive) in enumerate(zip(names, _drives(model), strict=True))
     ]
     bias = dict(zip(names, -model["bias"], strict=True))
@@ -104,7 +108,7 @@ def _render(target: str, model: ExportedModel, **content: Any) -> bytes:
 def _literal(value: object) -> str:
     """As Python source. Apart from the notes, all of the user's text enters a module here."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_literal(key)}: {_literal(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{_literal(key)}: {_literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, np.ndarray):
         return f"({', '.join(map(_literal, value))})"
     if isinstance(value, np.floating):

@@ -34,8 +34,8 @@ class ChirpReplay:
 
     def error(self, model: JointModel, reference: JointModel) -> float:
         """RMS, in rad."""
-        for each in {model, reference} - set(self._played):
-            self._played[each] = self._play(each)
+        for joint_model in {model, reference} - set(self._played):
+            self._played[joint_model] = self._play(joint_model)
         strayed = np.nan_to_num(self._played[model] - self._played[reference], nan=WORST)
         return float(np.sqrt(np.mean(strayed.clip(-WORST, WORST) ** 2)))
 

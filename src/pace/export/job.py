@@ -95,22 +95,22 @@ def export(
     # A substitute counts on the PD law of a target with a delay, and for a large term it can do more harm than good.
     ways = [True, False] if target.delay_positions and not set(values) <= {*members(target.terms), "delay"} else [False]
     translations = [translate(fit, target, theirs, robot, names, substitutes) for substitutes in ways]
-    expressed, changes = min(translations, key=lambda each: chirp.error(each[0], fit))
+    expressed, changes = min(translations, key=lambda translation: chirp.error(translation[0], fit))
     lost, rms = [Loss(what, chirp.error(*models)) for what, models in changes.items()], chirp.error(expressed, fit)
     unseen_gains = _unseen_gains(dynamics, robot, names, fit, chirp)
     notes = [
         f"Joint dynamics of {robot.name}, fitted by PACE {__version__}{MARK} 1.",
         *_trust_notes(dynamics),
-        *(f"Warning: {each.message}." for each in unseen_gains),
+        *(f"Warning: {unseen_gain.message}." for unseen_gain in unseen_gains),
         f"The values hold for an explicit PD law at every step of {step:g} s"
         + (f", with {substeps} substeps of the physics." if substeps > 1 else "."),
-        *(f"Not expressed: {each.what}. It costs {each.rms * 1e3:.2f} mrad RMS on a chirp." for each in lost),
+        *(f"Not expressed: {loss.what}. It costs {loss.rms * 1e3:.2f} mrad RMS on a chirp." for loss in lost),
     ]
     delay = expressed.delay_position, expressed.target_delay
     content, remarks = target.write(ExportedModel(robot, names, expressed.values, *delay, theirs, notes, out))
     remarks += output.write(partial(write_bytes, content=content))
     if to in ("mjlab", "urdf") and dynamics.simulation.friction_solimp != Simulation(step=0.001).friction_solimp:
-        solimp = " ".join(f"{each:g}" for each in dynamics.simulation.friction_solimp)
+        solimp = " ".join(f"{number:g}" for number in dynamics.simulation.friction_solimp)
         message = (
             f'in MuJoCo, give these joints solimpfriction="{solimp}", or they creep under load as the servos do not'
         )
@@ -146,7 +146,7 @@ def _unseen_gains(
     ]
     size = f". Until then, the robot may differ from this export by {max(errors) * 1e3:.1f} mrad RMS" if errors else ""
     notices = unseen_gains_notices(dynamics, robot, "the export", joints)
-    return [replace(each, message=each.message + size) for each in notices]
+    return [replace(notice, message=notice.message + size) for notice in notices]
 
 
 def _trust_notes(dynamics: Dynamics) -> list[str]:

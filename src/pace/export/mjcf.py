@@ -94,7 +94,7 @@ def _add_mass(spec: mujoco.MjSpec, body: mujoco.MjsBody, own: mujoco.MjModel, ad
     whole = links.from_moments(links.moments(links.of_joints(own, [body.joints[-1].name]))[0] + added)
     if not added.any():
         return
-    for part in (each for each in (body, *body.find_all("body")) if _fixed_to(each, body)):
+    for part in (descendant for descendant in (body, *body.find_all("body")) if _fixed_to(descendant, body)):
         links.weigh(part, LinkInertia(np.zeros(()), np.zeros(3), np.zeros((3, 3))))
     links.weigh(body, whole)
     if spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:
@@ -112,7 +112,7 @@ def _beside(spec: mujoco.MjSpec, out: Path) -> str:
         option.set("timestep", repr(spec.option.timestep))
     compiler = root.find("compiler")
     for key, tags in (("meshdir", ("mesh", "hfield", "skin")), ("texturedir", ("texture",))):
-        if compiler is not None and any(each.get("file") for tag in tags for each in root.iter(tag)):
+        if compiler is not None and any(element.get("file") for tag in tags for element in root.iter(tag)):
             folder = Path(spec.modelfiledir) / compiler.get(key, "")
             compiler.set(key, os.path.relpath(folder.resolve(), out.resolve().parent))
     return ElementTree.tostring(root, "unicode") + "\n"

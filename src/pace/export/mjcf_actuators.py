@@ -63,7 +63,7 @@ def edit(spec: mujoco.MjSpec, kind: Kind | None, model: ExportedModel) -> list[N
 
 def _actuators(spec: mujoco.MjSpec, joint: str) -> list[mujoco.MjsActuator]:
     on_joints = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
-    return [each for each in spec.actuators if each.trntype in on_joints and each.target == joint]
+    return [actuator for actuator in spec.actuators if actuator.trntype in on_joints and actuator.target == joint]
 
 
 def _kind(actuator: mujoco.MjsActuator) -> Kind | None:

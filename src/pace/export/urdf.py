@@ -24,7 +24,7 @@ def _write(model: ExportedModel) -> tuple[bytes, list[Notice]]:
         notices.append(
             Notice("no_geometry", "the model is an MJCF, so the URDF has its masses and joints, and no shapes")
         )
-    joints, bodies = ({each.get("name"): each for each in root.findall(tag)} for tag in ("joint", "link"))
+    joints, bodies = ({element.get("name"): element for element in root.findall(tag)} for tag in ("joint", "link"))
     nominal = links.of_joints(robot.model, model.joints)
     added = links.change(nominal, model.values)
     for at, name in enumerate(model.joints):
@@ -37,9 +37,9 @@ def _write(model: ExportedModel) -> tuple[bytes, list[Notice]]:
             _move_zero(joint, bias)
         if added is not None and added[at].any():
             first, *rest = _fixed_links(root, _child(joint, "child").get("link", ""))
-            for each in rest:
-                for inertial in bodies[each].findall("inertial"):
-                    bodies[each].remove(inertial)
+            for link_name in rest:
+                for inertial in bodies[link_name].findall("inertial"):
+                    bodies[link_name].remove(inertial)
             shift = np.eye(4)  # a URDF link's frame is at its joint
             shift[:3, 3] = -robot.model.joint(name).pos
             _set_mass(bodies[first], links.from_moments(shift @ (links.moments(nominal)[at] + added[at]) @ shift.T))
@@ -85,9 +85,9 @@ def _move_zero(joint: Element, by: float) -> None:
 
 
 def _fixed_links(root: Element, name: str) -> list[str]:
-    below = [each for each in root.findall("joint") if _child(each, "parent").get("link") == name]
-    fixed = [_child(each, "child").get("link", "") for each in below if each.get("type") == "fixed"]
-    return [name, *(each for child in fixed for each in _fixed_links(root, child))]
+    below = [element for element in root.findall("joint") if _child(element, "parent").get("link") == name]
+    fixed = [_child(joint, "child").get("link", "") for joint in below if joint.get("type") == "fixed"]
+    return [name, *(fixed_link for child in fixed for fixed_link in _fixed_links(root, child))]
 
 
 def _set_mass(element: Element, link: LinkInertia) -> None:

@@ -27,7 +27,7 @@ def ambiguities(problem: Problem, space: Space, estimate: Estimate) -> Iterator[
     for choice in estimate.choices[1:]:
         chosen = estimate.choices[0]
         if choice.rms < ALIKE * chosen.rms and not set(chosen.terms) <= set(choice.terms):
-            other = " and ".join(each for each in optional(choice.terms) if each not in optional(chosen.terms))
+            other = " and ".join(family for family in optional(choice.terms) if family not in optional(chosen.terms))
             if other and np.isfinite(choice.cost) and choice.delay_position == chosen.delay_position:
                 candidates.setdefault(other, ones * strength(space.values(choice.vector)))
     if not problem.has_known_mass and not problem.servos:
@@ -48,7 +48,7 @@ def _notice(problem: Problem, other: str, ours: Floats, theirs: Floats, kp: Floa
     mounted, ratio = problem.mounted, theirs / ours - 1
     sag = np.abs(stance_torque(problem.robot, mounted.joints) / kp * (1 / theirs - 1 / ours))
     at = int(sag.argmax() if sag.any() else np.abs(ratio).argmax())
-    limb = next(each for each in mounted.limbs if at in each)
+    limb = next(limb for limb in mounted.limbs if at in limb)
     standing = ""
     if sag.any():
         standing = f", so that standing it would sag by {sag[at] * 1e3:.0f} mrad {'less' if ratio[at] > 0 else 'more'}"

@@ -80,7 +80,7 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
         parameters={name: _parameter(name, sliding, ends[:, space.term == name]) for name in terms},
         simulation=problem.mounted.simulation,
         effort_limit=[float(limit) if np.isfinite(limit) else None for limit in effort],
-        shared_motors=[each for each in problem.mounted.shared_motors if sharing & set(each.joints)],
+        shared_motors=[group for group in problem.mounted.shared_motors if sharing & set(group.joints)],
         corrections=problem.corrections,
         gain_factors=dict(problem.servos.factors) if problem.servos else {},
         finished=finished,
@@ -96,7 +96,7 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
             "base_rpy": list(problem.robot.base_rpy),
             "excited_up_to_hz": excited_frequency(objective),
             "bought": {family: lesser.rms for family, lesser in ablations(estimate).items()},
-            "recordings": [_provenance(each.recording) | _base(each) for each in traces],
+            "recordings": [_provenance(trace.recording) | _base(trace) for trace in traces],
             "optimizer": options.optimizer,
             "seed": options.seed,
             "fixed": {**options.fix, **({"delay_position": options.delay_position} if options.delay_position else {})},
@@ -109,7 +109,7 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
 def _robots_own(space: Space, draw: Floats, chosen: Sequence[str]) -> dict[str, float | list[float]]:
     """A draw's values as they are stored: without the rig's, and without unchosen terms that it leaves neutral."""
     return {
-        name: rounded(value[0], 4) if TERMS[name].shared else [rounded(each, 4) for each in value]
+        name: rounded(value[0], 4) if TERMS[name].shared else [rounded(number, 4) for number in value]
         for name, value in space.values(draw).items()
         if not TERMS[name].of_the_stand and (name in chosen or (value != TERMS[name].neutral).any())
     }
@@ -118,7 +118,7 @@ def _robots_own(space: Space, draw: Floats, chosen: Sequence[str]) -> dict[str, 
 def _parameter(name: str, sliding: Sequence[bool], ends: Floats) -> Parameter:
     term = TERMS[name]
     units = [term.slide_unit if slides else term.unit for slides in sliding]
-    value, low, high, repeatability = (each.item() if term.shared else each.tolist() for each in ends)
+    value, low, high, repeatability = (end.item() if term.shared else end.tolist() for end in ends)
     unit = units[0] if len(set(units)) == 1 else units
     return Parameter(unit=unit, value=value, low=low, high=high, repeatability=repeatability if ends[3].any() else None)
 

@@ -107,14 +107,14 @@ class InverseDynamics:
     def link_torque(self, motion: Floats, edit: Callable[[MountedModel], MountedModel] = lambda same: same) -> Floats:
         """As `(joints, windows)`, for another motion or another model."""
         problem, torque = self.problem, np.zeros(motion.shape[1:])
-        payloads = [each.payload for each in problem.recordings]
-        payload_at = np.array([payloads.index(payloads[each.recording]) for each in problem.resampled.pieces])[
+        payloads = [recording.payload for recording in problem.recordings]
+        payload_at = np.array([payloads.index(payloads[piece.recording]) for piece in problem.resampled.pieces])[
             self.piece
         ]
         for first in np.unique(payload_at):
             rows = payload_at == first
             models = (
-                each for each, its in zip(problem.mounted_models, payloads, strict=True) if its == payloads[first]
+                mounted for mounted, its in zip(problem.mounted_models, payloads, strict=True) if its == payloads[first]
             )
             loaded = replace(problem, mounted_models=tuple(map(edit, dict.fromkeys(models))))
             position, velocity, acceleration = motion[:, rows].reshape(3, -1, motion.shape[-1])
@@ -127,7 +127,7 @@ class InverseDynamics:
     @cached_property
     def piece(self) -> Ints:
         """The piece of the recordings that each window is in."""
-        return np.searchsorted([each.end for each in self.problem.resampled.pieces], self.windows.ticks, side="right")
+        return np.searchsorted([piece.end for piece in self.problem.resampled.pieces], self.windows.ticks, side="right")
 
     @cached_property
     def place(self) -> Floats:
@@ -141,7 +141,7 @@ class InverseDynamics:
         command = signals.kp * signals.target + signals.kd * signals.aim + signals.feed_forward
         feedback = signals.kp * signals.position + signals.kd * signals.velocity
         asked = [command[..., : length - lag] - feedback[..., lag:] for lag in lags]
-        given = [np.clip(each, -signals.effort, signals.effort) for each in asked]
+        given = [np.clip(wanted, -signals.effort, signals.effort) for wanted in asked]
         drive = np.stack([*map(mean, given), *(mean(given[0], lag) for lag in lags)], axis=-1)
         # The torque that is lost as the command comes sooner: none, while the drive is at its limit.
         slope = np.gradient(command, self.problem.mounted.simulation.tick, axis=-1)[..., : length - lags[2]]
@@ -206,7 +206,7 @@ class InverseDynamics:
 
     def in_all(self, columns: Floats, at: Solution) -> tuple[Floats, Floats]:
         """The `quadratic` summed over the joints, each as a share of its squared misfit."""
-        gram, moments = (np.tensordot(at.misfit**-2, each, 1) for each in self.quadratic(columns, at))
+        gram, moments = (np.tensordot(at.misfit**-2, moment, 1) for moment in self.quadratic(columns, at))
         return gram + 1e-3 * np.eye(len(gram)), moments
 
     def regress(self, columns: Floats) -> tuple[Floats, Solution]:
@@ -234,19 +234,19 @@ def _signals(problem: Problem, windows: SampleWindows) -> Signals:
     if profile := problem.first_profile:
         target = profiled(problem, windows, profile)
     aim, effort = (
-        np.broadcast_to(0.0, target.shape) if each is None else windows.around(each)
-        for each in (commands.target_velocity, commands.effort)
+        np.broadcast_to(0.0, target.shape) if signal is None else windows.around(signal)
+        for signal in (commands.target_velocity, commands.effort)
     )
-    kp, kd = (each[windows.ticks].T[..., None] for each in (commands.kp, commands.kd))
+    kp, kd = (gain[windows.ticks].T[..., None] for gain in (commands.kp, commands.kd))
     return Signals(target, aim, effort, position, velocity, kp, kd, problem.mounted.limits.effort[:, None, None])
 
 
 def profiled(problem: Problem, windows: SampleWindows, profile: Values) -> Floats:
     """What the PD law gets around the windows, with these values of the family `profile`."""
-    values, tick = {name: each[:, None] for name, each in profile.items()}, problem.mounted.simulation.tick
+    values, tick = {name: value[:, None] for name, value in profile.items()}, problem.mounted.simulation.tick
     shaper, lead = TargetShaper(values, tick), round(memory(values) / tick)
     targets = np.moveaxis(windows.around(problem.resampled.commands.target, lead), -1, 0)
-    return np.stack([shaper(each) for each in np.ascontiguousarray(targets)][lead:], axis=-1)
+    return np.stack([shaper(target) for target in np.ascontiguousarray(targets)][lead:], axis=-1)
 
 
 def _motion(problem: Problem, windows: SampleWindows) -> Floats:

@@ -144,7 +144,7 @@ def prepare(
     terms = options.named_terms
     if not recordings:
         raise InputError("there is no recording to fit; give at least one")
-    held_out = [replace(each, holdout=np.ones_like(each.holdout)) for each in holdout]
+    held_out = [replace(recording, holdout=np.ones_like(recording.holdout)) for recording in holdout]
     given = [*recordings, *held_out]
     with threadpool_limits(1):
         problem = match(robot, given, overrides)
@@ -154,7 +154,7 @@ def prepare(
             problem = match(robot, given, overrides)
             problem = replace(problem, notices=(*problem.notices, *leaks))
     _check_every_joint_is_fitted(problem)
-    moved = [each.base_dofs > 0 for each in problem.mounted_models]
+    moved = [mounted.base_dofs > 0 for mounted in problem.mounted_models]
     if idle := [name for name in terms or () if not TERMS[name].applies(moved)]:
         message = f"`terms` names {listing(idle)}, which cannot act on a base that is mounted as this one"
         problem = replace(problem, notices=(*problem.notices, Notice("unused", message)))
@@ -195,8 +195,8 @@ def solve(
 
 
 def _check_every_joint_is_fitted(problem: Problem) -> None:
-    if all(each.holdout.all() for each in problem.recordings):
+    if all(recording.holdout.all() for recording in problem.recordings):
         raise InputError("every sample is marked as held out, so there is nothing to fit; give another recording")
     for joint in problem.mounted.joints:
-        if not any(joint in each.joints and not each.holdout.all() for each in problem.recordings):
+        if not any(joint in recording.joints and not recording.holdout.all() for recording in problem.recordings):
             raise InputError(f"joint '{joint}' is only in held-out data; leave it out with `joints`, or fit it too")

@@ -71,7 +71,7 @@ def with_other_delay_position(space: Space, choice: Choice) -> Choice:
     position = choice.delay_position
     # A velocity filter takes up a part of the change only where it is fitted.
     idle = {name for name in space.terms if TERMS[name].lags_velocity} - set(space.term[space.free(choice.terms)])
-    values = {name: each for name, each in space.values(choice.vector).items() if name not in idle}
+    values = {name: value for name, value in space.values(choice.vector).items() if name not in idle}
     other: DelayPosition = "torque" if position == "command" else "command"
     return Choice(choice.terms, other, space.vector(with_delay_moved(values, position, space.scale.kp, space.scale.kd)))
 
@@ -83,8 +83,8 @@ def _with_delay_moved(search: Search, estimate: Estimate, terms: Terms) -> Choic
 def _with_differentials(search: Search, estimate: Estimate, terms: Terms) -> Iterator[Choice]:
     """With each pair on shared motors that this explains better. A motor sticks at other times than a joint."""
     space, regression = search.space, search.objective.inverse_dynamics
-    values = {name: each.copy() for name, each in space.values(estimate.best.vector).items()}
-    for group in (each for each in search.objective.mounted.shared_motors if each.guessed and regression):
+    values = {name: value.copy() for name, value in space.values(estimate.best.vector).items()}
+    for group in (group for group in search.objective.mounted.shared_motors if group.guessed and regression):
         assert regression
         columns = [space.joints.index(name) for name in group.joints]
         (plain, _), (shared, friction) = (

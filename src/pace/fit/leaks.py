@@ -18,8 +18,8 @@ def without_leaks(recordings: Sequence[Recording]) -> tuple[list[Recording | Non
     kept: list[Recording | None] = []
     notices = []
     for held in recordings:
-        others = (each for each in recordings if each is not held and held.holdout.any())
-        if original := next((each for each in others if _share_found(held, each) > MAX_SHARE_FOUND), None):
+        others = (recording for recording in recordings if recording is not held and held.holdout.any())
+        if original := next((other for other in others if _share_found(held, other) > MAX_SHARE_FOUND), None):
             message = f"the held-out samples of {held.source} are also in {original.source}, which is fitted"
             notices.append(Notice("not_held_out", f"{message}, so they validate nothing; hold out another run"))
             kept.append(None if held.holdout.all() else replace(held, holdout=~np.ones_like(held.holdout)))
@@ -33,7 +33,9 @@ def _share_found(held: Recording, fitted: Recording) -> float:
     joints = [name for name in held.joints if name in fitted.joints]
     if not joints or fitted.holdout.all():
         return 0.0
-    ours, theirs = (each.position[:, [each.joints.index(name) for name in joints]] for each in (held, fitted))
+    ours, theirs = (
+        recording.position[:, [recording.joints.index(name) for name in joints]] for recording in (held, fitted)
+    )
     tolerance = max(_rounding(ours), _rounding(theirs))
     # Where the held-out run is logged faster, only some of its rows can be in the other.
     stride, rows = max(round(fitted.period / held.period), 1), np.flatnonzero(held.holdout)

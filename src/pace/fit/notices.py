@@ -139,7 +139,7 @@ def excited_frequency(objective: Objective) -> float:
     target = objective.resampled.commands.target[objective.windows.block >= 0] / objective.space.scale.unit_scale
     # Followed by its mirror image, the signal has no jump where the transform wraps it round.
     size = 2 << len(target).bit_length()
-    swings = (np.concatenate([each, each[::-1]]) - each.mean() for each in target.T)
+    swings = (np.concatenate([signal, signal[::-1]]) - signal.mean() for signal in target.T)
     power = np.cumsum(sum(np.abs(np.fft.rfft(swing, size)) ** 2 for swing in swings))
     return round(float(np.fft.rfftfreq(size, objective.tick)[np.searchsorted(power, 0.99 * power[-1])]), 2)
 
@@ -170,7 +170,7 @@ def _errors(result: Fitted, still: set[str]) -> Iterator[Notice]:
     )
     noise = dict(zip(joints, timing, strict=True))
     of_friction = dict(zip(joints, objective.friction_floor(result.estimate.best), strict=True))
-    for recording in (each.recording for each in traces):
+    for recording in (trace.recording for trace in traces):
         for joint, level in zip(recording.joints, noise_level(recording.position), strict=True):
             noise[joint] = max(noise[joint], level)
     fitted, held = (rms_by_joint(traces, "fitted", held_out) for held_out in (False, True))
@@ -195,10 +195,10 @@ def _errors(result: Fitted, still: set[str]) -> Iterator[Notice]:
 
 
 def _validation(traces: Sequence[Traces]) -> Iterator[Notice]:
-    fitted = [each.recording for each in traces if not each.recording.holdout.all()]
+    fitted = [trace.recording for trace in traces if not trace.recording.holdout.all()]
     checked = rms_by_joint(traces, "fitted", held_out=True)
     if not checked:
         yield Notice("unvalidated", "there is no held-out data, so the fit is unvalidated")
         return
-    for joint in dict.fromkeys(joint for each in fitted for joint in each.joints if joint not in checked):
+    for joint in dict.fromkeys(joint for recording in fitted for joint in recording.joints if joint not in checked):
         yield Notice("unvalidated", f"{joint} is in no held-out data, so it is unvalidated", joint=joint)

@@ -14,11 +14,11 @@ OF_EACH_KIND = ("torque_scale", "gear_friction", "gear_binding")  # of servo, wh
 
 
 def parameter_space(problem: Problem, terms: Sequence[str], fix: Mapping[str, float]) -> tuple[Problem, Space]:
-    moved = [each.base_dofs > 0 for each in problem.mounted_models]
+    moved = [mounted.base_dofs > 0 for mounted in problem.mounted_models]
     needed = [name for name, term in TERMS.items() if term.of_the_imu and not term.optional]
     needed += [*OF_EACH_KIND, "effort_scale"] if problem.servos else []
     needed += list(problem.first_profile)
-    needed += ["kd_scale"] if problem.servos and any(each.kd for each in problem.servos.factors.values()) else []
+    needed += ["kd_scale"] if problem.servos and any(factor.kd for factor in problem.servos.factors.values()) else []
     terms = [name for name in (*terms, *needed) if TERMS[name].applies(moved)]
     fix = {**problem.imu_stated, **fix}
     space = Space(terms, problem.mounted.joints, problem.mounted.limbs, joint_scale(problem), fix)

@@ -58,7 +58,7 @@ def _groups(search: Search, estimate: Estimate) -> Iterator[tuple[Ints, Floats, 
     drives, links = same_drives(robot, space.joints), same_links(robot, space.joints)
     for name in space.terms:
         term, own = TERMS[name], np.flatnonzero(space.of([name]))
-        for joints, mirrored in links if term.of_the_link else [(each, None) for each in drives if term.motor_spread]:
+        for joints, mirrored in links if term.of_the_link else [(drive, None) for drive in drives if term.motor_spread]:
             fitted = estimate.free[own[joints]]
             members = own[joints][fitted]
             signs = np.ones(len(members)) if mirrored is None else term.mirrored(mirrored)[fitted]

@@ -25,7 +25,7 @@ class Breakdown:
     load: dict[str, float]
 
     def sentence(self) -> str:
-        joint, band = (max(each, key=each.__getitem__) for each in (self.joint, self.frequency))
+        joint, band = (max(errors, key=errors.__getitem__) for errors in (self.joint, self.frequency))
         share = self.frequency[band] ** 2 / max(sum(rms**2 for rms in self.frequency.values()), 1e-30)
         parts = [f"is largest on {joint}"] * (len(self.joint) > 1) + [f"has {share:.0%} of its power at {band}"]
         for name, (lowest, *_, highest) in (("speed", _ends(self.speed)), ("load", _ends(self.load))):
@@ -36,8 +36,8 @@ class Breakdown:
 def breakdown(traces: Sequence[Traces]) -> Breakdown:
     """Over fitted and held-out samples alike. The load is the torque that the PD law asks for."""
     samples, power = [], np.zeros(len(BANDS) - 1)
-    for each in traces:
-        recording, replayed = each.recording, np.nan_to_num(each.simulated["fitted"]).clip(-1e3, 1e3)
+    for trace in traces:
+        recording, replayed = trace.recording, np.nan_to_num(trace.simulated["fitted"]).clip(-1e3, 1e3)
         assert recording.kp is not None and recording.kd is not None
         counted, error = recording.scored[:, None] & recording.kept, replayed - recording.position
         speed = np.gradient(replayed, recording.time, axis=0)

@@ -29,7 +29,7 @@ class SampleWindows:
     @classmethod
     def of(cls, problem: Problem, stiffness: Floats, most: int) -> Self | None:
         """None if the recordings have room for too few."""
-        reach, lags = _reach(problem, stiffness), [round(each / problem.mounted.simulation.tick) for each in DELAYS]
+        reach, lags = _reach(problem, stiffness), [round(delay / problem.mounted.simulation.tick) for delay in DELAYS]
         sound = _sound(problem, reach, lags[-1])
         ticks = _spread(np.flatnonzero(sound.any(axis=1))[::reach], most)
         return cls(ticks, reach, lags, sound[ticks].T) if len(ticks) >= MIN_WINDOWS else None
@@ -74,7 +74,10 @@ def _extent(reach: int) -> int:
 def _reach(problem: Problem, stiffness: Floats) -> int:
     """Noise in the acceleration counts in proportion to a joint's inertia, so a heavy limb needs more smoothing."""
     tick, posture = problem.mounted.simulation.tick, np.median(problem.resampled.measured, axis=0)
-    noise = max(np.median(noise_level(each.position)) * np.sqrt(each.period / tick) for each in problem.recordings)
+    noise = max(
+        np.median(noise_level(recording.position)) * np.sqrt(recording.period / tick)
+        for recording in problem.recordings
+    )
     gain = np.max(np.linalg.norm(problem.mounted.inertia(posture), axis=1) / stiffness)
     for smoothing in SMOOTHINGS:
         reach = max(1, round(smoothing / tick / 2))

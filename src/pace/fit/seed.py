@@ -29,16 +29,18 @@ def first_guess(search: Search) -> Estimate:
     objective.suit_windows_to(seeds[likeliest])
     objective.weigh_imu_errors(space.start(seeds[likeliest], free), likeliest)
     # A lag has no slope at zero.
-    starts = [(space.values(np.where(space.lags, space.probe_value / 2, seed)), each) for each, seed in seeds.items()]
+    starts = [
+        (space.values(np.where(space.lags, space.probe_value / 2, seed)), position) for position, seed in seeds.items()
+    ]
     if earlier and position in (None, earlier.delay_position):
         values, gains = earlier.values(space.joints, of_the_log=True), (space.scale.kp, space.scale.kd)
         values = convert(values, earlier.delay_position, *gains, earlier.simulation, objective.mounted.simulation)
         starts.insert(0, (values, earlier.delay_position))
     guess, profile = None, objective.problem.first_profile
-    for values, each in starts:
+    for values, delay_position in starts:
         sums = {name: total_delay(values) + space.scale.full(0) for name in terms if TERMS[name].refines}
         vector = space.start(space.vector(objective.problem.imu_guess | values | sums | profile), free)
-        tried = objective.try_out(vector, each, objective.measured)
+        tried = objective.try_out(vector, delay_position, objective.measured)
         if guess is None or tried.error < FAR_BETTER * guess.best.error:
             guess = search.accept(Estimate(tried, terms, free, dropped=np.zeros_like(free)))
     assert guess is not None

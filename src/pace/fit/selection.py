@@ -67,7 +67,8 @@ def ranked(choices: Iterable[Choice], noise: Noise) -> list[Choice]:
     choices = list(choices)
     lowest = min(choice.rms**2 for choice in choices)
     costed = (
-        replace(each, cost=float(np.log(explicable(each.rms**2, noise, lowest))) + each.penalty) for each in choices
+        replace(choice, cost=float(np.log(explicable(choice.rms**2, noise, lowest))) + choice.penalty)
+        for choice in choices
     )
     return sorted(costed, key=lambda choice: (choice.cost, choice.rms))
 
@@ -90,7 +91,7 @@ class CrossValidation:
         prior_distance = space.prior_distance(vector) * (free & ~space.refining)
         undamped = np.mean((vector == 0) & free, where=space.of(["damping"])) if "damping" in terms else 0
         penalty = TORQUE_DELAY_COST * (int(self._position == "torque") + min(2 * float(undamped), 1))
-        for family in (each for each in optional(terms) if each in self.open):
+        for family in (family for family in optional(terms) if family in self.open):
             own = space.of(members([family]))
             penalty += _base_cost(family, space.scale) * self._share_of_limbs(terms, family)
             penalty += _prior_cost(family, prior_distance[own], (vector - space.neutral)[own])
@@ -124,8 +125,8 @@ class CrossValidation:
                 if grown not in (base, present) and fixed.isdisjoint(TERMS[name].refines for name in grown):
                     left = linear.error(linear.solve(space.free(grown))) / self._samples
                     rough_costs[grown] = np.log(explicable(left, linear.noise)) + _base_cost(family, space.scale), left
-            for each in sorted(rough_costs, key=rough_costs.__getitem__)[:FINALISTS]:
-                self.pruned(each)
+            for rough_cost in sorted(rough_costs, key=rough_costs.__getitem__)[:FINALISTS]:
+                self.pruned(rough_cost)
         self.pruned(present)
 
     def pruned(self, terms: Terms) -> Choice:

@@ -54,9 +54,9 @@ class Size:
             name: GainFactors(kp=self.kp[at], kd=self.kd[at], only_kd=None if self.kd[at] else first_kd[at])
             for at, name in enumerate(joints)
         }
-        profile = {name: dict(zip(joints, each.tolist(), strict=True)) for name, each in self.profile.items()}
+        profile = {name: dict(zip(joints, value.tolist(), strict=True)) for name, value in self.profile.items()}
         servos = Servos(factors, tuple(np.compress(self.is_open, joints).tolist()), profile, self.hold_firmly)
-        recordings = [converted(each, factors) for each in problem.recordings]
+        recordings = [converted(recording, factors) for recording in problem.recordings]
         found = rematched(replace(problem, servos=servos), recordings, self.limit)
         return replace(found, robot=problem.robot, notices=problem.notices, corrections=problem.corrections)
 
@@ -68,12 +68,15 @@ def sized(problem: Problem, fitter: Fitter, effort_is_stated: bool) -> Problem:
     stated = problem.mounted.limits.effort
     fitter = replace(fitter, options=replace(fitter.options, terms=SIZING_TERMS, optimizer="hybrid", start_from=None))
     given = _regression(problem)
-    starts = [regressed(given, each) for each in (_likely_profiles(given) if may_have_profile else []) or [{}]]
+    starts = [
+        regressed(given, likely_profile)
+        for likely_profile in (_likely_profiles(given) if may_have_profile else []) or [{}]
+    ]
     if effort_is_stated:
-        starts = [replace(each, limit=stated, is_open=~each.is_open) for each in starts]
+        starts = [replace(start, limit=stated, is_open=~start.is_open) for start in starts]
     for _ in range(MAX_ROUNDS):
-        tried = [(*_short_fit(fitter, each.applied_to(problem)), each) for each in starts]
-        search, estimate, size = min(tried, key=lambda each: each[1].best.error)
+        tried = [(*_short_fit(fitter, start.applied_to(problem)), start) for start in starts]
+        search, estimate, size = min(tried, key=lambda attempt: attempt[1].best.error)
         space = search.space
         values = space.values(estimate.best.vector)
         scale, headroom, fitted = values["torque_scale"], values["effort_scale"], size
@@ -146,7 +149,10 @@ def _likely_profiles(given: InverseDynamics) -> list[Values]:
     size = regressed(given, found)
     signals = replace(signals, effort=(size.limit / size.kp)[:, None, None])
     found = best_of(found["target_profile"] * np.geomspace(0.8, 1.25, 15)[:, None], 0)[1]
-    return [found, min((best_of(found["target_profile"][None], lead) for lead in LEADS), key=lambda each: each[0])[1]]
+    return [
+        found,
+        min((best_of(found["target_profile"][None], lead) for lead in LEADS), key=lambda attempt: attempt[0])[1],
+    ]
 
 
 def _unlimited(signals: Signals) -> Signals:
@@ -169,7 +175,7 @@ def regressed(given: InverseDynamics, profile: Values) -> Size:
         for share in LIMIT_SHARES:
             limited = given.driven_by(replace(signals, effort=np.full_like(signals.effort, share * asked[kind].max())))
             tried.append((*_least_squares(limited, columns, kind), share))
-        _, amounts, share = min(tried, key=lambda each: each[0])
+        _, amounts, share = min(tried, key=lambda attempt: attempt[0])
         # Where the links' torque does not show, it is taken to be a part of the drives'.
         usual = np.abs(given.links[kind]).max() / max(asked[kind].max(), 1e-9)
         kp[kind] = min(1 / amounts[0], 100 * usual) if amounts[0] > 0 else usual
@@ -187,7 +193,9 @@ def _least_squares(regression: InverseDynamics, columns: Floats, kind: Ints) -> 
     regression = replace(regression, usable=regression.usable & np.isin(np.arange(len(columns)), kind)[:, None])
     solution = regression.solve()
     for _ in range(3):
-        gram, moments = (np.tensordot(solution.misfit**-2, each, 1) for each in regression.quadratic(columns, solution))
+        gram, moments = (
+            np.tensordot(solution.misfit**-2, moment, 1) for moment in regression.quadratic(columns, solution)
+        )
         amounts = np.linalg.lstsq(gram, moments, rcond=None)[0]
         solution = regression.solve(columns @ amounts)
     spread = regression.drive[kind, :, solution.delay].std(axis=1).clip(1e-9)  # less torque is easier to balance

@@ -45,14 +45,18 @@ def select_structure(search: Search, estimate: Estimate) -> Estimate:
         else:
             break
     every, structure = ranked(models.known.values(), best.best.noise), _structure(best)
-    choices = tuple(sorted(every, key=lambda each: each.structure != structure))
+    choices = tuple(sorted(every, key=lambda choice: choice.structure != structure))
     return replace(best, choices=choices, screening=models.screening if best is incumbent else None)
 
 
 def ablations(estimate: Estimate) -> dict[str, Choice]:
     """For each term that was chosen beyond the paper's, the model without it."""
-    known = {each.terms: each for each in estimate.choices if each.delay_position == estimate.best.delay_position}
-    lesser = {each: without(estimate.terms, each) for each in optional(estimate.terms) if each not in PAPER_TERMS}
+    known = {
+        choice.terms: choice for choice in estimate.choices if choice.delay_position == estimate.best.delay_position
+    }
+    lesser = {
+        family: without(estimate.terms, family) for family in optional(estimate.terms) if family not in PAPER_TERMS
+    }
     return {family: known[terms] for family, terms in lesser.items() if terms in known}
 
 
@@ -98,7 +102,7 @@ class _Models:
             # With nothing to beat, a refit ends after one linearisation, and is scored by what that predicts.
             for bar in (0.0, to_beat) if _is_long_shot(candidate, best) else (to_beat,):
                 refit = self.scored(self._search.refit(refit, bar), bar)
-                noise = min(noise, refit.best.noise, key=lambda each: each.total)
+                noise = min(noise, refit.best.noise, key=lambda choice: choice.total)
                 if not (wins := _beats(self.known[_structure(refit)], score, noise)):
                     break
             if wins:
@@ -112,9 +116,11 @@ class _Models:
     def candidates_left_behind(self, estimate: Estimate) -> Iterator[Choice]:
         """Other terms that did as well as these at the delay's other position, where its error hid the difference."""
         behind = [
-            each for each in self.known.values() if each.fitted and each.delay_position != _structure(estimate)[1]
+            choice
+            for choice in self.known.values()
+            if choice.fitted and choice.delay_position != _structure(estimate)[1]
         ]
-        for own in (each for each in behind if each.terms == estimate.terms):
+        for own in (choice for choice in behind if choice.terms == estimate.terms):
             for candidate in behind:
                 if candidate.rms < own.rms and not set(own.terms) <= set(candidate.terms):
                     yield with_other_delay_position(self._space, candidate)
@@ -127,18 +133,22 @@ class _Models:
         if estimate.best.delay_position == "command" and any(
             imitates_torque_delay(TERMS[name]) for name in estimate.terms
         ):
-            fewer = [each for each in self.known.values() if set(each.terms) < set(estimate.terms)]
-            fewer = [each for each in fewer if each.delay_position == "torque" and each.structure not in self._retried]
-            for each in ranked(fewer, estimate.best.noise)[:2] if fewer else ():
-                self._retried.add(each.structure)
-                self._refitted.discard(each.structure)
-                yield replace(each, rms=0.0)
+            fewer = [choice for choice in self.known.values() if set(choice.terms) < set(estimate.terms)]
+            fewer = [
+                choice
+                for choice in fewer
+                if choice.delay_position == "torque" and choice.structure not in self._retried
+            ]
+            for choice in ranked(fewer, estimate.best.noise)[:2] if fewer else ():
+                self._retried.add(choice.structure)
+                self._refitted.discard(choice.structure)
+                yield replace(choice, rms=0.0)
 
     def gear_alone(self, estimate: Estimate) -> Iterator[Choice]:
         """A gear is tried last, so other terms may stand in for a part of it. Its impacts hide that from a screen."""
         gear, position = [name for name in estimate.terms if TERMS[name].hides_state], estimate.best.delay_position
-        plain = [each for each in self.known.values() if each.fitted and not _further(each.terms)]
-        plain = [each for each in plain if each.delay_position == position]
+        plain = [choice for choice in self.known.values() if choice.fitted and not _further(choice.terms)]
+        plain = [choice for choice in plain if choice.delay_position == position]
         if gear and plain and len(_further(estimate.terms)) > 1:
             rigid = ranked(plain, estimate.best.noise)[0]
             vector = np.where(self._space.of(gear), estimate.best.vector, rigid.vector)
@@ -192,7 +202,7 @@ class _Models:
         """Cross-validate a fitted model. Terms that gain too little are dropped, and the rest is fitted again."""
         search, space = self._search, self._space
         droppable = optional(fitted.terms) if search.options.chooses_terms else ()
-        idle = members(each for each in droppable if space.is_idle(fitted.best.vector, each))
+        idle = members(family for family in droppable if space.is_idle(fitted.best.vector, family))
         terms = tuple(name for name in fitted.terms if name not in idle)
         linear, free = search.linearised(fitted, (space.of(terms) | space.always) & ~space.fixed), space.free(terms)
         validation = self._validation(fitted, linear)
@@ -229,9 +239,9 @@ class _Models:
     def _learn(self, validation: CrossValidation, actual: Choice) -> None:
         """Each prediction is scaled as that of the `actual` model must be."""
         scale = actual.rms / max(validation.judge(actual.terms).rms, MIN_NOISE**2)
-        for each in validation.choices.values():
-            if not self.known.get(each.structure, each).fitted:
-                self.known[each.structure] = replace(each, rms=scale * each.rms)
+        for choice in validation.choices.values():
+            if not self.known.get(choice.structure, choice).fitted:
+                self.known[choice.structure] = replace(choice, rms=scale * choice.rms)
 
 
 def _gain(before: float, after: float, noise: Noise) -> float:

@@ -53,21 +53,21 @@ class Uncertainty:
             np.select(
                 [space.unknown, estimate.dropped],
                 [space.high - space.low, space.prior_range],
-                each.half_widths(vector, free),
+                problem.half_widths(vector, free),
             )
-            for each in (linear, estimate.linear.with_unexplained(objective.samples, usual_pull=0))
+            for problem in (linear, estimate.linear.with_unexplained(objective.samples, usual_pull=0))
         )
         unchosen = list(_shifts_by_unchosen_terms(estimate, linear, objective.samples, random))
         candidates = list(_candidates(estimate))
-        same_side = [each for each in candidates if each.delay_position == estimate.best.delay_position]
-        moves = [each.vector - estimate.choices[0].vector for each in candidates]
+        same_side = [candidate for candidate in candidates if candidate.delay_position == estimate.best.delay_position]
+        moves = [candidate.vector - estimate.choices[0].vector for candidate in candidates]
         moves += _without_stand_ins(estimate, estimate.best.noise.systematic + estimate.best.noise.unexplained(masked))
         moves.append(released := _beyond_bounds(estimate, linear))
         slow_drive, reach = _for_slow_drive(objective, estimate), []
         for sign in (-1, 1):
             # A robot seldom has more than two terms that go unnoticed, so each value allows for its two worst.
             by_term = np.sort(
-                [0 * vector, 0 * vector, *(np.quantile(sign * each, 0.975, axis=0) for each in unchosen)], 0
+                [0 * vector, 0 * vector, *(np.quantile(sign * shifts, 0.975, axis=0) for shifts in unchosen)], 0
             )
             by_terms = np.hypot(noise, by_term[-2:].sum(axis=0))
             by_candidate = noise + np.max(sign * np.array(moves), axis=0).clip(0)
@@ -75,8 +75,8 @@ class Uncertainty:
         low, high = np.maximum(vector - reach[0], space.low), np.minimum(vector + reach[1], space.high)
 
         draws = vector + _noise_draws(linear, free, noise, random)
-        scenarios = [*unchosen, *((each.vector - estimate.choices[0].vector)[None] for each in same_side)]
-        scenarios = [each for each in scenarios if (np.abs(each).max(axis=0) > noise)[free].any()]
+        scenarios = [*unchosen, *((candidate.vector - estimate.choices[0].vector)[None] for candidate in same_side)]
+        scenarios = [scenario for scenario in scenarios if (np.abs(scenario).max(axis=0) > noise)[free].any()]
         low, high = np.minimum(low, vector), np.maximum(high, vector)
         for draw in draws:
             shift = sum((random.choice(scenarios[at]) for at in random.permutation(len(scenarios))[:2]), 0 * vector)
@@ -146,14 +146,14 @@ def _candidates(estimate: Estimate) -> Iterator[Choice]:
 
     One that only drops terms is no other explanation, and one that only adds some counts once it has been fitted.
     """
-    for each in estimate.choices[1:]:
+    for choice in estimate.choices[1:]:
         chosen = estimate.choices[0]
-        if each.delay_position == chosen.delay_position and set(each.terms) <= set(chosen.terms):
+        if choice.delay_position == chosen.delay_position and set(choice.terms) <= set(chosen.terms):
             continue
-        is_swap = each.delay_position == chosen.delay_position and not set(chosen.terms) <= set(each.terms)
-        theirs, ours = (explicable(one.rms**2, estimate.best.noise) for one in (each, chosen))
-        if (each.fitted or is_swap) and theirs < AS_GOOD * ours:
-            yield each
+        is_swap = choice.delay_position == chosen.delay_position and not set(chosen.terms) <= set(choice.terms)
+        theirs, ours = (explicable(one.rms**2, estimate.best.noise) for one in (choice, chosen))
+        if (choice.fitted or is_swap) and theirs < AS_GOOD * ours:
+            yield choice
 
 
 def _without_stand_ins(estimate: Estimate, left: float) -> Iterator[Floats]:

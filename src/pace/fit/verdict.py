@@ -48,7 +48,7 @@ def judge(
                 next_steps.append(meaning.advice)
     if lacks_explanation(notices, causes):
         reasons.append(breakdown(traces).sentence())
-    if all(each.recording.simulated for each in traces):
+    if all(trace.recording.simulated for trace in traces):
         reasons.append("The recordings are simulated, so this says nothing about a real robot.")
     if status == "good":
         next_steps.insert(0, "Train with dynamics.json, at the gains that were recorded here.")
@@ -69,7 +69,7 @@ def judge(
 
 def lacks_explanation(notices: Sequence[Notice], causes: Sequence[Cause] | None) -> bool:
     """Whether much error is left, and no cause was found for it."""
-    return not causes and any(each.code in ("poor_fit", "holdout_gap", "unexplained") for each in notices)
+    return not causes and any(notice.code in ("poor_fit", "holdout_gap", "unexplained") for notice in notices)
 
 
 def _unseen(notices: Sequence[Notice]) -> list[str]:
@@ -77,18 +77,19 @@ def _unseen(notices: Sequence[Notice]) -> list[str]:
     found = []
     for term in WALKING:
         about = [
-            each
-            for each in notices
-            if each.code in ("slow_sweep", "unobservable", "readings_lead", "bent_by_bound") and each.parameter == term
+            notice
+            for notice in notices
+            if notice.code in ("slow_sweep", "unobservable", "readings_lead", "bent_by_bound")
+            and notice.parameter == term
         ]
-        joints = [each.joint for each in about if each.joint]
+        joints = [notice.joint for notice in about if notice.joint]
         if about and len(joints) == len(about):
             found.append(f"the {term} of {joints[0] if len(joints) == 1 else f'{len(joints)} joints'}")
         elif about:
             found.append(f"the {term}")
-    if any(each.code == "ambiguous" for each in notices):
+    if any(notice.code == "ambiguous" for notice in notices):
         found.append("how strong the drives are")
-    if any(each.code == "unexplained" for each in notices):
+    if any(notice.code == "unexplained" for notice in notices):
         found.append("where much of the error comes from")
     return found
 

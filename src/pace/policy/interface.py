@@ -98,7 +98,7 @@ class Interface(Section):
     @property
     def layout(self) -> list[tuple[str, int]]:
         """Each term's name, and how many of the network's inputs it fills."""
-        return [(each.term, self.size(each) * len(self.steps(each))) for each in self.observation]
+        return [(term.term, self.size(term) * len(self.steps(term))) for term in self.observation]
 
     @property
     def inputs(self) -> int:
@@ -106,19 +106,19 @@ class Interface(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for names in (self.joints, self.acting, *(each.joints or [] for each in self.observation)):
+        for names in (self.joints, self.acting, *(term.joints or [] for term in self.observation)):
             for name in names:
                 if names.count(name) > 1:
                     raise ValueError(f"joint '{name}' stands twice in one list")
                 if name not in self.joints:
                     raise ValueError(f"joint '{name}' is not under joints; {suggestion(name, self.joints)}")
-        for each in self.observation:
-            require_size(f"the scale of {each.term}", [each.scale], self.size(each))
-            _require_range(f"the clip of {each.term}", each.clip, self.size(each))
+        for term in self.observation:
+            require_size(f"the scale of {term.term}", [term.scale], self.size(term))
+            _require_range(f"the clip of {term.term}", term.clip, self.size(term))
         require_size("the action's offset", [self.action.offset], len(self.acting))
         _require_range("the action's clip", self.action.clip, len(self.acting))
         _require_range("the targets' clip", self.action.target_clip, len(self.acting))
-        if self.history.by == "frame" and len({tuple(self.steps(each)) for each in self.observation}) > 1:
+        if self.history.by == "frame" and len({tuple(self.steps(term)) for term in self.observation}) > 1:
             raise ValueError("a history by frame needs the same steps for every term")
         if self.inputs > MAX_OBSERVATION:
             raise ValueError(f"the observation has {self.inputs} numbers, past the limit of {MAX_OBSERVATION}")
@@ -138,13 +138,13 @@ def spread(numbers: Numbers, size: int) -> list[float]:
 def spelled(numbers: Numbers) -> str:
     """One number, if all are alike."""
     values = spread(numbers, 1)
-    return f"{values[0]:g}" if len(set(values)) == 1 else f"({listing((f'{each:g}' for each in values), 6)})"
+    return f"{values[0]:g}" if len(set(values)) == 1 else f"({listing((f'{value:g}' for value in values), 6)})"
 
 
 def require_size(what: str, given: Sequence[Numbers | None], size: int) -> None:
-    for each in given:
-        if isinstance(each, list) and len(each) != size:
-            raise ValueError(f"{what} has {len(each)} numbers, and needs {size}")
+    for numbers in given:
+        if isinstance(numbers, list) and len(numbers) != size:
+            raise ValueError(f"{what} has {len(numbers)} numbers, and needs {size}")
 
 
 def _require_range(what: str, ends: Range | None, size: int) -> None:

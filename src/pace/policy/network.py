@@ -26,8 +26,7 @@ class Network:
         self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
         self.entries: Mapping[str, str] = self._session.get_modelmeta().custom_metadata_map
         self.inputs, self.outputs = (
-            {each.name: each.shape for each in ends}
-            for ends in (self._session.get_inputs(), self._session.get_outputs())
+            {end.name: end.shape for end in ends} for ends in (self._session.get_inputs(), self._session.get_outputs())
         )
         (self._observation, shape), *states = self.inputs.items()
         self._takes_many = not states and shape[0] != 1
@@ -40,7 +39,7 @@ class Network:
         if self._takes_many:
             return np.asarray(self._session.run(None, {self._observation: observation})[0], dtype=float)
         memory = np.zeros((len(observation), self.memory), np.float32) if memory is None else memory
-        return np.array([self._step(*each) for each in zip(observation, memory, strict=True)], dtype=float)
+        return np.array([self._step(*row) for row in zip(observation, memory, strict=True)], dtype=float)
 
     def _step(self, observation: NDArray[np.float32], memory: NDArray[np.float32]) -> NDArray[np.float32]:
         parts = np.split(memory, self._edges[1:])[:-1]

@@ -82,7 +82,7 @@ class Metadata(BaseModel):
             self.kd,
             *self.limits.values(),
         )
-        if any(len(each) != count for each in lists):
+        if any(len(entry) != count for entry in lists):
             raise ValueError("a list does not have one entry for each joint")
         interface = self.full_interface
         if self.observation != interface.layout or not set(interface.joints) <= set(self.joints):
@@ -114,7 +114,8 @@ def joint_entries(robot: Robot, joints: Sequence[str]) -> dict[str, Any]:
     """The entries of `Metadata` that describe these joints of a robot."""
     posture, kp, kd = (robot.column(key, joints).tolist() for key in ("posture", "effective_kp", "effective_kd"))
     limits = {
-        name: [each if math.isfinite(each) else None for each in robot.column(name, joints).tolist()] for name in LIMITS
+        name: [limit if math.isfinite(limit) else None for limit in robot.column(name, joints).tolist()]
+        for name in LIMITS
     }
     return {"joints": list(joints), "default_posture": posture, "kp": kp, "kd": kd, "limits": limits}
 

@@ -47,7 +47,7 @@ def both_sides(
     key: str, joints: list[str], ours: Sequence[float | None], theirs: Sequence[float | None], side: str
 ) -> str:
     """The first joint on which the policy's values and the other `side`'s differ; empty if there is none."""
-    if not (wrong := [each for each in zip(joints, ours, theirs, strict=True) if not _same(*each[1:])]):
+    if not (wrong := [sides for sides in zip(joints, ours, theirs, strict=True) if not _same(*sides[1:])]):
         return ""
     joint, *values = wrong[0]
     here, there = ("none" if value is None else f"{value:g}" for value in values)

@@ -30,11 +30,11 @@ class Spec:
 
         self.interface, self.posture, self.action_scale = interface, posture, action_scale
         self.layout, self.period, self.memory = interface.layout, period, memory
-        self._columns = [columns(each.joints or interface.joints) for each in interface.observation]
+        self._columns = [columns(term.joints or interface.joints) for term in interface.observation]
         self._acting, offset = columns(interface.acting), interface.action.offset
         self._offset = posture[self._acting] if offset is None else np.array(offset)
         self.frame_size = sum(map(interface.size, interface.observation))
-        self.depth = 1 + max(max(interface.steps(each)) for each in interface.observation)
+        self.depth = 1 + max(max(interface.steps(term)) for term in interface.observation)
         self.order = sliced(self._order())  # where each input is, in the last `depth` frames, newest first
 
     def frame(self, state: State, command: Floats, last_action: Floats, time: Floats) -> NDArray[np.float32]:

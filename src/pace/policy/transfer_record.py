@@ -61,9 +61,9 @@ def _transferred(policy: Policy, robot: Robot, ladder: Path, fit: Dynamics | Non
         if path.exists()
     ]
     own = [
-        each
-        for each in records
-        if each.policy_sha256 == policy.sha256 and (not fit or each.dynamics.sha256() == fit.sha256())
+        record
+        for record in records
+        if record.policy_sha256 == policy.sha256 and (not fit or record.dynamics.sha256() == fit.sha256())
     ]
     advice = "Run: pace transfer POLICY `dynamics='FIT'`"
     if len(own) > 1:

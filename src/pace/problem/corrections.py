@@ -32,7 +32,7 @@ def checked(corrections: Corrections, robot: Robot, recorded: Sequence[str]) -> 
         if any(abs(angle) > TURN for angle in angles):
             raise InputError(f"`{key}` is in radians; multiply degrees by 0.01745")
     corrections = corrections.model_copy(
-        update={"swap": tuple(tuple(known("swap", each)) for each in corrections.swap)}
+        update={"swap": tuple(tuple(known("swap", pair)) for pair in corrections.swap)}
     )
     changes: dict[str, object] = {"reverse": tuple(known("reverse", corrections.reverse))}
     for key in ("zero", "kp_scale", "kd_scale"):
@@ -63,7 +63,7 @@ def corrected(recording: Recording, corrections: Corrections) -> Recording:
             Commands(sent.time - lead, sent.target) if sent else Commands(_earlier(recording, lead), recording.target)
         )
         later = latest(recording.time + lead + 1e-6, recording.time)
-        aim, torque = (None if each is None else each[later] for each in (aim, torque))
+        aim, torque = (None if signal is None else signal[later] for signal in (aim, torque))
     return replace(
         recording,
         joints=tuple(joints),
@@ -94,6 +94,6 @@ def _derivative(recording: Recording) -> Floats:
 
 def corrections_notices(corrections: Corrections) -> list[Notice]:
     whole = corrections.model_copy(update={"only_in_recording": False})
-    hung = [f"a base at rpy {listing(f'{each:g}' for each in corrections.base_rpy)}"] if corrections.base_rpy else []
+    hung = [f"a base at rpy {listing(f'{angle:g}' for angle in corrections.base_rpy)}"] if corrections.base_rpy else []
     stated = [*whole.of_the_drivers, *hung, *whole.of_the_law]
     return [Notice("corrected", f"as stated, the recordings are read with {listing(stated)}")] if stated else []

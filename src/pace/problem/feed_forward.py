@@ -23,7 +23,7 @@ def without_whole_torque(recording: Recording, notices: list[Notice]) -> Recordi
         recording.kp, recording.kd, recording.target, recording.position, velocity, recording.target_velocity
     )
     reach = max(1, round(SPAN / recording.period))
-    difference, size = (np.abs(moving_average(each, reach)).mean() for each in (logged - law, logged))
+    difference, size = (np.abs(moving_average(torque, reach)).mean() for torque in (logged - law, logged))
     if difference > ALIKE * size:
         notices += recording.headed(
             [Notice("feed_forward", "the torque that was sent with the targets is replayed too")]

@@ -40,7 +40,9 @@ def units_of(
     if dynamics:
         return "firmware" if dynamics.gain_factors else "si"
     has_other_kp = overrides.kp is not None or any(joint.kp for joint in robot.joints)
-    return "firmware" if any(each.gain_units == "firmware" for each in recordings) and not has_other_kp else "si"
+    return (
+        "firmware" if any(recording.gain_units == "firmware" for recording in recordings) and not has_other_kp else "si"
+    )
 
 
 def with_gains(
@@ -49,25 +51,30 @@ def with_gains(
     """From each source that counts in these units. A servo whose kd is not stated has none."""
     joints = robot.joints if robot.gain_units in (None, units) else ()
     stated = {
-        name: {each.name: getattr(each, name) for each in joints if getattr(each, name) is not None}
+        name: {joint.name: getattr(joint, name) for joint in joints if getattr(joint, name) is not None}
         for name in ("kp", "kd")
     }
     notices, usable = list[Notice](), []
-    for each in recordings:
+    for recording in recordings:
         # PACE logs the gains that it simulated or guarded with, and those are in SI.
-        is_ours = each.robot is not None or each.integrator is not None
-        if each.gain_units == "firmware" and units == "si":
+        is_ours = recording.robot is not None or recording.integrator is not None
+        if recording.gain_units == "firmware" and units == "si":
             message = "its kp is the firmware's number, and is not used; to use it, add `gain_units='firmware'`"
-            notices += each.headed([Notice("firmware_gains", message)])
-            each = replace(each, kp=None, kd=None)
+            notices += recording.headed([Notice("firmware_gains", message)])
+            recording = replace(recording, kp=None, kd=None)
         elif is_ours and robot.gain_units == units == "firmware":
-            if each.kp is not None and np.ptp(each.kp, axis=0).any():
-                raise InputError(f"{each.source} changes its gains, as no servo can be told to; set `drive: position`")
-            each = replace(each, kp=None, kd=None)
-        usable.append(replace(each, gain_units="si"))
+            if recording.kp is not None and np.ptp(recording.kp, axis=0).any():
+                raise InputError(
+                    f"{recording.source} changes its gains, as no servo can be told to; set `drive: position`"
+                )
+            recording = replace(recording, kp=None, kd=None)
+        usable.append(replace(recording, gain_units="si"))
     settled, disagreements = settle_gains(usable, overrides, stated)
     if units == "firmware":
-        settled = [replace(each, kd=np.nan_to_num(0 * each.target if each.kd is None else each.kd)) for each in settled]
+        settled = [
+            replace(recording, kd=np.nan_to_num(0 * recording.target if recording.kd is None else recording.kd))
+            for recording in settled
+        ]
     return settled, [*notices, *disagreements]
 
 
@@ -83,7 +90,9 @@ def factors_of(dynamics: Dynamics | None, joints: Sequence[str]) -> dict[str, Ga
 def converted(recording: Recording, factors: Mapping[str, GainFactors]) -> Recording:
     assert recording.kp is not None and recording.kd is not None
     own = [factors[name] for name in recording.joints]
-    for name, each, kd in zip(recording.joints, own, recording.kd.T, strict=True):
+    for name, factor, kd in zip(recording.joints, own, recording.kd.T, strict=True):
         for extreme in (kd.min(), kd.max()):
-            each.kd_in_si(extreme, name)
-    return replace(recording, kp=recording.kp * [each.kp for each in own], kd=recording.kd * [each.kd for each in own])
+            factor.kd_in_si(extreme, name)
+    return replace(
+        recording, kp=recording.kp * [factor.kp for factor in own], kd=recording.kd * [factor.kd for factor in own]
+    )

@@ -96,5 +96,5 @@ def stated_place(robot: Robot, recording: Recording) -> Floats | None:
 def base_summary(recording: Recording) -> dict[str, float]:
     """How much the base moved, as the RMS of its angular speed in rad/s and of the accelerometer about its mean."""
     assert recording.imu is not None
-    sizes = (float(np.linalg.norm(each.std(axis=0))) for each in (recording.imu.gyro, recording.imu.accel))
+    sizes = (float(np.linalg.norm(signal.std(axis=0))) for signal in (recording.imu.gyro, recording.imu.accel))
     return dict(zip(("angular_speed", "acceleration"), sizes, strict=True))

@@ -76,7 +76,7 @@ def settle_mounting(
     `readings` are resampled. `unturned` are the same turned back by the IMU's orientation, in case they were in the
     world's axes.
     """
-    imu, stated = regression.smoothed(readings), np.array([[each.rotation] * 2 for each in mountings.values()])
+    imu, stated = regression.smoothed(readings), np.array([[mounting.rotation] * 2 for mounting in mountings.values()])
     by_lag, plausible = regression.losses(imu, stated, LAGS), (terms.EARLIEST <= LAGS) & (LAGS <= terms.LATEST)
     chosen = _simplest(by_lag[:, plausible].min(axis=1))
     source, rotation, by_lag = list(mountings)[chosen], stated[chosen, 0], by_lag[chosen]
@@ -85,7 +85,7 @@ def settle_mounting(
 
     def losses(ways: Sequence[_Reading]) -> Floats:
         lags = np.unique([lag, USUAL_LAG] if abs(lag - USUAL_LAG) > 0.012 else [lag])
-        return np.asarray(regression.losses(imu, np.array([each.maps(rotation) for each in ways]), lags).min(axis=1))
+        return np.asarray(regression.losses(imu, np.array([way.maps(rotation) for way in ways]), lags).min(axis=1))
 
     off, candidates = LAGS[by_lag.argmin()], _candidates(rotation)
     candidate = _refined(candidates[_simplest(losses(candidates))], losses)
@@ -128,7 +128,7 @@ def _candidates(rotation: Floats) -> list[_Reading]:
         for (at, turn), gyro, accel in product(enumerate(_TURNS), (1, -1), (1, -1))
     ]
     return [
-        *(each for _, each in sorted(signs, key=lambda pair: pair[0])),
+        *(mistake for _, mistake in sorted(signs, key=lambda pair: pair[0])),
         *units,
         *(_Reading(turn @ rotation, DEGREE) for turn in _TURNS[1:]),
         *(_Reading(rotation, float(size)) for size in np.geomspace(1e-5, 1e3, 41)),
@@ -141,7 +141,7 @@ def _refined(reading: _Reading, losses: Callable[[Sequence[_Reading]], Floats]) 
     best = reading
     for step in (0.4, 0.3, 0.2, 0.15, 0.1, 0.07, 0.05, 0.035, 0.025, 0.012) if not reading.alone else ():
         turns = [np.zeros(3), *(sign * step * axis for axis in np.eye(3) for sign in (1, -1))]
-        near = [replace(best, rotation=tree.rotation(tree.quaternion(each)) @ best.rotation) for each in turns]
+        near = [replace(best, rotation=tree.rotation(tree.quaternion(turn)) @ best.rotation) for turn in turns]
         scores = losses(near)
         best = near[int(np.argmin(scores * np.where(np.arange(len(near)), 1.02, 1)))]
     before, after = losses([reading, best])
@@ -172,4 +172,4 @@ def _mistakes(found: _Reading, rotation: Floats, source: str) -> list[str]:
 
 
 def _listed(vector: Floats, digits: int = 2) -> str:
-    return str([round(each, digits) + 0.0 for each in vector.tolist()])
+    return str([round(number, digits) + 0.0 for number in vector.tolist()])

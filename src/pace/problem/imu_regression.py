@@ -58,7 +58,7 @@ class ImuRegression:
             )
 
         unit, clamped = np.eye(9), links(np.zeros(9), moving=True)
-        alone = [links(each) for each in unit]
+        alone = [links(direction) for direction in unit]
         coriolis = [links(unit[axis], moving=True) - clamped - alone[axis] for axis in range(3)]
         products = [alone[a] if a == b else links(unit[a] + unit[b]) - alone[a] - alone[b] for a, b in _PAIRS.T]
         self._response = np.stack([*coriolis, *alone[3:], *products], axis=-1)  # (samples, joints, 15)
@@ -78,22 +78,22 @@ class ImuRegression:
         """The unexplained torque's sum of squares, as `(maps, lags)`. `imu` is at every tick, and `smoothed`."""
         pairs = np.array(list(np.ndindex(len(maps), len(lags))))
         parts = np.array_split(pairs, len(pairs) // 32 + 1)
-        found = [self._solve(imu, maps[each[:, 0]], lags[each[:, 1]])[0] for each in parts]
+        found = [self._solve(imu, maps[part[:, 0]], lags[part[:, 1]])[0] for part in parts]
         return np.concatenate(found).reshape(len(maps), len(lags))
 
     def guess(self, imu: Floats, maps: Floats, lag: float) -> dict[str, float]:
         """The IMU's terms, for one pair of `maps` and a lag near the true one."""
         found = self._solve(imu, maps[None], np.array([lag]))[1][0]
         found[-2:] = np.clip(found[-2:] + round(lag / self._tick) * self._tick, terms.EARLIEST, terms.LATEST)
-        return {each.name: float(value) for each, value in zip(_GUESSED, found, strict=True)}
+        return {term.name: float(value) for term, value in zip(_GUESSED, found, strict=True)}
 
     def _solve(self, imu: Floats, maps: Floats, lags: Floats) -> tuple[Floats, Floats]:
         """For each pair of maps with its lag: the loss, and the values of `_GUESSED`."""
         ticks = self._ticks[:, None] + np.round(lags / self._tick).astype(int)
         before, read, after = (imu.take(ticks + shift, axis=0, mode="clip") for shift in (-1, 0, 1))
         motion, change = (
-            (maps[:, [0, 0, 1]] @ each.reshape(*ticks.shape, 3, 3, 1)).reshape(*ticks.shape, 9)
-            for each in (read, (after - before) / (2 * self._tick))
+            (maps[:, [0, 0, 1]] @ signal.reshape(*ticks.shape, 3, 3, 1)).reshape(*ticks.shape, 9)
+            for signal in (read, (after - before) / (2 * self._tick))
         )
         gyro, angular = motion[..., None, terms.GYRO], motion[..., None, terms.ANGULAR_ACCELERATION]
         # What each value adds to the fifteen figures, and last the figures themselves.

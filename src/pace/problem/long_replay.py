@@ -36,7 +36,9 @@ def long_replay(
     starts = np.minimum(initial.tick[:, None] + stride * np.arange(parts), len(resampled.measured) - 1)
     position, velocity = resampled.measured[starts], np.zeros((rows, parts, len(mounted.joints)))
     position[:, 0], velocity[:, 0] = initial.position[:, -1], initial.velocity[:, -1]
-    each_part = InitialState.afresh(starts.ravel(), *(each.reshape(rows * parts, -1) for each in (position, velocity)))
+    each_part = InitialState.afresh(
+        starts.ravel(), *(state.reshape(rows * parts, -1) for state in (position, velocity))
+    )
     repeated = {name: np.repeat(value, parts, axis=0) for name, value in values.items()}
     found = replay(mounted, resampled.commands, repeated, delay_position, each_part, lead + stride, workers)
     found = found.reshape(rows, parts, lead + stride, -1)

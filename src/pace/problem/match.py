@@ -56,7 +56,9 @@ class Problem:
     @property
     def has_known_mass(self) -> bool:
         """Recordings with and without a payload tell a drive's strength from a link's mass."""
-        return len({tuple(each.payload.items()) for each in self.recordings if not each.holdout.all()}) > 1
+        return (
+            len({tuple(recording.payload.items()) for recording in self.recordings if not recording.holdout.all()}) > 1
+        )
 
     @property
     def first_profile(self) -> Values:
@@ -68,7 +70,7 @@ class Problem:
         if (imu := self.resampled.commands.imu) is None:
             return self.mounted.link_torque(position, velocity, acceleration)
         moved, guess = (
-            max(self.mounted_models, key=lambda each: each.base_dofs),
+            max(self.mounted_models, key=lambda model: model.base_dofs),
             stacked([self.imu_guess], position.shape[1]),
         )
         base = base_motion(smoothed(imu, reach), ticks[:, None], guess, moved.simulation.tick)[:, 0]
@@ -90,7 +92,9 @@ def match(
     notices: list[Notice] = []
     if overrides.joints is not None:
         overrides = replace(overrides, joints=spelled_as(overrides.joints, robot.joint_names))
-    named = [_named(robot, respell(each, robot.joint_names), overrides.joints, notices) for each in recordings]
+    named = [
+        _named(robot, respell(recording, robot.joint_names), overrides.joints, notices) for recording in recordings
+    ]
     notices = [*(notice for recording in named for notice in recording.notices), *notices]
     units = units_of(robot, named, overrides, dynamics)
     named, disagreements = with_gains(robot, named, overrides, units)
@@ -98,24 +102,30 @@ def match(
     effort = overrides.by_joint("effort_limit", _joints(named))
     corrections = checked(overrides.corrections, robot, _joints(named))
     effort = dict(zip(corrections.renamed(list(effort)), effort.values(), strict=True))
-    named, notices = [corrected(each, corrections) for each in named], [*notices, *corrections_notices(corrections)]
+    named, notices = (
+        [corrected(recording, corrections) for recording in named],
+        [*notices, *corrections_notices(corrections)],
+    )
     robot = replace(with_motors_of(robot, dynamics), base_rpy=corrections.base_rpy or robot.base_rpy)
-    moved = [base_moved(robot, each) for each in named]
+    moved = [base_moved(robot, recording) for recording in named]
     if corrections.gravity_compensation and any(moved):
         raise InputError("gravity compensation is replayed only on a clamped base; clamp it, or switch that off")
-    named = [for_moving_base(robot, each, notices) if its else each for each, its in zip(named, moved, strict=True)]
+    named = [
+        for_moving_base(robot, recording, notices) if its else recording
+        for recording, its in zip(named, moved, strict=True)
+    ]
     for recording in named:
         _require_gains(recording)
     joints = _joints(named)
     if units == "firmware":
         robot, servos = replace(robot, gain_units=units), Servos(factors_of(dynamics, joints))
-        named = [converted(each, servos.factors) for each in named]
-    named = [without_whole_torque(each, notices) for each in named]
+        named = [converted(recording, servos.factors) for recording in named]
+    named = [without_whole_torque(recording, notices) for recording in named]
 
     notices += _overruled_keys(robot, named, overrides, dynamics)
     effort = {**(effort_limits or (dynamics.effort_limits() if dynamics else {})), **effort}
     limits = _limits(robot, joints, named, effort, notices)
-    stood = {name: at for each in reversed(named) for name, at in each.parked.items() if name in robot.driven}
+    stood = {name: at for recording in reversed(named) for name, at in recording.parked.items() if name in robot.driven}
     parked = {name: at for name, at in (robot.unsolved_posture | stood).items() if name not in joints}
     notices += _held_notice(robot, joints, parked)
     if dynamics and overrides.servo_rate in (None, dynamics.simulation.servo_rate):
@@ -123,12 +133,14 @@ def match(
     else:
         rates = [overrides.servo_rate, named[0].servo_rate, robot.servo_rate]
         rate = next((rate for rate in rates if rate is not None), None)
-        simulation = Simulation.choose(min(each.period for each in named), rate, named[0].integrator or "midpoint")
+        simulation = Simulation.choose(
+            min(recording.period for recording in named), rate, named[0].integrator or "midpoint"
+        )
         simulation = fine_enough(simulation, named).with_friction_of(dynamics)
         simulation = simulation.model_copy(update=FIRM_FRICTION) if servos and servos.hold_firmly else simulation
     hung = [
-        (tuple(sorted(each.payload.items())), MovedByImu if its else Clamped)
-        for each, its in zip(named, moved, strict=True)
+        (tuple(sorted(recording.payload.items())), MovedByImu if its else Clamped)
+        for recording, its in zip(named, moved, strict=True)
     ]
     weightless = corrections.gravity_compensation
     if weightless and any(payload for payload, _ in hung):
@@ -139,7 +151,7 @@ def match(
         )
         for payload, mount in set(hung)
     }
-    mounted_models = tuple(built[each] for each in hung)
+    mounted_models = tuple(built[mounting] for mounting in hung)
     resampled = resample(named, joints, robot.column("posture", joints), simulation.tick)
     moving = {number: (named[number], mounted_models[number]) for number in np.flatnonzero(moved).tolist()}
     base = move_base(robot, resampled, moving) if moving else MovingBase(resampled)
@@ -186,7 +198,7 @@ def _overruled_keys(
     if dynamics and overrides.effort_limit is None and (changed := new_effort_limits(robot, dynamics)):
         message = f"the robot file has other effort limits than the fit on {listing(changed, 4)}; the fit's are used"
         yield Notice("other_limits", f"{message}, unless `effort_limit` says")
-    if robot.ros.imu_xyz and any(each.imu and each.imu.position is not None for each in recordings):
+    if robot.ros.imu_xyz and any(recording.imu and recording.imu.position is not None for recording in recordings):
         yield Notice("unused", "the recording states the IMU's place, so the robot file's ros.imu_xyz has no effect")
 
 
@@ -277,7 +289,11 @@ def _limits(
     lower, upper = limits.lower.copy(), limits.upper.copy()
     for column, joint in enumerate(joints):
         seen = np.concatenate(
-            [each.position[each.scored, each.joints.index(joint)] for each in recordings if joint in each.joints]
+            [
+                recording.position[recording.scored, recording.joints.index(joint)]
+                for recording in recordings
+                if joint in recording.joints
+            ]
         )
         if not len(seen) or not past_limits(robot, [joint], seen.min(), seen.max()):
             continue

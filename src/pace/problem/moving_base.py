@@ -56,14 +56,14 @@ def move_base(robot: Robot, resampled: Resampled, moving: Mapping[int, tuple[Rec
         rotation = frames[source].rotation
         to_base = np.kron(np.eye(3), rotation.T)
         imu[ticks] = readings[ticks] @ to_base
-        errors[:, ticks] = [_on_ticks(each, time, tick) @ to_base for each in _errors(recording.imu)]
+        errors[:, ticks] = [_on_ticks(error, time, tick) @ to_base for error in _errors(recording.imu)]
         found.append((guess, stated_place(robot, recording)))
         speed = base_summary(recording)["angular_speed"]
         message = f"the base turned at {speed:.2g} rad/s RMS, so the replay moves it by the IMU, mounted as {source}"
         notices.append(Notice("moving_base", f"{recording.source}: {message}"))
 
     guess, place = found[0]
-    stated = {} if place is None else {each.name: float(at) for each, at in zip(terms.PLACE, place, strict=True)}
+    stated = {} if place is None else {term.name: float(at) for term, at in zip(terms.PLACE, place, strict=True)}
     return MovingBase(
         replace(resampled, commands=replace(resampled.commands, imu=imu)),
         {name: np.full(resampled.measured.shape[1], value) for name, value in (guess | stated).items()},
@@ -77,7 +77,7 @@ def _ticks(resampled: Resampled, number: int, recording: Recording, tick: float)
     """All of a recording's ticks, those fit for a regression, and each tick's time on its clock."""
     ticks, usable, times = [], [], []
     sound = recording.trusted & (~recording.holdout | recording.holdout.all())
-    for piece in (each for each in resampled.pieces if each.recording == number):
+    for piece in (piece for piece in resampled.pieces if piece.recording == number):
         own, at = np.arange(piece.end - piece.begin), np.round(piece.sample_ticks[sound[piece.rows]]).astype(int)
         ticks.append(piece.begin + own)
         times.append(np.interp(own, piece.sample_ticks, recording.time[piece.rows]))
@@ -119,8 +119,8 @@ def _low_passed(signals: Floats, tick: float) -> Floats:
 def _errors(imu: Imu) -> list[Imu]:
     """What may be wrong with any IMU, and no fit takes out: its noise, and a little of each sensor's gain."""
     random = np.random.default_rng(0)
-    gyro, accel = (each - each.mean(axis=0) for each in (imu.gyro, imu.accel))
-    noises = [noise_level(each) * random.standard_normal(each.shape) for each in (gyro, accel)]
+    gyro, accel = (signal - signal.mean(axis=0) for signal in (imu.gyro, imu.accel))
+    noises = [noise_level(signal) * random.standard_normal(signal.shape) for signal in (gyro, accel)]
     return [
         replace(imu, gyro=noises[0] + GAIN_ERROR * gyro, accel=noises[1]),
         replace(imu, gyro=0 * gyro, accel=GAIN_ERROR * accel),
@@ -129,5 +129,5 @@ def _errors(imu: Imu) -> list[Imu]:
 
 def _from_world(imu: Imu) -> Imu:
     assert imu.orientation is not None
-    gyro, accel = (tree.unrotated(imu.orientation, each) for each in (imu.gyro, imu.accel))
+    gyro, accel = (tree.unrotated(imu.orientation, signal) for signal in (imu.gyro, imu.accel))
     return replace(imu, gyro=gyro, accel=accel)

@@ -39,8 +39,8 @@ class Resampled:
 
     def ticks_of(self, recording: int) -> Ints:
         """The tick nearest to each of that recording's samples."""
-        pieces = (each for each in self.pieces if each.recording == recording)
-        return np.concatenate([each.begin + np.round(each.sample_ticks).astype(int) for each in pieces])
+        pieces = (piece for piece in self.pieces if piece.recording == recording)
+        return np.concatenate([piece.begin + np.round(piece.sample_ticks).astype(int) for piece in pieces])
 
 
 def resample(recordings: Sequence[Recording], joints: Sequence[str], posture: Floats, tick: float) -> Resampled:
@@ -61,8 +61,8 @@ def resample(recordings: Sequence[Recording], joints: Sequence[str], posture: Fl
     target, measured = np.broadcast_to(posture, shape).copy(), np.broadcast_to(posture, shape).copy()
     kp, kd, fitted = np.full(shape, np.nan), np.full(shape, np.nan), np.zeros(shape, dtype=bool)
     trusted = fitted.copy()
-    aim = np.zeros(shape) if any(each.target_velocity is not None for each in recordings) else None
-    effort = np.zeros(shape) if any(each.feed_forward is not None for each in recordings) else None
+    aim = np.zeros(shape) if any(recording.target_velocity is not None for recording in recordings) else None
+    effort = np.zeros(shape) if any(recording.feed_forward is not None for recording in recordings) else None
     pieces = []
     for (index, rows), clock, (begin, end) in zip(spans, clocks, pairwise(edges), strict=True):
         recording, ticks = recordings[index], np.arange(end - begin, dtype=float)
@@ -144,7 +144,7 @@ def _first_velocity(time: Floats, position: Floats, resumed: bool) -> Floats:
         return np.zeros(position.shape[1])
     noise, early = noise_level(position), position[:count] - position[0]
     weights = [np.linalg.pinv(np.vander(time[:count] / time[count], terms))[-2] / time[count] for terms in (2, 3, 4)]
-    mean, parabola, cubic = (each @ early for each in weights)
+    mean, parabola, cubic = (weight @ early for weight in weights)
     first, second = np.abs(np.diff(position[:3], axis=0))
     # From rest, the first move is about half of the second, and the first slope is far below the mean one.
     fast = (first > 7 * noise + 0.3 * time[1]) & (resumed | (first > 0.85 * second))

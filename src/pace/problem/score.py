@@ -61,7 +61,7 @@ def trace(
         stable = not mounted.simulation.servo_rate or explicit_law_is_stable(mounted, baseline, *gains, postures)
         (exact if stable else smooth)[name] = baseline | imu
 
-    results = [{name: each.position.copy() for name in exact | smooth} for each in problem.recordings]
+    results = [{name: recording.position.copy() for name in exact | smooth} for recording in problem.recordings]
     for variants, hung in product((exact, smooth), dict.fromkeys(problem.mounted_models)):
         own = [piece for piece in resampled.pieces if problem.mounted_models[piece.recording] is hung]
         for pieces in _of_like_length(own) if variants else []:
@@ -73,9 +73,12 @@ def trace(
                     sampled = interpolate(piece.sample_ticks, ticks, reading[:, piece.columns])
                     results[piece.recording][name][piece.rows] = sampled
     # A link with no mass and no armature has no motion to speak of.
-    broken = {name for each in results for name in others if not np.isfinite(each[name]).all()}
-    results = [{name: each for name, each in result.items() if name not in broken} for result in results]
-    return [Traces(each, results[number], _base(problem, number)) for number, each in enumerate(problem.recordings)]
+    broken = {name for result in results for name in others if not np.isfinite(result[name]).all()}
+    results = [{name: replayed for name, replayed in result.items() if name not in broken} for result in results]
+    return [
+        Traces(recording, results[number], _base(problem, number))
+        for number, recording in enumerate(problem.recordings)
+    ]
 
 
 def _base(problem: Problem, number: int) -> Floats | None:
@@ -121,7 +124,9 @@ def rms(traces: Sequence[Traces], name: str, held_out: bool | None = None) -> fl
 
 
 def rms_by_joint(traces: Sequence[Traces], name: str, held_out: bool | None = None) -> dict[str, float]:
-    return {joint: float(np.sqrt(np.mean(each**2))) for joint, each in _residuals(traces, name, held_out).items()}
+    return {
+        joint: float(np.sqrt(np.mean(residual**2))) for joint, residual in _residuals(traces, name, held_out).items()
+    }
 
 
 def scored_rows(recording: Recording, held_out: bool | None) -> Mask:
@@ -132,10 +137,10 @@ def scored_rows(recording: Recording, held_out: bool | None) -> Mask:
 def _residuals(traces: Sequence[Traces], name: str, held_out: bool | None) -> dict[str, Floats]:
     """Replay less measurement, for each joint that has such samples. "target" scores the commands."""
     parts: dict[str, list[Floats]] = {}
-    for each in traces:
-        recording, rows = each.recording, scored_rows(each.recording, held_out)
-        replayed = recording.target if name == "target" else each.simulated.get(name)
+    for traced in traces:
+        recording, rows = traced.recording, scored_rows(traced.recording, held_out)
+        replayed = recording.target if name == "target" else traced.simulated.get(name)
         for column, (joint, own) in enumerate(zip(recording.joints, rows & recording.kept.T, strict=True)):
             if replayed is not None and own.any():
                 parts.setdefault(joint, []).append(replayed[own, column] - recording.position[own, column])
-    return {joint: np.concatenate(each) for joint, each in parts.items()}
+    return {joint: np.concatenate(part) for joint, part in parts.items()}

@@ -35,12 +35,12 @@ def coriolis_error(recordings: Sequence[Recording], step: float) -> float:
 def _rms(recordings: Sequence[Recording], of_motion: Callable[[Floats, float], Floats]) -> float:
     """`of_motion` takes smoothed positions and their period, and has a row for all but the first and the last."""
     squares = []
-    for each in recordings:
-        position = smoothed(each.position, max(1, round(SMOOTHING / each.period)))
-        changes = np.diff(each.target, axis=0, prepend=each.target[:1]) != 0
-        is_driven = moving_average(changes.astype(float), round(IDLE / each.period)) > 1e-9
-        counted = is_driven & (each.trusted & ~each.holdout)[:, None]
-        squares.append(of_motion(position, each.period)[counted[1:-1]] ** 2)
+    for recording in recordings:
+        position = smoothed(recording.position, max(1, round(SMOOTHING / recording.period)))
+        changes = np.diff(recording.target, axis=0, prepend=recording.target[:1]) != 0
+        is_driven = moving_average(changes.astype(float), round(IDLE / recording.period)) > 1e-9
+        counted = is_driven & (recording.trusted & ~recording.holdout)[:, None]
+        squares.append(of_motion(position, recording.period)[counted[1:-1]] ** 2)
     every = np.concatenate(squares)
     # A jump behind a gap is no motion.
     return float(np.sqrt(every.clip(max=np.quantile(every, 0.99)).mean())) if len(every) else 0.0
@@ -48,9 +48,9 @@ def _rms(recordings: Sequence[Recording], of_motion: Callable[[Floats, float], F
 
 def fine_enough(simulation: Simulation, recordings: Sequence[Recording]) -> Simulation:
     """With a half or a quarter of the step, for a fast drive under a motion that is fast for its log."""
-    fitted = [each for each in recordings if not each.holdout.all()] or recordings
-    noise = min(float(np.median(noise_level(each.position))) for each in fitted)
-    made_at_this_step = all(each.integrator for each in recordings)
+    fitted = [recording for recording in recordings if not recording.holdout.all()] or recordings
+    noise = min(float(np.median(noise_level(recording.position))) for recording in fitted)
+    made_at_this_step = all(recording.integrator for recording in recordings)
     allowed = ALLOWED[1] if made_at_this_step else np.clip(NOISE_SHARE * noise, *ALLOWED)
     if not simulation.is_midpoint or (error := step_error(recordings, simulation.step)) <= allowed:
         return simulation

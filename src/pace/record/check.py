@@ -181,7 +181,7 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
         )
 
     everything = np.ones(len(time), dtype=bool)
-    aim, torque = (each if np.any(each := arrays.get(name)) else None for name in ("target_velocity", "feed_forward"))
+    aim, torque = (sent if np.any(sent := arrays.get(name)) else None for name in ("target_velocity", "feed_forward"))
     if np.shape(log.velocity) == (len(stamps), len(joints)):
         notices += speed_notices(np.asarray(log.velocity)[rows], time, position, to_radians, joints)
     recording = Recording(

@@ -64,7 +64,8 @@ def settle_gains(
     }
     notices = [notice for name, sources in stated.items() for notice in _disagreements(recordings, name, sources)]
     settled = [
-        replace(each, kp=_gain(each, "kp", stated["kp"]), kd=_gain(each, "kd", stated["kd"])) for each in recordings
+        replace(recording, kp=_gain(recording, "kp", stated["kp"]), kd=_gain(recording, "kd", stated["kd"]))
+        for recording in recordings
     ]
     return settled, notices
 
@@ -81,9 +82,9 @@ def _disagreements(recordings: Sequence[Recording], name: str, sources: Sources)
     groups: dict[str, list[str]] = {}
     for joint in dict.fromkeys(joint for recording in recordings for joint in recording.joints):
         columns = [
-            getattr(each, name)[:, each.joints.index(joint)]
-            for each in recordings
-            if joint in each.joints and getattr(each, name) is not None
+            getattr(recording, name)[:, recording.joints.index(joint)]
+            for recording in recordings
+            if joint in recording.joints and getattr(recording, name) is not None
         ]
         recorded = np.unique(np.concatenate(columns)).tolist() if columns else []
         given = {source: gains[joint] for source, gains in sources.items() if joint in gains}

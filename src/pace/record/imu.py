@@ -43,7 +43,9 @@ _WIDTHS = {"gyro": 3, "accel": 3, "orientation": 4}
 def check_imu(log: ImuLog, time: Floats) -> Imu | None:
     """`time` is each row's on the recording's clock, or NaN. None for an IMU that never read anything."""
     arrays = {name: _vectors(name, getattr(log, name), len(time)) for name in _WIDTHS}
-    both = np.hstack([np.zeros((len(time), 3)) if each is None else each for each in (arrays["gyro"], arrays["accel"])])
+    both = np.hstack(
+        [np.zeros((len(time), 3)) if vectors is None else vectors for vectors in (arrays["gyro"], arrays["accel"])]
+    )
     empty = np.isfinite(both).sum(axis=0) < min(MIN_READINGS, len(both))
     both[:, empty] = 0
     rows = np.flatnonzero(np.isfinite(time) & (np.abs(both) < 1e9).all(axis=1) & both.any(axis=1))

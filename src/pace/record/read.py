@@ -98,14 +98,14 @@ def survey(path: str | Path, options: ReadOptions | None = None) -> Survey:
 
 def _two_files(folder: Path) -> dict[Path, Role] | None:
     """In a folder that is no bag, the file of commands and that of states, by their names."""
-    files = sorted(each for each in folder.iterdir() if each.is_file() and not each.name.startswith("."))
-    if any(each.suffix.lower() in BAG_SUFFIXES for each in files):
+    files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    if any(file.suffix.lower() in BAG_SUFFIXES for file in files):
         return None
-    tables = [each for each in files if each.suffix.lower() in (".csv", ".tsv", ".txt", *LOADERS)]
-    stems = {each: re.sub("(?i)^(controls?|actions?)$", "command", each.stem) for each in tables}
-    sides = {each: min(roles) for each, stem in stems.items() if len(roles := roles_by_name(stem)) == 1}
+    tables = [file for file in files if file.suffix.lower() in (".csv", ".tsv", ".txt", *LOADERS)]
+    stems = {table: re.sub("(?i)^(controls?|actions?)$", "command", table.stem) for table in tables}
+    sides = {file: min(roles) for file, stem in stems.items() if len(roles := roles_by_name(stem)) == 1}
     if tables and sorted(sides.values()) != ["position", "target"]:
-        names = listing(each.name for each in tables)
+        names = listing(table.name for table in tables)
         raise InputError(
             f"it is no bag, and of {names}, not one each is named for commands and for states; give one file"
         )
@@ -115,7 +115,7 @@ def _two_files(folder: Path) -> dict[Path, Role] | None:
 def _with_listed_joints(log: Log, folder: Path) -> Log:
     """Columns that have no names get those of a file such as joint_list.txt, with one on each line."""
     lists = [
-        each for each in folder.iterdir() if re.fullmatch(r"(?i)joints?([ _-]?(list|names|order))?\.txt", each.name)
+        path for path in folder.iterdir() if re.fullmatch(r"(?i)joints?([ _-]?(list|names|order))?\.txt", path.name)
     ]
     if log.joints is not None or len(lists) != 1:
         return log
@@ -160,8 +160,10 @@ def _survey_bag(path: Path, options: ReadOptions) -> Survey:
         return _with_recording(found, bag_log(contents, chosen, options.joints), path, contents.files, options)
     except InputError as error:
         found.problem = str(error)
-    for series in [each for each in contents.series.values() if "position" in each.roles and each.named][:1]:
-        states = max(series.samples(series.first_arrival).values(), key=lambda each: len(each.arrival))
+    for series in [
+        candidate for candidate in contents.series.values() if "position" in candidate.roles and candidate.named
+    ][:1]:
+        states = max(series.samples(series.first_arrival).values(), key=lambda stream: len(stream.arrival))
         time = states.stamp if (np.diff(states.stamp) >= 0).all() and np.ptp(states.stamp) > 0 else states.arrival
         found.joints, found.samples, found.duration = (
             list(map(str, series.joints)),

@@ -98,7 +98,7 @@ class Recording:
     def segment_starts(self) -> list[int]:
         """The first row, and each row at which the gains, the drives' switches or the held-out mark change."""
         settings = np.column_stack(
-            [each for each in (self.holdout, self.kp, self.kd, self.enabled) if each is not None]
+            [column for column in (self.holdout, self.kp, self.kd, self.enabled) if column is not None]
         )
         return [0, *(np.flatnonzero((settings[1:] != settings[:-1]).any(axis=1)) + 1).tolist()]
 

@@ -54,7 +54,7 @@ def require_seconds(period: float, to_seconds: float) -> None:
 
 def require_radians(position: Floats, target: Floats, period: float, joints: Sequence[str]) -> None:
     # Quantiles, so that a spike does not pass for degrees.
-    largest = np.maximum(*(np.quantile(np.abs(each), 0.98, axis=0) for each in (position, target)))
+    largest = np.maximum(*(np.quantile(np.abs(angles), 0.98, axis=0) for angles in (position, target)))
     speed = np.quantile(np.abs(position[4:] - position[:-4]), 0.9, axis=0) / (4 * period)
     for joint, size, fastest, whole in zip(joints, largest, speed, (position % 1 == 0).all(axis=0), strict=True):
         if size > LARGEST_ANGLE or fastest > LARGEST_SPEED:

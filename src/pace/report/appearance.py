@@ -34,7 +34,7 @@ def surfaces(robot: Robot, max_faces: int) -> tuple[dict[int, list[Surface]], bo
                 found[body] += read
     has_meshes = bool(found)
     meshed = {model.body_weldid[body] for body in found}
-    described = {ids.get(each.body, 0) for each in robot.made_from[0].shapes if each.file}
+    described = {ids.get(shape.body, 0) for shape in robot.made_from[0].shapes if shape.file}
     for shape in robot.made_from[0].shapes:  # a simple visual is all there is to see of its body, or a small part
         if not shape.file and (body := ids.get(shape.body, 0)) and (has_meshes or not described):
             found[body] += shape.surfaces(file)
@@ -56,7 +56,7 @@ def _simple_shapes(robot: Robot, drawn: set[int]) -> Iterator[tuple[int, Shape]]
         {leg.foot: leg.tip for leg in legs if leg.ankle is None},
         [leg.foot for leg in legs if has_flat_feet(legs)],
     )
-    for body in (each for each in bodies if model.body_weldid[each] not in drawn):
+    for body in (body for body in bodies if model.body_weldid[body] not in drawn):
         for geom in np.flatnonzero((model.geom_bodyid == body) & np.isin(model.geom_type, list(map(int, _SIMPLE)))):
             kind, size = int(model.geom_type[geom]), model.geom_size[geom]
             yield body, Shape("", model.geom_pos[geom], model.geom_quat[geom], kind, size)
@@ -92,8 +92,8 @@ def _rod(end: Floats, radius: float) -> Shape:
 
 def _thinned(found: dict[int, list[Surface]], max_faces: int) -> dict[int, list[Surface]]:
     """Larger parts keep more of their faces."""
-    parts: Sequence[Surface] = [each for own in found.values() for each in own]
-    if sum(len(each.faces) for each in parts) <= max_faces:
+    parts: Sequence[Surface] = [surface for own in found.values() for surface in own]
+    if sum(len(part.faces) for part in parts) <= max_faces:
         return dict(found)
     from fast_simplification import simplify
 
@@ -106,4 +106,4 @@ def _thinned(found: dict[int, list[Surface]], max_faces: int) -> dict[int, list[
         vertices, faces = simplify(part.vertices, part.faces, target_count=count)
         return replace(part, vertices=vertices, faces=faces)
 
-    return {body: [thin(each) for each in own] for body, own in found.items()}
+    return {body: [thin(surface) for surface in own] for body, own in found.items()}

@@ -21,14 +21,14 @@ def folded(notices: Sequence[Notice], recordings: Sequence[Recording]) -> tuple[
     """Also returns the other notices."""
     found = []
     for recording in recordings:
-        routine = [each for each in recording.notices if diagnostic(each.code).cleaning]
-        routine = [each for each in routine if not (each.code == "stale" and each.joint)]  # a frozen encoder
+        routine = [notice for notice in recording.notices if diagnostic(notice.code).cleaning]
+        routine = [notice for notice in routine if not (notice.code == "stale" and notice.joint)]  # a frozen encoder
         driven = slice(None) if recording.enabled is None else recording.enabled.any(axis=1)
         if routine and recording.trusted[driven].sum() > MIN_KEPT * len(recording.trusted[driven]):
-            what = in_words(list(dict.fromkeys(diagnostic(each.code).cleaning for each in routine)))
+            what = in_words(list(dict.fromkeys(diagnostic(notice.code).cleaning for notice in routine)))
             line = (
                 f"{Path(recording.source).name}: {recording.trusted.mean():.0%} of its samples are used; it has {what}"
             )
             found.append(Cleaning(line, routine))
-    taken = {notice for each in found for notice in each.notices}
-    return found, [each for each in notices if each not in taken]
+    taken = {notice for summary in found for notice in summary.notices}
+    return found, [notice for notice in notices if notice not in taken]

@@ -11,24 +11,24 @@ from pace.validate.comparison import Comparison
 
 def rows(found: Comparison) -> list[list[str]]:
     table = []
-    for each in found.drifted:
-        before, after = each.before[0], each.after[0]
-        relative = before > 0 and TERMS[each.parameter].least >= 0 and each.unit not in ("rad", "m")
+    for drift in found.drifted:
+        before, after = drift.before[0], drift.after[0]
+        relative = before > 0 and TERMS[drift.parameter].least >= 0 and drift.unit not in ("rad", "m")
         change = f"{after / before - 1:+.0%}" if relative else f"{after - before:+.2g}"
         table.append(
             [
-                each.parameter,
-                each.joint or "all",
-                each.unit,
+                drift.parameter,
+                drift.joint or "all",
+                drift.unit,
                 plain(before),
                 plain(after),
                 change,
-                f"±{each.allowed:.2g}",
+                f"±{drift.allowed:.2g}",
             ]
         )
     return table
 
 
 def write_drift(found: Comparison, names: tuple[str, str], path: str | Path) -> None:
-    changes = [asdict(each) | {"size": each.size} for each in found.changes]
+    changes = [asdict(change) | {"size": change.size} for change in found.changes]
     write_page("drift.html", path, found=found, names=names, rows=rows(found), plots={"changes": changes})

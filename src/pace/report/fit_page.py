@@ -37,17 +37,17 @@ def write_report(fit: Fit, path: str | Path) -> None:
     errors = {part: rms_by_joint(fit.traces, "fitted", held) for part, held in (("train", False), ("holdout", True))}
     judged = errors["holdout"] or errors["train"]
     delay = dynamics.parameters.get("delay")
-    cleaning, notices = folded(dynamics.warnings, [each.recording for each in fit.traces])
-    notices.sort(key=lambda each: -get_args(Severity).index(diagnostic(each.code).severity))
+    cleaning, notices = folded(dynamics.warnings, [trace.recording for trace in fit.traces])
+    notices.sort(key=lambda notice: -get_args(Severity).index(diagnostic(notice.code).severity))
     is_unexplained = dynamics.verdict and lacks_explanation(dynamics.warnings, dynamics.verdict.causes)
     write_page(
         "fit.html",
         path,
         fit=fit,
         dynamics=dynamics,
-        warnings=_grouped([each for each in notices if not each.informs]),
-        notes=_grouped([each for each in notices if each.informs and each.code != "servo_size"]),
-        servos=[each.message for each in notices if each.code == "servo_size"],
+        warnings=_grouped([notice for notice in notices if not notice.informs]),
+        notes=_grouped([notice for notice in notices if notice.informs and notice.code != "servo_size"]),
+        servos=[notice.message for notice in notices if notice.code == "servo_size"],
         cleaning=cleaning,
         breakdown=vars(breakdown(fit.traces)) if is_unexplained else {},
         modelled=_modelled(fit),
@@ -61,7 +61,7 @@ def write_report(fit: Fit, path: str | Path) -> None:
         cells=_cells(dynamics),
         errors=errors,
         delay=delay
-        and with_interval(*(1e3 * float(np.sum(each or 0)) for each in (delay.value, delay.low, delay.high))),
+        and with_interval(*(1e3 * float(np.sum(seconds or 0)) for seconds in (delay.value, delay.low, delay.high))),
         plots={
             "recordings": plots_within_budget(fit.traces),
             "worstJoint": max(judged, key=judged.__getitem__),
@@ -91,15 +91,17 @@ def _modelled(fit: Fit) -> dict[str, dict[str, str]]:
 
 def _choices(fit: Fit) -> list[dict[str, Any]]:
     """The best models, and the plainest, in order of their error."""
-    shown = [each for at, each in enumerate(fit.choices) if at < MAX_CHOICES or set(each.terms) <= set(PAPER_TERMS)]
+    shown = [
+        choice for at, choice in enumerate(fit.choices) if at < MAX_CHOICES or set(choice.terms) <= set(PAPER_TERMS)
+    ]
     return [
         {
-            "terms": [*optional(each.terms), *["the delay on the torque"] * (each.delay_position == "torque")],
-            "rms": each.rms,
-            "believable": each.plausible,
-            "chosen": each is shown[0],
+            "terms": [*optional(choice.terms), *["the delay on the torque"] * (choice.delay_position == "torque")],
+            "rms": choice.rms,
+            "believable": choice.plausible,
+            "chosen": choice is shown[0],
         }
-        for each in sorted(shown, key=lambda each: each.rms)
+        for choice in sorted(shown, key=lambda candidate: candidate.rms)
     ]
 
 
@@ -121,8 +123,8 @@ def _cells(dynamics: Dynamics) -> dict[tuple[str, str], dict[str, Any]]:
     cells = {}
     for name, parameter in dynamics.parameters.items():
         columns = [
-            np.broadcast_to(np.array(each), len(dynamics.joints))
-            for each in (parameter.value, parameter.low, parameter.high)
+            np.broadcast_to(np.array(end), len(dynamics.joints))
+            for end in (parameter.value, parameter.low, parameter.high)
         ]
         for joint, value, low, high in zip(dynamics.joints, *columns, strict=True):
             text, interval = with_interval(value, low, high)

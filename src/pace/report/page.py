@@ -11,7 +11,7 @@ from pace.core.files import write_text
 
 
 def _worded(value: Any) -> Any:
-    """A page's reader goes on at the command line. Scripts and markup are not of the plain type, and stay as they are."""
+    """A page's reader goes on at the command line. Scripts and markup are no plain `str`, and stay as they are."""
     return as_flags(value) if type(value) is str else value
 
 

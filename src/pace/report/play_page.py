@@ -23,7 +23,7 @@ def write_play(played: Play, path: str | Path) -> None:
     figure = Figure(
         robot.name,
         robot.joint_names,
-        qpos[:, [model.joint(each).qposadr[0] for each in robot.joint_names]],
+        qpos[:, [model.joint(joint_name).qposadr[0] for joint_name in robot.joint_names]],
         qpos[:, :7],
     )
     plots = {
@@ -33,7 +33,7 @@ def write_play(played: Play, path: str | Path) -> None:
         "period": played.period,
         "frames": frames,
         "feet": [{"name": name, "down": runs(played.down[0, :frames, at])} for at, name in enumerate(robot.feet)],
-        "velocity": [packed(each) for each in played.velocity[0, :frames].T],
+        "velocity": [packed(axis) for axis in played.velocity[0, :frames].T],
         "command": played.commands[0].tolist(),
     }
     write_page("play.html", path, played=played, scores=played.summary(), plots=plots)

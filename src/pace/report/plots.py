@@ -29,13 +29,13 @@ def _spans(time: Floats, mask: Mask, least: float) -> list[tuple[float, float]]:
 
 def plots_within_budget(traces: Sequence[Traces]) -> list[dict[str, Any]]:
     """Of as many recordings as fit, in their order. Those with the largest error are kept, the held-out ones first."""
-    ranked = sorted(traces, key=lambda each: -(rms([each], "fitted") or 0))
-    ranked.insert(0, ranked.pop(next((at for at, each in enumerate(ranked) if each.recording.holdout.any()), 0)))
-    curves = np.array([1 + len(each.recording.joints) * (2 + len(each.simulated)) for each in ranked])
-    least = curves * [min(len(each.recording.time), MIN_POINTS) for each in ranked]
+    ranked = sorted(traces, key=lambda trace: -(rms([trace], "fitted") or 0))
+    ranked.insert(0, ranked.pop(next((at for at, trace in enumerate(ranked) if trace.recording.holdout.any()), 0)))
+    curves = np.array([1 + len(trace.recording.joints) * (2 + len(trace.simulated)) for trace in ranked])
+    least = curves * [min(len(trace.recording.time), MIN_POINTS) for trace in ranked]
     count = int(np.clip(np.searchsorted(least.cumsum(), BUDGET), 2, MAX_RECORDINGS))
     points, shown = min(BUDGET // curves[:count].sum(), MAX_POINTS), set(map(id, ranked[:count]))
-    return [recording_plots(each, points) for each in traces if id(each) in shown]
+    return [recording_plots(trace, points) for trace in traces if id(trace) in shown]
 
 
 def recording_plots(traces: Traces, points: int = MAX_POINTS) -> dict[str, Any]:
@@ -49,7 +49,7 @@ def recording_plots(traces: Traces, points: int = MAX_POINTS) -> dict[str, Any]:
     kept = recording.kept
     frequency, spectra = error_spectra(
         time,
-        {name: (each - recording.position) * kept for name, each in traces.simulated.items()},
+        {name: (simulated - recording.position) * kept for name, simulated in traces.simulated.items()},
         rows,
         recording.period,
     )

@@ -39,7 +39,7 @@ def _view(preview: Preview, time: Floats) -> tuple[dict[str, Any], list[str]]:
         collisions, stride = Collisions(robot, preview.joints, preview.parked), preview.motion.collision_stride
         if touch := collisions.first(position[::stride]):  # it may be too brief for the frames that are shown
             rows = np.union1d(rows, [touch[0] * stride])
-        marked = [sorted(set().union(*collisions.touching(each))) for each in position[rows]]
+        marked = [sorted(set().union(*collisions.touching(posture))) for posture in position[rows]]
     start = next((frame for frame, bodies in enumerate(marked) if bodies), None)
     figures = [Figure(robot.name, preview.joints, position[rows])]
     view = robot_view(robot, figures, time[rows], marked=marked, parked=preview.parked, start=start)
@@ -54,7 +54,7 @@ def limit_rows(preview: Preview) -> list[dict[str, Any]]:
 
     rows = []
     position, velocity, torque = (
-        np.vstack([getattr(each, name) for each in (preview.motion, *preview.motions)])
+        np.vstack([getattr(motion, name) for motion in (preview.motion, *preview.motions)])
         for name in ("position", "velocity", "torque")
     )
     for at, joint in enumerate(map(preview.robot.joint, preview.joints)):

@@ -64,7 +64,7 @@ def robot_view(
             colours += [np.round(np.multiply(part.colour or GREY, 32)) / 32] * len(part.vertices)
             first += len(part.vertices)
     palette, shades = np.unique(np.reshape(colours, (-1, 3)), axis=0, return_inverse=True)
-    poses = [_poses(drawn, each, parked or {})[:, bodies] for each in figures]
+    poses = [_poses(drawn, figure, parked or {})[:, bodies] for figure in figures]
     links = drawn.model.body_weldid
     view = {
         "time": packed(time),
@@ -75,8 +75,8 @@ def robot_view(
         "palette": np.round(255 * (0.15 + 0.75 * palette)).astype(int).tolist(),  # black and white would show no shape
         "bodies": [drawn.model.body(body).name for body in bodies],
         "figures": [
-            {"label": each.label, "shown": each.shown, "poses": packed(own)}
-            for each, own in zip(figures, poses, strict=True)
+            {"label": figure.label, "shown": figure.shown, "poses": packed(own)}
+            for figure, own in zip(figures, poses, strict=True)
         ],
         "marked": [
             [at for at, body in enumerate(bodies) if links[body] in links[list(hit)]] if hit else [] for hit in marked
@@ -117,7 +117,7 @@ def _moved(poses: Floats, by: Floats) -> Floats:
     """`by` is a position and a quaternion for each frame, or one for all."""
     shift, turn = by[:, None, :3], by[:, None, 3:]
     place = shift + tree.unrotated(turn * [1, -1, -1, -1], poses[..., :3])
-    (w, axis), (own, own_axis) = ((each[..., :1], each[..., 1:]) for each in (turn, poses[..., 3:]))
+    (w, axis), (own, own_axis) = ((quaternion[..., :1], quaternion[..., 1:]) for quaternion in (turn, poses[..., 3:]))
     scalar = w * own - (axis * own_axis).sum(axis=-1, keepdims=True)
     return np.concatenate([place, scalar, w * own_axis + own * axis + np.cross(axis, own_axis)], axis=-1)
 
@@ -130,7 +130,7 @@ def _ground(ground: Terrain | Stairs | float | None, base: Floats | None) -> dic
         return None if ground is None else {"level": ground}
     assert base is not None
     path, most = np.nan_to_num(base[:, :2]), np.array(ground.heights.shape[::-1])
-    low, high = (np.rint(each / ground.cell).astype(int) for each in (path.min(axis=0), path.max(axis=0)))
+    low, high = (np.rint(corner / ground.cell).astype(int) for corner in (path.min(axis=0), path.max(axis=0)))
     low, high = (low - 30).clip(0, most - 1), (high + 30).clip(1, most)
     heights = ground.heights[low[1] : high[1], low[0] : high[0]]
     return {"cell": ground.cell, "first": low.tolist(), "size": heights.shape[::-1], "heights": packed(heights)}

@@ -19,15 +19,14 @@ def write_sim_to_real(compared: SimToReal, path: str | Path) -> None:
     gaps = np.flatnonzero(np.diff(time) > 0.5) + 1
 
     def columns(values: Floats) -> list[str]:
-        return [packed(each) for each in np.insert(values[:MAX_STEPS], gaps, np.nan, axis=0).T]
+        return [packed(series) for series in np.insert(values[:MAX_STEPS], gaps, np.nan, axis=0).T]
 
     plots: dict[str, object] = {
         "time": packed(np.insert(time, gaps, time[gaps])),
         "joints": list(compared.joints),
         "command": columns(compared.command),
         "sides": [
-            {name: columns(each) for name, each in vars(side).items()}
-            for side in (compared.measured, compared.simulated)
+            {name: columns(var) for name, var in vars(side).items()} for side in (compared.measured, compared.simulated)
         ],
     }
     shown = every(len(time), compared.period)

@@ -38,7 +38,7 @@ def side_by_side(result: Transfer) -> tuple[list[str], list[list[str]]]:
     limits += [f"{most.saturated:.1%}"]
     limits += [""] * (len(FIGURES) - len(limits))
     rows = [
-        [name, *(_cell(name, each) for each in sides.values()), most]
+        [name, *(_cell(name, side) for side in sides.values()), most]
         for name, most in zip(FIGURES, limits, strict=True)
     ]
     return ["", *sides, "at most"], rows

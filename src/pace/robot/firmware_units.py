@@ -16,7 +16,7 @@ def in_si(robot: Robot, fit: Dynamics | None) -> Robot:
     if fit is None or robot.gain_units == "si":
         return robot
     if not fit.gain_factors:
-        if robot.gain_units == "firmware" and not all(each.get("simulated") for each in fit.recordings):
+        if robot.gain_units == "firmware" and not all(recording.get("simulated") for recording in fit.recordings):
             raise InputError("the robot file's gains are the firmware's, and the fit's are in SI; fit with this file")
         return robot
     if robot.ros.drive not in (None, "position"):

@@ -17,7 +17,7 @@ def same_drives(robot: Robot, joints: Sequence[str]) -> list[Ints]:
 
     def same_group(one: int, other: int) -> bool:
         first, second = robot.joint(joints[one]), robot.joint(joints[other])
-        ratings = {(each.sliding, each.effort_limit, each.velocity_limit) for each in (first, second)}
+        ratings = {(joint.sliding, joint.effort_limit, joint.velocity_limit) for joint in (first, second)}
         return first.mirror == second.name or (len(ratings) == 1 and bool(np.isfinite(first.effort_limit)))
 
     return _grouped(len(joints), same_group)
@@ -25,8 +25,8 @@ def same_drives(robot: Robot, joints: Sequence[str]) -> list[Ints]:
 
 def servo_kinds(robot: Robot, joints: Sequence[str]) -> list[Ints]:
     """Every column, in groups with the same limits of effort and speed, or the same lack of them."""
-    ratings = [(each.sliding, each.effort_limit, each.velocity_limit) for each in map(robot.joint, joints)]
-    return [np.flatnonzero([each == kind for each in ratings]) for kind in dict.fromkeys(ratings)]
+    ratings = [(joint.sliding, joint.effort_limit, joint.velocity_limit) for joint in map(robot.joint, joints)]
+    return [np.flatnonzero([rating == kind for rating in ratings]) for kind in dict.fromkeys(ratings)]
 
 
 def same_links(robot: Robot, joints: Sequence[str]) -> list[tuple[Ints, Floats]]:
@@ -54,8 +54,8 @@ def same_links(robot: Robot, joints: Sequence[str]) -> list[tuple[Ints, Floats]]
 def _grouped(count: int, same_group: Callable[[int, int], bool]) -> list[Ints]:
     groups: list[list[int]] = []
     for column in range(count):
-        if group := next((each for each in groups if any(same_group(member, column) for member in each)), None):
+        if group := next((group for group in groups if any(same_group(member, column) for member in group)), None):
             group.append(column)
         else:
             groups.append([column])
-    return [np.array(each) for each in groups if len(each) > 1]
+    return [np.array(group) for group in groups if len(group) > 1]

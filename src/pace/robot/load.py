@@ -71,7 +71,7 @@ def with_joint_settings(robot: Robot, changes: Mapping[str, Mapping[str, float |
 def with_actuator_gains(robot: Robot) -> Robot:
     """As if its robot file stated the gains of the model's position actuators."""
     gains = {name: position_gains(robot.model, robot.model.joint(name).id) for name in robot.driven}
-    changes = {name: {"kp": each[0], "kd": each[1]} for name, each in gains.items() if each}
+    changes = {name: {"kp": gain[0], "kd": gain[1]} for name, gain in gains.items() if gain}
     return with_joint_settings(robot, changes) if changes else robot
 
 

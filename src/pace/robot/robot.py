@@ -101,13 +101,13 @@ class Robot:
         """As the model's `qpos`."""
         qpos = self.model.qpos0.copy()
         qpos[[self.model.joint(joint.name).qposadr[0] for joint in self.joints]] = [
-            each.posture for each in self.joints
+            joint.posture for joint in self.joints
         ]
         return np.asarray(qpos)
 
     @property
     def unsolved_posture(self) -> dict[str, float]:
-        return {each.name: each.unsolved_posture for each in self.joints if each.unsolved_posture is not None}
+        return {joint.name: joint.unsolved_posture for joint in self.joints if joint.unsolved_posture is not None}
 
     def joint(self, name: str) -> Joint:
         for joint in self.joints:

@@ -95,7 +95,7 @@ def guessed(robot: Robot) -> list[str]:
     unposed = (
         set(robot.driven)
         - solved
-        - {name for name, each in robot.made_from[1].joints.items() if each and each.posture is not None}
+        - {name for name, joint in robot.made_from[1].joints.items() if joint and joint.posture is not None}
     )
     as_modelled = [
         name

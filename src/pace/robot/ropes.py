@@ -19,7 +19,7 @@ def ropes(robot: Robot) -> tuple[Rope, ...]:
     level = tree.rotation(tree.quaternion(robot.base_rpy))
     along = np.eye(3)[int(extent[1] > extent[0] or extent[2] > extent[0])]
     knots = (level.T @ (extent.max() * (ABOVE * np.eye(3)[2] + side * APART * along)) for side in (1, -1))
-    return tuple(Rope(at=tuple((to_base @ (base.subtree_com - base.xpos) + each).round(3))) for each in knots)
+    return tuple(Rope(at=tuple((to_base @ (base.subtree_com - base.xpos) + knot).round(3))) for knot in knots)
 
 
 def carrying_joints(robot: Robot) -> set[str]:

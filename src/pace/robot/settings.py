@@ -156,7 +156,10 @@ class RobotSettings(_Section):
 
     @property
     def xacro_arguments(self) -> dict[str, str]:
-        return {name: str(each).lower() if isinstance(each, bool) else each for name, each in self.xacro_args.items()}
+        return {
+            name: str(xacro_arg).lower() if isinstance(xacro_arg, bool) else xacro_arg
+            for name, xacro_arg in self.xacro_args.items()
+        }
 
 
 def read_settings(path: Path) -> RobotSettings:

@@ -39,7 +39,7 @@ def snapshot(robot: Robot) -> dict[str, Any] | None:
         "mount": robot.mount,
         "gain_units": robot.gain_units,
         "ropes": robot.ropes,
-        "shared_motors": [each for each in robot.shared_motors if not each.guessed],
+        "shared_motors": [group for group in robot.shared_motors if not group.guessed],
     }
     try:
         spec = physics_only(robot, solid=True)
@@ -66,7 +66,7 @@ def restore(content: Any) -> Robot:
         model = Path(folder) / "model.xml"
         model.write_text(taken.mjcf, encoding="utf-8", errors="replace")
         robot = build_robot(model, taken.settings)
-    joints = tuple(replace(each, unsolved_posture=taken.unsolved_posture.get(each.name)) for each in robot.joints)
+    joints = tuple(replace(joint, unsolved_posture=taken.unsolved_posture.get(joint.name)) for joint in robot.joints)
     return replace(robot, joints=joints, files=(), model_sha256=taken.model_sha256, notices=(), source=taken.source)
 
 

@@ -4,8 +4,13 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from pace.core.arrays import Floats
+from pace.errors import UnsafeError
 
 DRIVES = ("gains", "position", "effort")
+
+
+class DriverError(UnsafeError):
+    """A driver has raised, or has given something that is no reading."""
 
 
 @dataclass(frozen=True)

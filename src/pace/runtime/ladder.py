@@ -131,7 +131,11 @@ class Ladder:
     def _robot_sha256(self) -> str:
         robot = self.robot
         # The inertias follow from the model, and their last digits differ between computers.
-        settings = {name: each for name, each in controller_parameters(robot).items() if not name.endswith(".inertia")}
+        settings = {
+            name: controller_parameter
+            for name, controller_parameter in controller_parameters(robot).items()
+            if not name.endswith(".inertia")
+        }
         settings |= robot.ros.model_dump(include=set(SENSING), exclude_defaults=True)
         facts = [robot.model_sha256, robot.firmware, robot.excitation.rate, settings]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

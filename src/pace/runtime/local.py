@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from pace.record.io.bag.write import IMU_TOPIC, ODOMETRY_TOPIC
 from pace.robot import Robot
 from pace.runtime import wire
 from pace.runtime.controller import Controller
-from pace.runtime.driver import Driver, Reading
+from pace.runtime.driver import Driver, DriverError, Reading
 from pace.runtime.link import Link, Sources, Station
 from pace.runtime.messages import Imu, Log, Odometry, PolicyStep, RunStatus, Sample, SimulatorInfo, Targets
 from pace.runtime.recorder import Recorder
@@ -75,8 +76,13 @@ class DriverLink(Link):
 
     def halt(self, hold: Targets | None) -> None:
         self.stop()
-        for _ in range(round(TAIL * self.driver.rate)):
-            self._cycle(self.driver.read())
+        try:
+            for _ in range(round(TAIL * self.driver.rate)):
+                self._cycle(self.driver.read())
+        except DriverError:  # with no reading, the law damps where the drives can, and gives no torque
+            unknown = np.full(len(self.driver.joints), np.nan)
+            with suppress(DriverError):
+                self._cycle(Reading(self._now + 1 / self.driver.rate, unknown, unknown))
 
     def _cycle(self, reading: Reading) -> Sample:
         self._now = reading.time

@@ -7,6 +7,7 @@ from typing import Any
 
 from pace.errors import INTERRUPTED, UNSAFE, Notice
 from pace.record.io.bag.notes import Info, SegmentNote
+from pace.runtime.driver import DriverError
 from pace.runtime.ladder import Record
 from pace.runtime.link import Link, Station
 from pace.runtime.messages import Log, RunStatus, Sample, Targets
@@ -95,16 +96,23 @@ class ControlLoop:
         try:
             if not self.start():
                 return Outcome(False, INTERRUPTION)
-            try:
-                while not self.program.ended:
-                    self.cycle()
-            finally:
-                self.link.halt(self.program.hold)
-            fault = self.program.end()
+            fault = self._play()
         finally:
             self.station.close()
         recorder = self.station.recorder
         return self.program.judge(fault, Path(recorder.bag) if recorder else None)
+
+    def _play(self) -> Notice | None:
+        """Returns why it ended early, if it did."""
+        try:
+            while not self.program.ended:
+                self.cycle()
+        except DriverError as error:
+            self.announce("end", f"stopped: {error}", fault := Notice("driver", str(error)))
+            return fault
+        finally:
+            self.link.halt(self.program.hold)
+        return self.program.end()
 
     def start(self) -> bool:
         """False if it is interrupted first."""

@@ -59,8 +59,8 @@ def with_long_timeouts(robot: Robot) -> Robot:
 def restrained(robot: Robot, share: float) -> Robot:
     """With this share of each effort limit, or with what the joint needs to carry its limb."""
     joints = (
-        replace(each, effort_limit=min(max(share * each.effort_limit, LOAD_MARGIN * each.load), each.effort_limit))
-        for each in robot.joints
+        replace(joint, effort_limit=min(max(share * joint.effort_limit, LOAD_MARGIN * joint.load), joint.effort_limit))
+        for joint in robot.joints
     )
     return replace(robot, joints=tuple(joints))
 

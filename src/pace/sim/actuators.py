@@ -31,7 +31,9 @@ class Actuators:
         self.armature, self.damping, self.friction = ((1 - sharing) * values.get(name, zero) for name in ON_MOTORS)
         self.lead = 0.5 if simulation.is_midpoint else 1.0  # steps by which damping looks ahead
         self.strength = np.abs(self.servo.shape(np.ones(())) - self.servo.shape(np.zeros(())))
-        self.encoder, self.rubbing, self.pulling = (acting(values, each) for each in ("read", "added_friction", "pull"))
+        self.encoder, self.rubbing, self.pulling = (
+            acting(values, method) for method in ("read", "added_friction", "pull")
+        )
 
     def implicit_damping(self, kp: Floats, kd: Floats) -> Floats:
         """The part of the PD law that goes to MuJoCo's implicit damping: none, if the law ran at a stated rate."""

@@ -37,7 +37,7 @@ def guessed_gains(robot: Robot, joints: Sequence[str]) -> list[Notice]:
 def as_fitted(robot: Robot, fit: Dynamics) -> Robot:
     """With the fit's shared motors; and with its gains and effort limits, unless the robot file states its own."""
     robot, changed = in_si(robot, fit), new_effort_limits(robot, fit)
-    for name in (each for each in robot.driven if each in fit.joints):
+    for name in (name for name in robot.driven if name in fit.joints):
         joint, (kp, kd) = robot.joint(name), next(iter(fit.gains_seen(name)), (None, None))
         stated = kp if joint.kp is None else None, kd if joint.kd is None else None
         limit = None if name in changed else fit.effort_limits().get(name)

@@ -69,7 +69,7 @@ class LinkSlopes:
 
     def _sampled(self, name: str, values: Values) -> Floats:
         masses = {term.name: value for term, value in acting(values, "shape_link")}
-        if (key := b"".join(each.tobytes() for each in masses.values())) != self._masses:
+        if (key := b"".join(mass.tobytes() for mass in masses.values())) != self._masses:
             self._masses, self._found = key, {}
             self._origin = self._torque(self._values | masses, self._motion)
         if name not in self._found:
@@ -92,8 +92,8 @@ class LinkSlopes:
 
     def _torque(self, values: Values, motion: Floats) -> Floats:
         mounted, batch = self.mounted, stacked([values], len(self.mounted.joints))
-        if any(acting(values, each) for each in _ON_MODEL):
-            changes = tuple((term.name, *value) for each in _ON_MODEL for term, value in acting(values, each))
+        if any(acting(values, method) for method in _ON_MODEL):
+            changes = tuple((term.name, *value) for method in _ON_MODEL for term, value in acting(values, method))
             mounted = _with_links(mounted, changes)
         tick, clock = mounted.simulation.tick, clock_rate(values)
         base = None if self._imu is None else base_motion(self._imu, self._samples[:, None], batch, tick)[:, 0]

@@ -43,7 +43,7 @@ class CommandSequence:
 
     def feed_forward(self, ticks: Ints) -> tuple[Floats | None, Floats | None]:
         """The velocity target and the torque at these ticks, where there are any."""
-        velocity, effort = (None if each is None else each[ticks] for each in (self.target_velocity, self.effort))
+        velocity, effort = (None if signal is None else signal[ticks] for signal in (self.target_velocity, self.effort))
         return velocity, effort
 
     def asked_torque(self, position: Floats, velocity: Floats, kd: Floats | None = None) -> Floats:
@@ -112,7 +112,7 @@ def replay(
     needs = list(zip(Transmission.each_of(values, mounted.joints, mounted.shared_motors, count), shaped, strict=True))
     for need in dict.fromkeys(needs):
         mounted.model_with(need[0])
-        rows = sliced(np.flatnonzero([each == need for each in needs]))
+        rows = sliced(np.flatnonzero([own_need == need for own_need in needs]))
         own, filled = in_effect({name: value[rows] for name, value in values.items()}), readings[rows]
         felt = None if base is None else base[rows]
         lane = partial(_Lane, mounted, commands, delay_position)
@@ -169,7 +169,7 @@ def play(
     The sequences have one length, and each variant's values are `(joints,)`. `base` is as for `replay`, in that shape.
     """
     commands = CommandSequence(
-        *(np.vstack([getattr(each, key) for each in sequences]) for key in ("target", "kp", "kd"))
+        *(np.vstack([getattr(sequence, key) for sequence in sequences]) for key in ("target", "kp", "kd"))
     )
     length, joints = sequences[0].target.shape
     starts = np.repeat(length * np.arange(len(sequences)), len(variants))

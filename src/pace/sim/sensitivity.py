@@ -84,7 +84,9 @@ class ReplayedWindows:
     def _integrate(self, joints: Ints, forcing: Floats) -> None:
         """Replace δτ by δq. `joints` is `(limbs, size)`, and `forcing` is `(ticks, windows, limbs, size, columns)`."""
         size, step = joints.shape[1], float(self._actuators.step.flat[0])
-        inertia, stiffness, damping, kp, kd, efficiency = (each[:, :, joints] for each in self._joint_slopes)
+        inertia, stiffness, damping, kp, kd, efficiency = (
+            joint_slope[:, :, joints] for joint_slope in self._joint_slopes
+        )
         values = {name: value[joints, None] for name, value in self.values.items()}
         servo = self._actuators_with(values, forcing.shape[1:]).servo
         if not servo.has_memory_in_loop:
@@ -179,14 +181,18 @@ class ReplayedWindows:
         # A small step must not change where a filter's memory is cut off, so there is a tick to spare.
         commands, simulation = self.commands, self._mounted.simulation
         shaping = [name for name in {*self.values, *values} if TERMS[name].overrides(*_SHAPING)]
-        nominal, rest = ({name: each[name] for name in each if name not in shaping} for each in (self.values, values))
+        nominal, rest = (
+            {name: given[name] for name in given if name not in shaping} for given in (self.values, values)
+        )
         history = max(history_ticks(nominal, simulation) + 1, history_ticks(rest, simulation))
         segment = min(self.length, max(MIN_SEGMENT, 2 * history))
         offsets = np.arange(0, self.length, segment) + np.arange(-history, segment)[:, None]
         ticks = self._within(self.start + offsets[..., None])
         actuators = self._actuators_with(rest, (*ticks.shape[1:], self.readings.shape[1]))
         velocity = self._velocity(ticks) / actuators.clock
-        position, target, kp, kd = (each[ticks] for each in (self.readings, commands.target, commands.kp, commands.kd))
+        position, target, kp, kd = (
+            signal[ticks] for signal in (self.readings, commands.target, commands.kp, commands.kd)
+        )
         if len(rest) < len(values):
             is_nominal = all(values.get(name) is self.values.get(name) for name in (*shaping, ClockScale.name))
             shaped = self._nominal_target if is_nominal else self._shaped_target(values)

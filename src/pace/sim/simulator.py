@@ -176,7 +176,7 @@ class Simulator:
         self._batch.reset(robots, stage=mujoco.mjtStage.mjSTAGE_NONE)
         self.position, self.servo.sensed = self.position.copy(), self.servo.sensed.copy()
         self.position[robots], self.servo.sensed[robots], self._failed[robots] = position, velocity, False
-        position = true_angle({term.name: each[robots] for term, each in self._actuators.encoder}, position, velocity)
+        position = true_angle({term.name: value[robots] for term, value in self._actuators.encoder}, position, velocity)
         self.qpos[robots], self.qvel[robots] = self.mounted.place(position, velocity)
         if self._transmission.rotors:
             self._wind_gears(robots, position, velocity)
@@ -198,7 +198,7 @@ class Simulator:
             np.clip(velocity, -speed, speed, out=velocity)
 
     def base_state(self) -> Floats:
-        """A free base's orientation, angular velocity and both accelerations, for `pace.sim.mounts.ropes.imu_readings`."""
+        """A free base's orientation, angular velocity and both accelerations, for `imu_readings`."""
         return np.concatenate([self.qpos[:, 3:7], self.qvel[:, 3:6], self.data("qacc")[:, :6]], axis=1)
 
     def forward(self, robots: Ints) -> None:

@@ -48,7 +48,7 @@ def _stays_up(scene: Scene, if_soft: str) -> Standing:
     robot, values = scene.robot, scene.mounted.own_values()
     values["armature"] = np.maximum(values["armature"], plausible_armature(robot, robot.driven)[0])
     world = World(np.array([0.8]), np.zeros(1), np.zeros(1))
-    batch = WalkingBatch(scene, {name: each[None] for name, each in values.items()}, "command", world, PERIOD, 1)
+    batch = WalkingBatch(scene, {name: value[None] for name, value in values.items()}, "command", world, PERIOD, 1)
     posture = robot.column("posture", robot.driven)[None]
     batch.place(np.arange(1), posture, np.array([[0, 0, scene.stance, 1, 0, 0, 0]]))
     for step in range(1, round(SECONDS / PERIOD) + 1):
@@ -78,10 +78,10 @@ def _balances(scene: Scene) -> Standing:
     soles = [sole_of(model, data, leg.foot) for leg in legs]
     if (
         max(_tilt(data, zero, leg.foot) for leg in legs) > MAX_SOLE_TILT
-        or np.ptp([each[:, 2].min() for each in soles]) > SOLE
+        or np.ptp([sole[:, 2].min() for sole in soles]) > SOLE
     ):
         return Standing(False, "its soles are not flat on the ground; correct the posture")
-    forward = _forward(*(each[:, :2].mean(axis=0) for each in soles))
+    forward = _forward(*(sole[:, :2].mean(axis=0) for sole in soles))
     along = (np.vstack(soles) - weight)[:, :2] @ forward
     if (margin := min(along.max(), -along.min())) <= 0:
         return Standing(False, f"its weight is {-margin:.3f} m outside its soles; correct the posture")

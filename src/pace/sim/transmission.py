@@ -40,7 +40,7 @@ def felt_alone(values: Values, joints: Sequence[str], groups: Sequence[SharedMot
     felt = {name: value.copy() for name, value in values.items() if name != MotorSharing.name}
     for group, name in product(groups, set(ON_MOTORS) & set(values)):
         columns, ratios = (
-            [joints.index(each) for each in group.joints],
+            [joints.index(joint) for joint in group.joints],
             np.abs(group.motors) ** (1 + (name != "friction")),
         )
         on_motors = (sharing * values[name])[columns]
@@ -59,7 +59,7 @@ class Transmission:
     def each_of(cls, values: Values, joints: Sequence[str], groups: Sequence[SharedMotors], count: int) -> list[Self]:
         """The simplest that each robot's values need."""
         made, sharing = gear(values, (count, len(joints))), motor_sharing(values, joints, groups, count)
-        geared, shares = (each.sum(axis=1) > 0 for each in (made.play + made.compliance, sharing))
+        geared, shares = (amount.sum(axis=1) > 0 for amount in (made.play + made.compliance, sharing))
         return [
             cls(rotors, tuple(groups) if its else ())
             for rotors, its in zip(geared.tolist(), shares.tolist(), strict=True)

@@ -110,14 +110,14 @@ def _mixed(ends: Floats, total: float) -> Floats:
 
 def _trips(policy: Policy, robot: Robot, commands: Floats, rise_time: float) -> Mask:
     """For each group of `(groups, robots, 3)`: whether a robot trips a guard or falls, from rest to there and back."""
-    about, each = policy.metadata, commands.reshape(-1, 3)
-    batch = make_batch(policy, about.dynamics, robot, len(each), False, about.policy_latency)
+    about, by_robot = policy.metadata, commands.reshape(-1, 3)
+    batch = make_batch(policy, about.dynamics, robot, len(by_robot), False, about.policy_latency)
     corners, guards = np.cumsum([SETTLING, rise_time / MARGIN, DWELL, rise_time / MARGIN]), Guards(policy, batch)
     failed = np.zeros(len(commands), dtype=bool)
 
     def until_all_have_failed() -> Iterator[Floats]:
         for share in np.interp(np.arange(0, corners[-1] + SETTLING, batch.period), corners, [0, 1, 1, 0]):
-            yield share * each
+            yield share * by_robot
             failed[:] |= (guards.tripped | batch.fallen()).reshape(len(commands), -1).any(axis=1)
             if failed.all():
                 return

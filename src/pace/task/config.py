@@ -49,19 +49,19 @@ class Setup:
         if self.randomise == "narrow" and all(draws := [fit.drawn() for fit in self.fits]):
             every = stacked([converted(draw) for own in draws for draw in own], len(joints))
             picked = random.integers(sum(map(len, draws)), size=count)
-            return {name: each[picked] for name, each in every.items()}
+            return {name: stack[picked] for name, stack in every.items()}
         if self.randomise == "broad":
             low, high = _broad(robot, kp, kd)
         else:
             ends = ("low", "high") if self.randomise == "narrow" else ("value",)
             corners = [converted(fit, end) for fit in self.fits for end in ends]
             spans = stacked(corners or [build(robot, Clamped(), joints, self.simulation).own_values()], len(joints))
-            low, high = ({name: end(each, axis=0) for name, each in spans.items()} for end in (np.min, np.max))
+            low, high = ({name: end(span, axis=0) for name, span in spans.items()} for end in (np.min, np.max))
         drawn = {}
         for name in low:
             share = random.random((count, 1 if TERMS[name].shared else len(joints)))
             drawn[name] = low[name] + share * (high[name] - low[name])
-        return {name: each for name, each in drawn.items() if not TERMS[name].of_the_stand}
+        return {name: draw for name, draw in drawn.items() if not TERMS[name].of_the_stand}
 
 
 def _broad(robot: Robot, kp: Floats, kd: Floats) -> tuple[Values, Values]:
@@ -79,7 +79,7 @@ def _broad(robot: Robot, kp: Floats, kd: Floats) -> tuple[Values, Values]:
         "delay": (zero, zero + 0.02),
         "torque_scale": (zero + 0.8, zero + 1.2),
     }
-    return {name: each[0] for name, each in ranges.items()}, {name: each[1] for name, each in ranges.items()}
+    return {name: ends[0] for name, ends in ranges.items()}, {name: ends[1] for name, ends in ranges.items()}
 
 
 def resolve_config(

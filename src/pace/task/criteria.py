@@ -18,7 +18,7 @@ def judge(commands: Floats, reached: Floats, fell_at: Floats, lying: float) -> d
     reasons, follows = ["It fell too soon to be scored."], False
     if known.any():
         commands, reached = commands[known], reached[known]
-        asked, missed = (_sizes(each).mean(axis=0) for each in (commands, reached - commands))
+        asked, missed = (_sizes(velocity).mean(axis=0) for velocity in (commands, reached - commands))
         follows = bool((missed <= np.maximum(MIN_ERROR, MAX_MISSED * asked)).all())
         if (commands == commands[0]).all():
             along = np.add.reduceat(commands[0] * reached.mean(axis=0), [0, 2])

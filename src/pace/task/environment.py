@@ -73,13 +73,13 @@ class Environment:
         joints, feet = len(robot.driven), len(scene.feet)
         self.spec, self._critic_spec = (
             Spec(
-                with_clock(each, scales.clock),
+                with_clock(inputs, scales.clock),
                 robot.driven,
                 robot.column("posture", robot.driven),
                 np.array(scales.action),
                 period,
             )
-            for each in (interface, plain_interface(interface.joints))
+            for inputs in (interface, plain_interface(interface.joints))
         )
         self.runner = Runner(self.spec, (count,))
         self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)

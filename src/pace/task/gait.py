@@ -37,7 +37,7 @@ def describe_gait(down: Mask, height: Floats, speed: Floats, period: float, scor
                 landings.append(speed[run, last - 2 : last + 1, foot].max(initial=0))
     return Gait(
         down[scored].mean(axis=0).tolist(),
-        [len(each) / (int(scored.sum()) * period) for each in peaks],
-        [float(np.median(each or [0])) for each in peaks],
+        [len(peak) / (int(scored.sum()) * period) for peak in peaks],
+        [float(np.median(peak or [0])) for peak in peaks],
         float(np.mean(landings)) if landings else None,
     )

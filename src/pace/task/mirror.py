@@ -73,7 +73,7 @@ def mirrors(scene: Scene, interface: Interface, scan: tuple[int, int]) -> dict[s
     heights = np.arange(scan[0] * scan[1]).reshape(scan)[:, ::-1].ravel()
     privileged = [_in_place(*_VECTOR, *_ROTATION, 1), feet, Mirror(heights, np.ones(len(heights)))]
     return {
-        "actor": _joined([(parts | added)[each.term] for each in interface.observation for _ in interface.steps(each)]),
+        "actor": _joined([(parts | added)[term.term] for term in interface.observation for _ in interface.steps(term)]),
         "critic": _joined([*parts.values(), *privileged]),
         "action": joints,
     }

@@ -123,13 +123,13 @@ def overspeed(speed: Floats, limit: Floats) -> Floats:
 
 
 def stepping(down: Mask, height: Floats, lift: Floats, clearance: float) -> Floats:
-    """A shaping reward, from 0 to 1. A foot whose `lift` is above zero is to be in the air, at that share of the `clearance`."""
+    """From 0 to 1. A foot whose `lift` is above zero is to be in the air, at that share of the `clearance`."""
     misplaced = ((height / clearance - lift.clip(0)) ** 2).sum(axis=1)
     return np.asarray((np.exp(-2 * misplaced) + (down == (lift <= 0)).all(axis=1)) / 2)
 
 
 def striding(down: Mask, height: Floats, speed: Floats, clearance: float, sets: Floats) -> Floats:
-    """A shaping reward, from 0 to 1: the share of the feet's travel that is clear of the ground, while only one set stands."""
+    """From 0 to 1: the share of the feet's travel that is clear of the ground, while only one set stands."""
     clear = (speed * (height / clearance).clip(0, 1)).sum(axis=1) / (speed.sum(axis=1) + CREEP)
     return np.asarray((1 + clear) / 2 * np.abs(down @ sets))
 
@@ -143,7 +143,7 @@ def alternating_sets(feet: Floats) -> Floats:
 
 
 def tilt(orientation: Floats) -> Floats:
-    """A shaping penalty: the squared sine of the base's tilt. With none, a robot learns to lean into its commands, and topples."""
+    """The squared sine of the base's tilt. Without it, a robot learns to lean into its commands, and topples."""
     return np.asarray(1 - (1 - 2 * (orientation[:, 1:3] ** 2).sum(axis=1)) ** 2)
 
 

@@ -44,9 +44,9 @@ def make_batch(
     simulation = walking_simulation(policy, dynamics)
     scene = make_scene(with_motors_of(robot_of(policy, robot), dynamics), simulation, rough)
     values, delay_position = values_for(policy, scene, dynamics)
-    world = World(*(np.zeros(count) + each for each in (friction, payload * scene.mass, latency)))
+    world = World(*(np.zeros(count) + value for value in (friction, payload * scene.mass, latency)))
     return batch_of(
-        policy, scene, {name: np.tile(each, (count, 1)) for name, each in values.items()}, delay_position, world
+        policy, scene, {name: np.tile(value, (count, 1)) for name, value in values.items()}, delay_position, world
     )
 
 
@@ -143,4 +143,6 @@ def robot_of(policy: Policy, robot: Robot | None) -> Robot:
     ]
     robot = replace(robot, joints=(*ordered, *(joint for joint in robot.joints if joint.passive)))
     robot = replace(robot, gain_units="si")
-    return with_drives(robot, about.joints, about.kp, about.kd, [each or 1e6 for each in about.limits["effort_limit"]])
+    return with_drives(
+        robot, about.joints, about.kp, about.kd, [limit or 1e6 for limit in about.limits["effort_limit"]]
+    )

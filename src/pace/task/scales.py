@@ -102,7 +102,7 @@ def choose_interface(
 
 def with_clock(interface: Interface, period: float | None) -> Interface:
     """In place of any that it has."""
-    terms = [each for each in interface.observation if each.term != "phase"]
+    terms = [term for term in interface.observation if term.term != "phase"]
     clock = [ObservationTerm(term="phase", period=period)] if period else []
     return interface.model_copy(update={"observation": terms + clock})
 

@@ -37,8 +37,8 @@ class Agent:
         self.critic = MLPModel(example, groups, "critic", 1, **shape).to(device)
         for network in (self.actor, self.critic):
             network.mlp[1].inplace = True  # the activation, whose gradient then needs no second exponential
-        for each in self.actor.mlp[-1].parameters():
-            each.data *= FIRST_ACTIONS
+        for parameter in self.actor.mlp[-1].parameters():
+            parameter.data *= FIRST_ACTIONS
         weights = [*self.actor.parameters(), *self.critic.parameters()]
         self.optimizer = torch.optim.Adam(weights, FIRST_LEARNING_RATE, fused=True)
 

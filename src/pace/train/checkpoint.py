@@ -57,7 +57,7 @@ class Checkpoint:
         model, joints, feet, _, kp, kd, posture, *_ = self.content["identity"]["robot"]
         if (model, joints) != (robot.model_sha256, list(robot.driven)):
             return robot
-        changed = {each.name: each for each in robot.joints}
+        changed = {joint.name: joint for joint in robot.joints}
         for at, joint in enumerate(map(robot.joint, joints)):
             changed[joint.name] = replace(
                 joint,
@@ -83,7 +83,7 @@ class Checkpoint:
         if content["on_terrain"]:
             learner.enter_stage()
         learner.agent.set_state(content["networks"])
-        learner.observation.update({name: each.to(learner.device) for name, each in content["observation"].items()})
+        learner.observation.update({name: tensor.to(learner.device) for name, tensor in content["observation"].items()})
         learner.environment.set_state({name: tensor.numpy() for name, tensor in content["world"].items()})
         learner.environment.random.bit_generator.state = content["random"]
         torch.set_rng_state(content["torch_random"])

@@ -19,7 +19,7 @@ def export(actor: Any, metadata: Metadata, path: Path) -> None:
     normaliser = actor.obs_normalizer
     weights = {"mean": normaliser.mean, "std": normaliser.std + normaliser.eps}
     steps = [("Sub", ["mean"]), ("Div", ["std"])]
-    for number, layer in enumerate(each for each in actor.mlp if isinstance(each, torch.nn.Linear)):
+    for number, layer in enumerate(layer for layer in actor.mlp if isinstance(layer, torch.nn.Linear)):
         weights |= {f"weight_{number}": layer.weight.T, f"bias_{number}": layer.bias}
         if number:
             steps.append(("Elu", []))
@@ -30,7 +30,7 @@ def export(actor: Any, metadata: Metadata, path: Path) -> None:
         "policy",
         [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["robots", len(weights["mean"])])],
         [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["robots", len(metadata.full_interface.acting)])],
-        [numpy_helper.from_array(each.detach().cpu().numpy(), name) for name, each in weights.items()],
+        [numpy_helper.from_array(weight.detach().cpu().numpy(), name) for name, weight in weights.items()],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
     helper.set_model_props(model, metadata.entries())

@@ -41,7 +41,7 @@ class Learner:
         self.observation = self.observe(self.environment)
         images = mirrors(self.environment.scene, self.environment.spec.interface, preset.scan[:2]) or {}
         self._mirrors = {
-            name: self._tensor(np.eye(len(each.sign))[:, each.source] * each.sign) for name, each in images.items()
+            name: self._tensor(np.eye(len(image.sign))[:, image.source] * image.sign) for name, image in images.items()
         }
         self.agent = Agent(self.observation, len(self.environment.spec.interface.acting), preset, self.device)
 
@@ -104,7 +104,7 @@ class Learner:
         self.penalised += self.velocity_error < preset.penalty_gate * max(scales.size, 1) ** 0.5 * blended(
             1, preset.reach
         )
-        gamma, lam = (each ** (1 / scales.size) for each in (blended(*preset.gamma), preset.lam))
+        gamma, lam = (factor ** (1 / scales.size) for factor in (blended(*preset.gamma), preset.lam))
         entropy = rewards.entropy_coefficient(self.penalised, preset.entropy_centre, *preset.entropy)
         self.environment.width = preset.tracking_width * blended(max(scales.size, 1) ** 2, 1)
         self.environment.curriculum.reach = reach
@@ -129,11 +129,11 @@ class Learner:
                 | {"tracking/falls_per_second": step.terminated / self.environment.batch.period}
             )
         rollout = Rollout(
-            {name: torch.stack([each[name] for each in seen]) for name in self.observation},
+            {name: torch.stack([observed[name] for observed in seen]) for name in self.observation},
             *map(torch.stack, zip(*actions, strict=True)),
             *self._tensor(outcomes).unbind(1),
         )
-        return rollout, {name: float(np.mean([each[name] for each in logged])) for name in logged[0]}
+        return rollout, {name: float(np.mean([curves[name] for curves in logged])) for name in logged[0]}
 
     def _tensor(self, array: Any) -> Tensor:
         return torch.from_numpy(np.asarray(array, dtype=np.float32)).to(self.device)

@@ -90,8 +90,8 @@ def _minibatches(
     agent: Agent, rollout: Rollout, preset: Preset, schedule: Schedule, mirrors: dict[str, Tensor]
 ) -> list[_Minibatch]:
     """Those of one epoch, or of two where each sample is mirrored in every other one."""
-    value, advantage = (each.flatten() for each in agent.judge(rollout, schedule.gamma, schedule.lam))
-    seen = {name: each[:-1].flatten(0, 1) for name, each in rollout.observations.items()}
+    value, advantage = (estimate.flatten() for estimate in agent.judge(rollout, schedule.gamma, schedule.lam))
+    seen = {name: observation[:-1].flatten(0, 1) for name, observation in rollout.observations.items()}
     action, mean = rollout.action.flatten(0, 1), rollout.mean.flatten(0, 1)
     normalised = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
     scalars = (_log_probability(action, mean, agent.log_noise), normalised, value, value + advantage)
@@ -101,15 +101,15 @@ def _minibatches(
             return torch.cat([values[plain], values[mirrored] @ mirrors[name]]) if len(mirrored) else values[plain]
 
         actor, critic = (getattr(agent, name).obs_normalizer(both(seen[name], name)) for name in ("actor", "critic"))
-        chances, advantages, values, returns = (each[torch.cat([plain, mirrored])] for each in scalars)
+        chances, advantages, values, returns = (scalar[torch.cat([plain, mirrored])] for scalar in scalars)
         return _Minibatch(actor, critic, both(action, "action"), chances, advantages, values, returns, mean[plain])
 
     groups = torch.randperm(len(action), device=action.device).tensor_split(preset.minibatches)
     if not mirrors or preset.mirrored == "never":
-        return [minibatch(each, each[:0]) for each in groups]
+        return [minibatch(group, group[:0]) for group in groups]
     if preset.mirrored == "too":
-        return [minibatch(each, each) for each in groups]
-    return [minibatch(each[first::2], each[1 - first :: 2]) for first in (0, 1) for each in groups]
+        return [minibatch(group, group) for group in groups]
+    return [minibatch(group[first::2], group[1 - first :: 2]) for first in (0, 1) for group in groups]
 
 
 def _log_probability(action: Tensor, mean: Tensor, log_noise: Tensor) -> Tensor:

@@ -36,7 +36,7 @@ class WarmStart:
         if list(robot.driven) != about.joints:
             raise InputError("`start_from` is a policy for other joints than this robot's; give its own robot and fit")
         posture = dict(zip(about.joints, about.default_posture, strict=True))
-        joints = (replace(each, posture=posture.get(each.name, each.posture)) for each in robot.joints)
+        joints = (replace(joint, posture=posture.get(joint.name, joint.posture)) for joint in robot.joints)
         return replace(robot, joints=tuple(joints))
 
     def settings(self, preset: Preset) -> Preset:
@@ -65,11 +65,11 @@ class WarmStart:
         return replace(derived, commands=about.command_limits, action=tuple(about.action_scale), clock=clock)
 
     def load_into(self, learner: Learner) -> None:
-        actor, weights = learner.agent.actor, {name: torch.tensor(each) for name, each in self.weights.items()}
+        actor, weights = learner.agent.actor, {name: torch.tensor(weight) for name, weight in self.weights.items()}
         std = (weights["std"] - actor.obs_normalizer.eps).clamp(min=0)[None]
         seen = {"_mean": weights["mean"][None], "_std": std, "_var": std**2, "count": torch.tensor(SAMPLES_SEEN)}
         actor.obs_normalizer.load_state_dict(seen)
-        for at, layer in enumerate(each for each in actor.mlp if isinstance(each, torch.nn.Linear)):
+        for at, layer in enumerate(layer for layer in actor.mlp if isinstance(layer, torch.nn.Linear)):
             layer.load_state_dict({"weight": weights[f"weight_{at}"].T, "bias": weights[f"bias_{at}"]})
         passed = round(HALF_LIVES * learner.preset.penalty_half_life)
         learner.penalised = self.policy.metadata.training.get("penalised", passed)
@@ -80,4 +80,6 @@ def start_from(policy: Policy) -> WarmStart:
     if policy.metadata.imported:
         raise InputError("`start_from` takes a policy of `pace train`; to try an imported one, use `pace transfer`")
     initializers = onnx.load_from_string(policy.content).graph.initializer
-    return WarmStart(policy, {each.name: np.array(onnx.numpy_helper.to_array(each)) for each in initializers})
+    return WarmStart(
+        policy, {initializer.name: np.array(onnx.numpy_helper.to_array(initializer)) for initializer in initializers}
+    )

@@ -45,11 +45,11 @@ class Comparison:
     @property
     def drifted(self) -> list[Change]:
         """The clearest first."""
-        return sorted((each for each in self.changes if each.drifted), key=lambda each: -abs(each.size))
+        return sorted((change for change in self.changes if change.drifted), key=lambda change: -abs(change.size))
 
     def summary(self) -> dict[str, Any]:
         """What `pace compare` prints as JSON."""
-        drifted = [asdict(each) | {"before": each.before[0], "after": each.after[0]} for each in self.drifted]
+        drifted = [asdict(change) | {"before": change.before[0], "after": change.after[0]} for change in self.drifted]
         return {"drifted": drifted, "compared": len(self.changes), "warnings": list(map(asdict, self.warnings))}
 
 
@@ -69,14 +69,14 @@ def compare(before: Dynamics, after: Dynamics) -> Comparison:
             f"the fits share no joint: {listing(before.joints, 3)} | {listing(after.joints, 3)}; give two of one robot"
         )
     names = [name for name in TERMS if name in (*before.terms, *after.terms) and not TERMS[name].of_the_imu]
-    first, second = (_ends(each, joints, names, before) for each in (before, after))
+    first, second = (_ends(fit, joints, names, before) for fit in (before, after))
     count = sum(1 if TERMS[name].shared else len(joints) for name in names)
     widening = ndtri(1 - FALSE_ALARMS / 2 / max(count, 1)) / ndtri(0.975)
     changes = []
     for name in names:
         one, other, term = first[name], second[name], TERMS[name]
         # An interval is cut short at a bound, so its longer side counts.
-        reaches = [np.abs(each[1:] - each[0]).max(axis=0) for each in (one, other)]
+        reaches = [np.abs(ends[1:] - ends[0]).max(axis=0) for ends in (one, other)]
         spread = np.hypot(*reaches) if name in before.terms and name in after.terms else 2**0.5 * np.maximum(*reaches)
         least = MIN_CHANGE * np.maximum(np.abs(one[0]), np.abs(other[0])) + NEGLIGIBLE.get(term.unit, 1e-3)
         stated = np.broadcast_to(
@@ -98,9 +98,9 @@ def _ends(fit: Dynamics, joints: Sequence[str], names: Sequence[str], reference:
         ends[1][name] = np.maximum(ends[1][name], ends[0][name] - reach[name])
         ends[2][name] = np.minimum(ends[2][name], ends[0][name] + reach[name])
     if (gains := fit.recorded_gains(joints)) is not None:
-        ends = [convert(each, fit.delay_position, *gains, fit.simulation, reference.simulation) for each in ends]
+        ends = [convert(end, fit.delay_position, *gains, fit.simulation, reference.simulation) for end in ends]
     return {
-        name: np.array([each.get(name, np.full(len(joints), TERMS[name].neutral)) for each in ends]) for name in names
+        name: np.array([end.get(name, np.full(len(joints), TERMS[name].neutral)) for end in ends]) for name in names
     }
 
 
@@ -116,7 +116,7 @@ def _warnings(before: Dynamics, after: Dynamics, joints: Sequence[str]) -> list[
         if len({str(fit.made_from[key]) for fit in fits.values() if fit.made_from.get(key)}) > 1:
             found.append(Notice(f"other_{key.partition('_')[0]}", f"the fits were made with different {what}"))
     for which, fit in fits.items():
-        if all(each.low is None for each in fit.parameters.values()):
+        if all(parameter.low is None for parameter in fit.parameters.values()):
             found.append(Notice("no_intervals", f"the {which} file has no intervals, so it is taken to be exact"))
         if fit.verdict and fit.verdict.status in ("bad", "unfinished"):
             found.append(Notice("verdict", f"the {which} fit is {fit.verdict.status}, so its values may be wrong"))

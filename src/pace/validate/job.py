@@ -130,7 +130,7 @@ def validate(
 def _carried_over(dynamics: Dynamics | None, recording: Recording) -> Corrections:
     """What PACE simulated is in the model's terms, whatever was stated of the real robot's recordings."""
     fitted = dynamics.recordings if dynamics else []
-    rehearsed = recording.simulated and not any(each.get("simulated") for each in fitted)
+    rehearsed = recording.simulated and not any(recording.get("simulated") for recording in fitted)
     return dynamics.corrections if dynamics and not rehearsed else Corrections()
 
 

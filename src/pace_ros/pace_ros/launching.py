@@ -89,7 +89,7 @@ def describe(arguments: Mapping[str, tuple[Any, ...]], actions: Callable[[Argume
 
 def _refuse_misspelt(given: Arguments, declared: Sequence[str]) -> None:
     """`ros2 launch` takes any name in silence. One that is unlike ours may be that of an including launch file."""
-    for name in (each for each in given if isinstance(each, str) and each not in declared):
+    for name in (argument for argument in given if isinstance(argument, str) and argument not in declared):
         for close in difflib.get_close_matches(name.lower(), declared, n=1, cutoff=0.8):
             raise LaunchError(f"this launch has no argument '{name}'; did you mean '{close}'?")
 

@@ -13,7 +13,8 @@ from std_msgs.msg import Bool
 
 from pace.robot import load_robot
 from support import urdfs
-from support.ros import REAL_TIME, Stage, assert_damped, launch, write_demo
+from support.ros import REAL_TIME, Stage, assert_damped, launch
+from support.runs import write_demo
 
 FILES = {"robot": "robot.yaml", "policy": "policy.onnx"}
 

@@ -12,7 +12,8 @@ from nav_msgs.msg import Odometry
 from pace_msgs.msg import DriveCommand, PolicyStep
 
 from pace.record import read_recording
-from support.ros import launch, launch_command, reason_in, write_demo, write_robot
+from support.ros import launch, launch_command
+from support.runs import reason_in, write_demo, write_robot
 from support.shell import Shell, is_running
 from support.stepped_clock import SteppedClock
 
@@ -132,7 +133,7 @@ def test_clock_step_changes_nothing_under_the_real_controller(stage):
         clock.step(seconds)
         stage.spin(1)
     assert stage.exit_status(run) == 0 and reason_in(stage.folder / "bag") is None, run.output
-    assert read_recording(stage.folder / "bag").duration == pytest.approx(12, abs=0.1)
+    assert read_recording(stage.folder / "bag").duration == pytest.approx(8 + 2 + 4, abs=0.1)
     about = yaml.safe_load((stage.folder / "bag/metadata.yaml").read_text())["rosbag2_bagfile_information"]
     assert 0 < about["duration"]["nanoseconds"] < 1000e9
 

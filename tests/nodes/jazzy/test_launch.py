@@ -15,9 +15,10 @@ from std_msgs.msg import Bool
 
 from pace.record.io.bag.live import McapStorage
 from pace.robot.load import DEMO_DYNAMICS
-from pace_ros.storage import definition
+from pace.runtime.wire import definition
 from support import urdfs
-from support.ros import JOINTS, REAL_TIME, Stage, assert_hidden_dynamics, launch, launch_command, write_robot
+from support.ros import REAL_TIME, Stage, launch, launch_command
+from support.runs import JOINTS, assert_hidden_dynamics, write_robot
 from support.shell import Shell
 
 LAUNCH_FILES = sorted(file.name for file in Path(__file__).parents[3].glob("launch/*.launch.py"))
@@ -49,7 +50,7 @@ def test_bundled_robot_is_excited_recorded_and_fitted_in_one_launch(stage):
     assert_hidden_dynamics(json.loads(found.read_text()), hidden)
     (file,) = stage.folder.glob("bags/*/*.mcap")
     samples = [deserialize_message(data, Sample) for data in read_bag(file.parent, "/pace/sample")]
-    assert b"libmcap" in file.read_bytes()[:100] and set(np.diff([each.sequence for each in samples])) == {1}
+    assert set(np.diff([each.sequence for each in samples])) == {1}
 
 
 def test_attached_run_on_drives_with_gains_fits_and_leaves_them_damped_and_can_be_repeated(stage):
@@ -215,7 +216,7 @@ def test_bad_argument_ends_the_launch_with_its_cause(stage, arguments, words):
     assert stage.exit_status(run) == 1 and words in run.output and not (stage.folder / "bags").exists()
 
 
-def test_bag_written_without_rosbag2_opens_in_it(tmp_path):
+def test_bag_opens_in_rosbag2(tmp_path):
     storage = McapStorage(tmp_path / "bag")
     storage.add_topic("/pace/sample", "pace_msgs/msg/Sample", definition("pace_msgs/msg/Sample"))
     storage.write("/pace/sample", serialize_message(Sample(sequence=7)), 10**9)

@@ -102,9 +102,9 @@ def in_effect(values: Values) -> Values:
 def stacked(variants: Sequence[Values], joints: int) -> Values:
     """Values of `(joints,)` as one of `(variants, joints)`. A term is neutral in a variant that lacks it."""
     return {
-        name: np.array([each.get(name, np.full(joints, term.neutral)) for each in variants])
+        name: np.array([variant.get(name, np.full(joints, term.neutral)) for variant in variants])
         for name, term in TERMS.items()
-        if any(name in each for each in variants)
+        if any(name in variant for variant in variants)
     }
 
 

@@ -115,7 +115,7 @@ def base_motion(imu: Floats, ticks: Ints, values: Values, tick: float) -> Floats
     """
 
     def of(kinds: tuple[type[Term], ...]) -> Floats:
-        return np.column_stack([values.get(each.name, np.zeros((ticks.shape[1], 1)))[:, 0] for each in kinds])
+        return np.column_stack([values.get(kind.name, np.zeros((ticks.shape[1], 1)))[:, 0] for kind in kinds])
 
     sensors, reach = [], CURVATURE_TIME / tick
     for columns, lag, smoothing in zip((slice(0, ACCEL.start), ACCEL), of(LAGS).T, of(SMOOTHING).T, strict=True):

@@ -63,7 +63,10 @@ def read_run(
     meter = _Meter(robot, Path(path))
     log = read_power(Path(path), battery, odometry, meter)
     log = log if with_odometry else replace(log, odometry=None)
-    tables, notices = [each for each in (log.battery, log.odometry, log.joints) if each is not None], list(log.notices)
+    tables, notices = (
+        [series for series in (log.battery, log.odometry, log.joints) if series is not None],
+        list(log.notices),
+    )
     if not tables:
         hint = (
             "give `robot` for its joint data"
@@ -71,9 +74,9 @@ def read_run(
             else "record sensor_msgs/BatteryState and nav_msgs/Odometry"
         )
         raise InputError(f"{path} holds no battery state and no odometry; {hint}")
-    zero = min(each[0, 0] for each in tables)
-    first = max(zero + (start or 0), *(each[0, 0] for each in tables))
-    last = min(np.inf if end is None else zero + end, *(each[-1, 0] for each in tables))
+    zero = min(table[0, 0] for table in tables)
+    first = max(zero + (start or 0), *(table[0, 0] for table in tables))
+    last = min(np.inf if end is None else zero + end, *(table[-1, 0] for table in tables))
     if not first < last:
         raise InputError(f"{path}: its topics share no time between `start` and `end`; check those, or record again")
     span, energy = (float(first), float(last)), None

@@ -25,7 +25,7 @@ class Odometry:
         """Between these rising times. The whole goes by one point a stride, and is shared out by the finer steps."""
         path = interpolate(edges, self.time, self.path)
         strides = np.append(np.unique((edges - edges[0]) // STRIDE, return_index=True)[1], len(edges) - 1)
-        fine, coarse = (np.linalg.norm(np.diff(each, axis=0), axis=1) for each in (path, path[strides]))
+        fine, coarse = (np.linalg.norm(np.diff(points, axis=0), axis=1) for points in (path, path[strides]))
         return np.asarray(fine * coarse.sum() / max(fine.sum(), 1e-12))
 
 

@@ -66,7 +66,7 @@ def transport(run: Run) -> Transport:
             watts = dict(zip(names, (standing, power - standing), strict=True))
         else:
             watts = {"electronics": off, "idle_drives": rest - off, "locomotion": power - rest}
-        parts = {name: each * seconds / work for name, each in watts.items()}
+        parts = {name: watt * seconds / work for name, watt in watts.items()}
     modelled = {"copper": run.copper_power, "mechanical": run.mechanical_power}
     if energy and not USUAL_COSTS[0] < energy / work < USUAL_COSTS[1]:
         warnings.append(Notice("implausible", "that cost is hard to believe; give kg, m and Wh"))

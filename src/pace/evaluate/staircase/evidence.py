@@ -32,7 +32,7 @@ def entropy(rate: float) -> float:
 def wealth(wins: int, losses: int) -> float:
     """What a fair bet on one policy has grown to. Between equals it ever reaches x with a chance of at most 1 / x."""
     logs = (wins * math.log(2 * odds) + losses * math.log(2 - 2 * odds) for odds in ODDS)
-    return sum(math.exp(min(each, 700)) for each in logs) / len(ODDS)
+    return sum(math.exp(min(log, 700)) for log in logs) / len(ODDS)
 
 
 def beats(outcomes: Outcomes, rule: Rule) -> Beats:

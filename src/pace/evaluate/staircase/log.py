@@ -47,7 +47,7 @@ class TrialLog:
         """Raises KeyError, IndexError or ValueError for a damaged event."""
         if event["event"] == "trial":
             known = event["policy"] in self.study.names and any(
-                each.name == event["level"] for each in self.study.levels
+                level.name == event["level"] for level in self.study.levels
             )
             if not known or not isinstance(event["success"], bool):
                 raise ValueError(event)

@@ -40,11 +40,12 @@ def easiest_first(levels: Sequence[str], trials: Sequence[Trial]) -> tuple[list[
                 f"success rises with the level's number, so the lower is taken to be harder: {spelled(order[::-1])}"
             )
             return order[::-1], [Notice("level_order", f"{message}; `order` states another")]
-    rates = {level: np.mean([each.success for each in trials if each.level == level]) for level in levels}
+    rates = {level: np.mean([trial.success for trial in trials if trial.level == level]) for level in levels}
     shown = listing(f"{level} {rates[level]:.0%}" for level in (ascending or [list(levels)])[0])
     raise InputError(
         f"the success rates do not fall from level to level ({shown}), so the order of difficulty is unclear; "
-        f"state it from the easiest, as in {argument('order', spelled(sorted(levels, key=lambda level: -rates[level])))}"
+        "state it from the easiest, as in "
+        + argument("order", spelled(sorted(levels, key=lambda level: -rates[level])))
     )
 
 
@@ -87,11 +88,11 @@ def _rise(order: Sequence[str], trials: Sequence[Trial]) -> float:
     """The trend of success along this order, within each policy: the Cochran-Armitage z, stratified."""
     places, counts = {level: at for at, level in enumerate(order)}, Counter(trials)
     trend = variance = 0.0
-    for policy in {each.policy for each in counts}:
+    for policy in {count.policy for count in counts}:
         own = [
-            (places[each.level], each.success, count)
-            for each, count in counts.items()
-            if each.policy == policy and each.level in places
+            (places[trial.level], trial.success, count)
+            for trial, count in counts.items()
+            if trial.policy == policy and trial.level in places
         ]
         if own:
             place, success, count = np.transpose(own)

@@ -26,7 +26,7 @@ def finding(outcomes: Outcomes, separated: bool) -> Finding:
     if separated:
         return "separated"
     rates = list(map(rate, outcomes.values()))
-    if all(entropy(each) < FORESEEABLE for each in rates) and not min(rates) < 0.5 < max(rates):
+    if all(entropy(rate) < FORESEEABLE for rate in rates) and not min(rates) < 0.5 < max(rates):
         return "too hard" if max(rates) < 0.5 else "too easy"
     return "tied"
 

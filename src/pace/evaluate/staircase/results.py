@@ -68,8 +68,8 @@ class Results:
         """
         found = {}
         for name in self.policies:
-            own = [(each, level.level) for level in self.levels for each in level.policies if each.policy == name]
-            score, level = max(reversed(own), key=lambda each: (round(each[0].entropy, 9), each[0].rate > 0))
+            own = [(policy, level.level) for level in self.levels for policy in level.policies if policy.policy == name]
+            score, level = max(reversed(own), key=lambda ranked: (round(ranked[0].entropy, 9), ranked[0].rate > 0))
             found[name] = ABOVE if own[-1][0].rate == 1 else level if score.rate else None
         return found
 
@@ -116,7 +116,7 @@ def _from_log(path: Path) -> Results:
     log = read_log(path)
     study, blind = log.study, not (log.ended or log.study.simulated)
     shown = study.labels if blind else {name: name for name in study.names}
-    trials = sorted((replace(each, policy=shown[each.policy]) for each in log.trials), key=lambda each: each.policy)
+    trials = sorted((replace(trial, policy=shown[trial.policy]) for trial in log.trials), key=lambda cell: cell.policy)
     warnings = [Notice("lost_data", "the log's last line is cut off, and is left out")] if log.cut_off else []
     try:
         turn = None if log.ended else Staircase(study, log.trials).turn
@@ -143,7 +143,7 @@ def _from_sheet(path: Path, order: Sequence[str]) -> Results:
         if absent:
             warnings.append(Notice("dropped", f"level {level.level} is without {listing(absent, 4)}, beaten elsewhere"))
     levels, guessed = (as_stated(order, levels), []) if order else easiest_first(levels, trials)
-    results = replace(results, levels=sorted(results.levels, key=lambda each: levels.index(each.level)))
+    results = replace(results, levels=sorted(results.levels, key=lambda cell: levels.index(cell.level)))
     # The hardest level that is not too hard is where the search stands.
     at = next((level for level in reversed(results.levels) if level.finding != "too hard"), results.levels[0])
     kept = at.tiers[0] if len(at.tiers[0]) > 1 else [tier[0] for tier in at.tiers[:2]]
@@ -160,9 +160,11 @@ def _beside(real: Results, simulated: Results, path: Path) -> Results:
     def key(level: LevelResult, score: Score) -> tuple[object, str]:
         return number_in(level.level) or level.level, score.policy
 
-    known: Mapping[object, Score] = {key(level, each): each for level in simulated.levels for each in level.policies}
+    known: Mapping[object, Score] = {
+        key(level, policy): policy for level in simulated.levels for policy in level.policies
+    }
     levels = [
-        replace(level, policies=[replace(each, simulated=known.get(key(level, each))) for each in level.policies])
+        replace(level, policies=[replace(policy, simulated=known.get(key(level, policy))) for policy in level.policies])
         for level in real.levels
     ]
     if not any(score.simulated for level in levels for score in level.policies):

@@ -74,7 +74,7 @@ def make_study(
         )
     except ValidationError as error:
         raise InputError(f"the comparison cannot be run: {explain(error)}") from error
-    if simulated and (fileless := [each.name for each in study.policies if not each.file]):
+    if simulated and (fileless := [policy.name for policy in study.policies if not policy.file]):
         raise InputError(f"{fileless[0]} does not exist; `sim` needs each policy's file")
     return study
 
@@ -117,7 +117,7 @@ def create_study(study: Study, folder: Path, seed_is_stated: bool = False) -> No
         draft.mkdir()
         (draft / NAME).write_text(study.model_dump_json() + "\n", encoding="utf-8")
         # In the order of their labels, so that the files' times tell nothing.
-        for policy in sorted(study.policies, key=lambda each: study.labels[each.name]):
+        for policy in sorted(study.policies, key=lambda entrant: study.labels[entrant.name]):
             if policy.file and not study.simulated and (copy := blind_copy(draft, study, policy)):
                 copy.parent.mkdir(exist_ok=True)
                 shutil.copyfile(policy.file, copy)

@@ -54,12 +54,12 @@ def _open(path: Path) -> tuple[Iterator[tuple[int, list[str]]], list[int], list[
     lines = re.split(r"\r\n?|\n", text)
     for index, delimiter, cells in possible_headers(lines, f"{DELIMITERS}:"):
         words = [re.sub(r"\s*[(\[?].*|^#\s*", "", _tidy(cell).casefold()) for cell in cells]
-        places = [next((words.index(each) for each in names if each in words), -1) for names in HEADINGS.values()]
+        places = [next((words.index(name) for name in names if name in words), -1) for names in HEADINGS.values()]
         if min(places) >= 0:
             if twice := [words[at] for at in places if words.count(words[at]) > 1]:
                 raise InputError(f"{path} has two columns headed '{twice[0]}'; rename or delete one")
             return _rows(path, lines, delimiter, index + 1), places, list(map(_tidy, cells))
-    lacking = [name for name, names in HEADINGS.items() if not any(each in text[:5000].casefold() for each in names)]
+    lacking = [name for name, names in HEADINGS.items() if not any(name in text[:5000].casefold() for name in names)]
     cause = f"no {' or '.join(lacking)} column" if lacking else "no header row that PACE can split"
     raise InputError(f"{path} has {cause}; head its columns level, policy, success")
 

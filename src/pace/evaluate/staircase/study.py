@@ -43,7 +43,7 @@ class Study(_Frozen):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for kind, names in (("level", [each.name for each in self.levels]), ("policy", self.names)):
+        for kind, names in (("level", [level.name for level in self.levels]), ("policy", self.names)):
             if twice := [name for name in names if names.count(name) > 1]:
                 raise ValueError(f"the {kind} '{twice[0]}' is named twice; give each once")
         if self.start >= len(self.levels):
@@ -52,7 +52,7 @@ class Study(_Frozen):
 
     @property
     def names(self) -> list[str]:
-        return [each.name for each in self.policies]
+        return [policy.name for policy in self.policies]
 
     @property
     def labels(self) -> dict[str, str]:

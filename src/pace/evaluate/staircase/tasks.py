@@ -59,10 +59,10 @@ class SimulatedTrials:
     """Every policy meets the same robot, and in each round the same ground, payload and push."""
 
     def __init__(self, study: Study) -> None:
-        for each in study.policies:
-            if not Path(each.file or "").is_file() or sha256([Path(each.file or "")]) != each.sha256:
-                raise InputError(f"{each.file} has changed or gone since the comparison began; choose another `out`")
-        self._study, self._policies = study, {each.name: load_policy(each.file or "") for each in study.policies}
+        for entrant in study.policies:
+            if not Path(entrant.file or "").is_file() or sha256([Path(entrant.file or "")]) != entrant.sha256:
+                raise InputError(f"{entrant.file} has changed or gone since the comparison began; choose another `out`")
+        self._study, self._policies = study, {policy.name: load_policy(policy.file or "") for policy in study.policies}
         first = self._policies[study.names[0]].metadata
         self._dynamics = load_dynamics(study.dynamics) if study.dynamics else first.dynamics
         self._robot = restore(first.robot) if first.robot else None

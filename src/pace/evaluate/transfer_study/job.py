@@ -63,8 +63,8 @@ def transfer(
     own_robot = robot_of(policy, None if policy.metadata.robot else robot)
     deployed, mismatches = with_settings_of(policy, robot)
     robot = robot_of(deployed, robot) if robot else own_robot
-    for each in filter(None, (dynamics, reference)):
-        if lacking := [name for name in robot.driven if name not in each.joints]:
+    for given_fit in filter(None, (dynamics, reference)):
+        if lacking := [name for name in robot.driven if name not in given_fit.joints]:
             raise InputError(f"the dynamics lack {listing(lacking, 4)}; give a fit of every joint of this robot")
     real, weaker = _as_fitted(robot, dynamics)
 
@@ -79,7 +79,9 @@ def transfer(
         values, position = values_for(policy, scene, reference)
         trained = course.run(policy, scene, position, {"": values}, trials)[""]
     criteria = Criteria.beside(trained, course.commands)
-    has_intervals = any(each.low is not None or each.high is not None for each in dynamics.parameters.values())
+    has_intervals = any(
+        parameter.low is not None or parameter.high is not None for parameter in dynamics.parameters.values()
+    )
     others = {} if criteria.faults(fitted) else alternatives(dynamics, robot, robot.driven)
     caveats += unseen_gains_notices(dynamics, robot, "the policy", robot.driven)
     caveats += fast_gait_notices(dynamics, fitted.gait)
@@ -128,8 +130,8 @@ def _walk_until_sure(
 
 def _as_fitted(robot: Robot, fit: Dynamics) -> tuple[Robot, list[Notice]]:
     """A drive gives no more than the fit says, whatever the policy was told."""
-    limits = {name: each for name, each in fit.effort_limits().items() if name in robot.driven}
-    lower = {name: each for name, each in limits.items() if each < 0.99 * robot.joint(name).effort_limit}
+    limits = {name: effort_limit for name, effort_limit in fit.effort_limits().items() if name in robot.driven}
+    lower = {name: limit for name, limit in limits.items() if limit < 0.99 * robot.joint(name).effort_limit}
     robot = with_motors_of(with_drives(robot, list(lower), None, None, list(lower.values()) or None), fit)
     message = f"the fit has lower effort limits than the policy on {listing(lower, 4)}, and those are simulated"
     return robot, [Notice("weaker_drives", message)] if lower else []
@@ -154,8 +156,8 @@ def _across_intervals(policy: Policy, scene: Scene, fit: Dynamics, trials: int, 
     A file that stores none has each term within its interval: equally far along on all joints, unless it has a sign.
     """
     if draws := fit.drawn():
-        every = stacked([values_for(policy, scene, each)[0] for each in draws], len(scene.mounted.joints))
-        return {name: each[(np.arange(trials) + seed) % len(draws)] for name, each in every.items()}
+        every = stacked([values_for(policy, scene, draw)[0] for draw in draws], len(scene.mounted.joints))
+        return {name: stack[(np.arange(trials) + seed) % len(draws)] for name, stack in every.items()}
     (low, _), (high, _) = (values_for(policy, scene, fit, end) for end in ("low", "high"))
     random, drawn = np.random.default_rng([seed, 1]), {}
     for name in low:

@@ -53,7 +53,7 @@ class Transfer:
     @property
     def reservations(self) -> list[str]:
         """What a good verdict does not cover. With any, it is amber."""
-        lines = [sentence(each.message) for each in self.caveats]
+        lines = [sentence(caveat.message) for caveat in self.caveats]
         if self.command_limits.cuts_range(self.policy.metadata):
             limits = self.command_limits.describe(self.policy.metadata)
             lines.insert(0, f"Its full range of commands trips a guard, so a deployment keeps to {limits}.")
@@ -91,7 +91,7 @@ class Transfer:
             ]
         if self.terms:
             reasons.append(f"Of the fit's terms, the harm comes from {in_words([*map(self._named, self.terms)])}.")
-        reasons += [sentence(each.message) for each in self.caveats] if failure else self.reservations
+        reasons += [sentence(caveat.message) for caveat in self.caveats] if failure else self.reservations
         return {
             "status": "bad" if failure else "good",
             "summary": summary,
@@ -103,8 +103,8 @@ class Transfer:
 
     def _failure(self) -> Failure | None:
         faults = self.criteria.faults
-        mismatches = [f"{each.message}." for each in self.mismatches]
-        reasons = [f"In simulation on the fit, {each}." for each in faults(self.fitted)]
+        mismatches = [f"{mismatche.message}." for mismatche in self.mismatches]
+        reasons = [f"In simulation on the fit, {fault}." for fault in faults(self.fitted)]
         if not self.command_limits.shown:
             reasons.append("It trips a guard or falls even at the gentlest commands that a deployment would allow.")
         if reasons:
@@ -113,14 +113,14 @@ class Transfer:
                 steps.append("If the joint may go faster than its velocity_limit, state that, and import it again.")
             return Failure("It would not work on this robot.", reasons + mismatches, [*steps, TRAIN_AGAIN])
         if reasons := [
-            f"The fit cannot rule out that {name}. Then {each}."
+            f"The fit cannot rule out that {name}. Then {fault}."
             for name, scores in self.alternatives.items()
-            for each in faults(scores)[:1]
+            for fault in faults(scores)[:1]
         ]:
             step = "Record a run at the policy's kp and kd, fit it with the earlier one, and try again."
             return Failure("The fit was made at other gains, and cannot say that it works at these.", reasons, [step])
         if uncertain := faults(self.intervals) if self.intervals else []:
-            reasons = [f"It walks on the fit's values, but across their intervals {each}." for each in uncertain]
+            reasons = [f"It walks on the fit's values, but across their intervals {fault}." for fault in uncertain]
             step = "Narrow the fit's intervals with a faster or longer chirp, and try again."
             return Failure("The fit is too uncertain to say that it works on this robot.", reasons, [step])
         if mismatches:

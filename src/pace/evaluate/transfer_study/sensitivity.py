@@ -40,7 +40,7 @@ def by_term(run: Run, trained: Values, fitted: Values, criteria: Criteria, trial
 
     def mixed(base: Values, other: Values, family: str) -> Values:
         moved = members([family])
-        kept = {name: each for name, each in base.items() if name not in moved}
+        kept = {name: value for name, value in base.items() if name not in moved}
         return kept | {name: other[name] for name in moved if name in other}
 
     differing = families(
@@ -56,7 +56,7 @@ def by_term(run: Run, trained: Values, fitted: Values, criteria: Criteria, trial
         conditions[family, "alone"] = mixed(trained, fitted, family)
         conditions[family, "without"] = mixed(fitted, trained, family)
     scores = run(conditions, trials)
-    strain = {key: criteria.strain(each.at_best()) for key, each in scores.items()}  # what chance does not explain
+    strain = {key: criteria.strain(score.at_best()) for key, score in scores.items()}  # what chance does not explain
     whole = strain["", "fitted"] - strain["", "trained"]
     effects = {
         family: Effect(
@@ -66,7 +66,7 @@ def by_term(run: Run, trained: Values, fitted: Values, criteria: Criteria, trial
         )
         for family in differing
     }
-    return dict(sorted(effects.items(), key=lambda each: -each[1].strain))
+    return dict(sorted(effects.items(), key=lambda item: -item[1].strain))
 
 
 def margins(run: Run, fitted: Values, effort_limit: Floats, criteria: Criteria) -> dict[str, Margin]:

@@ -66,7 +66,9 @@ class Scores:
         return self._shifted(betaincinv(self.failures + 1, passed, 1 - RISK) if passed else 1, ndtri(1 - RISK))
 
     def _shifted(self, failed: float, sigmas: float) -> Self:
-        errors: dict[str, Any] = {key: getattr(self, key) + sigmas * each for key, each in self.standard_errors.items()}
+        errors: dict[str, Any] = {
+            key: getattr(self, key) + sigmas * standard_error for key, standard_error in self.standard_errors.items()
+        }
         return replace(self, falls=float(failed), stops=0.0, **errors)
 
 
@@ -95,7 +97,9 @@ class Course:
         """The first `count` trials under each condition, whose values are `(joints,)` or `(count, joints)`."""
         shape, trial = (count, len(scene.mounted.joints)), np.tile(np.arange(count), len(conditions))
         values = {
-            name: np.vstack([np.broadcast_to(each.get(name, term.neutral), shape) for each in conditions.values()])
+            name: np.vstack(
+                [np.broadcast_to(condition.get(name, term.neutral), shape) for condition in conditions.values()]
+            )
             for name, term in TERMS.items()
         }
         # The velocities that the policy observes are half a step old already.
@@ -119,7 +123,9 @@ class Course:
         log |= {"commands": commands.swapaxes(0, 1), "fault": guards.fault, "joint": guards.joint}
         rows = np.arange(len(trial)).reshape(-1, count)
         return {
-            key: _score({name: each[own] for name, each in log.items() if len(each) == len(trial)}, scene, batch.period)
+            key: _score(
+                {name: array[own] for name, array in log.items() if len(array) == len(trial)}, scene, batch.period
+            )
             for key, own in zip(conditions, rows, strict=True)
         }
 
@@ -141,7 +147,7 @@ def _score(log: Mapping[str, Any], scene: Scene, period: float) -> Scores:
         for fault, joint in zip(log["fault"][stopped], log["joint"][stopped], strict=True)
     )
     by_command = (
-        each.reshape(count * COMMANDS, -1, *each.shape[2:]) for each in (log["power"], log["velocity"], upright)
+        array.reshape(count * COMMANDS, -1, *array.shape[2:]) for array in (log["power"], log["velocity"], upright)
     )
     return Scores(
         trials=count,
@@ -149,8 +155,10 @@ def _score(log: Mapping[str, Any], scene: Scene, period: float) -> Scores:
         stops=stops.total() / count,
         stopped_by=max(stops, key=stops.__getitem__, default=""),
         past_limit=float((stopped & np.isin(log["fault"], ["position", "speed"])).mean()),
-        **{key: _mean(each) for key, each in samples.items()},
-        standard_errors={key: _mean((each - _mean(each)) ** 2 / each.size) ** 0.5 for key, each in samples.items()},
+        **{key: _mean(sample) for key, sample in samples.items()},
+        standard_errors={
+            key: _mean((sample - _mean(sample)) ** 2 / sample.size) ** 0.5 for key, sample in samples.items()
+        },
         power=_mean(log["power"][upright]),
         cost_of_transport=cost_of_transport(scene, *by_command),
         gait=describe_gait(

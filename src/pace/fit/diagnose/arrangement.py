@@ -38,8 +38,8 @@ class Arrangement:
         found: list[Mask] = []
         for limb in context.problem.mounted.limbs:
             part = context.in_limbs_of(np.isin(np.arange(len(self.joint)), [*limb, *self.joint[limb]]))
-            joined = [each for each in found if (each & part).any()]
-            found = [*(each for each in found if not (each & part).any()), np.any([part, *joined], axis=0)]
+            joined = [move for move in found if (move & part).any()]
+            found = [*(move for move in found if not (move & part).any()), np.any([part, *joined], axis=0)]
         return found
 
     def past(self, context: Context) -> Mask:
@@ -61,7 +61,7 @@ def in_limbs_changed(context: Context, old: Arrangement, new: Arrangement) -> Ma
 
 def links_of_each(context: Context, start: Arrangement, links: Floats, others: Sequence[Arrangement]) -> list[Floats]:
     """`links` are those of `start`. Limbs are independent, so changes to different ones are worked out together."""
-    changed = [in_limbs_changed(context, start, each) for each in others]
+    changed = [in_limbs_changed(context, start, other) for other in others]
     found, waiting = [links] * len(others), list(range(len(others)))
     while waiting:
         merged, taken, together = start, np.zeros(len(links), dtype=bool), []
@@ -93,20 +93,20 @@ def rearrange(
     for _ in range(MAX_ROUNDS):
         past = now.past(context)
         tried = [
-            (each, price)
-            for each, price in moves(now)
-            if (now.differs(each) & open_columns).any() and each.past(context).sum() <= past.sum()
+            (arrangement, price)
+            for arrangement, price in moves(now)
+            if (now.differs(arrangement) & open_columns).any() and arrangement.past(context).sum() <= past.sum()
         ]
-        torques = links_of_each(context, now, links, [each for each, _ in tried])
+        torques = links_of_each(context, now, links, [arrangement for arrangement, _ in tried])
         costs = [
-            cost(regression_of(each).solve(torque).misfit, each.past(context)) + price
-            for (each, price), torque in zip(tried, torques, strict=True)
+            cost(regression_of(arrangement).solve(torque).misfit, arrangement.past(context)) + price
+            for (arrangement, price), torque in zip(tried, torques, strict=True)
         ]
         before, moved = now, np.zeros_like(past)
         for number in np.argsort(costs):
-            (each, price), changed = tried[number], in_limbs_changed(context, before, tried[number][0])
+            (move, price), changed = tried[number], in_limbs_changed(context, before, tried[number][0])
             if costs[number] < cost(solution.misfit, past) - PRICE and not (changed & moved).any():
-                now, links = now.taking(each, changed), np.where(changed[:, None], torques[number], links)
+                now, links = now.taking(move, changed), np.where(changed[:, None], torques[number], links)
                 moved, paid = moved | changed, paid + price
         if not moved.any():
             break

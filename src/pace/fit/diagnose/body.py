@@ -85,8 +85,10 @@ class LinkMass(Hypothesis):
             found.append(
                 cls(context, columns, regression.solve(regression.links + of_link @ (scale - 1)).misfit, price, scale)
             )
-        possible = [each for each in found if beyond_belief(each.scale).any() and each.scale.min() > 0.1]
-        yield from sorted(possible, key=lambda each: np.log(each.misfit).sum() + each.price)[:1]
+        possible = [
+            candidate for candidate in found if beyond_belief(candidate.scale).any() and candidate.scale.min() > 0.1
+        ]
+        yield from sorted(possible, key=lambda candidate: np.log(candidate.misfit).sum() + candidate.price)[:1]
 
     @classmethod
     def from_faults(cls, context: Context, values: Values, odd: Mapping[str, Mask]) -> Iterator[Self]:
@@ -198,7 +200,7 @@ def _tilted(gravity: Floats, values: Values) -> Floats:
 
 def _directions() -> Floats:
     """Unit vectors, every 3° of latitude and longitude."""
-    longitude, latitude = (each.ravel() for each in np.radians(np.mgrid[0:360:3, -90:91:3]))
+    longitude, latitude = (radian.ravel() for radian in np.radians(np.mgrid[0:360:3, -90:91:3]))
     return np.column_stack(
         [np.sin(latitude), np.cos(latitude) * np.sin(longitude), np.cos(latitude) * np.cos(longitude)]
     )

@@ -33,9 +33,15 @@ Item = TypeVar("Item")
 
 def screen(context: Context | None, kinds: Sequence[type[Hypothesis]] = CAUSES) -> list[Hypothesis]:
     """Each kind's likeliest mistakes, best first."""
-    found = [each for kind in kinds for each in kind.screen(context)] if context and context.doubtful.any() else []
-    found = [kept for each in found if (kept := each.beside(found))]
-    return _ranked(found, [cost(each.misfit, each.past) + each.price for each in found], tie=0.1)
+    found = (
+        [hypothesis for kind in kinds for hypothesis in kind.screen(context)]
+        if context and context.doubtful.any()
+        else []
+    )
+    found = [kept for hypothesis in found if (kept := hypothesis.beside(found))]
+    return _ranked(
+        found, [cost(hypothesis.misfit, hypothesis.past) + hypothesis.price for hypothesis in found], tie=0.1
+    )
 
 
 class Diagnosis:
@@ -46,7 +52,11 @@ class Diagnosis:
         self._stretches: list[Stretches] = []
         if screen(self._context, [kind for kind in CAUSES if issubclass(kind, Stretches)]):
             every = screen(self._context)
-            self._stretches = [each for each in every if isinstance(each, Stretches) and _unrivalled(each, every)]
+            self._stretches = [
+                hypothesis
+                for hypothesis in every
+                if isinstance(hypothesis, Stretches) and _unrivalled(hypothesis, every)
+            ]
         if self._stretches:
             self.problem = _without(problem, self._stretches, fitter)
             self._context = Context.of(self.problem, statement)
@@ -63,23 +73,26 @@ class Diagnosis:
 
     def trial_scores(self) -> list[Score]:
         """That of the plain terms on the problem as it is stated, and then that of each cause which improves on it."""
-        return [self._trials.before, *(each.after for each in self._findings(lenient=True) if each.after)]
+        return [self._trials.before, *(finding.after for finding in self._findings(lenient=True) if finding.after)]
 
     def causes(self, fitted: Fitted, notices: Sequence[Notice], terms_were_chosen: bool) -> list[Cause]:
         """Those that explain the data better than `fitted` does, or as well and with values that can be believed."""
         final, notices = Score.of(fitted), [*self.problem.notices, *notices]
-        faults = [each for each in notices if diagnostic(each.code).severity == "fault"]
+        faults = [notice for notice in notices if diagnostic(notice.code).severity == "fault"]
         is_plain = set(fitted.estimate.terms) <= set(PAPER_TERMS)
         if is_plain and final.explains_all and not faults:
             findings = []
         else:
             findings = self._findings(lenient=bool(faults) and terms_were_chosen and not self._is_settled)
-        standing = [each for each in findings if self._is_settled or _stands(each, final, bool(faults))]
-        causes = [each.cause("") for each in self._stretches]
-        causes += [each.hypothesis.cause(each.evidence(self._trials.before) if each.after else "") for each in standing]
+        standing = [finding for finding in findings if self._is_settled or _stands(finding, final, bool(faults))]
+        causes = [stretch.cause("") for stretch in self._stretches]
+        causes += [
+            finding.hypothesis.cause(finding.evidence(self._trials.before) if finding.after else "")
+            for finding in standing
+        ]
         if self._context and not standing:
             # Short of the noise, an odd value may stand in for anything.
-            revealing = [each for each in faults if final.explains_all or not each.parameter]
+            revealing = [fault for fault in faults if final.explains_all or not fault.parameter]
             causes += _from_faults(self._context, fitted, revealing)
         return causes
 
@@ -94,26 +107,30 @@ class Diagnosis:
 
     def _findings(self, lenient: bool) -> list[Finding]:
         """The hypotheses that their trials confirm, best first."""
-        tried = (self._trials.of(each) for each in self._shortlist(lenient))
-        found = [each for each in tried if each and self._confirms(each, _needed(each.hypothesis, lenient))]
+        tried = (self._trials.of(hypothesis) for hypothesis in self._shortlist(lenient))
+        found = [
+            finding for finding in tried if finding and self._confirms(finding, _needed(finding.hypothesis, lenient))
+        ]
         if replayed := {
-            each: cost(each.after.misfit, each.hypothesis.past) + each.hypothesis.price for each in found if each.after
+            finding: cost(finding.after.misfit, finding.hypothesis.past) + finding.hypothesis.price
+            for finding in found
+            if finding.after
         }:
             # Those that no replay can show keep the place that the screening gave them.
             ranked = iter(_ranked(list(replayed), list(replayed.values()), tie=0.5))
-            found = [next(ranked) if each.after else each for each in found]
-        return [each for at, each in enumerate(found) if not any(_beats(one, each) for one in found[:at])]
+            found = [next(ranked) if finding.after else finding for finding in found]
+        return [finding for at, finding in enumerate(found) if not any(_beats(one, finding) for one in found[:at])]
 
     def _shortlist(self, lenient: bool) -> list[Hypothesis]:
         kept: list[Hypothesis] = []
-        for each in self._hypotheses:
-            stated = each.context.stated.misfit
-            pays = cost(each.misfit, each.past) + each.price < cost(stated, each.context.past)
+        for hypothesis in self._hypotheses:
+            stated = hypothesis.context.stated.misfit
+            pays = cost(hypothesis.misfit, hypothesis.past) + hypothesis.price < cost(stated, hypothesis.context.past)
             # For a bad fit, a trial is worth its time on any gain.
-            ratio = 1 if lenient and each.corrected else _needed(each, lenient) ** SCREENED
-            beaten = any(_beats(Finding(one), Finding(each)) for one in kept)
-            if pays and not beaten and _gains(each, stated, each.misfit, ratio):
-                kept.append(each)
+            ratio = 1 if lenient and hypothesis.corrected else _needed(hypothesis, lenient) ** SCREENED
+            beaten = any(_beats(Finding(one), Finding(hypothesis)) for one in kept)
+            if pays and not beaten and _gains(hypothesis, stated, hypothesis.misfit, ratio):
+                kept.append(hypothesis)
         return kept[:MAX_TRIALS]
 
     def _confirms(self, finding: Finding, ratio: float) -> bool:
@@ -152,7 +169,7 @@ def _beats(one: Finding, other: Finding) -> bool:
         return False
     limbs = other.hypothesis.touched
     scored = (one.after, other.after) if one.after and other.after else (one.hypothesis, other.hypothesis)
-    ours, theirs = (size(each.misfit, limbs) for each in scored)
+    ours, theirs = (size(hypothesis.misfit, limbs) for hypothesis in scored)
     fewer_past = one.hypothesis.past[limbs].sum() < other.hypothesis.past[limbs].sum()
     return CLEAR * ours < theirs or (ours < CLEAR * theirs and fewer_past)
 
@@ -167,17 +184,20 @@ def _stands(finding: Finding, final: Score, is_bad: bool) -> bool:
 
 def _unrivalled(stretches: Stretches, hypotheses: Sequence[Hypothesis]) -> bool:
     """A mistake that explains the stretches is better than leaving them out."""
-    limbs, others = stretches.touched, [each for each in hypotheses if not isinstance(each, Stretches)]
+    limbs, others = (
+        stretches.touched,
+        [hypothesis for hypothesis in hypotheses if not isinstance(hypothesis, Stretches)],
+    )
     margin = min(1.1 ** stretches.columns.sum(), BEYOND_CHANCE)  # trimming flatters each joint that it is done on
-    return all(size(each.misfit, limbs) > margin * size(stretches.misfit, limbs) for each in others)
+    return all(size(other.misfit, limbs) > margin * size(stretches.misfit, limbs) for other in others)
 
 
 def _without(problem: Problem, found: Sequence[Stretches], fitter: Fitter) -> Problem:
     """The problem as it is, if too little would be left."""
     merged = replace(
         found[0],
-        columns=np.any([each.columns for each in found], axis=0),
-        throughout=np.any([each.throughout for each in found], axis=0),
+        columns=np.any([hypothesis.columns for hypothesis in found], axis=0),
+        throughout=np.any([hypothesis.throughout for hypothesis in found], axis=0),
     )
     recordings, notices = merged.left_out()
     try:
@@ -193,5 +213,5 @@ def _from_faults(context: Context, fitted: Fitted, faults: Sequence[Notice]) -> 
     for notice in faults:
         here = np.array([notice.joint in (name, None) for name in context.joints])
         odd[notice.parameter or notice.code] = odd.get(notice.parameter or notice.code, here) | here
-    found = (each for kind in CAUSES for each in kind.from_faults(context, fitted.values, odd))
-    return [each.cause(ODD_VALUES if each.arguments() else "") for each in found]
+    found = (from_fault for kind in CAUSES for from_fault in kind.from_faults(context, fitted.values, odd))
+    return [hypothesis.cause(ODD_VALUES if hypothesis.arguments() else "") for hypothesis in found]

@@ -54,15 +54,15 @@ class Gains(Hypothesis):
             columns = ((kp != 1) | (kd != 1)) & free.usable.any(axis=1)
             if columns.any() and cls.RANGE[0] < kp.min() and kp.max() < cls.RANGE[1]:
                 found.append(cls(context, columns, solution.misfit, price + PRICE, kp, kd))
-        yield from sorted(found, key=lambda each: np.log(each.misfit).sum() + each.price)[:1]
+        yield from sorted(found, key=lambda candidate: np.log(candidate.misfit).sum() + candidate.price)[:1]
 
     @classmethod
     def _likeliest_kd(cls, kp: Floats, damping: Floats) -> Floats:
         """As stated or off as kp is, whichever leaves the joint less damping of its own. `damping` is in stated kds."""
         options, room = (np.maximum(kp, 1), np.minimum(kp, 1)), damping / np.where(kp == 1, cls.WEAK, 0.95)
-        possible = [room >= each for each in options]
+        possible = [room >= option for option in options]
         if kp[0] != 1 and not np.ptp(kp):  # one mistake on all joints
-            possible = [np.full(len(kp), each.mean() > 0.5) for each in possible]
+            possible = [np.full(len(kp), mask.mean() > 0.5) for mask in possible]
         return np.select(possible, options, cls.MAX_DAMPING * damping.clip(0))
 
     @classmethod
@@ -76,7 +76,7 @@ class Gains(Hypothesis):
             )
 
     def correction(self) -> Correction:
-        kp, kd = (dict(zip(self.context.joints, each.tolist(), strict=True)) for each in (self.kp, self.kd))
+        kp, kd = (dict(zip(self.context.joints, scale.tolist(), strict=True)) for scale in (self.kp, self.kd))
         others = {f"torque_scale:{name}": 1.0 for name in self.context.names(self.kp == 1)}
         return Correction(Corrections(kp_scale=kp, kd_scale=kd), fix=others)
 
@@ -132,7 +132,7 @@ class Saturation(Hypothesis):
         for step in (None, 1.15, 1.07, 1.03, 1.015):
             best = np.array(levels)[np.argmin(misfits, axis=0)[:, _best_delay(misfits)], joints]
             tried = [share * peak for share in 0.75 ** np.arange(6)] if step is None else [best * step, best / step]
-            levels, misfits = levels + tried, misfits + [cls._misfit(context, each) for each in tried]
+            levels, misfits = levels + tried, misfits + [cls._misfit(context, level) for level in tried]
             least = np.array(misfits)[..., _best_delay(misfits)]
             if not (least.min(axis=0) < 0.7 * context.stated.misfit).any():
                 return
@@ -147,7 +147,7 @@ class Saturation(Hypothesis):
         """At each delay, and in proportion to the torque that is left: a light link balances better with less of it."""
         whole = context.regression
         limited = whole.driven_by(replace(whole.signals, effort=effort[:, None, None]))
-        before, after = (each.drive.std(axis=1).clip(1e-9) for each in (whole, limited))
+        before, after = (solution.drive.std(axis=1).clip(1e-9) for solution in (whole, limited))
         return np.asarray(limited.at_each_delay()[0] * before / after)
 
     def correction(self) -> Correction:

@@ -33,12 +33,12 @@ def fit_and_explain(problem: Problem, statement: Statement, fitter: Fitter) -> t
         fitted = fitter.replayed(search.objective, estimate)
     notices = fit_notices(fitted, finished=True, terms_were_chosen=chooses_terms)
     causes = diagnosis.causes(fitted, notices, chooses_terms)
-    has_no_remedy = all(each.code in (Contact.code, DriveOff.code, Oscillation.code) for each in causes)
+    has_no_remedy = all(cause.code in (Contact.code, DriveOff.code, Oscillation.code) for cause in causes)
     if (
         has_no_remedy
-        and any(each.code == "poor_fit" for each in notices)
+        and any(notice.code == "poor_fit" for notice in notices)
         and (rest := without_spoilers(fitted, fitter))
     ):
         fitted, notices, others = fit_and_explain(rest, statement, fitter)
-        causes += [each for each in others if each.code not in [cause.code for cause in causes]]
+        causes += [other for other in others if other.code not in [cause.code for cause in causes]]
     return fitted, notices, causes

@@ -36,11 +36,12 @@ class FirmwareUnits(Hypothesis):
             return
         signals = replace(regression.signals, kd=0 * regression.signals.kd, effort=size.limit[:, None, None])
         sized, limp = (
-            regression.driven_by(replace(signals, kp=signals.kp * each[:, None, None])).solve()
-            for each in (factor, 0 * factor)
+            regression.driven_by(replace(signals, kp=signals.kp * scale[:, None, None])).solve()
+            for scale in (factor, 0 * factor)
         )
         with_drive, without = (
-            np.sum((each.residual + each.values[:, OFFSET, None]) ** 2 * regression.shares) for each in (sized, limp)
+            np.sum((solution.residual + solution.values[:, OFFSET, None]) ** 2 * regression.shares)
+            for solution in (sized, limp)
         )
         if with_drive < BALANCED**2 * without:
             yield cls(context, factor > 0, np.full_like(factor, MIN_MISFIT), PRICE, factor)

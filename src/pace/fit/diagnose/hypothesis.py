@@ -38,8 +38,8 @@ class Statement:
 
     @classmethod
     def of(cls, recordings: Sequence[Recording], overrides: Overrides) -> Self:
-        named = all(each.named for each in recordings)
-        if any(each.kp is not None for each in recordings):
+        named = all(recording.named for recording in recordings)
+        if any(recording.kp is not None for recording in recordings):
             return cls(overrides, named, "recording")
         return cls(overrides, named, "robot file" if overrides.kp is None else "arguments")
 
@@ -230,6 +230,4 @@ def assignments(joints: Iterable[str], values: Iterable[float]) -> dict[str, flo
 
 def sizes(values: Floats, unit: str = "", digits: int = 3) -> str:
     """One number, or the range of several."""
-    return (
-        " to ".join(dict.fromkeys(f"{float(f'{each:.{digits}g}'):g}" for each in (values.min(), values.max()))) + unit
-    )
+    return " to ".join(dict.fromkeys(f"{float(f'{end:.{digits}g}'):g}" for end in (values.min(), values.max()))) + unit

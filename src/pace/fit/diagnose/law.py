@@ -64,7 +64,7 @@ class GravityCompensation(_Unlogged):
 
     @classmethod
     def screen(cls, context: Context) -> Iterator[Self]:
-        if context.is_clamped and not any(each.payload for each in context.problem.recordings):
+        if context.is_clamped and not any(recording.payload for recording in context.problem.recordings):
             solution = context.regression.solve(with_gravity(context.regression, np.zeros(3)))
             yield cls(context, np.ones(len(context.joints), dtype=bool), solution.misfit, PRICE)
 
@@ -116,7 +116,7 @@ class IntegralGain(Hypothesis):
     def correction(self) -> Correction:
         """The torque that the measured error would have built up is replayed as a shift of the target."""
         problem, torque = self.context.problem, self.ki * _integral(self.context, self.lag)
-        shifts, tick = [0 * each.target for each in problem.recordings], problem.mounted.simulation.tick
+        shifts, tick = [0 * recording.target for recording in problem.recordings], problem.mounted.simulation.tick
         for piece, start in zip(problem.resampled.pieces, self.start, strict=True):
             here, ticks = slice(piece.begin, piece.end), np.arange(piece.end - piece.begin, dtype=float)
             shift = (torque[here] + start) / problem.resampled.commands.kp[here].clip(1e-9)
@@ -124,10 +124,10 @@ class IntegralGain(Hypothesis):
             read_at = piece.sample_ticks + (np.median(self.lag) + problem.recordings[piece.recording].period / 2) / tick
             shifts[piece.recording][piece.rows] = interpolate(read_at, ticks, shift[:, piece.columns])
         recordings = []
-        for each, shift in zip(problem.recordings, shifts, strict=True):
-            if sent := each.commands:
-                sent = Commands(sent.time, sent.target + shift[latest(sent.time, each.time)])
-            recordings.append(replace(each, target=each.target + shift, commands=sent))
+        for recording, shift in zip(problem.recordings, shifts, strict=True):
+            if sent := recording.commands:
+                sent = Commands(sent.time, sent.target + shift[latest(sent.time, recording.time)])
+            recordings.append(replace(recording, target=recording.target + shift, commands=sent))
         return Correction(recordings=recordings)
 
     def claim(self) -> str:
@@ -142,7 +142,9 @@ def _integral(context: Context, lag: Floats) -> Floats:
     resampled, tick = context.problem.resampled, context.problem.mounted.simulation.tick
     found = np.zeros_like(resampled.measured)
     for piece in resampled.pieces:
-        target, position = (each[piece.begin : piece.end] for each in (resampled.commands.target, resampled.measured))
+        target, position = (
+            signal[piece.begin : piece.end] for signal in (resampled.commands.target, resampled.measured)
+        )
         error = target - position
         found[piece.begin : piece.end] = tick * (error.cumsum(axis=0) - error / 2) - lag * (target - target[0])
     return found

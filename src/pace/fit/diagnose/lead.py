@@ -34,13 +34,13 @@ def with_commands_earlier(estimate: Estimate, diagnosis: Diagnosis, fitter: Fitt
     probe = short_fit(on_command, _moved(diagnosis.problem, MAX_LEAD), further)
     apparent, every = float(probe.values["delay"][0]) - MAX_LEAD, np.ones(len(probe.problem.mounted.joints), dtype=bool)
     error = size(Score.of(probe).error, every)
-    as_stated, *causes = (size(each.error, every) for each in diagnosis.trial_scores())
+    as_stated, *causes = (size(trial_score.error, every) for trial_score in diagnosis.trial_scores())
     if further:
         as_stated = size(Score.of(short_fit(on_command, diagnosis.problem, further)).error, every)
-    with_lead, without = (explicable(each**2, probe.estimate.best.noise) for each in (error, as_stated))
+    with_lead, without = (explicable(rms_error**2, probe.estimate.best.noise) for rms_error in (error, as_stated))
     if not -MAX_LEAD < apparent < 0 or CLEAR**2 * with_lead > without or error > min(causes, default=np.inf):
         return None
-    period = max(each.period for each in diagnosis.problem.recordings)
+    period = max(recording.period for recording in diagnosis.problem.recordings)
     lead = round(math.ceil((MIN_DELAY - apparent) / period) * period, 6)
     message = (
         f"the log's readings lead its commands, by {-apparent * 1e3:.1f} ms more than the drives' delay, so "

@@ -31,10 +31,10 @@ class Oscillation(Hypothesis):
     def screen(cls, context: Context) -> Iterator[Self]:
         resampled, tick = context.problem.resampled, context.problem.mounted.simulation.tick
         length = round(WINDOW / tick)
-        pieces = [slice(each.begin, each.end) for each in resampled.pieces if each.end - each.begin >= length]
+        pieces = [slice(piece.begin, piece.end) for piece in resampled.pieces if piece.end - piece.begin >= length]
         if not pieces:
             return
-        moved, asked = (_spectra(each, pieces, length) for each in (resampled.measured, resampled.commands.target))
+        moved, asked = (_spectra(signal, pieces, length) for signal in (resampled.measured, resampled.commands.target))
         near = sliding_window_view(np.pad(asked.max(axis=1), [(0, 0), (2, 2)]), 5, axis=-1).max(axis=-1)[:, None]
         frequencies = np.fft.rfftfreq(length, tick)
         unasked = moved * (moved > UNASKED * near) * (frequencies >= SLOWEST)
@@ -44,7 +44,7 @@ class Oscillation(Hypothesis):
         speed = np.linalg.norm(
             (moved - unasked) * 2 * np.pi * frequencies * (moved > NOTICED * moved.max(axis=-1, keepdims=True)), axis=-1
         )
-        amplitude *= amplitude > BEAT * speed * max(each.period for each in context.problem.recordings)
+        amplitude *= amplitude > BEAT * speed * max(recording.period for recording in context.problem.recordings)
         least = np.where(context.stated.misfit > 5 * GROSS, MIN_AMPLITUDE / 5, MIN_AMPLITUDE)
         found, least = {}, least * context.problem.robot.column("unit_scale", context.joints)
         for column, ringing in enumerate((amplitude > least).T):
@@ -54,7 +54,7 @@ class Oscillation(Hypothesis):
                 found[column] = usual, np.median(amplitude[steady, column])
         for limb in context.problem.mounted.limbs:  # the loudest shakes the others
             loudest = max((found[column][1] for column in limb if column in found), default=0)
-            found = {column: each for column, each in found.items() if column not in limb or each[1] > loudest / 2}
+            found = {column: peak for column, peak in found.items() if column not in limb or peak[1] > loudest / 2}
         if found:
             columns = np.isin(np.arange(len(context.joints)), list(found))
             misfit = np.where(columns, MIN_MISFIT, context.stated.misfit)
@@ -62,7 +62,7 @@ class Oscillation(Hypothesis):
 
     def beside(self, others: Sequence[Hypothesis]) -> Self | None:
         """A limb that bounces on a stop rings too."""
-        stops = (each.touched for each in others if isinstance(each, Contact) and not each.throughout.any())
+        stops = (other.touched for other in others if isinstance(other, Contact) and not other.throughout.any())
         return None if any((self.columns <= limbs).all() for limbs in stops) else self
 
     def claim(self) -> str:

@@ -30,7 +30,7 @@ def set_apart(regression: InverseDynamics, plain: Solution) -> Outliers | None:
     place, third = regression.place, np.linspace(0, 3, len(regression.windows.ticks), endpoint=False) // 1
     ends = (side * place > share for side in (-1, 1) for share in (0.2, 0.7))
     found, least = np.zeros_like(regression.usable), np.full(len(place), np.inf)
-    for outliers in (_worse_half(regression, plain), *ends, *(third == each for each in range(3))):
+    for outliers in (_worse_half(regression, plain), *ends, *(third == number for number in range(3))):
         for turn in range(TURNS):
             solution = replace(regression, usable=regression.usable & ~outliers).solve()
             usual = _usual(regression, solution)

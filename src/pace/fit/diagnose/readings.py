@@ -46,11 +46,11 @@ class _Rearranged(Hypothesis):
     def beside(self, others: Sequence[Hypothesis]) -> Self | None:
         """With two mistakes of different kinds, each kind's search also makes the best of the other's limbs."""
         context, stated = self.context, Arrangement.as_stated(len(self.context.joints))
-        candidates = [each for each in others if isinstance(each, _Rearranged) and each.exact and each is not self]
+        candidates = [other for other in others if isinstance(other, _Rearranged) and other.exact and other is not self]
         wrong = np.zeros_like(self.columns)
         for part in self.arrangement.parts(context):
             own = cost(self.misfit[part], self.past[part])
-            if any(cost(each.misfit[part], each.past[part]) < own - 3 * PRICE for each in candidates):
+            if any(cost(candidate.misfit[part], candidate.past[part]) < own - 3 * PRICE for candidate in candidates):
                 wrong |= part
         if not (self.columns & ~wrong).any():
             return None
@@ -110,7 +110,7 @@ class JointOrder(_Rearranged):
         for column, joint in self._holds.items():
             if (label := labels[column]) != joint:
                 pairs.append((label, joint))
-                labels = {key: {label: joint, joint: label}.get(each, each) for key, each in labels.items()}
+                labels = {key: {label: joint, joint: label}.get(old, old) for key, old in labels.items()}
         return tuple(pairs)
 
     def correction(self) -> Correction:
@@ -118,7 +118,10 @@ class JointOrder(_Rearranged):
             return Correction(Corrections(swap=self._swaps()))
         renamed, recordings = Corrections(swap=self._swaps()).renamed, self.context.problem.recordings
         return Correction(
-            recordings=[replace(each, kp=None, kd=None, joints=tuple(renamed(each.joints))) for each in recordings]
+            recordings=[
+                replace(recording, kp=None, kd=None, joints=tuple(renamed(recording.joints)))
+                for recording in recordings
+            ]
         )
 
     def claim(self) -> str:
@@ -283,7 +286,7 @@ class UnseenZero(Hypothesis):
         )
 
     def advice(self) -> str:
-        return f"{LOOK_AT_ZERO} Give what differs as `zero={{'JOINT': 'RAD'}}`, or correct lower and upper in the robot file."
+        return LOOK_AT_ZERO + " Give what differs as `zero={'JOINT': 'RAD'}`, or correct the robot file's limits."
 
 
 @dataclass(frozen=True, eq=False)
@@ -318,7 +321,7 @@ class SwappedColumns(Hypothesis):
             target, position = _exchanged(recording.target, recording.position, np.isin(recording.joints, self.joints))
             return mark_faults(replace(recording, target=target, position=position, commands=None))
 
-        return Correction(recordings=[exchanged(each) for each in self.context.problem.recordings])
+        return Correction(recordings=[exchanged(recording) for recording in self.context.problem.recordings])
 
     def claim(self) -> str:
         return f"Target and position are exchanged on {self.subject}: the reading moves before its command."

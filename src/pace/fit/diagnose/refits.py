@@ -56,12 +56,12 @@ class Finding:
         hypothesis, after, limbs = self.hypothesis, self.after, self.hypothesis.touched
         if after is None:
             return ""
-        old, new = (size(each.error, limbs) * 1e3 for each in (before, after))
+        old, new = (size(fit.error, limbs) * 1e3 for fit in (before, after))
         whose = "the error"
         if not limbs.all():
             whose += " in that limb" if hypothesis.context.limb_count(limbs) == 1 else " in those limbs"
         parts = [f"{whose} {'falls' if old > 1.1 * new else 'goes'} from {_mrad(old)} to {_mrad(new)} mrad"]
-        old_offset, new_offset = (each.offset[limbs].max() for each in (before, after))
+        old_offset, new_offset = (fit.offset[limbs].max() for fit in (before, after))
         if old < 2 * new and old_offset > 1.5 * new_offset:
             parts.append(f"a torque that nothing explains from {old_offset:.2f} to {new_offset:.2f} N m")
         if hypothesis.clears_limits:

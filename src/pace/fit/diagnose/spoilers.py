@@ -20,10 +20,10 @@ def without_spoilers(fitted: Fitted, fitter: Fitter) -> Problem | None:
     if not spoils.any():
         return None
     names, recordings = np.compress(spoils, problem.mounted.joints).tolist(), []
-    for each in problem.recordings:
-        own = np.broadcast_to(np.isin(each.joints, names), each.position.shape)
-        enabled = ~own if each.enabled is None else ~own & each.enabled
-        recordings.append(replace(each, enabled=enabled, left_out=own | ~each.kept))
+    for recording in problem.recordings:
+        own = np.broadcast_to(np.isin(recording.joints, names), recording.position.shape)
+        enabled = ~own if recording.enabled is None else ~own & recording.enabled
+        recordings.append(replace(recording, enabled=enabled, left_out=own | ~recording.kept))
     fitter.log.on_stage(f"trying without {listing(names, 4)}")
     try:
         rest = rematched(problem, recordings)

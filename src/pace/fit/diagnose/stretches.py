@@ -58,8 +58,8 @@ class Stretches(Hypothesis):
         least = 2 * regression.stiffness * np.maximum(MIN_PUSH, CLEAR * rest.misfit)
         for column, at in enumerate(outliers.found):
             push, drive, place, stuck = (
-                each[column, at]
-                for each in (rest.residual, regression.drive[..., rest.delay], regression.place, regression.stuck)
+                signal[column, at]
+                for signal in (rest.residual, regression.drive[..., rest.delay], regression.place, regression.stuck)
             )
             clear = 0 < at.sum() < MAX_SHARE * regression.usable[column].sum() and np.abs(push).max() > least[column]
             held_out = regression.usable[column] & ~fitted
@@ -93,7 +93,7 @@ class Stretches(Hypothesis):
     def _with_aftermath(self, troubled: Mask) -> Mask:
         """What pushes one joint shakes its whole limb, and a replay needs a moment to find its way back."""
         problem, spoilt = self.context.problem, troubled.copy()
-        before, after = (round(each / problem.mounted.simulation.tick) for each in (BEFORE, SETTLE))
+        before, after = (round(seconds / problem.mounted.simulation.tick) for seconds in (BEFORE, SETTLE))
         for own, trouble in zip(spoilt.T, troubled.T, strict=True):
             for first, last in runs(trouble):
                 own[max(first - before, 0) : last + after] = True
@@ -156,8 +156,8 @@ def _never_followed(context: Context) -> Mask:
     regression, resampled = context.regression, context.problem.resampled
     reach = round(SLOW / context.problem.mounted.simulation.tick)
     target, position = (
-        moving_average(each, reach)[regression.windows.ticks]
-        for each in (resampled.commands.target, resampled.measured)
+        moving_average(signal, reach)[regression.windows.ticks]
+        for signal in (resampled.commands.target, resampled.measured)
     )
     error, swing = np.abs(target - position), np.abs(target - np.median(target, axis=0))
     astray = (

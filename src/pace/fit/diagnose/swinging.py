@@ -87,7 +87,7 @@ class BaseMoved(Hypothesis):
     def screen(cls, context: Context) -> Iterator[Self]:
         if context.is_clamped and len(context.joints) > 1 and (base := _Base.of(context)):
             found = list(cls._recoils(context, base)) or list(cls._free_motions(context, base))
-            yield from sorted(found, key=lambda each: (each.misfit**2).sum())[:1]
+            yield from sorted(found, key=lambda solution: (solution.misfit**2).sum())[:1]
 
     @classmethod
     def _recoils(cls, context: Context, base: _Base) -> Iterator[Self]:

@@ -72,9 +72,11 @@ class _Jacobian:
         """The Gram matrix of the wanted columns and the residual, for each block of time."""
         objective, width = self.objective, OTHER_ARRAYS + max(map(len, self.parameters))
         size, column_of = int(self.wanted.sum()), np.cumsum(self.wanted) - 1
-        kept = [np.flatnonzero(np.append(self.wanted[each], True)) for each in self.parameters]
-        places = [np.append(column_of[each], size)[own] for each, own in zip(self.parameters, kept, strict=True)]
-        kept_pairs, place_pairs = ([np.ix_(each, each) for each in by_limb] for by_limb in (kept, places))
+        kept = [np.flatnonzero(np.append(self.wanted[parameter], True)) for parameter in self.parameters]
+        places = [
+            np.append(column_of[parameter], size)[own] for parameter, own in zip(self.parameters, kept, strict=True)
+        ]
+        kept_pairs, place_pairs = ([np.ix_(columns, columns) for columns in by_limb] for by_limb in (kept, places))
         found, is_filled = np.zeros((BLOCKS, size + 1, size + 1)), np.zeros(BLOCKS, dtype=bool)
         groups = [self.windows.some(group) for group, _ in objective.batches(self.windows, width)]
         lanes = 1 if len(self.probes.vectors) > 1 else min(objective.workers, MAX_LANES)  # replays have their own

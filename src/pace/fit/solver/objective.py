@@ -246,7 +246,7 @@ class Objective:
         ]
         if self._cluster and not bench:
             return self._spread(self._cluster, jobs)
-        return (each for job in jobs for each in replays.run(bench or self._bench, job))
+        return (result for job in jobs for result in replays.run(bench or self._bench, job))
 
     def _spread(self, cluster: Cluster, jobs: list[Job]) -> Iterator[Any]:
         """A task for each window and, where candidates are scored apart, for each few of them."""
@@ -254,5 +254,5 @@ class Objective:
         size = TASK_CANDIDATES if jobs[0].digest is replays.squares else count
         shares = [slice(first, first + size) for first in range(0, count, size)]
         parts = (job.part(window, share) for job in jobs for window in range(len(job.edges)) for share in shares)
-        digests = (each for (each,) in cluster.map(replays.run, self._bench, parts))
+        digests = (result for (result,) in cluster.map(replays.run, self._bench, parts))
         return map(np.concatenate, zip(*[digests] * len(shares), strict=True)) if len(shares) > 1 else digests

@@ -47,7 +47,7 @@ def plan_probes(space: Space, limbs: tuple[Ints, ...], origin: Floats, wanted: M
     together = list(dict.fromkeys(space.term[at_once]))
     planned = []
     for number, joints in enumerate(limbs):
-        wide, alone = (np.flatnonzero(each & (space.limb == number)) for each in (at_once, wanted & ~at_once))
+        wide, alone = (np.flatnonzero(mask & (space.limb == number)) for mask in (at_once, wanted & ~at_once))
         candidates = (
             1 + np.arange(len(shared)),
             [1 + len(shared) + together.index(name) for name in space.term[wide]],
@@ -58,7 +58,7 @@ def plan_probes(space: Space, limbs: tuple[Ints, ...], origin: Floats, wanted: M
         planned.append(
             LimbProbes(parameters, np.concatenate(candidates).astype(int), seen_on / steps[parameters, None])
         )
-    vectors = np.tile(origin, (1 + max(each.candidates.max(initial=0) for each in planned), 1))
-    for each in planned:
-        vectors[each.candidates, each.parameters] = (origin + steps)[each.parameters]
+    vectors = np.tile(origin, (1 + max(plan.candidates.max(initial=0) for plan in planned), 1))
+    for plan in planned:
+        vectors[plan.candidates, plan.parameters] = (origin + steps)[plan.parameters]
     return Probes(vectors, planned)

@@ -29,8 +29,8 @@ def joint_scale(problem: Problem) -> JointScale:
     aimed = moving_average(aimed, smoothing_reach(mounted.simulation.tick) // 2)
     for piece in resampled.pieces:  # the jump between two is no motion
         reach = smoothing_reach(mounted.simulation.tick) + 1
-        for each in (velocity, aimed):
-            each[piece.begin : piece.begin + reach] = each[max(piece.end - reach, 0) : piece.end] = 0
+        for speed in (velocity, aimed):
+            speed[piece.begin : piece.begin + reach] = speed[max(piece.end - reach, 0) : piece.end] = 0
     asked = resampled.commands.asked_torque(smooth, velocity)  # no term is known yet
     spare = 1 - (asked.clip(-limits.effort, limits.effort) * np.sign(velocity) / limits.stall_torque).clip(0)
     pair = np.zeros(len(mounted.joints))

@@ -39,7 +39,7 @@ class Stance(Section):
     def by_joint(self) -> dict[str, dict[str, float]]:
         """As the robot file's entries."""
         columns = {key: spread(getattr(self, key), len(self.joints)) for key in ("posture", "kp", "kd")}
-        return {name: {key: each[at] for key, each in columns.items()} for at, name in enumerate(self.joints)}
+        return {name: {key: column[at] for key, column in columns.items()} for at, name in enumerate(self.joints)}
 
     def applied_to(self, robot: Robot) -> Robot:
         stance = self.by_joint()

@@ -33,9 +33,9 @@ def claims_of(description: Description) -> Claims:
         "action clip": {"": clip[1] if (clip := description.action.clip) else "none"},
         "rate": {"": description.rate},
         "input": {str(at): name for at, name in enumerate(description.joints)},
-        "observation": {"": " ".join(each.term for each in terms)},
-        "scale": {each.term: each.scale for each in terms},
-        "history": {each.term: len(description.steps(each)) for each in terms},
+        "observation": {"": " ".join(term.term for term in terms)},
+        "scale": {term.term: term.scale for term in terms},
+        "history": {term.term: len(description.steps(term)) for term in terms},
     }
 
 
@@ -50,7 +50,7 @@ def claims_of_metadata(config: Mjlab, known_joints: Sequence[str]) -> Claims:
 
     kp, kd = by_joint(stated.joint_stiffness), by_joint(stated.joint_damping)
     with_gains = [name for name in kp if name in kd and (kp[name], kd[name]) != mjlab.MOTOR_GAINS]
-    lengths = [max(each, 1) for each in stated.observation_terms_history_length]
+    lengths = [max(length, 1) for length in stated.observation_terms_history_length]
     return {
         "kp": {name: kp[name] for name in with_gains},
         "kd": {name: kd[name] for name in with_gains},
@@ -64,11 +64,11 @@ def claims_of_metadata(config: Mjlab, known_joints: Sequence[str]) -> Claims:
 
 
 def disagreements(ours: Claims, our_name: object, theirs: Claims, their_name: object) -> Iterator[Notice]:
-    for key in (each for each in ours if each in theirs):
+    for key in (our for our in ours if our in theirs):
         shared = (name for name in ours[key] if name in theirs[key])
         if wrong := [name for name in shared if not _agree(key, ours[key][name], theirs[key][name])]:
-            sides = (each[key][wrong[0]] for each in (ours, theirs))
-            one, other = (each if isinstance(each, str) else spelled(each) for each in sides)
+            sides = (claims[key][wrong[0]] for claims in (ours, theirs))
+            one, other = (side if isinstance(side, str) else spelled(side) for side in sides)
             what = f"{key} {wrong[0]}" if key == "input" else f"{key} of {wrong[0]}".removesuffix(" of ")
             more = f" and {len(wrong) - 1} more" if len(wrong) > 1 else ""
             yield Notice("sources_differ", f"{what}{more}: {our_name} has {one} | {their_name} has {other}")
@@ -124,8 +124,12 @@ def claims_of_environment(path: Path, joints: Sequence[str]) -> Claims:
             claims["rate"] = {"": 1 / run.decimation / float(run.sim.get("dt") or run.sim["mujoco"]["timestep"])}
         if len(actions := list(filter(None, run.actions.values()))) == 1:
             claims["action scale"] = _by_joint(actions[0].scale, joints)
-        terms = {name: each for name, each in (run.observations.get("policy") or {}).items() if name in TERMS and each}
-        claims["scale"] = {TERMS[name]: _Term.model_validate(each).scale or 1 for name, each in terms.items()}
+        terms = {
+            name: section
+            for name, section in (run.observations.get("policy") or {}).items()
+            if name in TERMS and section
+        }
+        claims["scale"] = {TERMS[name]: _Term.model_validate(term).scale or 1 for name, term in terms.items()}
         robot = _Articulation.model_validate(run.scene.get("robot"))
         claims |= {"posture": _by_joint(robot.init_state.joint_pos, joints), "kp": {}, "kd": {}}
         for actuator in robot.actuators.values():
@@ -152,4 +156,4 @@ def states_normaliser(agent: object) -> bool:
 
 def refusal(found: Sequence[Notice]) -> InputError:
     advice = "Correct the one that is wrong, or name the config that holds with `config`"
-    return InputError("\n  ".join(["the trainer's files disagree", *(each.message for each in found), advice]))
+    return InputError("\n  ".join(["the trainer's files disagree", *(notice.message for notice in found), advice]))

@@ -123,7 +123,7 @@ class Mjlab(Config):
     def _network(self, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
         stated, environment = self.parse(NetworkMetadata, dict(self.content)), self._beside("env.yaml")
         run = self.parse(_Environment, environment) if environment else None
-        if run and any(each.clip or not each.use_default_offset for each in run.actions.values()):
+        if run and any(action.clip or not action.use_default_offset for action in run.actions.values()):
             raise InputError(f"{self.path}: its targets have a clip or an offset; describe it as in docs/import.md")
         if not run and rate is None:
             message = f"mjlab does not store the rate, and the run's params/ folder is not beside {self.path.name}"
@@ -142,7 +142,7 @@ class Mjlab(Config):
     def _terms(self, stated: NetworkMetadata, run: _Environment | None) -> list[dict[str, Any]]:
         names = stated.observation_names
         scales = stated.observation_terms_scale or [1.0] * len(names)
-        clips = [finite_clip(*each) for each in stated.observation_terms_clip] or [None] * len(names)
+        clips = [finite_clip(*ends) for ends in stated.observation_terms_clip] or [None] * len(names)
         lengths = stated.observation_terms_history_length or [0] * len(names)
         if not len(names) == len(scales) == len(clips) == len(lengths):
             raise InputError(f"{self.path}: its metadata lacks the scale, clip or history of a term; export it again")
@@ -152,7 +152,7 @@ class Mjlab(Config):
         ]
         if "phase" in names:
             phases = (group.terms.get("phase") for group in (run.observations.values() if run else ()))
-            if not (period := next((each.params.period for each in phases if each), None)):
+            if not (period := next((phase.params.period for phase in phases if phase), None)):
                 raise InputError(f"{self.path} observes a phase, and not its period; put the run's params/ beside it")
             terms[names.index("phase")] |= {"period": period, "zero_below": RESTING_COMMAND}
         return terms

@@ -50,7 +50,7 @@ def name_motors(
         return [stated[number] for number in numbers], Notice("motors", "the motors are named by `joints`")
     joints = {_stem(name): name for name in robot.driven}
     orders = {"as the config lists them": listed}
-    for model, order in sorted(UNITREE_MOTORS.items(), key=lambda each: _likeness(each[1], list(joints)), reverse=True):
+    for model, order in sorted(UNITREE_MOTORS.items(), key=lambda item: _likeness(item[1], list(joints)), reverse=True):
         orders[f"as Unitree's SDK numbers them on its {model}"] = order
     for source, names in orders.items():
         if max(numbers) < len(names) and all(_stem(names[number]) in joints for number in numbers):

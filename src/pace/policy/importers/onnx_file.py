@@ -30,12 +30,12 @@ def read_onnx(path: Path) -> onnx.ModelProto:
 
 
 def entries_of(model: onnx.ModelProto) -> dict[str, str]:
-    return {each.key: each.value for each in model.metadata_props}
+    return {metadata_prop.key: metadata_prop.value for metadata_prop in model.metadata_props}
 
 
 def weight_files(model: onnx.ModelProto, path: Path) -> list[Path]:
-    places = (each for tensor in model.graph.initializer for each in tensor.external_data)
-    return sorted({path.parent / each.value for each in places if each.key == "location"})
+    places = (entry for tensor in model.graph.initializer for entry in tensor.external_data)
+    return sorted({path.parent / place.value for place in places if place.key == "location"})
 
 
 def load_weights(model: onnx.ModelProto, path: Path) -> None:
@@ -91,19 +91,21 @@ def wrong_size(path: Path, takes: str, interface: Interface) -> InputError:
 
 
 def _inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
-    weights = {each.name for each in model.graph.initializer}
-    return [each for each in model.graph.input if each.name not in weights]
+    weights = {tensor.name for tensor in model.graph.initializer}
+    return [graph_input for graph_input in model.graph.input if graph_input.name not in weights]
 
 
 def _shape(end: onnx.ValueInfoProto) -> list[int]:
     """With 0 for a size that is left open."""
-    return [each.dim_value for each in end.type.tensor_type.shape.dim]
+    return [dimension.dim_value for dimension in end.type.tensor_type.shape.dim]
 
 
 def _require_sizes(model: onnx.ModelProto, interface: Interface, path: Path) -> None:
     inputs, outputs = _inputs(model), model.graph.output
-    if not inputs or [_shape(each) for each in inputs[1:]] != [_shape(each) for each in outputs[1 : len(inputs)]]:
-        names = listing(each.name for each in inputs)
+    if not inputs or [_shape(graph_input) for graph_input in inputs[1:]] != [
+        _shape(output) for output in outputs[1 : len(inputs)]
+    ]:
+        names = listing(graph_input.name for graph_input in inputs)
         raise InputError(f"{path} has the inputs {names}; PACE gives one observation, and a recurrent network's state")
     takes, gives = _shape(inputs[0]), _shape(outputs[0])
     if len(takes) != 2:

@@ -67,7 +67,9 @@ class RlSar(Config):
     @staticmethod
     def recognises(content: Any) -> bool:
         sections = content.values() if isinstance(content, dict) else ()
-        return bool(sections) and all(isinstance(each, dict) and {"dt", "observations"} & {*each} for each in sections)
+        return bool(sections) and all(
+            isinstance(section, dict) and {"dt", "observations"} & {*section} for section in sections
+        )
 
     def _stance(self, robot: Robot, motors: Sequence[str] | None) -> dict[str, Any]:
         stated = self.parse(_Joints, self.content)

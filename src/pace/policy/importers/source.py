@@ -54,7 +54,7 @@ class Source:
         ]
         if found and not self._config_is_named:
             raise refusal(found)
-        self.config.notices += [replace(each, message=f"{each.message}; the first is taken") for each in found]
+        self.config.notices += [replace(notice, message=f"{notice.message}; the first is taken") for notice in found]
         return description
 
     def _other_sources(

@@ -49,12 +49,14 @@ def convert(path: Path, interface: Interface) -> onnx.ModelProto:
     with _quiet(), torch.no_grad(), torch.backends.mkldnn.flags(enabled=False), torch.jit.optimized_execution(False):
         module = _load(path)
         states = _states(module, torch.from_numpy(observations[0]), path, interface)
-        expected = np.array([_action(module(torch.from_numpy(each))).numpy().copy() for each in observations])
+        expected = np.array(
+            [_action(module(torch.from_numpy(observation))).numpy().copy() for observation in observations]
+        )
         try:
             model = _export(module, states, interface.inputs)
             network = Network(model.SerializeToString())
             memory = np.zeros((1, network.memory), np.float32)
-            actions = np.array([network(each, memory) for each in observations])
+            actions = np.array([network(observation, memory) for observation in observations])
         except ImportError:
             raise
         except Exception as error:  # of torch, its exporter or onnxruntime
@@ -81,14 +83,14 @@ def _load(path: Path) -> Any:
 
 def _states(module: Any, observation: Any, path: Path, interface: Interface) -> list[str]:
     """The names of the buffers that a step changes. They are left at zero."""
-    before = {name: each.clone() for name, each in module.named_buffers()}
+    before = {name: buffer.clone() for name, buffer in module.named_buffers()}
     try:
         _action(module(observation)).numpy()
     except Exception as error:
         raise wrong_size(path, f"fails on its inputs ({_last_line(error)})", interface) from error
-    changed = {name: each for name, each in module.named_buffers() if not each.equal(before[name])}
-    for each in changed.values():
-        each.zero_()
+    changed = {name: buffer for name, buffer in module.named_buffers() if not buffer.equal(before[name])}
+    for buffer in changed.values():
+        buffer.zero_()
     return list(changed)
 
 

@@ -121,8 +121,8 @@ class Unitree(Config):
 
     def _only_group(self, observations: dict[str, Any]) -> dict[str, Any]:
         """Terms may stand in groups, one for each input of the network."""
-        sections = {name: each for name, each in observations.items() if isinstance(each, dict)}
-        if any(name in TERMS or "params" in each for name, each in sections.items()):
+        sections = {name: observation for name, observation in observations.items() if isinstance(observation, dict)}
+        if any(name in TERMS or "params" in section for name, section in sections.items()):
             return observations
         if len(observations) > 1 or not sections:
             raise InputError(f"{self.path}: the network has the inputs {listing(observations)}; PACE gives it only one")

@@ -192,5 +192,5 @@ def _wander(offsets: Floats, period: float) -> Floats:
     if np.abs(means).max() < max(0.25 * period, 2 * np.median([offsets[rows].std() for rows in blocks])):
         return np.zeros_like(offsets)
     centres = np.array([rows.mean() for rows in blocks])
-    at, offset = (np.pad(each, 1, mode="reflect", reflect_type="odd") for each in (centres, means))
+    at, offset = (np.pad(series, 1, mode="reflect", reflect_type="odd") for series in (centres, means))
     return np.asarray(np.interp(np.arange(len(offsets)), at, offset))

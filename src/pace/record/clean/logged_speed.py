@@ -45,9 +45,9 @@ def _ratios(logged: Floats, time: Floats, position: Floats) -> Floats:
     logged, reach = np.nan_to_num(logged, posinf=0, neginf=0), max(1, round(SPAN / sample_period(time)))
     if not (filled := logged.any(axis=1)).any():
         return unknown
-    speed, slope = (moving_average(each, reach)[filled] for each in (logged, np.gradient(position, time, axis=0)))
+    speed, slope = (moving_average(signal, reach)[filled] for signal in (logged, np.gradient(position, time, axis=0)))
     # Medians over each joint's faster half, so that noise, a spike or a gap does not count.
     faster = np.argsort(np.abs(slope), axis=0)[len(slope) // 2 :]
-    speed, slope = (np.take_along_axis(each, faster, axis=0) for each in (speed, slope))
+    speed, slope = (np.take_along_axis(signal, faster, axis=0) for signal in (speed, slope))
     moving = (np.median(np.abs(slope), axis=0) > MIN_SPEED) & speed.any(axis=0)
     return np.where(moving, np.median(speed / np.where(slope == 0, np.inf, slope), axis=0), unknown)

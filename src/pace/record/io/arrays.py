@@ -69,7 +69,10 @@ def _found_in(arrays: dict[str, Any], naming: Naming) -> Log:
         raise InputError(f"it has format version {version[:20]}, which this PACE does not read; upgrade PACE")
     try:
         parked, payload = (
-            {str(name): float(each) for name, each in zip(*(np.ravel(keyed.get(key, [])) for key in keys), strict=True)}
+            {
+                str(name): float(number)
+                for name, number in zip(*(np.ravel(keyed.get(key, [])) for key in keys), strict=True)
+            }
             for keys in (("parked_joints", "parked_position"), ("payload_bodies", "payload_mass"))
         )
         ground_truth = (
@@ -81,8 +84,8 @@ def _found_in(arrays: dict[str, Any], naming: Naming) -> Log:
     log = Log(
         **found,
         commands=Commands(keyed["command_time"], keyed.get("command_target", ())) if "command_time" in keyed else None,
-        parked={name: each for name, each in parked.items() if np.isfinite(each)},
-        payload={name: each for name, each in payload.items() if np.isfinite(each)},
+        parked={name: angle for name, angle in parked.items() if np.isfinite(angle)},
+        payload={name: mass for name, mass in payload.items() if np.isfinite(mass)},
         integrator=str(keyed.get("integrator")),
         imu=ImuLog(**imu, frame=str(keyed.get("imu_frame", ""))) if has_imu else None,
         firmware=str(keyed.get("firmware", "")),
@@ -104,12 +107,14 @@ def _unwrapped(content: Mapping[str, Any]) -> dict[str, Any]:
     has_real_data = any(key.startswith("real_data/") for key in content)
     arrays = {key: value for key, value in content.items() if not (has_real_data and key.startswith("sim_data/"))}
     series = [
-        key for key, each in arrays.items() if isinstance(each, list | np.ndarray) and np.iterable(each) and len(each)
+        key
+        for key, array in arrays.items()
+        if isinstance(array, list | np.ndarray) and np.iterable(array) and len(array)
     ]
     leaves = Naming().read([key.rpartition("/")[2] for key in series])
     times = [key for key, leaf in zip(series, leaves, strict=True) if leaf.role == "time"]
     arrays |= {
-        key: [each.timestamp() for each in arrays[key]] for key in times if {*map(type, arrays[key])} == {datetime}
+        key: [moment.timestamp() for moment in arrays[key]] for key in times if {*map(type, arrays[key])} == {datetime}
     }
     group = times[0][: times[0].rfind("/") + 1] if len(times) == 1 else ""
     arrays |= {key.removeprefix(group): arrays.pop(key) for key in list(arrays) if key.startswith(group)}
@@ -125,7 +130,7 @@ def as_columns(content: Mapping[str, Any], naming: Naming) -> Found:
         with suppress(ValueError):  # its rows differ in length
             arrays[key] = np.asarray(value).squeeze()
     lengths = {
-        len(each) for each in arrays.values() if each.ndim and each.dtype.kind == "f" and len(each) >= MIN_SAMPLES
+        len(array) for array in arrays.values() if array.ndim and array.dtype.kind == "f" and len(array) >= MIN_SAMPLES
     }
     for key, array in arrays.items():
         leaf = key.rpartition("/")[2].lower()

@@ -36,15 +36,18 @@ def _flat(path: str, value: Any) -> Iterator[tuple[str, Any]]:
     """A list of records becomes a list for each of their keys, with NaN where a record lacks it."""
     if isinstance(value, np.ndarray) and value.dtype.names:
         value = {name: value[name] for name in value.dtype.names}
-    elif isinstance(value, list) and any(isinstance(each, dict) for each in value):
-        records = [dict(_flat("", each)) for each in value]
-        value = {key: [each.get(key) for each in records] for key in dict.fromkeys(k for each in records for k in each)}
+    elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        records = [dict(_flat("", item)) for item in value]
+        value = {
+            key: [record.get(key) for record in records]
+            for key in dict.fromkeys(k for record in records for k in record)
+        }
     if isinstance(value, dict):
-        for key, each in value.items():
-            yield from _flat(f"{path}/{key}" if path else str(key), each)
-    elif isinstance(value, list) and any(each is None for each in value):
-        blank = next(([np.nan] * len(each) for each in value if isinstance(each, list)), np.nan)
-        yield path, [blank if each is None else each for each in value]
+        for key, item in value.items():
+            yield from _flat(f"{path}/{key}" if path else str(key), item)
+    elif isinstance(value, list) and any(item is None for item in value):
+        blank = next(([np.nan] * len(item) for item in value if isinstance(item, list)), np.nan)
+        yield path, [blank if item is None else item for item in value]
     else:
         yield path, value
 
@@ -82,8 +85,8 @@ def _hdf5(path: Path) -> dict[str, Any]:
         found: dict[str, Any] = {}
         file.visititems(found.__setitem__)
         own = {k: v for k, v in found.items() if isinstance(v, h5py.Dataset) and not (v.external or v.is_virtual)}
-        _require_size(sum(each.nbytes for each in own.values()))
-        return dict(file.attrs) | {name: each[()] for name, each in own.items()}
+        _require_size(sum(dataset.nbytes for dataset in own.values()))
+        return dict(file.attrs) | {name: dataset[()] for name, dataset in own.items()}
 
 
 def _mat(path: Path) -> dict[str, Any]:

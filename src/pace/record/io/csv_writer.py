@@ -20,7 +20,7 @@ def write_csv(recording: Recording, path: Path) -> None:
         if read_heading(f"position.{name}") != Column("position", str(name)):
             raise InputError(f"in a table's heading, the joint '{name}' would be read as another; write a .npz file")
     columns = {"time": recording.time}
-    for quantity in (each for each in _OF_JOINTS if getattr(recording, each) is not None):
+    for quantity in (of_joint for of_joint in _OF_JOINTS if getattr(recording, of_joint) is not None):
         columns |= {f"{quantity}.{joint}": getattr(recording, quantity)[:, at] for at, joint in enumerate(joints)}
     columns |= {f"position.{joint}": np.full(len(recording.time), at) for joint, at in recording.parked.items()}
     columns |= {"holdout": recording.holdout.astype(float)} if recording.holdout.any() else {}

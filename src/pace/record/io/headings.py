@@ -74,7 +74,7 @@ def read_path(heading: str, plain: Column) -> Column:
     if not groups or plain.role in ("gyro", "accel", "imu_time"):
         return plain
     kinds = [{_KIND.get(word.removeprefix("low")) for word in re.split(_GAP, part.lower())} for part in (*groups, leaf)]
-    side = next((kind for each in reversed(kinds) for kind in ("target", "measured") if kind in each), None)
+    side = next((kind for words in reversed(kinds) for kind in ("target", "measured") if kind in words), None)
     own, commanded = read_heading("position" if leaf.lower() == "data" else leaf), side == "target"
     if own.role == "time" and side and len(groups) == 1:
         return replace(own, role="command_time" if commanded else "time")

@@ -35,8 +35,8 @@ def read_dataset(folder: Path, angle_unit: str | None) -> tuple[dict[str, Any], 
         columns |= {f"{side}.{name}": column for name, column in zip(names, values.T, strict=True)}
     if angle_unit is None and (largest := np.nanmax(np.abs(as_numbers(ACTION, frames[ACTION])), initial=0)) > np.pi:
         raise InputError(
-            f"its actions reach {largest:.3g}, and a LeRobot dataset states no unit; add `angle_unit='deg'` for degrees, "
-            "or rad. Shares of each joint's range, from -100 to 100, must be converted to angles first"
+            f"its actions reach {largest:.3g}, and a LeRobot dataset states no unit; add `angle_unit='deg'` for "
+            "degrees, or rad. Shares of each joint's range, from -100 to 100, must be converted to angles first"
         )
     return {name: column for name, column in columns.items() if not name.startswith("state.base.")}, files
 

@@ -30,7 +30,7 @@ _MIN_EMPTY = 0.1  # of the rows; fewer empty cells are damage, and not a layout
 
 def needed(columns: Sequence[Column]) -> dict[Key, tuple[int, Column]]:
     """Each one's place, by its role and joint."""
-    keys, places = [(each.role, folded(each.joint)) for each in columns], dict[Key, tuple[int, Column]]()
+    keys, places = [(column.role, folded(column.joint)) for column in columns], dict[Key, tuple[int, Column]]()
     side = "target" if any(role == "target" for role, _ in keys) else "position"  # a file of states has no targets
     joints = {joint for role, joint in keys if role == side}
     for at, (role, joint) in enumerate(keys):
@@ -50,41 +50,41 @@ def needed(columns: Sequence[Column]) -> dict[Key, tuple[int, Column]]:
             raise InputError(f"the columns {both} both hold the {what}; delete or rename one")
         if role not in ("bare", "unused"):
             places[role, joint] = at, columns[at]
-    return {key: each for key, each in places.items() if key[0] != "joint" or joints <= {""}}
+    return {key: place for key, place in places.items() if key[0] != "joint" or joints <= {""}}
 
 
 def _switched_joint(name: str, joints: Collection[str]) -> str | None:
     """Which of `joints` a switch is for: "" for all of them, and None for something else, such as `imu_enabled`."""
     names, patterns = [name], (rf"(?:^|[_./:]){_DEVICE}$", rf"^{_DEVICE}(?:[_./:\[]|(?=\d))")
-    for each in names:
-        if not each or each in joints:
-            return each
-        names += [rest for pattern in patterns if (rest := re.sub(pattern, "", each)) not in names]
+    for candidate in names:
+        if not candidate or candidate in joints:
+            return candidate
+        names += [rest for pattern in patterns if (rest := re.sub(pattern, "", candidate)) not in names]
     return None
 
 
 def with_lists_spread(found: Found) -> Found:
     """A column of lists becomes one for each entry. A list of names beside it says which joint each is."""
-    lists = {role: each for (role, _), each in found.items() if np.ndim(each[1]) == 2}
-    if len(lists) < sum(np.ndim(each) == 2 for _, each in found.values()):
+    lists = {role: entry for (role, _), entry in found.items() if np.ndim(entry[1]) == 2}
+    if len(lists) < sum(np.ndim(array) == 2 for _, array in found.values()):
         raise InputError("several of its columns hold lists of one quantity; choose with `target` and `position`")
-    spread, names = {key: each for key, each in found.items() if np.ndim(each[1]) < 2}, list[str]()
+    spread, names = {key: entry for key, entry in found.items() if np.ndim(entry[1]) < 2}, list[str]()
     if "joint" in lists:
         rows = lists.pop("joint")[1].astype(str)
         if (rows != rows[0]).any():
             raise InputError("its list of joints changes from row to row; save the rows in one order")
-        names = [each.strip() for each in rows[0]]
+        names = [label.strip() for label in rows[0]]
     for role, (column, rows) in lists.items():
         labels = list("xyz") if role in ("gyro", "accel") else names or list(map(str, range(rows.shape[1])))
         if len(labels) != rows.shape[1]:
             raise InputError(f"'{column.heading}' has {rows.shape[1]} numbers for {listing(labels)}; they must agree")
-        for name, each in zip(labels, rows.T, strict=True):
-            spread[role, folded(name)] = replace(column, joint=name), each
+        for name, series in zip(labels, rows.T, strict=True):
+            spread[role, folded(name)] = replace(column, joint=name), series
     return spread
 
 
 def to_log(found: Found, headings: Sequence[str]) -> Log:
-    data = {key: each for key, (_, each) in found.items() if key[0] not in _OPTIONAL or not np.isnan(each).all()}
+    data = {key: array for key, (_, array) in found.items() if key[0] not in _OPTIONAL or not np.isnan(array).all()}
     for role, advice in _ADVICE.items():
         if all(key[0] != role for key in data):
             raise InputError(f"it has no {role} column; {advice}. Its columns are: {listing(headings, 20)}")
@@ -115,7 +115,7 @@ def _sensor(found: Found, role: str) -> Floats | None:
     if 0 < len(lacking) < 3:
         raise InputError(f"it has columns of an IMU's {role}, but none for {lacking[0]}; add it, or use `imu='none'`")
     axes = [found[role, axis] for axis in "xyz" if not lacking]
-    return np.column_stack([each * _TO_SI.get(column.unit or "", 1) for column, each in axes]) if axes else None
+    return np.column_stack([series * _TO_SI.get(column.unit or "", 1) for column, series in axes]) if axes else None
 
 
 def _is_on(cells: Floats) -> Mask:
@@ -131,21 +131,21 @@ def _from_wide(data: dict[Key, Any], found: Found, imu: ImuLog | None) -> Log:
         joints.sort(key=lambda joint: int(joint or 0))
     arrays: dict[str, Any] = {}
     for role in ("position", *_SENT, "velocity"):
-        own = {joint: each for joint in joints if (each := data.get((role, joint), data.get((role, "")))) is not None}
+        own = {joint: array for joint in joints if (array := data.get((role, joint), data.get((role, "")))) is not None}
         if own and role in ("feed_forward", "velocity"):  # some joints may have none
             own = {joint: own.get(joint, np.zeros_like(next(iter(own.values())))) for joint in joints}
         if own and (lacking := [joint for joint in joints if joint not in own]):
             raise InputError(
                 f"it has {role} columns for some joints but not for {listing(lacking)}; add them, or delete the others"
             )
-        if len({np.size(each) for each in own.values()}) > 1:
+        if len({np.size(array) for array in own.values()}) > 1:
             raise InputError(f"its {role} columns differ in length; each needs a value for each time")
         arrays[role] = np.column_stack(list(own.values())) if own else None
         if role in ("kp", "kd") and own and np.isnan(arrays[role][1:]).all():  # stated once, in the first row
             arrays[role] = arrays[role][0]
         elif role in ("kp", "kd") and own and len(arrays[role]) == len(joints):  # one list, for the joints
             arrays[role] = arrays[role][:, 0]
-    if switches := {joint: _is_on(each) for (role, joint), each in data.items() if role == "enabled"}:
+    if switches := {joint: _is_on(series) for (role, joint), series in data.items() if role == "enabled"}:
         common = switches.get("", np.ones_like(next(iter(switches.values()))))
         arrays["enabled"] = np.column_stack([common & switches.get(joint, True) for joint in joints]).astype(float)
     still = {names[joint]: data["position", joint] for joint in names if joint not in joints and not numbered}
@@ -165,7 +165,7 @@ def _merged(log: Log, command_time: Floats | None) -> Log:
     sent_at = log.time if command_time is None else command_time
     if (sent.shape, read.shape) != (sent_at.shape, log.time.shape):
         raise InputError("its targets or positions differ in number from their times; they must agree")
-    sparse = any(np.mean(~each) > _MIN_EMPTY and len(runs(~each)) >= MIN_SAMPLES for each in (sent, read))
+    sparse = any(np.mean(~known) > _MIN_EMPTY and len(runs(~known)) >= MIN_SAMPLES for known in (sent, read))
     sound = (np.diff(sent_at) >= 0).all() and min(sent.sum(), read.sum()) >= MIN_SAMPLES
     if np.array_equal(sent_at, log.time, equal_nan=True) and not (sparse and sound):
         return log
@@ -174,8 +174,8 @@ def _merged(log: Log, command_time: Floats | None) -> Log:
     rows = np.flatnonzero(read & (log.time >= sent_at[sent][0]))
     held, picked = np.flatnonzero(sent)[latest(log.time[rows], sent_at[sent])], dict[str, Any]()
     for role in (*_SENT, "time", "position", "velocity", "holdout", "enabled"):
-        if np.ndim(each := getattr(log, role)) > (role in _SENT):
-            picked[role] = each[rows if len(each) == len(read) and role not in _SENT else held]
+        if np.ndim(array := getattr(log, role)) > (role in _SENT):
+            picked[role] = array[rows if len(array) == len(read) and role not in _SENT else held]
     message = f"{sent.sum()} rows have targets and {read.sum()} have positions; each target is held until the next"
     imu = log.imu and replace(log.imu, time=log.time if log.imu.time is None else log.imu.time)
     commands = Commands(sent_at[sent], log.target[sent])

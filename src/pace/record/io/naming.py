@@ -23,27 +23,28 @@ class Naming:
 
     def read(self, headings: Sequence[str]) -> list[Column]:
         """As names with a word before or after them; or, if that pairs nothing up, as paths in a message."""
-        plain, columns = [each.strip().removesuffix(LIST) for each in headings], list(map(read_heading, headings))
+        plain, columns = [heading.strip().removesuffix(LIST) for heading in headings], list(map(read_heading, headings))
         if not _has_pair(columns) and _has_pair(paths := list(map(read_path, plain, columns))):
             columns = paths
         for role, patterns in self._patterns.items():
             chosen = matching(plain, patterns)
-            columns = [Column("unused") if chosen and each.role == role else each for each in columns]
+            columns = [Column("unused") if chosen and column.role == role else column for column in columns]
             for at, joint in chosen.items():
                 columns[at] = Column(role, "" if role == "time" else joint, split_unit(plain[at])[1])
         columns = _with_lone_pair(_with_a_time(columns, plain))
         roles = {} if self.with_imu else dict.fromkeys(("gyro", "accel", "imu_time"), "unused")
         if self.side:  # a name alone is a joint's, unless another column says that it holds the angles
-            is_said = any(each.role in ("target", "position") for each in columns)
+            is_said = any(column.role in ("target", "position") for column in columns)
             roles |= {"position": self.side, "bare": "unused" if is_said else self.side}
         roles |= {"time": "command_time"} if self.side == "target" else {}
         return [
-            replace(each, role=roles.get(each.role, each.role), heading=plain[at]) for at, each in enumerate(columns)
+            replace(column, role=roles.get(column.role, column.role), heading=plain[at])
+            for at, column in enumerate(columns)
         ]
 
     def unmatched(self, headings: Sequence[str]) -> list[Notice]:
         """It is no error, since the argument may be meant for another file that is read with it."""
-        plain = [each.strip().removesuffix(LIST) for each in headings]
+        plain = [heading.strip().removesuffix(LIST) for heading in headings]
         return [
             Notice("unused", f"--{role} '{pattern}' names none of its columns, so the usual ones are read")
             for role, patterns in self._patterns.items()
@@ -59,10 +60,11 @@ class Naming:
 def _with_a_time(columns: list[Column], headings: Sequence[str]) -> list[Column]:
     """If no heading is a usual one for the time, the only one that speaks of time is."""
     texts = [
-        heading[:MAX_HEADING] if each.role == "bare" else "" for each, heading in zip(columns, headings, strict=True)
+        heading[:MAX_HEADING] if column.role == "bare" else ""
+        for column, heading in zip(columns, headings, strict=True)
     ]
     likely = [at for at, text in enumerate(texts) if _OF_TIME.search(text) and not _NO_CLOCK.search(text)]
-    if len(likely) != 1 or any(each.role == "time" for each in columns):
+    if len(likely) != 1 or any(column.role == "time" for column in columns):
         return columns
     at = likely[0]
     unit = columns[at].unit or unit_in(columns[at].joint.rpartition("_")[2])
@@ -71,21 +73,23 @@ def _with_a_time(columns: list[Column], headings: Sequence[str]) -> list[Column]
 
 def _with_lone_pair(columns: list[Column]) -> list[Column]:
     """A lone target and position, such as `command` and `motor_position`, are a pair unless each names a joint."""
-    joints = [[each.joint for each in columns if each.role == role] for role in ("target", "position")]
-    if [len(each) for each in joints] != [1, 1] or bool(joints[0][0]) == bool(joints[1][0]):
+    joints = [[column.joint for column in columns if column.role == role] for role in ("target", "position")]
+    if [len(joint) for joint in joints] != [1, 1] or bool(joints[0][0]) == bool(joints[1][0]):
         return columns
     name = joints[0][0] or joints[1][0]
-    return [replace(each, joint="") if each.joint == name and each.role != "bare" else each for each in columns]
+    return [
+        replace(column, joint="") if column.joint == name and column.role != "bare" else column for column in columns
+    ]
 
 
 def _has_pair(columns: Sequence[Column]) -> bool:
     """A path that ends in an index is no joint's name."""
     targets = {
-        each.joint.casefold()
-        for each in columns
-        if each.role == "target" and not re.search(r"/.*[.\[]\d+$", each.joint)
+        column.joint.casefold()
+        for column in columns
+        if column.role == "target" and not re.search(r"/.*[.\[]\d+$", column.joint)
     }
-    return any(each.role in ("position", "bare") and each.joint.casefold() in targets for each in columns)
+    return any(column.role in ("position", "bare") and column.joint.casefold() in targets for column in columns)
 
 
 def matching(headings: Sequence[str], patterns: Sequence[str]) -> dict[int, str]:
@@ -98,7 +102,7 @@ def matching(headings: Sequence[str], patterns: Sequence[str]) -> dict[int, str]
         )
         form = rf"/?{start}[./\[]?(.+?)\]?[./]?{end}" if wild else rf"/?{start}(?:[./\[_]?(\d+)\]?)?"
         kept = {*map(str, range(int(wild[0] or 0), int(wild[1] or 10_000)))} if wild and wild[0] is not None else None
-        for at, heading in enumerate(each[:MAX_HEADING] for each in headings):
+        for at, heading in enumerate(heading[:MAX_HEADING] for heading in headings):
             match = re.fullmatch(form, split_unit(heading)[0], re.I) or re.fullmatch(form, heading, re.I)
             if match and (kept is None or match[1] in kept):
                 found[at] = match[1] or (str(number) if len(patterns) > 1 else "")

@@ -34,7 +34,7 @@ def check_pickle(stream: BinaryIO) -> None:
             first = marks.pop() - (name in _FILLS) if marked else len(stack) - len(opcode.stack_before)
             parts, stack[first:] = stack[first:], []
             depths = [depth + (at > 0 or name not in _FILLS) for at, (depth, _) in enumerate(parts)]
-            size = 1 + sum(each for _, each in parts)
+            size = 1 + sum(count for _, count in parts)
             stack += [(max(depths, default=0), size)] * len(opcode.stack_after)
             if max(depths, default=0) > MAX_NESTING:
                 raise InputError(f"its objects nest past the limit of {MAX_NESTING} deep; {_ADVICE}")

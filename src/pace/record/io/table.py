@@ -32,7 +32,7 @@ def read_table(path: Path, naming: Naming) -> tuple[Found, list[str], list[Notic
             columns = naming.read([name + LIST * ("[" in cell) for name, cell in zip(headings, cells, strict=True)])
         if not re.search(r"(?<![a-z^])\d", "".join(cells), re.IGNORECASE):  # a row of units
             units, index = [unit_in(cell) for cell in cells] + [None] * len(columns), number - 1
-            columns = [replace(each, unit=each.unit or unit) for each, unit in zip(columns, units, strict=False)]
+            columns = [replace(column, unit=column.unit or unit) for column, unit in zip(columns, units, strict=False)]
     places, notices = needed(columns), []
     last = max(at for (role, _), (at, _) in places.items() if role != "velocity")
     if not ends_whole and _is_cut(lines, delimiter, last):
@@ -57,7 +57,7 @@ def read_table(path: Path, naming: Naming) -> tuple[Found, list[str], list[Notic
             cells, numbered = [cells[at] for _, cells in batch], [number for number, _ in batch]
             if role == "joint":
                 part = np.array(
-                    [listed(each) if "[" in cells[0][:1] else each.strip()[:MAX_HEADING] for each in cells], object
+                    [listed(cell) if "[" in cells[0][:1] else cell.strip()[:MAX_HEADING] for cell in cells], object
                 )
             elif not np.isfinite(part := numbers(cells, mark, headings[at], numbered)).all() and role == "time":
                 raise InputError(
@@ -66,7 +66,7 @@ def read_table(path: Path, naming: Naming) -> tuple[Found, list[str], list[Notic
             parts[role, joint].append(part)
     if not mark:
         raise InputError("it has a header and no rows; export the data again")
-    if any(len({each.shape[1:] for each in own}) > 1 for own in parts.values()):
+    if any(len({block.shape[1:] for block in own}) > 1 for own in parts.values()):
         raise InputError("the lists in one of its columns change their length; save them all alike")
     return (
         with_lists_spread({key: (places[key][1], np.concatenate(own)) for key, own in parts.items()}),
@@ -94,7 +94,7 @@ def _find_header(lines: Sequence[str], naming: Naming) -> tuple[int, str, list[s
             if roles & {"target", "position"} and len(cells) > 2 - bool(naming.side):
                 return timed[-1]
     if timed:
-        return max(timed, key=lambda each: len(each[2]))
+        return max(timed, key=lambda attempt: len(attempt[2]))
     raise InputError(
         "it is in no format that PACE reads: as a table it has no header row with a time column "
         f"(in the first {MAX_TITLE_LINES} lines, with under {MAX_COLUMNS} columns); "

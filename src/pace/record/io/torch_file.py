@@ -157,7 +157,7 @@ def _plain(value: Any) -> Any:
         if left < 0:
             raise InputError(f"it holds a list with more values than the limit of {MAX_VALUES:,}; split the recording")
         if isinstance(item, list | tuple):
-            return [convert(each, depth + 1) for each in item] if depth < 2 else None
+            return [convert(element, depth + 1) for element in item] if depth < 2 else None
         return item if isinstance(item, np.ndarray | np.generic | str | bytes | int | float) else None
 
     return convert(value, 0)

@@ -81,7 +81,7 @@ def describe_joints(source: ModelFile, settings: RobotSettings) -> tuple[Joint, 
     shares = safe_shares(model, data, swinging, settings.excitation.end_frequency)
     for index, share in shares.items():
         sizes[index] = rounded(sizes[index] * min(share, shares.get(pairs.get(index, (index, 1))[0], share)))
-    for group in (each for each in settings.shared_motors if all(ids.get(name) in sizes for name in each.joints)):
+    for group in (group for group in settings.shared_motors if all(ids.get(name) in sizes for name in group.joints)):
         swing = np.abs(np.array(group.motors) @ [directions[ids[name]] * sizes[ids[name]] for name in group.joints])
         if swing.min() < MIN_MOTOR_SWING * swing.max():  # the joints' swings cancel in one motor
             last = ids[group.joints[-1]]

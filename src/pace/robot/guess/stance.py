@@ -116,7 +116,7 @@ class _Aims:
         nudges = 1e-6 * np.eye(model.nq)[at]
         for _ in range(40):
             errors = self._errors(qpos)
-            jacobian = np.array([self._errors(qpos + each) - errors for each in nudges]) / 1e-6
+            jacobian = np.array([self._errors(qpos + nudge) - errors for nudge in nudges]) / 1e-6
             hessian = jacobian @ jacobian.T + (UNCHANGED**2 + 1e-3) * np.eye(len(at))
             gradient = jacobian @ errors + UNCHANGED**2 * (qpos[at] - neutral)
             step = minimise_quadratic(hessian, gradient, (low - qpos[at]).clip(-0.3, 0), (high - qpos[at]).clip(0, 0.3))

@@ -44,14 +44,14 @@ def find_legs(model: mujoco.MjModel) -> list[Leg]:
         links = sorted(set(model.jnt_bodyid[limb].tolist()))
         ends = [link for link in links if not any(chains[link] < chains[other] for other in links)]
         options = (_leg(model, data, limb, sorted(chains[end].intersection(limb))) for end in ends)
-        leg = max(options, key=lambda each: round(each.length, 4))
+        leg = max(options, key=lambda leg: round(leg.length, 4))
         top = data.xanchor[limb[0], 2]
         rise = tip_of(data, leg)[2] - top
         if rise < -0.02 or (leg.knee is not None and rise < MAX_RISE * leg.length):
             reaching.append((top - leg.length, leg))
     if len(reaching) < 2:
         return []
-    floor, longest = min(reaching, key=lambda each: each[0])
+    floor, longest = min(reaching, key=lambda entry: entry[0])
     legs = [leg for depth, leg in reaching if depth < floor + SAME_REACH * longest.length]
     least = 3 if any(leg.sprawls for leg in legs) else 2  # two limbs that point outward are arms
     return legs if len(legs) >= least and _carry_a_trunk(model, data, legs, chains) else []
@@ -84,23 +84,24 @@ def _leg(model: mujoco.MjModel, data: mujoco.MjData, limb: Sequence[int], path: 
     anchors, axes = data.xanchor, data.xaxis
     foot, tip = _end(model, data, path[-1])
     top = anchors[path[0]]
-    length = max(float(np.linalg.norm(anchors[each] - top) + np.linalg.norm(tip - anchors[each])) for each in path)
+    length = max(float(np.linalg.norm(anchors[hinge] - top) + np.linalg.norm(tip - anchors[hinge])) for hinge in path)
 
     def shorter_segment(joint: int, end: Floats) -> float:
-        return min(float(np.linalg.norm(across(each - anchors[joint], axes[joint]))) for each in (top, end))
+        return min(float(np.linalg.norm(across(point - anchors[joint], axes[joint]))) for point in (top, end))
 
     hinges, knee = [joint for joint in path if model.jnt_type[joint] == tree.HINGE], None
     for end in (tip, anchors[path[-1]]):  # an ankle, where there is one, says more than the tip
         segments = {joint: size for joint in hinges if (size := shorter_segment(joint, end)) > MIN_SEGMENT * length}
         knee = max(segments, key=segments.__getitem__, default=knee)
-    parallel = [] if knee is None else [each for each in hinges if abs(axes[each] @ axes[knee]) > PARALLEL]
+    parallel = [] if knee is None else [hinge for hinge in hinges if abs(axes[hinge] @ axes[knee]) > PARALLEL]
     hip = parallel[0] if parallel and parallel[0] != knee else path[0]
     is_wheel = (
         not model.jnt_limited[path[-1]]
         and np.linalg.norm(across(tip - anchors[path[-1]], axes[path[-1]])) < 0.02 * length
     )
     ankle = next(
-        (each for each in parallel if knee is not None and each > knee and not (is_wheel and each == path[-1])), None
+        (hinge for hinge in parallel if knee is not None and hinge > knee and not (is_wheel and hinge == path[-1])),
+        None,
     )
     if ankle is not None and len(parallel) == parallel.index(ankle) + 1:  # a flat foot is named after its own link
         foot = foot if model.body_geomnum[foot] else int(model.jnt_bodyid[path[-1]])
@@ -123,5 +124,5 @@ def _end(model: mujoco.MjModel, data: mujoco.MjData, joint: int) -> tuple[int, F
     beyond_centre = 2 * data.xipos[link] - data.xanchor[joint]
     if distances.max() < 1.1 * np.linalg.norm(data.xipos[link] - data.xanchor[joint]):  # nothing marks its end
         return link, beyond_centre
-    outermost = [each for each, far in zip(points, distances, strict=True) if far >= 0.95 * distances.max()]
+    outermost = [point for point, far in zip(points, distances, strict=True) if far >= 0.95 * distances.max()]
     return max(body for body, _ in outermost), points[distances.argmax()][1].copy()

@@ -46,20 +46,24 @@ class Shape:
         """There are none if its file is missing or cannot be read."""
         if self.kind == int(_GEOM.mjGEOM_MESH):
             found = [
-                Surface(each.vertices * self.size, each.faces, each.colour) for each in _read(self.file, model_file)
+                Surface(surface.vertices * self.size, surface.faces, surface.colour)
+                for surface in _read(self.file, model_file)
             ]
         else:
             found = [_primitive(self.kind, self.size)]
         axes = tree.rotation(self.turn)
         return [
-            Surface(each.vertices @ axes.T + self.position, each.faces, each.colour or self.colour) for each in found
+            Surface(surface.vertices @ axes.T + self.position, surface.faces, surface.colour or self.colour)
+            for surface in found
         ]
 
 
 def urdf_shapes(robot: Element) -> Iterator[Shape]:
     """The visuals, and the collision meshes."""
     colours = {
-        each.get("name"): each.find("color") for each in robot.iter("material") if each.find("color") is not None
+        element.get("name"): element.find("color")
+        for element in robot.iter("material")
+        if element.find("color") is not None
     }
     for link in robot.findall("link"):
         name = link.get("name", "")
@@ -128,7 +132,7 @@ def _places(name: str, model_file: Path) -> Iterator[Path]:
 
 @lru_cache(maxsize=32)  # the legs share their meshes
 def _read(name: str, model_file: Path) -> list[Surface]:
-    path = next((each for each in _places(name, model_file.resolve()) if each.is_file()), None)
+    path = next((place for place in _places(name, model_file.resolve()) if place.is_file()), None)
     if path is None or path.suffix.lower() not in SUFFIXES or path.stat().st_size > MAX_BYTES:
         return []
     import trimesh
@@ -137,14 +141,14 @@ def _read(name: str, model_file: Path) -> list[Surface]:
     try:
         scene = trimesh.load_scene(path)
         parts = [
-            each
-            for each in (scene.convert_units("m") if scene.units else scene).dump()
-            if isinstance(each, trimesh.Trimesh)
+            mesh
+            for mesh in (scene.convert_units("m") if scene.units else scene).dump()
+            if isinstance(mesh, trimesh.Trimesh)
         ]
     except Exception:  # each format's reader has its own
         return []
     found = []
-    for part in (each for each in parts if len(each.faces) and np.isfinite(each.vertices).all()):
+    for part in (part for part in parts if len(part.faces) and np.isfinite(part.vertices).all()):
         paint = getattr(part.visual, "material", None)
         joined = trimesh.Trimesh(part.vertices, part.faces)  # with no seams at its edges, which thinning would open
         colour = _colour(paint.main_color / 255) if paint else None

@@ -77,16 +77,16 @@ def _copies(path: Path, root: Element, known: dict[Path, int]) -> int:
 def _with_plain_actuators(root: Element) -> Element:
     """A motor's control range is a torque, and is kept."""
     plain = copy.deepcopy(root)
-    joints = {each.get("name") for each in plain.iter("joint")} | {None}
+    joints = {element.get("name") for element in plain.iter("joint")} | {None}
     for section in (*plain.iter("actuator"), *plain.iter("default")):
-        for each in [each for each in section if section.tag == "actuator" or each.tag in _ACTUATORS]:
-            kept = (*_NEEDED, "ctrlrange", "ctrllimited") if each.tag == "motor" else _NEEDED
-            each.tag, each[:] = each.tag if each.tag in _SERVOS else "position", []
-            each.attrib = {key: value for key, value in each.attrib.items() if key in kept}
-            aimed = each.attrib.keys() & {"joint", "jointinparent", "tendon"} and each.get("joint") in joints
+        for actuator in [element for element in section if section.tag == "actuator" or element.tag in _ACTUATORS]:
+            kept = (*_NEEDED, "ctrlrange", "ctrllimited") if actuator.tag == "motor" else _NEEDED
+            actuator.tag, actuator[:] = actuator.tag if actuator.tag in _SERVOS else "position", []
+            actuator.attrib = {key: value for key, value in actuator.attrib.items() if key in kept}
+            aimed = actuator.attrib.keys() & {"joint", "jointinparent", "tendon"} and actuator.get("joint") in joints
             if section.tag == "actuator" and not aimed:
-                section.remove(each)
-    plain[:] = [each for each in plain if each.tag not in ("extension", "sensor")]
+                section.remove(actuator)
+    plain[:] = [element for element in plain if element.tag not in ("extension", "sensor")]
     for key in plain.iter("key"):
         key.attrib = {name: value for name, value in key.attrib.items() if name not in ("ctrl", "act")}
     return plain

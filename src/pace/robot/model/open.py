@@ -103,7 +103,7 @@ def _vertices(shapes: Sequence[Shape], path: Path, body: str) -> Floats:
     """Of a body's collision meshes, or else of its visuals."""
     for collides in (True, False):
         own = (shape for shape in shapes if (shape.body, shape.collides) == (body, collides))
-        if found := [each.vertices for shape in own for each in shape.surfaces(path)]:
+        if found := [surface.vertices for shape in own for surface in shape.surfaces(path)]:
             return np.vstack(found)
     return np.zeros((0, 3))
 

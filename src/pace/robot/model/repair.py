@@ -105,7 +105,7 @@ def mend_inertias(spec: mujoco.MjSpec) -> list[Notice]:
         else:
             body.inertia = fixed
         if np.abs(fixed - moments).max() > 10 * MIN_INERTIA:
-            before, after = (", ".join(f"{moment:.3g}" for moment in each) for each in (moments, fixed))
+            before, after = (", ".join(f"{moment:.3g}" for moment in three) for three in (moments, fixed))
             notices.append(repaired(f"link '{body.name}' had impossible principal inertias ({before}); used ({after})"))
     return notices
 
@@ -149,7 +149,7 @@ def steady_light_loops(spec: mujoco.MjSpec, model: mujoco.MjModel) -> list[Notic
 
 def plain_actuators(spec: mujoco.MjSpec, complaint: str) -> list[Notice]:
     """Leave of each actuator only what it drives, and how hard. `complaint` is that of MuJoCo's compiler."""
-    targets = {each.name for each in (*spec.joints, *spec.tendons)}
+    targets = {element.name for element in (*spec.joints, *spec.tendons)}
     for actuator in spec.actuators:
         is_motor = (actuator.gaintype, actuator.biastype) == (mujoco.mjtGain.mjGAIN_FIXED, mujoco.mjtBias.mjBIAS_NONE)
         kept: dict[str, Any] = {
@@ -206,8 +206,8 @@ def fix_base(spec: mujoco.MjSpec, model: mujoco.MjModel) -> list[Notice]:
         if planar or int(mujoco.mjtJoint.mjJNT_FREE) in kinds:
             loose |= joints
     names = [model.joint(joint).name for joint in sorted(loose)]
-    idle = [each for index, each in enumerate(spec.equalities) if tree.equality_joints(model, index) <= loose]
-    for element in (*spec.keys, *idle, *(each for each in spec.actuators if each.target in names)):
+    idle = [equality for index, equality in enumerate(spec.equalities) if tree.equality_joints(model, index) <= loose]
+    for element in (*spec.keys, *idle, *(actuator for actuator in spec.actuators if actuator.target in names)):
         spec.delete(element)
     spec.nkey = 0
     for name in names:

@@ -92,7 +92,7 @@ def limbs(model: mujoco.MjModel, base: Iterable[int] = ()) -> list[list[int]]:
     ties += [equality_joints(model, equality) for equality in np.flatnonzero(model.eq_active0).tolist()]
     ties += [tendon_joints(model, tendon) for tendon in range(model.ntendon)]
     groups: list[set[int]] = []
-    for tie in filter(None, (each - given for each in ties)):
+    for tie in filter(None, (tie - given for tie in ties)):
         touching = [group for group in groups if group & tie]
         groups = [group for group in groups if not group & tie] + [tie.union(*touching)]
     return sorted(sorted(group) for group in groups)

@@ -88,7 +88,7 @@ def _main(model: Path, arguments: dict[str, str]) -> dict[str, Any]:
     return {
         "xml": xml,
         "files": [str(model), *xacro.all_includes],
-        "missing": [each.replace("/package-not-found/", "package://") for each in missing],
+        "missing": [path.replace("/package-not-found/", "package://") for path in missing],
     }
 
 

@@ -53,12 +53,12 @@ def against_fit(policy: Metadata, robot: Robot, fit: Dynamics | None, real: bool
         sides.append(f"fit: policy {(policy.dynamics_sha256 or 'none')[:12]} | dynamics file {fit.sha256()[:12]}")
     if model != robot.model_sha256:
         sides.append(f"model: policy {model[:12]} | robot file {robot.model_sha256[:12]}")
-    if real and (not recordings or all(each.get("simulated") for each in recordings)):
+    if real and (not recordings or all(recording.get("simulated") for recording in recordings)):
         sides.append(f"fit: policy {'of a simulation' if recordings else 'none'} | robot real")
     advice = "import it with this robot, and pass `pace transfer` on its fit"
     if not policy.imported:
         advice = "train on this robot's fit, pass `pace transfer` on it"
-    return [Notice("fit", f"{each}; {advice}, or add `accept=['fit']`") for each in sides]
+    return [Notice("fit", f"{side}; {advice}, or add `accept=['fit']`") for side in sides]
 
 
 def against_drivers(fit: Dynamics | None) -> list[Notice]:

@@ -110,7 +110,7 @@ class Sensors:
         if not GRAVITY_RANGE[0] <= size <= GRAVITY_RANGE[1]:
             message = f"the IMU reads {size:.3g} m/s² at rest | expected {GRAVITY}; give m/s², with gravity left in"
         elif self.felt_tilt > MAX_RESTING_TILT:
-            seen = ", ".join(f"{each:.1f}" for each in -acceleration)
+            seen = ", ".join(f"{component:.1f}" for component in -acceleration)
             fix = mounting_fix(upright_mounting(acceleration @ self.mounting))
             message = (
                 f"gravity is ({seen}) in the base's frame | expected (0, 0, -9.8); set the robot level or, if it is, "

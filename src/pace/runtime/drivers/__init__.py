@@ -10,10 +10,11 @@ from typing import Any, cast
 
 import numpy as np
 
+from pace.core.arrays import Floats
 from pace.core.registry import Registry
 from pace.errors import InputError, UnsafeError, listing, suggestion
 from pace.robot import Robot
-from pace.runtime.driver import DRIVES, Command, Driver, Reading
+from pace.runtime.driver import DRIVES, Command, Driver, DriverError, Reading
 
 _SIZES = {"gyro": 3, "accel": 3, "quat": 4, "linear_velocity": 3}
 
@@ -82,16 +83,16 @@ class CheckedDriver:
     def read(self) -> Reading:
         reading, arrays = self._call("read"), {}
         if not isinstance(reading, Reading):
-            raise UnsafeError(f"stopped: the driver's read returned {type(reading).__name__}, and not a Reading")
+            raise DriverError(f"the driver's read returned {type(reading).__name__}, and not a Reading")
         for name, size in ({"position": len(self.joints), "velocity": len(self.joints)} | _SIZES).items():
             if (given := getattr(reading, name)) is not None or name not in _SIZES:
-                arrays[name] = np.array(given, dtype=float)
+                arrays[name] = _numbers(name, given)
                 if arrays[name].shape != (size,):
-                    raise UnsafeError(f"stopped: the driver's {name} has the shape {arrays[name].shape}, not ({size},)")
-        if not self._time < reading.time < math.inf:
-            raise UnsafeError(f"stopped: the driver's time went from {self._time:g} to {reading.time:g}; it must rise")
-        self._time = reading.time
-        return Reading(float(reading.time), **arrays)
+                    raise DriverError(f"the driver's {name} has the shape {arrays[name].shape}, not ({size},)")
+        if not self._time < (time := float(_numbers("time", reading.time).sum())) < math.inf:
+            raise DriverError(f"the driver's time went from {self._time:g} to {time:g}; it must rise")
+        self._time = time
+        return Reading(time, **arrays)
 
     def write(self, command: Command) -> None:
         self._call("write", command)
@@ -103,4 +104,11 @@ class CheckedDriver:
         try:
             return getattr(self._driver, method)(*arguments)
         except Exception as error:  # the user's own code can fail in any way
-            raise UnsafeError(f"stopped: the driver's {method} raised {error!r}") from error
+            raise DriverError(f"the driver's {method} raised {error!r}") from error
+
+
+def _numbers(name: str, given: Any) -> Floats:
+    try:
+        return np.array(given, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise DriverError(f"the driver's {name} is not made of numbers") from error

@@ -77,7 +77,7 @@ def _weld(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str, position: float
             mujoco.mju_axisAngle2Quat(turn, joint.axis, move)
             shift = joint.pos - tree.rotation(turn) @ joint.pos
         # The body's earlier joints stay where they were, so in its moved frame they move back.
-        for earlier in body.joints[: [each.name for each in body.joints].index(name)]:
+        for earlier in body.joints[: [joint.name for joint in body.joints].index(name)]:
             earlier.pos, earlier.axis = (
                 tree.rotation(turn).T @ (earlier.pos - shift),
                 tree.rotation(turn).T @ earlier.axis,

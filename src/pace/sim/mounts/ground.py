@@ -114,7 +114,7 @@ def _find_soles(spec: mujoco.MjSpec, robot: Robot) -> tuple[list[list[str]], Flo
         own = shapes_of_link(model, model.body(foot).id)
         own = own[np.argsort(lowest[own], kind="stable")]
         soles.append(own[lowest[own] < lowest[own[0]] + SOLE])
-    stance = -float(min(lowest[each[0]] for each in soles))
+    stance = -float(min(lowest[sole[0]] for sole in soles))
     others = np.setdiff1d(np.arange(model.ngeom), np.concatenate(soles))
     lying = [geom for geom in others if lowest[geom] < -stance]
     for leg, own in ((leg, own) for leg in robot.made_from[0].legs for own in soles if leg.ankle is None):
@@ -130,8 +130,8 @@ def _find_soles(spec: mujoco.MjSpec, robot: Robot) -> tuple[list[list[str]], Flo
     )
     if stance < 0.02 or lowest.min() < -stance - SOLE:
         refuse_posture(robot, flaw or "its feet are not below its base")
-    ordered, places = zip(*(_foot_first(each, data.geom_xpos) for each in soles), strict=True)
-    return [[model.geom(geom).name for geom in each] for each in ordered], np.array(places), stance, flaw
+    ordered, places = zip(*(_foot_first(sole, data.geom_xpos) for sole in soles), strict=True)
+    return [[model.geom(geom).name for geom in geoms] for geoms in ordered], np.array(places), stance, flaw
 
 
 def _foot_first(sole: Ints, centres: Floats) -> tuple[Ints, Floats]:

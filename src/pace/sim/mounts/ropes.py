@@ -34,7 +34,7 @@ class OnRopes(Clamped):
         ]
         model = spec.compile()
         qpos = model.qpos0.copy()
-        postures = {each.name: each.posture for each in robot.joints} | dict(self.parked)
+        postures = {joint.name: joint.posture for joint in robot.joints} | dict(self.parked)
         for name, position in (postures | dict(zip(joints, centre(robot, joints), strict=True))).items():
             if (joint := mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_JOINT, name)) >= 0:
                 qpos[model.jnt_qposadr[joint]] = position

@@ -48,7 +48,7 @@ def align(
 
     `imu` gives the IMU on the clock of states that have these arrivals, stamps and times.
     """
-    targets = {name: each for name, each in targets.items() if _is_set(each).any()}
+    targets = {name: target for name, target in targets.items() if _is_set(target).any()}
     joints = [name for name in positions if name in targets]
     if not joints:
         first = next(iter(targets), "")
@@ -90,7 +90,7 @@ def align(
     ordered = np.sort(time)
     on_samples = (np.abs(sent - ordered[latest(sent + SAME_INSTANT, ordered)]) < SAME_INSTANT).all()
     stream = None if on_samples else held("value", sent)
-    leader = max((positions[name] for name in joints), key=lambda each: len(each.arrival))
+    leader = max((positions[name] for name in joints), key=lambda stream: len(stream.arrival))
     has_speeds = all("velocity" in state.values and (np.diff(state.time) >= 0).all() for state in states)
     log = Log(
         time=time - origin,
@@ -117,7 +117,7 @@ def _is_set(commands: Samples) -> Mask:
 
 def _skipped(commands: Sequence[_Signal], time: Floats) -> list[Notice]:
     """Single messages missing from a regular stream of changing targets, at times that have a state."""
-    signal = max(commands, key=lambda each: len(each.time))
+    signal = max(commands, key=lambda stream: len(stream.time))
     intervals = np.diff(signal.time)
     usual = float(np.median(intervals)) if len(intervals) >= MIN_SAMPLES else 0
     if not usual > 0 or np.mean(np.abs(intervals / usual - 1) < 0.25) < 0.6:
@@ -162,7 +162,7 @@ def _at(state: _Signal, time: Floats, keep: Mask) -> Floats:
 
 
 def _uncommanded(targets: Mapping[str, Samples], positions: Mapping[str, Samples]) -> dict[str, Floats]:
-    readings = {name: each.values["value"] for name, each in positions.items() if name not in targets}
+    readings = {name: position.values["value"] for name, position in positions.items() if name not in targets}
     return {name: values[np.abs(values) < 1e6] for name, values in readings.items() if (np.abs(values) < 1e6).any()}
 
 

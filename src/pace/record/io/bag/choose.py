@@ -19,22 +19,24 @@ _MISSING: dict[Role, str] = {
 def choose(contents: Contents, chosen: dict[Role, Sequence[str]]) -> tuple[list[Series], list[Series]]:
     """The series of targets and of positions. Several serve as one where their joints differ."""
     found = {role: [_by_label(contents, label, role) for label in labels] for role, labels in chosen.items()}
-    taken = [series.label for each in found.values() for series in each]
+    taken = [series.label for group in found.values() for series in group]
     others = [series for series in contents.series.values() if series.label not in taken]
-    spare = next((each.topic for each in others if each.is_fallback and "target" in each.roles), None)
-    commanded = found["target"] or any(each.roles == {"target"} and not each.is_fallback for each in others)
-    others = [each for each in others if not each.is_fallback or (each.topic == spare and not commanded)]
+    spare = next((other.topic for other in others if other.is_fallback and "target" in other.roles), None)
+    commanded = found["target"] or any(other.roles == {"target"} and not other.is_fallback for other in others)
+    others = [other for other in others if not other.is_fallback or (other.topic == spare and not commanded)]
     positions = found["position"] or _candidates(others, "position")
     sure = len(positions) == 1
-    targets = found["target"] or _candidates([each for each in others if not (sure and each is positions[0])], "target")
-    if not found["target"] and any(each.named for each in positions):
-        known = {joint for each in positions for joint in each.joints}
-        targets = [each for each in targets if not each.named or known.intersection(each.joints)] or targets
+    targets = found["target"] or _candidates(
+        [other for other in others if not (sure and other is positions[0])], "target"
+    )
+    if not found["target"] and any(position.named for position in positions):
+        known = {joint for position in positions for joint in position.joints}
+        targets = [target for target in targets if not target.named or known.intersection(target.joints)] or targets
     if not found["position"] and len(targets) == 1:
         # A controller's state message has the reference and the feedback of one cycle.
-        positions = [each for each in positions if each is not targets[0]]
-        positions = [each for each in positions if each.topic == targets[0].topic] or positions
-    if shared := [each.label for each in targets if any(each is other for other in positions)]:
+        positions = [position for position in positions if position is not targets[0]]
+        positions = [position for position in positions if position.topic == targets[0].topic] or positions
+    if shared := [target.label for target in targets if any(target is other for other in positions)]:
         raise InputError(
             f"{shared[0]} cannot hold both the targets and the positions; name each with `target` and `position`"
         )
@@ -59,8 +61,8 @@ def _by_label(contents: Contents, label: str, role: Role) -> Series:
 
 def _candidates(series: Sequence[Series], role: Role) -> list[Series]:
     """Those that are surely of this role or, if there are none, those that may be."""
-    possible = [each for each in series if role in each.roles]
-    return [each for each in possible if len(each.roles) == 1] or possible
+    possible = [candidate for candidate in series if role in candidate.roles]
+    return [candidate for candidate in possible if len(candidate.roles) == 1] or possible
 
 
 def _problem(contents: Contents, role: Role, candidates: Sequence[Series], chosen: bool) -> str | None:
@@ -72,9 +74,8 @@ def _problem(contents: Contents, role: Role, candidates: Sequence[Series], chose
         for one, other in combinations(candidates, 2)
     )
     if rivals:
-        return (
-            f"several topics could hold the {role}s: {listing(each.label for each in candidates)}; choose with --{role}"
-        )
+        labels = listing(candidate.label for candidate in candidates)
+        return f"several topics could hold the {role}s: {labels}; choose with `{role}`"
     return None
 
 
@@ -97,16 +98,16 @@ def _side(
 ) -> dict[str, Samples]:
     """Series that name no joints are laid side by side, and their columns take the names in `joints`."""
     samples = {
-        name: each
+        name: sample
         for series in side
         if series.named
-        for name, each in series.samples(origin).items()
+        for name, sample in series.samples(origin).items()
         if isinstance(name, str)
     }
     unnamed = [series for series in side if not series.named]
-    columns = [each for series in unnamed for each in series.samples(origin).values()]
+    columns = [sample for series in unnamed for sample in series.samples(origin).values()]
     if not known or not columns:
-        return samples | {str(number): each for number, each in enumerate(columns)}
+        return samples | {str(number): column for number, column in enumerate(columns)}
     names = known if joints is None and len(known) == 1 else joints or ()
     if len(names) != len(columns):
         raise InputError(
@@ -114,4 +115,4 @@ def _side(
             "controller's order often differs from that of the joint states; give its order with `joints`. "
             f"The bag's joints are: {listing(known, 60)}"
         )
-    return samples | {name: each for name, each in zip(names, columns, strict=True) if name not in ("", SKIP)}
+    return samples | {name: column for name, column in zip(names, columns, strict=True) if name not in ("", SKIP)}

@@ -21,29 +21,29 @@ Clock = Callable[[Samples], Floats]
 
 def choose_clock(targets: Sequence[Samples], positions: Sequence[Samples]) -> tuple[Clock, Clock, list[Notice]]:
     """The clock of the commands and that of the states, which give comparable times. Both lists go by joint."""
-    states = max(positions, key=lambda each: len(each.arrival))
-    state_flaw = next(filter(None, (_flaw(each, False) for each in positions)), None)
-    state_flaw = state_flaw or next(filter(None, (_other_clock(each, states) for each in positions)), None)
+    states = max(positions, key=lambda stream: len(stream.arrival))
+    state_flaw = next(filter(None, (_flaw(position, False) for position in positions)), None)
+    state_flaw = state_flaw or next(filter(None, (_other_clock(position, states) for position in positions)), None)
     if state_flaw:
-        return _arrivals, lambda each: each.arrival, [_by_arrival(f"the states {state_flaw}")]
-    command_flaw = next(filter(None, (_flaw(each, True) for each in targets)), None)
+        return _arrivals, lambda stream: stream.arrival, [_by_arrival(f"the states {state_flaw}")]
+    command_flaw = next(filter(None, (_flaw(target, True) for target in targets)), None)
     if not command_flaw:
-        command_flaw = next(filter(None, (_other_clock(each, states) for each in targets)), None)
+        command_flaw = next(filter(None, (_other_clock(target, states) for target in targets)), None)
         # A slow link and another clock look alike, but only the right times let the joints follow their targets.
         if not command_flaw or _tracking(targets, positions, _stamps) < 0.8 * _tracking(targets, positions, _arrivals):
             return _stamps, _stamps, _by_stamps(targets, states)
     span = np.ptp(states.arrival)
     if _jumps(states):
-        return _arrivals, lambda each: each.arrival, [_by_arrival("the states have stamps that jump")]
+        return _arrivals, lambda stream: stream.arrival, [_by_arrival("the states have stamps that jump")]
     if span and abs(np.ptp(states.stamp) / span - 1) > MAX_DRIFT:
         notice = _by_arrival(f"the commands {command_flaw}, rescaled to the states' simulated time")
-        return lambda each: _extend(each.arrival, states.arrival, np.sort(states.stamp)), _stamps, [notice]
+        return lambda stream: _extend(stream.arrival, states.arrival, np.sort(states.stamp)), _stamps, [notice]
     # The states keep the spacing of their stamps, which transport has not disturbed.
     blocks = np.array_split(np.arange(len(states.stamp)), int(np.clip(span / _BLOCK, 1, len(states.stamp))))
     arrival = np.array([states.arrival[rows].mean() for rows in blocks])
     lag = np.array([_usual(states.arrival[rows] - states.stamp[rows]) for rows in blocks])
     notice = _by_arrival(f"the commands {command_flaw}")
-    return lambda each: _extend(_arrivals(each), arrival, arrival - lag), _stamps, [notice]
+    return lambda stream: _extend(_arrivals(stream), arrival, arrival - lag), _stamps, [notice]
 
 
 def _usual(lags: Floats) -> float:
@@ -76,7 +76,7 @@ def _by_arrival(reason: str) -> Notice:
 
 
 def _by_stamps(targets: Sequence[Samples], states: Samples) -> list[Notice]:
-    offsets = [float(np.median(_offsets(each, states))) for each in targets if not each.ahead.any()]
+    offsets = [float(np.median(_offsets(target, states))) for target in targets if not target.ahead.any()]
     offset, notices = max(offsets, key=abs, default=0), [Notice("clock", "times are header stamps")]
     if abs(offset) > SOME_OFFSET:
         message = (

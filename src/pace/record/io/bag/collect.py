@@ -105,7 +105,7 @@ def _introspection(into: Contents, topic: Topic, arrival: int, message: Any) -> 
     if hasattr(message, "names"):
         into.names[version] = message.names
     values = dict(zip(into.names.get(version, ()), getattr(message, "values", ()), strict=False))
-    values |= {each.name: each.value for each in getattr(message, "statistics", ())}
+    values |= {statistic.name: statistic.value for statistic in getattr(message, "statistics", ())}
     for roles, kind, keys in ((TARGET, "command_interface.", _COMMANDED), (POSITION, "state_interface.", ["position"])):
         joints = [name[len(kind) :].rpartition("/")[0] for name in values if re.fullmatch(f"{kind}.*/position", name)]
         fields = {key: [values[name] for at in joints if (name := f"{kind}{at}/{key}") in values] for key in keys}
@@ -215,7 +215,7 @@ def collect(
         usual = _note if topic.name in (INFO_TOPIC, SEGMENT_TOPIC) else usual
         usual = _sample if topic.type == SAMPLE_TYPE else usual
         name = topic_of(topic.name)
-        by_name = any(topic_of(label) == name and "." not in label for each in chosen.values() for label in each)
+        by_name = any(topic_of(label) == name and "." not in label for labels in chosen.values() for label in labels)
         paired = usual in (
             _trajectory_state,
             _dof_state,
@@ -225,7 +225,7 @@ def collect(
         extracts = by_path.get(name, []) + ([usual] if usual and use_usual else [])
         if imu_topic == name if imu else name in by_path or (package, kind) == ("sensor_msgs", "Imu"):
             extracts.append(partial(_imu, (imu or "").partition(".")[2]))
-        return [partial(each, contents) for each in extracts]
+        return [partial(extract, contents) for extract in extracts]
 
     bag = read_topics(path, handlers, message_paths, needed=lambda topic: topic_of(topic.name) in (*by_path, imu_topic))
     contents.files, contents.counts, contents.types, contents.notices = bag.files, bag.counts, bag.types, bag.notices

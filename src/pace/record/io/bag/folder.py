@@ -36,7 +36,7 @@ class Bag:
         present = [file for file in folder.iterdir() if file.suffix.lower() in BAG_SUFFIXES and file.is_file()]
         files = [file for file in present if file.with_suffix("") not in present]
         if not files:
-            bags = sorted(each.parent.name for each in folder.glob("*/metadata.yaml"))
+            bags = sorted(path.parent.name for path in folder.glob("*/metadata.yaml"))
             hint = f"give one of the bags in it: {listing(bags)}" if bags else "give a bag's own folder, or a file"
             raise InputError(f"it holds no .mcap, .db3 or .bag file; {hint}")
         with suppress(InputError, yaml.YAMLError, KeyError, TypeError, ValueError, OverflowError, RecursionError):

@@ -86,10 +86,10 @@ class ImuStream:
 
 def choose_imu(streams: Iterable[ImuStream]) -> ImuStream | None:
     """The fastest of one sensor's streams. Which sensor it is matters only if the base moved."""
-    found = sorted((each for each in streams if len(each) >= MIN_READINGS), key=len, reverse=True)
-    if len({each.frame or each.label for each in found}) > 1 and any(each.moved for each in found):
+    found = sorted((stream for stream in streams if len(stream) >= MIN_READINGS), key=len, reverse=True)
+    if len({stream.frame or stream.label for stream in found}) > 1 and any(stream.moved for stream in found):
         raise InputError(
-            f"the base moved, and several IMUs could say how: {listing(each.label for each in found)}; "
+            f"the base moved, and several IMUs could say how: {listing(stream.label for stream in found)}; "
             "choose the one on the base with `imu`"
         )
     return found[0] if found else None

@@ -82,7 +82,7 @@ class DiskWatch:
 
     def problem(self, written: int) -> str:
         """`written` is how many bytes the writer has been given in all."""
-        existing = next(each for each in (self._folder, *self._folder.absolute().parents) if each.exists())
+        existing = next(folder for folder in (self._folder, *self._folder.absolute().parents) if folder.exists())
         if (free := shutil.disk_usage(existing).free) < MIN_FREE_BYTES:
             return f"the disk of {self._folder} is full, with {free / 2**20:.0f} MB free; make room"
         size = sum(file.stat().st_size for file in self._folder.glob("*.mcap"))

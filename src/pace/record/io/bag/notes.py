@@ -66,10 +66,10 @@ class Notes:
     @property
     def notices(self) -> list[Notice]:
         """Why a live run ended early, if it did."""
-        ends = [each for each in self.segments if each.phase == "end"]
+        ends = [segment for segment in self.segments if segment.phase == "end"]
         if self.info.sources and not ends:
             return [Notice("stopped", "the run has no end mark: its recorder was killed, or could not write")]
-        return [Notice("stopped", f"the run {each.text}") for each in ends if each.reason]
+        return [Notice("stopped", f"the run {end.text}") for end in ends if end.reason]
 
 
 def read_notes(messages: Sequence[tuple[str, Any]]) -> Notes | None:
@@ -112,10 +112,10 @@ def with_notes(log: Log, notes: Notes, origin: int, sent: Floats) -> Log:
         stated = [getattr(segment, name) for segment in segments if segment.phase != "end"]
         if getattr(log, name) is not None or not all(stated):
             return getattr(log, name)
-        table = [[(getattr(each, name) or {}).get(joint, np.nan) for joint in log.joints] for each in segments]
+        table = [[(getattr(segment, name) or {}).get(joint, np.nan) for joint in log.joints] for segment in segments]
         return np.array(table)[current]
 
-    rows = np.array([each.phase == "signal" for each in segments])[current]
+    rows = np.array([segment.phase == "signal" for segment in segments])[current]
     if not rows.any():
         raise InputError("the run ended before its signal began, so there is nothing to fit; record again")
     moved = ~(np.ptp(log.position[rows], axis=0) <= STILL)
@@ -123,8 +123,8 @@ def with_notes(log: Log, notes: Notes, origin: int, sent: Floats) -> Log:
     arrays = {
         name: getattr(log, name) for name in ("target", "position", "target_velocity", "feed_forward", "velocity")
     } | {k: gain(k) for k in ("kp", "kd")}
-    if any(each.switched_off for each in segments):
-        arrays["enabled"] = np.array([~np.isin(log.joints, each.switched_off) for each in segments])[current]
+    if any(segment.switched_off for segment in segments):
+        arrays["enabled"] = np.array([~np.isin(log.joints, segment.switched_off) for segment in segments])[current]
     held = {
         name: float(np.median(at))
         for name, at, used in zip(log.joints, log.position[rows].T, kept, strict=True)
@@ -136,7 +136,7 @@ def with_notes(log: Log, notes: Notes, origin: int, sent: Floats) -> Log:
         **picked,
         time=log.time[rows],
         joints=np.array(log.joints)[kept].tolist(),
-        holdout=np.array([each.holdout for each in segments])[current][rows],
+        holdout=np.array([segment.holdout for segment in segments])[current][rows],
         commands=log.commands and replace(log.commands, target=log.commands.target[:, kept]),
         parked={**log.parked, **held},
     )

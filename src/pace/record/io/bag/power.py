@@ -108,8 +108,10 @@ def _topic(role: str, chosen: str | None, rows: dict[str, Any], types: dict[str,
 def _on_one_clock(tables: dict[str, Floats], info: Info | None) -> dict[str, Floats]:
     """The stamps, if all of them rise and overlap; else the times of arrival. A lockstep simulation counts cycles."""
     stamps = [table[:, 1] for table in tables.values()]
-    rising = all((np.diff(each) >= 0).all() and each[-1] > each[0] for each in stamps)
-    stamped = rising and max((each[0] for each in stamps), default=0) < min((each[-1] for each in stamps), default=0)
+    rising = all((np.diff(stamp) >= 0).all() and stamp[-1] > stamp[0] for stamp in stamps)
+    stamped = rising and max((stamp[0] for stamp in stamps), default=0) < min(
+        (stamp[-1] for stamp in stamps), default=0
+    )
     timed = {role: np.delete(table, 0 if stamped else 1, axis=1) for role, table in tables.items()}
     if "joints" in timed and info and info.lockstep and info.rate:
         wall, cycles = timed["joints"][:, 0].copy(), timed["joints"][:, 3] / info.rate

@@ -117,7 +117,9 @@ class Series:
                 ]
                 for name in quantities
             }
-            joined = {name: (np.concatenate(each) if each[1:] else each[0])[order] for name, each in columns.items()}
+            joined = {
+                name: (np.concatenate(column) if column[1:] else column[0])[order] for name, column in columns.items()
+            }
             result[joint] = Samples(times[0], times[1], times[2], joined)
         return result
 

@@ -36,7 +36,7 @@ def _write(recording: Recording, folder: Path) -> None:
     store, none = standard_types(), np.zeros(0)
     types: Any = store.types
     commands = recording.commands or Commands(recording.time, recording.target)
-    origin = min(each.time[0] for each in (recording, commands, recording.imu) if each)
+    origin = min(stream.time[0] for stream in (recording, commands, recording.imu) if stream)
 
     def stamps(time: Floats) -> list[int]:
         return [_FIRST_STAMP + round(seconds * 1e9) for seconds in (time - origin).tolist()]
@@ -73,7 +73,7 @@ def _write(recording: Recording, folder: Path) -> None:
         messages.append((stamp, STATE_TOPIC, joint_state(stamp, [*joints, *recording.parked], position)))
     with_target, rows = (recording.target_velocity, recording.feed_forward), latest(commands.time, recording.time)
     for stamp, target, row in zip(stamps(commands.time), commands.target, rows, strict=True):
-        sent = (none if each is None else each[row] for each in with_target)
+        sent = (none if signal is None else signal[row] for signal in with_target)
         messages.append((stamp, TARGET_TOPIC, joint_state(stamp, joints, target, *sent)))
     if imu := recording.imu:
         vector, unknown = types["geometry_msgs/msg/Vector3"], np.zeros(9)
@@ -85,5 +85,5 @@ def _write(recording: Recording, folder: Path) -> None:
     with Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
         kinds = {topic: message.__msgtype__ for _, topic, message in messages}
         connections = {topic: writer.add_connection(topic, kind, typestore=store) for topic, kind in kinds.items()}
-        for stamp, topic, message in sorted(messages, key=lambda each: each[0]):
+        for stamp, topic, message in sorted(messages, key=lambda entry: entry[0]):
             writer.write(connections[topic], stamp, store.serialize_cdr(message, kinds[topic]))

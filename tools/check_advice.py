@@ -9,9 +9,10 @@ from pathlib import Path
 from pace.core.advice import ARGUMENTS
 
 LIBRARY = Path(__file__).parents[1] / "src/pace"
-FLAG = re.compile(r"(?<![-\w<!(])--(?:[a-z{]|$)|\w:=")
+FLAG = re.compile(r"(?<![-\w<!(])--[a-z]|(?:^| )--$|\w:=")
 OTHER_PROGRAMS = re.compile(r"`ray [^`]*`")
 ARGUMENT = re.compile(r"`([a-z_]+)[`=]")
+KEYS_OF_FILES = {"at", "body", "count", "feet", "motors", "mount", "pace", "ros"}
 
 
 def texts(file: Path) -> Iterator[tuple[int, str]]:
@@ -28,9 +29,9 @@ def texts(file: Path) -> Iterator[tuple[int, str]]:
 
 def problems(file: Path) -> Iterator[str]:
     for line, text in texts(file):
-        if FLAG.search(OTHER_PROGRAMS.sub("", text)):
+        if FLAG.search(OTHER_PROGRAMS.sub("", text)) and (file.name, text) != ("tables.py", "--"):  # two minus signs
             yield f"{file}:{line}: it names a flag; write the argument between backticks"
-        for name in set(ARGUMENT.findall(text)) - ARGUMENTS:
+        for name in set(ARGUMENT.findall(text)) - ARGUMENTS - KEYS_OF_FILES:
             yield f"{file}:{line}: `{name}` would not be reworded; add it to ARGUMENTS, or drop the backticks"
 
 

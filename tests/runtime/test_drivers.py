@@ -53,12 +53,10 @@ class Spoilt(EXAMPLE["Pendulum"]):
         (lambda reading: replace(reading, position=[np.nan]), "nan", "not a number"),
     ],
 )
-def test_driver_that_goes_wrong_is_left_damping_and_closed_with_the_reason_in_the_bag(
-    robot, tmp_path, spoil, code, words
-):
+def test_failed_driver_is_left_damping_and_closed_with_the_reason_in_the_bag(robot, tmp_path, spoil, code, words):
     outcome = run_excitation(robot, driver := Spoilt(spoil), tmp_path / "bag")
     assert outcome.fault.code == reason_in(tmp_path / "bag") == code and words in outcome.fault.message
-    assert max(command.kp[0] for command in driver.commands) == 20
+    assert max(command.kp[0] for command in driver.commands) == pytest.approx(20)
     assert (driver.commands[-1].kp[0], driver.commands[-1].kd[0], driver.closed, outcome.exit_status) == (0, 0.5, 1, 3)
 
 

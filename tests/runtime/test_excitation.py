@@ -47,10 +47,12 @@ def test_drive_that_takes_only_a_position_is_excited_at_one_setting_of_its_gains
 
 def test_unsafe_signal_is_refused_before_any_target_or_bag(tmp_path):
     write_robot(tmp_path, joint={"velocity_limit": 3})
-    robot, hidden = load(tmp_path)
+    (robot, hidden), commands = load(tmp_path), []
+    driver = SimulatedRobot(robot, hidden)
+    driver.write = commands.append
     with pytest.raises(UnsafeError, match="A scale of"):
-        run_excitation(robot, driver := SimulatedRobot(robot, hidden), tmp_path / "bag")
-    assert not driver.live.effort.any() and not (tmp_path / "bag").exists()
+        run_excitation(robot, driver, tmp_path / "bag")
+    assert len(commands) == 1 and not commands[0].effort.any() and not (tmp_path / "bag").exists()
 
 
 def inject(fault):

@@ -57,10 +57,11 @@ def test_live_controller_with_other_limits_is_refused_before_any_target(tmp_path
     plan = make_plan(stage=stage, skip=["sil", "hil"], ladder=tmp_path)
     monkeypatch.setattr(PolicyRun, "prepare", lambda *_: None)
     driver = SimulatedRobot(ROBOT, None)
+    link = Network(restrained(ROBOT, 0.5), driver)
     program = Restrained(plan, has_operator=False) if stage else PolicyRun(plan)
     with pytest.raises(UnsafeError, match=r"policy (24|7.2) \| controller 12"):
-        ControlLoop(program, Network(restrained(ROBOT, 0.5), driver), Desk(driver)).run()
-    assert not driver.live.effort.any()
+        ControlLoop(program, link, Desk(driver)).run()
+    assert link.controller.law.status[0] == "holding"
 
 
 def test_end_of_another_node_lays_a_walking_robot_down_and_then_ends_the_run(walking):

@@ -16,7 +16,7 @@ def test_exam_agrees_with_play_on_the_bundled_policy_and_fails_an_untrained_one(
     assert evaluation.shortcoming(Learner(*parts(setup(exact=False), learner.preset), False, 0, 1))
     assert evaluation.shortcoming(learner) is None
     monkeypatch.setattr(evaluation, "MOST_ERROR", 0.7 * error)
-    assert "misses its commands" in evaluation.shortcoming(learner)
+    assert " error is " in evaluation.shortcoming(learner)
 
 
 def test_exam_fails_a_good_walker_whose_joints_pass_their_velocity_limits(monkeypatch):

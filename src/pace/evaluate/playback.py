@@ -9,6 +9,7 @@ import numpy as np
 from pace.core.arrays import Floats, Mask
 from pace.dynamics import Dynamics
 from pace.errors import InputError, Notice, suggestion
+from pace.evaluate.following import judge
 from pace.policy import Policy
 from pace.policy.robot_settings import with_settings_of
 from pace.robot import Robot
@@ -19,7 +20,6 @@ from pace.sim.scene import Scene
 from pace.sim.terrain import tiles as terrain
 from pace.sim.terrain.stairs import Stairs, one_flight
 from pace.sim.walking import WalkingBatch
-from pace.task.criteria import judge
 from pace.task.gait import Gait, describe_gait
 from pace.task.rollout import make_batch, standing, walk
 from pace.trust import caveats
@@ -178,7 +178,7 @@ def _score(
         "saturated": float(mean(log["saturated"])),
     } | ({"crossed": float((left & ~fallen)[:, -1].mean())} if scene.terrain else {})
     gait = describe_gait(log["down"], log["height"], log["speed"], period, scored)
-    warnings = _warnings(policy, dynamics, commands, gait, scene.robot)
+    warnings = _warnings(policy, dynamics, commands, gait, scene.robot) + _guard_notices(log, ~fell, period)
     return Play(
         scene,
         period,
@@ -192,6 +192,17 @@ def _score(
         gait,
         warnings,
     )
+
+
+def _guard_notices(log: dict[str, Any], stayed_up: Mask, period: float) -> list[Notice]:
+    tripped = (log["fault"] != "") & stayed_up[:, None]
+    if not tripped.any():
+        return []
+    step, episode = np.argwhere(tripped.T)[0]
+    what = f"{log['fault'][episode, step]} of {log['joint'][episode, step]}".removesuffix(" of ")
+    count = f"in {tripped[:, -1].sum()} of {len(tripped)} episodes, first " if len(tripped) > 1 else ""
+    message = f"a deployment's guard on the {what} would damp the robot {count}after {(step + 1) * period:.1f} s"
+    return [Notice("guard", f"{message}. A deployment ramps its commands, which may avoid that")]
 
 
 def cost_of_transport(scene: Scene, power: Floats, velocity: Floats, scored: Mask) -> float | None:

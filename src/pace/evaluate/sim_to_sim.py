@@ -1,7 +1,6 @@
 """The walk that an imported policy must pass. A wrong order, scale or rate shows as a fall, or as going astray."""
 
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from pace.dynamics import Dynamics
 from pace.errors import Notice
 from pace.policy import Policy
 from pace.robot import Robot
+from pace.task.criteria import MAX_LYING, sizes
 from pace.task.rollout import make_batch, standing, walk
 
 # Shares of the range of vx, vy and wz.
@@ -22,7 +22,6 @@ MIN_SHARE = 0.4  # of the forward command
 USUAL_SPEED_ERROR, USUAL_TURNING_ERROR = 0.2, 0.5  # as shares of the command
 TOO_FAST, WRONG_WAY = 1.5, -0.2  # times the commanded speed, and the commanded turning rate
 STEPPING = 0.5  # rad/s, the RMS of its joints
-MAX_LYING = 0.25  # of the time, in which more than its feet touch the ground
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class SimToSim:
         for command, time in zip(self.commands, self.fell_at, strict=True):
             if np.isfinite(time):
                 return f"it falls after {time:.1f} s at the command {spelled(command)}"
-        astray = (_sizes(self.reached - self.commands) > _sizes(self.commands) + ASTRAY).any(axis=1)
+        astray = (sizes(self.reached - self.commands) > sizes(self.commands) + ASTRAY).any(axis=1)
         astray[1] |= self._is_slow and self.joint_speed[1] > STEPPING
         astray[1] |= self._gain(0) > TOO_FAST
         astray[5:] |= self._gain(2) < WRONG_WAY
@@ -100,10 +99,10 @@ def check_sim_to_sim(policy: Policy, dynamics: Dynamics | None, robot: Robot, st
     about = policy.metadata
     commands = about.command_at(COMMANDS).clip(-np.abs(COMMANDS) * GENTLE, np.abs(COMMANDS) * GENTLE) + 0.0
     batch = make_batch(policy, dynamics, robot, len(commands), False, about.policy_latency)
-    steps = takewhile(
-        lambda _: not (stop_at_a_fall and batch.fallen().any()), [commands] * round(SECONDS / batch.period)
+    steps, random = [commands] * round(SECONDS / batch.period), np.random.default_rng(0)
+    log = walk(
+        policy, batch, standing(batch), steps, random, until=lambda step: stop_at_a_fall and step["fallen"].any()
     )
-    log = walk(policy, batch, standing(batch), steps, np.random.default_rng(0))
     first = min(round(STARTING / batch.period), log["fallen"].shape[1] - 1)
     reached, lying, speed = (log[key][:, first:] for key in ("velocity", "lying", "joint_speed"))
     fell_at = np.where(log["fallen"].any(axis=1), (log["fallen"].argmax(axis=1) + 1) * batch.period, np.nan)
@@ -113,7 +112,3 @@ def check_sim_to_sim(policy: Policy, dynamics: Dynamics | None, robot: Robot, st
 
 def spelled(command: Floats) -> str:
     return "({:.2f}, {:.2f}, {:.2f})".format(*command.round(2) + 0.0)
-
-
-def _sizes(velocity: Floats) -> Floats:
-    return np.column_stack([np.linalg.norm(velocity[:, :2], axis=1), np.abs(velocity[:, 2])])

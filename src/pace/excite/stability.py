@@ -10,13 +10,14 @@ import numpy as np
 
 from pace.actuator.servo import acting_gains
 from pace.actuator.terms import total_delay, velocity_lag
-from pace.core.arrays import Floats, Ints
+from pace.core.arrays import Ints
 from pace.dynamics import Dynamics, Simulation
 from pace.errors import Notice
 from pace.excite.plan import Segment
 from pace.excite.variants import Variant, variants
 from pace.robot import Robot
 from pace.robot.centre import HEADROOM, centre
+from pace.robot.linear import Linearised, SampledLaw
 from pace.sim.model import build
 from pace.sim.mounts.clamped import Clamped
 
@@ -90,9 +91,9 @@ class Stability:
         kp, kd = acting_gains(values, *gains)
         delay = np.zeros(count) + (total_delay(values) if variant.delay_position == "torque" else 0)
         tick = max(variant.simulation.tick, delay.max() / MAX_DELAY_TICKS)
-        law = _Law(tick, kp, kd, delay, np.zeros(count) + velocity_lag(values))
+        law = SampledLaw(tick, variant.simulation.substeps, kp, kd, delay, np.zeros(count) + velocity_lag(values))
         inertias = [inertia[np.ix_(limb, limb)] + np.diag(values["armature"]) for inertia in self._inertias]
-        loops = [law.closed_loop(inertia, damping, variant.simulation.substeps) for inertia in inertias]
+        loops = [Linearised.of_joints(inertia, damping).closed_loop(law) for inertia in inertias]
         radii = np.abs(np.linalg.eigvals(loops)).max(axis=1)
         if (growth := float(np.log(radii.max())) / tick) < MIN_GROWTH:
             return None
@@ -109,29 +110,3 @@ class Stability:
             float(values["armature"][order[0]]),
             float(delay[order[0]]),
         )
-
-
-@dataclass(frozen=True)
-class _Law:
-    """A limb's PD law. Arrays are `(joints,)`, and times are in s."""
-
-    tick: float
-    kp: Floats
-    kd: Floats
-    delay: Floats
-    velocity_filter: Floats
-
-    def closed_loop(self, inertia: Floats, damping: Floats, substeps: int) -> Floats:
-        """The matrix that advances position, velocity, filtered velocity and past torques by one tick."""
-        count, ticks = len(self.kp), self.delay / self.tick
-        past = int(np.ceil(ticks.max() - 1e-9))
-        position, velocity, sensed, *torques = np.eye((3 + past) * count).reshape(3 + past, count, -1)
-        sensed = sensed + (self.tick / (self.tick + self.velocity_filter))[:, None] * (velocity - sensed)
-        torques.insert(0, -self.kp[:, None] * position - self.kd[:, None] * sensed)
-        acting = sum((1 - np.abs(ticks - age)).clip(0)[:, None] * torque for age, torque in enumerate(torques))
-        step = self.tick / substeps
-        mobility: Floats = np.linalg.inv(inertia + step * np.diag(damping)).astype(float)
-        for _ in range(substeps):  # as MuJoCo's Euler integrator, with implicit damping
-            velocity = mobility @ (inertia @ velocity + step * acting)
-            position = position + step * velocity
-        return np.vstack([position, velocity, sensed, *torques[:past]])

@@ -1,12 +1,11 @@
 """Whether a recording's base moved, and what is stated about the IMU that says how."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pace.actuator.terms.imu import LATEST
 from pace.core.arrays import Floats, latest
 from pace.errors import InputError, Notice, listing
+from pace.record.clean.exclusion import Exclusion
 from pace.record.columns import name_columns
 from pace.record.imu import shows_motion
 from pace.record.recording import Recording
@@ -51,7 +50,7 @@ def _where_imu_spoke(recording: Recording, notices: list[Notice]) -> Recording:
     if silent.any():
         since = time - time[silent][latest(time + LATEST, time[silent])]
         blind = (time + LATEST >= time[silent][0]) & (since < RECOVERY)
-        recording = replace(recording, trusted=recording.trusted & ~blind, scored=recording.scored & ~blind)
+        recording = Exclusion(unfitted=blind, unscored=blind).applied_to(recording)
         message = f"{recording.source}: the IMU is silent for {silent.sum() * recording.period:.2g} s; that is left out"
         notices.append(Notice("gap", message))
     return recording

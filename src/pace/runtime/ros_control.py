@@ -10,6 +10,7 @@ import numpy as np
 from pace.actuator.guards import POSITION_MARGIN, TRACKING_LIMIT
 from pace.core.arrays import Floats
 from pace.errors import InputError, listing
+from pace.robot.linear import Linearised
 from pace.robot.model import tree
 from pace.robot.robot import Joint, Robot
 
@@ -78,9 +79,9 @@ def min_inertia(robot: Robot) -> Floats:
     model, qpos = robot.model, robot.model.qpos0.copy()
     for joint in robot.joints:
         qpos[model.joint(joint.name).qposadr] = joint.posture
-    mass = tree.link_inertia(model, tree.posed(model, qpos)) + np.diag(model.dof_armature)
+    linear = Linearised.at(model, tree.posed(model, qpos))
     dofs, unit_scale = [model.joint(name).dofadr[0] for name in robot.driven], robot.column("unit_scale", robot.driven)
-    mobility = np.abs(np.linalg.inv(mass)[np.ix_(dofs, dofs)]) * unit_scale / unit_scale[:, None]
+    mobility = np.abs(linear.mobility(np.array(dofs))) * unit_scale / unit_scale[:, None]
     return np.asarray(1 / mobility.max(axis=0))
 
 

@@ -1,8 +1,7 @@
 """How far, and how fast, a policy's velocity command may go without tripping the deployment's guards."""
 
-from collections.abc import Iterator
 from itertools import permutations, product
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -11,7 +10,6 @@ from pace.core.arrays import Floats, Mask
 from pace.policy import Policy
 from pace.policy.policy import Metadata
 from pace.robot import Robot
-from pace.task.guards import Guards
 from pace.task.rollout import make_batch, standing, walk
 
 # A share of the trained range, and the seconds from rest to it. They are tried in this order.
@@ -112,15 +110,20 @@ def _trips(policy: Policy, robot: Robot, commands: Floats, rise_time: float) -> 
     """For each group of `(groups, robots, 3)`: whether a robot trips a guard or falls, from rest to there and back."""
     about, by_robot = policy.metadata, commands.reshape(-1, 3)
     batch = make_batch(policy, about.dynamics, robot, len(by_robot), False, about.policy_latency)
-    corners, guards = np.cumsum([SETTLING, rise_time / MARGIN, DWELL, rise_time / MARGIN]), Guards(policy, batch)
+    corners = np.cumsum([SETTLING, rise_time / MARGIN, DWELL, rise_time / MARGIN])
+    shares = np.interp(np.arange(0, corners[-1] + SETTLING, batch.period), corners, [0, 1, 1, 0])
     failed = np.zeros(len(commands), dtype=bool)
 
-    def until_all_have_failed() -> Iterator[Floats]:
-        for share in np.interp(np.arange(0, corners[-1] + SETTLING, batch.period), corners, [0, 1, 1, 0]):
-            yield share * by_robot
-            failed[:] |= (guards.tripped | batch.fallen()).reshape(len(commands), -1).any(axis=1)
-            if failed.all():
-                return
+    def all_have_failed(step: dict[str, Any]) -> bool:
+        failed[:] |= ((step["fault"] != "") | step["fallen"]).reshape(len(commands), -1).any(axis=1)
+        return bool(failed.all())
 
-    walk(policy, batch, standing(batch), until_all_have_failed(), np.random.default_rng(0), watch=guards.watch)
+    walk(
+        policy,
+        batch,
+        standing(batch),
+        shares[:, None, None] * by_robot,
+        np.random.default_rng(0),
+        until=all_have_failed,
+    )
     return failed

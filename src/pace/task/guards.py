@@ -26,7 +26,7 @@ class Guards:
         self.fault, self.joint = np.full((2, len(batch.qpos)), "", dtype=object)
 
     @property
-    def tripped(self) -> Mask:
+    def _tripped(self) -> Mask:
         return np.asarray(self.fault != "")
 
     def watch(self, target: Floats, position: Floats, velocity: Floats) -> None:
@@ -34,9 +34,9 @@ class Guards:
         for fault, beyond in self._joint_guards.check(self._tick, target, position, velocity).items():
             self._trip(fault, beyond)
         if (tilted := 1 - 2 * (self._qpos[:, 4] ** 2 + self._qpos[:, 5] ** 2) < self._upright).any():
-            self.fault[tilted & ~self.tripped] = "tilt"
+            self.fault[tilted & ~self._tripped] = "tilt"
 
     def _trip(self, fault: str, beyond: Mask) -> None:
         if beyond.any():
-            for robot in np.flatnonzero(beyond.any(axis=1) & ~self.tripped):
+            for robot in np.flatnonzero(beyond.any(axis=1) & ~self._tripped):
                 self.fault[robot], self.joint[robot] = fault, self._joints[beyond[robot].argmax()]

@@ -1,6 +1,6 @@
 """Runs a policy in simulation, with sensor noise and latency and no exploration noise."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -23,11 +23,13 @@ from pace.sim.replay import worker_count
 from pace.sim.scene import Scene, make_scene
 from pace.sim.terrain.stairs import Stairs
 from pace.sim.terrain.tiles import Terrain
-from pace.sim.walking import WalkingBatch, Watcher, World, fine_enough
+from pace.sim.walking import WalkingBatch, World, fine_enough
+from pace.task.guards import Guards
 from pace.task.sensor_noise import SensorNoise
 from pace.trust import require_plain_law
 
 FRICTION = 0.8
+PUSH_TIME = 0.1  # s
 
 
 def make_batch(
@@ -92,27 +94,43 @@ def standing(batch: WalkingBatch) -> Floats:
     return np.tile([0, 0, 1.02 * batch.scene.stance, 1, 0, 0, 0], (len(batch.qpos), 1))
 
 
+def pushes(batch: WalkingBatch, change: Floats, moments: Floats, steps: int) -> Iterator[Floats]:
+    """For each step, the wrench on each base that adds `(robots, 2)` m/s to its velocity, from its moment in s on."""
+    length = max(round(PUSH_TIME / batch.period), 1)
+    for step in range(steps):
+        since = step - np.round(moments / batch.period)
+        force = batch.mass * ((since >= 0) & (since < length)) / (length * batch.period)
+        yield np.pad(force[:, None] * change, ((0, 0), (0, 4)))
+
+
 def walk(
     policy: Policy,
     batch: WalkingBatch,
     base: Floats,
     commands: Iterable[Floats],
     random: np.random.Generator,
-    pushes: Iterator[Floats] | None = None,
-    watch: Watcher | None = None,
+    wrenches: Iterator[Floats] | None = None,
+    until: Callable[[dict[str, Any]], object] = lambda _: False,
 ) -> dict[str, Any]:
-    """From the posture, one step for each `(robots, 3)` of `commands`. The arrays are `(robots, steps, ...)`."""
+    """From the posture, one step for each `(robots, 3)` of `commands`. The arrays are `(robots, steps, ...)`.
+
+    A deployment's guards watch it, and stop nothing: `fault` and `joint` say which has tripped on each robot so far.
+    It ends early once `until` is true of a step's arrays.
+    """
+    guards = Guards(policy, batch)
     scene, runner, count = batch.scene, Runner(policy.spec, (len(base),)), len(base)
     batch.place(np.arange(count), np.tile(runner.spec.posture, (count, 1)), base)
     sensor_noise, rows = SensorNoise(count, len(runner.spec.posture), batch.period, random), []
     for command in commands:
         target = runner.act(policy.decide(runner.observe(sensor_noise.read(batch.state()), command), runner.memory))
-        batch.step(np.nan_to_num(target), next(pushes) if pushes else None, watch)
+        batch.step(np.nan_to_num(target), next(wrenches) if wrenches else None, guards.watch)
         (place, velocity), (down, lying) = batch.feet(), batch.contacts()
         rows.append(
             {
                 "velocity": batch.planar_velocity(),
                 "fallen": batch.fallen(),
+                "fault": guards.fault.copy(),
+                "joint": guards.joint.copy(),
                 "place": batch.qpos[:, :2].copy(),
                 "power": batch.copper_power + batch.mechanical_power,
                 "saturated": batch.saturated.mean(axis=1),
@@ -127,6 +145,8 @@ def walk(
                 "torque": batch.torque[:1].copy(),
             }
         )
+        if until(rows[-1]):
+            break
     return {name: np.stack([row[name] for row in rows], axis=1) for name in rows[0]}
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from pace.sim.walking import fine_enough
+from pace.task.criteria import violations
 from pace.train.learner import Learner
 
 SECONDS, STARTING = 4.0, 1.0  # of each robot's walk, and of that which is not scored
@@ -24,7 +25,7 @@ def is_due(learner: Learner) -> bool:
 
 
 def shortcoming(learner: Learner) -> str | None:
-    """None if it walks well. The exam has a world of its own, so the training goes on as if it had not been."""
+    """None if it walks well. The evaluation has a world of its own, so the training goes on as if it had not been."""
     setup = learner.setup
     if setup.fits:  # a shuffle that works in training's long steps may trip in finer ones
         setup = replace(setup, simulation=fine_enough(setup.fits[0].simulation))
@@ -43,12 +44,11 @@ def shortcoming(learner: Learner) -> str | None:
     (velocity, yaw, collisions, _), too_fast = scored.mean(axis=(0, 2)), scored[:, 3].any(axis=0).mean()
     brisk = forward >= np.quantile(forward, 1 - BRISK)
     clearance = np.quantile(np.array(heights[first:])[:, brisk], SWING_TOP, axis=(0, 1))
-    if max(velocity, yaw) > (MAX_ERROR if len(scene.feet) > 2 else MAX_BIPED_ERROR):
-        return f"it misses its commands by {velocity:.2f} m/s and {yaw:.2f} rad/s"
-    if collisions > MAX_COLLISIONS:
-        return f"a joint is at its limit, or more than its feet touch the ground, {collisions:.0%} of the time"
-    if too_fast > MAX_TOO_FAST:
-        return f"a joint passes its velocity_limit in {too_fast:.0%} of its walks"
+    error = MAX_ERROR if len(scene.feet) > 2 else MAX_BIPED_ERROR
+    scores = {"velocity_error": velocity, "yaw_error": yaw, "collisions": collisions, "too_fast": too_fast}
+    limits = {"velocity_error": error, "yaw_error": error, "collisions": MAX_COLLISIONS, "too_fast": MAX_TOO_FAST}
+    if found := violations(scores, limits):
+        return found[0]
     if clearance.min() < MIN_CLEARANCE * scene.stance:
         return f"it shuffles, lifting {setup.robot.feet[clearance.argmin()]} by {1000 * clearance.min():.0f} mm"
     return None

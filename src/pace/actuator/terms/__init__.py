@@ -20,7 +20,7 @@ from pace.actuator.terms.drive import (
     TorqueScale,
     VelocityFilter,
 )
-from pace.actuator.terms.gear import Backlash, Drag, LoadFriction, Stiction, StribeckSpeed
+from pace.actuator.terms.gearbox import Backlash, Drag, LoadFriction, Stiction, StribeckSpeed
 from pace.actuator.terms.paper import Armature, Bias, Damping, Delay, Friction
 from pace.actuator.terms.rig import BasePitch, BaseRoll, CableStiffness, CableTorque, ClockScale
 from pace.actuator.terms.servo import GearBinding, GearFriction, TargetLead, TargetProfile

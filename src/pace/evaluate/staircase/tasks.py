@@ -1,14 +1,13 @@
 """The tasks that a comparison can run in simulation. A level is one number."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from pace.core.arrays import Floats, Mask
+from pace.core.arrays import Mask
 from pace.core.files import sha256
 from pace.dynamics import load_dynamics
 from pace.errors import InputError
@@ -17,13 +16,12 @@ from pace.evaluate.staircase.study import Level, Study
 from pace.policy import load_policy
 from pace.robot.snapshot import restore
 from pace.sim.terrain.tiles import make_step
-from pace.task.rollout import make_batch, standing, walk
+from pace.task.rollout import make_batch, pushes, standing, walk
 from pace.trust import caveats
 
 BATCH = 10  # trials that are simulated at once
 CRUISE = 0.5  # m/s
 MIN_SHARE = 0.8  # of the commanded speed
-PUSH_TIME = 0.1  # s
 RUN_UP, BEYOND = (0.6, 1.0), 0.6  # m before the step, and past it
 FRICTION, PAYLOAD = (0.5, 1.1), (0, 0.1)  # the second, of the mass
 
@@ -87,15 +85,9 @@ class SimulatedTrials:
             edge = ground.tile / 2
             base[:, 0], base[:, 1] = edge - random.uniform(*RUN_UP, BATCH), edge
         turn, moment = random.uniform(0, 2 * math.pi, BATCH), random.uniform(0.3, 0.45, BATCH) * level.timeout
-        force = np.pad(np.column_stack([np.cos(turn), np.sin(turn)]), ((0, 0), (0, 4))) * batch.mass[:, None]
-
-        def pushes() -> Iterator[Floats]:
-            count = max(round(PUSH_TIME / batch.period), 1)
-            for since in np.arange(steps)[:, None] - np.round(moment / batch.period):
-                yield force * ((since >= 0) & (since < count))[:, None] * size / (count * batch.period)
-
+        wrenches = pushes(batch, size * np.column_stack([np.cos(turn), np.sin(turn)]), moment, steps)
         command = np.tile([size if task == "speed" else CRUISE, 0, 0], (BATCH, 1))
-        log = walk(policy, batch, base, [command] * steps, random, pushes() if task == "push" else None)
+        log = walk(policy, batch, base, [command] * steps, random, wrenches if task == "push" else None)
         upright = ~np.logical_or.accumulate(log["fallen"], axis=1)
         if task == "step":
             return np.asarray((upright & (log["place"][..., 0] > edge + BEYOND)).any(axis=1))

@@ -7,11 +7,13 @@ import numpy as np
 
 from pace.core.arrays import Floats
 from pace.evaluate.transfer_study.trials import Scores
+from pace.task.criteria import sizes, violations
 
 MAX_FAILED = 0.05  # of the trials
 # Each pair is in m/s and rad/s. The error may grow by the first, up to half of the mean command or else the second.
 MAX_GROWTH, MIN_CAP = (0.1, 0.15), (0.15, 0.2)
 MAX_SATURATION_GROWTH = 0.1  # of the time
+_GRADED = ("velocity_error", "yaw_error", "saturated")
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Criteria:
 
     @classmethod
     def beside(cls, trained: Scores, commands: Floats) -> Self:
-        asked = np.array([np.linalg.norm(commands[..., :2], axis=-1).mean(), np.abs(commands[..., 2]).mean()])
+        asked = sizes(commands).reshape(-1, 2).mean(axis=0)
         grown = np.array([trained.velocity_error, trained.yaw_error]) + MAX_GROWTH
         velocity, yaw = np.fmin(grown, np.maximum(asked / 2, MIN_CAP)).tolist()
         return cls(MAX_FAILED, velocity, yaw, float(np.nan_to_num(trained.saturated)) + MAX_SATURATION_GROWTH)
@@ -35,12 +37,7 @@ class Criteria:
             parts = [f"it falls in {falls}"] if falls else []
             parts += [f"the guard on {scores.stopped_by} stops it in {stops}"] if stops else []
             found.append(f"{' and '.join(parts)} of {scores.trials} trials")
-        for key, what, unit in (("velocity_error", "speed", "m/s"), ("yaw_error", "turning rate", "rad/s")):
-            if (error := getattr(scores, key)) > (most := getattr(self, key)):
-                found.append(f"the error of its {what} is {error:.2f} {unit} (limit {most:.2f})")
-        if scores.saturated > self.saturated:
-            found.append(f"its drives saturate {scores.saturated:.0%} of the time (limit {self.saturated:.0%})")
-        return found
+        return found + violations(vars(scores), {key: getattr(self, key) for key in _GRADED})
 
     @staticmethod
     def is_left_to_chance(scores: Scores) -> bool:
@@ -49,5 +46,5 @@ class Criteria:
 
     def strain(self, scores: Scores) -> float:
         """One number for how badly it walks. Each error adds 1 at its limit, as does a fifth of the trials failing."""
-        errors = [getattr(scores, key) / getattr(self, key) for key in ("velocity_error", "yaw_error", "saturated")]
+        errors = [getattr(scores, key) / getattr(self, key) for key in _GRADED]
         return float(5 * (scores.falls + scores.stops) + np.fmin(errors, 3).sum())

@@ -1,10 +1,10 @@
 """`Course`: the same commands, grounds and pushes, walked under several sets of joint values at once."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -20,11 +20,10 @@ from pace.sim.scene import Scene
 from pace.sim.walking import World
 from pace.task.command_limits import SETTLING, CommandLimits
 from pace.task.gait import Gait, describe_gait
-from pace.task.guards import Guards
-from pace.task.rollout import batch_of, standing, walk
+from pace.task.rollout import batch_of, pushes, standing, walk
 
 COMMANDS, COMMAND_TIME = 2, 3.0  # in each trial, and the seconds of each
-PUSH_MOMENT, PUSH_TIME = (0.5, 1.0), 0.1  # s into each command, and how long it lasts
+PUSH_MOMENT = (0.5, 1.0)  # s into each command
 PUSH = (0.1, 0.5)  # m/s that a push adds
 SETTLED = 1.5  # s into a command, from which its tracking counts
 STANDING = 9  # one command in this many is zero
@@ -107,20 +106,16 @@ class Course:
         latency = (self._latency[trial] * policy.metadata.policy_latency - age).clip(0)
         world = World(self._friction[trial], np.zeros(len(trial)), latency)
         batch = batch_of(policy, scene, in_effect(values), delay_position, world)
-        steps, guards = round(COMMAND_TIME / batch.period), Guards(policy, batch)
-
-        def pushes() -> Iterator[Floats]:
-            length = max(round(PUSH_TIME / batch.period), 1)
-            for number, step in np.ndindex(COMMANDS, steps):
-                since = step - np.round(self._moments[trial, number] / batch.period)
-                force = batch.mass * ((since >= 0) & (since < length)) / (length * batch.period)
-                yield np.pad(force[:, None] * self._pushes[trial, number], ((0, 0), (0, 4)))
-
+        steps = round(COMMAND_TIME / batch.period)
+        wrenches = chain.from_iterable(
+            pushes(batch, self._pushes[trial, number], self._moments[trial, number], steps)
+            for number in range(COMMANDS)
+        )
         wanted = np.repeat(self.commands[trial].swapaxes(0, 1), steps, axis=0)
         wanted[: round(SETTLING / batch.period)] = 0
         commands = np.array(list(accumulate(wanted, partial(self._limits.ramped, period=batch.period))))
-        log = walk(policy, batch, standing(batch), commands, np.random.default_rng(self.seed), pushes(), guards.watch)
-        log |= {"commands": commands.swapaxes(0, 1), "fault": guards.fault, "joint": guards.joint}
+        log = walk(policy, batch, standing(batch), commands, np.random.default_rng(self.seed), wrenches)
+        log |= {"commands": commands.swapaxes(0, 1), "fault": log["fault"][:, -1], "joint": log["joint"][:, -1]}
         rows = np.arange(len(trial)).reshape(-1, count)
         return {
             key: _score(

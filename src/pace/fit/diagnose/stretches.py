@@ -13,6 +13,7 @@ from pace.fit.diagnose.hypothesis import PRICE, SOUND, Context, Hypothesis, size
 from pace.fit.diagnose.outliers import CLEAR, MIN_PUSH, Outliers
 from pace.fit.inverse_dynamics import InverseDynamics
 from pace.record import Recording
+from pace.record.clean.exclusion import Exclusion
 
 MAX_SHARE = 0.8  # of a joint's windows
 BEFORE, SETTLE = 0.04, 0.3  # s that are left out around a stretch
@@ -77,7 +78,7 @@ class Stretches(Hypothesis):
             at = np.ix_(problem.resampled.ticks_of(number), columns)
             own = troubled[at]
             enabled = ~own if recording.enabled is None else ~own & recording.enabled
-            recordings.append(replace(recording, enabled=enabled, left_out=spoilt[at] | ~recording.kept))
+            recordings.append(Exclusion(of_joints=spoilt[at]).applied_to(replace(recording, enabled=enabled)))
             notices += _notices(recording, own)
         return recordings, notices
 

@@ -1,14 +1,16 @@
 """Finds what in a recording is not the robot's dynamics: stale samples, gaps, spikes, drives off and idle ends."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress, pairwise
 
 import numpy as np
 
-from pace.core.arrays import Floats, Mask, interpolate, latest, runs
+from pace.core.arrays import Floats, Ints, Mask, interpolate, latest, runs
 from pace.errors import InputError, Notice, listing
 from pace.record.clean.clock import longest_dropout
+from pace.record.clean.exclusion import Exclusion
 from pace.record.clean.frozen import FROZEN, Track, frozen_rows
 from pace.record.clean.resolution import encoder_count
 from pace.record.clean.spikes import spikes_and_jumps, zigzag
@@ -45,43 +47,34 @@ def mark_faults(recording: Recording) -> Recording:
         commands=None if commands and commands.bridged else commands,
         notices=(),
     )
-    for mark in (
-        _note_wraps,
-        _mark_zigzag,
-        _mark_stale,
-        _mark_gaps,
-        _mark_switched_off,
-        _mark_spikes,
-        _start_on_sound_rows,
-        _mark_idle_ends,
-    ):
-        marked = mark(marked)
+    marked = _excluding(marked, _wraps, _zigzag)
+    frozen, repeats = _standstills(marked)
+    marked = repeats.applied_to(frozen.applied_to(marked))
+    known = np.flatnonzero(~_blind_rows(marked))
+    has_second_clock = len(runs(np.atleast_1d(repeats.unfitted))) >= MANY_REPEATS
+    marked = replace(marked, repeats=has_second_clock, commands=marked.commands or _dropped_commands(marked, known))
+    marked = _excluding(marked, partial(_gaps, known), _switched_off, _spikes, _false_starts, _idle_ends)
     others = [notice for notice in recording.notices if notice not in recording.fault_notices]
     found = recording.headed(marked.notices)
     return replace(marked, notices=(*others, *found), fault_notices=found)
 
 
-def _set_aside(recording: Recording, rows: Mask, notice: Notice, still_scored: bool = False) -> Recording:
-    return replace(
-        recording,
-        trusted=recording.trusted & ~rows,
-        scored=recording.scored & (~rows | still_scored),
-        notices=(*recording.notices, notice),
-    )
-
-
-def _restarting(recording: Recording, rows: Iterable[int]) -> Recording:
-    return replace(recording, restarts=tuple(sorted({*recording.restarts, *rows} - {0, len(recording.time)})))
+def _excluding(recording: Recording, *detectors: Callable[[Recording], Iterable[Exclusion]]) -> Recording:
+    """Each detector sees what those before it have excluded."""
+    for detect in detectors:
+        for exclusion in list(detect(recording)):
+            recording = exclusion.applied_to(recording)
+    return recording
 
 
 def _when(recording: Recording, row: int) -> str:
     return f"{recording.time[row] - recording.time[0]:.3f} s"
 
 
-def _mark_zigzag(recording: Recording) -> Recording:
+def _zigzag(recording: Recording) -> Iterator[Exclusion]:
     mixed = zigzag(recording.position, recording.period)
     if not mixed.any():
-        return recording
+        return
     spans = runs(mixed)
     message = (
         f"from {_when(recording, spans[0][0])} to {_when(recording, spans[-1][1] - 1)} the readings leap back and "
@@ -89,25 +82,25 @@ def _mark_zigzag(recording: Recording) -> Recording:
     )
     if mixed.mean() > 0.5:
         raise InputError(f"{message}; record again from one source, or cut that part off with `start` or `end`")
-    marked = _set_aside(recording, mixed, Notice("spike", f"{message}; those are not fitted"))
-    return _restarting(marked, (last for _, last in spans))
+    notice = Notice("spike", f"{message}; those are not fitted")
+    yield Exclusion([notice], mixed, mixed, restarts=[last for _, last in spans])
 
 
-def _note_wraps(recording: Recording) -> Recording:
+def _wraps(recording: Recording) -> Iterator[Exclusion]:
     if recording.unwrapped is None or not recording.unwrapped.any():
-        return recording
+        return
     joints = listing(compress(recording.joints, recording.unwrapped), 4)
     message = f"the angles of {joints} wrap around; whole turns were added, so that readings and targets agree"
-    return replace(recording, notices=(*recording.notices, Notice("unwrapped", message)))
+    yield Exclusion([Notice("unwrapped", message)])
 
 
-def _mark_switched_off(recording: Recording) -> Recording:
-    if recording.enabled is None:
-        return recording
-    return leave_out(recording, ~recording.enabled, "switched_off", "the log has {joints} switched off from {times}")
+def _switched_off(recording: Recording) -> Iterator[Exclusion]:
+    if recording.enabled is not None:
+        yield leave_out(recording, ~recording.enabled, "switched_off", "the log has {joints} switched off from {times}")
 
 
-def _mark_stale(recording: Recording) -> Recording:
+def _standstills(recording: Recording) -> tuple[Exclusion, Exclusion]:
+    """The stretches in which a reading is frozen, and the samples that only repeat the one before."""
     position, period = recording.position, recording.period
     enabled = np.ones(position.shape, dtype=bool) if recording.enabled is None else recording.enabled
     driven = enabled if recording.kp is None else enabled & (recording.kp != 0)
@@ -124,32 +117,31 @@ def _mark_stale(recording: Recording) -> Recording:
             if (last - first) * period < FROZEN:
                 frozen[first:last, column], skipped[first:last, column] = False, True
     what = "the reading of {joints} stands still from {times}, as if its encoder were frozen"
-    recording = leave_out(recording, frozen, "stale", what)
+    stretches = leave_out(recording, frozen, "stale", what)
     skipped &= enabled & ~frozen
-    stale = (whole_rows | skipped.any(axis=1)) & enabled.any(axis=1) & recording.trusted
+    stale = (whole_rows | skipped.any(axis=1)) & enabled.any(axis=1) & stretches.applied_to(recording).trusted
     alone = [joint for joint, rows in zip(recording.joints, skipped[stale].T, strict=True) if rows.any()]
-    return _mark_repeats(recording, stale, alone)
+    return stretches, _repeats(recording, stale, alone)
 
 
-def _mark_repeats(recording: Recording, stale: Mask, joints: Sequence[str]) -> Recording:
+def _repeats(recording: Recording, stale: Mask, joints: Sequence[str]) -> Exclusion:
     """`joints` are those that repeat themselves while others do not."""
     if not stale.any():
-        return recording
-    recording = replace(recording, repeats=len(runs(stale)) >= MANY_REPEATS)
+        return Exclusion()
     longest, share = max(last - first for first, last in runs(stale)), f"{stale.sum()} samples ({stale.mean():.1%})"
     if stale.mean() <= RARE and longest <= 2 and not joints:
         message = f"{share} were logged before the next reading came in, as is usual; they are not fitted"
-        return _set_aside(recording, stale, Notice("clock", message), still_scored=True)
+        return Exclusion([Notice("clock", message)], unfitted=stale)
     message = (
         f"{share} are stale: they repeat the reading before while the robot moves"
         + (f", for up to {longest * recording.period:.2g} s" if longest > 2 else "")
         + (f" (on their own: {listing(joints, 4)})" if joints else "")
         + "; they are not fitted"
     )
-    return _set_aside(recording, stale, Notice("stale", message))
+    return Exclusion([Notice("stale", message)], stale, stale)
 
 
-def _mark_spikes(recording: Recording) -> Recording:
+def _spikes(recording: Recording) -> Iterator[Exclusion]:
     spikes, spiked = np.zeros_like(recording.trusted), []
     jumps: dict[int, str] = {}
     period, used = recording.period, recording.kept
@@ -170,40 +162,33 @@ def _mark_spikes(recording: Recording) -> Recording:
             f"{spikes.sum()} samples have a spike in {listing(spiked, 4)} "
             f"(first at {_when(recording, int(spikes.argmax()))}); they are not fitted"
         )
-        recording = _set_aside(recording, spikes, Notice("spike", message))
+        yield Exclusion([Notice("spike", message)], spikes, spikes)
     if jumps:
         message = (
             f"{jumps[min(jumps)]} within one sample at {_when(recording, min(jumps))} ({len(jumps)} jumps in all); "
             "a replay starts afresh there. If an encoder slipped, keep one side with `start` or `end`"
         )
-        recording = _restarting(replace(recording, notices=(*recording.notices, Notice("jump", message))), jumps)
-    return recording
+        yield Exclusion([Notice("jump", message)], restarts=jumps)
 
 
-def _start_on_sound_rows(recording: Recording) -> Recording:
+def _false_starts(recording: Recording) -> Iterator[Exclusion]:
     """A replay takes its state from its first row, which must not be a false reading.
 
     Behind a gap it also lacks the commands on their way, so the first moments there count in no error.
     """
     sound = np.append(np.flatnonzero(recording.scored), len(recording.time))
     starts = sound[np.searchsorted(sound, [0, *recording.restarts])].tolist()
-    scored = recording.scored.copy()
-    for first, last in pairwise([*starts[1:], len(scored)]):
-        scored[first : first + min(round(SETTLE / recording.period), (last - first) // 3)] = False
-    return _restarting(replace(recording, scored=scored), starts)
+    settling = np.zeros_like(recording.scored)
+    for first, last in pairwise([*starts[1:], len(settling)]):
+        settling[first : first + min(round(SETTLE / recording.period), (last - first) // 3)] = True
+    yield Exclusion(unscored=settling, restarts=starts)
 
 
-def _mark_gaps(recording: Recording) -> Recording:
-    time, target, period = recording.time, recording.target, recording.period
-    known = np.flatnonzero(~_blind_rows(recording))
-    intervals = np.diff(time[known])
-    long = intervals > longest_dropout(period)
-    commands = recording.commands
-    if commands is None and (intervals[~long] > 1.5 * period).any():
-        commands = _bridge(time[known], target[known], np.where(long, 1, np.round(intervals / period).clip(1)))
-
+def _gaps(known: Ints, recording: Recording) -> Iterator[Exclusion]:
+    """`known` are the samples that tell the command."""
+    time, period = recording.time, recording.period
+    long = np.diff(time[known]) > longest_dropout(period)
     missing = np.diff(time) > (1.5 if _is_even(time, period) else 2.5) * period
-    notices = recording.notices
     if missing.any():
         lost, first = np.diff(time)[missing] - period, time[:-1][missing][0] - time[0]
         message = f"a gap at {first:.3f} s loses {lost.sum():.3g} s"
@@ -211,8 +196,8 @@ def _mark_gaps(recording: Recording) -> Recording:
             message = f"{len(lost)} gaps lose {lost.sum():.3g} s (first at {first:.3f} s, longest {lost.max():.3g} s)"
         if lost.max() + period > longest_dropout(period):
             message += f"; a replay starts afresh after one longer than {longest_dropout(period) * 1e3:.0f} ms"
-        notices = (*notices, Notice("gap", message))
-    return _restarting(replace(recording, commands=commands, notices=notices), known[1:][long].tolist())
+        yield Exclusion([Notice("gap", message)])
+    yield Exclusion(restarts=known[1:][long].tolist())
 
 
 def _blind_rows(recording: Recording) -> Mask:
@@ -234,18 +219,24 @@ def _is_even(time: Floats, period: float) -> bool:
     return bool(np.mean(np.abs(intervals - np.round(intervals)) < 0.1) > 0.9)
 
 
-def _bridge(time: Floats, target: Floats, slots: Floats) -> Commands:
-    """Fill in the commands that the log dropped. Holding the one before would make each change late."""
+def _dropped_commands(recording: Recording, known: Ints) -> Commands | None:
+    """Fill in the commands that the log dropped, if it dropped any. Holding the one before would make changes late."""
+    time, target, period = recording.time[known], recording.target[known], recording.period
+    intervals = np.diff(time)
+    long = intervals > longest_dropout(period)
+    if not (intervals[~long] > 1.5 * period).any():
+        return None
+    slots = np.where(long, 1, np.round(intervals / period).clip(1))
     index = np.concatenate([[0], np.cumsum(slots)])
     every = np.arange(index[-1] + 1)
     return Commands(np.interp(every, index, time), interpolate(every, index, target), bridged=True)
 
 
-def _mark_idle_ends(recording: Recording) -> Recording:
+def _idle_ends(recording: Recording) -> Iterator[Exclusion]:
     time, target = recording.time, recording.target
     moving = np.flatnonzero(np.abs(np.diff(target, axis=0)).max(axis=1) > 1e-7) + 1
     if not len(moving) or time[moving[-1]] - time[moving[0]] < MIN_MOTION:
-        return recording
+        return
     off = (np.abs(target - recording.position) * recording.kept).max(axis=1) > UNPOWERED
     off &= recording.scored
     first, last = int(moving[0]), int(moving[-1])
@@ -261,6 +252,4 @@ def _mark_idle_ends(recording: Recording) -> Recording:
         idle, brief = np.zeros_like(off), seconds <= LONG_IDLE and not unpowered
         idle[rows] = True
         message = f"the target stands idle for {seconds:.1f} s at the {name}; that part is not fitted"
-        recording = _set_aside(recording, idle, Notice("idle", message), still_scored=brief)
-        recording = _restarting(recording, [] if brief else [rows.stop])
-    return recording
+        yield Exclusion([Notice("idle", message)], idle, idle & (not brief), restarts=[] if brief else [rows.stop])

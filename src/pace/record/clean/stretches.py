@@ -1,25 +1,24 @@
 """Leaves out the stretches in which a joint is frozen or switched off, at the least cost to the other joints."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pace.core.arrays import Mask, runs
 from pace.errors import Notice, listing
+from pace.record.clean.exclusion import Exclusion
 from pace.record.clean.frozen import FROZEN
 from pace.record.recording import Recording
 
 MAX_DROPPED = 0.5  # of the rows, for the trouble of only some joints
 
 
-def leave_out(recording: Recording, trouble: Mask, code: str, what: str) -> Recording:
+def leave_out(recording: Recording, trouble: Mask, code: str, what: str) -> Exclusion:
     """Set aside the rows that have `trouble`, `(samples, joints)`, and start the replay afresh behind them.
 
     Where that would cost most of the run, the joints with the most trouble are left out alone. `what` words the
     trouble, with {joints} and {times} filled in.
     """
     if not trouble.any():
-        return recording
+        return Exclusion()
     alone = _worst_joints(trouble)
     rows, notices = np.asarray(trouble[:, ~alone].any(axis=1)), []
     if rows.all():
@@ -30,20 +29,10 @@ def leave_out(recording: Recording, trouble: Mask, code: str, what: str) -> Reco
     for outcome, columns in outcomes.items():
         described = _described(recording, trouble & columns, what)
         notices += [Notice(code, f"{text}; {outcome}", joint=joint) for joint, text in described.items()]
-    left_out = recording.left_out
-    if alone.any():
-        left_out = ~recording.kept | (trouble & alone)
     # A replay is still on course after a brief stretch, and cannot start from a few readings between two.
     least = max(3, round(FROZEN / recording.period))
     restarts = {last for first, last in runs(rows) if last - first >= least and not rows[last : last + least].any()}
-    return replace(
-        recording,
-        trusted=recording.trusted & ~rows,
-        scored=recording.scored & ~rows,
-        left_out=left_out,
-        restarts=tuple(sorted({*recording.restarts, *restarts} - {len(rows)})),
-        notices=(*recording.notices, *notices),
-    )
+    return Exclusion(notices, rows, rows, trouble & alone if alone.any() else None, restarts)
 
 
 def _worst_joints(trouble: Mask) -> Mask:

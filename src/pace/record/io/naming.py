@@ -46,7 +46,7 @@ class Naming:
         """It is no error, since the argument may be meant for another file that is read with it."""
         plain = [heading.strip().removesuffix(LIST) for heading in headings]
         return [
-            Notice("unused", f"--{role} '{pattern}' names none of its columns, so the usual ones are read")
+            Notice("unused", f"`{role}` '{pattern}' names none of its columns, so the usual ones are read")
             for role, patterns in self._patterns.items()
             for pattern in patterns
             if not matching(plain, [pattern])

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import mujoco
 import numpy as np
 
+from pace.robot.linear import Linearised
 from pace.robot.model import tree
 from pace.robot.robot import Joint
 
@@ -17,8 +18,8 @@ def safe_shares(
     model: mujoco.MjModel, data: mujoco.MjData, joints: Mapping[int, Joint], top_frequency: float
 ) -> dict[int, float]:
     """For each driven joint, the share of its amplitude that is safe. `data` holds the posture."""
-    inertia = tree.link_inertia(model, data) + np.diag(model.dof_armature)
-    s = 2j * np.pi * np.geomspace(0.1, top_frequency, 60)[:, None]
+    linear, frequency = Linearised.at(model, data), np.geomspace(0.1, top_frequency, 60)
+    s = 2j * np.pi * frequency[:, None]
     shares: dict[int, float] = {}
     for limb in tree.limbs(model):
         driven = [index for index in limb if index in joints and not joints[index].passive]
@@ -27,9 +28,7 @@ def safe_shares(
             np.array([getattr(joints[index], name) for index in driven])
             for name in ("effective_kp", "effective_kd", "amplitude", "effort_limit", "velocity_limit", "unit_scale")
         )
-        drive = (kp + s * (kd + model.dof_damping[dofs]))[:, None] * np.eye(len(driven))
-        impedance = drive + s[..., None] ** 2 * inertia[np.ix_(dofs, dofs)]
-        swing = np.linalg.solve(impedance, np.tile(kp * amplitude, (len(s), 1))[..., None])[..., 0]
+        swing = linear.only(dofs).response(frequency, kp, kd, amplitude)
         torque = kp * (amplitude - swing) - kd * s * swing
         spare = np.maximum(effort - np.abs(data.qfrc_bias[dofs]), 0.2 * effort)
         room = np.maximum(OVERSHOOT * np.abs(amplitude), 0.04 * unit_scale)

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from pace.core.arrays import rounded
-from pace.robot.model import tree
+from pace.robot.linear import Linearised
 from pace.robot.robot import Joint
 
 LIGHTEST_ROTOR = 8e-5  # kg m² for each N m of the effort limit: a direct drive has 0.002 at 24 N m
@@ -27,12 +27,10 @@ def with_stable_guesses(
     guessed, dofs, before = np.array([joints[index].kd is None for index in ids]), model.jnt_dofadr[ids], kd
     if not guessed.any():
         return dict(joints)
-    mass = tree.link_inertia(model, data) + np.diag(model.dof_armature)
     rotors = (
         LIGHTEST_ROTOR * np.where(effort <= PLACEHOLDER_ERROR * kp * unit_scale, effort, kp * unit_scale) / unit_scale
     )
-    mass[dofs, dofs] += rotors - model.dof_armature[dofs]
-    mobility = np.linalg.inv(mass)[np.ix_(dofs, dofs)]
+    mobility = Linearised.at(model, data).with_more_armature(dofs, rotors - model.dof_armature[dofs]).mobility(dofs)
     for _ in range(100):
         root = np.sqrt(kd * guessed)
         speeds, modes = np.linalg.eigh(root * mobility * root[:, None])

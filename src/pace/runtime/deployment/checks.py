@@ -76,7 +76,7 @@ def against_controller(policy: Metadata, parameters: Mapping[str, Any], side: st
         return [Notice("joints", f"joints: only the policy has {only[0]} | only the {side} has {only[1]}")]
     found, advice = [], "train with this robot file"
     if policy.imported:
-        advice = "take the policy's gains with `pace init MODEL `from` CONFIG`, and import it with that robot file"
+        advice = "let `pace init` take the gains from the policy's config, and import it with that robot file"
     for key, trained in ({"kp": policy.kp, "kd": policy.kd} | dict(policy.limits)).items():
         live = [parameters.get(f"settings.{joint}.{key}") for joint in policy.joints]
         if sides := both_sides(key, policy.joints, trained, live, side):

@@ -101,7 +101,7 @@ def _topic(role: str, chosen: str | None, rows: dict[str, Any], types: dict[str,
         hint = suggestion(chosen, offered) if offered else "nor on any topic"
         raise InputError(f"it has no {role} on {chosen}; {hint}")
     if len(offered) > 1 and role != "joints":
-        raise InputError(f"it has the {role} on {listing(offered)}; choose one with --{role}")
+        raise InputError(f"it has the {role} on {listing(offered)}; choose one with `{role}`")
     return max(offered, key=lambda name: len(rows[name]), default=None)
 
 

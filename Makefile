@@ -9,13 +9,20 @@ FAST_TESTS := tests/runtime tests/controller $(wildcard tests/test_*.py)
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo check test test-library test-nodes test-ros test-mjlab test-lowest rclpy lint format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
+.PHONY: help demo docs figures check test test-library test-nodes test-ros test-mjlab test-lowest rclpy lint format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
 
 demo: $(VENV)/.pace ## Install, then excite, record, fit and validate a simulated quadruped
 	$(BIN)/pace demo
+
+docs: $(VENV)/.docs ## Build the manual as a site, at site/index.html
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . site
+	cp site/README.html site/index.html
+
+figures: $(VENV)/.docs ## Draw the manual's figures of the method again
+	$(BIN)/python tools/figures.py
 
 check: $(VENV)/.dev ## Lint, and run the fast tests, with all of the law's and the deployment's (2 minutes)
 	$(MAKE) lint & lint=$$!; $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -q $(FAST_TESTS) $(ARGS); \
@@ -135,6 +142,10 @@ $(LOWEST)/.installed: pyproject.toml | $(BIN)/python
 $(VENV)/.pace: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
+
+$(VENV)/.docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[docs]'
+	@touch $@ $(VENV)/.pace
 
 $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable '.[$*]' $(TORCH)

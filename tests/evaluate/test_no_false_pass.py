@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +23,7 @@ from pace.runtime.ros_control import controller_parameters
 from pace.sim.drives import with_drives
 from pace.sim.other_gains import alternatives
 from pace.task import command_limits
-from pace.task.config import settle
+from pace.task.config import resolve_config
 from pace.task.guards import Guards
 from pace.task.rollout import make_batch, standing
 from support import truth
@@ -134,14 +133,14 @@ def test_alternatives_move_in_plain_mujoco_as_the_fit_does_at_its_gains_and_not_
     [({"status": "unvalidated"}, "unvalidated"), ({"status": "good", "unseen": ["the delay"]}, "cannot see the delay")],
 )
 def test_caveat_of_a_fit_is_repeated_by_every_later_stage(pace, monkeypatch, verdict, words):
-    monkeypatch.setattr(sys.modules["pace.evaluate.transfer.job"], "margins", lambda *_: {})
+    monkeypatch.setattr("pace.evaluate.transfer_study.job.margins", lambda *_: {})
     (fit := FIT.model_copy(update={"verdict": Verdict(**verdict, summary="", reasons=[], next_steps=[])})).save(
         "a.json"
     )
     found = pace("transfer", DEMO_POLICY, "--dynamics", "a.json", "--trained-on", DEMO_DYNAMICS, *QUICK).json["verdict"]
     assert found["status"] == "good" and "should work" not in found["summary"] and words in str(found["reservations"])
     assert words in pace("play", "--dynamics", "a.json", "--seconds", 0.2, "--json").err
-    assert words in str(settle(load_robot("demo"), [fit], (None,) * 3, "none", False, False).notices)
+    assert words in str(resolve_config(load_robot("demo"), [fit], (None,) * 3, "none", False, False).notices)
 
 
 def test_margins_hold_the_true_ones_whatever_the_seed():
@@ -178,6 +177,6 @@ def test_simulated_guards_trip_in_the_very_cycle_of_the_compiled_law(seed):
             law.command(now, name, target, 25, 0.5)
         law.update(now, position, velocity)
         guards.watch(protect(targets, position, robot.limits(robot.driven))[None], position[None], velocity[None])
-        if law.status[1] or guards.tripped[0]:
+        if law.status[1] or guards.fault[0]:
             break
     assert (guards.fault[0], guards.joint[0]) == law.status[1:] and law.status[1] == fault

@@ -115,7 +115,7 @@ def test_unnamed_columns_get_a_new_list_of_joints_whose_gains_go_by_name(pace, t
     gains = {name: {"kp": kp, "kd": kd} for name, kp, kd in zip(robot.joints, robot.kp, robot.kd, strict=True)}
     (tmp_path / "robot.yaml").write_text(json.dumps({"model": "model.xml", "joints": gains}))
     result = pace("fit", *files[:-1], "robot.yaml", "--joints", "hip,knee,thigh", "--out", "out", "--json").json
-    assert pasted(result["verdict"]["causes"][0]) == ["--joints=hip,thigh,knee"]
+    assert pasted(result["verdict"]["causes"][0]) == ["--joints", "hip,thigh,knee"]
 
 
 def test_terminal_leads_with_the_cause_its_evidence_and_the_fix(pace, tmp_path):

@@ -14,7 +14,7 @@ from pace.record import make_recording
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS, DEMO_ROBOT, build_robot, locate
 from pace.robot.settings import read_settings
-from pace.task.config import settle
+from pace.task.config import resolve_config
 from pace.validate import validate
 from support import arms
 from support.arms import DRIVEN, DRIVING, SERVO
@@ -103,7 +103,7 @@ def test_training_and_play_convert_a_robot_files_numbers_by_the_fit():
     sized = plain.model_copy(update={"gain_factors": factors, "effort_limit": [9.0] * len(plain.joints)})
     assert robot.column("effective_kp", robot.driven).max() < 200  # a guess, and never the firmware's number
     for flag, expected in ((None, 20), (400, 10)):
-        trained = settle(robot, [sized], (flag, None, None), "none", False, True).robot
+        trained = resolve_config(robot, [sized], (flag, None, None), "none", False, True).robot
         assert trained.column("effective_kp", robot.driven) == pytest.approx(expected)
         assert trained.column("effort_limit", robot.driven) == pytest.approx(9)
     played = with_settings_of(load_policy().on(sized), robot)[0].metadata

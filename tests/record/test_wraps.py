@@ -86,7 +86,7 @@ def test_target_that_really_steps_by_over_half_a_turn_is_kept(size):
 @pytest.mark.parametrize("per_turn", [360, 4096])
 def test_degrees_or_counts_with_no_unit_are_refused_and_not_unwrapped(per_turn):
     target, position = swing(3)
-    with pytest.raises(InputError, match="--angle-unit"):
+    with pytest.raises(InputError, match="`angle_unit="):
         make_recording(TIME, target * per_turn / TURN, wrapped(position) * per_turn / TURN)
 
 

@@ -59,10 +59,13 @@ def as_launch_arguments(text: str, declared: Collection[str]) -> str:
 
 def _reworded(text: str, spell: Callable[[str, Any], str]) -> str:
     def reword(found: re.Match[str]) -> str:
-        try:
-            return spell(found[1], found[2] and ast.literal_eval(found[2])) if found[1] in ARGUMENTS else found[0]
-        except (ValueError, SyntaxError, TypeError):
+        name, value = found.groups()
+        if name not in ARGUMENTS:
             return found[0]
+        try:
+            return spell(name, value and ast.literal_eval(value))
+        except (ValueError, SyntaxError, TypeError):
+            return spell(name, value) if value in ("nan", "inf", "-inf") else found[0]
 
     return _ARGUMENT.sub(reword, text)
 

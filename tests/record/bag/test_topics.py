@@ -63,7 +63,7 @@ def test_choosing_a_controllers_state_among_rivals_takes_its_feedback_too(read, 
 
 def test_array_of_commands_needs_its_order_stated(read, run):
     messages = bags.commands(run, "/position_controller/commands", bags.array, columns=[2, 0, 1]) + bags.states(run)
-    with pytest.raises(InputError, match=r"names none of its 3 joints.*--joints.*hip, thigh, knee"):
+    with pytest.raises(InputError, match=r"names none of its 3 joints.*`joints.*hip, thigh, knee"):
         read(messages)
     assert_same(read(messages, joints=["knee", "hip", "thigh"]), run)
     assert_same(read(messages, joints=["KNEE", "Hip", "thigh"]), run)
@@ -89,7 +89,7 @@ def test_topic_whose_name_does_not_say_command_is_used_with_a_warning(read, run)
 def test_rival_topics_are_listed_and_a_flag_chooses(read, run):
     other = run | {"target": run["target"] + 1, "position": run["position"] + 1}
     messages = bags.commands(run) + bags.states(run) + bags.commands(other, "/raw_cmd") + bags.states(other, "/state")
-    with pytest.raises(InputError, match=r"/joint_commands, /raw_cmd.*--target.*/joint_states, /state.*--position"):
+    with pytest.raises(InputError, match=r"/joint_commands, /raw_cmd.*`target`.*/joint_states, /state.*`position`"):
         read(messages)
     assert_same(read(messages, target=["/joint_commands"], position=["/joint_states"]), run)
     assert_same(read(messages, target=["/raw_cmd"], position=["/state.position"]), other)
@@ -151,7 +151,7 @@ def test_vendor_messages_are_read_by_field_path_with_their_gains(pace, tmp_path,
 
 def test_vendor_messages_without_definitions_read_from_msg_files(tmp_path, run):
     folder = bags.without_definitions(bags.write_ros2(tmp_path / "bag", vendor(run), "sqlite3"))
-    with pytest.raises(InputError, match="--msg-path"):
+    with pytest.raises(InputError, match="`msg_path`"):
         read_recording(folder, ReadOptions(**VENDOR))
     for name, definition in bags.DEFINITIONS.items():
         (tmp_path / "src" / name).parent.mkdir(parents=True, exist_ok=True)

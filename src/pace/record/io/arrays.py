@@ -42,7 +42,17 @@ _IMU_KEYS = {
     "orientation": "imu_quat",
     "position": "imu_pos",
 }
-_ABOUT_THE_RUN = ("parked", "payload", "servo_rate", "integrator", "imu", "firmware", "simulated", "hidden", "holdout")
+_ABOUT_THE_RUN = (
+    "parked",
+    "payload",
+    "servo_rate",
+    "integrator",
+    "imu",
+    "firmware",
+    "simulated",
+    "ground_truth",
+    "holdout",
+)
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 
 

@@ -1,0 +1,45 @@
+"""The tutorials that need no ROS, command by command."""
+
+import json
+import re
+
+import mujoco
+import pytest
+
+from pace.policy import load_policy
+from support.tutorials import as_in_a_clone, blocks, commands
+
+NUMBER = r"-?\d+\.\d+"
+
+
+def shows(printed, excerpt):
+    """Each line of the excerpt starts a printed one, with numbers that are within 5 %."""
+    lines = [" ".join(line.split()) for line in printed.splitlines()]
+
+    def starts(line, start):
+        numbers = [float(number) for number in re.findall(NUMBER, start)]
+        found = [float(number) for number in re.findall(NUMBER, line)][: len(numbers)]
+        same_words = re.sub(NUMBER, "#", line).startswith(re.sub(NUMBER, "#", start))
+        return same_words and found == pytest.approx(numbers, rel=0.05)
+
+    return all(any(starts(line, " ".join(start.split())) for line in lines) for start in excerpt.splitlines())
+
+
+def test_csv_tutorial_prints_what_it_shows(pace, tmp_path):
+    as_in_a_clone(tmp_path)
+    ran = [pace(*command[1:]) for command in commands("tutorial-fit.md")]
+    assert [run.status for run in ran] == [0] * 6
+    good, bad = blocks("tutorial-fit.md", "text")
+    assert shows(ran[2].out, good) and shows(ran[3].out, bad) and not shows(ran[3].out, good)
+    assert (tmp_path / "first_fit/report.html").is_file()
+    assert mujoco.MjModel.from_xml_path("fitted.xml").joint("FL_knee").frictionloss == pytest.approx(0.49, rel=0.05)
+
+
+def test_urdf_tutorial_ends_with_a_policy_that_passes_its_first_stage(pace, tmp_path):
+    as_in_a_clone(tmp_path)
+    for command in commands("tutorial-walking.md"):
+        ran = pace(*command[1:])
+        assert ran.status == 0, (command, ran.out, ran.err)
+    assert all((tmp_path / page).is_file() for page in ("quadruped_stance.html", "preview.html", "walk.html"))
+    assert load_policy("walk").metadata.dynamics.verdict.status == "good"
+    assert json.loads((tmp_path / "walk/policy.ladder/sil.json").read_text())["passed"]

@@ -66,7 +66,7 @@ def test_suspended_console_never_says_run_again(stage, beating, resume):
     heartbeat, shell = beating
     os.killpg(shell.job, signal.SIGSTOP)
     stage.wait(lambda: "Stopped" in shell.output)
-    shell.type(resume)
+    shell.type(b"\x15" + resume)  # Ctrl-U erases the answer to a ping that was on its way
     heartbeat.assert_stays_false()
 
 

@@ -26,14 +26,14 @@ def test_shipped_policy_stands_walks_to_each_end_of_its_range_and_lies_down_with
 ):
     joints = ",".join(np.random.default_rng(0).permutation(load_robot("demo").driven))
     run = start_deployment(
-        stage, {"joints": joints}, ros={"imu_rpy": [3.1416, 0, 1], "odometry_twist": "world"}, stage="sil", seconds=8
+        stage, {"joints": joints}, ros={"imu_rpy": [3.1416, 0, 1], "odometry_twist": "world"}, stage="sil", seconds=14
     )
     assert (stage.exit_status(run.deploy), stage.exit_status(run.recorder)) == (0, 0), run.deploy.output
     assert_damped(stage)
     stage.close_processes()
     steps = messages(stage.folder / "bag", "/pace/step")
     assert list(dict.fromkeys(step.mode for step in steps)) == ["passive", "stand_up", "hold", "walk", "lie_down"]
-    assert sum(step.policy_in_control for step in steps) >= 1190 and steps[-1].mode == "passive"
+    assert sum(step.policy_in_control for step in steps) >= 1490 and steps[-1].mode == "passive"
     assert (len(steps[0].observation), len(steps[0].action), len(steps[0].requested)) == (48, 12, 12)
     scores = pace("validate", "bag", "--json", "--out", "page.html", "--traces", "t.npz").json
     assert scores["measured"]["velocity_error"] <= 1.1 * scores["simulated"]["velocity_error"] < 0.13

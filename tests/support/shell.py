@@ -35,8 +35,8 @@ class Shell:
         while not self._closing.wait(0.01):
             with suppress(OSError), self.process.log.open("ab") as log:
                 shown = os.read(self._keyboard, 65536)
-                log.write(shown.replace(b"\x1b[>c", b""))
                 self.type(self.identity * shown.count(b"\x1b[>c"))
+                log.write(shown.replace(b"\x1b[>c", b""))
 
     @property
     def output(self):

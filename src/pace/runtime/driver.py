@@ -10,20 +10,26 @@ DRIVES = ("gains", "position", "effort")
 
 
 class DriverError(UnsafeError):
-    """A driver has raised, or has given something that is no reading."""
+    """A driver has raised, hangs, has given something that is no reading, or has asked for a stop."""
+
+    def __init__(self, message: str, code: str = "driver") -> None:
+        super().__init__(message)
+        self.code = code  # of the run's fault
 
 
 @dataclass(frozen=True)
 class Reading:
     """The IMU's vectors are in the base's axes, unless the robot file states `ros.imu_rpy`."""
 
-    time: float
+    time: float  # when it was measured, on any clock that rises
     position: Floats
-    velocity: Floats
+    velocity: Floats | None = None  # with none, PACE takes it from the positions
     gyro: Floats | None = None
     accel: Floats | None = None  # with gravity left in
     quat: Floats | None = None  # w, x, y and z
     linear_velocity: Floats | None = None  # of the base, in its own axes; only a policy that observes it needs it
+    twist: Floats | None = None  # the vx, vy and wz that the operator asks for, if the robot has a remote control
+    stop: str = ""  # why the robot must stop at once, such as a pressed button or a hot motor
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,11 @@ class Command:
 
 
 class Driver(Protocol):
-    """A class with the attribute `simulated = True` needs no operator, and its time is that of its readings."""
+    """A class with the attribute `simulated = True` needs no operator, and its time is that of its readings.
+
+    A robot with a controller of its own adds the method `take_over`, which turns that off, and the text
+    `take_over_warning`. PACE shows the text, calls the method once the operator confirms, and writes nothing before.
+    """
 
     joints: list[str]  # by the model's names
     rate: float  # Hz

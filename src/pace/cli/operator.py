@@ -10,9 +10,9 @@ import typer
 
 from pace.cli.console import say
 from pace.errors import InputError
+from pace.evaluate.staircase.creation import blind_copy
 from pace.evaluate.staircase.log import TrialLog
 from pace.evaluate.staircase.plan import Staircase, Turn
-from pace.evaluate.staircase.setup import blind_copy
 from pace.evaluate.staircase.study import Trial
 
 KEYS = "s success, f failure, u undo, q quit for now, e end"

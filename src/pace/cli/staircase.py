@@ -45,7 +45,7 @@ def run(
     json: flag.Json = False,
 ) -> None:
     """Run a comparison: blind on hardware, or in simulation. The same command resumes it."""
-    from pace.evaluate.staircase.setup import create_study, make_study
+    from pace.evaluate.staircase.creation import create_study, make_study
     from pace.evaluate.staircase.tasks import SimulatedTrials
 
     settings = {"simulated": sim, "budget": budget, "rule": rule, "dynamics": dynamics and str(dynamics.resolve())}

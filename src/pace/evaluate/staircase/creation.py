@@ -14,7 +14,8 @@ from pace.errors import InputError, explain, suggestion
 from pace.evaluate.staircase.log import NAME, read_log
 from pace.evaluate.staircase.study import Entrant, Level, Study
 from pace.evaluate.staircase.tasks import TASKS, size_of
-from pace.policy.policy import DEMO_POLICY, policy_file
+from pace.policy.file import policy_file
+from pace.policy.policy import DEMO_POLICY
 
 USUAL_TIMEOUT = 30.0  # s, of a task that the operator names
 

@@ -13,14 +13,16 @@ from pace.dynamics import load_dynamics
 from pace.errors import InputError
 from pace.export.exporter import EXPORTERS
 from pace.extensions import Observation, Reward, register
-from pace.policy import Runner, State, load_policy
+from pace.policy import Runner, load_policy
 from pace.policy.observations import OBSERVATIONS
 from pace.robot.load import DEMO_DYNAMICS
+from pace.runtime import Reading
 from pace.runtime.drivers import DRIVERS
 from pace.task.rewards import REWARDS
 from support.bench import Bench
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+NEED_HARDWARE = {EXAMPLES / "lerobot_driver.py"}
 PRINTS = {
     "dead_band": "dead band, N m: 0.3 0.4 0.5",
     "action_rate": "mean action rate: 0.",
@@ -55,7 +57,7 @@ def uninstall(tmp_path, monkeypatch):
     return lambda: ((about / "entry_points.txt").unlink(), forget_extensions())
 
 
-@pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.py")), ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", sorted(set(EXAMPLES.glob("*.py")) - NEED_HARDWARE), ids=lambda file: file.stem)
 def test_example_runs_from_any_folder_and_leaves_nothing_there(file, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(file), run_name="__main__")
@@ -95,9 +97,15 @@ def test_policy_with_an_added_observation_plays_and_deploys_and_names_it_where_i
     bench.run(0.2)
     observed = bench.steps[-1].observation
     assert len(observed) == 49 and observed[48] == -observed[5] != 0  # the command is zero, and 5 is the turning rate
-    state = State(*np.zeros((1, 3)), np.array([0, 0, 0.25]), np.zeros(3), *np.zeros((2, 12)))
-    assert Runner(policy.spec).observe(state, np.array([0, 0, 1.0]))[48] == 0.75
+    forget_extensions()
+    runner = Runner("walk")
+    reading = Reading(0, runner.posture, np.zeros(12), [0, 0, 0.25], quat=[1, 0, 0, 0], linear_velocity=np.zeros(3))
+    observation = np.array([[0, 0, 0, 0, 0, 0.25, 0, 0, -1, 0, 0, 1, *[0] * 36, 0.75]], np.float32)
+    offsets = policy.metadata.action_scale * policy.decide(observation)[0]
+    assert runner.step(reading, [0, 0, 1]) == pytest.approx(runner.posture + offsets)
     uninstall()
+    with pytest.raises(InputError, match="unknown observation 'turning_error'"):
+        Runner("walk")
     for command in (["play"], ["deploy", "--stage", "sil"]):
         pace(*command, "walk").refused("unknown observation 'turning_error'", "install")
 

@@ -3,10 +3,12 @@
 import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
 
 from pace.core.diagnostics import diagnostic
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 BAD_INPUT, UNSAFE, INTERRUPTED = 2, 3, 130  # exit statuses, of the commands and of the nodes
 
@@ -71,13 +73,13 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
     return f"did you mean '{folded[close[0]]}'?" if close else f"choose from: {listing(choices, 40)}"
 
 
-def missing_extension(error: ValidationError) -> MissingExtensionError | None:
+def missing_extension(error: "ValidationError") -> MissingExtensionError | None:
     """The cause among a schema's complaints, if the file is sound but needs another package."""
     causes = (item.get("ctx", {}).get("error") for item in error.errors())
     return next((cause for cause in causes if isinstance(cause, MissingExtensionError)), None)
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: "ValidationError") -> str:
     """A schema's complaints, each behind the key it is about."""
     complaints = []
     for item in error.errors()[:5]:

@@ -11,7 +11,7 @@ from pace.errors import InputError
 from pace.policy.importers.motors import name_motors
 from pace.policy.importers.source import Source
 from pace.policy.observations import State
-from pace.policy.runner import Runner
+from pace.policy.stepper import Stepper
 from pace.robot import load_robot
 from support.foreign import JOINTS, linear, write_yaml
 
@@ -36,12 +36,12 @@ def weights(inputs, actions=12):
 
 def steps(policy, count=9):
     """Random readings and the targets that PACE makes of them, with joints in the motors' order."""
-    runner, random, order = Runner(policy.spec, (1,)), np.random.default_rng(1), policy.metadata.joints
+    stepper, random, order = Stepper(policy.spec, (1,)), np.random.default_rng(1), policy.metadata.joints
     for number in range(count):
         state = State(*2 * random.normal(size=(3, 3)), *2 * random.normal(size=(2, 12)))
         command, columns = random.normal(size=3) * (number != 4), [JOINTS.index(name) for name in order]
         seen = State(*(each[None, columns] if len(each) == 12 else each[None] for each in vars(state).values()))
-        target = runner.act(policy.decide(runner.observe(seen, command[None]), runner.memory))[0]
+        target = stepper.act(policy.decide(stepper.observe(seen, command[None]), stepper.memory))[0]
         yield state, command, target[[order.index(name) for name in JOINTS]]
 
 

@@ -6,7 +6,7 @@ import torch
 
 from pace.errors import InputError
 from pace.policy.importers.source import Source
-from pace.policy.runner import Runner
+from pace.policy.stepper import Stepper
 from pace.robot import load_robot
 from support.foreign import JOINTS, write_yaml
 
@@ -47,10 +47,10 @@ def test_recurrent_network_keeps_a_state_for_each_robot_until_its_reset(tmp_path
     torch.manual_seed(0)
     module, observations = Recurrent(), np.random.default_rng(0).normal(size=(6, 2, 3)).astype(np.float32)
     policy = imported(tmp_path, module)
-    runner, actions = Runner(policy.spec, (2,)), []
+    stepper, actions = Stepper(policy.spec, (2,)), []
     for number, each in enumerate(observations):
-        runner.reset(np.array([1] * (number == 3), dtype=int))
-        actions.append(policy.decide(each, runner.memory))
+        stepper.reset(np.array([1] * (number == 3), dtype=int))
+        actions.append(policy.decide(each, stepper.memory))
     for robot, start in ((0, 0), (1, 3)):
         with torch.no_grad():
             expected = module.head(module.memory(torch.from_numpy(observations[start:, robot]))[0])

@@ -19,7 +19,7 @@ from pace.dynamics import Dynamics, load_dynamics
 from pace.errors import UnsafeError
 from pace.evaluate.staircase.log import read_log
 from pace.policy import load_policy
-from pace.policy.runner import Runner
+from pace.policy.stepper import Stepper
 from pace.record import read_recording
 from pace.robot import load_robot
 from pace.task import presets
@@ -79,7 +79,7 @@ def test_dynamics_keep_the_hash_of_their_file_even_after_a_field_is_added(name):
 
 def test_policy_acts_as_it_did():
     policy = load_policy(FILES / "walk")
-    targets = Runner(policy.spec).act(policy.decide(np.full((1, 48), 0.1, np.float32)))
+    targets = Stepper(policy.spec).act(policy.decide(np.full((1, 48), 0.1, np.float32)))
     assert targets[0, :3] == pytest.approx([-0.69032645, 1.3269878, -1.76928654], 1e-5)
 
 
@@ -115,7 +115,7 @@ def test_trial_log_reads_and_reports(files, pace):
 
 def test_version_2_policy_acts_as_it_did():
     policy = load_policy(FILES / "second/history_walk")
-    targets = Runner(policy.spec).act(policy.decide(np.full((1, 96), 0.1, np.float32)))
+    targets = Stepper(policy.spec).act(policy.decide(np.full((1, 96), 0.1, np.float32)))
     assert policy.metadata.version == 2
     assert targets[0, :3] == pytest.approx([-0.02042424, 0.80722398, -1.5449217], 1e-5)
 

@@ -60,7 +60,7 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
     while machine.share < 1:
         machine.request("walk")
         machine.step(replace(batch.state(), **{k: v[0] for k, v in vars(batch.state()).items()}), ZERO, True)
-    task.runner.last_action[0], task.command[0], task.time[0] = machine.runner.last_action, (0.6, 0.2, -0.5), 0
+    task.stepper.last_action[0], task.command[0], task.time[0] = machine.stepper.last_action, (0.6, 0.2, -0.5), 0
     # Drives with gains get the same torque, and need no proof of its sign.
     changed = {"heartbeat_timeout": 5.0, "command_timeout": 5.0, "drive": "gains"}
     law, now = CompiledLaw(controller_parameters(ROBOT) | changed), 1.0

@@ -35,7 +35,7 @@ def test_hint_pays_a_hexapod_for_alternating_tripods_and_not_for_standing_on_one
     task.command[:], half = 0.5, task.scales.clock / 2 / task.batch.period
 
     def earned(lifted, half_periods):
-        task.runner.steps[:], task.down[:] = round(half_periods * half), ~lifted
+        task.stepper.steps[:], task.down[:] = round(half_periods * half), ~lifted
         places = scene.feet + np.outer(scene.stance * (1 + 0.1 * lifted), [0, 0, 1])
         return task._stepping(places[None], np.ones((1, 6, 3)))[0]
 

@@ -103,14 +103,14 @@ def test_paper_preset_has_the_papers_observations():
 
 def test_mirrored_actions_give_the_mirrored_observation():
     environment = Environment(*parts(setup(fits=[]), replace(TINY, environments=2), history=3), False, 0, 1)
-    images, batch = mirrors(environment.scene, environment.spec.interface, (3, 3)), environment.batch
+    images, batch = mirrors(environment.scene, environment.interface, (3, 3)), environment.batch
     batch.__init__(environment.scene, {}, "command", type(batch.world)(*np.outer([0.8, 0, 0], [1, 1])), 0.02, 1)
     batch.place(np.arange(2), np.tile(environment.spec.posture, (2, 1)), np.array([[0, 0, 0.34, 1, 0, 0, 0]] * 2))
     environment.sensor_noise.read = lambda state: state
     environment.command = np.array([[0.5, 0.2, 0.3], [0.5, -0.2, -0.3]])
     for action in np.random.default_rng(0).normal(0, 0.7, (12, 12)):
         environment.observe()
-        batch.step(environment.runner.act(np.array([action, images["action"].sign * action[images["action"].source]])))
+        batch.step(environment.stepper.act(np.array([action, images["action"].sign * action[images["action"].source]])))
     environment.down = batch.contacts()[0]
     for name, (one, other) in zip(("actor", "critic"), environment.observe(), strict=True):
         np.testing.assert_allclose(other, images[name].sign * one[images[name].source], atol=1e-4)

@@ -16,6 +16,9 @@ from pace.core.arrays import Floats, Mask
 
 DelayPosition = Literal["command", "torque"]
 
+PROTECTION_BAND = 0.05  # rad, where a robot file states none
+SLIDE_SCALE = 0.1  # m that stand in for one radian on a sliding joint
+
 # Of kp · step², the inertia that steadies a fast drive: with and without `midpoint`. A quarter is the least that does.
 STEADYING = {True: 0.3, False: 0.5}
 

@@ -10,15 +10,16 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import TYPE_CHECKING, TypeVar
 
 from pace.errors import InputError, explain
 
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
 MAX_TEXT_BYTES = 64 * 2**20
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-_Record = TypeVar("_Record", bound=BaseModel)
+_Record = TypeVar("_Record", bound="BaseModel")
 
 
 def printable(text: str) -> str:
@@ -59,6 +60,8 @@ def refuse_newer_format(path: Path, content: object, newest: int) -> None:
 
 def read_record(path: Path, schema: type[_Record], newest: int, remedy: str) -> _Record:
     """A JSON file that a stage has left, of a format version up to `newest`."""
+    from pydantic import ValidationError  # a policy's `Runner` uses this module, and does without pydantic
+
     try:
         content = json.loads(read_text(path))
         refuse_newer_format(path, content, newest)

@@ -15,7 +15,8 @@ from pace.policy import Policy
 from pace.policy.importers.description import Description
 from pace.policy.importers.onnx_file import has_normaliser
 from pace.policy.importers.source import metadata_of
-from pace.policy.interface import Numbers, spelled, spread
+from pace.policy.interface import spelled, spread
+from pace.policy.layout import Numbers
 from pace.policy.network import Network
 from pace.robot import Robot
 from pace.robot.model import tree

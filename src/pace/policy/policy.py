@@ -6,27 +6,31 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Final, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from pace.core.arrays import Floats
-from pace.core.files import refuse_newer_format, require_file
 from pace.dynamics import Dynamics
-from pace.errors import InputError, MissingExtensionError, explain, missing_extension
+from pace.errors import MissingExtensionError, explain, missing_extension
+from pace.policy.file import (
+    BUNDLED_POLICIES,
+    lacks_metadata,
+    open_network,
+    policy_file,
+    read_entries,
+    read_policy,
+    require_matching,
+)
 from pace.policy.interface import Interface, plain_interface
 from pace.policy.network import Network
-from pace.policy.spec import Spec
+from pace.policy.spec import Spec, trained_commands
 from pace.robot import Robot
 
-FORMAT_VERSION: Final = 2
-MAX_BYTES = 256 * 2**20
-INPUT, OUTPUT = "observation", "action"
 LIMITS = ("lower", "upper", "effort_limit", "velocity_limit")
 LATENCY_RANGE = (0.5, 1.5)  # of `policy_latency`, in training
-BUNDLED_POLICIES = {name: Path(__file__).parent / "bundled" / f"{name}.onnx" for name in ("demo", "agile")}
 DEMO_POLICY = BUNDLED_POLICIES["demo"]
 _SINCE_VERSION_2 = ("interface", "command_range", "imported")
 
@@ -98,7 +102,7 @@ class Metadata(BaseModel):
     @property
     def commands(self) -> Floats:
         """The least and the most vx, vy and wz that it was trained on, as `(2, 3)`."""
-        return np.array(self.command_range or np.outer([-1, 1], self.command_limits))
+        return trained_commands(self.command_limits, self.command_range)
 
     def command_at(self, shares: Floats) -> Floats:
         """Shares are `(..., 3)`: 1 is the most that it was trained on, -1 the least, and 0 standing."""
@@ -137,7 +141,7 @@ class Policy:
         return Spec(about.full_interface, about.joints, posture, scale, 1 / about.policy_rate, self.network.memory)
 
     def decide(self, observation: NDArray[np.float32], memory: NDArray[np.float32] | None = None) -> Floats:
-        """The network's action, for an observation of `(robots, observations)` and the `Runner`'s memory."""
+        """The network's action, for an observation of `(robots, observations)` and the `Stepper`'s memory."""
         return self.network(observation, memory)
 
     def on(self, fit: Dynamics) -> "Policy":
@@ -157,37 +161,17 @@ def load_policy(path: str | Path = DEMO_POLICY) -> Policy:
         InputError: The file is missing, damaged, of a newer format, or lacks PACE's metadata.
     """
     path = policy_file(path)
-    require_file(path, MAX_BYTES)
-    return parse_policy(path.read_bytes(), path)
-
-
-def policy_file(path: str | Path) -> Path:
-    """A file or a training of the user's own goes before a bundled policy of that name."""
-    file = Path(path) / "policy.onnx" if Path(path).is_dir() else Path(path)
-    return file if Path(path).exists() else BUNDLED_POLICIES.get(str(path), file)
+    return parse_policy(read_policy(path), path)
 
 
 def parse_policy(data: bytes, path: Path) -> Policy:
     """`path` is where it came from."""
-    advice = "give the policy.onnx of a `pace train`; one from another trainer goes through `pace import` first"
+    network = open_network(data, path)
     try:
-        network = Network(data)
-    except ImportError:
-        raise
-    except Exception as error:
-        raise InputError(f"{path} is damaged, or is not ONNX; {advice}") from error
-    try:
-        content = {name: json.loads(network.entries[name]) for name in Metadata.model_fields if name in network.entries}
-        refuse_newer_format(path, content, FORMAT_VERSION)
-        metadata = Metadata.model_validate(content)
-    except (json.JSONDecodeError, RecursionError, ValidationError) as error:
-        if isinstance(error, ValidationError) and (missing := missing_extension(error)):
+        metadata = Metadata.model_validate(read_entries(network, Metadata.model_fields, path))
+    except ValidationError as error:
+        if missing := missing_extension(error):
             raise MissingExtensionError(f"{path}: {missing}") from error
-        cause = explain(error) if isinstance(error, ValidationError) else "an entry is not JSON"
-        cause = f" ({cause})" if "observation" in network.entries else ""
-        raise InputError(f"{path} lacks PACE's metadata{cause}; {advice}") from error
-    interface, shapes = metadata.full_interface, network.inputs | network.outputs
-    sizes = [shapes.get(name, [])[1:] for name in (INPUT, OUTPUT)]
-    if sizes != [[interface.inputs], [len(interface.acting)]] or len(network.inputs) != len(network.outputs):
-        raise InputError(f"the network in {path} does not match its metadata; {advice}")
+        raise lacks_metadata(network, path, explain(error)) from error
+    require_matching(network, metadata.full_interface, path)
     return Policy(metadata, network, data)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pace.core.arrays import Floats, Ints, sliced
-from pace.policy.interface import Interface, ObservationTerm
+from pace.policy.layout import Layout, TermLayout
 from pace.policy.observations import OBSERVATIONS, OF_JOINTS, State
 
 
@@ -18,7 +18,7 @@ class Spec:
 
     def __init__(
         self,
-        interface: Interface,
+        interface: Layout,
         joints: Sequence[str],
         posture: Floats,
         action_scale: Floats,
@@ -71,7 +71,12 @@ class Spec:
         return np.concatenate([block.ravel() for block in blocks])
 
 
-def _unsensed(term: ObservationTerm, command: Floats, time: Floats) -> Floats:
+def trained_commands(limits: Sequence[float], ends: Sequence[Sequence[float]] | None) -> Floats:
+    """The least and the most vx, vy and wz, as `(2, 3)`, from a file's `command_limits` and `command_range`."""
+    return np.array(ends or np.outer([-1, 1], limits))
+
+
+def _unsensed(term: TermLayout, command: Floats, time: Floats) -> Floats:
     if term.period is None:
         return np.zeros((*command.shape[:-1], term.size or 0))
     angle = 2 * np.pi * time / term.period
@@ -79,7 +84,7 @@ def _unsensed(term: ObservationTerm, command: Floats, time: Floats) -> Floats:
     return np.asarray(np.stack([np.sin(angle), np.cos(angle)], axis=-1) * moving)
 
 
-def _scaled(term: ObservationTerm, part: Floats) -> Floats:
+def _scaled(term: TermLayout, part: Floats) -> Floats:
     if term.clip and not term.scale_first:
         part = part.clip(*term.clip)
     if term.scale != 1:

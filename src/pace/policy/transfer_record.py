@@ -11,7 +11,8 @@ from pace import __version__
 from pace.core.files import read_record, write_text
 from pace.dynamics import Dynamics
 from pace.errors import UnsafeError
-from pace.policy.policy import BUNDLED_POLICIES, Policy, policy_file
+from pace.policy.file import BUNDLED_POLICIES, policy_file
+from pace.policy.policy import Policy
 from pace.robot import Robot
 
 FORMAT_VERSION: Final = 1

@@ -7,7 +7,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from pace.actuator.servo import Limits
+from pace.actuator.servo import SLIDE_SCALE, Limits
 from pace.core.arrays import Floats
 from pace.dynamics import GainUnits, SharedMotors
 from pace.errors import InputError, Notice, suggestion
@@ -46,7 +46,7 @@ class Joint:
     @property
     def unit_scale(self) -> float:
         """The distance that stands in for one radian on this joint."""
-        return 0.1 if self.sliding else 1.0
+        return SLIDE_SCALE if self.sliding else 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from typing import Annotated, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from pace.actuator.servo import PROTECTION_BAND
 from pace.core.files import read_text, refuse_newer_format
 from pace.core.signals import Sweep
 from pace.core.yaml_file import MAX_YAML_BYTES, parse_yaml
@@ -136,7 +137,7 @@ class RobotSettings(_Section):
     mount: MountKind = "clamped"
     ropes: list[Rope] = Field(default=[], max_length=8)
     shared_motors: list[SharedMotors] = []
-    protection_band: float = Field(default=0.05, gt=0, le=0.5)
+    protection_band: float = Field(default=PROTECTION_BAND, gt=0, le=0.5)
     policy_latency: float = Field(default=0.005, ge=0, le=0.1)
     regeneration: float = Field(default=0.0, ge=0, le=1)
     feet: list[str] | None = None

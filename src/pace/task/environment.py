@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pace.core.arrays import Floats, Ints, Mask
 from pace.policy.interface import Interface, plain_interface
 from pace.policy.policy import LATENCY_RANGE
-from pace.policy.runner import Runner
 from pace.policy.spec import Spec
+from pace.policy.stepper import Stepper
 from pace.sim.scene import make_scene
 from pace.sim.walking import WalkingBatch, World
 from pace.task import rewards
@@ -71,17 +71,18 @@ class Environment:
         period = max(1, round(1 / (POLICY_RATE * setup.simulation.tick))) * setup.simulation.tick
         self.batch = WalkingBatch(scene, setup.values(count, random), setup.delay_position, world, period, threads)
         joints, feet = len(robot.driven), len(scene.feet)
+        self.interface = with_clock(interface, scales.clock)
         self.spec, self._critic_spec = (
             Spec(
-                with_clock(inputs, scales.clock),
+                inputs,
                 robot.driven,
                 robot.column("posture", robot.driven),
                 np.array(scales.action),
                 period,
             )
-            for inputs in (interface, plain_interface(interface.joints))
+            for inputs in (self.interface, with_clock(plain_interface(interface.joints), scales.clock))
         )
-        self.runner = Runner(self.spec, (count,))
+        self.stepper = Stepper(self.spec, (count,))
         self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)
         self._speed_limits = robot.column("velocity_limit", robot.driven)
         own = rewards.own_rewards(preset, scales.energy_weight, scales.touchdown_weight, self._speed_limits)
@@ -100,17 +101,19 @@ class Environment:
     def observe(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """What the actor senses, and what the critic knows."""
         batch, state = self.batch, self.batch.state()
-        actor = self.runner.observe(self.sensor_noise.read(state), self.command)
+        actor = self.stepper.observe(self.sensor_noise.read(state), self.command)
         points = (self._scan * np.exp(1j * batch.heading())[:, None]).view(float).reshape(len(actor), -1, 2)
         heights = batch.qpos[:, 2:3] - self.scene.stance - self.scene.ground(batch.qpos[:, None, :2] + points)
         wrench = np.hstack([batch.to_base(self.push[:, :3]), self.push[:, 3:]]) / self.scene.mass
-        known = self._critic_spec.frame(state, self.command, self.runner.last_action, self.runner.steps * batch.period)
+        known = self._critic_spec.frame(
+            state, self.command, self.stepper.last_action, self.stepper.steps * batch.period
+        )
         return actor, np.hstack([known, wrench, batch.world.friction[:, None], self.down, heights], dtype=np.float32)
 
     def step(self, action: Floats) -> Transition:
         batch = self.batch
-        potential, was_down, last_action = batch.potential_energy(), self.down, self.runner.last_action
-        batch.step(self.runner.act(action), self.push)
+        potential, was_down, last_action = batch.potential_energy(), self.down, self.stepper.last_action
+        batch.step(self.stepper.act(action), self.push)
         (self.down, body_contact), (places, velocities) = batch.contacts(), batch.feet()
         self.foot_speeds = np.concatenate([self.foot_speeds[:, 1:], np.linalg.norm(velocities, axis=2)[:, None]], 1)
         velocity, terminated = batch.planar_velocity(), batch.fallen() | self.curriculum.too_low(batch.qpos[:, 2])
@@ -120,7 +123,7 @@ class Environment:
             state=batch.state(),
             command=self.command,
             planar_velocity=velocity,
-            action=self.runner.last_action,
+            action=self.stepper.last_action,
             last_action=last_action,
             torque=batch.torque,
             top_speed=batch.top_speed,
@@ -172,15 +175,15 @@ class Environment:
             "kind": self.curriculum.kind,
             "level": self.curriculum.level,
             "command": self.command,
-            "action": self.runner.last_action,
+            "action": self.stepper.last_action,
             "push": self.push,
             "push_left": self.push_left,
             "time": self.time,
             "tracked": self.tracked,
             "down": self.down,
             "foot_speeds": self.foot_speeds,
-            "steps": self.runner.steps,
-            "frames": self.runner.frames,
+            "steps": self.stepper.steps,
+            "frames": self.stepper.frames,
             "sensor_bias": self.sensor_noise.bias,
         }
 
@@ -195,7 +198,7 @@ class Environment:
                 * moving
                 * rewards.striding(self.down, height, speed, STRIDE_CLEARANCE * scene.stance, self._sets)
             )
-        phase = np.sin(2 * np.pi * self.runner.steps * self.batch.period / self.scales.clock)
+        phase = np.sin(2 * np.pi * self.stepper.steps * self.batch.period / self.scales.clock)
         lift = (np.outer(phase * moving, -np.sign(self._sets)) - DOUBLE_STANCE) / (1 - DOUBLE_STANCE)
         return rewards.stepping(self.down, height, lift, CLEARANCE * scene.stance)
 
@@ -220,7 +223,7 @@ class Environment:
         )
         moving = self.disturbed * random.uniform(-1, 1, (count, 6)) * [0.4, 0.4, 0, 0.3, 0.3, 0.5]
         self.batch.place(envs, position.clip(limits.lower, limits.upper), base, moving)
-        self.runner.reset(envs)
+        self.stepper.reset(envs)
         for array in (self.push, self.time, self.tracked, self.foot_speeds, self.down):
             array[envs] = 0
         self.command[envs] = self.curriculum.commands(envs)

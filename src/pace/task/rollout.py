@@ -13,7 +13,7 @@ from pace.dynamics import Dynamics, Simulation
 from pace.errors import InputError
 from pace.policy import Policy
 from pace.policy.robot_settings import require_same_joints
-from pace.policy.runner import Runner
+from pace.policy.stepper import Stepper
 from pace.robot import Robot
 from pace.robot.snapshot import restore
 from pace.sim.convert import convert
@@ -118,11 +118,11 @@ def walk(
     It ends early once `until` is true of a step's arrays.
     """
     guards = Guards(policy, batch)
-    scene, runner, count = batch.scene, Runner(policy.spec, (len(base),)), len(base)
-    batch.place(np.arange(count), np.tile(runner.spec.posture, (count, 1)), base)
-    sensor_noise, rows = SensorNoise(count, len(runner.spec.posture), batch.period, random), []
+    scene, stepper, count = batch.scene, Stepper(policy.spec, (len(base),)), len(base)
+    batch.place(np.arange(count), np.tile(stepper.spec.posture, (count, 1)), base)
+    sensor_noise, rows = SensorNoise(count, len(stepper.spec.posture), batch.period, random), []
     for command in commands:
-        target = runner.act(policy.decide(runner.observe(sensor_noise.read(batch.state()), command), runner.memory))
+        target = stepper.act(policy.decide(stepper.observe(sensor_noise.read(batch.state()), command), stepper.memory))
         batch.step(np.nan_to_num(target), next(wrenches) if wrenches else None, guards.watch)
         (place, velocity), (down, lying) = batch.feet(), batch.contacts()
         rows.append(

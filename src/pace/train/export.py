@@ -7,8 +7,9 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from pace.core.files import write_bytes
+from pace.policy.file import INPUT, OUTPUT
 from pace.policy.interface import plain_interface
-from pace.policy.policy import INPUT, OUTPUT, Metadata, joint_entries
+from pace.policy.policy import Metadata, joint_entries
 from pace.train.learner import Learner
 
 OPSET, IR_VERSION = 13, 7  # old enough for any runtime that a robot may have
@@ -40,7 +41,7 @@ def export(actor: Any, metadata: Metadata, path: Path) -> None:
 def describe(learner: Learner, embedded: dict[str, Any] | None, training: dict[str, Any]) -> Metadata:
     """`embedded` is the robot's snapshot."""
     robot, environment, fit = learner.setup.robot, learner.environment, next(iter(learner.setup.fits), None)
-    interface = environment.spec.interface
+    interface = environment.interface
     is_plain = interface in (plain_interface(robot.driven, sees_speed) for sees_speed in (True, False))
     (vx, vy, wz), top_speed = learner.scales.commands, environment.curriculum.top_speed
     return Metadata(

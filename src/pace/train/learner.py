@@ -39,11 +39,11 @@ class Learner:
         self.iteration, self.penalised, self.velocity_error = 0, 0, 1.0
         self.environment = self.make_environment(setup, rough=self.on_terrain)
         self.observation = self.observe(self.environment)
-        images = mirrors(self.environment.scene, self.environment.spec.interface, preset.scan[:2]) or {}
+        images = mirrors(self.environment.scene, self.environment.interface, preset.scan[:2]) or {}
         self._mirrors = {
             name: self._tensor(np.eye(len(image.sign))[:, image.source] * image.sign) for name, image in images.items()
         }
-        self.agent = Agent(self.observation, len(self.environment.spec.interface.acting), preset, self.device)
+        self.agent = Agent(self.observation, len(self.environment.interface.acting), preset, self.device)
 
     @property
     def on_terrain(self) -> bool:

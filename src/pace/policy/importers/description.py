@@ -11,7 +11,8 @@ from pydantic import BaseModel, Field, PositiveFloat, ValidationError, model_val
 
 from pace.core.yaml_file import read_yaml
 from pace.errors import InputError, Notice, explain
-from pace.policy.interface import Interface, Numbers, Range, Section, require_size, spread
+from pace.policy.interface import Interface, Section, require_size, spread
+from pace.policy.layout import Numbers, Range
 from pace.robot import Robot
 from pace.robot.load import with_joint_settings
 

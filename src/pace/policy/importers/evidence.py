@@ -15,7 +15,8 @@ from pace.policy.importers import mjlab
 from pace.policy.importers.description import Description
 from pace.policy.importers.mjlab import Mjlab, NetworkMetadata
 from pace.policy.importers.unitree import TERMS
-from pace.policy.interface import Numbers, spelled, spread
+from pace.policy.interface import spelled, spread
+from pace.policy.layout import Numbers
 
 # People round when they write a config: Unitree's have gains to one decimal, and angles to two.
 RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCES = 0.01, {"kp": 0.05, "kd": 0.05, "posture": 0.005, "action scale": 0.005}

@@ -8,7 +8,8 @@ from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, PositiveI
 from pace.core.yaml_file import read_yaml
 from pace.errors import InputError, Notice, listing
 from pace.policy.importers.description import Config, finite_clip, oldest_first
-from pace.policy.interface import MAX_HISTORY, Numbers
+from pace.policy.interface import MAX_HISTORY
+from pace.policy.layout import Numbers
 from pace.robot import Robot
 
 TERMS = {

@@ -10,9 +10,9 @@ from onnx import TensorProto, compose, helper
 
 from pace.core.files import require_file
 from pace.errors import InputError, listing
+from pace.policy.file import INPUT, MAX_BYTES, OUTPUT
 from pace.policy.interface import Interface
 from pace.policy.network import Network
-from pace.policy.policy import INPUT, MAX_BYTES, OUTPUT
 
 ROBOTS = "robots"
 

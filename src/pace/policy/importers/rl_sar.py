@@ -10,7 +10,7 @@ from pace.core.yaml_file import read_yaml
 from pace.errors import InputError, Notice
 from pace.policy.importers.description import Config, finite_clip
 from pace.policy.importers.motors import name_motors
-from pace.policy.interface import Numbers
+from pace.policy.layout import Numbers
 from pace.robot import Robot
 
 TERMS = {

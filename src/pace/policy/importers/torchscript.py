@@ -14,10 +14,10 @@ import onnx
 
 from pace.core.files import require_file
 from pace.errors import InputError
+from pace.policy.file import MAX_BYTES
 from pace.policy.importers.onnx_file import wrong_size
 from pace.policy.interface import Interface
 from pace.policy.network import Network
-from pace.policy.policy import MAX_BYTES
 
 TRUST = "TorchScript is a program, and the import runs it; import only a file that you would run"
 CHECKED_STEPS = 24

@@ -10,7 +10,8 @@ from pace.errors import InputError, Notice, listing
 from pace.policy.importers.description import Config, finite_clip, oldest_first
 from pace.policy.importers.mjlab import RESTING_COMMAND, Mjlab, VelocityCommand
 from pace.policy.importers.motors import name_motors
-from pace.policy.interface import MAX_HISTORY, Numbers
+from pace.policy.interface import MAX_HISTORY
+from pace.policy.layout import Numbers
 from pace.policy.observations import OF_JOINTS
 from pace.robot import Robot
 

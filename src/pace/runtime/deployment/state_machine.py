@@ -17,7 +17,7 @@ from pace.core.arrays import Floats
 from pace.core.signals import ease
 from pace.policy import Policy
 from pace.policy.observations import State
-from pace.policy.runner import Runner
+from pace.policy.stepper import Stepper
 from pace.robot import Robot
 from pace.runtime.deployment.sensor_proof import SensorProof
 from pace.runtime.ros_control import damping_gain
@@ -67,7 +67,7 @@ class StateMachine:
         self.mode = self._goal = "passive"
         self.share = 0.0  # of the targets that is the policy's
         self._base = self._position = crouch  # the targets, apart from the policy's
-        self._stiffness, self.runner = 0.0, Runner(policy.spec)
+        self._stiffness, self.stepper = 0.0, Stepper(policy.spec)
         self.proof: SensorProof | None = None
         self.swaying, self.policy_failed = False, False
         self.hurried = False  # a sensor has failed, so the policy is to hand back as soon as it has stopped
@@ -78,7 +78,7 @@ class StateMachine:
     @property
     def steerable(self) -> bool:
         """As in the trials that found the command's limits, the policy first finds its feet."""
-        settled = int(self.runner.steps) * self._period >= BLEND_TIME + SETTLING
+        settled = int(self.stepper.steps) * self._period >= BLEND_TIME + SETTLING
         return self._goal == "walk" and self.share == 1 and settled
 
     @property
@@ -103,10 +103,10 @@ class StateMachine:
         self._position, self._controller_is_stiff = state.position, controller_is_stiff
         self._commanded = bool(command.any())
         next(self._script)
-        observation = self.runner.observe(state, command)
-        action = self._policy.decide(observation[None], self.runner.memory[None])[0]
+        observation = self.stepper.observe(state, command)
+        action = self._policy.decide(observation[None], self.stepper.memory[None])[0]
         self.policy_failed = not np.isfinite(action).all()
-        target = self.runner.act(np.zeros_like(action) if self.policy_failed else action, self.share)
+        target = self.stepper.act(np.zeros_like(action) if self.policy_failed else action, self.share)
         if self.share < 1:
             target = self._base + self.share * (target - self._base) if self.share else self._base
         kd = self._limp_kd + self._stiffness * (self._kd - self._limp_kd)
@@ -151,7 +151,7 @@ class StateMachine:
             yield
             if self._goal == "walk":
                 self.mode, self.supported = "walk", not self._needs_balancing
-                self.runner.reset()  # its history and its phase start here, as they did in training
+                self.stepper.reset()  # its history and its phase start here, as they did in training
                 yield from self._ramp("share", 1, BLEND_TIME)
                 while self._goal == "walk" or self._commanded or not self.supported:
                     yield

@@ -2,14 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 TORCH ?= torch==2.13.0  # the release that the tests have run with
-JAZZY := .venv-jazzy
+ROS_VENV := .venv-$(or $(ROS_DISTRO),jazzy)
+COMPOSE ?= docker compose
 MJLAB := $(VENV)/mjlab
 LOWEST := $(VENV)/lowest
 FAST_TESTS := tests/runtime tests/controller $(wildcard tests/test_*.py)
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo docs figures check test test-library test-nodes test-ros test-mjlab test-lowest rclpy lint format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
+.PHONY: help demo docs figures check test test-library test-nodes test-ros test-mjlab test-lowest rclpy lint lint-docker format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -39,9 +40,9 @@ rclpy: | $(BIN)/python
 test-nodes: $(VENV)/.dev ## Test the ROS nodes under rclpy from wheels, in a network of their own (Linux)
 	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy $(VENV)/rclpy/bin/python -m pytest tests/nodes -n 2 --dist worksteal $(ARGS)
 
-test-ros: $(JAZZY)/.dev ## With ROS 2 Jazzy sourced: build with colcon, then test the nodes and each launch file
+test-ros: $(ROS_VENV)/.dev ## With ROS 2 Jazzy, Kilted or Lyrical sourced: build with colcon, then test the nodes and each launch file
 	colcon build
-	. install/setup.sh && PATH="$(abspath $(JAZZY))/bin:$$PATH" PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
+	. install/setup.sh && PATH="$(abspath $(ROS_VENV))/bin:$$PATH" PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
 	  python tests/nodes/environment.py '' python -m pytest tests/nodes -o norecursedirs= $(ARGS)
 
 test-mjlab: $(VENV)/.dev $(MJLAB)/.installed ## Run the exports in the real mjlab, on the CPU (needs ../shared/data)
@@ -56,6 +57,12 @@ lint: $(VENV)/.dev ## Run ruff, mypy, import-linter, and the check that the libr
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python tools/check_advice.py
+
+lint-docker: ## Check the compose file, and the shell of the image (needs Compose and shellcheck, and no Docker engine)
+	$(COMPOSE) -f docker/compose.yaml --profile robot config --quiet
+	test "$$($(COMPOSE) -f docker/compose.yaml config --services)" = sim
+	shellcheck docker/entrypoint.sh
+	sed -n '/^RUN /{s///;:more;/\\$$/{N;bmore};p}' docker/Dockerfile | shellcheck --shell=bash --exclude=SC1090 -
 
 format: $(VENV)/.dev ## Format the code
 	$(BIN)/ruff check --fix .
@@ -120,10 +127,10 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "PACE needs Python 3.11 or later: make PYTHON=python3.12 ...")'
 	$(PYTHON) -m venv $(VENV) || { rm -rf $(BIN); exit 1; }
 
-$(JAZZY)/.dev: pyproject.toml
-	@test "$$ROS_DISTRO" = jazzy || { echo "source /opt/ros/jazzy/setup.bash first"; exit 2; }
-	python3 -m venv --system-site-packages $(JAZZY)
-	$(JAZZY)/bin/python -m pip install --quiet --editable '.[train]' $(TORCH) pytest
+$(ROS_VENV)/.dev: pyproject.toml
+	@test -n "$(filter jazzy kilted lyrical,$(ROS_DISTRO))" || { echo "source the setup.bash of ROS 2 Jazzy, Kilted or Lyrical first"; exit 2; }
+	python3 -m venv --system-site-packages $(ROS_VENV)
+	$(ROS_VENV)/bin/python -m pip install --quiet --editable '.[train]' $(TORCH) pytest
 	@touch $@
 
 $(MJLAB)/.installed: | $(BIN)/python  # mjlab pins another MuJoCo than PACE's

@@ -243,11 +243,32 @@ def test_position_drive_that_is_let_go_stays_where_it_was_last_sent():
     assert bench.run(0.05)["drive_position"] == pytest.approx(0.3)
 
 
-def test_position_drive_holds_where_it_failed():
+def test_position_drive_holds_where_it_failed_and_gives_way_when_it_is_forced():
     bench = Bench(drive="position")
     bench.run(0.6, target=0.3, position=(0, 0.25))
     assert bench.run(0.5, position=(0.25, 0.25))["drive_position"][-1] == pytest.approx(0.25, abs=1e-5)
-    assert bench.run(0.5, position=(0.25, 0.1))["drive_position"][-1] == pytest.approx(0.25, abs=1e-5)
+    assert bench.run(0.5, position=(0.25, 0.16))["drive_position"] == pytest.approx(0.25, abs=1e-5)
+    assert bench.run(0.5, position=(0.16, -0.4))["drive_position"][-1] == pytest.approx(-0.3, abs=1e-5)
+    assert bench.run(0.5, position=(-0.4, 1.3))["drive_position"][-1] == 1  # its upper limit
+
+
+@pytest.mark.parametrize(("drive", "reported"), [("position", 53.0), ("position", np.nan), ("gains", np.nan)])
+def test_speed_comes_from_the_positions_where_it_is_missing_or_from_a_servo(drive, reported):
+    """Feetech's speed is a sign bit and a size. Read as one number, -3 rad/s is 53."""
+    law, time = make_law(drive), TICK * np.arange(1, 400)
+    speeds = []
+    for now in time:
+        law.heartbeat(now)
+        law.command(now, "a", position := 0.5 * np.sin(6 * now), 20, 0.5)
+        speeds.append(law.update(now, np.round([position], 4), [reported])["velocity"][0])
+    assert law.status[:2] == ("following", "")
+    assert speeds[10:] == pytest.approx(3 * np.cos(6 * (time[10:] - 0.008)), abs=0.03)
+
+
+def test_speed_that_was_reported_and_then_is_no_number_is_a_fault():
+    bench = Bench(drive="gains")
+    bench.run(0.1, target=0, velocity=np.nan)
+    assert bench.law.status[1] == "nan"
 
 
 @pytest.mark.parametrize("joint", [{"effort_limit": np.inf}, {"kp": 0}, {"kd": np.nan}, {"lower": 2}])

@@ -21,7 +21,13 @@ def test_no_real_recording_is_taken_for_a_dead_or_a_wrong_sensor(runs):
 
 
 @pytest.mark.parametrize("factor", [-1, 0, 57.3])
-@pytest.mark.parametrize("name", ["go2/traj_7.pt", "real/pupper/m1_as_published.csv", "real/xl330/kp800_sin_sin.json"])
+@pytest.mark.parametrize("name", ["go2/traj_7.pt", "real/pupper/m1_as_published.csv"])
 def test_real_speeds_with_a_wrong_sign_or_unit_are_noticed(runs, name, factor, monkeypatch):
     monkeypatch.setattr(runs[name], "velocity", factor * runs[name].velocity)
     assert trip_on(runs[name]).startswith(("the speed", "frozen"))
+
+
+def test_real_servo_whose_speed_has_an_undecoded_sign_bit_runs_on(runs, monkeypatch):
+    run = runs["real/xl330/kp800_sin_sin.json"]
+    monkeypatch.setattr(run, "velocity", np.where(run.velocity < 0, 50 - run.velocity, run.velocity))
+    assert run.drive == "position" and trip_on(run) == ""

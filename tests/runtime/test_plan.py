@@ -46,7 +46,6 @@ def plan(tmp_path, monkeypatch):
         ({"settings": {"firmware": "2.0"}}, "policy 'simulated drives' | robot file '2.0'"),
         ({"settings": {"excitation": {"rate": 500}}}, "policy 400 Hz | robot 500 Hz"),
         ({"hardware": "real", "stage": "free", "skip": "sil,hil,restrained"}, "| robot real"),
-        ({"settings": {"ros": {"drive": "position"}}, "stage": "free"}, "cannot damp"),
     ],
     ids=str,
 )

@@ -11,11 +11,10 @@ from pace.cli.console import say, show_json, show_next
 from pace.errors import InputError
 
 if TYPE_CHECKING:
-    from pace.runtime import Driver
     from pace.runtime.loop import Outcome
 
 DriverFlag = Annotated[
-    str | None, typer.Option("--driver", metavar="NAME|FILE.py:CLASS", help="A simulated robot of your own.")
+    str | None, typer.Option("--driver", metavar="NAME|FILE.py:CLASS", help="The robot's driver, such as unitree.")
 ]
 DriverOptions = Annotated[
     list[str] | None, typer.Option("--driver-option", metavar="KEY=VALUE", help="For the driver. May be repeated.")
@@ -24,11 +23,14 @@ DriverOptions = Annotated[
 
 def deploy(
     policy: Annotated[Path, typer.Argument(metavar="POLICY", help="A policy.onnx, a training's folder, or demo.")],
-    stage: Annotated[str, typer.Option(metavar="sil|restrained|free", help="The stage of the ladder to run.")],
+    stage: Annotated[str, typer.Option(metavar="sil|hil|restrained|free", help="The stage of the ladder to run.")],
     robot: flag.CarriedRobotFlag = None,
     driver: DriverFlag = None,
     driver_option: DriverOptions = None,
-    seconds: Annotated[float | None, typer.Option(metavar="S", help="Of walking; by default 30.")] = None,
+    seconds: Annotated[float | None, typer.Option(metavar="S", help="Of walking; in simulation 30.")] = None,
+    command: Annotated[
+        str | None, typer.Option(metavar="VX,VY,WZ", help="m/s and rad/s at which a real robot walks; by default zero.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="BAG", help="The bag to make; by default one in bags/.")] = None,
     ladder: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The stages' records; by default beside the policy.")
@@ -43,9 +45,9 @@ def deploy(
     ] = None,
     json: flag.Json = False,
 ) -> None:
-    """Run a stage of the ladder on a simulated robot, with the controller's guards and no ROS.
+    """Run a stage of the ladder, with the controller's guards and no ROS.
 
-    A real robot moves with `ros2 launch pace deploy.launch.py`.
+    With no --driver the robot is simulated. With a real one, Enter takes each step, and any other key is the stop.
     """
     from pace.dynamics import load_dynamics
     from pace.robot import load_robot
@@ -58,26 +60,26 @@ def deploy(
         dynamics=load_dynamics(dynamics) if dynamics else None,
         out=out,
         seconds=seconds,
+        command=flag.numbers("--command", command),
         torque=torque,
         ladder=ladder,
         skip=flag.names(skip) or (),
         accept=flag.names(accept) or (),
         log=TerminalLog(),
-        driver=open_driver(driver, driver_option),
+        driver=driver,
+        options=driver_options(driver, driver_option),
     )
     if outcome.bag and stage != "restrained" and not json:
         show_next("pace", "validate", outcome.bag, why="to plot the run")
     finish(outcome, json)
 
 
-def open_driver(name: str | None, options: Sequence[str] | None) -> "Driver | None":
-    from pace.runtime.drivers import make_driver
-
+def driver_options(name: str | None, options: Sequence[str] | None) -> dict[str, str]:
     if options and not name:
         raise InputError("--driver-option is for a driver; name one with --driver")
     if malformed := [text for text in options or () if "=" not in text]:
         raise InputError(f"--driver-option is '{malformed[0]}'; write KEY=VALUE")
-    return make_driver(name, dict(text.split("=", 1) for text in options or ())) if name else None
+    return dict(text.split("=", 1) for text in options or ())
 
 
 def finish(outcome: "Outcome", json: bool) -> None:

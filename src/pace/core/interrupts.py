@@ -7,13 +7,14 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def deferred_interrupt(on_interrupt: Callable[[], object]) -> Iterator[None]:
-    """Within it, Ctrl-C calls `on_interrupt` and raises nothing. Only the main thread gets signals."""
+def deferred_interrupt(on_interrupt: Callable[[], object], *other_signals: int) -> Iterator[None]:
+    """Within it, Ctrl-C and the others only call `on_interrupt`. Only the main thread gets signals."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGINT, lambda *_: on_interrupt())
+    before = {number: signal.signal(number, lambda *_: on_interrupt()) for number in (signal.SIGINT, *other_signals)}
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -5,7 +5,9 @@ Times are steady seconds.
 """
 
 import math
+import signal
 from collections.abc import Callable
+from typing import Any
 
 from pace.runtime.messages import ConsoleStatus, Log, RunStatus
 from pace.runtime.terminal import Terminal
@@ -35,7 +37,7 @@ class Console:
         self.simulated = False  # the robot is known to be, so that it needs no operator
         self.pressed = False  # for good: the heartbeat never says run again
         self.closing = False  # the terminal is asked nothing more, since its answer would be left for the shell
-        self.signalled = ""  # why a signal stops the robot
+        self._signalled = ""  # why a signal stops the robot
         self._run = RunStatus()
         self._has_run = self._beating = False
         self._entered_at, self._hint_at = -math.inf, math.inf
@@ -44,6 +46,15 @@ class Console:
             log.info("there is no terminal, so no key is an emergency stop, and only a simulated robot may move")
         else:
             log.info("in this terminal, Enter says yes and ANY OTHER KEY is the emergency stop")
+
+    def signal_handlers(self) -> dict[int, Any]:
+        """A job that is suspended stops the robot. From the background, a write to the terminal would suspend it."""
+
+        def on_suspension(*_: object) -> None:
+            self._signalled = "the job was suspended"
+
+        suspending = signal.SIGTSTP, signal.SIGCONT, signal.SIGTTIN
+        return {signal.SIGTTOU: signal.SIG_IGN, **dict.fromkeys(suspending, on_suspension)}
 
     def on_status(self, now: float, run: RunStatus) -> None:
         if run.question and (run.question, run.text) != (self._run.question, self._run.text):
@@ -57,7 +68,7 @@ class Console:
 
     def beat(self, now: float, send: Callable[[bool], None]) -> None:
         """Call it every `PERIOD`. `send` gets the heartbeat."""
-        stop = "" if self.pressed else self.signalled or self._read_keys(now)
+        stop = "" if self.pressed else self._signalled or self._read_keys(now)
         self.pressed |= bool(stop)
         attended = self.simulated or (self._terminal is not None and self._terminal.is_attended(now))
         # Before the first sign of an operator it stays silent, since a false heartbeat is a fault that needs a reset.

@@ -55,7 +55,6 @@ class Controller:
             stamp=stamp,
             name=law.joints,
             position=position,
-            velocity=velocity,
             may_run=law.may_run(now),
             sequence=self._sequence,
             rate=self._rate,
@@ -66,6 +65,6 @@ class Controller:
             moved_joint=law.moved_joint if fault else "",
             target_stamp=self._target_stamp,
             command=command.effort if drive == "effort" else command.position,
-            **{key: out[key] for key in ("requested", "target", "effort", "kp", "kd", "speed_ratio")},
+            **{key: out[key] for key in ("velocity", "requested", "target", "effort", "kp", "kd", "speed_ratio")},
         )
         return sample, command if drive != "position" or np.isfinite(command.position).all() else None

@@ -20,7 +20,7 @@ _FAULTS = {
     "stop": "it was told to stop",
     "bad_command": "it was sent a malformed command",
     "interface": "a command could not be written to the hardware",
-    "direction": "a joint moves against its torque; correct the torque's sign in the hardware plugin",
+    "direction": "a joint moves against its torque; correct the torque's sign in the driver",
     "stuck": "a joint did not follow a nudge; check that its drive is on, and that it is free and at rest",
 }
 
@@ -47,7 +47,7 @@ def _wrong_response(fault: str, joint: str, moved: str) -> str:
         return (
             f"the position of {joint} is stuck, while its speed says that it moves; check its encoder and their units"
         )
-    swapped = "correct the order of the motors in the hardware plugin"
+    swapped = "correct the order of the motors in the driver"
     if fault == "frozen":
         return f"{joint} was tapped, and only {moved} moved; check the encoder of {joint}, or {swapped}"
     return f"a torque for {joint} moves {moved}, so their commands are swapped; {swapped}"
@@ -62,16 +62,16 @@ def wrong_speed(joint: str, ratio: float) -> Notice:
     """`ratio` is of the speed that the joint reports to the rate at which its position changes."""
     unit = next((name for name, size in _SPEED_UNITS.items() if 2 / 3 < abs(ratio) / size < 3 / 2), None)
     if abs(ratio) < 0.01:
-        message = f"the speed of {joint} reads zero while its position moves; make the hardware plugin report it"
+        message = f"the speed of {joint} reads zero while its position moves; make the driver report it"
     elif SPEED_RATIOS[0] < -ratio < SPEED_RATIOS[1]:
         message = (
             f"the speed of {joint} has the opposite sign to its position's motion; "
-            "multiply it by -1 in the hardware plugin, or check that it is this joint's"
+            "multiply it by -1 in the driver, or check that it is this joint's"
         )
     else:
-        fix = "convert it to rad/s at the joint in the hardware plugin"
+        fix = "convert it to rad/s at the joint in the driver"
         if unit:
             factor = math.copysign(1 / _SPEED_UNITS[unit], ratio)
-            fix = f"if it is in {unit}, multiply it by {factor:.5g} in the hardware plugin"
+            fix = f"if it is in {unit}, multiply it by {factor:.5g} in the driver"
         message = f"the speed of {joint} reads {ratio:.2g} times its position's rate of change; {fix}"
     return Notice("velocity", message, joint=joint)

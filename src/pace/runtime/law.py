@@ -1,10 +1,8 @@
-"""pace_controller's header, compiled here and called from Python. It needs a C++ compiler, and no ROS."""
+"""pace_controller's header, compiled and called from Python, with no ROS."""
 
 import ctypes
 import os
-import platform
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,12 +14,17 @@ from typing import Any
 import numpy as np
 
 from pace.core.arrays import Floats
-from pace.core.files import atomic_write, sha256
+from pace.core.files import atomic_write
 from pace.errors import InputError
+from pace.runtime.law_build import build, library_name
 from pace.runtime.sources import source_file
 
 # The members of the header's Output, in order.
-OUTPUTS = ("requested", "target", "kp", "kd", "drive_position", "drive_kp", "drive_kd", "effort", "speed_ratio")
+OUTPUTS = (
+    *("requested", "target", "kp", "kd"),
+    *("drive_position", "drive_kp", "drive_kd", "effort"),
+    *("speed_ratio", "velocity"),
+)
 _Number = ctypes.CFUNCTYPE(c_double, c_char_p, c_double)
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "new": (c_void_p, c_char_p, c_void_p, c_size_t, _Number, c_char_p, c_size_t),
@@ -40,27 +43,26 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 
 def _compiled() -> ctypes.CDLL:
-    """Compiling takes seconds, so the result is kept in the user's cache folder, if that can be written to."""
-    main = source_file("pace_controller", "src/law_c.cpp")
-    include = main.parents[1] / "include"
-    name = f"law-{platform.machine()}-{sha256([main, *sorted(include.rglob('*.hpp'))])[:16]}.so"
+    """A wheel has it built in. Otherwise it is compiled, which takes seconds, and kept in the user's cache folder."""
+    source = source_file("pace_controller", "src/law_c.cpp")
+    name = library_name(source)
     kept = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pace", name)
-    with suppress(OSError):
-        return ctypes.CDLL(str(kept))
+    for file in (Path(__file__).with_name(name), kept):
+        with suppress(OSError):
+            return ctypes.CDLL(str(file))
     with tempfile.TemporaryDirectory(prefix="pace-") as folder:
-        built = Path(folder) / name
-        flags = ["-std=c++17", "-O1", "-shared", "-fPIC", f"-I{include}", "-o", str(built)]
-        try:
-            subprocess.run([os.environ.get("CXX", "c++"), *flags, str(main)], check=True)
-        except (OSError, subprocess.CalledProcessError) as error:
-            raise InputError("cannot compile the controller's header; install a C++17 compiler, or set CXX") from error
+        if not build(source, built := Path(folder) / name):
+            raise InputError(
+                "PACE's guards are C++, and cannot be compiled here, so no robot can move; install a C++17 compiler "
+                "(on Ubuntu `sudo apt install g++`, on macOS `xcode-select --install`), or name yours in CXX"
+            )
         with suppress(InputError), atomic_write(kept) as draft:
             shutil.copy(built, draft)
         return ctypes.CDLL(str(built))
 
 
 @cache
-def _library() -> ctypes.CDLL:
+def require_law() -> ctypes.CDLL:
     library = _compiled()
     for name, (result, *arguments) in _SIGNATURES.items():
         function = getattr(library, f"law_{name}")
@@ -72,7 +74,7 @@ class CompiledLaw:
     """`parameters` are the controller's, under their dotted names."""
 
     def __init__(self, parameters: Mapping[str, Any]) -> None:
-        self._c, self.joints = _library(), list(parameters["joints"])
+        self._c, self.joints = require_law(), list(parameters["joints"])
         names = (c_char_p * len(self.joints))(*(name.encode() for name in self.joints))
         number = _Number(lambda name, fallback: float(parameters.get(name.decode(), fallback)))
         error = ctypes.create_string_buffer(500)

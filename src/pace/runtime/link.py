@@ -85,9 +85,8 @@ class Link(ABC):
         """The topics on which another node also publishes: of the targets, and of the heartbeat and the sensors."""
         return (), ()
 
-    def inject(self, fault: str) -> None:
-        """Give a simulated robot this fault."""
-        raise NotImplementedError
+    def inject(self, fault: str) -> None:  # noqa: B027
+        """Give ROS's simulated robot this fault. No other robot takes one."""
 
 
 class Station(ABC):
@@ -120,6 +119,9 @@ class Station(ABC):
     @abstractmethod
     def close(self) -> None:
         """Return once the bag is closed."""
+
+    def serve(self) -> None:  # noqa: B027
+        """Called once a cycle, for a station whose operator is in this process."""
 
     def twist(self) -> Sequence[float] | None:
         """The operator's newest vx, vy and wz, if there is a new one."""

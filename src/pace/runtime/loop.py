@@ -97,6 +97,9 @@ class ControlLoop:
             if not self.start():
                 return Outcome(False, INTERRUPTION)
             fault = self._play()
+        except DriverError as error:  # before the start, so nothing has moved
+            self.station.log.error(f"stopped: {error}")
+            return Outcome(False, Notice(error.code, str(error)))
         finally:
             self.station.close()
         recorder = self.station.recorder
@@ -108,7 +111,7 @@ class ControlLoop:
             while not self.program.ended:
                 self.cycle()
         except DriverError as error:
-            self.announce("end", f"stopped: {error}", fault := Notice("driver", str(error)))
+            self.announce("end", f"stopped: {error}", fault := Notice(error.code, str(error)))
             return fault
         finally:
             self.link.halt(self.program.hold)
@@ -133,6 +136,7 @@ class ControlLoop:
         for sample in samples:
             program.on_sample(now, sample)
         program.step(now, bool(samples))
+        self.station.serve()
         if link.steady() - self._reported_at >= STATUS_PERIOD and not (samples and program.urgent):
             self.report()
 

@@ -7,10 +7,13 @@ from pathlib import Path
 from pace.core.files import require_writable_folder
 from pace.errors import InputError
 from pace.record.io.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
+from pace.record.io.bag.deployment import STEP_TOPIC
 from pace.record.io.bag.live import DiskWatch, McapStorage
-from pace.record.io.bag.notes import Info, SegmentNote
+from pace.record.io.bag.notes import SAMPLE_TOPIC, Info, SegmentNote
+from pace.record.io.bag.write import IMU_TOPIC, ODOMETRY_TOPIC
 from pace.runtime import wire
-from pace.runtime.messages import RecorderStatus
+from pace.runtime.guarded import Cycle
+from pace.runtime.messages import PolicyStep, RecorderStatus
 
 
 class Recorder:
@@ -21,7 +24,8 @@ class Recorder:
         self._refuse_existing()
         require_writable_folder(bag)
         self._storage: McapStorage | None = None
-        self._joints_topic = self.error = ""
+        self._topics: list[str] = []  # of the robot; the joints' readings come first
+        self.error = ""
         self.samples = self._bytes = self._noted = 0
         self.ended = False  # the bag has the run's last note
 
@@ -32,7 +36,7 @@ class Recorder:
     def open(self, info: Info, arrival: int) -> None:
         if self.is_open or self.error:
             return
-        self.error, self._joints_topic = self._disk.problem(0), next(iter(info.sources), "")
+        self.error, self._topics = self._disk.problem(0), list(info.sources)
         if self.error:
             return
         kinds = dict.fromkeys((INFO_TOPIC, SEGMENT_TOPIC), wire.STRING)
@@ -49,8 +53,16 @@ class Recorder:
         if self._storage and (not self.error or topic == SEGMENT_TOPIC):
             with self._noting_failure():
                 self._storage.write(topic, data, arrival)
-                self.samples += topic == self._joints_topic
+                self.samples += topic in self._topics[:1]
                 self._bytes += len(data)
+
+    def write_cycle(self, cycle: Cycle) -> None:
+        for topic, message in ((SAMPLE_TOPIC, cycle.sample), (IMU_TOPIC, cycle.imu), (ODOMETRY_TOPIC, cycle.odometry)):
+            if message and topic in self._topics:
+                self.write(topic, wire.encode(message), message.stamp)
+
+    def write_step(self, step: PolicyStep) -> None:
+        self.write(STEP_TOPIC, wire.encode(step), step.stamp)
 
     def note(self, note: SegmentNote, arrival: int) -> None:
         self.write(SEGMENT_TOPIC, wire.encode(note.model_dump_json()), arrival)
@@ -63,11 +75,14 @@ class Recorder:
                 self.error = self._disk.problem(self._bytes)
         return RecorderStatus(str(self.bag), self.samples, self.error)
 
-    def close(self, arrival: int, cause: str) -> RecorderStatus:
+    def cut_off(self, arrival: int, cause: str) -> None:
         """If the run has not noted its own end, the bag says that it was cut off, by this `cause`."""
         if not self.ended:
             stamp = max(arrival, self._noted + 1)  # the run's stamps may be a simulation's
             self.note(SegmentNote(stamp=stamp, phase="end", text=f"stopped: {cause}", reason="cut_off"), arrival)
+
+    def close(self, arrival: int, cause: str) -> RecorderStatus:
+        self.cut_off(arrival, cause)
         storage, self._storage = self._storage, None
         if storage:
             with suppress(OSError):

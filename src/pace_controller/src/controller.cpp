@@ -163,6 +163,7 @@ class Controller : public controller_interface::ControllerInterface {
       return value.get_type() == rclcpp::PARAMETER_INTEGER ? static_cast<double>(value.as_int()) : value.as_double();
     });
     state_names_ = {interface("position"), interface("velocity")};
+    if (settings_.drive == Drive::position) state_names_.pop_back();  // the law takes its speed from the positions
     channels_ = {{interface("position"), &Command::position}};
     if (settings_.drive == Drive::effort) channels_ = {{interface("effort"), &Command::effort}};
     if (settings_.drive == Drive::gains) {
@@ -259,8 +260,9 @@ class Controller : public controller_interface::ControllerInterface {
     for (std::size_t joint = 0; joint < joints_.size(); ++joint) {
       // A value that the hardware is just writing keeps its last reading. If that lasts, the state is frozen.
       Reading& reading = cycle_.readings[joint];
-      reading.position = state_interfaces_[2 * joint].get_optional().value_or(reading.position);
-      reading.velocity = state_interfaces_[2 * joint + 1].get_optional().value_or(reading.velocity);
+      const std::size_t first = state_names_.size() * joint;
+      reading.position = state_interfaces_[first].get_optional().value_or(reading.position);
+      if (state_names_.size() > 1) reading.velocity = state_interfaces_[first + 1].get_optional().value_or(reading.velocity);
     }
   }
 
@@ -318,7 +320,7 @@ class Controller : public controller_interface::ControllerInterface {
       for (std::size_t joint = 0; joint < joints_.size(); ++joint) {
         const Output& out = cycle->outputs[joint];
         message.position[joint] = cycle->readings[joint].position;
-        message.velocity[joint] = cycle->readings[joint].velocity;
+        message.velocity[joint] = out.velocity;
         message.requested[joint] = out.requested, message.target[joint] = out.target;
         message.command[joint] = settings_.drive == Drive::effort ? out.command.effort : out.command.position;
         message.effort[joint] = out.command.effort;

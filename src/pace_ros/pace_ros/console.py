@@ -38,8 +38,8 @@ def serve(node: Node, terminal: Terminal | None) -> int:
     node.listen(RunStatus, topics.RUN, lambda status: console.on_status(time.monotonic(), status))
     node.listen(SimulatorInfo, topics.SIMULATOR, lambda _: setattr(console, "simulated", True), LATCHED)
     node.timer(PERIOD, beat)
-    for number in (signal.SIGTSTP, signal.SIGCONT, signal.SIGTTIN):
-        signal.signal(number, lambda *_: setattr(console, "signalled", "the job was suspended"))
+    for number, handler in console.signal_handlers().items():
+        signal.signal(number, handler)
     node.spin_until(lambda: node.interrupted)
     # Long enough for the run to give its own reason for a Ctrl-C, and for the terminal's last answer to arrive.
     node.spin_until(lambda: False, 2 * PERIOD)
@@ -50,7 +50,6 @@ def serve(node: Node, terminal: Terminal | None) -> int:
 
 
 def main(node: Node) -> int:
-    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # from the background, the terminal would suspend it
     with open_terminal() as terminal:
         return serve(node, terminal)
 

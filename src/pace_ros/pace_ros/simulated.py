@@ -24,6 +24,7 @@ from pace.robot.model import tree
 from pace.runtime.clock import steady_stamp
 from pace.runtime.drivers.simulated.driver import SimulatedRobot, for_drives, with_less_delay
 from pace.runtime.drivers.simulated.link import IMPAIRMENTS, LossyLink, RoundTrips
+from pace.runtime.drivers.simulated.paced import MAX_CATCHING_UP
 from pace.runtime.drivers.simulated.robot import Body
 from pace.runtime.drivers.simulated.sensor_model import USUAL, ImuReading, draw_sensors
 from pace.runtime.messages import LinkStatus, RunStatus
@@ -33,7 +34,6 @@ from pace_ros.barrier import NodeBarrier
 from pace_ros.convert import fill, to_stamp
 from pace_ros.node import Node
 
-MAX_CATCHING_UP = 0.05  # s; after a longer stall the simulated time falls behind instead
 LONGEST_BURST = 0.02  # s of catching up at a time, in which no heartbeat is heard
 STATUS_PERIOD = 0.25  # s
 

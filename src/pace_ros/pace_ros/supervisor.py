@@ -16,12 +16,12 @@ from pathlib import PurePosixPath
 import numpy as np
 from pace_msgs.msg import Sample, Targets
 
+from pace.runtime.rest import LONGEST_SETTLING, Rest
 from pace_ros.claims import claim
 from pace_ros.node import Mailbox, Node, run
 
-REST = 0.5, 0.03  # s in which no joint of a settled robot moves by this many rad
 GRACE = 0.3  # s in which the run stops the robot itself, and gives its own reason
-LONGEST_SETTLING, SILENCE, SHUTDOWN_TIME = 15.0, 3.0, 10.0  # s
+SILENCE, SHUTDOWN_TIME = 3.0, 10.0  # s
 
 
 def supervise(controller: str, command: list[str], node: Node) -> int:
@@ -53,7 +53,7 @@ def supervise(controller: str, command: list[str], node: Node) -> int:
 
 def damp_until_settled(node: Node, controller: str, samples: Mailbox) -> None:
     began = heard_at = time.monotonic()
-    targets, moved_at, moved_to = None, None, np.zeros(0)
+    targets, rest = None, Rest()
     while (now := time.monotonic()) - began < LONGEST_SETTLING and now - heard_at < SILENCE:
         time.sleep(0.02)
         if not (sample := samples()):
@@ -62,9 +62,8 @@ def damp_until_settled(node: Node, controller: str, samples: Mailbox) -> None:
         if sample.state != "damping" and now - began > GRACE:
             targets = targets or node.ros.create_publisher(Targets, f"{controller}/targets", 10)
             targets.publish(Targets(stop=True))
-        if moved_at is None or sample.state != "damping" or (np.abs(position - moved_to) > REST[1]).any():
-            moved_at, moved_to = clock, position
-        elif clock - moved_at > REST[0]:
+        rest.update(clock, position, damping=sample.state == "damping")
+        if not rest.is_settling(clock):
             return
 
 

@@ -26,7 +26,8 @@ MIN_DELAY = 5e-4  # s that the lead leaves, so that the delay is clear of its bo
 
 def with_commands_earlier(estimate: Estimate, diagnosis: Diagnosis, fitter: Fitter) -> Problem | None:
     """The problem with its commands moved ahead by whole rows; None unless that explains it better than any cause."""
-    if diagnosis.problem.corrections.command_lead or not _wants_negative_delay(estimate):
+    is_ours = all(recording.robot for recording in diagnosis.problem.recordings)  # PACE's recorder has no lead
+    if is_ours or diagnosis.problem.corrections.command_lead or not _wants_negative_delay(estimate):
         return None
     fitter.log.on_stage("trying a negative delay")
     further = [name for name in estimate.terms if name not in USUAL_TERMS and not TERMS[name].refines]

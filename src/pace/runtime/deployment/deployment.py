@@ -25,10 +25,10 @@ from pace.runtime.deployment.timing import MAX_MISSED, WINDOW, Timing
 from pace.runtime.faults import untrusted_speeds
 from pace.runtime.messages import PolicyStep, Sample, Targets
 from pace.runtime.monitor import Monitor
+from pace.runtime.rest import Rest
 from pace.task.command_limits import CommandLimits
 
 RESET_TIME = 2.0  # s that the controller gets to clear its fault
-REST = 0.5, 0.03  # s in which no joint of a robot at rest moves by this many rad
 RATE_WINDOW = 1.0  # s over which the control rate is measured
 RATE_TOLERANCE = 0.05
 RECORDER_TIMEOUT = 2.0  # s
@@ -78,8 +78,7 @@ class Deployment:
         self._unsent: deque[tuple[int, Targets]] = deque()  # each with the cycle in which it is to leave
         self._due = self._stepped_at = self._reset_at = self._watched_at = -math.inf
         self._counted, self._measured_rate = (0.0, 0), math.nan
-        self._min_move = REST[1] * legs.unit_scale
-        self._moved_at, self._moved_to = 0.0, np.zeros(len(about.joints))
+        self._rest = Rest(legs.unit_scale)
 
     @property
     def mode(self) -> str:
@@ -100,13 +99,12 @@ class Deployment:
     @property
     def is_sinking(self) -> bool:
         """A robot that stood up while it is still on its way down would topple over its legs."""
-        return self.fault is not None and 0 <= self.clock - self._moved_at < REST[0]
+        return self.fault is not None and self._rest.is_settling(self.clock)
 
     def on_sample(self, now: float, sample: Sample) -> None:
         monitor = self.monitor
         monitor.on_sample(now, sample)
-        if not self.fault or (np.abs(monitor.position - self._moved_to) > self._min_move).any():
-            self._moved_at, self._moved_to = self.clock, monitor.position
+        self._rest.update(self.clock, monitor.position, damping=self.fault is not None)
         self.timing.on_cycle(sample.target_stamp, self._time(sample))
         if not 0 <= (elapsed := sample.stamp / 1e9 - self._counted[0]) < RATE_WINDOW:
             self._measured_rate = (sample.sequence - self._counted[1]) / elapsed if self._counted[1] else math.nan

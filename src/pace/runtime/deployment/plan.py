@@ -7,9 +7,10 @@ from typing import Any
 
 from pace.core.files import require_writable_folder
 from pace.dynamics import Dynamics
-from pace.errors import InputError, UnsafeError
+from pace.errors import InputError
 from pace.policy import Policy, load_policy
-from pace.policy.policy import DEMO_POLICY, policy_file
+from pace.policy.file import policy_file
+from pace.policy.policy import DEMO_POLICY
 from pace.policy.transfer_record import as_deployed, ladder_of
 from pace.robot import Robot, load_robot
 from pace.robot.firmware_units import in_si
@@ -75,7 +76,7 @@ def make_plan(
         raise InputError("the bundled policy is for the bundled robot; give your own with `policy='walk/policy.onnx'`")
     if set(accept) - {"fit"}:
         raise InputError(f"`accept` is '{','.join(accept)}'; only fit can be accepted")
-    _check_limits(stage, scripted, inject, seconds, torque)
+    check_limits(stage, scripted, inject, seconds, torque)
 
     file = policy_file(Path(policy_path or DEMO_POLICY).expanduser())
     robot, policy, fit = load_robot(robot) if isinstance(robot, str) else robot, load_policy(file), dynamics
@@ -83,7 +84,7 @@ def make_plan(
         require_stated_drives(robot, real)
     robot = in_si(robot, policy.metadata.dynamics or fit)
     require_stated_drives(robot, real)
-    _require_controller(robot, stage)
+    _require_controller(robot)
     folder = Path(ladder or ladder_of(file)).expanduser()
     policy = as_deployed(policy, robot, folder, fit)
     about = policy.metadata
@@ -111,7 +112,7 @@ def make_plan(
     )
 
 
-def _check_limits(
+def check_limits(
     stage: str, scripted: bool, inject: Sequence[str], seconds: float | None, torque: float | None
 ) -> None:
     if inject and stage != "hil":
@@ -129,8 +130,6 @@ def _check_limits(
         raise InputError("`seconds` is the length of a scripted walk, and would not end this run; leave it out")
 
 
-def _require_controller(robot: Robot, stage: str) -> None:
+def _require_controller(robot: Robot) -> None:
     if robot.ros.controller != "pace":
         raise InputError("a policy needs the protection and damping of PACE's controller; set ros.controller to pace")
-    if stage == "free" and robot.ros.drive == "position":
-        raise UnsafeError("refused: drives that take only positions cannot damp, so a fault would leave them stiff")

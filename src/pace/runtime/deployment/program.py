@@ -171,9 +171,7 @@ class PolicyRun(Program):
         plan, about, link = self.plan, self.plan.policy.metadata, self._loop.link
         checks.require_same_world(plan.simulated, link.simulator is not None)
         if plan.stage == "hil" and not (link.simulator and link.simulator.realtime):
-            raise UnsafeError("refused: hil needs a simulator that keeps real time, which only the launch files start")
-        if plan.stage == "free" and sample.drive == "position":
-            raise UnsafeError("refused: drives that take only positions cannot damp")
+            raise UnsafeError("refused: hil needs a simulator that keeps real time; start it with realtime:=true")
         checks.refuse(
             checks.against_controller(about, link.settings())
             + checks.against_rate(about, plan.robot, sample.drive, sample.rate)

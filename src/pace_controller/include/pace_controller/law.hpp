@@ -6,6 +6,7 @@
 #pragma once
 
 #include "pace_controller/liveness.hpp"
+#include "pace_controller/position_slope.hpp"
 #include "pace_controller/runaway_guard.hpp"
 #include "pace_controller/sign_proof.hpp"
 #include "pace_controller/taps.hpp"
@@ -16,6 +17,7 @@ struct Output {
   double requested = 0, target = 0, kp = 0, kd = 0;
   Command command;
   double speed_ratio = kUnknown;  // see SpeedCheck::ratio
+  double velocity = 0;            // as reported, or else from the positions
 };
 
 class Law {
@@ -74,11 +76,10 @@ class Law {
   }
 
   // One control cycle, from a reading of each joint.
-  void update(double now, const Reading* readings) {
+  void update(double now, const Reading* reported) {
     if (now > updated_at_) period_ += (now - updated_at_ - period_) / std::min(++cycles_, 100.0);
     updated_at_ = now;
-    blank_ = are_all_zero(readings, settings_.count), heard_ = heard_ || !blank_;
-    liveness_.observe(now, readings, settings_.count, stiff_);
+    const Reading* readings = take_in(now, reported);
     for (std::size_t index = 0; index < settings_.count; ++index) observe(now, index, readings[index]);
     started_ = true;
     if (pressed_) trip(Fault::emergency_stop);
@@ -98,6 +99,7 @@ class Law {
     }
     for (std::size_t index = 0; index < settings_.count; ++index) {
       joints_[index].output.speed_ratio = speeds_[index].ratio();
+      joints_[index].output.velocity = readings[index].velocity;
     }
   }
 
@@ -130,7 +132,31 @@ class Law {
     double nudge = 0;  // the torque that a proof asks for
     Taps taps;
     RunawayGuard runaway;
+    bool reports_speed = false;
+    PositionSlope slope;
   };
+
+  // The readings that the law goes by. A speed comes from the positions if the drive has never reported one, and on
+  // every position drive: a servo's driver may decode it wrongly in one direction only, which no check finds in time.
+  // An effort drive must report its speed, since damping on a late one would chatter.
+  const Reading* take_in(double now, const Reading* reported) {
+    for (std::size_t index = 0; index < settings_.count; ++index) {
+      bool& reports = joints_[index].reports_speed;
+      reports |= settings_.drive == Drive::effort || (settings_.drive == Drive::gains && !std::isnan(reported[index].velocity));
+      readings_[index] = {reported[index].position, reports ? reported[index].velocity : 0};
+    }
+    blank_ = are_all_zero(readings_.data(), settings_.count), heard_ = heard_ || !blank_;
+    liveness_.observe(now, readings_.data(), settings_.count, stiff_);
+    for (std::size_t index = 0; index < settings_.count; ++index) {
+      Joint& joint = joints_[index];
+      if (joint.reports_speed || blank_ || !sane(readings_[index].position)) {
+        joint.slope.forget();
+      } else {
+        readings_[index].velocity = joint.slope.update(now, readings_[index].position, period_);
+      }
+    }
+    return readings_.data();
+  }
 
   void check_silence(double now) {
     if (now - last_heartbeat_ > settings_.heartbeat_timeout) trip(Fault::emergency_stop);
@@ -151,20 +177,25 @@ class Law {
     if (!restarted) joint.last_position = reading.position;
     if (heard_) speeds_[index].observe(now, reading, own.radian());
     if (liveness_.changed_at(index) == now) joint.pull_at_change = pull(index, reading);
+    const bool rests = !stiff_ || (state_ == State::damping && settings_.drive == Drive::position);
+    if (rests && !restarted) joint.held = resting_target(index, reading.position);
     if (stiff_) return;
-    if (!restarted) joint.held = resting_target(index, reading.position);
     if (!joint.commanded) joint.output.requested = reading.position;
     joint.lowest = own.limits.lower - kFolded * own.position_margin;
     joint.highest = own.limits.upper + kFolded * own.position_margin;
   }
 
   // A position drive cannot be limp, and may be sent its plugin's own first setpoint, which is zero on some. So it holds
-  // the joint where it first finds it. The target gives way to a joint that is dragged off, and so never pulls hard.
+  // the joint where it first finds it, or where a fault found it. The target gives way to a joint that is dragged off,
+  // so a servo never strains against a fall or a hand.
   double resting_target(std::size_t index, double position) const {
     if (settings_.drive != Drive::position) return position;
     const double held = joints_[index].held, margin = settings_.joints[index].position_margin;
     if (std::isnan(held)) return heard_ ? position : kUnknown;
-    return std::clamp(held, position - margin, position + margin);
+    // It never gives way past a limit, where a wrong reading would otherwise lead it.
+    const Limits& limits = settings_.joints[index].limits;
+    const double yielded = std::clamp(held, position - margin, position + margin);
+    return stiff_ ? std::clamp(yielded, std::min(held, limits.lower), std::max(held, limits.upper)) : yielded;
   }
 
   // A drive that closes its own loop does not need our reading of its speed. A wrong one is then no reason to drop the
@@ -287,7 +318,7 @@ class Law {
     joint.runaway = RunawayGuard();
   }
 
-  // Damping and no stiffness. A position drive cannot do that: it holds where it was found, or where a fault found it.
+  // Damping and no stiffness. A position drive cannot do that: it gets the `resting_target`.
   void go_limp(double now, std::size_t index, const Reading& reading) {
     const JointSettings& own = settings_.joints[index];
     Joint& joint = joints_[index];
@@ -377,6 +408,7 @@ class Law {
 
   Settings settings_;
   std::array<Joint, kMaxJoints> joints_{};
+  std::array<Reading, kMaxJoints> readings_{};
   Liveness liveness_;
   SpeedChecks speeds_{};
   State state_ = State::holding;

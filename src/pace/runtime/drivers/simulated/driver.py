@@ -1,10 +1,12 @@
 """`SimulatedRobot`: PACE's own simulation as a `Driver`."""
 
+from typing import Any
+
 import numpy as np
 
-from pace.core.arrays import Floats
 from pace.dynamics import Dynamics, Parameter
 from pace.robot import Robot
+from pace.robot.snapshot import restore
 from pace.runtime.driver import Command, Reading
 from pace.runtime.drivers.simulated.faults import FaultyRobot
 from pace.runtime.drivers.simulated.sensor_model import USUAL, SensorModel
@@ -42,7 +44,7 @@ class SimulatedRobot:
         if self._cycles:
             self.step()
         self._cycles += 1
-        body: dict[str, Floats] = {}
+        body: dict[str, Any] = {}
         if self._cycles % self.body_period == 0:
             if "imu" not in live.silenced:
                 imu = live.imu()
@@ -68,6 +70,11 @@ class SimulatedRobot:
         """A biped's gantry is worked as an operator would work it."""
         if gantry := self.live.gantry:
             gantry.mode, gantry.supported = status.phase, status.supported
+
+
+def restored_robot(snapshot: Any, dynamics: Dynamics | None) -> SimulatedRobot:
+    """On the ground. A `Robot` cannot be sent to another process, but its snapshot can."""
+    return SimulatedRobot(restore(snapshot), dynamics, grounded=True)
 
 
 def for_drives(fit: Dynamics | None, robot: Robot) -> Dynamics | None:

@@ -1,24 +1,18 @@
 """`pace excite`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast, get_args
+from typing import Annotated, Any, cast, get_args
 
 import typer
 
 from pace.cli import options as flag
-from pace.cli.console import say, show_next, show_notices, show_table
-from pace.cli.deploy import DriverFlag, DriverOptions, TerminalLog, finish, open_driver
+from pace.cli.console import say, show_next, show_notices
+from pace.cli.deploy import DriverFlag, DriverOptions, TerminalLog, driver_options, finish
 from pace.cli.pages import page_output
 from pace.core.outputs import Output, refuse_inputs
 from pace.errors import InputError, suggestion
-
-if TYPE_CHECKING:
-    from pace.dynamics import Dynamics
-    from pace.excite import Segment
-    from pace.robot import Robot
 
 
 def excite(
@@ -29,6 +23,9 @@ def excite(
     ] = None,
     sim: Annotated[bool, typer.Option("--sim", help="Play it on the simulated robot.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check it against the limits, and write a page.")] = False,
+    targets: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Preview it, and write it for a control loop of your own.")
+    ] = None,
     driver: DriverFlag = None,
     driver_option: DriverOptions = None,
     dynamics: flag.DynamicsFlag = None,
@@ -48,7 +45,7 @@ def excite(
     force: flag.Force = False,
     json: Annotated[bool, typer.Option("--json", help="With --driver, print how it ended as JSON.")] = False,
 ) -> None:
-    """Excite a simulated robot and record it, or preview what the real one would do.
+    """Excite a simulated robot and record it, or preview what the real one would do, and write its targets.
 
     Without --dynamics, --dry-run tries the plausible range of armature, and --sim draws plausible dynamics, which
     `pace fit` then shows beside what it finds. `--dynamics model` takes the model's own values.
@@ -69,13 +66,18 @@ def excite(
             raise InputError(f"a driver plays what the robot file states; leave out {unusable[0].partition('=')[0]}")
     elif json:
         raise InputError("--json says how a run through a driver ended; add --driver, or leave it out")
+    elif targets:
+        if unusable := [*["--sim"] * sim, *["--dry-run"] * dry_run, *["--out"] * (out is not None)]:
+            raise InputError(f"--targets previews the motion, and writes only that file; leave out {unusable[0]}")
+        if targets.suffix.lower() != ".csv":
+            raise InputError(f"--targets is {targets}; the file's name ends in .csv")
     elif not (sim or dry_run):
         raise InputError(
-            "add --sim, --dry-run or --driver; a real robot moves with `ros2 launch pace excite.launch.py`"
+            "add --sim, --dry-run, --targets or --driver; a real robot moves with `ros2 launch pace excite.launch.py`"
         )
     if sim and dry_run:
         raise InputError("--sim records a run, and --dry-run previews one; give one of them")
-    if dry_run:
+    if dry_run or targets:
         flag.warn_unused("a preview has no encoders", noise=noise)
     if signal not in (None, "chirp"):
         flag.warn_unused(f"the signal is {signal}", sweep=sweep, frequency=signal == "steps" and frequency)
@@ -101,20 +103,26 @@ def excite(
         if out is None:
             raise InputError("--driver needs --out, the bag to make")
         played: dict[str, Any] = {"scale": scale, "joints": names, "signal": signal or "chirp", "dynamics": fit}
-        opened = open_driver(driver, driver_option)
-        assert opened is not None
-        outcome = run_excitation(model, opened, out, **played, log=TerminalLog())
+        options = driver_options(driver, driver_option)
+        outcome = run_excitation(model, str(driver), out, options=options, **played, log=TerminalLog())
         if outcome.passed and not json:
             show_next("pace", "fit", out)
         return finish(outcome, json)
-    if dry_run:
-        if own_values:
-            raise InputError("a preview needs a fit's dynamics, or else tries all plausible ones; leave out --dynamics")
+    if own_values and not sim:
+        raise InputError("a preview needs a fit's dynamics, or else tries all plausible ones; leave out --dynamics")
+    drives = flag.drive_settings(kp, kd, effort_limit, servo_rate)
+    if not sim:
+        from pace.cli.preview import Request, write_page, write_targets
+        from pace.excite.targets import is_target_table
+
+        request = Request(model, names, drives, segment, scale, fit, seed)
+        if targets:
+            fit_flags = flag.stated(robot=robot, joints=joints, payload=payload, effort_limit=effort_limit)
+            return write_targets(request, Output(targets, inputs, force, is_target_table), fit_flags)
         refuse_inputs(out or Path(), inputs)
         place = out if out and out.suffix.lower() in (".html", ".htm") else (out or Path()) / "preview.html"
         page = page_output(place, "preview", inputs, force)
-        settings = flag.drive_settings(kp, kd, effort_limit, servo_rate)
-        _dry_run(model, names, settings, segment, signal is None, scale, fit, seed, page)
+        write_page(request, signal is None, page)
         return show_next(
             "pace",
             "excite",
@@ -129,7 +137,6 @@ def excite(
     if out is None:
         raise InputError("--sim needs --out, the bag to make")
     output = Output(out, inputs, force)
-    drives = flag.drive_settings(kp, kd, effort_limit, servo_rate)
     if not dynamics and robot == "demo":
         fit = load_dynamics(DEMO_DYNAMICS)
     elif not dynamics:
@@ -150,49 +157,10 @@ def excite(
     kept = output.write(partial(write_recording, recording))
     show_notices([*model.notices, *recording.notices, *overruled_by(fit if dynamics else None, model), *kept])
     say(f"simulated {recording.duration:.1f} s of {segment.signal} on {len(recording.joints)} joints: {out}")
+    say("This motion was not previewed, so never play it on a real robot: --targets writes one that was.", "dim", True)
     if signal == "steps":
         return show_next("pace", "fit", "CHIRP", "--holdout", out, why="to validate the fit of a chirp")
     embedded = recording.robot and out.suffix.lower() != ".npz"
     return show_next(
         "pace", "fit", out, *([] if embedded else ["--robot", robot]), why="to find its hidden dynamics" if fit else ""
     )
-
-
-def _dry_run(
-    robot: "Robot",
-    joints: Sequence[str] | None,
-    settings: dict[str, Any],
-    segment: "Segment",
-    then_steps: bool,
-    scale: float,
-    fit: "Dynamics | None",
-    seed: int,
-    page: Output,
-) -> None:
-    from pace.excite.design import designed
-    from pace.excite.plan import chosen_joints, standard_run
-    from pace.excite.preview import preview
-    from pace.report.preview_page import limit_rows, write_preview
-    from pace.sim.drives import overruled_by, with_drives
-    from pace.sim.loop import with_law_rate
-    from pace.trust import caveats
-
-    names = chosen_joints(robot, joints)
-    robot = with_drives(robot, names, settings["kp"], settings["kd"], settings["effort_limit"])
-    if (servo_rate := settings["servo_rate"]) is not None:
-        robot = with_law_rate(robot, servo_rate)
-    takes_gains = robot.ros.controller == "pace" and robot.ros.drive != "position"
-    steps = standard_run(robot, other_gains=takes_gains)[1:] if then_steps else []
-    seen = preview(robot, names, designed(robot, names, [segment, *steps], fit), scale, fit, seed=seed)
-    kept = page.write(partial(write_preview, seen))
-    show_notices([*robot.notices, *seen.notices, *caveats(fit), *overruled_by(fit, robot), *kept])
-    kinds = ("position", "speed", "torque")
-    show_table(
-        ["joint", *(heading for kind in kinds for heading in (f"  {kind}", "limit"))],
-        [[row["name"], *(cell for kind in kinds for cell in row[kind])] for row in limit_rows(seen)],
-    )
-    if seen.swing:
-        say(f"\nOn its ropes the base tilts by up to {seen.swing[0]:.2f} rad, at up to {seen.swing[1]:.1f} rad/s.")
-    say(f"\npreview: {page.path}")
-    seen.require_safe()
-    say("Within every limit, in simulation.", "bold green")

@@ -46,6 +46,44 @@ class Motion:
         return max(1, round(COLLISION_PERIOD / self.tick))
 
 
+def motion_of(
+    mounted: MountedModel,
+    variant: Variant,
+    commands: CommandSequence,
+    position: Floats,
+    skipped: float,
+    imu: Floats | None = None,
+) -> Motion:
+    """Without the first `skipped` seconds."""
+    tick = mounted.simulation.tick
+    velocity = np.diff(position, axis=0, prepend=position[:1]) / tick
+    torque = pd_torque(commands.kp, true_kd(variant.values, commands.kd), commands.target, position, velocity)
+    least, most = torque_range(velocity, limits_with(mounted.limits, variant.values))
+    arrays = [commands.target, position, velocity, torque, np.where(torque < 0, -least, most)]
+    arrays += [] if imu is None else [imu]
+    return Motion(variant, tick, *(array[round(skipped / tick) :] for array in arrays))
+
+
+def limits_passed(robot: Robot, joints: Sequence[str], motion: Motion) -> list[Notice]:
+    """Of position, speed and torque."""
+    limits, found = robot.limits(joints), []
+    lowest, highest = np.minimum(motion.target, motion.position), np.maximum(motion.target, motion.position)
+    fastest = robot.column("velocity_limit", joints)
+    for code, verb, unit, value, limit, sign in (
+        ("position", "goes to", "rad", lowest, limits.lower, -1),
+        ("position", "goes to", "rad", highest, limits.upper, 1),
+        ("speed", "reaches", "rad/s", np.abs(motion.velocity), fastest, 1),
+        ("torque", "needs", "N m", np.abs(motion.torque), motion.available, 1),
+    ):
+        limit = np.broadcast_to(limit, value.shape)
+        excess = sign * (value - limit)
+        for column in np.flatnonzero(excess.max(axis=0) > 0).tolist():
+            row, joint = excess[:, column].argmax(), joints[column]
+            message = f"{joint} {verb} {value[row, column]:.3g} {unit} at {row * motion.tick:.1f} s"
+            found.append(Notice(code, f"{message}, past its limit of {limit[row, column]:.3g}", joint=joint))
+    return found
+
+
 class Rehearsal:
     def __init__(
         self, robot: Robot, joints: Sequence[str], dynamics: Dynamics | None, parked: Mapping[str, float], seed: int
@@ -95,20 +133,14 @@ class Rehearsal:
     ) -> list[list[Motion]]:
         """For each sequence, the motion of each variant in one of the `loops`, without the first `skipped` seconds."""
         mounted = self.mounted(group[0])
-        tick = mounted.simulation.tick
         shape = len(sequences), len(group), len(sequences[0].target), BASE_STATE
         base = np.zeros(shape) if mounted.base_dofs else None
         readings = play(mounted, sequences, [variant.values for variant in group], group[0].delay_position, base=base)
         imus = None if base is None else imu_readings(mounted, base)
 
         def motion(sequence: int, number: int) -> Motion:
-            commands, variant, position = sequences[sequence], group[number], readings[sequence, number]
-            velocity = np.diff(position, axis=0, prepend=position[:1]) / tick
-            torque = pd_torque(commands.kp, true_kd(variant.values, commands.kd), commands.target, position, velocity)
-            least, most = torque_range(velocity, limits_with(mounted.limits, variant.values))
-            arrays = commands.target, position, velocity, torque, np.where(torque < 0, -least, most)
-            imu = () if imus is None else (imus[sequence, number],)
-            return Motion(variant, tick, *(array[round(skipped / tick) :] for array in (*arrays, *imu)))
+            imu = None if imus is None else imus[sequence, number]
+            return motion_of(mounted, group[number], sequences[sequence], readings[sequence, number], skipped, imu)
 
         return [[motion(sequence, number) for number in range(len(group))] for sequence in range(len(sequences))]
 
@@ -118,21 +150,7 @@ class Rehearsal:
     def problems(self, motion: Motion) -> list[Notice]:
         if not np.isfinite(motion.position).all():
             return [Notice("unstable", "the robot runs away under these gains")]
-        limits, found = self.robot.limits(self.joints), []
-        lowest, highest = np.minimum(motion.target, motion.position), np.maximum(motion.target, motion.position)
-        fastest = self.robot.column("velocity_limit", self.joints)
-        for code, verb, unit, value, limit, sign in (
-            ("position", "goes to", "rad", lowest, limits.lower, -1),
-            ("position", "goes to", "rad", highest, limits.upper, 1),
-            ("speed", "reaches", "rad/s", np.abs(motion.velocity), fastest, 1),
-            ("torque", "needs", "N m", np.abs(motion.torque), motion.available, 1),
-        ):
-            limit = np.broadcast_to(limit, value.shape)
-            excess = sign * (value - limit)
-            for column in np.flatnonzero(excess.max(axis=0) > 0).tolist():
-                row, joint = excess[:, column].argmax(), self.joints[column]
-                message = f"{joint} {verb} {value[row, column]:.3g} {unit} at {row * motion.tick:.1f} s"
-                found.append(Notice(code, f"{message}, past its limit of {limit[row, column]:.3g}", joint=joint))
+        found = limits_passed(self.robot, self.joints, motion)
         return found + list(filter(None, [self.collision(motion), self.swing(motion)[2]]))
 
     def collision(self, motion: Motion) -> Notice | None:

@@ -7,10 +7,12 @@ import numpy as np
 
 from pace.actuator.servo import protect
 from pace.dynamics import Dynamics, Simulation
-from pace.errors import InputError
+from pace.errors import InputError, Notice
 from pace.excite.design import designed
 from pace.excite.plan import Segment, chosen_joints, scaled
+from pace.excite.rehearsal import limits_passed, motion_of
 from pace.excite.schedule import SETTLING, lay_out
+from pace.excite.variants import Variant
 from pace.problem.score import explicit_law_is_stable
 from pace.record import Recording, make_recording
 from pace.record.gains import PerJoint
@@ -85,6 +87,8 @@ def simulate(
     position = play(mounted, [commands], [values], delay_position, False, base if mounted.base_dofs else None)[0, 0]
     if not np.abs(position - commands.target).max() < 2 * np.pi:
         raise InputError("the simulated robot ran away; check its gains, its effort limits and the dynamics")
+    played = Variant("as simulated", values, delay_position, mounted.simulation)
+    passed = limits_passed(robot, names, motion_of(mounted, played, commands, position, SETTLING))
     logged = slice(round(SETTLING / tick), None)
     time = tick * np.arange(len(holdout[logged]))
     gyro = accel = None
@@ -121,5 +125,13 @@ def simulate(
         ground_truth=dynamics
         and dynamics.model_copy(update={"made_from": {}, "warnings": [], "verdict": None, "rms": {}}),
         source="the simulated recording",
-        notices=recording.notices + tuple(guessed_gains(robot, names)),
+        notices=(*recording.notices, *guessed_gains(robot, names), *_unsafe(passed)),
     )
+
+
+def _unsafe(passed: Sequence[Notice]) -> list[Notice]:
+    if not passed:
+        return []
+    more = f", and {len(passed) - 1} more like this" if len(passed) > 1 else ""
+    advice = "`dry_run=True` says what would be safe"
+    return [Notice("past_limit", f"this motion is not safe for a real robot: {passed[0].message}{more}; {advice}")]

@@ -10,6 +10,7 @@ from pace.core.arrays import Floats
 from pace.core.signals import ease
 from pace.errors import Notice
 from pace.excite.collisions import Collisions
+from pace.excite.easing import EASING_SPEED, SETTLING
 from pace.excite.plan import Segment, player
 from pace.excite.preview import Preview
 from pace.excite.trials import TRIAL_SHARES, Meter, PredictionCheck, trial
@@ -17,10 +18,8 @@ from pace.robot.centre import centre
 from pace.runtime.excitation.direction import expected_motion, small_move
 from pace.runtime.excitation.guard import MotionGuard
 
-EASING_SPEED = 0.6  # rad/s on average
 SMALL_MOVE_TIME = 0.3  # s
 PAUSE = 0.2  # s after a small move, before it is measured
-SETTLING = 0.7  # s at a posture; longer than the controller's ramp
 RESET_TIME = 2.0  # s that the controller gets to clear a fault
 MIN_RESPONSE = 0.2  # of a small move
 MIN_SLACK = 0.04  # rad; one small move can hide a joint's friction, and a brief pull past it moves no coarse encoder

@@ -6,11 +6,11 @@ ROS_VENV := .venv-$(or $(ROS_DISTRO),jazzy)
 COMPOSE ?= docker compose
 MJLAB := $(VENV)/mjlab
 LOWEST := $(VENV)/lowest
-FAST_TESTS := tests/runtime tests/controller $(wildcard tests/test_*.py)
+FAST_TESTS := tests/actuator tests/core tests/record tests/released tests/robot tests/sim
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo docs figures check test test-library test-nodes test-ros test-mjlab test-lowest rclpy lint lint-docker format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
+.PHONY: help demo docs figures check test test-library test-nodes test-ros test-mjlab test-lowest rclpy lint lint-docker format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-driver bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -25,7 +25,7 @@ docs: $(VENV)/.docs ## Build the manual as a site, at site/index.html
 figures: $(VENV)/.docs ## Draw the manual's figures of the method again
 	$(BIN)/python tools/figures.py
 
-check: $(VENV)/.dev ## Lint, and run the fast tests, with all of the law's and the deployment's (2 minutes)
+check: $(VENV)/.dev ## Lint, and run the fast tests
 	$(MAKE) lint & lint=$$!; $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -q $(FAST_TESTS) $(ARGS); \
 	  tests=$$?; wait $$lint && exit $$tests
 
@@ -107,6 +107,9 @@ bench-transfer: $(VENV)/.dev ## Measure how often `pace transfer` foretells a hi
 
 bench-deploy: $(VENV)/.dev ## Measure the deployment's latency beside a bare rclpy echo, and its tracking (Linux)
 	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy $(VENV)/rclpy/bin/python benchmarks/deploy.py
+
+bench-driver: $(VENV)/.dev ## Measure late cycles and the reaction through a driver, beside a bare echo (Linux; needs ../shared/data)
+	$(BIN)/python benchmarks/driver.py
 
 bench-guards: $(VENV)/.dev ## Count the guards that trip on healthy robots, simulated and real (15 minutes; needs ../shared/data)
 	$(BIN)/python benchmarks/guards.py

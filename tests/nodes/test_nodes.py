@@ -12,6 +12,7 @@ from std_msgs.msg import String
 
 from pace.record import read_recording
 from pace_ros.node import LATCHED
+from support.faults import FAULTS, assert_whole_bag
 from support.ros import assert_damped, node_command, stalling, start_node, start_playing, start_run
 from support.runs import JOINTS, assert_hidden_dynamics, messages, reason_in, write_robot
 
@@ -89,32 +90,25 @@ def inject(fault):
     return lambda stage, run: stage.publish("simulator/fault", String(data=fault))
 
 
-def ctrl_c(stage, run):
-    for process in (run.excite, run.recorder):
-        process.signal(signal.SIGINT)
-
-
-FAULTS = {
-    "stale": (inject("silence"), 3),
-    "second_publisher": (lambda stage, run: stage.node.create_publisher(Targets, "pace_controller/targets", 1), 3),
-    "interrupted": (ctrl_c, 130),
-    "cut_off": (lambda stage, run: run.excite.signal(signal.SIGKILL), -9),
-}
-
-
 @pytest.mark.parametrize("reason", FAULTS)
 def test_fault_ends_in_damping_and_the_bag_is_kept_with_the_reason(stage, pace, reason):
     run = start_playing(stage)
     stage.spin(0.5)
     cause, status = FAULTS[reason]
-    cause(stage, run)
+    cause(run.excite, lambda fault: inject(fault)(stage, run))
     assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (status, 0)
     if reason == "stale":
         inject("none")(stage, run)
     assert_damped(stage)
-    assert reason_in(stage.folder / "bag") == reason
-    seen = pace("inspect", "bag", "--json").json
-    assert "stopped" in {each["code"] for each in seen["warnings"]} and "knee" in seen["joints"]
+    assert_whole_bag(pace, stage.folder / "bag", reason)
+
+
+def test_second_publisher_of_targets_ends_in_damping(stage):
+    run = start_playing(stage)
+    stage.node.create_publisher(Targets, "pace_controller/targets", 1)
+    assert (stage.exit_status(run.excite), stage.exit_status(run.recorder)) == (3, 0)
+    assert_damped(stage)
+    assert reason_in(stage.folder / "bag") == "second_publisher"
 
 
 def test_simulation_keeps_off_the_real_robots_topics_and_a_fault_stops_it(stage):

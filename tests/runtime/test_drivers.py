@@ -49,7 +49,9 @@ class Spoilt(EXAMPLE["Pendulum"]):
         (lambda reading: None, "driver", "not a Reading"),
         (lambda reading: replace(reading, position=np.zeros(2)), "driver", "position has the shape (2,)"),
         (lambda reading: replace(reading, velocity="fast"), "driver", "velocity"),
-        (lambda reading: replace(reading, time=5.0), "driver", "must rise"),
+        (lambda reading: replace(reading, time=5.0), "stale", "old readings"),
+        (lambda reading: replace(reading, time=np.nan), "nan", "time is not a number"),
+        (lambda reading: replace(reading, stop="a motor is at 90 C"), "emergency_stop", "90 C"),
         (lambda reading: replace(reading, position=[np.nan]), "nan", "not a number"),
     ],
 )
@@ -66,7 +68,7 @@ def test_failed_driver_is_left_damping_and_closed_with_the_reason_in_the_bag(rob
         ({"joints": ["elbow"]}, InputError, "differ in elbow, shoulder"),
         ({"drive": "gain"}, InputError, "did you mean 'gains'"),
         ({"rate": 0}, InputError, "rate is 0"),
-        ({"simulated": False}, UnsafeError, "launch files"),
+        ({"simulated": False}, UnsafeError, "give its name"),
     ],
 )
 def test_driver_that_does_not_match_is_refused_before_any_command(robot, tmp_path, attributes, error, words):
@@ -82,7 +84,7 @@ def test_driver_that_does_not_match_is_refused_before_any_command(robot, tmp_pat
         (["--driver", "absent.py:Robot"], "absent.py does not exist"),
         (["--driver", f"{FILE}:Pendulun"], "did you mean 'Pendulum'"),
         (["--driver", f"{FILE}:Path"], "read, write and close"),
-        (["--driver", "unitree"], "unknown driver 'unitree'"),
+        (["--driver", "unitre"], "did you mean 'unitree'"),
         (["--driver", f"{FILE}:Pendulum", "--driver-option", "port=1"], "port"),
         (["--driver", f"{FILE}:Pendulum", "--driver-option", "port"], "KEY=VALUE"),
         (["--driver", f"{FILE}:Pendulum", "--duration", 3], "leave out --duration"),

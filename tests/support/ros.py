@@ -1,12 +1,7 @@
 """Real ROS processes in a scratch folder, and a node that watches them."""
 
 import json
-import os
-import signal
-import subprocess
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,8 +12,8 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from pace_ros.node import Executor, polled, take
+from support.processes import Processes
 from support.runs import write_demo, write_robot
-from support.waiting import PATIENCE
 
 SIMULATOR_PATIENCE = 5.0  # s for which a node may stall before the simulator takes it for dead
 # Only for a robot that keeps real time, and so does not wait for a test machine that stalls.
@@ -87,35 +82,10 @@ def assert_damped(stage):
     assert not any(stage.sample.kp) and all(stage.sample.kd)
 
 
-class Process:
-    def __init__(self, command, folder, log, **options):
-        self.log = log
-        environment = os.environ | {"ROS_HOME": str(folder / "ros"), "PYTHONUNBUFFERED": "1"} | options.pop("env", {})
-        with log.open("w") as file:
-            settings = {
-                "stdin": subprocess.DEVNULL,
-                "stdout": file,
-                "stderr": file,
-                "start_new_session": True,
-            } | options
-            self.popen = subprocess.Popen(list(map(str, command)), cwd=folder, env=environment, **settings)
-
-    @property
-    def output(self):
-        return self.log.read_text(errors="replace")
-
-    def close(self):
-        self.signal(signal.SIGINT)
-
-    def signal(self, number):
-        """To its whole group, as a terminal sends Ctrl-C."""
-        with suppress(ProcessLookupError):
-            os.killpg(self.popen.pid, number)
-
-
-class Stage:
+class Stage(Processes):
     def __init__(self, folder, namespace):
-        self.folder, self.namespace, self.processes = folder, namespace, []
+        super().__init__(folder)
+        self.namespace = namespace
         self.node = rclpy.create_node("probe", namespace=namespace)
         self.executor = Executor()
         self.executor.add_node(self.node)
@@ -128,32 +98,15 @@ class Stage:
             self.node.create_subscription(String, topic, lambda text, hear=hear: hear(json.loads(text.data)), qos)
         self.node.create_subscription(Sample, "pace_controller/sample", lambda got: setattr(self, "sample", got), 1)
 
-    def start(self, *command, **options):
-        self.processes.append(Process(command, self.folder, self.folder / f"{len(self.processes)}.log", **options))
-        return self.processes[-1]
-
-    def spin(self, seconds):
-        end = time.monotonic() + seconds
-        self.wait(lambda: time.monotonic() > end)
-
-    def wait(self, condition):
-        deadline = time.monotonic() + PATIENCE
-        while not condition():
-            assert time.monotonic() < deadline, "\n".join(each.output[-3000:] for each in self.processes)
-            for _ in range(4):
-                self.executor.spin_once(timeout_sec=0)
-            time.sleep(0.025)
+    def serve(self):
+        for _ in range(4):
+            self.executor.spin_once(timeout_sec=0)
 
     def wait_for_phase(self, phase):
         """Of the process that was started last."""
         run = self.processes[-1]
         self.wait(lambda: self.status.get("phase") in (phase, "end") or run.popen.poll() is not None)
         assert self.status.get("phase") == phase, run.output
-
-    def exit_status(self, process):
-        self.wait(lambda: process.popen.poll() is not None)
-        assert "Traceback" not in process.output, process.output
-        return process.popen.returncode
 
     def call(self, name, kind=Trigger, **fields):
         client = self.node.create_client(kind, name)
@@ -180,20 +133,6 @@ class Stage:
 
         self.wait(so_far)
         return so_far
-
-    def end_group(self, group):
-        """Of a job that a shell of this stage has started."""
-        with suppress(ProcessLookupError):
-            os.killpg(group, signal.SIGKILL)
-
-    def close_processes(self):
-        for process in self.processes:
-            process.close()
-        for process in self.processes:
-            with suppress(subprocess.TimeoutExpired):
-                process.popen.wait(30)
-            process.signal(signal.SIGKILL)
-            process.popen.wait()
 
     def close(self):
         self.close_processes()

@@ -42,8 +42,8 @@ class Shell:
     def output(self):
         return self.process.output
 
-    def run(self, command):
-        self.type(shlex.join(map(str, command)).encode() + b"\n")
+    def run(self, command, then=""):
+        self.type(f"{shlex.join(map(str, command))}{then and '; '}{then}\n".encode())
         return self
 
     def type(self, keys):

@@ -8,6 +8,7 @@ import typer
 
 from pace import __version__
 from pace.cli import (
+    check_driver,
     compare,
     demo,
     deploy,
@@ -33,6 +34,7 @@ for command in (
     *(compare.compare, export.export, train.train, play.play, transfer.transfer, deploy.deploy, energy.energy),
 ):
     app.command()(command)
+app.command("check-driver")(check_driver.check_driver)
 app.command("import")(importing.import_policy)
 app.add_typer(staircase.staircase, name="staircase")
 

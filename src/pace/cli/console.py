@@ -51,14 +51,18 @@ def show_notices(notices: Iterable[Notice], brief: bool = False) -> None:
             say(f"{label}: and {len(found) - len(shown)} more like these, in the report", style, stderr=True)
 
 
-def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
+def make_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     for index, heading in enumerate(headings):
         table.add_column(Text(heading), justify="left" if index < text_columns else "right")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
+    return table
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
     # Wide enough that no name or number is ever cut short.
-    Console(width=1000).print(table)
+    Console(width=1000).print(make_table(headings, rows, text_columns))
 
 
 def show_json(content: dict[str, Any]) -> None:

@@ -53,10 +53,6 @@ class CheckedDriver:
         self._sizes = dict.fromkeys(("position", "velocity"), len(self.joints)) | _OPTIONAL
         self._arrived_at, self._least_lag = 0.0, math.inf
 
-    @property
-    def has_read(self) -> bool:
-        return self._time > -math.inf
-
     def read(self) -> Reading:
         """A reading that is no newer than the last one is passed over."""
         deadline = None

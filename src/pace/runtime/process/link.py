@@ -21,7 +21,8 @@ from pace.runtime.rest import LONGEST_SETTLING
 
 OPENING_TIME = 60.0  # s for making a driver, and for its `take_over`
 ENDING_TIME = LONGEST_SETTLING + BLIND_TIME + START_TIME
-RATE_TIME, RATE_TOLERANCE = 1.0, 1.5  # s over which a real driver's rate is measured, and the factor it may be off by
+RATE_TIME, RATE_TRIES = 0.5, 4  # s over which a real driver's rate is measured, and how often, on a busy computer
+RATE_TOLERANCE = 1.5  # a factor; a deployment has a far tighter check of its own
 LOST = "the driver's process has {}, so the drives may keep their last command; use the hardware stop"
 
 
@@ -116,12 +117,14 @@ class ProcessLink(CycleLink):
             raise DriverError(LOST.format("died"))
         return [self._take(message) for message in messages if isinstance(message, Cycle)]
 
-    def _require_rate(self, first: Sample) -> None:
-        last = first
-        while (seconds := (last.stamp - first.stamp) / 1e9) < RATE_TIME:
-            last = self._await(START_TIME)[-1]
-        if not 1 / RATE_TOLERANCE < (rate := (last.sequence - first.sequence) / seconds) / self._rate < RATE_TOLERANCE:
-            raise UnsafeError(
-                f"refused: the driver's rate: stated {self._rate:g} Hz | measured {rate:.0f} Hz; "
-                "its read must wait for the next reading. `pace check-driver` says more"
-            )
+    def _require_rate(self, last: Sample) -> None:
+        for _ in range(RATE_TRIES):
+            first = last
+            while (seconds := (last.stamp - first.stamp) / 1e9) < RATE_TIME:
+                last = self._await(START_TIME)[-1]
+            if 1 / RATE_TOLERANCE < (rate := (last.sequence - first.sequence) / seconds) / self._rate < RATE_TOLERANCE:
+                return
+        raise UnsafeError(
+            f"refused: the driver's rate: stated {self._rate:g} Hz | measured {rate:.0f} Hz; "
+            "its read must wait for the next reading. `pace check-driver` says more"
+        )

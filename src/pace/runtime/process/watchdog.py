@@ -30,14 +30,16 @@ class WatchedDriver(CheckedDriver):
         self._limit, self._on_stuck = SIMULATED_TIME if self.simulated else timeout, on_stuck
         self._pending: tuple[str, float] | None = None  # the method that is being called, and the seconds that it gets
         self._overdue: object = None
+        self._has_read = False
         signal.signal(signal.SIGUSR1, self._interrupt)
         threading.Thread(target=self._watch, daemon=True).start()
 
     def _call(self, method: str, *arguments: Any) -> Any:
         if threading.current_thread() is not threading.main_thread():
             return super()._call(method, *arguments)
-        is_slow = method == "close" or not self.has_read
+        is_slow = method == "close" or (method == "read" and not self._has_read)
         pending = method, float("inf") if method == "take_over" else START_TIME if is_slow else self._limit
+        self._has_read |= method == "read"
         try:
             try:
                 self._pending = pending

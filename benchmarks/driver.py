@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,19 @@ def measure(name):
         report(f"{name}: from a reading to its command, ms, {label}", 1e3 * np.percentile(written - read, share))
 
 
+def own_runtime():
+    runner, session = Runner("demo"), onnxruntime.InferenceSession(DEMO_POLICY)
+    level, still = np.array([1.0, 0, 0, 0]), np.zeros(3)
+    reading = Reading(0, runner.posture, 0 * runner.posture, still, still, level, still)
+    observation = {"observation": np.zeros((1, session.get_inputs()[0].shape[1]), np.float32)}
+    calls = {
+        "Runner.step": lambda: runner.step(reading, still),
+        "A bare onnxruntime call": lambda: session.run(None, observation),
+    }
+    for name, call in calls.items():
+        report(f"{name}, µs", 1e3 * np.array(timeit.repeat(call, number=1000)))
+
+
 def main():
     pace = [sys.executable, "-m", "pace"]
     subprocess.run([*pace, "init", DATA / "robots/g1_29dof.urdf", "--out", "g1.yaml"], check=True, capture_output=True)
@@ -84,7 +98,8 @@ def main():
     for name, joint in settings["joints"].items():
         joint |= {"kp": float(robot.joint(name).effective_kp), "kd": float(robot.joint(name).effective_kd)}
     Path("g1.yaml").write_text(yaml.safe_dump(settings))
-    subprocess.run([*pace, "train", "--robot=g1.yaml", "--iterations=1", "--out=walk"], check=True, capture_output=True)
+    train = ["train", "--robot=g1.yaml", "--iterations=1", "--no-linear-velocity", "--out=walk"]
+    subprocess.run([*pace, *train], check=True, capture_output=True)
     options = {"joints": ",".join(robot.driven), "posture": ",".join(map(str, robot.column("posture", robot.driven)))}
 
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
@@ -102,9 +117,12 @@ def main():
 
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    import onnxruntime
     import yaml
     from figures import finish, report
 
+    from pace.policy import Runner
+    from pace.policy.policy import DEMO_POLICY
     from pace.robot import load_robot
     from support.processes import Processes
     from support.runs import messages
@@ -112,5 +130,6 @@ if __name__ == "__main__":
 
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
+        own_runtime()
         main()
     finish()

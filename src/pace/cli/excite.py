@@ -45,7 +45,7 @@ def excite(
     force: flag.Force = False,
     json: Annotated[bool, typer.Option("--json", help="With --driver, print how it ended as JSON.")] = False,
 ) -> None:
-    """Excite a simulated robot and record it, or preview what the real one would do, and write its targets.
+    """Excite a robot through its --driver and record it; or preview that, simulate it, or write its targets.
 
     Without --dynamics, --dry-run tries the plausible range of armature, and --sim draws plausible dynamics, which
     `pace fit` then shows beside what it finds. `--dynamics model` takes the model's own values.
@@ -73,7 +73,7 @@ def excite(
             raise InputError(f"--targets is {targets}; the file's name ends in .csv")
     elif not (sim or dry_run):
         raise InputError(
-            "add --sim, --dry-run, --targets or --driver; a real robot moves with `ros2 launch pace excite.launch.py`"
+            "add --driver for a robot with no ROS, or --dry-run, --sim or --targets; ROS has excite.launch.py"
         )
     if sim and dry_run:
         raise InputError("--sim records a run, and --dry-run previews one; give one of them")

@@ -54,7 +54,7 @@ def _compiled() -> ctypes.CDLL:
         if not build(source, built := Path(folder) / name):
             raise InputError(
                 "PACE's guards are C++, and cannot be compiled here, so no robot can move; install a C++17 compiler "
-                "(on Ubuntu `sudo apt install g++`, on macOS `xcode-select --install`), or name yours in CXX"
+                "(the package g++ on Ubuntu, or Xcode's command line tools on macOS), or name yours in CXX"
             )
         with suppress(InputError), atomic_write(kept) as draft:
             shutil.copy(built, draft)

@@ -23,6 +23,10 @@ AVERAGING = 0.3  # s, of the readings that the checks at rest go by
 WATCHED = 1.5  # s of readings, over which the IMU's parts must go on agreeing
 MIN_WATCHED_TURN = 0.04  # rad; sampled once a step, a gyro adds footfalls up to nearly this much
 IMU, ODOMETRY = "the IMU", "odometry"
+_NEVER_HEARD = {
+    IMU: "; a policy needs its gyro, accelerometer and orientation",
+    ODOMETRY: "; this policy observes the base's velocity, so give an estimate, or train with `linear_velocity=False`",
+}
 
 
 class Sensors:
@@ -136,8 +140,10 @@ class Sensors:
             self.imu_rows.popleft()
 
     def _silence(self, sensor: str, now: float) -> Notice | None:
-        stale = now - self._heard_at[sensor] > self._ros.sensor_timeout
-        return self._unusable.get(sensor) or (Notice("stale", f"nothing fresh comes from {sensor}") if stale else None)
+        if (unusable := self._unusable.get(sensor)) or now - self._heard_at[sensor] <= self._ros.sensor_timeout:
+            return unusable
+        fix = "" if sensor in self._stamps else _NEVER_HEARD[sensor]
+        return Notice("stale", f"nothing fresh comes from {sensor}{fix}")
 
     def _is_news(self, sensor: str, stamp: int) -> bool:
         """A stamp of zero is no stamp."""

@@ -29,7 +29,7 @@ def real_description(robot: Robot) -> str:
 def description_sha256(robot: Robot) -> str | None:
     """Of the <ros2_control> tags in `ros.description`. None without one, or on a computer that lacks its package."""
     try:
-        urdf = fromstring(real_description(robot)) if robot.ros.description else None
+        urdf = fromstring(real_description(robot)) if robot.ros.description and robot.files else None
     except InputError:
         return None
     tags = [] if urdf is None else [canonicalize(tostring(tag), strip_text=True) for tag in urdf.iter("ros2_control")]

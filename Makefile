@@ -73,19 +73,19 @@ bench-real: $(VENV)/.bench ## Fit every real recording beside a peer; BAM=CLONE 
 	$(BIN)/python benchmarks/real.py
 
 bench: $(VENV)/.bench ## Measure the fit's accuracy and speed beside its peers (needs ../shared/data)
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 bench-trust: $(VENV)/.pace ## Measure the choice of terms, the intervals, drift and the designed signal (needs ../shared/data)
-	$(BIN)/python benchmarks/trust.py
+	$(BIN)/python benchmarks/trust.py $(ARGS)
 
 bench-labs: $(VENV)/.pace ## Measure the intervals on plants with firmware, rigs and loggers that the fit is not told of
-	$(BIN)/python benchmarks/labs.py
+	$(BIN)/python benchmarks/labs.py $(ARGS)
 
 bench-causes: $(VENV)/.pace ## Measure how often the verdict names a mistake, and what that costs (needs ../shared/data)
-	$(BIN)/python benchmarks/causes.py
+	$(BIN)/python benchmarks/causes.py $(ARGS)
 
 bench-rigs: $(VENV)/.pace ## Measure the fit on ropes, gears, shared motors and firmware (needs ../shared/data)
-	$(BIN)/python benchmarks/rigs.py
+	$(BIN)/python benchmarks/rigs.py $(ARGS)
 
 bench-studies: $(VENV)/.bench ## Repeat the paper's studies of added inertia and of an actuator network, in simulation
 	$(BIN)/python benchmarks/studies.py
@@ -94,16 +94,16 @@ bench-staircase: $(VENV)/.pace ## Measure the stopping rules' false separations,
 	$(BIN)/python benchmarks/staircase.py
 
 bench-walk: $(VENV)/.bench ## Train and score walking policies (an hour; needs ../shared/data)
-	$(BIN)/python benchmarks/walking.py
+	$(BIN)/python benchmarks/walking.py $(ARGS)
 
 bench-claim: $(VENV)/.bench ## Train with and without a fit, and compare on the hidden robot (two hours; needs ../shared/data)
-	$(BIN)/python benchmarks/claim.py
+	$(BIN)/python benchmarks/claim.py $(ARGS)
 
 bench-import: $(VENV)/.dev ## Import every policy in CLONES=FOLDER, which holds other trainers' repositories
 	$(BIN)/python benchmarks/imports.py $(CLONES)
 
 bench-transfer: $(VENV)/.dev ## Measure how often `pace transfer` foretells a hidden robot (15 minutes; needs ../shared/data)
-	$(BIN)/python benchmarks/transfer.py
+	$(BIN)/python benchmarks/transfer.py $(ARGS)
 
 bench-deploy: $(VENV)/.dev ## Measure the deployment's latency beside a bare rclpy echo, and its tracking (Linux)
 	$(BIN)/python tests/nodes/environment.py $(VENV)/rclpy $(VENV)/rclpy/bin/python benchmarks/deploy.py
@@ -112,10 +112,10 @@ bench-driver: $(VENV)/.dev ## Measure late cycles and the reaction through a dri
 	$(BIN)/python benchmarks/driver.py
 
 bench-guards: $(VENV)/.dev ## Count the guards that trip on healthy robots, simulated and real (15 minutes; needs ../shared/data)
-	$(BIN)/python benchmarks/guards.py
+	$(BIN)/python benchmarks/guards.py $(ARGS)
 
 bench-bag: $(VENV)/.pace ## Measure the memory that reading a 2 GB bag takes
-	$(BIN)/python benchmarks/big_bag.py
+	$(BIN)/python benchmarks/big_bag.py $(ARGS)
 
 bench-urdfs: $(VENV)/urdfs ## Take the 69 URDFs of example-robot-data through init, excite and validate
 	$(BIN)/python benchmarks/urdfs.py $(VENV)/urdfs
@@ -159,4 +159,4 @@ $(VENV)/.docs: pyproject.toml | $(BIN)/python
 
 $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable '.[$*]' $(TORCH)
-	@touch $@ $(VENV)/.pace
+	@touch $@ $(VENV)/.pace $(if $(filter dev,$*),$(VENV)/.docs)

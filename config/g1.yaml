@@ -1,9 +1,9 @@
-# Unitree G1 with 29 joints, through the ros2_control plugin of NVIDIA-ISAAC-ROS/isaac_ros_robots.
+# Unitree G1 with 29 joints, through PACE's driver or the ros2_control plugin of NVIDIA-ISAAC-ROS/isaac_ros_robots.
 # Read docs/g1.md first. This file has not run on a real G1.
 version: 1
 name: g1
 model: g1_29dof.urdf  # Unitree's, for your revision of the robot: put it beside this file
-xacro_args: {network_interface: eth0, with_hands: false}
+xacro_args: {network_interface: eth0, with_hands: false}  # only the plugin needs them
 firmware: null  # FILL IN: the version that the Unitree app shows
 
 feet: [left_ankle_roll_link, right_ankle_roll_link]

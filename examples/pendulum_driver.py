@@ -11,11 +11,7 @@ from pace.record import read_recording
 from pace.robot import load_robot
 from pace.runtime import Reading, run_excitation
 
-MODEL = """<mujoco><compiler angle="radian"/><option timestep="0.0005"/><worldbody><body name="arm">
-  <joint name="shoulder" axis="0 1 0" range="-2 2" actuatorfrcrange="-10 10"/>
-  <geom type="capsule" fromto="0 0 0 0 0 -0.3" size="0.02" mass="1"/>
-</body></worldbody></mujoco>"""
-ROBOT_FILE = "model: pendulum.xml\nexcitation: {duration: 6}\njoints: {shoulder: {kp: 20, kd: 0.5}}"
+HERE = Path(__file__).parent
 
 
 class Pendulum:
@@ -23,9 +19,15 @@ class Pendulum:
 
     def __init__(self, armature="0.02"):
         self.joints = ["shoulder"]
-        self._model = mujoco.MjModel.from_xml_string(MODEL)
-        self._model.dof_armature, self._model.dof_damping = float(armature), 0.1
-        self._data, self._command, self._random = mujoco.MjData(self._model), None, np.random.default_rng(0)
+        self._model = model = mujoco.MjModel.from_xml_path(str(HERE / "pendulum.xml"))
+        model.opt.timestep, model.dof_armature, model.dof_damping, model.dof_frictionloss = (
+            5e-4,
+            float(armature),
+            0.1,
+            0.1,
+        )
+        self._data, self._random = mujoco.MjData(model), np.random.default_rng(0)
+        self._command = self._on_the_way = None  # a command acts one cycle late
 
     def read(self):
         data, command = self._data, self._command
@@ -36,18 +38,16 @@ class Pendulum:
         return Reading(data.time, data.qpos + self._random.normal(0, 2e-4), data.qvel)
 
     def write(self, command):
-        self._command = command
+        self._command, self._on_the_way = self._on_the_way, command
 
     def close(self):
         self._command = None
 
 
 def main():
-    with TemporaryDirectory() as name:
-        (folder := Path(name)).joinpath("pendulum.xml").write_text(MODEL)
-        (folder / "pendulum.yaml").write_text(ROBOT_FILE)
-        robot = load_robot(folder / "pendulum.yaml")
-        outcome = run_excitation(robot, Pendulum(), folder / "bag")
+    robot = load_robot(HERE / "pendulum.yaml")
+    with TemporaryDirectory() as folder:
+        outcome = run_excitation(robot, Pendulum(), Path(folder, "bag"))
         result = fit(robot, [read_recording(outcome.bag)])
     print(f"armature, kg m²: {result.dynamics.values(['shoulder'])['armature'][0]:.3f}")
 

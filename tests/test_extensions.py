@@ -121,10 +121,17 @@ def test_exporter_gets_the_values_that_it_can_express(pace, uninstall):
     "name", ["pendulum", f"{EXAMPLES / 'pendulum_driver.py'}:Pendulum"], ids=["entry_point", "file"]
 )
 def test_driver_gets_its_options_and_its_bag_fits(pace, uninstall, name):
-    example = runpy.run_path(str(EXAMPLES / "pendulum_driver.py"))
-    Path("pendulum.xml").write_text(example["MODEL"])
-    Path("robot.yaml").write_text(example["ROBOT_FILE"])
-    run = ("--robot", "robot.yaml", "--driver", name, "--driver-option", "armature=0.05", "--out", "bag", "--json")
+    run = (
+        "--robot",
+        EXAMPLES / "pendulum.yaml",
+        "--driver",
+        name,
+        "--driver-option",
+        "armature=0.05",
+        "--out",
+        "bag",
+        "--json",
+    )
     assert pace("excite", *run).json["passed"]
     assert pace("fit", "bag", "--json").json["parameters"]["armature"]["value"] == pytest.approx([0.05], rel=0.05)
 

@@ -4,6 +4,7 @@ import json
 import re
 
 import mujoco
+import numpy as np
 import pytest
 
 from pace.policy import load_policy
@@ -43,3 +44,11 @@ def test_urdf_tutorial_ends_with_a_policy_that_passes_its_first_stage(pace, tmp_
     assert all((tmp_path / page).is_file() for page in ("quadruped_stance.html", "preview.html", "walk.html"))
     assert load_policy("walk").metadata.dynamics.verdict.status == "good"
     assert json.loads((tmp_path / "walk/policy.ladder/sil.json").read_text())["passed"]
+
+
+def test_driver_tutorial_ends_with_a_good_fit_of_the_pendulum(pace, tmp_path):
+    as_in_a_clone(tmp_path)
+    assert [pace(*command[1:]).status for command in commands("tutorial-no-ros.md")] == [0] * 3
+    found = json.loads((tmp_path / "bags/first_fit/dynamics.json").read_text())
+    values = np.hstack([found["parameters"][name]["value"] for name in ("armature", "damping", "friction", "delay")])
+    assert found["verdict"]["status"] == "good" and values == pytest.approx([0.02, 0.1, 0.1, 0.005], rel=0.1)

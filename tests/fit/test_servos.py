@@ -1,6 +1,7 @@
 """Hobby servos, whose gains are their firmware's numbers. The plant is a plain MuJoCo loop."""
 
 import json
+from dataclasses import replace
 
 import mujoco
 import pytest
@@ -48,6 +49,18 @@ def test_factors_torque_at_full_voltage_back_emf_and_the_gears_losses_come_back(
     assert values["damping"] == pytest.approx(STRENGTH * SERVO["back_emf"], rel=0.03)
     assert values["gear_friction"] == pytest.approx((DRIVING + DRIVEN) / 2 / STRENGTH, rel=0.1)
     assert values["armature"] == pytest.approx(SERVO["armature"], rel=0.05)
+
+
+def test_factor_that_the_search_corrects_by_a_third_is_no_fault(model, runs, monkeypatch):
+    def too_weak(size, **changes):
+        is_last = "hold_firmly" in changes and "limit" in changes
+        weaker = {"kp": size.kp / 1.3, "kd": size.kd / 1.3, "limit": changes["limit"] / 1.3} if is_last else {}
+        return replace(size, **changes | weaker)
+
+    monkeypatch.setattr("pace.fit.servos.replace", too_weak)
+    found = fit(load_robot(model), [make_recording(**run) for run in runs[:2]], gain_units="firmware").dynamics
+    assert found.values(found.joints)["torque_scale"] == pytest.approx(1.3, abs=0.08)
+    assert "implausible" not in {warning.code for warning in found.warnings}
 
 
 def test_validate_takes_the_firmwares_numbers_as_the_fit_did(fitted, model, runs):

@@ -34,6 +34,7 @@ if "onnxruntime" in sys.modules:
 COMMANDS = [
     [
         "deploy demo --stage sil --seconds 5",
+        "check-driver --driver pendulum_driver.py:Pendulum --seconds 1",
         "play --seconds 1 --out play.html",
         "staircase run a=demo b=demo --sim --task speed --levels 0.3 --timeout 1 --budget 2 --out stairs",
     ],
@@ -116,6 +117,8 @@ def test_no_command_tries_a_connection_or_leaves_a_device_identifier(start, tmp_
     (tmp_path / "leg.xml").write_text(models.mjcf(models.leg()))
     disguised_demo(tmp_path, range(12))
     shutil.copy(DEMO_DYNAMICS, tmp_path / "hidden.json")
+    for file in (Path(__file__).parents[2] / "examples").glob("pendulum*"):
+        shutil.copy(file, tmp_path)
     for process in [start("-c", RUNNER, *commands) for commands in COMMANDS]:
         output, _ = process.communicate(timeout=PATIENCE)
         assert process.returncode == 0, output

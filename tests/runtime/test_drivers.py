@@ -17,10 +17,8 @@ EXAMPLE = runpy.run_path(str(FILE))
 
 
 @pytest.fixture
-def robot(tmp_path):
-    (tmp_path / "pendulum.xml").write_text(EXAMPLE["MODEL"])
-    (tmp_path / "robot.yaml").write_text(EXAMPLE["ROBOT_FILE"])
-    return load_robot(tmp_path / "robot.yaml")
+def robot():
+    return load_robot(FILE.with_name("pendulum.yaml"))
 
 
 class Spoilt(EXAMPLE["Pendulum"]):
@@ -83,6 +81,7 @@ def test_driver_that_does_not_match_is_refused_before_any_command(robot, tmp_pat
     [
         (["--driver", "absent.py:Robot"], "absent.py does not exist"),
         (["--driver", f"{FILE}:Pendulun"], "did you mean 'Pendulum'"),
+        (["--driver", FILE], "pendulum_driver.py:CLASS"),
         (["--driver", f"{FILE}:Path"], "read, write and close"),
         (["--driver", "unitre"], "did you mean 'unitree'"),
         (["--driver", f"{FILE}:Pendulum", "--driver-option", "port=1"], "port"),
@@ -91,5 +90,5 @@ def test_driver_that_does_not_match_is_refused_before_any_command(robot, tmp_pat
     ],
     ids=str,
 )
-def test_bad_name_or_option_is_refused_with_its_cause(pace, robot, arguments, words):
-    pace("excite", "--robot", "robot.yaml", "--out", "bag", *arguments).refused(words)
+def test_bad_name_or_option_is_refused_with_its_cause(pace, arguments, words):
+    pace("excite", "--robot", FILE.with_name("pendulum.yaml"), "--out", "bag", *arguments).refused(words)

@@ -89,6 +89,8 @@ def _values(objective: Objective, estimate: Estimate, still: Mask) -> Iterator[N
         elif widths[index] > resolution[index]:
             message = f"the data cannot see {subject}: {value:.3g} ± {widths[index]:.2g}{unit}"
             yield Notice("unobservable", message, name, joint)
+        elif name == "torque_scale" and objective.problem.servos:
+            continue  # it only corrects PACE's own first guess of the factor to SI
         elif term.optional and abs(value - term.neutral) > space.prior_range[index]:
             message = f"{subject} is {value:.3g}{unit}, which is unusual; check the joint's zero, gains and link masses"
             weighed = term.lookalike and objective.problem.has_known_mass and estimate.explains_all

@@ -171,7 +171,7 @@ class PolicyRun(Program):
         plan, about, link = self.plan, self.plan.policy.metadata, self._loop.link
         checks.require_same_world(plan.simulated, link.simulator is not None)
         if plan.stage == "hil" and not (link.simulator and link.simulator.realtime):
-            raise UnsafeError("refused: hil needs a simulator that keeps real time; give a driver by its name, or start ROS's simulator in real time")
+            raise UnsafeError("refused: hil needs a simulator that keeps real time, and this one waits for its program")
         checks.refuse(
             checks.against_controller(about, link.settings())
             + checks.against_rate(about, plan.robot, sample.drive, sample.rate)

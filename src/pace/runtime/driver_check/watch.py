@@ -13,13 +13,13 @@ from pace.errors import Notice
 from pace.runtime.driver import Command, Driver, DriverError, Reading
 from pace.runtime.drivers import make_driver
 from pace.runtime.drivers.checked import Description, describe
-from pace.runtime.process.channel import Channel, encoded
+from pace.runtime.process.channel import Channel
 from pace.runtime.process.link import DriverProcess
 from pace.runtime.process.watchdog import WatchedDriver
 
 LONGEST_READ = 2.0  # s; far more than a run allows, so that a slow driver is measured and not just stopped
 SHOWING_PERIOD = 0.1  # s
-BACKLOG = 2**20  # bytes
+MAX_EXCESS = 4  # times the readings that the stated rate gives; a read that never waits would fill the memory
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,13 @@ def watch(name: str, options: Mapping[str, str], seconds: float, go_on: Callable
     with closing(DriverProcess(partial(make_driver, name, dict(options)), _read)) as process:
         seen = Watch(process.description())
         process.channel.send(seconds)
-        while process.channel.is_open and go_on(seen):
-            time.sleep(SHOWING_PERIOD)
-            for message in process.channel.receive():
+        shown_at = 0.0
+        while process.channel.is_open:
+            if time.monotonic() - shown_at > SHOWING_PERIOD:
+                if not go_on(seen):
+                    break
+                shown_at = time.monotonic()
+            for message in process.channel.receive(SHOWING_PERIOD):
                 if isinstance(message, DriverError):
                     seen.failure = seen.failure or Notice(message.code, str(message))
                 else:
@@ -67,12 +71,12 @@ def _read(driver: Driver, seconds: float, program: Channel) -> None:
 
     about, watched = describe(driver), WatchedDriver(driver, LONGEST_READ, leave_stuck)
     writes, zero = about.drive == "gains" and not about.take_over_warning, np.zeros(len(about.joints))
-    cycles, deadline = 0, None
+    cycles, deadline, max_cycles = 0, None, seconds * about.rate * (1 if about.simulated else MAX_EXCESS)
     while program.receive() == [] and program.is_open:
         reading, arrived = watched.read_any(), time.monotonic()
         if writes:
             watched.write(Command(np.nan_to_num(reading.position, posinf=0, neginf=0), zero, zero, zero, zero))
-        program.offer(encoded(Arrival(reading, arrived, (time.monotonic() - arrived) * writes)), BACKLOG)
+        program.send(Arrival(reading, arrived, (time.monotonic() - arrived) * writes))
         cycles, deadline = cycles + 1, deadline or arrived + seconds
-        if cycles > seconds * about.rate if about.simulated else arrived > deadline:
+        if cycles > max_cycles or (arrived > deadline and not about.simulated):
             return

@@ -108,6 +108,8 @@ def tracking(measured: Mapping[str, Any], simulated: Mapping[str, Any]) -> list[
     found = []
     for key, unit in (("velocity_error", "m/s"), ("yaw_error", "rad/s")):
         error, limit = measured[key], min(WORSE * simulated[key] + SLACK, MAX_ERROR)
+        if key == "velocity_error" and np.isnan(error):  # a driver need not give the base's velocity
+            continue
         text = f"{error:.3f} {unit} | at most {limit:.3f}; in plain simulation it is {simulated[key]:.3f}"
         found.append(Check(name=key.replace("_", " "), passed=bool(error <= limit), text=text))
     return found

@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 
 from pace.errors import InputError, UnsafeError
+from pace.policy import load_policy
 from pace.robot import load_robot
-from pace.runtime import run_excitation
+from pace.runtime import run_excitation, run_policy
+from pace.runtime.drivers.simulated.driver import SimulatedRobot
+from support.controlled import with_ros
 from support.runs import reason_in
 
 FILE = Path(__file__).parents[2] / "examples/pendulum_driver.py"
@@ -92,3 +95,22 @@ def test_driver_that_does_not_match_is_refused_before_any_command(robot, tmp_pat
 )
 def test_bad_name_or_option_is_refused_with_its_cause(pace, arguments, words):
     pace("excite", "--robot", FILE.with_name("pendulum.yaml"), "--out", "bag", *arguments).refused(words)
+
+
+class Servos(SimulatedRobot):
+    """As behind a driver that reads the sign bit of a Feetech's speed as part of the number."""
+
+    def read(self):
+        reading = super().read()
+        return replace(reading, velocity=np.where(reading.velocity < 0, 50 - reading.velocity, reading.velocity))
+
+
+def test_servo_robot_whose_speeds_are_wrong_passes_the_last_stage(tmp_path):
+    robot = with_ros(load_robot("demo"), drive="position")
+    driver = Servos(robot, load_policy().metadata.dynamics, grounded=True)
+    earlier = ["sil", "hil", "restrained"]
+    outcome = run_policy(
+        "demo", "free", robot=robot, driver=driver, seconds=10, skip=earlier, ladder=tmp_path, out=tmp_path / "bag"
+    )
+    assert outcome.passed, outcome.summary()
+    assert outcome.record.figures["measured"]["velocity_error"] < 0.15

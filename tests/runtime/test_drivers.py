@@ -1,6 +1,7 @@
 """A driver of the user's own that is wrong, or goes wrong."""
 
 import runpy
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +48,7 @@ class Spoilt(EXAMPLE["Pendulum"]):
     ("spoil", "code", "words"),
     [
         (lambda reading: 1 / 0, "driver", "ZeroDivisionError"),
+        (lambda reading: sys.exit(1), "driver", "SystemExit"),
         (lambda reading: None, "driver", "not a Reading"),
         (lambda reading: replace(reading, position=np.zeros(2)), "driver", "position has the shape (2,)"),
         (lambda reading: replace(reading, velocity="fast"), "driver", "velocity"),

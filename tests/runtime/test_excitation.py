@@ -103,3 +103,11 @@ def test_reversed_torque_sign_ends_the_run_with_the_joints_name(tmp_path):
     run.live.inject("reverse:thigh")
     reason = run.play().reason
     assert (reason.code, reason.joint) == ("direction", "thigh") and run.driver.travel < 0.15
+
+
+def test_imu_that_turns_to_nan_stops_the_run_as_a_silent_one_does(tmp_path):
+    write_robot(tmp_path, rate=100)
+    run = Excited(*load(tmp_path), "gains", joints=["knee"])
+    run.play(until="signal")
+    run.live.inject("nan:imu")
+    assert run.run(2).reason.code == "stale"

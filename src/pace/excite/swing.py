@@ -24,9 +24,9 @@ class SwingGuard:
         self._turned, self._up = np.zeros(3), np.zeros(3)
 
     def on_imu(self, now: float, gyro: Floats, accel: Floats) -> None:
-        first, passed, self.heard_at = math.isnan(self.heard_at), now - self.heard_at, now
         if not np.isfinite(gyro + accel).all():
-            return
+            return  # the guard is as blind as with no reading, so this must count as silence
+        first, passed, self.heard_at = math.isnan(self.heard_at), now - self.heard_at, now
         if first:
             self._up = accel
             return

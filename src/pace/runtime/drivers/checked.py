@@ -105,7 +105,7 @@ class CheckedDriver:
             return getattr(self._driver, method)(*arguments)
         except DriverError:
             raise
-        except (Exception, SystemExit) as error:  # the user's own code can fail in any way
+        except (Exception, SystemExit, KeyboardInterrupt) as error:  # the user's own code can fail in any way
             raise DriverError(f"the driver's {method} raised {type(error).__name__}: {error}") from error
 
 

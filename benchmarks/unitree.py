@@ -210,11 +210,13 @@ def go2(setup):
     Path("go2.yaml").write_text((ROOT / "config/go2.yaml").read_text().replace("go2.urdf", "go2.xml"))
     run = pace_on_simulator(setup, "go2", "hung", "excite", "--robot", "go2.yaml", "--out", "go2_bag")
     report("Go2: the excitation passed", float(run["passed"]), 1, at_most=False)
-    pace("fit", "go2_bag", "--out", "go2_fit")
-    fitted = json.loads(Path("go2_fit/dynamics.json").read_text())["parameters"]
-    for name, truth in TRUTH.items():
-        errors = 100 * np.abs(np.array(fitted[name]["value"]) / truth - 1)
-        report(f"Go2: {name} of the worst joint, % from the simulator's {truth}", errors.max(), 5)
+    # Unless it is stated, the PD law is taken to be continuous, and the values make up for the difference.
+    for out, flags, target in (("go2_fit", (), None), ("go2_stated", ("--servo-rate", SUBSTEPS / PERIOD), 2)):
+        pace("fit", "go2_bag", *flags, "--out", out)
+        fitted = json.loads(Path(out, "dynamics.json").read_text())["parameters"]
+        for name, truth in TRUTH.items():
+            errors = 100 * np.abs(np.array(fitted[name]["value"]) / truth - 1)
+            report(f"Go2: worst error of the {name}{', servo rate stated' * bool(flags)}, %", errors.max(), target)
     pace("train", "--dynamics", "go2_fit", "--no-linear-velocity", "--workers", setup.workers, "--out", "go2_walk")
     report_walk("Go2", pace_on_simulator(setup, "go2", "lying", "deploy", "go2_walk", *FREE))
 

@@ -52,8 +52,8 @@ def test_a_reading_has_the_motors_by_name_and_the_imu(make_robot, connect, until
 def test_the_robot_gets_the_sdks_bytes_and_only_after_its_controller_is_off(make_robot, connect, until, sdk, model):
     robot = make_robot(model)
     if model == "g1":
-        robot.state["mode_machine"] = 5
-        until(lambda: robot.cycles > 1)
+        robot.state["mode_machine"], cycles = 5, robot.cycles
+        until(lambda: robot.cycles > cycles)
     unitree = connect(robot)
     unitree.read()
     with pytest.raises(DriverError):
@@ -179,8 +179,9 @@ def test_a_robot_whose_tick_stands_still_gives_no_reading(make_robot, connect, m
 
 
 def test_a_g1_with_fewer_joints_is_refused(make_robot, connect, until):
-    (robot := make_robot("g1")).state["mode_machine"] = 4
-    until(lambda: robot.cycles > 1)
+    robot = make_robot("g1")
+    robot.state["mode_machine"], cycles = 4, robot.cycles
+    until(lambda: robot.cycles > cycles)
     with pytest.raises(InputError, match="type 4"):
         connect(robot)
 

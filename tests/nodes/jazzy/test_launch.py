@@ -76,8 +76,8 @@ def test_attached_run_on_drives_with_gains_fits_and_leaves_them_damped_and_can_b
 def test_ctrl_c_leaves_the_drives_with_no_torque_but_damping(stage, drive, whom):
     write_robot(stage.folder, duration=20, drive=drive)
     manager = launch(stage, "sim", **LEG) if whom == "manager" else None
-    attach = {"controller_manager": MANAGER} if manager else {}
-    run = launch(stage, "excite", **LEG, **attach, joints="knee", bag="bag")
+    attach = {"robot": "robot.yaml", "controller_manager": MANAGER} if manager else LEG
+    run = launch(stage, "excite", **attach, joints="knee", bag="bag")
     stage.wait_for_phase("signal")
     commands = stage.tap(DriveCommand, "simulator/command")
     (manager or run).signal(signal.SIGINT)

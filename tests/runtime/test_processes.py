@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from rosbags.highlevel import AnyReader
 
 from pace.robot.load import DEMO_DYNAMICS
 from support.faults import FAULTS, assert_whole_bag
@@ -186,6 +187,8 @@ def test_enter_stands_a_real_robot_up_and_a_key_damps_it(bench):
     assert bench.ending(shell) == 3 and bench.fault()["code"] == "emergency_stop"
     record = json.loads((bench.folder / "policy.ladder/free.json").read_text())
     assert (record["passed"], record["simulated"], bench.commands()[-2]) == (False, False, (0, 0.5, 0))
+    with AnyReader([bench.folder / "bag"]) as reader:  # it refuses messages that are out of order
+        assert {about.topic for about, _, _ in reader.messages()} >= {"/pace/sample", "/pace/step", "/imu"}
 
 
 def test_real_driver_whose_loop_is_not_the_robot_files_is_refused(bench, pace):

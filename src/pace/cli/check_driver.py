@@ -71,7 +71,7 @@ def check_driver(
     elif figures := found.figures:
         rows = [["rate", f"{figures['rate']:.1f} Hz"], ["late readings", f"{100 * figures['late']:.2f} %"]]
         rows += [
-            [name, "on another clock" if math.isnan(figures[key]) else f"{figures[key] * 1e3:.2f} ms"]
+            [name, "unknown" if math.isnan(figures[key]) else f"{figures[key] * 1e3:.2f} ms"]
             for key, name in FIGURES.items()
         ]
         show_table(["simulated" if seen.driver.simulated else "", "measured"], rows)

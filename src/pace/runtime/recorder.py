@@ -26,7 +26,7 @@ class Recorder:
         self._storage: McapStorage | None = None
         self._topics: list[str] = []  # of the robot; the joints' readings come first
         self.error = ""
-        self.samples = self._bytes = self._noted = 0
+        self.samples = self._bytes = self._noted = self._arrival = 0
         self.ended = False  # the bag has the run's last note
 
     @property
@@ -52,7 +52,8 @@ class Recorder:
         # Once the disk is nearly full, what is left of it is for the reason.
         if self._storage and (not self.error or topic == SEGMENT_TOPIC):
             with self._noting_failure():
-                self._storage.write(topic, data, arrival)
+                self._arrival = max(arrival, self._arrival)  # readers of a bag with no index need its times in order
+                self._storage.write(topic, data, self._arrival)
                 self.samples += topic in self._topics[:1]
                 self._bytes += len(data)
 

@@ -82,7 +82,7 @@ def _figures(seen: Watch) -> dict[str, float]:
         "late": float(np.mean(gaps > LATE * period)),
         "age": age,
         "write_time": write_time,
-        "latency": float(np.nan_to_num(age)) + write_time,
+        "latency": age + float(np.nan_to_num(write_time)),
         "clock_scale": float((stated[-1] - stated[0]) / span),
     }
 

@@ -26,7 +26,7 @@ MAX_EXCESS = 4  # times the readings that the stated rate gives; a read that nev
 class Arrival:
     reading: Reading
     time: float  # steady seconds, when `read` returned
-    write_time: float  # s that `write` then took; zero if it was not called
+    write_time: float  # s that `write` then took; NaN if it was not called
 
 
 @dataclass
@@ -76,7 +76,7 @@ def _read(driver: Driver, seconds: float, program: Channel) -> None:
         reading, arrived = watched.read_any(), time.monotonic()
         if writes:
             watched.write(Command(np.nan_to_num(reading.position, posinf=0, neginf=0), zero, zero, zero, zero))
-        program.send(Arrival(reading, arrived, (time.monotonic() - arrived) * writes))
+        program.send(Arrival(reading, arrived, time.monotonic() - arrived if writes else np.nan))
         cycles, deadline = cycles + 1, deadline or arrived + seconds
         if cycles > max_cycles or (arrived > deadline and not about.simulated):
             return

@@ -227,7 +227,8 @@ class Routine:
         name, unit_scale = joints[column], self._robot.column("unit_scale", joints)
         most = int(np.abs(moved / unit_scale).argmax())
         if most != column and abs(moved[most] / unit_scale[most]) > MIN_RESPONSE * abs(move / unit_scale[column]):
-            message = f"{name} was commanded, and {joints[most]} moved; correct the order of the joints in the driver"
+            fix = "unless the limbs touch each other, correct the order of the joints in the driver"
+            message = f"{name} was commanded, and {joints[most]} moved; {fix}"
         elif moved[column] / move < -MIN_RESPONSE:
             message = f"{name} moved the wrong way; correct its direction in the driver"
         elif moved[column] / move < MIN_RESPONSE:

@@ -25,7 +25,7 @@ RANDOM = np.random.default_rng(0)
 PLAIN, FURTHER = truth.random_dynamics(RANDOM, 3), truth.further_terms(RANDOM, 3)
 PAPER = {"bias": {"bias": PLAIN["bias"]}, "delay": {"delay": 0.0073}}
 PLAIN = {name: PLAIN[name] for name in ("armature", "damping", "friction")}
-TERMS = {name: FURTHER[name] for name in FURTHER if name not in ("backlash", "base_tilt")}
+TERMS = {name: FURTHER[name] for name in FURTHER if name not in ("backlash", "base_tilt", "drag", "torque_lag")}
 TERMS |= PAPER | {"target_filter": {"target_filter": [0.025, 0.01, 0]}, "target_slew": {"target_slew": [0.3, 0, 0.2]}}
 ALL = {name: value for term in TERMS.values() for name, value in term.items()}
 # The terms, the delay's position and the fit's simulation.
@@ -39,6 +39,7 @@ LOSSY = {
     "fast_drive": (PAPER["delay"], "command", FAST),
     "fast_drive_with_torque_delay": (PAPER["delay"], "torque", FAST),
     "backlash": (ALL | FURTHER["backlash"], "command", FAST),
+    "drag_and_lag": (ALL | FURTHER["drag"] | FURTHER["torque_lag"], "command", EXPLICIT),
 }
 
 

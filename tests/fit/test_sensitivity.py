@@ -14,7 +14,7 @@ from pace.sim.sensitivity import ReplayedWindows, can_linearise
 from support import models, rigs
 from support.cases import make_case
 
-SMOOTH = [name for name, term in TERMS.items() if not term.hides_state and not term.of_the_imu]
+SMOOTH = [name for name, term in TERMS.items() if not (term.hides_state or term.of_the_imu or term.of_the_base)]
 OF_THE_IMU = [name for name, term in TERMS.items() if term.of_the_imu]
 PLAIN = {"armature": 0.02, "damping": 0.3, "friction": 0.3, "delay": 0.0062, "bias": 0.02}
 # Some have no slope at their neutral value, and the others change the loop that every column passes through.

@@ -64,7 +64,7 @@ class Options:
     @property
     def candidates(self) -> tuple[str, ...]:
         """The terms that the model may have. `auto` tries another package's only where it is named too."""
-        tried = (name for name, term in TERMS.items() if not term.of_a_servo)
+        tried = (name for name, term in TERMS.items() if not (term.of_a_servo or term.of_the_base))
         return self.named_terms or tuple(name for name in tried if name not in TERMS.added or name in self._names)
 
     @property

@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from pace.actuator.terms import LinkInertia, Values, acting
+from pace.actuator.terms.load import base_load
 from pace.core.arrays import Floats
 from pace.errors import InputError, suggestion
 from pace.robot.model import tree
@@ -59,6 +60,23 @@ def change(links: LinkInertia, values: Values) -> Floats | None:
     for term, value in acting(values, "shape_link"):
         shaped = term.shape_link(value, shaped)
     return None if shaped is links else moments(shaped) - moments(links)
+
+
+def loaded_base(model: mujoco.MjModel, base: int, values: Values) -> tuple[int, LinkInertia]:
+    """The heaviest body that is fixed to `base`, and its inertia with the load that `values` put on the base."""
+    fixed = np.flatnonzero((model.body_weldid == model.body_weldid[base]) & (model.body_rootid == base))
+    body, data = int(fixed[model.body_mass[fixed].argmax()]), tree.posed(model, model.qpos0)
+    mass, place_b = base_load(values)
+    if (mass <= -model.body_mass[body]).any():
+        raise InputError(
+            f"a base_mass of {mass.min():g} kg takes away more than the base's {model.body_mass[body]:.3g} kg; "
+            "give the mass beyond the model's, in kg, and the model that it was fitted with"
+        )
+    place_w = data.xpos[base] + place_b @ data.xmat[base].reshape(3, 3).T
+    point = LinkInertia(
+        mass, (place_w - data.xpos[body]) @ data.xmat[body].reshape(3, 3), np.zeros((*mass.shape, 3, 3))
+    )
+    return body, from_moments(moments(of_bodies(model, [body]))[0] + moments(point))
 
 
 def principal(link: LinkInertia) -> tuple[Floats, Floats]:

@@ -16,6 +16,7 @@ from mujoco.batch import Batch, SimulationError
 from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import TERMS, Values, acting, gear, stacked
 from pace.actuator.terms.imu import ACCEL, ANGULAR_ACCELERATION, GYRO
+from pace.actuator.terms.load import base_load
 from pace.core.arrays import Floats, Ints, Mask, sliced
 from pace.dynamics import Dynamics, Simulation
 from pace.robot import Robot, links
@@ -69,6 +70,7 @@ class Simulator:
         self._kp = self._kd = self.position = self.velocity = self._drive_velocity = self.implicit = zero
         self._failed = np.zeros(count, dtype=bool)
         self._edit_models()
+        self._load_base()
         self._transmission.share_out(model, batch.expand, joints, values, sharing, actuators.lead * simulation.step)
         edit(batch.expand)
         batch.set_const()
@@ -120,6 +122,13 @@ class Simulator:
         changed = links.from_moments(summed)
         field("body_mass")[:, bodies], field("body_ipos")[:, bodies] = changed.mass, changed.centre
         field("body_inertia")[:, bodies], field("body_iquat")[:, bodies] = links.principal(changed)
+
+    def _load_base(self) -> None:
+        if self.mounted.base_dofs > MOVED_DOFS and base_load(self._values)[0].any():
+            model, field = self.mounted.model, self._batch.expand
+            body, loaded = links.loaded_base(model, model.jnt_bodyid[0], self._values)
+            field("body_mass")[:, body], field("body_ipos")[:, body] = loaded.mass, loaded.centre
+            field("body_inertia")[:, body], field("body_iquat")[:, body] = links.principal(loaded)
 
     def _set_gears(self) -> None:
         field = self._batch.expand

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pace.actuator.terms import imu
+from pace.actuator.terms import imu, load
 from pace.actuator.terms.body import ComX, ComY, ComZ, MassScale
 from pace.actuator.terms.drive import (
     EffortScale,
@@ -57,6 +57,7 @@ _OWN: list[Term] = [
             MotorSharing,
         ),
         (MassScale, ComX, ComY, ComZ),
+        (load.BaseMass, *load.PLACE),
         (BaseRoll, BasePitch, CableStiffness, CableTorque, ClockScale),
         (*imu.LAGS, *imu.PLACE, *imu.BIAS, *imu.TILT, *imu.SMOOTHING),
     )

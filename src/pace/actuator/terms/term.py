@@ -93,6 +93,7 @@ class Term:
     switches: ClassVar[bool] = False  # its effect comes in jerks, so that only a large step shows its slope
     of_a_servo: ClassVar[bool] = False  # `auto` has it only where the gains are a firmware's: see `pace.fit.servos`
     of_the_link: ClassVar[bool] = False  # it corrects the link, and so is the same on identical links
+    of_the_base: ClassVar[bool] = False  # it loads the base, and so acts only where that is free
     of_the_stand: ClassVar[bool] = False  # it describes the rig, and is neither trained on nor exported
     of_the_log: ClassVar[bool] = False  # it describes the logger, and acts only in replays of its recordings
     of_the_imu: ClassVar[bool] = False  # it corrects the IMU, and exists only where that moves the base
@@ -100,6 +101,8 @@ class Term:
 
     def applies(self, moved: Sequence[bool]) -> bool:
         """Whether it acts in any recording, given which ones have a base that an IMU moves."""
+        if self.of_the_base:  # a replay prescribes the base's motion, whatever its mass
+            return False
         return any(moved) if self.of_the_imu else not (self.overrides("shape_gravity") and all(moved))
 
     def overrides(self, *methods: str) -> bool:

@@ -7,8 +7,10 @@ import pytest
 
 from pace.dynamics import load_dynamics
 from pace.errors import UnsafeError
+from pace.evaluate.transfer_study import job
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
+from pace.task.command_limits import CommandLimits
 from pace_ros.plans import deployment_plan
 from support.foreign import disguised_demo
 
@@ -64,3 +66,17 @@ def test_fit_of_another_robot_or_a_bad_flag_is_refused(pace, data):
     pace("transfer", policy, "--dynamics", data / "robots/solo12.json").refused("lack FL_hip")
     pace("transfer", policy, "--dynamics", DEMO_DYNAMICS, "--trials", 3).refused("16 to 1024")
     pace("transfer", policy, "--dynamics", DEMO_DYNAMICS, "--out", DEMO_DYNAMICS).refused(".html")
+
+
+def test_load_that_is_asked_about_is_judged_and_leaves_no_record(pace, monkeypatch):
+    # The search for a range of commands takes most of the time where a policy fails at every one.
+    monkeypatch.setattr(job, "find_command_limits", lambda policy, _: CommandLimits.as_trained(policy.metadata))
+    shutil.copy(DEMO_POLICY, "policy.onnx")
+    asked = ("transfer", "policy.onnx", "--dynamics", DEMO_DYNAMICS)
+    result = pace(*asked, "--base-mass", 25, *QUICK).json
+    assert (result["verdict"]["status"], result["verdict"]["term"]) == ("bad", "base_mass")
+    assert not Path("policy.ladder").exists()
+    pace(*asked, "--base-mass", -7).refused("more than the base's 7 kg")
+    pace(*asked, "--base-mass", "nan").refused("--base-mass", "kg")
+    pace(*asked, "--base-mass", 2, "--base-com", "10,0,8").refused("--base-com", "in m")
+    pace(*asked, "--base-com", "0.1,0,0").refused("--base-mass")

@@ -21,6 +21,12 @@ def transfer(
     robot: Annotated[
         str | None, typer.Option(metavar="R", help="With its gains, limits and latency; by default the policy's.")
     ] = None,
+    base_mass: Annotated[
+        float | None, typer.Option(metavar="KG", help="Ask what this load, beyond the model's mass, would do.")
+    ] = None,
+    base_com: Annotated[
+        str | None, typer.Option(metavar="X,Y,Z", help="Its place on the base, in m; by default the centre of mass.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="The page; by default transfer.html.")] = None,
     ladder: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="For the record that deployment reads; by default beside it.")
@@ -41,12 +47,16 @@ def transfer(
     from pace.robot import load_robot
 
     require_html(out)
+    if base_mass is not None:
+        flag.warn_unused("--base-mass only asks, and leaves no record", ladder=ladder)
     page = page_output(out or Path("transfer.html"), "transfer", [], force) if out or not json else None
     result = pace.evaluate.transfer(
         load_policy(policy),
         load_dynamics(dynamics),
         load_dynamics(trained_on) if trained_on else None,
         robot=load_robot(robot) if robot else None,
+        base_mass=base_mass,
+        base_com=flag.numbers("--base-com", base_com),
         trials=trials,
         seed=seed,
         force=force,
@@ -54,7 +64,7 @@ def transfer(
     show_notices(result.warnings)
     record = None
     try:
-        record = result.record().save(ladder or ladder_of(policy))
+        record = None if result.is_what_if else result.record().save(ladder or ladder_of(policy))
     except InputError as error:  # the answer is worth having all the same
         show_notices([Notice("no_record", f"deployment needs a record: {error} with --ladder")])
     if page:

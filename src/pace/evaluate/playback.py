@@ -174,7 +174,7 @@ def _score(
         "velocity_error": float(mean(np.linalg.norm(error[..., :2], axis=2))),
         "yaw_error": float(mean(np.abs(error[..., 2]))),
         "power": float(mean(log["power"])),
-        "cost_of_transport": cost_of_transport(scene, log["power"], log["velocity"], scored),
+        "cost_of_transport": cost_of_transport(scene, batch.mass.mean(), log["power"], log["velocity"], scored),
         "saturated": float(mean(log["saturated"])),
     } | ({"crossed": float((left & ~fallen)[:, -1].mean())} if scene.terrain else {})
     gait = describe_gait(log["down"], log["height"], log["speed"], period, scored)
@@ -205,11 +205,11 @@ def _guard_notices(log: dict[str, Any], stayed_up: Mask, period: float) -> list[
     return [Notice("guard", f"{message}. A deployment ramps its commands, which may avoid that")]
 
 
-def cost_of_transport(scene: Scene, power: Floats, velocity: Floats, scored: Mask) -> float | None:
+def cost_of_transport(scene: Scene, mass: float, power: Floats, velocity: Floats, scored: Mask) -> float | None:
     """Arrays are `(runs, samples, ...)`, with one command to a run. None for a robot that hardly moves."""
     # Its own sway takes a robot nowhere, so the distance goes by each run's mean velocity.
     distance = np.linalg.norm(np.where(scored[..., None], velocity[..., :2], 0).sum(axis=1), axis=1).sum()
-    weight = scene.mass * -scene.mounted.model.opt.gravity[2]
+    weight = mass * -scene.mounted.model.opt.gravity[2]
     return float(power[scored].sum() / (weight * distance)) if distance > 0.02 * scored.sum() else None
 
 

@@ -9,10 +9,20 @@ import numpy as np
 
 from pace.actuator.servo import limits_with
 from pace.actuator.terms import members
+from pace.actuator.terms.load import LOAD_TERMS
 from pace.core.arrays import Floats
 from pace.core.files import printable
 from pace.errors import InputError, Notice
-from pace.export.target import ISAAC_FRICTION, JOINT_TERMS, LINK_TERMS, ExportedModel, Target, substeps_notice
+from pace.export.target import (
+    BASE_TERMS,
+    ISAAC_FRICTION,
+    JOINT_TERMS,
+    LINK_TERMS,
+    ExportedModel,
+    Target,
+    substeps_notice,
+)
+from pace.robot.links import MIN_SPREAD
 
 _DRIVE_TERMS = (
     *("torque_scale", "torque_offset", "kd_scale", "torque_fade"),
@@ -44,8 +54,11 @@ def _write_mjlab(model: ExportedModel) -> tuple[bytes, list[Notice]]:
         }
         for at, (name, drive) in enumerate(zip(names, _drives(model), strict=True))
     ]
+    if "base_mass" in model.values:  # on one actuator only, since each would add it
+        actuators[0]["base_load"] = np.array([model[name][0] for name in LOAD_TERMS])
     bias = dict(zip(names, -model["bias"], strict=True))
-    return _render("mjlab", model, actuators=actuators, bias=bias, simulation=model.simulation), []
+    content = {"actuators": actuators, "bias": bias, "simulation": model.simulation, "min_spread": MIN_SPREAD}
+    return _render("mjlab", model, **content), []
 
 
 def _write_isaac_lab(model: ExportedModel) -> tuple[bytes, list[Notice]]:
@@ -118,5 +131,7 @@ def _literal(value: object) -> str:
 
 ISAAC_LAB = Target(_write_isaac_lab, (*JOINT_TERMS, *_DRIVE_TERMS), ("command", "torque"), has_substeps=True)
 MJLAB = Target(
-    _write_mjlab, (*ISAAC_LAB.terms, *LINK_TERMS, "bias", "load_friction", "stribeck"), ("command", "torque")
+    _write_mjlab,
+    (*ISAAC_LAB.terms, *LINK_TERMS, *BASE_TERMS, "bias", "load_friction", "stribeck"),
+    ("command", "torque"),
 )

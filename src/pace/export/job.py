@@ -8,6 +8,7 @@ from typing import Any
 
 from pace import __version__
 from pace.actuator.terms import TERMS, in_effect, members
+from pace.actuator.terms.load import LOAD_TERMS, base_load
 from pace.core.files import write_bytes
 from pace.core.outputs import Output, marked
 from pace.dynamics import MAX_SERVO_RATE, MAX_STEP, Dynamics, Simulation
@@ -80,6 +81,8 @@ def export(
     output = Output(out, robot.files, force, lambda path: marked(MARK)(path) or vector.is_vector(path))
     values = in_effect(dynamics.values([robot.joint(name).name for name in names]))
     values = {name: value for name, value in values.items() if not TERMS[name].of_the_stand}
+    if "base_mass" not in values:  # a place with no mass is nothing
+        values = {name: value for name, value in values.items() if name not in LOAD_TERMS}
     robot = as_fitted(with_drives(robot, names, kp, kd, None), dynamics)
     step = step or POLICY_PERIOD / round(POLICY_PERIOD / dynamics.simulation.step)
     explicit = {"step": step / substeps, "servo_rate": 1 / step, "integrator": "euler"}
@@ -97,11 +100,11 @@ def export(
     translations = [translate(fit, target, theirs, robot, names, substitutes) for substitutes in ways]
     expressed, changes = min(translations, key=lambda translation: chirp.error(translation[0], fit))
     lost, rms = [Loss(what, chirp.error(*models)) for what, models in changes.items()], chirp.error(expressed, fit)
-    unseen_gains = _unseen_gains(dynamics, robot, names, fit, chirp)
+    cautions = _unseen_gains(dynamics, robot, names, fit, chirp) + _lost_load(fit, expressed)
     notes = [
         f"Joint dynamics of {robot.name}, fitted by PACE {__version__}{MARK} 1.",
         *_trust_notes(dynamics),
-        *(f"Warning: {unseen_gain.message}." for unseen_gain in unseen_gains),
+        *(f"Warning: {caution.message}." for caution in cautions),
         f"The values hold for an explicit PD law at every step of {step:g} s"
         + (f", with {substeps} substeps of the physics." if substeps > 1 else "."),
         *(f"Not expressed: {loss.what}. It costs {loss.rms * 1e3:.2f} mrad RMS on a chirp." for loss in lost),
@@ -116,7 +119,7 @@ def export(
         )
         remarks = [*remarks, Notice("firm_friction", message)]
     remarks += overruled_by(dynamics, robot) + guessed_gains(robot, names)
-    return Export(step, lost, rms, [*remarks, *unseen_gains, *notices])
+    return Export(step, lost, rms, [*remarks, *cautions, *notices])
 
 
 def _check(
@@ -147,6 +150,16 @@ def _unseen_gains(
     size = f". Until then, the robot may differ from this export by {max(errors) * 1e3:.1f} mrad RMS" if errors else ""
     notices = unseen_gains_notices(dynamics, robot, "the export", joints)
     return [replace(notice, message=notice.message + size) for notice in notices]
+
+
+def _lost_load(fit: JointModel, expressed: JointModel) -> list[Notice]:
+    """A chirp on a clamped base cannot show what its loss costs."""
+    mass, place = base_load(fit.values)
+    if not mass or "base_mass" in expressed.values:
+        return []
+    where = ", ".join(f"{length:.3f}" for length in place)
+    message = f"the export lacks the base's load, which matters on the ground; add {mass:.3g} kg at ({where}) m"
+    return [Notice("load_lost", f"{message} in the base's frame to your simulator's model")]
 
 
 def _trust_notes(dynamics: Dynamics) -> list[str]:

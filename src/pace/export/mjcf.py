@@ -13,7 +13,7 @@ from pace.actuator.terms import LinkInertia
 from pace.core.arrays import Floats
 from pace.errors import InputError, Notice
 from pace.export import mjcf_actuators
-from pace.export.target import JOINT_TERMS, LINK_TERMS, ExportedModel, Target, xml_comment
+from pace.export.target import BASE_TERMS, JOINT_TERMS, LINK_TERMS, ExportedModel, Target, xml_comment
 from pace.robot import Robot, links
 from pace.robot.model import repair, tree
 from pace.robot.model.open import open_source
@@ -25,7 +25,7 @@ OFFSET_STIFFNESS = 1e-4
 def target(robot: Robot, joints: Sequence[str]) -> Target:
     """What this robot's MJCF can express, which depends on its actuators."""
     spec, notices = _source(robot)
-    terms = (*JOINT_TERMS, *LINK_TERMS, "bias", "torque_offset")
+    terms = (*JOINT_TERMS, *LINK_TERMS, *BASE_TERMS, "bias", "torque_offset")
     kind = mjcf_actuators.kind_of(spec, joints)
     write = partial(_write, spec, notices, kind)
     if kind is None:
@@ -55,6 +55,8 @@ def _write(
             joint.stiffness[0] = stiffness
         if added is not None:
             _add_mass(spec, joint.parent, own, added[at])
+    if "base_mass" in model.values:
+        _load_base(spec, model)
     spec.option.timestep, spec.option.integrator = simulation.step, mujoco.mjtIntegrator.mjINT_EULER
     try:
         spec.compile()
@@ -96,7 +98,20 @@ def _add_mass(spec: mujoco.MjSpec, body: mujoco.MjsBody, own: mujoco.MjModel, ad
         return
     for part in (descendant for descendant in (body, *body.find_all("body")) if _fixed_to(descendant, body)):
         links.weigh(part, LinkInertia(np.zeros(()), np.zeros(3), np.zeros((3, 3))))
-    links.weigh(body, whole)
+    _weigh(spec, body, whole)
+
+
+def _load_base(spec: mujoco.MjSpec, model: ExportedModel) -> None:
+    unfused = spec.copy()
+    unfused.compiler.fusestatic = False
+    compiled = unfused.compile()
+    base = compiled.body_rootid[compiled.joint(model.joints[0]).bodyid[0]]
+    body, loaded = links.loaded_base(compiled, base, model.values)
+    _weigh(spec, spec.bodies[body], loaded)
+
+
+def _weigh(spec: mujoco.MjSpec, body: mujoco.MjsBody, link: LinkInertia) -> None:
+    links.weigh(body, link)
     if spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:
         spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
 

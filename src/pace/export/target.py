@@ -17,6 +17,7 @@ from pace.robot import Robot
 
 JOINT_TERMS = ("armature", "damping", "friction")
 LINK_TERMS = ("link_mass", "link_com")
+BASE_TERMS = ("base_mass", "base_com")
 ISAAC_FRICTION = Notice(
     "isaac_version",
     "the friction is a torque, as from Isaac Sim 5.0 on; 4.5 takes it for a coefficient, and has no damping",

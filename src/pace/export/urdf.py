@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from pace.actuator.terms import LinkInertia
 from pace.core.arrays import Floats
 from pace.errors import InputError, Notice
-from pace.export.target import LINK_TERMS, ExportedModel, Target, xml_comment, xml_text
+from pace.export.target import BASE_TERMS, LINK_TERMS, ExportedModel, Target, xml_comment, xml_text
 from pace.robot import Robot, links
 from pace.robot.model import tree
 from pace.robot.model.open import read_model
@@ -43,6 +43,9 @@ def _write(model: ExportedModel) -> tuple[bytes, list[Notice]]:
             shift = np.eye(4)  # a URDF link's frame is at its joint
             shift[:3, 3] = -robot.model.joint(name).pos
             _set_mass(bodies[first], links.from_moments(shift @ (links.moments(nominal)[at] + added[at]) @ shift.T))
+    if "base_mass" in model.values:
+        body, loaded = links.loaded_base(robot.model, robot.base, model.values)
+        _set_mass(bodies[_link_name(robot.model, body)], loaded)
     root.insert(0, Comment(xml_comment(model.notes)))
     indent(root)
     return tostring(root, "utf-8", xml_declaration=True) + b"\n", notices
@@ -98,11 +101,15 @@ def _set_mass(element: Element, link: LinkInertia) -> None:
         _child(inertial, "inertia").set(f"i{'xyz'[row]}{'xyz'[column]}", _text([link.inertia[row, column]]))
 
 
+def _link_name(model: mujoco.MjModel, body: int) -> str:
+    return model.body(body).name or f"link_{body}"
+
+
 def _from_compiled(robot: Robot) -> Element:
     model, root = robot.model, Element("robot", name=xml_text(robot.name))
     if model.neq or model.ntendon or model.njnt > len(tree.scalar_joints(model)):
         raise InputError("a URDF cannot hold this model's loops, tendons or ball joints; export it with `to='mjcf'`")
-    names = [model.body(body).name or f"link_{body}" for body in range(model.nbody)]
+    names = [_link_name(model, body) for body in range(model.nbody)]
     origins = np.zeros((model.nbody, 3))  # of each link's frame, in its body's
     tops = np.flatnonzero(model.body_parentid == 0)[1:]
     rooted = len(tops) == 1 and not model.body_jntnum[1]
@@ -142,4 +149,4 @@ def _describe_joint(element: Element, robot: Robot, compiled: mujoco.MjModel) ->
     SubElement(element, "dynamics", damping=_text(compiled.damping), friction=_text(compiled.frictionloss))
 
 
-URDF = Target(_write, ("damping", "friction", *LINK_TERMS, "bias"))
+URDF = Target(_write, ("damping", "friction", *LINK_TERMS, *BASE_TERMS, "bias"))

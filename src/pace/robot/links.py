@@ -9,21 +9,22 @@ import numpy as np
 
 from pace.actuator.terms import LinkInertia, Values, acting
 from pace.actuator.terms.load import base_load
-from pace.core.arrays import Floats
+from pace.core.arrays import Floats, Ints
 from pace.errors import InputError, suggestion
 from pace.robot.model import tree
 from pace.robot.model.repair import possible_moments
 from pace.robot.robot import Robot
 
 MAX_PAYLOAD = 1000.0  # kg
+MIN_SPREAD = 0.1  # the share of its thinnest second moment that a lightened base keeps
 
 
 def moments(link: LinkInertia) -> Floats:
     """The integral of `[x y z 1]ᵀ·[x y z 1]` over the mass. Unlike inertias, these add."""
     place = np.concatenate([link.centre, np.ones_like(link.centre[..., :1])], axis=-1)
     whole = link.mass[..., None, None] * place[..., :, None] * place[..., None, :]
-    trace = np.trace(link.inertia, axis1=-2, axis2=-1)[..., None, None]
-    return np.asarray(whole + np.pad(trace / 2 * np.eye(3) - link.inertia, [(0, 0)] * (trace.ndim - 2) + [(0, 1)] * 2))
+    spread = _spread(link.inertia)
+    return np.asarray(whole + np.pad(spread, [(0, 0)] * (spread.ndim - 2) + [(0, 1)] * 2))
 
 
 def from_moments(summed: Floats) -> LinkInertia:
@@ -46,12 +47,26 @@ def of_joints(model: mujoco.MjModel, joints: Sequence[str]) -> LinkInertia:
     for column, joint in enumerate(map(model.joint, joints)):
         body = joint.bodyid[0]
         if joint.id == model.body_jntadr[body] + model.body_jntnum[body] - 1:
-            fixed, frame = np.flatnonzero(model.body_weldid == body), data.xmat[body].reshape(3, 3)
-            axes = frame.T @ data.ximat[fixed].reshape(-1, 3, 3)
-            inertia = axes * model.body_inertia[fixed][:, None] @ axes.transpose(0, 2, 1)
-            parts = LinkInertia(model.body_mass[fixed], (data.xipos[fixed] - data.xpos[body]) @ frame, inertia)
-            summed[column] = moments(parts).sum(axis=0)
+            summed[column] = _moments_in(model, data, body, np.flatnonzero(model.body_weldid == body))
     return from_moments(summed)
+
+
+def of_base(model: mujoco.MjModel, base: int) -> LinkInertia:
+    """With all that is fixed to it, in its frame."""
+    return from_moments(_moments_in(model, tree.posed(model, model.qpos0), base, _fixed_to_base(model, base)))
+
+
+def _fixed_to_base(model: mujoco.MjModel, base: int) -> Ints:
+    return np.flatnonzero((model.body_weldid == model.body_weldid[base]) & (model.body_rootid == base))
+
+
+def _moments_in(model: mujoco.MjModel, data: mujoco.MjData, body: int, parts: Ints) -> Floats:
+    """Of the `parts` together, in the frame of `body`."""
+    frame = data.xmat[body].reshape(3, 3)
+    axes = frame.T @ data.ximat[parts].reshape(-1, 3, 3)
+    inertia = axes * model.body_inertia[parts][:, None] @ axes.transpose(0, 2, 1)
+    placed = LinkInertia(model.body_mass[parts], (data.xipos[parts] - data.xpos[body]) @ frame, inertia)
+    return np.asarray(moments(placed).sum(axis=0))
 
 
 def change(links: LinkInertia, values: Values) -> Floats | None:
@@ -64,7 +79,7 @@ def change(links: LinkInertia, values: Values) -> Floats | None:
 
 def loaded_base(model: mujoco.MjModel, base: int, values: Values) -> tuple[int, LinkInertia]:
     """The heaviest body that is fixed to `base`, and its inertia with the load that `values` put on the base."""
-    fixed = np.flatnonzero((model.body_weldid == model.body_weldid[base]) & (model.body_rootid == base))
+    fixed = _fixed_to_base(model, base)
     body, data = int(fixed[model.body_mass[fixed].argmax()]), tree.posed(model, model.qpos0)
     mass, place_b = base_load(values)
     if (mass <= -model.body_mass[body]).any():
@@ -73,10 +88,19 @@ def loaded_base(model: mujoco.MjModel, base: int, values: Values) -> tuple[int, 
             "give the mass beyond the model's, in kg, and the model that it was fitted with"
         )
     place_w = data.xpos[base] + place_b @ data.xmat[base].reshape(3, 3).T
-    point = LinkInertia(
-        mass, (place_w - data.xpos[body]) @ data.xmat[body].reshape(3, 3), np.zeros((*mass.shape, 3, 3))
-    )
-    return body, from_moments(moments(of_bodies(model, [body]))[0] + moments(point))
+    place = (place_w - data.xpos[body]) @ data.xmat[body].reshape(3, 3)
+    bare = moments(of_bodies(model, [body]))[0]
+    loaded = from_moments(bare + moments(LinkInertia(mass, place, np.zeros((*mass.shape, 3, 3)))))
+    # A negative point mass far from the centre takes away more inertia than the body has.
+    spreads, axes = np.linalg.eigh(_spread(loaded.inertia))
+    spreads = spreads.clip(MIN_SPREAD * np.linalg.eigvalsh(_spread(from_moments(bare).inertia))[0])
+    sizes = spreads.sum(axis=-1, keepdims=True) - spreads
+    return body, replace(loaded, inertia=axes * sizes[..., None, :] @ axes.swapaxes(-1, -2))
+
+
+def _spread(inertia: Floats) -> Floats:
+    """The integral of `r·rᵀ` over the mass, about its centre. A real body's is positive definite."""
+    return np.asarray(np.trace(inertia, axis1=-2, axis2=-1)[..., None, None] / 2 * np.eye(3) - inertia)
 
 
 def principal(link: LinkInertia) -> tuple[Floats, Floats]:

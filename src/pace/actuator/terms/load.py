@@ -9,7 +9,6 @@ from pace.core.arrays import Floats
 
 
 class _LoadTerm(Term):
-    family = "base_load"
     shared = optional = of_the_base = True
     usual_size: ClassVar[float]  # how far from zero it can be expected to lie
     resolution_size: ClassVar[float]  # the widest ± that says something
@@ -34,7 +33,7 @@ class BaseMass(_LoadTerm):
 class BaseComX(_LoadTerm):
     """Where `base_mass` sits, from the base's origin along an axis of its frame."""
 
-    name, unit, slide_unit = "base_com_x", "m", "m"
+    name, family, unit, slide_unit = "base_com_x", "base_com", "m", "m"
     usual_size, resolution_size = 0.25, 0.05
 
 

@@ -1,5 +1,6 @@
 """`transfer`: walks a policy on what it was trained on and on a robot's fit, and judges the difference."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +15,7 @@ from pace.evaluate.transfer_study.criteria import Criteria
 from pace.evaluate.transfer_study.result import Transfer
 from pace.evaluate.transfer_study.sensitivity import by_term, margins
 from pace.evaluate.transfer_study.trials import MAX_TRIALS, MIN_TRIALS, Course, Scores
+from pace.evaluate.transfer_study.what_if import with_load
 from pace.policy import Policy
 from pace.policy.robot_settings import with_settings_of
 from pace.robot import Robot
@@ -38,6 +40,8 @@ def transfer(
     trained_on: Dynamics | None = None,
     *,
     robot: Robot | None = None,
+    base_mass: float | None = None,
+    base_com: Sequence[float] | None = None,
     trials: int = 64,
     seed: int = 0,
     force: bool = False,
@@ -49,6 +53,9 @@ def transfer(
         dynamics: The robot's fit.
         trained_on: By default the fit that the policy carries, or else the model's own joints.
         robot: By default the one that the policy carries. Its gains, limits and latency are simulated on the fit.
+        base_mass: Asks what a load would do: kg on the base beyond the model's, in place of the fit's own load.
+            The result then has no record for a deployment.
+        base_com: Where that load sits: x, y and z in the base's frame, in m. By default at the base's centre of mass.
         trials: On each of the two, from 16 to 1024. Where those leave the verdict to chance, more are walked.
         seed: Of the commands, the pushes and the noise.
         force: Go by a fit that is not to be trusted.
@@ -67,6 +74,8 @@ def transfer(
         if lacking := [name for name in robot.driven if name not in given_fit.joints]:
             raise InputError(f"the dynamics lack {listing(lacking, 4)}; give a fit of every joint of this robot")
     real, weaker = _as_fitted(robot, dynamics)
+    if is_what_if := base_mass is not None or base_com is not None:
+        dynamics = with_load(dynamics, robot, base_mass, base_com)
 
     limits = find_command_limits(deployed.on(dynamics), robot)
     course = Course(limits if limits.shown else CommandLimits.as_trained(policy.metadata), seed)
@@ -104,6 +113,7 @@ def transfer(
         warnings=overruled_by(dynamics, robot) + weaker + default_motor_notices(robot, "the power"),
         by_term=by_term(run, _placed(policy, scene, reference, dynamics.delay_position), values, criteria, trials // 4),
         margins={},
+        is_what_if=is_what_if,
     )
     sizes = drive_size(real, real.driven) * real.column("unit_scale", real.driven)
     return replace(result, margins=margins(run, values, sizes, criteria)) if result.good else result

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from pace.actuator.terms import TERMS, total_delay
+from pace.actuator.terms.load import base_load
 from pace.dynamics import Dynamics
-from pace.errors import Notice, in_words, sentence
+from pace.errors import InputError, Notice, in_words, sentence
 from pace.evaluate.transfer_study.criteria import Criteria
 from pace.evaluate.transfer_study.sensitivity import Effect, Margin
 from pace.evaluate.transfer_study.trials import Scores
@@ -19,6 +20,7 @@ from pace.task.command_limits import CommandLimits
 
 MIN_STRAIN = 0.25  # that a term must add to be named
 TRAIN_AGAIN = "Train it on the fit: `pace export` writes the fit for your trainer."
+TRAIN_LOADED = "Carry less, or put that base_mass into a copy of the fit, and train on the copy."
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Transfer:
     warnings: Sequence[Notice]
     by_term: dict[str, Effect]
     margins: dict[str, Margin]  # empty unless the verdict is good
+    is_what_if: bool = False  # the load in `fit` was asked for, and not measured
 
     @property
     def good(self) -> bool:
@@ -89,6 +92,8 @@ class Transfer:
                 f"{fitted.trials} trials with pushes. Its errors are {fitted.velocity_error:.2f} m/s and "
                 f"{fitted.yaw_error:.2f} rad/s."
             ]
+        if self.is_what_if:
+            summary = f"With {self._load_in_words()}: {summary[0].lower()}{summary[1:]}"
         if self.terms:
             reasons.append(f"Of the fit's terms, the harm comes from {in_words([*map(self._named, self.terms)])}.")
         reasons += [sentence(caveat.message) for caveat in self.caveats] if failure else self.reservations
@@ -111,7 +116,8 @@ class Transfer:
             steps = ["Correct the robot file, if the policy's values are the true ones."] * bool(mismatches)
             if self.fitted.stops and self.fitted.stopped_by.startswith("the speed"):
                 steps.append("If the joint may go faster than its velocity_limit, state that, and import it again.")
-            return Failure("It would not work on this robot.", reasons + mismatches, [*steps, TRAIN_AGAIN])
+            remedy = TRAIN_LOADED if self.is_what_if else TRAIN_AGAIN
+            return Failure("It would not work on this robot.", reasons + mismatches, [*steps, remedy])
         if reasons := [
             f"The fit cannot rule out that {name}. Then {fault}."
             for name, scores in self.alternatives.items()
@@ -128,10 +134,16 @@ class Transfer:
             return Failure(summary, mismatches, ["Correct the robot file, or import or train the policy with it."])
         return None
 
+    def _load_in_words(self) -> str:
+        mass, place = base_load(self.fit.values(self.robot.driven))
+        return f"{mass:g} kg on its base, at ({', '.join(f'{length:.2f}' for length in place)}) m"
+
     def _named(self, term: str) -> str:
         values = self.fit.values(self.robot.driven)
         if term == "delay":
             return f"its delay of {np.max(total_delay(values)) * 1e3:.2g} ms"
+        if term == "base_mass" and term in values:
+            return f"its base_mass of {values[term][0]:.3g} kg"
         if term in values:
             return f"its {term} of up to {np.abs(values[term]).max():.2g} {TERMS[term].unit}".removesuffix(" 1")
         return f"its {term}"
@@ -156,6 +168,8 @@ class Transfer:
 
     def record(self) -> TransferRecord:
         """What a deployment goes by."""
+        if self.is_what_if:
+            raise InputError("a load that was only asked about admits no policy; fit a walk of the loaded robot")
         return TransferRecord(
             passed=self.good,
             reasons=self.verdict()["reasons"],

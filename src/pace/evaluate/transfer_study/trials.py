@@ -116,6 +116,7 @@ class Course:
         commands = np.array(list(accumulate(wanted, partial(self._limits.ramped, period=batch.period))))
         log = walk(policy, batch, standing(batch), commands, np.random.default_rng(self.seed), wrenches)
         log |= {"commands": commands.swapaxes(0, 1), "fault": log["fault"][:, -1], "joint": log["joint"][:, -1]}
+        log["mass"] = batch.mass
         rows = np.arange(len(trial)).reshape(-1, count)
         return {
             key: _score(
@@ -155,7 +156,7 @@ def _score(log: Mapping[str, Any], scene: Scene, period: float) -> Scores:
             key: _mean((sample - _mean(sample)) ** 2 / sample.size) ** 0.5 for key, sample in samples.items()
         },
         power=_mean(log["power"][upright]),
-        cost_of_transport=cost_of_transport(scene, *by_command),
+        cost_of_transport=cost_of_transport(scene, log["mass"].mean(), *by_command),
         gait=describe_gait(
             log["down"],
             log["height"],

@@ -1,6 +1,7 @@
 """Checks raw arrays once, where they enter, and makes a `Recording` of them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, get_args
@@ -49,7 +50,8 @@ class Log:
     holdout: Any = None
     enabled: Any = None
     feed_forward: Any = None
-    velocity: Any = None  # as the drives report it; it is only compared with the positions
+    velocity: Any = None  # as the drives report it
+    twist: Any = None
     commands: Commands | None = None
     parked: Mapping[str, float] = field(default_factory=dict)
     payload: Mapping[str, float] = field(default_factory=dict)
@@ -196,6 +198,8 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
         kd=arrays.get("kd"),
         target_velocity=aim,
         feed_forward=torque,
+        velocity=_optional(log.velocity, (len(stamps), len(joints)), rows),
+        twist=_optional(log.twist, (len(stamps), 3), rows),
         enabled=arrays["enabled"] != 0 if "enabled" in arrays else None,
         unwrapped=np.asarray(turns.any(axis=0)),
         commands=commands,
@@ -214,6 +218,15 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
         file_name=log.file_name,
     )
     return mark_faults(replace(recording, notices=recording.headed([*log.notices, *notices, *evened, *uneven])))
+
+
+def _optional(value: Any, shape: tuple[int, int], rows: Ints) -> Floats | None:
+    """A series that no fit needs, so one that cannot be read is none. An empty cell holds the value before it."""
+    with suppress(InputError):
+        if (array := _by_sample("", value, shape[0])).shape == shape and (known := np.abs(array) < 1e9).any():
+            newest = np.maximum.accumulate(np.arange(len(array))[:, None] * known)
+            return np.take_along_axis(np.where(known, array, 0), newest, axis=0)[rows]
+    return None
 
 
 def _with_time_unit_by_speeds(log: Log, time: Floats, position: Floats) -> Log:

@@ -18,7 +18,7 @@ class Imu:
     time: Floats  # rising, on the recording's clock
     gyro: Floats  # rad/s
     accel: Floats  # m/s², with gravity left in
-    orientation: Floats | None = None  # w, x, y and z; it serves only to name a mistake
+    orientation: Floats | None = None  # w, x, y and z; no fit rests on it
     frame: str = ""  # the link or site that it is said to sit on
     position: Floats | None = None  # (3,) in the base's frame, if the file says
 
@@ -34,7 +34,7 @@ class Commands:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """One run of a suspended robot. Arrays are `(samples,)` or `(samples, joints)`, in SI units.
+    """One run of a robot. Arrays are `(samples,)` or `(samples, joints)`, in SI units.
 
     Row k is read before target k acts. Make one with `read_recording` or `make_recording`,
     which check it.
@@ -51,6 +51,8 @@ class Recording:
     kd: Floats | None = None
     target_velocity: Floats | None = None
     feed_forward: Floats | None = None  # the torque that was sent with each target
+    velocity: Floats | None = None  # as the drives report it, which a policy observes. No fit uses it
+    twist: Floats | None = None  # (samples, 3), the velocity command: vx, vy and wz
     enabled: Mask | None = None  # (samples, joints), false where the log says that the drive was off
     unwrapped: Mask | None = None  # (joints,), true where whole turns were added to the logged angles
     commands: Commands | None = None  # where they came at other times than the samples
@@ -62,6 +64,7 @@ class Recording:
     servo_rate: float | None = None  # Hz, if the PD law is known to have run at exactly this rate
     integrator: Integrator | None = None  # of the simulation that made it, if PACE's did
     imu: Imu | None = None
+    on_ground: bool | None = None  # None until it is matched to a robot, whose legs' torques tell
     jitter: float = 0.0  # s by which the stamps stray from an even clock
     repeats: bool = False  # readings repeat, so the drives are read on a clock of their own
     firmware: str = ""
@@ -117,6 +120,7 @@ class Recording:
             kd=kd,
             target_velocity=velocity,
             feed_forward=torque,
+            velocity=None if self.velocity is None else self.velocity[:, picked],
             enabled=None if self.enabled is None else self.enabled[:, picked],
             unwrapped=None if self.unwrapped is None else self.unwrapped[picked],
             left_out=None if self.left_out is None else self.left_out[:, picked],

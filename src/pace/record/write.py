@@ -54,6 +54,7 @@ def _arrays(recording: Recording) -> dict[str, Any]:
         arrays["target_velocity"] = recording.target_velocity
     if recording.feed_forward is not None:
         arrays["feed_forward"] = recording.feed_forward
+    arrays |= {name: array for name in ("velocity", "twist") if (array := getattr(recording, name)) is not None}
     if recording.holdout.any():
         arrays["holdout"] = recording.holdout
     if recording.enabled is not None:

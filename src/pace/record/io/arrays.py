@@ -13,7 +13,7 @@ from pace.dynamics import Dynamics
 from pace.errors import InputError
 from pace.record.check import MIN_SAMPLES, Log, as_numbers
 from pace.record.imu import ImuLog
-from pace.record.io.headings import LIST
+from pace.record.io.headings import FOR_A_POLICY, LIST
 from pace.record.io.lerobot import ACTION, STATE, time_across_episodes
 from pace.record.io.mapping import Found, needed, to_log, with_lists_spread
 from pace.record.io.naming import Naming, matching
@@ -31,6 +31,7 @@ _KEYS = {
     "target_velocity": "target_velocity des_dof_vel",
     "feed_forward": "feed_forward feedforward tau_ff torque_ff effort_ff ff_torque feedforward_torque target_torque",
     "velocity": "velocity velocities dof_vel joint_vel dq",
+    "twist": "twist cmd_vel velocity_command velocity_commands",
     "holdout": "holdout",
     "enabled": " ".join(["enabled enable is_enabled", *(f"{one}_{other}" for one in _DEVICES for other in _STATES)]),
     "servo_rate": "servo_rate",
@@ -157,7 +158,7 @@ def as_columns(content: Mapping[str, Any], naming: Naming) -> Found:
         try:
             found[role, joint] = column, values if role == "joint" else values.astype(float, copy=False)
         except ValueError as error:
-            if role == "velocity":  # no result rests on it
+            if role in FOR_A_POLICY:
                 continue
             raise InputError(f"'{keys[at]}' holds text ({str(error)[-40:]}); put a number or null there") from error
     return with_lists_spread(found)

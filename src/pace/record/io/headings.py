@@ -51,6 +51,9 @@ _SENSORS = {
 _SENSOR_UNITS = {"deg/s": "deg/s", "°/s": "deg/s", "dps": "deg/s", "g": "g"}
 _INDEX = r"[.\[/](\d+)\]?(?=/|$)"
 _OF_JOINTS = ("target", "position", "kp", "kd", "target_velocity", "feed_forward", "velocity")
+FOR_A_POLICY = ("velocity", "twist", "quat")  # roles that no fit needs, so a column that cannot be read is none
+_COMMAND = "twist|cmd_vel|(?:velocity_)?(?:cmd|commands?)"
+_TWIST = {"x": "vx|lin(?:ear)?(?:_vel)?_x", "y": "vy|lin(?:ear)?(?:_vel)?_y", "z": "wz|vyaw|ang(?:ular)?(?:_vel)?_z"}
 MAX_HEADING = 300
 LIST = "[]"  # ends the heading of a column whose cells are lists
 
@@ -58,7 +61,7 @@ LIST = "[]"  # ends the heading of a column whose cells are lists
 @dataclass(frozen=True)
 class Column:
     # time, command_time, joint, holdout, target, position, target_velocity, feed_forward, velocity, kp, kd, enabled,
-    # "bare" for a name alone, or "unused"; imu_time, or gyro or accel with the axis in place of a joint
+    # "bare" for a name alone, or "unused"; imu_time, or gyro, accel, quat or twist with the axis in place of a joint
     role: str
     joint: str = ""
     unit: str | None = None
@@ -71,7 +74,7 @@ def read_path(heading: str, plain: Column) -> Column:
     The last part gives the quantity, and the last with a word for either says whether it is commanded or measured.
     """
     *groups, leaf = re.sub(_INDEX, "", heading[:MAX_HEADING]).strip("/").split("/")
-    if not groups or plain.role in ("gyro", "accel", "imu_time"):
+    if not groups or plain.role in ("gyro", "accel", "imu_time", "quat", "twist"):
         return plain
     kinds = [{_KIND.get(word.removeprefix("low")) for word in re.split(_GAP, part.lower())} for part in (*groups, leaf)]
     side = next((kind for words in reversed(kinds) for kind in ("target", "measured") if kind in words), None)
@@ -92,8 +95,8 @@ def read_path(heading: str, plain: Column) -> Column:
 
 def read_heading(heading: str) -> Column:
     heading = heading.strip().lstrip("#").strip()[:MAX_HEADING]
-    if of_imu := _imu_column(heading.replace(LIST, "[x]")):
-        return of_imu
+    if of_base := _twist_column(heading.replace(LIST, "[x]")) or _imu_column(heading.replace(LIST, "[x]")):
+        return of_base
     heading = heading.removesuffix(LIST)
     text, unit = split_unit(heading)
     if _TIME.fullmatch(text.lower()):
@@ -135,6 +138,17 @@ def _switch_column(heading: str) -> Column | None:
     return Column("enabled", "_".join(filter(None, (part.strip(" _./:[]()-") for part in parts))))
 
 
+def _twist_column(heading: str) -> Column | None:
+    """Such as twist_vx, wz_cmd, twist[2] or /cmd_vel/linear/x."""
+    text = re.sub(_GAP, "_", split_unit(heading)[0].lower()).strip("_")
+    for index, (axis, words) in enumerate(_TWIST.items()):
+        if re.fullmatch(
+            rf"(?:{_COMMAND})_(?:{words})|(?:{words})_(?:{_COMMAND})|(?:twist|cmd_vel)_[{index}{axis}]", text
+        ):
+            return Column("twist", axis)
+    return None
+
+
 def _imu_column(heading: str) -> Column | None:
     """Such as imu_gyro_x, `accel z [g]`, /imu/angular_velocity/x or imu_state.gyroscope[0]."""
     text, unit = heading.lower(), ""
@@ -143,6 +157,10 @@ def _imu_column(heading: str) -> Column | None:
     text = re.sub(_GAP, "_", text).strip("_")
     if re.fullmatch(r"imu_(t|time|timestamp|stamp)(_(s|ms|us|ns))?", text):
         return Column("imu_time", unit=_UNIT.get(unit or text.rpartition("_")[2]))
+    if found := re.fullmatch(
+        r"(?:(?:.*_)?imu_(?:.*_)?(?:quat|quaternion|orientation)|quat|quaternion)_?([wxyz0-3])", text
+    ):
+        return Column("quat", "wxyz"["wxyz0123".index(found[1]) % 4])
     # A number after "acc" is as likely a joint's.
     axes = "xyz012" if re.search("imu|gyro|accelerometer", text) else "xyz"
     for role, words in _SENSORS.items():

@@ -12,7 +12,7 @@ from pace.errors import InputError, Notice, listing
 from pace.record.check import MAX_JOINTS, MIN_SAMPLES, Log
 from pace.record.columns import folded
 from pace.record.imu import ImuLog
-from pace.record.io.headings import Column
+from pace.record.io.headings import FOR_A_POLICY, Column
 from pace.record.recording import Commands
 from pace.record.units import TIME_UNITS
 
@@ -23,6 +23,7 @@ _SENT = ("target", "kp", "kd", "target_velocity", "feed_forward")
 _OPTIONAL = ("kp", "kd", "target_velocity", "feed_forward", "velocity", "holdout", "enabled")
 _DEVICE = "(?:is|torque|motors?|drives?|servos?|power|actuators?|joints?)"
 _NAMES_FEED_FORWARD = re.compile(r"(?<![a-z])ff(?![a-z])|forward", re.IGNORECASE)
+_AXES = {"gyro": "xyz", "accel": "xyz", "twist": "xyz", "quat": "wxyz"}
 _TO_SI = {"deg/s": np.pi / 180, "g": 9.80665}
 _ADVICE = {"time": "name it with `time`", "target": "head each like FL_hip_target, or give `target` and `position`"}
 _MIN_EMPTY = 0.1  # of the rows; fewer empty cells are damage, and not a layout
@@ -41,6 +42,8 @@ def needed(columns: Sequence[Column]) -> dict[Key, tuple[int, Column]]:
         if role in ("feed_forward", "velocity") and (joint not in joints or (role, joint) in places):
             if role == "feed_forward" and joint in joints and _NAMES_FEED_FORWARD.search(columns[at].heading):
                 places[role, joint] = at, columns[at]  # a commanded torque beside it is the whole one
+            continue
+        if (role, joint) in places and role in FOR_A_POLICY:
             continue
         if (role, joint) in places:
             both, what = (
@@ -75,7 +78,9 @@ def with_lists_spread(found: Found) -> Found:
             raise InputError("its list of joints changes from row to row; save the rows in one order")
         names = [label.strip() for label in rows[0]]
     for role, (column, rows) in lists.items():
-        labels = list("xyz") if role in ("gyro", "accel") else names or list(map(str, range(rows.shape[1])))
+        labels = list(_AXES.get(role, "")) or names or list(map(str, range(rows.shape[1])))
+        if len(labels) != rows.shape[1] and role in ("quat", "twist"):
+            continue
         if len(labels) != rows.shape[1]:
             raise InputError(f"'{column.heading}' has {rows.shape[1]} numbers for {listing(labels)}; they must agree")
         for name, series in zip(labels, rows.T, strict=True):
@@ -101,7 +106,11 @@ def to_log(found: Found, headings: Sequence[str]) -> Log:
     for key in (key for key in data if key[0].endswith("_time") and found[key][0].unit in TIME_UNITS):
         data[key] = data[key] * TIME_UNITS[str(found[key][0].unit)] / TIME_UNITS.get(unit or "s", 1)
     gyro, accel = (_sensor(found, role) for role in ("gyro", "accel"))
-    imu = None if gyro is None and accel is None else ImuLog(gyro, accel, data.get(("imu_time", "")))
+    imu = (
+        None
+        if gyro is None and accel is None
+        else ImuLog(gyro, accel, data.get(("imu_time", "")), _whole(data, "quat"))
+    )
     log = (
         _from_long(data, imu)
         if ("joint", "") in data
@@ -116,6 +125,12 @@ def _sensor(found: Found, role: str) -> Floats | None:
         raise InputError(f"it has columns of an IMU's {role}, but none for {lacking[0]}; add it, or use `imu='none'`")
     axes = [found[role, axis] for axis in "xyz" if not lacking]
     return np.column_stack([series * _TO_SI.get(column.unit or "", 1) for column, series in axes]) if axes else None
+
+
+def _whole(data: dict[Key, Any], role: str) -> Floats | None:
+    """A vector that no fit needs, if it has all of its axes."""
+    axes = [data.get((role, axis)) for axis in _AXES[role]]
+    return np.column_stack(axes) if {np.shape(axis) for axis in axes} == {np.shape(data["time", ""])} else None
 
 
 def _is_on(cells: Floats) -> Mask:
@@ -155,6 +170,7 @@ def _from_wide(data: dict[Key, Any], found: Found, imu: ImuLog | None) -> Log:
         holdout=np.nan_to_num(data["holdout", ""]) if ("holdout", "") in data else None,
         parked={name: float(np.median(at[np.isfinite(at)])) for name, at in still.items() if np.isfinite(at).any()},
         imu=imu,
+        twist=_whole(data, "twist"),
         **arrays,
     )
 
@@ -173,7 +189,7 @@ def _merged(log: Log, command_time: Floats | None) -> Log:
         raise InputError("its commands are out of order, or do not overlap its states in time; give both on one clock")
     rows = np.flatnonzero(read & (log.time >= sent_at[sent][0]))
     held, picked = np.flatnonzero(sent)[latest(log.time[rows], sent_at[sent])], dict[str, Any]()
-    for role in (*_SENT, "time", "position", "velocity", "holdout", "enabled"):
+    for role in (*_SENT, "time", "position", "velocity", "twist", "holdout", "enabled"):
         if np.ndim(array := getattr(log, role)) > (role in _SENT):
             picked[role] = array[rows if len(array) == len(read) and role not in _SENT else held]
     message = f"{sent.sum()} rows have targets and {read.sum()} have positions; each target is held until the next"
@@ -200,4 +216,6 @@ def _from_long(data: dict[Key, Any], imu: ImuLog | None) -> Log:
         arrays["holdout"] = np.nan_to_num(data["holdout", ""][own[0]])
     if ("enabled", "") in data:
         arrays["enabled"] = np.column_stack([_is_on(data["enabled", ""][at]) for at in own])
+    if (twist := _whole(data, "twist")) is not None:
+        arrays["twist"] = twist[own[0]]
     return Log(time=time[own[0]], joints=joints, imu=imu and imu.rows(own[0]), **arrays)

@@ -32,7 +32,7 @@ class Naming:
             for at, joint in chosen.items():
                 columns[at] = Column(role, "" if role == "time" else joint, split_unit(plain[at])[1])
         columns = _with_lone_pair(_with_a_time(columns, plain))
-        roles = {} if self.with_imu else dict.fromkeys(("gyro", "accel", "imu_time"), "unused")
+        roles = {} if self.with_imu else dict.fromkeys(("gyro", "accel", "quat", "imu_time"), "unused")
         if self.side:  # a name alone is a joint's, unless another column says that it holds the angles
             is_said = any(column.role in ("target", "position") for column in columns)
             roles |= {"position": self.side, "bare": "unused" if is_said else self.side}

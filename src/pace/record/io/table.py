@@ -13,7 +13,7 @@ from pace.core.arrays import Floats
 from pace.core.files import read_text
 from pace.core.tables import MAX_COLUMNS, MAX_TITLE_LINES, Row, decimal_mark, listed, numbers, possible_headers, rows
 from pace.errors import InputError, Notice
-from pace.record.io.headings import LIST, MAX_HEADING, Column, unit_in
+from pace.record.io.headings import FOR_A_POLICY, LIST, MAX_HEADING, Column, unit_in
 from pace.record.io.mapping import Found, Key, needed, with_lists_spread
 from pace.record.io.naming import Naming
 
@@ -34,7 +34,7 @@ def read_table(path: Path, naming: Naming) -> tuple[Found, list[str], list[Notic
             units, index = [unit_in(cell) for cell in cells] + [None] * len(columns), number - 1
             columns = [replace(column, unit=column.unit or unit) for column, unit in zip(columns, units, strict=False)]
     places, notices = needed(columns), []
-    last = max(at for (role, _), (at, _) in places.items() if role != "velocity")
+    last = max(at for (role, _), (at, _) in places.items() if role not in FOR_A_POLICY)
     if not ends_whole and _is_cut(lines, delimiter, last):
         notices.append(Notice("lost_data", f"line {len(lines)}, the last, is cut off and left out"))
         lines.pop()
@@ -47,12 +47,12 @@ def read_table(path: Path, naming: Naming) -> tuple[Found, list[str], list[Notic
             cells[at]
             for _, cells in batch[:500]
             for key, (at, _) in places.items()
-            if key[0] not in ("joint", "velocity")
+            if key[0] not in ("joint", *FOR_A_POLICY)
         ]
         mark = mark or decimal_mark([cell for cell in sample if "[" not in cell])
         for (role, joint), (at, _) in places.items():
-            if role == "velocity":
-                parts[role, joint].append(_speeds(batch, at, mark))
+            if role in FOR_A_POLICY:
+                parts[role, joint].append(_if_readable(batch, at, mark))
                 continue
             cells, numbered = [cells[at] for _, cells in batch], [number for number, _ in batch]
             if role == "joint":
@@ -75,8 +75,7 @@ def read_table(path: Path, naming: Naming) -> tuple[Found, list[str], list[Notic
     )
 
 
-def _speeds(batch: Sequence[Row], at: int, mark: str) -> Floats:
-    """No result rests on a logged speed, so one that cannot be read is none."""
+def _if_readable(batch: Sequence[Row], at: int, mark: str) -> Floats:
     try:
         return numbers([cells[at] for _, cells in batch], mark, "", [number for number, _ in batch])
     except (InputError, IndexError):

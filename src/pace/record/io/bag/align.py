@@ -43,10 +43,12 @@ def align(
     positions: Mapping[str, Samples],
     named: bool,
     imu: Callable[[Floats, Floats, Floats], ImuLog] | None,
+    twist: Floats | None = None,
 ) -> tuple[Log, float]:
     """The joints that have both commands and states, and the time from which the log's times count.
 
-    `imu` gives the IMU on the clock of states that have these arrivals, stamps and times.
+    `imu` gives the IMU on the clock of states that have these arrivals, stamps and times. `twist` has a row for each
+    velocity command: its arrival, vx, vy and wz.
     """
     targets = {name: target for name, target in targets.items() if _is_set(target).any()}
     joints = [name for name in positions if name in targets]
@@ -102,12 +104,18 @@ def align(
         target_velocity=None if (velocity := held("velocity")) is None else np.nan_to_num(velocity),
         feed_forward=held("effort"),
         velocity=np.column_stack([state.held("velocity", time) for state in states]) if has_speeds else None,
+        twist=None if twist is None else _in_force(twist, np.interp(time, read_at(leader), leader.arrival)),
         commands=None if stream is None else Commands(sent - origin, stream),
         parked={name: float(np.median(values)) for name, values in _uncommanded(targets, positions).items()},
         imu=imu(leader.arrival, leader.stamp, read_at(leader) - origin) if imu else None,
         notices=notices,
     )
     return log, float(origin)
+
+
+def _in_force(twist: Floats, arrival: Floats) -> Floats:
+    """Zero until the first command."""
+    return np.where(arrival[:, None] < twist[0, 0], 0, twist[latest(arrival, twist[:, 0]), 1:])
 
 
 def _is_set(commands: Samples) -> Mask:

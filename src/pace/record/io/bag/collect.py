@@ -37,6 +37,7 @@ class Contents:
     samples: dict[str, ControllerSamples] = field(default_factory=dict)  # by topic
     imus: dict[str, ImuStream | None] = field(default_factory=dict)  # by topic; None where its messages hold none
     names: dict[tuple[str, int], list[str]] = field(default_factory=dict)  # of introspection, by their version
+    twists: dict[str, list[tuple[float, ...]]] = field(default_factory=dict)  # by topic: arrival, vx, vy and wz
     notices: list[Notice] = field(default_factory=list)
 
     def of(self, topic: Topic, path: str, roles: frozenset[Role], chosen: bool = False) -> Series:
@@ -129,6 +130,11 @@ def _imu(path: str, into: Contents, topic: Topic, arrival: int, message: Any) ->
         stream.add(arrival, _stamp(message), message)
 
 
+def _twist(into: Contents, topic: Topic, arrival: int, message: Any) -> None:
+    twist = getattr(message, "twist", message)
+    into.twists.setdefault(topic.name, []).append((arrival, twist.linear.x, twist.linear.y, twist.angular.z))
+
+
 def _note(into: Contents, topic: Topic, _: int, message: Any) -> None:
     into.notes.append((topic.name, json.loads(message.data)))
 
@@ -181,6 +187,8 @@ class _ByPath:
         if self.role == "target":
             siblings = {"kp": ("kp", "Kp"), "kd": ("kd", "Kd"), "velocity": ("dq",), "effort": ("tau", "tau_ff")}
             wanted |= {quantity: [self.path.beside(name) for name in names] for quantity, names in siblings.items()}
+        else:
+            wanted["velocity"] = [self.path.beside("dq")]
         found = {}
         for quantity, paths in wanted.items():
             for path in reversed(paths):
@@ -225,6 +233,8 @@ def collect(
         extracts = by_path.get(name, []) + ([usual] if usual and use_usual else [])
         if imu_topic == name if imu else name in by_path or (package, kind) == ("sensor_msgs", "Imu"):
             extracts.append(partial(_imu, (imu or "").partition(".")[2]))
+        if package == "geometry_msgs" and kind in ("Twist", "TwistStamped") and "target" in roles_by_name(name):
+            extracts.append(_twist)
         return [partial(extract, contents) for extract in extracts]
 
     bag = read_topics(path, handlers, message_paths, needed=lambda topic: topic_of(topic.name) in (*by_path, imu_topic))

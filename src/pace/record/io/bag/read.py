@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from pace.errors import Notice, listing
 from pace.record.check import Log
 from pace.record.io.bag.align import align
@@ -34,7 +36,10 @@ def _from_topics(
     """The log, and the time in ns from which its times count."""
     targets, positions = choose(contents, chosen)
     origin = min(series.first_arrival for series in (*targets, *positions))
-    log, start = align(*by_joint(targets, positions, origin, joints), partial(imu.log, origin) if imu else None)
+    twist = None
+    if len(contents.twists) == 1:  # of several, nothing says which one the policy got
+        twist = (np.array(*contents.twists.values()) - [origin, 0, 0, 0]) / [1e9, 1, 1, 1]
+    log, start = align(*by_joint(targets, positions, origin, joints), partial(imu.log, origin) if imu else None, twist)
     sources = [listing(series.label for series in side) for side in (targets, positions)]
     also = f", the IMU from {imu.label}" if imu else ""
     notices = [Notice("topics", f"targets are from {sources[0]}, positions from {sources[1]}{also}")]

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 
 def energy(
-    bag: Annotated[Path | None, typer.Argument(metavar="[BAG]", help="With the battery's state and odometry.")] = None,
+    log: Annotated[
+        Path | None, typer.Argument(metavar="[LOG]", help="A bag or a table, with the battery's state and odometry.")
+    ] = None,
     mass: Annotated[float | None, typer.Option(metavar="KG", help="By default the model's.")] = None,
     distance: Annotated[float | None, typer.Option(metavar="M", help="That was walked.")] = None,
     minutes: Annotated[float | None, typer.Option(metavar="MIN", help="That it took.")] = None,
@@ -32,20 +34,20 @@ def energy(
     end: flag.End = None,
     json: flag.Json = False,
 ) -> None:
-    """The cost of transport, its parts, range and endurance: from a bag, or from typed figures, which come first."""
-    from pace.evaluate.energy.from_bag import read_run
+    """The cost of transport, its parts, range and endurance: from a bag, a table or typed figures, which come first."""
+    from pace.evaluate.energy.from_log import read_run
     from pace.evaluate.energy.transport import WATT_HOUR, Run, transport
     from pace.robot import load_robot
 
     model, joules = load_robot(robot) if robot else None, capacity and capacity * WATT_HOUR
     if sum(given is not None for given in (charge, energy, power)) > 1:
         raise InputError("--charge, --energy and --power each state the energy; give one")
-    if bag:
+    if log:
         # A typed distance is that of the whole run, so odometry that ends early must not shorten it.
         topics: dict[str, Any] = {"battery": battery, "odometry": odometry, "with_odometry": distance is None}
-        run = read_run(bag, model, capacity=joules, start=start, end=end, **topics)
+        run = read_run(log, model, capacity=joules, start=start, end=end, **topics)
     elif any(given is not None for given in (battery, odometry, start, end)):
-        raise InputError("--battery, --odometry, --start and --end are for a bag; give one")
+        raise InputError("--battery, --odometry, --start and --end are for a bag or a table; give one")
     else:
         run = Run(mass=float(model.model.body_mass.sum()) if model else None, capacity=joules)
     seconds, used = (

@@ -1,1 +1,1 @@
-"""The energy that a run used, from its bag or from a battery's figures."""
+"""The energy that a run used, from its log or from a battery's figures."""

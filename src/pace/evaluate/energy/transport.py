@@ -90,7 +90,7 @@ def _checked(run: Run) -> tuple[float, float, float | None, float | None]:
             what = "duration" if name == "seconds" else name.replace("_", " ")
             raise InputError(f"the {what} is {'zero' if value == 0 else 'negative or not a number'}; give more than 0")
     if run.distance is None:
-        raise InputError("the distance is not known; give `distance` in m, or a bag with odometry")
+        raise InputError("the distance is not known; give `distance` in m, or a log with odometry")
     if run.distance < MIN_DISTANCE:
         mean = f" Its mean power is {run.energy / run.seconds:.4g} W." if run.energy and run.seconds else ""
         raise InputError(
@@ -100,6 +100,7 @@ def _checked(run: Run) -> tuple[float, float, float | None, float | None]:
         raise InputError("the mass is not known; give `mass` in kg")
     if run.energy is None and run.copper_power is None:
         raise InputError(
-            "the energy is not known; give `energy`, `power`, `capacity` with `charge`, or a battery's bag"
+            "the energy is not known; give `energy`, `power`, `capacity` with `charge`, "
+            "or a log with the battery's voltage and current"
         )
     return run.mass, run.distance, run.seconds, run.energy

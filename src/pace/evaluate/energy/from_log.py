@@ -1,4 +1,4 @@
-"""A run's energy, distance and joint losses, from its bag."""
+"""A run's energy, distance and joint losses, from its bag or table."""
 
 import base64
 from collections.abc import Sequence
@@ -7,11 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from pace.actuator.terms.load import base_load
 from pace.core.arrays import Floats
 from pace.errors import InputError, Notice
 from pace.evaluate.energy.odometry import gaps, read_odometry
+from pace.evaluate.energy.table import read_power_table
 from pace.evaluate.energy.transport import WATT_HOUR, Run
 from pace.policy.policy import parse_policy
+from pace.record.io.bag.folder import is_bag
 from pace.record.io.bag.notes import Info
 from pace.record.io.bag.power import read_power
 from pace.robot import Robot
@@ -59,9 +62,12 @@ def read_run(
     odometry: str | None = None,
     with_odometry: bool = True,
 ) -> Run:
-    """Over the time that the bag's topics share. `capacity` is in J; `battery` and `odometry` are topics."""
+    """Over the time that the topics or columns share. `capacity` is in J; `battery` and `odometry` are topics."""
     meter = _Meter(robot, Path(path))
-    log = read_power(Path(path), battery, odometry, meter)
+    is_table = Path(path).is_file() and not is_bag(Path(path))
+    if is_table and (battery or odometry):
+        raise InputError(f"`battery` and `odometry` name a bag's topics, and {path} is a table; leave them out")
+    log = read_power_table(Path(path), robot) if is_table else read_power(Path(path), battery, odometry, meter)
     log = log if with_odometry else replace(log, odometry=None)
     tables, notices = (
         [series for series in (log.battery, log.odometry, log.joints) if series is not None],
@@ -78,7 +84,7 @@ def read_run(
     first = max(zero + (start or 0), *(table[0, 0] for table in tables))
     last = min(np.inf if end is None else zero + end, *(table[-1, 0] for table in tables))
     if not first < last:
-        raise InputError(f"{path}: its topics share no time between `start` and `end`; check those, or record again")
+        raise InputError(f"{path}: its signals share no time between `start` and `end`; check those, or record again")
     span, energy = (float(first), float(last)), None
     if log.battery is not None:
         energy, capacity = _battery(log.battery, span, capacity, notices)
@@ -90,7 +96,7 @@ def read_run(
             Notice("no_model", "the joint data is not used: it needs `robot`, and every driven joint's torque")
         )
     run = Run(
-        mass=float(meter.robot.model.body_mass.sum()) if meter.robot else None,
+        mass=float(meter.robot.model.body_mass.sum()) + _load(log.info) if meter.robot else None,
         seconds=span[1] - span[0],
         energy=energy,
         capacity=capacity,
@@ -100,6 +106,12 @@ def read_run(
         notices=notices,
     )
     return run if log.odometry is None else _with_odometry(run, log.odometry, log.battery, span)
+
+
+def _load(info: Info | None) -> float:
+    """The kg beyond the model's, by the fit that a deployment ran on."""
+    fit = info.dynamics if info else None
+    return float(base_load(fit.values(fit.joints))[0]) if fit else 0.0
 
 
 def _mean(time: Floats, values: Floats, span: tuple[float, float]) -> float | None:

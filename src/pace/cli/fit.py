@@ -53,6 +53,9 @@ def fit(
         list[Path] | None, typer.Option(metavar="REC", help="Also fit this, which was recorded with --payload.")
     ] = None,
     payload: flag.Payload = None,
+    mass: Annotated[
+        float | None, typer.Option(metavar="KG", help="The whole robot as it walked. Tells weak drives from a load.")
+    ] = None,
     each: Annotated[bool, typer.Option("--each", help="Fit each recording by itself, into a folder of DIR.")] = False,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")] = None,
     workers: Annotated[int | None, typer.Option(metavar="N", help="Threads; all cores by default.")] = None,
@@ -70,7 +73,7 @@ def fit(
     servo_rate: flag.ServoRate = None,
     json: flag.Json = False,
 ) -> None:
-    """Fit the joints to recordings of the suspended robot.
+    """Fit the joints to recordings of the robot, suspended or walking.
 
     Ctrl-C keeps the best result so far, and the same command then resumes the search.
     """
@@ -87,6 +90,8 @@ def fit(
         raise InputError("--loaded and --payload go together: a recording, and the kg that each foot carried in it")
     if each and (holdout or loaded):
         raise InputError("--each takes no --holdout or --loaded, since those belong to one robot")
+    if each and mass is not None:
+        raise InputError("--each takes no --mass, since that belongs to one robot; fit each walk by itself")
     if optimizer != "cma":
         flag.warn_unused("the optimizer is not cma", population=population != DEFAULT_POPULATION)
     earlier_fit = load_dynamics(start_from) if start_from else None
@@ -106,7 +111,7 @@ def fit(
     drives |= {"corrections": corrections or Corrections(), "gain_units": gain_units}
     settings: dict[str, Any] = {"terms": terms, "fix": fixed, "delay_position": delay_position, "firmware": firmware}
     settings |= {"optimizer": optimizer, "population": population, "seed": seed}
-    settings["start_from"] = earlier_fit
+    settings |= {"start_from": earlier_fit, "mass": mass}
     if each:
         from pace.fit.job import prepare
         from pace.record.gains import Overrides

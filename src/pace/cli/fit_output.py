@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 def show_parameters(result: "Fit", ground_truth: "Dynamics | None") -> None:
     """Beside the `ground_truth` values of the simulation that was fitted, if those are known."""
     from pace.actuator.terms import TERMS
+    from pace.report.load import load_sentence
     from pace.report.numbers import plain
 
     dynamics = result.dynamics
@@ -30,9 +31,13 @@ def show_parameters(result: "Fit", ground_truth: "Dynamics | None") -> None:
             headings.append(heading)
             units.append("" if side is true else unit if isinstance(unit, str) else "SI")
             columns.append([plain(number) for number in side.get(name, [TERMS[name].neutral] * len(dynamics.joints))])
-    show_table(headings, [units, *zip(*columns, strict=True)])
+    if len(columns) > 1:
+        show_table(headings, [units, *zip(*columns, strict=True)])
     for name in (term for term in dynamics.terms if TERMS[term].shared and term != "delay"):
-        say(f"{name}: {plain(values[name][0])} {TERMS[name].unit}".removesuffix(" 1"))
+        if not TERMS[name].of_the_base:
+            say(f"{name}: {plain(values[name][0])} {TERMS[name].unit}".removesuffix(" 1"))
+    if load := load_sentence(dynamics):
+        say(load)
     for group in dynamics.shared_motors:
         say(f"{' and '.join(group.joints)} share their motors{', by the data alone' if group.guessed else ''}")
     if "delay" in values:

@@ -1,6 +1,6 @@
 """What each notice's code means for a result. A code that is not listed is a plain warning."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 # info says how an input was read, and calls for no action. A caveat limits what a good fit can be trusted for,
@@ -20,6 +20,26 @@ class Diagnostic:
 
 # The verdict lists its reasons in this order.
 DIAGNOSTICS = {
+    "no_imu": Diagnostic(
+        "fault",
+        reason="A leg in swing moves with the base, so with no IMU the walk says nothing sure about the joints.",
+        advice="Log the base's gyro and accelerometer beside the joints, or record the robot suspended.",
+    ),
+    "no_steps": Diagnostic(
+        "fault",
+        reason="The joints show only while their leg is in the air, so a robot that stands or falls hides them.",
+        advice="Record at least 10 s of walking with the IMU, or record the robot suspended.",
+    ),
+    "unbalanced": Diagnostic(
+        "fault",
+        reason="The legs' torques do not add up to what moves the base, so the model or the log is wrong.",
+        advice="Check the gains, each joint's zero and direction, and that no tether or hand held the robot.",
+    ),
+    "other_mass": Diagnostic(
+        "fault",
+        reason="The stated mass contradicts both the drives and the links.",
+        advice="Check `mass`, the gains and the model's masses.",
+    ),
     "past_limit": Diagnostic(
         "fault",
         title="Readings outside the limits",
@@ -111,6 +131,11 @@ DIAGNOSTICS = {
         reason="A model with {parameters} fits as well in the air, and differs on the ground, most on {joints}.",
         advice="Record again with a known mass on each foot, and fit both: the warning says how.",
     ),
+    "not_weighed": Diagnostic(
+        "caveat",
+        reason="The walk does not show what the base carries, so the base is as the model has it.",
+        advice="Record every joint of every leg, or put the load into the model.",
+    ),
     "stopped": Diagnostic(
         "caveat",
         reason="A run was stopped early, and its last second may hold the fault that stopped it.",
@@ -141,6 +166,7 @@ DIAGNOSTICS = {
     "cleaning": Diagnostic("info"),
     "feed_forward": Diagnostic("info"),
     "unwrapped": Diagnostic("info"),
+    "on_ground": Diagnostic("info"),
     "moving_base": Diagnostic("info"),
     "kept_apart": Diagnostic("info"),
     "topics": Diagnostic("info"),
@@ -154,6 +180,23 @@ DIAGNOSTICS = {
     "motors": Diagnostic("info"),
     "held": Diagnostic("info"),
     "usual_commands": Diagnostic("info"),
+}
+
+
+# What a code means instead, for a fit of a walk.
+ON_THE_GROUND = DIAGNOSTICS | {
+    "ambiguous": replace(
+        DIAGNOSTICS["ambiguous"],
+        reason="Weaker or stronger drives under another mass explain the walk as well.",
+        advice="Weigh the robot as it walked, and fit again with `mass`.",
+    ),
+    "poor_fit": replace(
+        DIAGNOSTICS["poor_fit"],
+        advice="Check the gains, the joints' order and direction, and the IMU. A suspended run can name the cause.",
+    ),
+    "unexplained": replace(
+        DIAGNOSTICS["unexplained"], advice="Log the joints and the IMU at 200 Hz or more, or add a suspended run."
+    ),
 }
 
 

@@ -12,7 +12,7 @@ from pace import __version__
 from pace.actuator.terms import TERMS
 from pace.core.advice import as_flags, with_flags
 from pace.core.arrays import Floats, rounded
-from pace.dynamics import Cause, Dynamics, Parameter
+from pace.dynamics import Cause, Dynamics, Parameter, Verdict
 from pace.errors import Notice
 from pace.fit.ambiguity import ambiguities
 from pace.fit.fitter import Fitted
@@ -23,7 +23,9 @@ from pace.fit.solver.space import Space
 from pace.fit.structure import ablations
 from pace.fit.uncertainty import Uncertainty
 from pace.fit.verdict import judge
+from pace.fit.weighing import with_load
 from pace.problem.imu import base_summary
+from pace.problem.match import Problem
 from pace.problem.score import Traces, rms
 from pace.record import Recording
 from pace.sim.transmission import motor_sharing
@@ -34,7 +36,8 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
     problem, objective, estimate, traces = fitted.problem, fitted.objective, fitted.estimate, fitted.traces
     space, best, finished = objective.space, estimate.best, causes is not None
     notices = [*problem.robot.notices, *problem.notices, *diagnosed]
-    notices += [*ambiguities(problem, space, estimate), *servo_notices(problem, space, estimate)] if finished else []
+    if finished and not problem.walk:
+        notices += [*ambiguities(problem, space, estimate), *servo_notices(problem, space, estimate)]
     random = np.random.default_rng(options.seed)
     uncertainty = Uncertainty.of(objective, estimate, random) if finished else Uncertainty.unknown(objective, estimate)
     if uncertainty.position_in_doubt:
@@ -71,9 +74,11 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
         for part, held_out in (("train", False), ("holdout", True))
         if name in traces[0].simulated
     }
-    verdict = judge(notices, traces, causes, options.chooses_terms, best.noise.of_timing**0.5)
-    # The file is the same whoever asked for the fit, and its advice is to be pasted into a command.
-    return Dynamics(
+    evidence = {
+        "excited_up_to_hz": excited_frequency(objective),
+        "bought": {family: lesser.rms for family, lesser in ablations(estimate).items()},
+    }
+    dynamics = Dynamics(
         joints=list(space.joints),
         terms=terms,
         delay_position=best.delay_position,
@@ -85,25 +90,38 @@ def describe(fitted: Fitted, diagnosed: Sequence[Notice], causes: Sequence[Cause
         gain_factors=dict(problem.servos.factors) if problem.servos else {},
         finished=finished,
         draws=[_robots_own(space, draw, terms) for draw in uncertainty.draws],
-        verdict=with_flags(verdict.model_dump()),
         rms=scores,
-        warnings=[replace(notice, message=as_flags(notice.message)) for notice in notices],
-        made_from={
-            "pace": __version__,
-            "mujoco": mujoco.__version__,
-            "robot": problem.robot.name,
-            "model_sha256": problem.robot.model_sha256,
-            "base_rpy": list(problem.robot.base_rpy),
-            "excited_up_to_hz": excited_frequency(objective),
-            "bought": {family: lesser.rms for family, lesser in ablations(estimate).items()},
-            "recordings": [_provenance(trace.recording) | _base(trace) for trace in traces],
-            "optimizer": options.optimizer,
-            "seed": options.seed,
-            "fixed": {**options.fix, **({"delay_position": options.delay_position} if options.delay_position else {})},
-            "firmware": options.firmware or problem.recordings[0].firmware or problem.robot.firmware,
-            **({"started_from": options.start_from.sha256()} if options.start_from else {}),
-        },
+        made_from=made_from(problem, traces, options, evidence),
     )
+    if problem.walk and finished:
+        dynamics, notices = with_load(dynamics, notices, problem.walk, options.mass, random)
+    return judged(dynamics, judge(notices, traces, causes, options.chooses_terms, best.noise.of_timing**0.5), notices)
+
+
+def judged(dynamics: Dynamics, verdict: Verdict, notices: Sequence[Notice]) -> Dynamics:
+    """The file is the same whoever asked for the fit, and its advice is to be pasted into a command."""
+    warnings = [replace(notice, message=as_flags(notice.message)) for notice in notices]
+    return dynamics.model_copy(
+        update={"verdict": Verdict.model_validate(with_flags(verdict.model_dump())), "warnings": warnings}
+    )
+
+
+def made_from(problem: Problem, traces: Sequence[Traces], options: Options, evidence: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "pace": __version__,
+        "mujoco": mujoco.__version__,
+        "robot": problem.robot.name,
+        "model_sha256": problem.robot.model_sha256,
+        "base_rpy": list(problem.robot.base_rpy),
+        **evidence,
+        "recordings": [_provenance(trace.recording) | _base(trace) for trace in traces],
+        "optimizer": options.optimizer,
+        "seed": options.seed,
+        "fixed": {**options.fix, **({"delay_position": options.delay_position} if options.delay_position else {})},
+        "firmware": options.firmware or problem.recordings[0].firmware or problem.robot.firmware,
+        **({"started_from": options.start_from.sha256()} if options.start_from else {}),
+        **({"swings": len(problem.walk.swings)} if problem.walk else {}),
+    }
 
 
 def _robots_own(space: Space, draw: Floats, chosen: Sequence[str]) -> dict[str, float | list[float]]:
@@ -136,6 +154,7 @@ def _provenance(recording: Recording) -> dict[str, Any]:
         "file": Path(recording.source).name,
         "sha256": recording.sha256,
         "simulated": recording.simulated,
+        **({"on_ground": True} if recording.on_ground else {}),
         "payload": dict(recording.payload),
         "joints": list(recording.joints),
         "samples": len(recording.time),

@@ -15,8 +15,10 @@ from pace.fit.search import Search
 from pace.fit.solver.journal import Journal
 from pace.fit.solver.objective import Objective
 from pace.fit.solver.replays import Cluster
+from pace.fit.solver.walk_objective import WalkObjective
 from pace.problem.match import Problem
 from pace.problem.score import Traces, trace
+from pace.problem.swing_replay import SwingReplay
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,12 @@ class Fitter:
     journal: Journal
     log: SearchLog
 
-    def search(self, problem: Problem) -> Search:
+    def search(self, problem: Problem, swings: SwingReplay | None = None) -> Search:
+        """A walk needs its `swings`."""
         options, log = self.options, self.log
         problem, space = parameter_space(problem, options.candidates, options.fix)
-        objective = Objective(problem, space, self.threads, self.journal, log.on_replays, self.cluster)
+        shared = problem, space, self.threads, self.journal, log.on_replays, self.cluster
+        objective = WalkObjective(*shared, swings) if swings else Objective(*shared)
         return Search(
             objective, options, np.random.default_rng(options.seed), log.on_stage, partial(log.on_estimate, objective)
         )

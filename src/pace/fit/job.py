@@ -12,7 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import TERMS, Term
-from pace.dynamics import Corrections, Dynamics, GainUnits
+from pace.actuator.terms.load import LOAD_TERMS
+from pace.dynamics import Cause, Corrections, Dynamics, GainUnits
 from pace.errors import InputError, Notice, listing
 from pace.fit.describe import describe
 from pace.fit.diagnose.explain import fit_and_explain
@@ -27,6 +28,8 @@ from pace.fit.servos import sized
 from pace.fit.solver.cluster import connected
 from pace.fit.solver.journal import Journal
 from pace.fit.solver.replays import Cluster
+from pace.fit.walk import check_walk_options, fit_walk
+from pace.fit.weight_alone import weight_alone
 from pace.problem.match import Problem, match
 from pace.problem.score import Traces
 from pace.record import Recording
@@ -78,6 +81,7 @@ def fit(
     effort_limit: PerJoint = None,
     servo_rate: float | None = None,
     corrections: Corrections | None = None,
+    mass: float | None = None,
     terms: str | Sequence[str | Term] = "auto",
     fix: Mapping[str, float] | None = None,
     delay_position: DelayPosition | None = None,
@@ -91,7 +95,7 @@ def fit(
     checkpoint: str | Path | None = None,
     progress: Callable[[Progress], None] | None = None,
 ) -> Fit:
-    """Fit the robot's joints to recordings of it, suspended.
+    """Fit the robot's joints to recordings of it, suspended or walking. A walk also gives the load on the base.
 
     Ctrl-C ends the search and returns its best result so far, with `dynamics.finished` false.
 
@@ -106,6 +110,7 @@ def fit(
         effort_limit: N m, in place of the robot's.
         servo_rate: Hz, if the PD law ran at exactly this rate. None is a drive with a fast loop of its own.
         corrections: Where the recordings and the model disagree, such as a joint that counts the other way.
+        mass: kg of the whole robot as it walked, if it was weighed. It tells weak drives from a load.
         terms: "auto" to let the data choose, "paper", or the terms' names. A `Term` of your own may stand among them.
         fix: Values to hold, by term or by "term:joint", in SI units.
         delay_position: Where the delay acts. None tries both.
@@ -124,7 +129,7 @@ def fit(
     """
     started = time.perf_counter()
     overrides = Overrides(joints, kp, kd, effort_limit, servo_rate, corrections or Corrections(), gain_units)
-    options = Options(terms, fix or {}, delay_position, optimizer, population, seed, firmware, start_from)
+    options = Options(terms, fix or {}, delay_position, optimizer, population, seed, firmware, start_from, mass)
     task = prepare(robot, recordings, holdout, overrides, options)
     with connected(ray) as cluster:
         result = solve(task, worker_count(workers), cluster, checkpoint, progress)
@@ -154,8 +159,11 @@ def prepare(
             problem = match(robot, given, overrides)
             problem = replace(problem, notices=(*problem.notices, *leaks))
     _check_every_joint_is_fitted(problem)
+    check_walk_options(problem, options)
     moved = [mounted.base_dofs > 0 for mounted in problem.mounted_models]
-    if idle := [name for name in terms or () if not TERMS[name].applies(moved)]:
+    if idle := [
+        name for name in terms or () if not (TERMS[name].applies(moved) or (problem.walk and name in LOAD_TERMS))
+    ]:
         message = f"`terms` names {listing(idle)}, which cannot act on a base that is mounted as this one"
         problem = replace(problem, notices=(*problem.notices, Notice("unused", message)))
     if options.start_from:
@@ -174,13 +182,20 @@ def solve(
 ) -> Fit:
     """Search, then validate. `fit` describes the arguments."""
     started, journal, log = time.perf_counter(), Journal(Path(checkpoint) if checkpoint else None), SearchLog(progress)
-    fitter, causes = Fitter(task.options, threads, cluster, journal, log), None
+    fitter = Fitter(task.options, threads, cluster, journal, log)
+    causes: list[Cause] | None = None
     # The matrices are small: BLAS threads would only take cores from MuJoCo, and vary the rounding.
     with threadpool_limits(1):
+        if (walk := task.problem.walk) and not walk.shows_joints:
+            dynamics, traces = weight_alone(task.problem, task.options)
+            return Fit(dynamics, 0, time.perf_counter() - started, task.problem.robot, traces, [], ())
         try:
             problem, effort_is_stated = task.problem, task.statement.overrides.effort_limit is not None
             problem = sized(problem, fitter, effort_is_stated) if problem.servos else problem
-            fitted, notices, causes = fit_and_explain(problem, task.statement, fitter)
+            if problem.walk:
+                (fitted, notices), causes = fit_walk(problem, fitter), []
+            else:
+                fitted, notices, causes = fit_and_explain(problem, task.statement, fitter)
             journal.discard()
         except KeyboardInterrupt:
             if log.latest is None:

@@ -18,6 +18,7 @@ from pace.fit.solver.space import SHARED
 from pace.fit.stillness import travelled
 from pace.problem.match import STILL
 from pace.problem.score import Traces, rms_by_joint
+from pace.sim.transmission import ON_MOTORS
 
 SLOW = 2.0  # Hz; a gait is faster than this
 SATURATED = 0.01  # of the time
@@ -37,7 +38,10 @@ def fit_notices(fitted: Fitted, finished: bool, terms_were_chosen: bool = False)
     was_left_out, notices = (kept == 0) | (moved & (kept < kept.max())), []
     for column in np.flatnonzero(still):
         joint, driven = problem.mounted.joints[column], not was_left_out[column]
-        if driven:
+        if problem.walk:
+            message = f"{joint} hardly moves in this walk, so the data cannot see its"
+            notices += [Notice("unobservable", f"{message} {name}", name, joint) for name in ON_MOTORS]
+        elif driven:
             notices.append(Notice("never_moved", f"{joint} never moved, so its values mean nothing", joint=joint))
         else:
             message = f"all of {joint}'s motion was left out, so its values mean nothing"

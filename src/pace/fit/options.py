@@ -1,5 +1,6 @@
 """`Options`: how a fit is to search, checked once."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +28,7 @@ class Options:
     seed: int
     firmware: str | None
     start_from: Dynamics | None
+    mass: float | None = None
 
     def __post_init__(self) -> None:
         if not 4 <= self.population <= MAX_POPULATION:
@@ -37,6 +39,8 @@ class Options:
             raise InputError(f"unknown delay position '{self.delay_position}'; choose command or torque")
         for key in self.fix:
             TERMS.find(key.partition(":")[0])
+        if self.mass is not None and not 0 < self.mass < math.inf:
+            raise InputError(f"`mass` is {self.mass:g}; give the whole robot's mass as it walked, in kg")
         if self.seed < 0:
             raise InputError(f"`seed` is {self.seed}; give 0 or more")
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pace.actuator.servo import DelayPosition
-from pace.actuator.terms import PAPER_TERMS, TERMS, members, total_delay
+from pace.actuator.terms import PAPER_TERMS, TERMS, Values, members, total_delay
 from pace.core.arrays import Floats
 from pace.fit.estimate import Estimate
 from pace.fit.inverse_dynamics import ARMATURE, DAMPING, EARLINESS, FRICTION
@@ -15,8 +15,8 @@ from pace.sim.convert import convert
 FAR_BETTER = 0.7  # of another start's squared error
 
 
-def first_guess(search: Search) -> Estimate:
-    """An earlier fit, unless the regression is far better."""
+def first_guess(search: Search, rough: Values | None = None, rough_position: DelayPosition = "command") -> Estimate:
+    """An earlier fit, unless the regression is far better. `rough` values take the regression's place."""
     objective, space, position, earlier = (
         search.objective,
         search.space,
@@ -24,7 +24,8 @@ def first_guess(search: Search) -> Estimate:
         search.options.start_from,
     )
     terms = search.options.named_terms or members([*PAPER_TERMS, *(earlier.terms if earlier else ())])
-    seeds, free = _regress(objective, position), space.free(terms)
+    seeds = {rough_position: space.vector(rough)} if rough else _regress(objective, position)
+    free = space.free(terms)
     likeliest = next(iter(seeds))
     objective.suit_windows_to(seeds[likeliest])
     objective.weigh_imu_errors(space.start(seeds[likeliest], free), likeliest)
@@ -51,6 +52,11 @@ def _regress(objective: Objective, fixed_position: DelayPosition | None) -> dict
     """A parameter vector for the delay on the command, then one for the torque if that explains more."""
     space, simulation, scale = objective.space, objective.mounted.simulation, objective.space.scale
     min_armature = scale.steady_armature(simulation.tick) if simulation.servo_rate else scale.full(0)
+    if walk := objective.problem.walk:
+        guess = walk.guess | {"armature": np.maximum(walk.guess["armature"], scale.steady_armature(simulation.tick))}
+        return {
+            fixed_position or "command": space.vector(objective.problem.imu_guess | guess).clip(space.low, space.high)
+        }
     if (regression := objective.inverse_dynamics) is None:  # too little data for one
         return {fixed_position or "command": space.vector({"armature": scale.steady_armature(simulation.tick)})}
     misfit, found = regression.at_each_delay()

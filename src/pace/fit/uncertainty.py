@@ -48,7 +48,7 @@ class Uncertainty:
         space, vector, free = objective.space, estimate.best.vector, estimate.free
         removed = sum(lesser.rms**2 - estimate.choices[0].rms ** 2 for lesser in ablations(estimate).values())
         masked = float(np.clip(removed, 0, estimate.best.noise.systematic))  # see `_without_stand_ins`
-        linear = estimate.linear.with_unexplained(objective.samples, masked)
+        linear = estimate.linear.with_unexplained(objective.samples, masked, objective.usual_pull)
         noise, repeatability = (
             np.select(
                 [space.unknown, estimate.dropped],

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pace.core.diagnostics import DIAGNOSTICS, diagnostic
+from pace.core.diagnostics import DIAGNOSTICS, ON_THE_GROUND, diagnostic
 from pace.dynamics import Cause, Verdict
 from pace.errors import Notice, in_words, listing
 from pace.fit.residuals import breakdown
@@ -28,17 +28,18 @@ def judge(
 ) -> Verdict:
     """`causes` is None for a search that was stopped. `floor` is the error that the log's timing must leave."""
     codes = {notice.code for notice in notices}
+    walked = any(trace.recording.on_ground for trace in traces)
     status = "unvalidated" if "unvalidated" in codes else "good"
     status = "bad" if causes or any(diagnostic(code).severity == "fault" for code in codes) else status
     status = "unfinished" if causes is None else status
-    reasons, next_steps = [_error_sentence(traces)], [cause.fix for cause in causes or ()][:1]
+    reasons, next_steps = [_error_sentence(traces, walked)], [cause.fix for cause in causes or ()][:1]
     if floor > (rms(traces, "fitted", held_out=False) or np.inf) / 3:
         reasons.append(f"The log's uneven timing alone accounts for about {floor * 1e3:.2g} mrad.")
     if causes is None:
         next_steps.append("Run the same command again: the search resumes where it stopped.")
     if status == "bad" and not causes and not terms_were_chosen and codes & {"poor_fit", "on_bound", "implausible"}:
         next_steps.append("Fit with `terms='auto'`: the model may lack a term.")
-    for code, meaning in DIAGNOSTICS.items():
+    for code, meaning in (ON_THE_GROUND if walked else DIAGNOSTICS).items():
         found = [notice for notice in notices if notice.code == code]
         if found and meaning.reason:
             joints = listing(dict.fromkeys(notice.joint for notice in found if notice.joint), 4)
@@ -94,9 +95,11 @@ def _unseen(notices: Sequence[Notice]) -> list[str]:
     return found
 
 
-def _error_sentence(traces: Sequence[Traces]) -> str:
+def _error_sentence(traces: Sequence[Traces], walked: bool) -> str:
+    if "fitted" not in traces[0].simulated:
+        return "No joint was fitted."
     held_out = rms(traces, "fitted", held_out=True) is not None
     fitted, unfitted = ((rms(traces, name, held_out) or 0) * 1e3 for name in ("fitted", "unfitted"))
     data = "data it was not fitted to" if held_out else "the data it was fitted to"
     without = f"; unfitted, it is off by {unfitted:.1f}" if unfitted else ""
-    return f"On {data}, the model is off by {fitted:.2f} mrad RMS{without}."
+    return f"On {data}, the model is off by {fitted:.2f} mrad RMS{' in swing' * walked}{without}."

@@ -32,6 +32,8 @@ def base_moved(robot: Robot, recording: Recording) -> bool:
 
 def for_moving_base(robot: Robot, recording: Recording, notices: list[Notice]) -> Recording:
     """Without the limbs that the ropes pull on, and without the samples that the IMU missed."""
+    if recording.on_ground:
+        return _where_imu_spoke(recording, notices) if recording.imu else recording
     return _where_imu_spoke(_without_roped_limbs(robot, recording, notices), notices)
 
 

@@ -10,12 +10,13 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from pace.actuator.terms import imu as terms
-from pace.core.arrays import Floats, Ints, smoothed
+from pace.core.arrays import Floats, Ints, Mask, smoothed
 from pace.problem.resample import Resampled
 from pace.sim.model import MountedModel
 
 SMOOTHING = 0.012  # s to either side, three times over
 SAMPLES = 200
+CLEAR = 0.97  # of what bears on a smoothed sample
 SLIPPING = 0.03  # rad/s at which friction has mostly built up
 INDEPENDENT = 30  # about how many independent errors a recording has; it weighs the priors
 LAG_SPREAD = 0.01  # s by which each sensor's lag may differ from the one that is tried
@@ -25,10 +26,17 @@ _PAIRS = np.array(list(combinations_with_replacement(range(3), 2))).T
 class ImuRegression:
     """`maps` are `(count, 2, 3, 3)`: from the gyro's and from the accelerometer's readings to the base's axes."""
 
-    def __init__(self, mounted: MountedModel, resampled: Resampled, ticks: Ints, unit_scale: Floats) -> None:
-        """`mounted` has a base that an IMU moves, and `ticks` are those that may be used."""
+    def __init__(
+        self, mounted: MountedModel, resampled: Resampled, ticks: Ints, unit_scale: Floats, in_air: Mask | None = None
+    ) -> None:
+        """`mounted` has a base that an IMU moves, and `ticks` are those that may be used.
+
+        On the ground, `in_air` is `(ticks, joints)`, and a joint counts only well inside its swings.
+        """
         tick, commands, effort = mounted.simulation.tick, resampled.commands, mounted.limits.effort
         self._tick, self._reach = tick, max(1, round(SMOOTHING / tick))
+        is_clear = np.ones_like(resampled.trusted) if in_air is None else self.smoothed(in_air.astype(float)) > CLEAR
+        ticks = ticks[is_clear[ticks].any(axis=1)] if is_clear[ticks].any() else ticks
         self._ticks = ticks = ticks[:: -(-len(ticks) // SAMPLES)]
         measured, speed = resampled.measured, np.gradient(resampled.measured, tick, axis=0)
         asked = commands.asked_torque(measured, speed)
@@ -49,6 +57,7 @@ class ImuRegression:
         ]
         # While a joint sticks, its torque says nothing.
         weight = self.smoothed(sliding**2)[ticks] ** 8 / (commands.kp[ticks].max(axis=0) * unit_scale)
+        weight *= is_clear[ticks]
         self._own = np.linalg.qr((np.stack(own, axis=-1) * weight[..., None]).swapaxes(0, 1))[0]
 
         def links(base: Floats, moving: bool = False) -> Floats:

@@ -9,15 +9,17 @@ from pace.actuator.servo import Limits
 from pace.actuator.terms import Values, stacked
 from pace.actuator.terms.imu import base_motion
 from pace.core.arrays import Floats, Ints, Mask, smoothed
-from pace.dynamics import Corrections, Dynamics, Simulation
+from pace.dynamics import Corrections, Dynamics, GainUnits, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
 from pace.problem.corrections import checked, corrected, corrections_notices
 from pace.problem.feed_forward import without_whole_torque
 from pace.problem.gain_units import FIRM_FRICTION, Servos, converted, factors_of, units_of, with_gains
+from pace.problem.ground import is_on_ground
 from pace.problem.imu import base_moved, for_moving_base
 from pace.problem.moving_base import MovingBase, move_base
 from pace.problem.resample import Resampled, resample
 from pace.problem.step_error import fine_enough
+from pace.problem.walk import Walk, match_walk
 from pace.record.columns import SKIP, name_columns, respell, spelled_as
 from pace.record.gains import Overrides
 from pace.record.recording import Recording
@@ -30,6 +32,7 @@ from pace.sim.mounts.clamped import Clamped, held_joints
 from pace.sim.mounts.moved import MovedByImu
 
 STILL = 0.02  # rad; a joint that stays within this range did not move
+ON_STOPS = 0.05  # of a walk's time, for which the robot's weight may press a joint into a stop
 PAST_LIMIT = 0.1  # rad; more than a soft stop or an encoder's bias explains
 
 
@@ -47,6 +50,7 @@ class Problem:
     imu_errors: tuple[Floats, ...] = ()  # that the resampled IMU may have, and no fit takes out
     corrections: Corrections = Corrections()  # noqa: RUF009 (it is frozen)
     servos: Servos | None = None  # where the gains were given in a firmware's units
+    walk: Walk | None = None  # where any recording was made on the ground
 
     @property
     def mounted(self) -> MountedModel:
@@ -64,6 +68,13 @@ class Problem:
     def first_profile(self) -> Values:
         profile = self.servos.profile if self.servos else {}
         return {term: np.array([values[name] for name in self.mounted.joints]) for term, values in profile.items()}
+
+    def with_swings(self, swings: Ints) -> "Problem":
+        """With only these swings of its walk."""
+        assert self.walk is not None
+        resampled, counted = self.resampled, self.walk.during(swings)
+        resampled = replace(resampled, trusted=resampled.trusted & counted, fitted=resampled.fitted & counted)
+        return replace(self, resampled=resampled, walk=replace(self.walk, swings=swings))
 
     def link_torque(self, ticks: Ints, position: Floats, velocity: Floats, acceleration: Floats, reach: int) -> Floats:
         """What the links alone need at these ticks, for a motion that is `smoothed` by `reach`."""
@@ -107,15 +118,16 @@ def match(
         [*notices, *corrections_notices(corrections)],
     )
     robot = replace(with_motors_of(robot, dynamics), base_rpy=corrections.base_rpy or robot.base_rpy)
-    moved = [base_moved(robot, recording) for recording in named]
+    for recording in named:
+        _require_gains(recording)
+    named = [_placed(robot, recording, units) for recording in named]
+    moved = [recording.on_ground or base_moved(robot, recording) for recording in named]
     if corrections.gravity_compensation and any(moved):
         raise InputError("gravity compensation is replayed only on a clamped base; clamp it, or switch that off")
     named = [
         for_moving_base(robot, recording, notices) if its else recording
         for recording, its in zip(named, moved, strict=True)
     ]
-    for recording in named:
-        _require_gains(recording)
     joints = _joints(named)
     if units == "firmware":
         robot, servos = replace(robot, gain_units=units), Servos(factors_of(dynamics, joints))
@@ -154,7 +166,11 @@ def match(
     mounted_models = tuple(built[mounting] for mounting in hung)
     resampled = resample(named, joints, robot.column("posture", joints), simulation.tick)
     moving = {number: (named[number], mounted_models[number]) for number in np.flatnonzero(moved).tolist()}
-    base = move_base(robot, resampled, moving) if moving else MovingBase(resampled)
+    walk = None
+    if any(recording.on_ground for recording in named):
+        walk, base = match_walk(robot, resampled, moving, parked)
+    else:
+        base = move_base(robot, resampled, moving) if moving else MovingBase(resampled)
     return Problem(
         robot,
         tuple(named),
@@ -166,7 +182,15 @@ def match(
         base.errors,
         corrections,
         servos,
+        walk,
     )
+
+
+def _placed(robot: Robot, recording: Recording, units: GainUnits) -> Recording:
+    """With `on_ground` settled, once. A firmware's gains give no torque before they are fitted."""
+    if recording.on_ground is not None:
+        return recording
+    return replace(recording, on_ground=units == "si" and is_on_ground(robot, recording))
 
 
 def rematched(
@@ -295,6 +319,8 @@ def _limits(
                 if joint in recording.joints
             ]
         )
+        if len(seen) and any(recording.on_ground for recording in recordings):
+            seen = np.quantile(seen, [ON_STOPS, 1 - ON_STOPS])
         if not len(seen) or not past_limits(robot, [joint], seen.min(), seen.max()):
             continue
         span = (

@@ -7,12 +7,13 @@ import numpy as np
 
 from pace.actuator.terms import Values
 from pace.actuator.terms import imu as terms
-from pace.core.arrays import Floats, Ints, interpolate, noise_level
+from pace.core.arrays import Floats, Ints, interpolate, latest, noise_level
 from pace.errors import InputError, Notice
 from pace.problem.imu import base_summary, mountings, stated_place
 from pace.problem.imu_check import check_sizes, settle_mounting
 from pace.problem.imu_regression import ImuRegression
 from pace.problem.resample import Resampled
+from pace.problem.swings import Contacts
 from pace.record.recording import Imu, Recording
 from pace.robot import Robot
 from pace.robot.model import tree
@@ -20,7 +21,7 @@ from pace.sim.model import MountedModel
 
 EDGE = 0.5  # s at either end of a piece, for which a late or an early IMU has no reading
 GAP, SPOILT = 0.03, 0.06  # s with no sound sample, and the time to either side whose slopes that spoils
-CUTOFF = 50.0  # Hz
+CUTOFF, CUTOFF_ON_GROUND = 50.0, 150.0  # Hz; a footfall shakes the base faster than ropes can
 GAIN_ERROR = 0.01
 
 
@@ -33,8 +34,13 @@ class MovingBase:
     notices: tuple[Notice, ...] = ()
 
 
-def move_base(robot: Robot, resampled: Resampled, moving: Mapping[int, tuple[Recording, MountedModel]]) -> MovingBase:
-    """`moving` holds the recordings whose base moved, by their number."""
+def move_base(
+    robot: Robot,
+    resampled: Resampled,
+    moving: Mapping[int, tuple[Recording, MountedModel]],
+    contacts: Contacts | None = None,
+) -> MovingBase:
+    """`moving` holds the recordings whose base moved, by their number. Those on the ground need their `contacts`."""
     up = tree.rotation(tree.quaternion(robot.base_rpy))[2]
     imu, found, notices = np.zeros((len(resampled.measured), 9)), [], []
     imu[:, terms.ACCEL] = np.linalg.norm(robot.model.opt.gravity) * up
@@ -43,20 +49,25 @@ def move_base(robot: Robot, resampled: Resampled, moving: Mapping[int, tuple[Rec
         assert recording.imu is not None
         tick, frames = mounted.simulation.tick, mountings(robot, recording)
         ticks, usable, time = _ticks(resampled, number, recording, tick)
+        cutoff, upright, in_air, sized = CUTOFF, up, None, recording.imu
+        if contacts and recording.on_ground:
+            cutoff, upright, in_air = CUTOFF_ON_GROUND, np.array([0.0, 0, 1]), contacts.in_air
+            stood = contacts.carried[ticks][latest(sized.time, time)]
+            sized = replace(sized, accel=sized.accel[stood])
         readings, unturned = imu.copy(), None if recording.imu.orientation is None else imu.copy()
-        readings[ticks] = _on_ticks(recording.imu, time, tick)
+        readings[ticks] = _on_ticks(recording.imu, time, tick, cutoff)
         if unturned is not None:
-            unturned[ticks] = _on_ticks(_from_world(recording.imu), time, tick)
-        regression = ImuRegression(mounted, resampled, usable, robot.column("unit_scale", mounted.joints))
+            unturned[ticks] = _on_ticks(_from_world(recording.imu), time, tick, cutoff)
+        regression = ImuRegression(mounted, resampled, usable, robot.column("unit_scale", mounted.joints), in_air)
         try:
-            check_sizes(recording.imu)
-            source, guess = settle_mounting(regression, readings, unturned, frames, up)
+            check_sizes(sized)
+            source, guess = settle_mounting(regression, readings, unturned, frames, upright)
         except InputError as error:
             raise InputError(f"{recording.source}: {error}") from error
         rotation = frames[source].rotation
         to_base = np.kron(np.eye(3), rotation.T)
         imu[ticks] = readings[ticks] @ to_base
-        errors[:, ticks] = [_on_ticks(error, time, tick) @ to_base for error in _errors(recording.imu)]
+        errors[:, ticks] = [_on_ticks(error, time, tick, cutoff) @ to_base for error in _errors(recording.imu)]
         found.append((guess, stated_place(robot, recording)))
         speed = base_summary(recording)["angular_speed"]
         message = f"the base turned at {speed:.2g} rad/s RMS, so the replay moves it by the IMU, mounted as {source}"
@@ -92,7 +103,7 @@ def _ticks(resampled: Resampled, number: int, recording: Recording, tick: float)
     return np.concatenate(ticks), np.concatenate(usable), np.concatenate(times)
 
 
-def _on_ticks(imu: Imu, time: Floats, tick: float) -> Floats:
+def _on_ticks(imu: Imu, time: Floats, tick: float, cutoff: float) -> Floats:
     """Means over each tick, so that a fast IMU's noise and vibration are not folded down to slow ones."""
     from scipy.interpolate import CubicSpline
 
@@ -105,13 +116,13 @@ def _on_ticks(imu: Imu, time: Floats, tick: float) -> Floats:
     begin = np.clip(time - tick / 2, imu.time[0], imu.time[-1] - tick)
     integral = spline.antiderivative()
     gyro, accel = np.hsplit((integral(begin + tick) - integral(begin)) / tick, 2)
-    return _low_passed(np.hstack([gyro, (spline(begin + tick) - spline(begin))[:, :3] / tick, accel]), tick)
+    return _low_passed(np.hstack([gyro, (spline(begin + tick) - spline(begin))[:, :3] / tick, accel]), tick, cutoff)
 
 
-def _low_passed(signals: Floats, tick: float) -> Floats:
+def _low_passed(signals: Floats, tick: float, cutoff: float) -> Floats:
     """With no lag. Faster noise would shake the simulated joints free of their friction."""
-    taps = np.arange(-(reach := round(2 / CUTOFF / tick)), reach + 1)
-    kernel = np.sinc(min(2 * CUTOFF * tick, 1) * taps) * np.blackman(len(taps))
+    taps = np.arange(-(reach := round(2 / cutoff / tick)), reach + 1)
+    kernel = np.sinc(min(2 * cutoff * tick, 1) * taps) * np.blackman(len(taps))
     padded = np.pad(signals, ((reach, reach), (0, 0)), mode="edge")
     return np.column_stack([np.convolve(column, kernel / kernel.sum(), "valid") for column in padded.T])
 

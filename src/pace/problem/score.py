@@ -1,10 +1,12 @@
 """Scores dynamics on recordings, by open-loop replay from the first sample."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import TERMS, Values, in_effect, stacked
@@ -13,6 +15,7 @@ from pace.core.arrays import Floats, Mask, interpolate
 from pace.problem.long_replay import long_replay
 from pace.problem.match import Problem
 from pace.problem.resample import Piece
+from pace.problem.swing_replay import SwingReplay
 from pace.record.recording import Recording
 from pace.sim.model import MountedModel
 from pace.sim.replay import InitialState
@@ -62,8 +65,11 @@ def trace(
         (exact if stable else smooth)[name] = baseline | imu
 
     results = [{name: recording.position.copy() for name in exact | smooth} for recording in problem.recordings]
+    in_air = [piece for piece in resampled.pieces if not problem.recordings[piece.recording].on_ground]
+    if problem.walk:
+        _replay_swings(problem, exact | smooth, delay_position, workers, results)
     for variants, hung in product((exact, smooth), dict.fromkeys(problem.mounted_models)):
-        own = [piece for piece in resampled.pieces if problem.mounted_models[piece.recording] is hung]
+        own = [piece for piece in in_air if problem.mounted_models[piece.recording] is hung]
         for pieces in _of_like_length(own) if variants else []:
             on = hung if variants is exact else hung.with_fast_servo()
             readings = _replay_pieces(problem, on, pieces, list(variants.values()), delay_position, workers)
@@ -76,9 +82,36 @@ def trace(
     broken = {name for result in results for name in others if not np.isfinite(result[name]).all()}
     results = [{name: replayed for name, replayed in result.items() if name not in broken} for result in results]
     return [
-        Traces(recording, results[number], _base(problem, number))
-        for number, recording in enumerate(problem.recordings)
+        Traces(_as_scored(problem, number), result, _base(problem, number)) for number, result in enumerate(results)
     ]
+
+
+def _replay_swings(
+    problem: Problem,
+    variants: Mapping[str, Values],
+    delay_position: DelayPosition,
+    workers: int,
+    results: Sequence[dict[str, Floats]],
+) -> None:
+    """Add each variant's error to the `results`, which hold the readings. A limb in stance keeps those."""
+    swings, measured = SwingReplay.of(problem, workers), problem.resampled.measured
+    for name, values in variants.items():
+        error = swings.settled(values, delay_position) - measured
+        for number, recording in enumerate(problem.recordings):
+            if recording.on_ground:
+                results[number][name] += _at_samples(problem, number, error * problem.resampled.trusted)
+
+
+def _as_scored(problem: Problem, number: int) -> Recording:
+    recording = problem.recordings[number]
+    if not recording.on_ground:
+        return recording
+    return replace(recording, left_out=~_at_samples(problem, number, problem.resampled.trusted))
+
+
+def _at_samples(problem: Problem, number: int, by_tick: NDArray[Any]) -> NDArray[Any]:
+    columns = [problem.mounted.joints.index(joint) for joint in problem.recordings[number].joints]
+    return by_tick[problem.resampled.ticks_of(number)][:, columns]
 
 
 def _base(problem: Problem, number: int) -> Floats | None:

@@ -51,7 +51,9 @@ def fine_enough(simulation: Simulation, recordings: Sequence[Recording]) -> Simu
     fitted = [recording for recording in recordings if not recording.holdout.all()] or recordings
     noise = min(float(np.median(noise_level(recording.position))) for recording in fitted)
     made_at_this_step = all(recording.integrator for recording in recordings)
-    allowed = ALLOWED[1] if made_at_this_step else np.clip(NOISE_SHARE * noise, *ALLOWED)
+    # On the ground, the IMU's errors are larger than the step's.
+    is_coarse = made_at_this_step or all(recording.on_ground for recording in recordings)
+    allowed = ALLOWED[1] if is_coarse else np.clip(NOISE_SHARE * noise, *ALLOWED)
     if not simulation.is_midpoint or (error := step_error(recordings, simulation.step)) <= allowed:
         return simulation
     twice = error / 4 > allowed and simulation.step / 4 > MIN_STEP and not made_at_this_step

@@ -16,6 +16,7 @@ from pace.fit.selection import optional
 from pace.fit.verdict import lacks_explanation
 from pace.problem.score import rms_by_joint
 from pace.report.cleaning import folded
+from pace.report.load import load_sentence
 from pace.report.numbers import plain, with_interval
 from pace.report.page import write_page
 from pace.report.plots import plots_within_budget
@@ -53,8 +54,11 @@ def write_report(fit: Fit, path: str | Path) -> None:
         modelled=_modelled(fit),
         terms=[name for name in dynamics.terms if not TERMS[name].shared],
         shared=[
-            name for name in dynamics.terms if TERMS[name].shared and name != "delay" and not TERMS[name].of_the_imu
+            name
+            for name in dynamics.terms
+            if TERMS[name].shared and name != "delay" and not (TERMS[name].of_the_imu or TERMS[name].of_the_base)
         ],
+        load=load_sentence(dynamics),
         of_the_imu=[name for name in dynamics.terms if TERMS[name].of_the_imu],
         choices=_choices(fit),
         pairs=_pairs(fit),
@@ -64,7 +68,7 @@ def write_report(fit: Fit, path: str | Path) -> None:
         and with_interval(*(1e3 * float(np.sum(seconds or 0)) for seconds in (delay.value, delay.low, delay.high))),
         plots={
             "recordings": plots_within_budget(fit.traces),
-            "worstJoint": max(judged, key=judged.__getitem__),
+            "worstJoint": max(judged, key=judged.__getitem__, default=dynamics.joints[0]),
             "convergence": list(fit.convergence),
         },
     )

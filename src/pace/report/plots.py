@@ -78,6 +78,8 @@ def error_spectra(
     time: Floats, errors: dict[str, Floats], rows: Mask, period: float
 ) -> tuple[Floats, dict[str, Floats]]:
     """Each error's RMS in bands of frequency, as `(bands, joints)`. The bands' squares add up to its variance."""
+    if not errors:
+        return np.zeros(0), {}
     found = {name: power_spectrum(time, error, rows, period) for name, error in errors.items()}
     if not len(frequency := next(iter(found.values()))[0]):
         return frequency, {name: power for name, (_, power) in found.items()}

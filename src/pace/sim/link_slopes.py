@@ -1,6 +1,6 @@
 """`LinkSlopes`: how the torque that the links need changes with their motion, and with each term that acts on them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from threading import Lock
 from typing import Any
@@ -100,6 +100,18 @@ class LinkSlopes:
         angle = true_angle(values, motion[0], motion[1])
         springs = mounted.model.jnt_stiffness[mounted.model.dof_jntid[mounted.dof_index]] * angle
         return np.asarray(mounted.link_torque(angle, motion[1] / clock, motion[2] / clock**2, base) + springs)
+
+
+@dataclass(frozen=True)
+class LimbSlopes:
+    """The slopes of a whole robot with the model's masses, for a model of one limb alone."""
+
+    whole: LinkSlopes
+    mounted: MountedModel
+    columns: Ints  # the limb's joints in the whole
+
+    def over(self, name: str, joints: Ints, first: int, count: int, values: Values) -> Floats:
+        return self.whole.over(name, self.columns[joints], first, count, {})
 
 
 @lru_cache(64)  # each stretch asks for the same ones

@@ -41,6 +41,10 @@ class CommandSequence:
     imu: Floats | None = None  # (ticks, 9) for a base that it moves: see `pace.actuator.terms.imu`
     effort: Floats | None = None  # the feed-forward torque
 
+    def of_joints(self, columns: Ints) -> "CommandSequence":
+        own = {name: signal for name, signal in vars(self).items() if name != "imu" and signal is not None}
+        return replace(self, **{name: signal.take(columns, axis=1) for name, signal in own.items()})
+
     def feed_forward(self, ticks: Ints) -> tuple[Floats | None, Floats | None]:
         """The velocity target and the torque at these ticks, where there are any."""
         velocity, effort = (None if signal is None else signal[ticks] for signal in (self.target_velocity, self.effort))

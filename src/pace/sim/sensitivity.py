@@ -21,7 +21,7 @@ from pace.actuator.terms import TERMS, Values, clock_rate, in_effect, stacked
 from pace.actuator.terms.rig import ClockScale
 from pace.core.arrays import Floats, Ints, Mask
 from pace.sim.actuators import Actuators, true_angle
-from pace.sim.link_slopes import STEP, LinkSlopes, acts_on_links
+from pace.sim.link_slopes import STEP, LimbSlopes, LinkSlopes, acts_on_links
 from pace.sim.model import MountedModel
 from pace.sim.replay import CommandSequence, history_ticks
 from pace.sim.simulator import Simulator
@@ -56,32 +56,33 @@ class ReplayedWindows:
     readings: Floats  # (all ticks, joints)
     values: Values  # (joints,)
     delay_position: DelayPosition
-    links: Sequence[LinkSlopes]  # for each window, those of its stretch
+    links: Sequence[LinkSlopes | LimbSlopes]  # for each window, those of its stretch
     earliest: Ints  # (windows,) the first tick of that stretch
     start: Ints  # (windows,)
     length: int
 
-    def sensitivities(self, steps: Values) -> Iterator[tuple[int, Floats]]:
+    def sensitivities(self, steps: Values, by_start: bool = False) -> Iterator[tuple[int, Floats]]:
         """Each limb's number, and the slopes of its readings as `(ticks, windows, its joints, columns)`.
 
         Each term of `steps` has a column for each of the limb's joints, or one if it is shared. The slopes of its
-        torque are taken over that step.
+        torque are taken over that step. `by_start` adds columns for each joint's first position, and then its velocity.
         """
         limbs, direct = self._mounted.limbs, {name: self._direct_forcing(name, step) for name, step in steps.items()}
         for size in sorted({len(limb) for limb in limbs}):
             numbers = [number for number, limb in enumerate(limbs) if len(limb) == size]
             joints, own = np.array([limbs[number] for number in numbers]), np.arange(size)
             edges = np.cumsum([0, *(1 if TERMS[name].shared else size for name in steps)])
-            forcing: Any = np.zeros((self.length, len(self.start), *joints.shape, edges[-1]), PRECISION)
+            width = edges[-1] + 2 * size * by_start
+            forcing: Any = np.zeros((self.length, len(self.start), *joints.shape, width), PRECISION)
             for name, first, end in zip(steps, edges, edges[1:], strict=False):
                 if acts_on_links(name):
                     forcing[..., first:end] = -self._link_slopes(name, joints)
                 if (torque := direct[name]) is not None:
                     forcing[..., own, first + own % (end - first)] += torque[:, :, joints]
-            self._integrate(joints, forcing)
+            self._integrate(joints, forcing, by_start)
             yield from zip(numbers, np.moveaxis(forcing, 2, 0), strict=True)
 
-    def _integrate(self, joints: Ints, forcing: Floats) -> None:
+    def _integrate(self, joints: Ints, forcing: Floats, by_start: bool) -> None:
         """Replace δτ by δq. `joints` is `(limbs, size)`, and `forcing` is `(ticks, windows, limbs, size, columns)`."""
         size, step = joints.shape[1], float(self._actuators.step.flat[0])
         inertia, stiffness, damping, kp, kd, efficiency = (
@@ -100,6 +101,8 @@ class ReplayedWindows:
         mobility = (step * np.linalg.inv(matrix("acceleration", inertia))).astype(PRECISION)
         restoring = np.concatenate([matrix("position", stiffness), matrix("velocity", damping)], -1, dtype=PRECISION)
         state = np.zeros((*forcing.shape[1:3], 2 * size, forcing.shape[-1]), PRECISION)
+        if by_start:
+            state[..., -2 * size :] = np.eye(2 * size)
         position, velocity = np.split(state, 2, axis=2)
         for k, torque in enumerate(forcing):
             net = torque - restoring[k] @ state

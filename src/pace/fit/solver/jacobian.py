@@ -16,7 +16,7 @@ from pace.fit.solver.linear import Linear
 from pace.fit.solver.objective import Evaluation, Objective
 from pace.fit.solver.probes import Probes, plan_probes, probe_steps
 from pace.fit.solver.space import SHARED
-from pace.fit.solver.windows import BLOCKS, Windows
+from pace.fit.solver.windows import Windows
 from pace.sim.replay import MAX_LANES
 from pace.sim.sensitivity import ReplayedWindows, can_linearise
 
@@ -31,7 +31,7 @@ def linearise(objective: Objective, at: Evaluation, wanted: Mask, rough: bool = 
     by_replay = wanted & space.of(name for name in space.terms if TERMS[name].hides_state)
     if not can_linearise(objective.mounted, space.values(at.vector)):
         by_replay = wanted
-    if rough and (by_replay.any() or objective.samples > MANY_SAMPLES):
+    if rough and not objective.problem.walk and (by_replay.any() or objective.samples > MANY_SAMPLES):
         windows = windows.subsample(objective.by_limb(objective.residual(at.trajectory) ** 2))
     probes = plan_probes(space, objective.mounted.limbs, at.vector, by_replay, rough)
     steps = space.values(probe_steps(space, at.vector))
@@ -42,7 +42,7 @@ def linearise(objective: Objective, at: Evaluation, wanted: Mask, rough: bool = 
         grams = objective.answer(question, windows, len(probes.vectors), jacobian.grams)
     else:
         grams = jacobian.grams()
-    share = float((windows.end - windows.begin).sum()) / objective.length
+    share = 1.0 if objective.problem.walk else float((windows.end - windows.begin).sum()) / objective.length
     if share < 1:
         grams *= at.error / grams[:, -1, -1].sum()
     linear = Linear(space, at.vector, wanted, grams, at.noise, share)
@@ -77,7 +77,8 @@ class _Jacobian:
             np.append(column_of[parameter], size)[own] for parameter, own in zip(self.parameters, kept, strict=True)
         ]
         kept_pairs, place_pairs = ([np.ix_(columns, columns) for columns in by_limb] for by_limb in (kept, places))
-        found, is_filled = np.zeros((BLOCKS, size + 1, size + 1)), np.zeros(BLOCKS, dtype=bool)
+        found = objective.further_grams(self.at, self.wanted)
+        is_filled = found[:, -1, -1] > 0
         groups = [self.windows.some(group) for group, _ in objective.batches(self.windows, width)]
         lanes = 1 if len(self.probes.vectors) > 1 else min(objective.workers, MAX_LANES)  # replays have their own
         with ThreadPoolExecutor(lanes) as pool:

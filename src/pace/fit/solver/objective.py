@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import mujoco
@@ -11,15 +11,15 @@ import numpy as np
 from pace import __version__
 from pace.actuator.servo import DelayPosition
 from pace.actuator.terms import acting, gear, in_effect
-from pace.core.arrays import Floats, Ints
+from pace.core.arrays import Floats, Ints, Mask
 from pace.fit.floor import friction_floor, timing_floor
 from pace.fit.inverse_dynamics import InverseDynamics
 from pace.fit.solver import replays
 from pace.fit.solver.journal import Journal, fingerprint
-from pace.fit.solver.linear import Noise
+from pace.fit.solver.linear import USUAL_PULL, Noise
 from pace.fit.solver.replays import Bench, Cluster, Digest, Job
 from pace.fit.solver.space import Space
-from pace.fit.solver.windows import Windows, cut_windows, first_reference
+from pace.fit.solver.windows import BLOCKS, Windows, cut_windows, first_reference
 from pace.problem.match import Problem
 from pace.problem.step_error import coriolis_error, step_error
 from pace.sim.link_slopes import LinkSlopes
@@ -55,6 +55,8 @@ class Objective:
     settles the windows join up, and their error becomes that of one open-loop replay.
     """
 
+    usual_pull = USUAL_PULL
+
     def __init__(
         self,
         problem: Problem,
@@ -66,7 +68,7 @@ class Objective:
     ) -> None:
         self.mounted, self.resampled, self.space = problem.mounted, problem.resampled, space
         self.problem, self.tick, self.workers = problem, self.mounted.simulation.tick, workers
-        self.windows = cut_windows(self.resampled, self.tick)
+        self.windows = self.cut()
         self.weight = self.resampled.fitted & (self.windows.block >= 0)[:, None]
         self.samples = int(self.weight.sum())
         self.measured = first_reference(self.resampled, self.windows, self.tick)
@@ -117,12 +119,20 @@ class Objective:
             for first in set(windows.earliest.tolist())
         }
 
+    def cut(self, memory: float = 0.0) -> Windows:
+        return cut_windows(self.resampled, self.tick, memory)
+
+    def further_grams(self, at: Evaluation, wanted: Mask) -> Floats:
+        """Those of `Linear`, for the samples that no window scores."""
+        size = int(wanted.sum()) + 1
+        return np.zeros((BLOCKS, size, size))
+
     def suit_windows_to(self, vector: Floats) -> None:
         """Lengthen the windows for a robot that is slow to forget the state it started from."""
         values, scale = self.space.values(vector), self.space.scale
         damping = scale.kd + values.get("damping", 0.0) + 1e-3 * scale.kp
         settling = np.max(2 * (scale.inertia + values.get("armature", 0.0)) / damping)
-        self.windows = cut_windows(self.resampled, self.tick, float(settling))
+        self.windows = self.cut(float(settling))
 
     def weigh_imu_errors(self, vector: Floats, delay_position: DelayPosition) -> None:
         """Find how far the errors that the IMU may have would move a robot with these values."""
@@ -136,13 +146,14 @@ class Objective:
             found.append(np.concatenate([readings[0, self.weight[ticks].any(axis=1)] for ticks, readings in replayed]))
         self.from_imu = ((np.array(found[1:]) - found[0]) ** 2).mean(axis=1).sum(axis=0)
 
-    def try_out(self, vector: Floats, delay_position: DelayPosition, reference: Floats) -> Evaluation:
-        def compute() -> Floats:
-            trajectory = self.measured.copy()
-            for ticks, readings in self.replay(vector[None], delay_position, reference, self.windows, replays.readings):
-                trajectory[ticks] = readings[0]
-            return trajectory
+    def trajectory(self, vector: Floats, delay_position: DelayPosition, reference: Floats) -> Floats:
+        trajectory = self.measured.copy()
+        for ticks, readings in self.replay(vector[None], delay_position, reference, self.windows, replays.readings):
+            trajectory[ticks] = readings[0]
+        return trajectory
 
+    def try_out(self, vector: Floats, delay_position: DelayPosition, reference: Floats) -> Evaluation:
+        compute = partial(self.trajectory, vector, delay_position, reference)
         trajectory = self.answer(("trajectory", vector, delay_position, reference), self.windows, 1, compute)
         residual = self.residual(trajectory)
         errors = self.by_limb((residual**2).sum(axis=0))

@@ -33,6 +33,11 @@ class Windows:
     weight: Floats  # the windows that it stands for, in a subsample
     block: Ints  # (ticks,) the block that each scored tick belongs to, or -1
 
+    @classmethod
+    def none(cls, ticks: int) -> "Windows":
+        empty = np.zeros(0, dtype=int)
+        return cls(empty, empty, empty, empty, np.zeros(0), np.full(ticks, -1))
+
     def __len__(self) -> int:
         return len(self.start)
 

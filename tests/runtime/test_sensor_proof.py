@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from pace.runtime.deployment.imu_check import ImuLog, check_in_motion
-from pace.runtime.deployment.sensors import MIN_WATCHED_TURN
+from pace.robot.imu_check import MIN_WATCHED_TURN, ImuLog, check_in_motion
 from pace.runtime.drivers.simulated.sensor_model import USUAL, draw_sensors
 from support.bench import Bench
 

@@ -31,6 +31,9 @@ def validate(
     recording: Annotated[Path, typer.Argument(metavar="REC", help="A bag, a table, or a file of arrays.")],
     robot: flag.CarriedRobotFlag = None,
     dynamics: flag.DynamicsFlag = None,
+    policy: Annotated[
+        Path | None, typer.Option(metavar="POLICY", help="The policy that ran: say why its run went wrong.")
+    ] = None,
     traces: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Write time, measured and simulated.")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="The page; by default REC_validation.html.")
@@ -48,6 +51,7 @@ def validate(
     """Replay a recording with fitted dynamics or, without --dynamics, with none.
 
     A deployment's bag is compared with a simulation of the same velocity commands.
+    With --policy, the log may be from any runtime, and its targets are compared with the policy's own.
     """
     import pace.validate
     from pace.dynamics import Corrections, load_dynamics
@@ -61,6 +65,14 @@ def validate(
         flag.warn_unused("no fit's corrections would apply", uncorrected=uncorrected)
     fit, named = load_dynamics(dynamics) if dynamics else None, load_robot(robot) if robot else None
     inputs = [recording, dynamics, *(named.files if named else ())]
+    if policy:
+        from pace.cli.postmortem import explain
+
+        if any((traces, payload, kp, kd, gain_units, effort_limit, servo_rate, corrections, uncorrected)):
+            raise InputError("--policy goes only with --robot, --dynamics, --out, --json and the flags that read a log")
+        page = page_output(out or _page_of(recording), "run", [*inputs, policy], force) if out or not json else None
+        explain(recording, policy, named, fit, reading, page, json)
+        return
     traces_output = Output(traces, inputs, force, _are_traces) if traces else None
     if deployed := read_deployed(recording):
         from pace.evaluate.sim_to_real import compare_with_simulation

@@ -87,19 +87,21 @@ def corrections(description: Description, robot: Robot) -> list[Correction]:
     return [*_orders(description, robot), *_scales(description), *_histories(description)]
 
 
-def _orders(description: Description, robot: Robot) -> Iterator[Correction]:
-    joints, model = description.joints, robot.model
-    by_model = sorted(joints, key=robot.driven.index)
+def usual_orders(joints: Sequence[str], robot: Robot) -> dict[str, list[str]]:
+    model, by_model = robot.model, sorted(joints, key=robot.driven.index)
     depth = {name: len(tree.chain(model, model.joint(name).bodyid[0])) for name in joints}
-    orders = {
+    return {
         "the model's order": by_model,
         "the model's order, with right before left": [robot.joint(name).mirror or name for name in by_model],
         "Isaac Lab's order, from the base outward": sorted(by_model, key=depth.__getitem__),
         "alphabetical order": sorted(joints),
         "this order with left and right exchanged": [robot.joint(name).mirror or name for name in joints],
     }
-    seen = [description]
-    for name, order in orders.items():
+
+
+def _orders(description: Description, robot: Robot) -> Iterator[Correction]:
+    joints, seen = description.joints, [description]
+    for name, order in usual_orders(joints, robot).items():
         if sorted(order) != sorted(joints):
             continue
         mistake = f"the network seems to have its joints in {name}: {listing(order, 60)}; correct the config"

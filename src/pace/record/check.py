@@ -64,6 +64,7 @@ class Log:
     ground_truth: Dynamics | None = None
     time_unit: str | None = None  # where the file states it
     angle_unit: str | None = None
+    wild_targets: bool = False
     gain_units: GainUnits = "si"
     file_name: str = ""
     notices: Sequence[Notice] = ()
@@ -162,10 +163,11 @@ def check(log: Log, start: float | None = None, end: float | None = None, names:
         arrays = {name: array for name, array in arrays.items() if name not in ("kp", "kd") or array.any()}
     position, target = unwrap(time, arrays["position"], arrays["target"])
     turns = np.abs(position - arrays["position"]) + np.abs(target - arrays["target"])
-    require_one_unit(position / to_radians, target / to_radians, joints)
+    judged = position if log.wild_targets else target
+    require_one_unit(position / to_radians, judged / to_radians, joints)
     if log.angle_unit is None:
         unsure = np.ptp(turns, axis=0) < np.pi  # what wraps at 2π is in radians, however far it turns
-        require_radians(position[:, unsure], target[:, unsure], sample_period(time), list(compress(joints, unsure)))
+        require_radians(position[:, unsure], judged[:, unsure], sample_period(time), list(compress(joints, unsure)))
     jitter, (time, evened) = stamp_jitter(time), steady_clock(time, position)
     commands = _commands(log.commands, origin, to_seconds, joints, skipped, time)
     commands = commands and replace(commands, target=(commands.target - zero * ~skipped) * to_radians)

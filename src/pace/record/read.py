@@ -39,6 +39,7 @@ class ReadOptions:
     msg_path: Sequence[Path] = ()  # folders of .msg files, for a bag that holds no definitions
     imu: str | None = None  # a bag's topic, with a field path if it needs one; or "none", to read no IMU from any file
     time: str | None = None  # a file's column of times
+    wild_targets: bool = False  # they may be a diverged policy's, so only the positions tell the angles' unit
 
 
 @dataclass
@@ -189,7 +190,7 @@ def _with_recording(found: Survey, log: Log, path: Path, files: Sequence[Path], 
     notices = [*log.notices, *overruled]
     log = replace(log, time_unit=time_unit, angle_unit=angle_unit, file_name=path.name, notices=notices)
     log = replace(log, imu=None) if options.imu == NO_IMU else log
-    recording = check(log, options.start, options.end, options.joints or ())
+    recording = check(replace(log, wild_targets=options.wild_targets), options.start, options.end, options.joints or ())
     naming = {key: list(getattr(options, key)) for key in NAMING if getattr(options, key)}
     recording = replace(recording, naming=naming, source=str(path), sha256=sha256(files))
     return replace(

@@ -129,7 +129,7 @@ def _sensor(found: Found, role: str) -> Floats | None:
 
 def _whole(data: dict[Key, Any], role: str) -> Floats | None:
     """A vector that no fit needs, if it has all of its axes."""
-    axes = [data.get((role, axis)) for axis in _AXES[role]]
+    axes = [data.get((role, axis), ()) for axis in _AXES[role]]
     return np.column_stack(axes) if {np.shape(axis) for axis in axes} == {np.shape(data["time", ""])} else None
 
 

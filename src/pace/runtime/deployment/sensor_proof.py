@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from pace.core.arrays import Floats
 from pace.errors import Notice
-from pace.runtime.deployment.imu_check import ImuLog, angle_between, check_in_motion, mounting_fix
+from pace.robot.imu_check import ImuLog, angle_between, check_in_motion, mounting_fix
 from pace.runtime.deployment.legs import Legs, Stance
 
 # The turn in rad, and the seconds for each axis. A hanging base turns by a fraction of what its legs do.

@@ -10,8 +10,15 @@ from pace.errors import Notice, listing
 from pace.policy.observations import State
 from pace.robot import Robot
 from pace.robot.frames import SensorFrame, base_mounts, turned
+from pace.robot.imu_check import (
+    MIN_WATCHED_TURN,
+    ImuLog,
+    check_at_rest,
+    check_in_motion,
+    mounting_fix,
+    upright_mounting,
+)
 from pace.robot.model import tree
-from pace.runtime.deployment.imu_check import ImuLog, check_at_rest, check_in_motion, mounting_fix, upright_mounting
 from pace.runtime.messages import Imu, Odometry
 from pace.runtime.monitor import Monitor
 
@@ -21,7 +28,6 @@ MAX_RESTING_TILT = 0.5  # rad
 MAX_RESTING_SPEED = 0.3  # rad/s, and m/s
 AVERAGING = 0.3  # s, of the readings that the checks at rest go by
 WATCHED = 1.5  # s of readings, over which the IMU's parts must go on agreeing
-MIN_WATCHED_TURN = 0.04  # rad; sampled once a step, a gyro adds footfalls up to nearly this much
 IMU, ODOMETRY = "the IMU", "odometry"
 _NEVER_HEARD = {
     IMU: "; a policy needs its gyro, accelerometer and orientation",

@@ -14,12 +14,13 @@ from pace.core.arrays import Floats, Mask
 from pace.errors import InputError, Notice
 from pace.record.io.bag.collect import INFO_TOPIC, SEGMENT_TOPIC
 from pace.record.io.bag.folder import is_bag
-from pace.record.io.bag.notes import Info, read_notes
+from pace.record.io.bag.notes import Info, SegmentNote, read_notes
 from pace.record.io.bag.storage import Topic
 from pace.record.io.bag.topics import Handler, first_topics, read_topics
 
 STEP_TOPIC, STEP_TYPE = "/pace/step", "pace_msgs/msg/PolicyStep"
-_ARRAYS = ("command", "base_velocity", "position", "effort")
+BY_THE_OPERATOR = ("interrupted", "stop")  # reasons that are no guard's
+_ARRAYS = ("command", "base_velocity", "position", "effort", "observation", "requested")
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,11 @@ class Deployed:
     base_velocity: Floats
     position: Floats
     effort: Floats
+    observation: Floats
+    requested: Floats  # the targets, before protection
     latency: Floats
     notices: Sequence[Notice]
+    trip: tuple[float, str] | None = None  # when a guard first stopped a walk, and why
 
 
 def read_deployed(path: Path) -> Deployed | None:
@@ -61,9 +65,19 @@ def read_deployed(path: Path) -> Deployed | None:
         np.array([getattr(step, name) for step in steps]) for name in ("sequence", "policy_in_control", "latency")
     )
     time = (sequence.astype(float) - sequence[0]) / (told.info.rate or 1)
-    return Deployed(
-        path, told.info, policy, time, walking, **arrays, latency=latency, notices=[*notices, *told.notices]
-    )
+    notices, trip = [*notices, *told.notices], _first_trip(told.segments, steps, time, walking)
+    return Deployed(path, told.info, policy, time, walking, **arrays, latency=latency, notices=notices, trip=trip)
+
+
+def _first_trip(
+    segments: Sequence[SegmentNote], steps: Sequence[Any], time: Floats, walking: Mask
+) -> tuple[float, str] | None:
+    stamps = np.array([step.header.stamp.sec * 10**9 + step.header.stamp.nanosec for step in steps])
+    for segment in segments:
+        before = np.flatnonzero(walking & (stamps <= segment.stamp))
+        if segment.reason not in (None, *BY_THE_OPERATOR) and len(before):
+            return float(time[before[-1]]), segment.text
+    return None
 
 
 def _decode(path: Path) -> tuple[list[tuple[str, Any]], list[Any], list[Notice]]:

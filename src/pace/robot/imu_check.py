@@ -16,6 +16,7 @@ from pace.robot.model import tree
 SPAN = 0.2  # s over which the gyro's turn is compared with the orientation's
 MAX_MISMATCH = 0.6  # of the larger of the two
 MAX_DOWN_ERROR = 0.25  # rad between the accelerometer's and the orientation's idea of down, at rest
+MIN_WATCHED_TURN = 0.04  # rad; sampled once a step, a gyro adds footfalls up to nearly this much
 CLEARLY_BETTER = 3.0  # times smaller a mismatch, with which a mistake is believed
 
 

@@ -129,6 +129,7 @@ def _model(data, policy, truth, random, hung):
                 parent.remove(child)
     spec = mujoco.MjSpec.from_string(ET.tostring(root, encoding="unicode"))
     spec.compiler.fusestatic, spec.option.timestep = False, STEP
+    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     base, joints = spec.worldbody.bodies[0], [joint.name for joint in spec.joints]
     for geom in spec.geoms:
         geom.contype, geom.conaffinity, geom.friction[0] = 0, 1, truth.grip
@@ -143,7 +144,7 @@ def _model(data, policy, truth, random, hung):
                 )
         spec.option.gravity = 9.81 * np.array([-np.sin(truth.slope), 0, -np.cos(truth.slope)])
     if truth.load:
-        base.add_body(pos=truth.place, mass=truth.load, inertia=[0.002 * truth.load] * 3, explicitinertial=True)
+        base.add_body(ipos=truth.place, mass=truth.load, inertia=[0.002 * truth.load] * 3, explicitinertial=True)
     spec.body(policy.imu).add_site(name="imu", quat=[1, *truth.imu_tilt / 2])
     for kind in (mujoco.mjtSensor.mjSENS_GYRO, mujoco.mjtSensor.mjSENS_ACCELEROMETER):
         spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname="imu")

@@ -14,6 +14,7 @@ from pace.cli.corrections import with_correction_flags
 from pace.cli.fit_defaults import default_robot, in_order_of, read_as_fitted
 from pace.cli.pages import page_output, require_html
 from pace.cli.reading import reading_flags, with_reading_flags
+from pace.cli.walk_output import show_walk
 from pace.core.outputs import Output
 from pace.errors import InputError
 
@@ -108,6 +109,11 @@ def validate(
     show_notices(result.warnings)
     if json:
         show_json(result.summary())
+        return
+    if result.walk:
+        show_walk(
+            result, page and page.path, [recording, *flag.stated(robot=robot, kp=kp, kd=kd), *reading_flags(reading)]
+        )
         return
     show_table(
         ["joint", "RMS, mrad"],

@@ -38,7 +38,7 @@ def fit_notices(fitted: Fitted, finished: bool, terms_were_chosen: bool = False)
     was_left_out, notices = (kept == 0) | (moved & (kept < kept.max())), []
     for column in np.flatnonzero(still):
         joint, driven = problem.mounted.joints[column], not was_left_out[column]
-        if problem.walk:
+        if problem.walk and kept[column]:
             message = f"{joint} hardly moves in this walk, so the data cannot see its"
             notices += [Notice("unobservable", f"{message} {name}", name, joint) for name in ON_MOTORS]
         elif driven:

@@ -19,6 +19,7 @@ from pace.problem.ground import CARRIED
 from pace.problem.match import Problem
 from pace.problem.swing_replay import SwingReplay
 
+MAX_ROUNDS, FEW = 3, 0.15  # scuffed swings bend the values, and so hide others, unless they are only this share
 HELD_OUT = 0.2  # of the swings, where no recording is
 
 
@@ -55,11 +56,14 @@ def fit_walk(problem: Problem, fitter: Fitter) -> tuple[Fitted, list[Notice]]:
     swings = SwingReplay.of(problem := _with_holdout(problem), fitter.threads)
     search = fitter.search(problem, swings)
     estimate = search.descend(first_guess(search))
-    best = estimate.best
-    trajectory = swings.replay(search.space.values(best.vector), best.delay_position, best.trajectory)
-    swings = swings.only(~swings.scuffed(trajectory))
-    search = fitter.search(problem.with_swings(swings.swings), swings)
-    estimate = search.descend(first_guess(search, search.space.values(best.vector), best.delay_position))
+    for _ in range(MAX_ROUNDS):
+        values, position = search.space.values(estimate.best.vector), estimate.best.delay_position
+        scuffed = swings.scuffed(swings.settled(values, position))
+        swings, error = swings.only(~scuffed), estimate.best.noise.total
+        search = fitter.search(problem.with_swings(swings.swings), swings)
+        estimate = search.descend(first_guess(search, values, position))
+        if scuffed.mean() < FEW or estimate.best.noise.total > error / 2:
+            break
     estimate = pool(search, reset_unobservable(search, select_structure(search, estimate)))
     search.on_stage("validating")
     fitted = fitter.replayed(search.objective, estimate)

@@ -19,7 +19,7 @@ from pace.dynamics import Dynamics, Parameter
 from pace.errors import Notice
 from pace.fit.ambiguity import MIN_DIFFERENCE
 from pace.fit.solver.linear import student_95
-from pace.problem.load import MAX_IMBALANCE, Balance, Scale
+from pace.problem.load import MAX_IMBALANCE, Balance, Scale, weigh
 from pace.problem.walk import Walk
 
 BLOCKS = 10
@@ -27,7 +27,7 @@ INSTANTS_FOR_DRAWS = 120
 LEG_ERROR = 0.02  # of the robot's mass, at 95 %: a joint that sticks in stance hides its friction
 LEVER_ERROR = (0.003, 0.003, 0.01)  # m, likewise, of the robot's centre of mass. Only its sway shows the height
 PLACE_RANGE = 0.25  # m from the base's origin, within which a load lies
-UNWEIGHED = 0.1  # of the robot's mass; a load that is less certain could as well be weak drives
+UNWEIGHED = 0.2  # of the robot's mass; a load with a wider interval could as well be weak drives
 MAX_LIGHTER = 0.5  # of the base's mass
 SCALES = (TorqueScale.name, MassScale.name)
 USUAL_SCALE = 0.2  # by which either may differ from one
@@ -53,17 +53,18 @@ def with_load(
 ) -> tuple[Dynamics, list[Notice]]:
     """`mass` is the whole robot's in kg, if it was weighed."""
     values = dynamics.values(dynamics.joints, of_the_log=True)
-    if (scale := Scale.of(walk, values)) is None:
+    if (scale_and_balance := weigh(walk, values)) is None:
         message = "the legs' torques do not give every foot's force, so the load on the base is not fitted"
         return dynamics, [*notices, Notice("not_weighed", message)]
-    balance, bare = scale.balance(values), walk.model_mass - walk.moved.links.mass.sum()
+    (scale, balance), bare = scale_and_balance, walk.model_mass - walk.moved.links.mass.sum()
     weighed, noise = _weigh_draws(scale, balance, dynamics, bare), _noise(balance)
     rivals, factors = _rival_factors(values), np.ones(len(weighed.links))
     unloaded = [factor for factor in (1.0, *rivals) if abs(factor * weighed.base[0, 0] - bare) < noise[0]]
+    is_settled = mass is not None or len(unloaded) == 1
     if mass is not None:
         factors, rivals = mass / weighed.total, []
         factors[0] = factors[0] if abs(mass - weighed.total[0]) > noise[0] else 1.0
-    elif len(unloaded) == 1:
+    elif is_settled:
         factors, rivals = factors * unloaded[0], []
     dynamics, weighed = _rescaled(dynamics, factors, rivals, noise[0] / weighed.total[0]), weighed.times(factors)
     if mass is not None:
@@ -73,18 +74,22 @@ def with_load(
     weight = {"mass": float(weighed.total[0]), "model_mass": walk.model_mass, "stated": mass is not None}
     dynamics = dynamics.model_copy(update={"made_from": dynamics.made_from | {"weighed": weight}})
     found = list(notices) if rivals else _confirmed(notices, dynamics)
-    return dynamics, [*found, *_doubts(dynamics, balance, float(factors[0]), bool(rivals))]
+    is_vague = (
+        np.ptp([dynamics.parameters[BaseMass.name].at(end) for end in ("low", "high")]) > UNWEIGHED * weighed.total[0]
+    )
+    is_ambiguous = not is_settled and bool(rivals or is_vague)
+    return dynamics, [*found, *_doubts(dynamics, balance, float(factors[0]), is_ambiguous)]
 
 
 def _weigh_draws(scale: Scale, balance: Balance, dynamics: Dynamics, bare: float) -> Weighed:
     """A draw changes the balance at every instant alike, so a few instants show by how much."""
     values = dynamics.values(dynamics.joints, of_the_log=True)
     of_the_stand = {name: value for name, value in values.items() if TERMS[name].of_the_stand}
-    few = np.unique(np.linspace(0, len(balance.up) - 1, INSTANTS_FOR_DRAWS).astype(int))
-    sparse, loads, masses = scale.at(few), [balance.load()], [balance.model_mass]
+    sparse, loads, masses = scale.sparse(INSTANTS_FOR_DRAWS), [balance.load()], [balance.model_mass]
+    origin = sparse.balance(values).load()
     for draw in dynamics.drawn():
         drawn = sparse.balance(in_effect(draw.values(dynamics.joints)) | of_the_stand)
-        loads.append(loads[0] + drawn.load() - balance.at(few).load())
+        loads.append(loads[0] + drawn.load() - origin)
         masses.append(drawn.model_mass)
     return Weighed(np.array(masses) - bare, np.add(loads, [bare, 0, 0, 0]))
 
@@ -187,10 +192,9 @@ def _confirmed(notices: Sequence[Notice], dynamics: Dynamics) -> list[Notice]:
     return found
 
 
-def _doubts(dynamics: Dynamics, balance: Balance, factor: float, has_rivals: bool) -> Iterator[Notice]:
-    weight, load = dynamics.made_from["weighed"], dynamics.parameters[BaseMass.name]
-    is_vague = not weight["stated"] and np.subtract(load.at("high"), load.value) > UNWEIGHED * weight["mass"]
-    if has_rivals or is_vague:
+def _doubts(dynamics: Dynamics, balance: Balance, factor: float, is_ambiguous: bool) -> Iterator[Notice]:
+    weight = dynamics.made_from["weighed"]
+    if is_ambiguous:
         message = (
             f"the legs carry {weight['mass']:.3g} kg if the drives are as fitted, but other drives under another mass "
             "would move alike. To decide, weigh the robot as it walked, and add `mass='KG'`"

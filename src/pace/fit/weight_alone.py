@@ -7,7 +7,7 @@ from pace.dynamics import Dynamics, Parameter
 from pace.fit.describe import judged, made_from
 from pace.fit.options import Options
 from pace.fit.verdict import judge
-from pace.problem.load import Scale
+from pace.problem.load import weigh
 from pace.problem.match import Problem
 from pace.problem.score import Traces
 
@@ -18,8 +18,8 @@ def weight_alone(problem: Problem, options: Options) -> tuple[Dynamics, list[Tra
     assert problem.walk is not None
     walk, parameters, evidence = problem.walk, {}, {}
     notices = [*problem.robot.notices, *problem.notices, walk.lack()]
-    if (scale := Scale.of(walk, walk.guess)) or options.mass:
-        total = options.mass or walk.model_mass + float(scale.balance(walk.guess).load()[0] if scale else 0)
+    if (weighed := weigh(walk, walk.guess)) or options.mass:
+        total = options.mass or walk.model_mass + float(weighed[1].load()[0] if weighed else 0)
         load, reach = total - walk.model_mass, 0.0 if options.mass else UNFITTED_ERROR * total
         parameters[BaseMass.name] = Parameter(unit=BaseMass.unit, value=load, low=load - reach, high=load + reach)
         evidence["weighed"] = {"mass": total, "model_mass": walk.model_mass, "stated": bool(options.mass)}

@@ -7,15 +7,15 @@ import numpy as np
 
 from pace.actuator.terms import Values
 from pace.actuator.terms.imu import ACCEL, ANGULAR_ACCELERATION, BIAS
-from pace.core.arrays import Floats, Ints, moving_average
+from pace.core.arrays import Floats, Ints, moving_average, smoothed
 from pace.problem.stance import GRAVITY, Stance
 from pace.problem.walk import Walk
 
-PERIOD, SMOOTHING = 0.02, 0.012  # s
+SMOOTHING = 0.012  # s, as a standard deviation
 PUSH = 0.1  # s to either side, over which a force from outside shows
 PUSHED = 3.0  # times the median imbalance
-ON_STOP = 0.03  # s to either side of a joint's contact with its stop
-MIN_INSTANTS = 10
+ON_STOP = 0.04  # s to either side of a joint's contact with its stop
+MIN_TIME = 0.25  # s
 MAX_IMBALANCE = 0.15
 
 
@@ -27,6 +27,7 @@ class Balance:
     base: Floats  # its motion, as in `pace.actuator.terms.imu`
     up: Floats
     model_mass: float  # with the links as the values have them, and no load
+    period: float  # s between two instants
 
     def load(self) -> Floats:
         """The load's mass, and then its first moment about the base's origin."""
@@ -37,11 +38,15 @@ class Balance:
         found = np.linalg.lstsq(regressors.reshape(-1, 6), self.surplus[:, 3:].ravel(), rcond=1e-6)[0]
         return np.append(mass, found[:3])
 
+    def unexplained(self) -> Floats:
+        """The force that no load explains. Footfalls are averaged out of it."""
+        force = self.surplus[:, :3] - self.load()[0] * self.base[:, ACCEL]
+        return moving_average(force, round(PUSH / self.period))
+
     def imbalance(self) -> float:
-        """The RMS of the force that no load explains, as a share of the weight. Footfalls are averaged out of it."""
-        mass = self.load()[0]
-        force = moving_average(self.surplus[:, :3] - mass * self.base[:, ACCEL], round(PUSH / PERIOD / 2))
-        return float(np.sqrt(np.mean(np.sum(force**2, axis=1))) / ((self.model_mass + mass) * GRAVITY))
+        """The RMS of that force, as a share of the weight."""
+        weight = (self.model_mass + self.load()[0]) * GRAVITY
+        return float(np.sqrt(np.mean(np.sum(self.unexplained() ** 2, axis=1))) / weight)
 
     def at(self, instants: Ints) -> Self:
         return replace(self, surplus=self.surplus[instants], base=self.base[instants], up=self.up[instants])
@@ -54,35 +59,40 @@ class Scale:
     stance: Stance
     accel_error: float  # m/s² that the accelerometer reads too much, upward
 
-    @classmethod
-    def of(cls, walk: Walk, values: Values) -> "Scale | None":
-        """None if a leg was not recorded, if its joints are too few to show its force, or if it never stood."""
-        feet, tick = walk.stance.feet, walk.moved.simulation.tick
-        ticks = np.flatnonzero(walk.carried)[:: max(1, round(PERIOD / tick))]
-        is_determined = all(len(foot.columns) >= (5 if foot.is_flat else 3) for foot in feet)
-        if len(feet) < walk.stance.foot_count or not is_determined or len(ticks) < MIN_INSTANTS:
-            return None
-        stance = replace(walk.stance, ticks=ticks, smoothing=SMOOTHING)
-        # A walk ends at about the speed with which it began, so its mean acceleration is gravity.
-        accel = stance.base(_without_bias(values))[:, ACCEL]
-        scale = cls(stance, float(np.mean(np.sum(accel * stance.up, axis=1))) - GRAVITY)
-        balance = scale.balance(values)
-        force = balance.surplus[:, :3] - balance.load()[0] * balance.base[:, ACCEL]
-        imbalance = np.linalg.norm(moving_average(force - np.median(force, axis=0), round(PUSH / PERIOD)), axis=1)
-        limits, legs = walk.moved.limits, np.concatenate([foot.columns for foot in feet])
-        on_stop = ((stance.resampled.measured <= limits.lower) | (stance.resampled.measured >= limits.upper))[:, legs]
-        is_clear = moving_average(on_stop.astype(float), round(ON_STOP / tick))[ticks].max(axis=1) < 1e-9
-        is_clear &= imbalance <= PUSHED * np.median(imbalance)
-        return scale.at(np.flatnonzero(is_clear)) if is_clear.sum() >= MIN_INSTANTS else None
-
-    def at(self, instants: Ints) -> "Scale":
-        return replace(self, stance=replace(self.stance, ticks=self.stance.ticks[instants]))
+    def sparse(self, count: int) -> "Scale":
+        """A few of its instants, to see quickly how the balance changes with the joints' values."""
+        ticks = self.stance.ticks[np.unique(np.linspace(0, len(self.stance.ticks) - 1, count).astype(int))]
+        return replace(self, stance=replace(self.stance, ticks=ticks, smoothing=SMOOTHING))
 
     def balance(self, values: Values) -> Balance:
         stance, base = self.stance, self.stance.base(_without_bias(values))
         base[:, ACCEL] -= self.accel_error * stance.up
         free = stance.free_motion(values, base)
-        return Balance(free.surplus(stance.joint_torque(values)), base, stance.up, free.mass)
+        return Balance(free.surplus(stance.joint_torque(values)), base, stance.up, free.mass, stance.period)
+
+
+def weigh(walk: Walk, values: Values) -> tuple[Scale, Balance] | None:
+    """None if a leg was not recorded, if its joints are too few to show its force, or if the robot hardly stood."""
+    feet, period, limits = walk.stance.feet, walk.stance.period, walk.moved.limits
+    stance = replace(walk.stance, ticks=walk.stance.ticks[walk.carried[walk.stance.ticks]])
+    is_determined = all(len(foot.columns) >= (5 if foot.is_flat else 3) for foot in feet)
+    if len(feet) < stance.foot_count or not is_determined or len(stance.ticks) * period < MIN_TIME:
+        return None
+    # A walk ends at about the speed with which it began, so its mean acceleration is gravity.
+    accel = stance.base(_without_bias(values))[:, ACCEL]
+    scale = Scale(stance, float(np.mean(np.sum(accel * stance.up, axis=1))) - GRAVITY)
+    # The forces are smoothed only now: a smoothed torque at a smoothed angle gives about 1 % too little.
+    balance, reach = scale.balance(values), round(SMOOTHING / period)
+    balance = replace(balance, surplus=smoothed(balance.surplus, reach), base=smoothed(balance.base, reach))
+    force = balance.unexplained()
+    pushes = np.linalg.norm(force - np.median(force, axis=0), axis=1)
+    legs = np.concatenate([foot.columns for foot in feet])
+    on_stop = ((stance.motion[0] <= limits.lower) | (stance.motion[0] >= limits.upper))[:, legs]
+    is_clear = moving_average(on_stop.astype(float), round(ON_STOP / period)).max(axis=1) < 1e-9
+    clear = np.flatnonzero(is_clear & (pushes <= PUSHED * np.median(pushes)))
+    if len(clear) * period < MIN_TIME:
+        return None
+    return replace(scale, stance=replace(stance, ticks=stance.ticks[clear])), balance.at(clear)
 
 
 def _without_bias(values: Values) -> Values:

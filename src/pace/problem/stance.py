@@ -8,7 +8,7 @@ import numpy as np
 
 from pace.actuator.servo import torque_range, true_kd
 from pace.actuator.terms import Values, stacked, total_delay
-from pace.actuator.terms.imu import ACCEL, base_motion
+from pace.actuator.terms.imu import ACCEL, GYRO, base_motion
 from pace.core.arrays import Floats, Ints, interpolate, smoothed
 from pace.problem.resample import Resampled
 from pace.sim.actuators import Actuators, true_angle
@@ -16,7 +16,7 @@ from pace.sim.feet import Foot, FreeMotion
 from pace.sim.model import MountedModel
 
 GRAVITY = 9.81
-STRIDE = 0.2  # s to either side, three times over; the accelerometer's mean over that points up
+STRIDE = 0.2  # s to either side, three times over
 SLIPPING = 0.1  # rad/s at which friction has mostly built up
 
 
@@ -29,6 +29,11 @@ class Stance:
     ticks: Ints  # the instants
     smoothing: float  # s, as a standard deviation
 
+    @property
+    def period(self) -> float:
+        """The usual time between two instants, in s."""
+        return self.floating.simulation.tick * float(np.median(np.diff(self.ticks)))
+
     @cached_property
     def motion(self) -> Floats:
         """The joints' reading, velocity and acceleration, as `(3, instants, joints)`."""
@@ -38,7 +43,15 @@ class Stance:
 
     @cached_property
     def up(self) -> Floats:
-        return np.asarray(self._gravity / np.linalg.norm(self._gravity, axis=1, keepdims=True).clip(1e-9))
+        """In the base's axes: the accelerometer's mean over a stride, with the base's rocking as the gyro has it."""
+        tick, accel = self.floating.simulation.tick, self._imu[:, ACCEL]
+        rocking, reach = tick * np.cumsum(self._imu[:, GYRO], axis=0), round(STRIDE / tick)
+        rocking -= smoothed(np.pad(rocking, ((3 * reach,), (0,)), "reflect", reflect_type="odd"), reach)[
+            3 * reach : -3 * reach
+        ]
+        steady = smoothed(accel + np.cross(rocking, accel), reach)
+        up = (steady - np.cross(rocking, steady))[self.ticks]
+        return np.asarray(up / np.linalg.norm(up, axis=1, keepdims=True).clip(1e-9))
 
     @cached_property
     def sliding(self) -> Floats:
@@ -79,10 +92,6 @@ class Stance:
             imu = np.zeros((len(self.resampled.measured), 9))
             imu[:, ACCEL] = 0, 0, GRAVITY
         return self._smoothed(imu)
-
-    @cached_property
-    def _gravity(self) -> Floats:
-        return np.asarray(smoothed(self._imu[:, ACCEL], round(STRIDE / self.floating.simulation.tick))[self.ticks])
 
     def _smoothed(self, signal: Floats) -> Floats:
         return smoothed(signal, max(1, round(self.smoothing / self.floating.simulation.tick - 0.5)))

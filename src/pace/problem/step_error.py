@@ -14,6 +14,7 @@ CORIOLIS_SHARE = 0.08  # of the step, times the joints' speed and their distance
 # these bounds. With more, a delay on the command may pass for one on the torque.
 NOISE_SHARE, ALLOWED = 0.25, (3e-5, 2e-4)
 MIN_STEP = 0.001  # s, of a step that is halved twice
+STEP_ON_GROUND = 0.0027  # s; a policy's targets come in steps. Below this, the IMU's errors are the larger ones
 IDLE = 0.5  # s to either side with one target. Idle joints would dilute the error, and they add nothing to a fit
 SMOOTHING = 0.006  # s to either side
 
@@ -51,9 +52,9 @@ def fine_enough(simulation: Simulation, recordings: Sequence[Recording]) -> Simu
     fitted = [recording for recording in recordings if not recording.holdout.all()] or recordings
     noise = min(float(np.median(noise_level(recording.position))) for recording in fitted)
     made_at_this_step = all(recording.integrator for recording in recordings)
-    # On the ground, the IMU's errors are larger than the step's.
-    is_coarse = made_at_this_step or all(recording.on_ground for recording in recordings)
-    allowed = ALLOWED[1] if is_coarse else np.clip(NOISE_SHARE * noise, *ALLOWED)
+    if simulation.is_midpoint and all(recording.on_ground for recording in recordings):
+        return simulation.model_copy(update={"step": simulation.step / np.ceil(simulation.step / STEP_ON_GROUND)})
+    allowed = ALLOWED[1] if made_at_this_step else np.clip(NOISE_SHARE * noise, *ALLOWED)
     if not simulation.is_midpoint or (error := step_error(recordings, simulation.step)) <= allowed:
         return simulation
     twice = error / 4 > allowed and simulation.step / 4 > MIN_STEP and not made_at_this_step

@@ -129,19 +129,19 @@ class SwingReplay:
     def scuffed(self, trajectory: Floats) -> Mask:
         """The swings whose error stands out from their limb's. The foot touched something, or the IMU missed a jolt."""
         errors, limbs = self.errors(trajectory), self.swings[:, 0]
-        usual = {limb: np.median(errors[limbs == limb]) for limb in set(limbs)}
+        # A leg may drag in most of its swings.
+        usual = {limb: min(np.median(errors[limbs == limb]), SCUFFED * np.median(errors)) for limb in set(limbs)}
         return np.asarray(errors > SCUFFED * np.array([usual[limb] for limb in limbs]))
 
     def _slopes(
         self, batch: Batch, values: Values, delay_position: DelayPosition, trajectory: Floats, steps: Values
     ) -> Floats:
-        limb, mounted = self.walk.moved.limbs[batch.limb], self.walk.limb_models[batch.limb]
         windows = ReplayedWindows(
             self._commands[batch.limb],
-            trajectory.take(limb, axis=1),
+            trajectory.take(self.walk.moved.limbs[batch.limb], axis=1),
             values,
             delay_position,
-            [LimbSlopes(self.links[first], mounted, limb) for first in batch.earliest.tolist()],
+            [self._limb_slopes[batch.limb, first] for first in batch.earliest.tolist()],
             batch.earliest,
             batch.begin,
             batch.length,
@@ -149,6 +149,14 @@ class SwingReplay:
         with np.errstate(all="ignore"):
             ((_, slopes),) = windows.sensitivities(steps, by_start=True)
         return np.asarray(np.nan_to_num(slopes, copy=False).clip(-1e6, 1e6))
+
+    @cached_property
+    def _limb_slopes(self) -> dict[tuple[int, int], LimbSlopes]:
+        return {
+            (number, first): LimbSlopes(links, self.walk.limb_models[number], limb)
+            for number, limb in enumerate(self.walk.moved.limbs)
+            for first, links in self.links.items()
+        }
 
     @cached_property
     def _commands(self) -> list[CommandSequence]:

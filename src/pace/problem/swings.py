@@ -32,7 +32,7 @@ def find_contacts(stance: Stance, imu_values: Values) -> Contacts:
     """The joints' rough values show the swings, and the swings give better values."""
     free = stance.free_motion({}, stance.base(imu_values))
     tick, count = stance.floating.simulation.tick, len(stance.floating.joints)
-    period, weight = tick * float(np.median(np.diff(stance.ticks))), free.mass * GRAVITY
+    period, weight = stance.period, free.mass * GRAVITY
 
     def loads(values: Values) -> Floats:
         forces = free.foot_wrenches(stance.joint_torque(values))[..., :3]
@@ -73,9 +73,13 @@ def cut_swings(stance: Stance, in_air: Mask) -> Ints:
 
 
 def _in_air(stance: Stance, unloaded: Mask, carried: Mask, period: float) -> Mask:
-    """As `(instants, joints)`. A joint on its stop has a force on it too."""
+    """As `(instants, joints)`. A joint on its stop has a force on it too.
+
+    An arm counts only while a leg swings, since an IMU is too slow for the jolt with which a foot lands.
+    """
     limits, position = stance.floating.limits, stance.motion[0]
     is_free = (limits.lower < position) & (position < limits.upper) & carried[:, None]
+    is_free &= unloaded.any(axis=1, keepdims=True)
     for foot, own in zip(stance.feet, unloaded.T, strict=True):
         is_free[:, foot.columns] &= own[:, None]
     for limb in stance.floating.limbs:

@@ -1,4 +1,4 @@
-"""The page of `pace validate` on a suspended robot's recording."""
+"""The page of `pace validate` on a recording, suspended or walking."""
 
 from pathlib import Path
 
@@ -31,7 +31,7 @@ def write_validation(result: Validation, robot: Robot, path: str | Path) -> None
         "view": robot_view(robot, figures, recording.time[shown] - recording.time[0], parked=parked),
         "recording": recording_plots(result.traces),
         "scored": result.scored,
-        "worstJoint": max(result.rms_by_joint, key=result.rms_by_joint.__getitem__),
+        "worstJoint": max(result.rms_by_joint, key=result.rms_by_joint.__getitem__, default=joints[0]),
     }
     name = Path(recording.source).name
     write_page("validation.html", path, result=result, robot=robot, name=name, labels=LABELS, plots=plots)

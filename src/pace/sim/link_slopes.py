@@ -1,6 +1,6 @@
 """`LinkSlopes`: how the torque that the links need changes with their motion, and with each term that acts on them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from threading import Lock
 from typing import Any
@@ -109,9 +109,12 @@ class LimbSlopes:
     whole: LinkSlopes
     mounted: MountedModel
     columns: Ints  # the limb's joints in the whole
+    _found: dict[tuple[str, int, int], Floats] = field(default_factory=dict)
 
     def over(self, name: str, joints: Ints, first: int, count: int, values: Values) -> Floats:
-        return self.whole.over(name, self.columns[joints], first, count, {})
+        if (key := (name, first, count)) not in self._found:
+            self._found[key] = self.whole.over(name, self.columns[joints], first, count, {})
+        return self._found[key]
 
 
 @lru_cache(64)  # each stretch asks for the same ones

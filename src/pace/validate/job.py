@@ -1,7 +1,7 @@
 """`validate`: how well dynamics predict a recording."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from pace.record import Recording
 from pace.record.gains import Overrides, PerJoint
 from pace.robot import Robot
 from pace.sim.replay import worker_count
+from pace.validate.walk import WalkScore, score_walk
 
 
 @dataclass(frozen=True)
@@ -28,20 +29,23 @@ class Validation:
     warnings: Sequence[Notice]
     traces: Traces
     scored: str  # which of `traces.simulated` the `rms` is of
+    walk: WalkScore | None = None  # on the ground. The `rms` is then of the swings, and NaN if none can be replayed
 
     def summary(self) -> dict[str, Any]:
         """What `pace validate` prints as JSON."""
         return {
-            "rms": self.rms,
+            "rms": None if np.isnan(self.rms) else self.rms,
             "rms_by_joint": self.rms_by_joint,
             **{f"rms_{name}": value for name, value in self.others.items()},
             **({} if self.traces.base is None else {"base": base_summary(self.traces.recording)}),
+            **(self.walk.summary() if self.walk else {}),
             "warnings": [asdict(notice) for notice in self.warnings],
         }
 
     def save_traces(self, path: str | Path) -> None:
         recording, base = self.traces.recording, self.traces.base
         moved: dict[str, Any] = {} if base is None else {"base_gyro": base[:, :3], "base_accel": base[:, 3:]}
+        in_swing: dict[str, Any] = {"in_swing": recording.kept} if self.walk else {}
         with atomic_write(Path(path)) as draft, draft.open("wb") as file:
             np.savez(
                 file,
@@ -52,6 +56,7 @@ class Validation:
                 simulated=self.traces.simulated[self.scored],
                 scored=recording.scored,
                 **moved,
+                **in_swing,
             )
 
 
@@ -68,11 +73,11 @@ def validate(
     servo_rate: float | None = None,
     corrections: Corrections | None = None,
 ) -> Validation:
-    """Replay the whole recording once, open loop, and score the replay.
+    """Replay the whole recording once, open loop, and score the replay. On the ground, score swing and stance apart.
 
     Args:
         robot: From `load_robot`.
-        recording: Of that robot, suspended.
+        recording: Of that robot, suspended or walking.
         dynamics: A fit. With none, the joints have no armature, damping or friction.
         joints: Names for the recording's unnamed columns, in order; or the named joints to replay.
         kp: N m/rad, for each joint or one for all, where the recording does not state it.
@@ -102,11 +107,21 @@ def validate(
     if problem.servos and not dynamics:
         raise InputError("a firmware's gains have no size without a fit; give `dynamics`, or gains in N m/rad")
     values = dynamics.values(problem.mounted.joints, of_the_log=True) if dynamics else None
-    if problem.imu_guess and not any(TERMS[name].of_the_imu for name in values or ()):
+    scored, walk = "fitted" if dynamics else "unfitted", None
+    if problem.walk:
+        lack = problem.walk.lack()
+        problem, with_imu, walk = score_walk(problem, dynamics, worker_count(None))
+        if walk.swing is None:
+            nothing = np.ones(problem.recordings[0].position.shape, dtype=bool)
+            unscored = Traces(
+                replace(problem.recordings[0], left_out=nothing), {scored: problem.recordings[0].position}
+            )
+            return Validation(np.nan, {}, {}, [*problem.notices, *notices, lack], unscored, scored, walk)
+        values = with_imu if dynamics else None
+    elif problem.imu_guess and not any(TERMS[name].of_the_imu for name in values or ()):
         message = "no fit gives the IMU's lag and place, so they are rough guesses, and a part of the error is theirs"
         notices.append(Notice("guessed_imu", message))
     traces = trace(problem, values, dynamics.delay_position if dynamics else "command", worker_count(None))
-    scored = "fitted" if dynamics else "unfitted"
     scores = {name: rms(traces, name) for name in traces[0].simulated}
     if not recording.holdout.all():
         scores["holdout"] = rms(traces, scored, held_out=True)
@@ -124,6 +139,7 @@ def validate(
         [*problem.notices, *notices],
         traces[0],
         scored,
+        walk,
     )
 
 

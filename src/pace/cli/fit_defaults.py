@@ -63,3 +63,12 @@ def read_as_fitted(path: Path, reading: "ReadOptions", fit: "Dynamics | None") -
         [Notice("remembered", f"the columns of {path} are named as they were in the fit; --joints names others")]
     )
     return recording, known
+
+
+def deployed_robot(path: Path) -> "Robot | None":
+    """The robot of the policy that a deployment's bag carries. None for any other recording."""
+    from pace.policy.policy import parse_policy
+    from pace.record.io.bag.deployment import read_deployed
+    from pace.task.rollout import robot_of
+
+    return robot_of(parse_policy(deployed.policy, path), None) if (deployed := read_deployed(path)) else None

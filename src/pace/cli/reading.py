@@ -42,7 +42,7 @@ def _read_options(
 
 def reading_flags(reading: "ReadOptions") -> list[str]:
     """As words of a command line, for another recording that is laid out alike."""
-    given = {name: value for name, value in vars(reading).items() if name not in ("start", "end")}
+    given = {name: value for name, value in vars(reading).items() if name not in ("start", "end", "wild_targets")}
     return flag.stated(**given | {"joints": reading.joints and ",".join(reading.joints)})
 
 

@@ -11,7 +11,7 @@ from pace.problem.ground import AVERAGING, CARRIED, OVERTURNED
 from pace.problem.stance import GRAVITY, Stance
 
 DELAYS = np.arange(0, 0.061, 0.004)  # s; those that are tried
-UNLOADED = 0.25  # of a foot's mean load; a rough model errs by less
+UNLOADED, JAMMED = 0.25, 0.75  # of a foot's mean load; a rough model errs by less, upward and in any direction
 CLEAR = 4.0  # standard deviations of the force on a foot that is in the air
 MARGIN = 0.01  # s at either end of a swing, in which the foot may touch lightly
 LENGTH = (0.06, 0.4)  # s: at least, at most; a limb that stays in the air for longer has several swings
@@ -34,19 +34,23 @@ def find_contacts(stance: Stance, imu_values: Values) -> Contacts:
     tick, count = stance.floating.simulation.tick, len(stance.floating.joints)
     period, weight = stance.period, free.mass * GRAVITY
 
-    def loads(values: Values) -> Floats:
+    def loads(values: Values) -> tuple[Floats, Mask]:
+        """Each foot's upward force, and whether it is clear of any other, as from the side of a step."""
         forces = free.foot_wrenches(stance.joint_torque(values))[..., :3]
-        return np.asarray(np.sum(forces * stance.up[:, None], axis=-1))
+        is_clear = np.linalg.norm(forces, axis=-1) < JAMMED * weight / stance.foot_count
+        return np.sum(forces * stance.up[:, None], axis=-1), is_clear
 
     guess: Values = {"delay": np.full(count, DELAYS[1])}
-    load = loads(guess)
+    load, is_clear = loads(guess)
     total = moving_average(load, round(AVERAGING / period)).sum(axis=1)
     carried = (total > CARRIED[0] * weight * len(stance.feet) / stance.foot_count) & (stance.up[:, 2] > OVERTURNED)
     limit = np.full(len(stance.feet), UNLOADED * weight / stance.foot_count)
     by_delay = [free.joint_torque - stance.joint_torque({"delay": np.full(count, delay)}) for delay in DELAYS]
     for _ in range(2):
-        guess = _regress(stance, np.array(by_delay), _in_air(stance, load < limit, carried, period)) or guess
-        load = loads(guess)
+        guess = (
+            _regress(stance, np.array(by_delay), _in_air(stance, is_clear & (load < limit), carried, period)) or guess
+        )
+        load, is_clear = loads(guess)
     for foot, own in enumerate(load.T):
         if len(light := own[carried & (own < limit[foot])]):
             centre = np.median(light)
@@ -54,7 +58,7 @@ def find_contacts(stance: Stance, imu_values: Values) -> Contacts:
     every = np.arange(len(stance.resampled.measured), dtype=float)
     nearest = latest(every + period / tick / 2, stance.ticks.astype(float))
     is_near = np.abs(stance.ticks[nearest] - every) <= period / tick
-    in_air = _in_air(stance, load < limit, carried, period)
+    in_air = _in_air(stance, is_clear & (load < limit), carried, period)
     return Contacts(carried[nearest] & is_near, in_air[nearest] & is_near[:, None], guess)
 
 

@@ -69,7 +69,11 @@ def compare(before: Dynamics, after: Dynamics) -> Comparison:
             f"the fits share no joint: {listing(before.joints, 3)} | {listing(after.joints, 3)}; give two of one robot"
         )
     names = [name for name in TERMS if name in (*before.terms, *after.terms) and not TERMS[name].of_the_imu]
-    first, second = (_ends(fit, joints, names, before) for fit in (before, after))
+    walked = [any(recording.get("on_ground") for recording in fit.recordings) for fit in (before, after)]
+    # A suspended robot shows nothing of its load.
+    if any(fit.recordings and not on_ground for fit, on_ground in zip((before, after), walked, strict=True)):
+        names = [name for name in names if not TERMS[name].of_the_base]
+    first, second = (_ends(fit, joints, names, before, not any(walked)) for fit in (before, after))
     count = sum(1 if TERMS[name].shared else len(joints) for name in names)
     widening = ndtri(1 - FALSE_ALARMS / 2 / max(count, 1)) / ndtri(0.975)
     changes = []
@@ -89,12 +93,14 @@ def compare(before: Dynamics, after: Dynamics) -> Comparison:
     return Comparison(changes, _warnings(before, after, joints))
 
 
-def _ends(fit: Dynamics, joints: Sequence[str], names: Sequence[str], reference: Dynamics) -> dict[str, Floats]:
-    """Each term's value, low and high, for the integrator of `reference`."""
+def _ends(
+    fit: Dynamics, joints: Sequence[str], names: Sequence[str], reference: Dynamics, same_motion: bool
+) -> dict[str, Floats]:
+    """Each term's value, low and high, for the integrator of `reference`. No two walks are the `same_motion`."""
     ends: list[Values] = [fit.values(joints, end) for end in ("value", "low", "high")]
     # What a fit cannot tell apart is the same in the next one, so only noise can make the two differ.
     reach = fit.values(joints, "repeatability")
-    for name in (name for name in reach if fit.parameters[name].repeatability is not None):
+    for name in (name for name in reach if same_motion and fit.parameters[name].repeatability is not None):
         ends[1][name] = np.maximum(ends[1][name], ends[0][name] - reach[name])
         ends[2][name] = np.minimum(ends[2][name], ends[0][name] + reach[name])
     if (gains := fit.recorded_gains(joints)) is not None:

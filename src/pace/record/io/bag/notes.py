@@ -102,9 +102,9 @@ def with_notes(log: Log, notes: Notes, origin: int, sent: Floats) -> Log:
         payload=info.payload,
         angle_unit="rad",
     )
-    if info.policy:
-        raise InputError("it is a deployment's bag, with contacts that no fit models; `pace validate` compares it")
-    if not segments or log.joints is None:
+    if info.stage == "restrained":
+        raise InputError("it is a restrained deployment's bag, whose drives were limited; give that of a free walk")
+    if info.policy or not segments or log.joints is None:
         return log
     current = latest(sent + 1e-6, np.array([(segment.stamp - origin) / 1e9 for segment in segments]))
 

@@ -32,6 +32,8 @@ MISTAKES = {
     "speeds_negated": ("observation", "velocity", "sign"),
     "speeds_mirrored": ("observation", "velocity", "order"),
     "speeds_late": ("observation", "velocity", "history"),
+    "speeds_filtered": ("observation", "velocity", "filter"),
+    "speeds_clipped": ("observation", "velocity", "clip"),
     "last_action_zero": ("observation", "last_action", "scale"),
     "last_action_late": ("observation", "last_action", "history"),
     "history_reversed": ("observation", "history", "history"),
@@ -45,8 +47,8 @@ MISTAKES = {
 # PACE has no such candidates. It may say that it does not know, or name the right term.
 UNLISTED = {
     "two_speeds_exchanged": "velocity",
-    "speeds_filtered": "velocity",
-    "speeds_clipped": "velocity",
+    "one_encoder_frozen": "position",
+    "last_action_clipped": "last_action",
     "gyro_biased": "angular_velocity",
     "gravity_as_angles": "gravity",
     "targets_slew": "action",
@@ -194,6 +196,8 @@ class Runtime:
             "speeds_filtered": self.speeds,
             "speeds_clipped": speeds.clip(-1, 1),
             "two_speeds_exchanged": speeds[self.exchanged],
+            "one_encoder_frozen": position * (np.arange(len(position)) != 4),
+            "last_action_clipped": self.action.clip(-0.5, 0.5),
             "last_action_zero": 0 * self.action,
             "last_action_late": self.older_action,
         }
@@ -228,7 +232,7 @@ class Logger:
 
 
 def run(config, network, mistakes=(), logger=None, seed=0, seconds=6.0, push=None):
-    """The arrays of its log. The runtime stops a second after a fall. `push` is a time, and the m/s that it adds."""
+    """The arrays of its log, which ends a second after a fall. `push` is a time, and the rad/s of roll to add."""
     random, logger = np.random.default_rng(seed), logger or Logger()
     (model, dofs), runtime = _model(config, random), Runtime(config, network, mistakes, random)
     data, count = mujoco.MjData(model), len(dofs)
@@ -274,7 +278,7 @@ def run(config, network, mistakes=(), logger=None, seed=0, seconds=6.0, push=Non
         if written and tick * STEP >= logger.skipped and random.random() >= logger.lost:
             rows.append({"time": tick * STEP, "target": sent, "twist": command, **reading})
         if push and tick == round(push[0] / STEP):
-            data.qvel[1] += push[1]
+            data.qvel[3] += push[1]
         if tick % 20 == 0 and _down(data.qpos[3:7])[2] > -0.5:
             end = min(end, tick + 1000)
         if tick >= end:

@@ -14,7 +14,7 @@ from pace.core.arrays import Floats, Ints
 from pace.evaluate.import_mistakes import FACTORS, USUAL_SCALES, usual_orders
 from pace.policy.interface import spread
 from pace.postmortem import mistakes as kinds
-from pace.postmortem.emulator import ESTIMATED_AXES, SPARE, Emulator
+from pace.postmortem.emulator import ESTIMATED_AXES, Emulator
 from pace.postmortem.mistakes import Mistake
 
 Candidate = tuple[Mistake, ...]
@@ -43,7 +43,8 @@ def candidates(emulator: Emulator, targets: Floats) -> list[Candidate]:
         *_frames(emulator, terms),
         *_joint_orders(emulator, terms, action),
         *_layouts(emulator),
-        *((kinds.Stale(term, steps + 1),) for term in terms for steps in range(SPARE)),
+        *((kinds.Stale(term, steps),) for term in terms for steps in (1, 2)),
+        *_distortions(emulator, terms),
         *_of_actions(emulator, targets, action),
     ]
     return [candidate for candidate in found if candidate]
@@ -77,6 +78,14 @@ def _scales(emulator: Emulator, terms: dict[str, Sequence[str]]) -> Iterator[Can
     if "position" in terms:
         yield (kinds.Offset("position", values=emulator.spec.posture, names=terms["position"]),)
         yield (kinds.Offset("position", values=0 * emulator.spec.posture, names=terms["position"]),)
+
+
+def _distortions(emulator: Emulator, terms: dict[str, Sequence[str]]) -> Iterator[Candidate]:
+    """Of the terms that change fast. Without these, a clip or a filter would pass for a lower scale."""
+    for term in (term for term in ("angular_velocity", "velocity") if term in terms):
+        sizes = np.quantile(np.abs(emulator.run.signals[term][emulator.rows]), [0.6, 0.9])
+        yield from ((kinds.Clip(term, values=np.array([size])),) for size in sizes)
+        yield (kinds.Filter(term, values=np.array([0.4])),)
 
 
 def _frames(emulator: Emulator, terms: dict[str, Sequence[str]]) -> Iterator[Candidate]:

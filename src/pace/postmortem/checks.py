@@ -90,8 +90,7 @@ def of_timing(run: Run, policy: Policy, latency: float | None) -> Iterator[RunCa
         fix = f"Step it every {1e3 / about.policy_rate:g} ms."
         yield RunCause(code="latency", term="rate", kind="rate", joints=[], message=message, fix=fix)
     limit = LATENCY_RANGE[1] * about.policy_latency
-    margin = run.period / 2 * (run.latency is None and run.has_rows_between_steps)  # a target waits for the next row
-    if latency and latency - margin > limit - 1e-6:
+    if latency and run.is_late(latency, about.policy_latency):
         message = (
             f"Each target went out {latency * 1e3:.3g} ms after its readings. "
             f"The policy is made for {about.policy_latency * 1e3:g} ms (limit {limit * 1e3:g})."
@@ -101,8 +100,8 @@ def of_timing(run: Run, policy: Policy, latency: float | None) -> Iterator[RunCa
 
 
 def measured_latency(run: Run, compared: Comparison) -> float | None:
-    """None where each step is one row, and that hides the time in between."""
-    if run.latency is not None:
+    """None where the log cannot show it, as when each step is one row, which hides the time in between."""
+    if run.latency is not None or compared.lag is None:
         return run.latency
     if run.has_rows_between_steps:
         return max(compared.lag, 0.0)

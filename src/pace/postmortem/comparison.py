@@ -8,10 +8,11 @@ import numpy as np
 from pace.core.arrays import Floats, Ints
 from pace.errors import in_words
 from pace.policy import Policy
+from pace.policy.policy import LATENCY_RANGE
 from pace.postmortem.emulator import ESTIMATED_AXES, WARM_UP, Emulator, Runtime, typical
 from pace.postmortem.mistakes import WORDS, Mistake
 from pace.postmortem.run import Run
-from pace.postmortem.search import NEEDED, find_mistakes, timed
+from pace.postmortem.search import NEEDED, find_mistakes, is_clearly_better, timed
 from pace.robot import Robot
 
 MIN_STEPS, SEARCHED_STEPS, MAX_STEPS = 12, 64, 3000
@@ -36,7 +37,7 @@ class Comparison:
     error: float  # of the policy as it was trained
     error_left: float  # with the mistakes
     tolerance: float  # what the log's own sampling may account for
-    lag: float  # s
+    lag: float | None  # s; None if the latency of training would suit the log nearly as well as this longer one
     mistakes: Sequence[Mistake]
     rivals: Sequence[Mistake]
     unlogged: Sequence[str]
@@ -46,8 +47,15 @@ class Comparison:
         return not self.mistakes and self.error <= self.tolerance
 
     @property
+    def is_coarse(self) -> bool:
+        """Whether enough error is left to hide a small mistake."""
+        return self.error_left > TOLERANCE * self.spread
+
+    @property
     def is_explained(self) -> bool:
-        """Whether the logged targets are reproduced, with the mistakes if there are any."""
+        """Whether the logged targets are reproduced, with the mistakes if there are any. A few steps suit many."""
+        if len(self.rows) < sum(MIN_STEPS + len(mistake.values) for mistake in self.mistakes):
+            return False
         return self.error_left <= max(self.tolerance, min(MAX_LEFT * self.error, MAX_TOLERANCE * self.spread))
 
 
@@ -68,7 +76,7 @@ def compare_actions(run: Run, policy: Policy, robot: Robot, until: float) -> Com
         return f"It lacks {lacking}, which is too much to estimate from the targets. Log them."
     found, as_trained = find_mistakes(sample), _on(whole, timed(sample, Runtime()))
     mistaken = _on(whole, found.runtime)
-    worth_naming = whole.error(mistaken) < min(whole.error(as_trained) / NEEDED, MAX_SUSPECT * whole.spread)
+    worth_naming = is_clearly_better(whole, mistaken, as_trained) and whole.error(mistaken) < MAX_SUSPECT * whole.spread
     if not (mistaken.mistakes and worth_naming):
         mistaken = as_trained
     return Comparison(
@@ -81,7 +89,7 @@ def compare_actions(run: Run, policy: Policy, robot: Robot, until: float) -> Com
         error=whole.error(as_trained),
         error_left=whole.error(mistaken),
         tolerance=_tolerance(whole, mistaken),
-        lag=mistaken.lag,
+        lag=_clear_lag(whole, mistaken),
         mistakes=mistaken.mistakes,
         rivals=found.rivals,
         unlogged=whole.unlogged,
@@ -90,6 +98,13 @@ def compare_actions(run: Run, policy: Policy, robot: Robot, until: float) -> Com
 
 def _on(emulator: Emulator, runtime: Runtime) -> Runtime:
     return emulator.estimated(replace(runtime, estimates=None), 6)
+
+
+def _clear_lag(emulator: Emulator, runtime: Runtime) -> float | None:
+    in_time = replace(runtime, lag=emulator.policy.metadata.policy_latency)
+    if runtime.lag <= LATENCY_RANGE[1] * in_time.lag:
+        return runtime.lag
+    return runtime.lag if emulator.error(_on(emulator, in_time)) > NEEDED * emulator.error(runtime) else None
 
 
 def _tolerance(emulator: Emulator, runtime: Runtime) -> float:

@@ -19,7 +19,7 @@ from pace.postmortem.run import Run
 from pace.robot import Robot
 
 ESTIMATED_AXES = {"command": 3, "linear_velocity": 3, "angular_velocity": 3, "gravity": 2}  # where a log lacks them
-SPARE = 2  # steps that are kept beyond the policy's history, for a term that comes late
+SPARE = 5  # steps that are kept beyond the policy's history, for a term that comes late or is filtered
 RECOVERED = 4  # steps back, over which actions that a limit hid are computed again
 WARM_UP = 50  # steps in which a recurrent network forgets its unknown state
 AT_LIMIT = 2e-3  # rad

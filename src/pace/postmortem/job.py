@@ -21,6 +21,7 @@ from pace.robot import Robot
 from pace.task.rollout import robot_of
 
 FALLING = 0.5  # s before a failure, which are no walk any more
+LONGEST_WALK = 30.0  # s that are fitted
 SAME_SENSOR = {"velocity": {"velocity"}} | dict.fromkeys(
     ("gravity", "angular_velocity"), frozenset({"gravity", "angular_velocity"})
 )
@@ -122,11 +123,10 @@ def _with_causes(result: Postmortem, compared: Comparison, sensors: list[checks.
 
 
 def _walk(path: Path, options: ReadOptions, run: Run, until: float) -> Recording:
-    """From the policy's first step until it began to fail."""
-    if run.latency is not None or run.trip or not len(run.steps):  # a deployment's bag marks its own walk
-        return _recording(path, options)
-    first, last = run.time[run.steps[0]], min(until, run.time[run.steps[-1]])
+    """The policy's last seconds before it began to fail."""
+    walking = run.time[run.steps] if len(run.steps) else run.time
+    last = min(until, walking[-1])
+    first, start = max(walking[0], last - LONGEST_WALK), options.start or 0
     if last - first < 1:
         raise InputError("the robot walked for less than a second")
-    start = options.start or 0
     return _recording(path, replace(options, start=start + first, end=start + last))

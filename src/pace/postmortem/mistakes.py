@@ -197,6 +197,34 @@ class Stale(Mistake):
 
 
 @dataclass(frozen=True, eq=False)
+class Clip(Mistake):
+    kind = "clip"
+
+    def observed(self, signals: Signals) -> Signals:
+        return signals | {self.term: signals[self.term].clip(-abs(self.values), abs(self.values))}
+
+    def explained(self) -> tuple[str, str]:
+        return f"clips {self._subject} to ±{abs(self.values[0]):.2g} before its scale", "Clip it as in training."
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Mistake):
+    """`values` holds the share of the way that the term moves in a step."""
+
+    kind = "filter"
+
+    def observed(self, signals: Signals) -> Signals:
+        filtered = signals[self.term].copy()
+        for age in reversed(range(filtered.shape[1] - 1)):
+            filtered[:, age] += (1 - self.values) * (filtered[:, age + 1] - filtered[:, age])
+        return signals | {self.term: filtered}
+
+    def explained(self) -> tuple[str, str]:
+        moved = f"each step moves it about {self.values[0]:.0%} of the way"
+        return f"low-pass filters {self._subject}: {moved}", "Take the filter out, or train with it."
+
+
+@dataclass(frozen=True, eq=False)
 class History(Mistake):
     order: Ints
     how: str
@@ -226,6 +254,7 @@ class OfActions(Mistake):
     scale: Floats = field(kw_only=True)
 
     def observed(self, signals: Signals) -> Signals:
+        """In place of that of the observation's mistake whose words it shares."""
         return signals
 
 

@@ -85,9 +85,10 @@ class Postmortem:
         if not self.compared.agrees:
             summary = "The targets are not the policy's on these readings, and the log does not show why."
             return "unknown", lead + summary, [UNEXPLAINED_TARGETS]
+        own = "The targets are the policy's own" + ", as far as this log can tell" * self.compared.is_coarse
         if self.failure:
-            return "unknown", f"{lead}The runtime is right, and nothing in the log explains it.", [UNEXPLAINED_FAILURE]
-        return "good", "The runtime is right, and the log shows no fall.", []
+            return "unknown", f"{lead}{own}, and nothing in the log explains it.", [UNEXPLAINED_FAILURE]
+        return "good", f"{own}, and the log shows no fall.", []
 
     def _reasons(self) -> Iterator[str]:
         if self.failure:
@@ -111,12 +112,16 @@ class Postmortem:
         if compared.mistakes:
             yield f"With the mistakes that are named here, they differ by {left}."
             yield from (f"It would fit as well if the runtime {rival.explained()[0]}." for rival in compared.rivals)
+        if compared.is_coarse and compared.is_explained:
+            yield "A small mistake could hide in that. Log the very readings that the policy gets, once a step."
         if compared.unlogged:
             lacking = in_words([WORDS[name] for name in compared.unlogged])
             yield f"The log lacks {lacking}. An estimate stands in, so a mistake there can go unseen."
         if self.latency is not None:
             latency, period = self.latency * 1e3, self.run.period * 1e3
             yield f"From a reading to its targets it took {latency:.3g} ms. The log has a row every {period:.3g} ms."
+        elif compared.is_explained and self.run.has_rows_between_steps:
+            yield "The log does not show the latency clearly."
         elif compared.is_explained:
             yield "The log has one row for each step, so it cannot show a latency of less than a step."
         elif not self.run.has_rows_between_steps and self.run.period > 1.5 / self.policy.metadata.policy_rate:

@@ -10,6 +10,7 @@ from pace.core.arrays import Floats, Ints, Mask, interpolate, latest, runs
 from pace.errors import InputError, Notice, suggestion
 from pace.policy import Policy
 from pace.policy.interface import spread
+from pace.policy.policy import LATENCY_RANGE
 from pace.problem.imu import mountings
 from pace.record import Recording
 from pace.record.columns import respell
@@ -38,6 +39,7 @@ class Run:
     orientation: Floats | None = None  # the IMU's own quaternion
     gains: Mapping[str, Floats] | None = None  # kp and kd while the policy ran
     latency: float | None = None  # s, where the runtime measured it
+    cycle: float = 0.0  # s, of the control loop in whose whole cycles it did
     trip: tuple[float, str] | None = None  # when a guard ended the run, and why
     notices: Sequence[Notice] = ()
 
@@ -53,6 +55,11 @@ class Run:
     def has_rows_between_steps(self) -> bool:
         return self.step_period > 1.5 * self.period
 
+    def is_late(self, latency: float, trained: float) -> bool:
+        """Beyond what training saw. A target waits half a row, on average, for the row that shows it."""
+        waited = self.cycle + self.period / 2 * self.has_rows_between_steps
+        return latency - waited > LATENCY_RANGE[1] * trained - 1e-6 and latency > trained
+
     @property
     def tilt(self) -> Floats:
         gravity = self.signals["gravity"]
@@ -64,10 +71,11 @@ def run_of_recording(recording: Recording, policy: Policy, robot: Robot) -> Run:
     if not recording.named:
         raise InputError(f"{recording.source} does not name its joints; name its columns in order with `joints`")
     recording = respell(recording, about.joints)
+    others = [name for name in recording.joints if name not in about.joints]
     for name in about.joints:
         if name not in recording.joints:
             lack = f"the policy's joint '{name}' has no targets in {recording.source}"
-            raise InputError(f"{lack}; {suggestion(name, recording.joints)}")
+            raise InputError(f"{lack}; {suggestion(name, others) if others else 'log every joint'}")
     recording = recording.select([recording.joints.index(name) for name in about.joints], about.joints)
     time, position, velocity = recording.time, recording.position, recording.velocity
     known = {"position": position, "velocity": velocity if np.any(velocity) else None, "command": recording.twist}
@@ -124,6 +132,7 @@ def run_of_deployment(deployed: Deployed, own: Policy, policy: Policy) -> Run:
         unlogged,
         np.flatnonzero(deployed.walking),
         latency=float(np.median(latency)) if len(latency) else None,
+        cycle=1 / (deployed.info.rate or np.inf),
         trip=deployed.trip,
         notices=deployed.notices,
     )

@@ -150,14 +150,20 @@ def _fitted(emulator: Emulator, runtime: Runtime, iterations: int = 3) -> Runtim
     return at(values)
 
 
-def _pruned(emulator: Emulator, runtime: Runtime) -> Runtime:
-    def error(own: Runtime) -> float:
-        return emulator.error(own) + EXACT * emulator.spread
+def is_clearly_better(emulator: Emulator, runtime: Runtime, simpler: Runtime) -> bool:
+    """A runtime is no simpler for having a latency in place of a mistake."""
+    trained, rounding = emulator.policy.metadata.policy_latency, EXACT * emulator.spread
+    is_later = emulator.run.is_late(simpler.lag, trained) and not emulator.run.is_late(runtime.lag, trained)
+    return emulator.error(simpler) + rounding > (1 / PROGRESS if is_later else NEEDED) * (
+        emulator.error(runtime) + rounding
+    )
 
+
+def _pruned(emulator: Emulator, runtime: Runtime) -> Runtime:
     while runtime.mistakes:
         fewer = [tuple(other for other in runtime.mistakes if other is not one) for one in runtime.mistakes]
-        simpler = min((_refined(emulator, replace(runtime, mistakes=kept)) for kept in fewer), key=error)
-        if error(simpler) > NEEDED * error(runtime):
+        simpler = min((_refined(emulator, replace(runtime, mistakes=kept)) for kept in fewer), key=emulator.error)
+        if is_clearly_better(emulator, runtime, simpler):
             break
         runtime = simpler
     return runtime

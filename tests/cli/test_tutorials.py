@@ -4,9 +4,13 @@ import json
 import re
 
 import mujoco
+import numpy as np
 import pytest
 
+from pace.dynamics import load_dynamics
 from pace.policy import load_policy
+from pace.runtime.deployment import plan
+from pace.task.command_limits import CommandLimits
 from support.tutorials import as_in_a_clone, blocks, commands
 
 NUMBER = r"-?\d+\.\d+"
@@ -43,3 +47,25 @@ def test_urdf_tutorial_ends_with_a_policy_that_passes_its_first_stage(pace, tmp_
     assert all((tmp_path / page).is_file() for page in ("quadruped_stance.html", "preview.html", "walk.html"))
     assert load_policy("walk").metadata.dynamics.verdict.status == "good"
     assert json.loads((tmp_path / "walk/policy.ladder/sil.json").read_text())["passed"]
+
+
+def test_drift_tutorial_finds_the_load_and_the_wear_and_refits_them(pace, tmp_path, monkeypatch):
+    """With short walks, one iteration, and no search for the range of commands. benchmarks/drift.py runs it whole."""
+    as_in_a_clone(tmp_path)
+    monkeypatch.setattr(plan, "find_command_limits", lambda policy, _: CommandLimits.as_trained(policy.metadata))
+    deploy, fit, train, deploy_again = (command[1:] for command in commands("tutorial-drift.md"))
+
+    worn = pace(*deploy, "--seconds", 7, "--json")
+    outcome = json.loads(worn.out)
+    assert (outcome["fault"], worn.status) == (None, 0 if outcome["passed"] else 3)
+    assert {change["parameter"] for change in outcome["drift"]["changes"]} == {"base_mass", "friction"}
+    assert outcome["drift"]["next_steps"] == [
+        line.strip() for line in blocks("tutorial-drift.md", "text")[0].splitlines()[-2:]
+    ]
+
+    assert pace(*fit).status == pace(*train, "--iterations", 1).status == 0
+    found, true = load_policy("demo_adapted").metadata.dynamics, load_dynamics("examples/worn_demo.json")
+    found, true = found.values(true.joints), true.values(true.joints)
+    assert found["base_mass"][0] == pytest.approx(3, abs=0.3)
+    assert np.median(found["friction"] / true["friction"]) == pytest.approx(1, abs=0.1)
+    assert shows(pace(*deploy_again, "--seconds", 5).out, blocks("tutorial-drift.md", "text")[1])

@@ -8,7 +8,8 @@ import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_next
-from pace.errors import InputError
+from pace.cli.drift import report_drift
+from pace.errors import INTERRUPTED, InputError
 
 if TYPE_CHECKING:
     from pace.runtime.loop import Outcome
@@ -36,6 +37,9 @@ def deploy(
         Path | None, typer.Option(metavar="DIR", help="The stages' records; by default beside the policy.")
     ] = None,
     dynamics: flag.DynamicsFlag = None,
+    true_dynamics: Annotated[
+        Path | None, typer.Option(metavar="D", help="In free, simulate a robot that has changed to these dynamics.")
+    ] = None,
     torque: Annotated[
         float | None, typer.Option(metavar="SHARE", help="Of the effort limits, in restrained; by default 0.3.")
     ] = None,
@@ -53,11 +57,13 @@ def deploy(
     from pace.robot import load_robot
     from pace.runtime import run_policy
 
+    model, fit = load_robot(robot) if robot else None, load_dynamics(dynamics) if dynamics else None
     outcome = run_policy(
         policy,
         stage,
-        robot=load_robot(robot) if robot else None,
-        dynamics=load_dynamics(dynamics) if dynamics else None,
+        robot=model,
+        dynamics=fit,
+        true_dynamics=load_dynamics(true_dynamics) if true_dynamics else None,
         out=out,
         seconds=seconds,
         command=flag.numbers("--command", command),
@@ -71,7 +77,10 @@ def deploy(
     )
     if outcome.bag and stage != "restrained" and not json:
         show_next("pace", "validate", outcome.bag, why="to plot the run")
-    finish(outcome, json)
+    drift, may_differ = {}, driver or true_dynamics  # PACE's simulated robot is otherwise the fit itself
+    if stage == "free" and may_differ and outcome.bag and outcome.exit_status != INTERRUPTED:
+        drift = report_drift(outcome.bag, policy, model, fit, json)
+    finish(outcome, json, **drift)
 
 
 def driver_options(name: str | None, options: Sequence[str] | None) -> dict[str, str]:
@@ -82,9 +91,9 @@ def driver_options(name: str | None, options: Sequence[str] | None) -> dict[str,
     return dict(text.split("=", 1) for text in options or ())
 
 
-def finish(outcome: "Outcome", json: bool) -> None:
+def finish(outcome: "Outcome", json: bool, **more: object) -> None:
     if json:
-        show_json(outcome.summary())
+        show_json(outcome.summary() | more)
     if outcome.exit_status:
         raise typer.Exit(outcome.exit_status)
 

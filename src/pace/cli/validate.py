@@ -4,13 +4,14 @@ import zipfile
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_next, show_notices, show_table
 from pace.cli.corrections import with_correction_flags
+from pace.cli.drift import report_drift
 from pace.cli.fit_defaults import default_robot, in_order_of, read_as_fitted
 from pace.cli.pages import page_output, require_html
 from pace.cli.reading import reading_flags, with_reading_flags
@@ -84,7 +85,11 @@ def validate(
             raise InputError("a deployment's bag takes only --robot, --dynamics, --traces, --out and --json")
         bag = recording if recording.is_dir() else recording.absolute().parent
         page = page_output(out or _page_of(bag), "deployment", inputs, force) if out or not json else None
-        _show_sim_to_real(compare_with_simulation(deployed, fit, named), traces_output, page, json)
+        scores = _show_sim_to_real(compare_with_simulation(deployed, fit, named), traces_output, page, json)
+        if deployed.info.stage not in ("sil", "hil"):  # whose robot is the fit itself
+            scores |= report_drift(bag, "POLICY", named, fit, json)
+        if json:
+            show_json(scores)
         return
     page = page_output(out or _page_of(recording), "validation", inputs, force) if out or not json else None
     if reading.joints == [flag.MODEL]:
@@ -151,7 +156,7 @@ def _are_traces(path: Path) -> bool:
     return False
 
 
-def _show_sim_to_real(compared: "SimToReal", traces: Output | None, page: Output | None, json: bool) -> None:
+def _show_sim_to_real(compared: "SimToReal", traces: Output | None, page: Output | None, json: bool) -> dict[str, Any]:
     from pace.report.sim_to_real_page import write_sim_to_real
 
     if traces:
@@ -161,8 +166,7 @@ def _show_sim_to_real(compared: "SimToReal", traces: Output | None, page: Output
     show_notices(compared.warnings)
     scores = compared.summary()
     if json:
-        show_json(scores)
-        return
+        return scores
     labels = {"velocity_error": "velocity error, m/s", "yaw_error": "yaw error, rad/s", "torque_rms": "RMS torque, N m"}
     show_table(
         ["", "deployed (in simulation)" if compared.deployed.info.simulated else "real robot", "simulated"],
@@ -174,3 +178,4 @@ def _show_sim_to_real(compared: "SimToReal", traces: Output | None, page: Output
     say(f"\nlatency: {compared.latency * 1e3:.1f} ms; trained for {compared.trained_latency * 1e3:.1f}")
     say(f"{scores['rms'] * 1e3:.1f} mrad RMS between the two gaits, brought into step", "bold")
     say(f"page: {page and page.path}")
+    return scores

@@ -81,6 +81,7 @@ def run_policy(
     command: Sequence[float] | None = None,
     torque: float | None = None,
     dynamics: Dynamics | None = None,
+    true_dynamics: Dynamics | None = None,
     ladder: str | Path | None = None,
     skip: Sequence[str] = (),
     accept: Sequence[str] = (),
@@ -102,6 +103,7 @@ def run_policy(
         command: The vx, vy and wz at which a real robot walks. By default it steps on the spot.
         torque: In "restrained", the share of the effort limits that is left. By default 0.3.
         dynamics: The robot's current fit. The policy must have been trained on it, or have passed a transfer to it.
+        true_dynamics: Those of PACE's simulated robot in "free", to rehearse on one that has changed since its fit.
         ladder: The folder of the stages' records. By default beside the policy.
         skip: Earlier stages that need not have passed.
         accept: ["fit"] runs a policy that was not trained on this robot's fit and model.
@@ -113,6 +115,8 @@ def run_policy(
     """
     if not stage:
         raise InputError("give the `stage`: sil, hil, restrained or free")
+    if true_dynamics and (driver or stage != "free"):
+        raise InputError("`true_dynamics` changes PACE's simulated robot; give it with `stage='free'` and no `driver`")
     if not (robot or (embedded := load_policy(policy).metadata.robot)):
         raise InputError("the policy does not carry its robot; give a robot file or a model with `robot`")
     stated = robot or restore(embedded)
@@ -147,7 +151,7 @@ def run_policy(
     if driver:
         with _open(driver, options, bag, log, realtime=stage == "hil") as session:
             return run(session, planned(session.driver))
-    with _simulate(plan := planned(None), bag, log) as session:
+    with _simulate(plan := planned(None), true_dynamics, bag, log) as session:
         return run(session, plan)
 
 
@@ -159,8 +163,8 @@ def _open(
     return LocalSession(driver, bag, log)
 
 
-def _simulate(plan: Plan, bag: Path, log: Log) -> LocalSession | ProcessSession:
-    fit = for_drives(plan.policy.metadata.dynamics, plan.robot)
+def _simulate(plan: Plan, true_dynamics: Dynamics | None, bag: Path, log: Log) -> LocalSession | ProcessSession:
+    fit = for_drives(true_dynamics or plan.policy.metadata.dynamics, plan.robot)
     if plan.stage != "hil":
         return LocalSession(SimulatedRobot(plan.robot, fit, grounded=plan.stage != "restrained"), bag, log)
     if (stored := snapshot(plan.robot)) is None:

@@ -17,7 +17,7 @@ from pace.errors import INTERRUPTED
 from pace.record.io.bag.notes import Info, SegmentNote
 from pace.robot import Robot
 from pace.runtime.link import Gamepad, Link, Station
-from pace.runtime.loop import ControlLoop, Program
+from pace.runtime.loop import ControlLoop, Outcome, Program
 from pace.runtime.messages import ConsoleStatus, PolicyStep, RecorderStatus, RunStatus
 from pace_ros import topics
 from pace_ros.convert import to_message
@@ -29,10 +29,14 @@ HEALTH_PERIOD = 1.0  # s; a change of level or mode is published at once
 CLOSING_TIME = 3.0  # s that the recorder gets
 
 
-def run_program(node: Node, program: Program, link: Link, robot: Robot) -> int:
-    """Returns the exit status."""
+def run_program(
+    node: Node, program: Program, link: Link, robot: Robot, afterwards: Callable[[Outcome], None] = lambda _: None
+) -> int:
+    """Returns the exit status, on which `afterwards` has no bearing."""
     outcome = ControlLoop(program, link, RosStation(node, robot)).run()
-    return INTERRUPTED if node.interrupted and not outcome.passed else outcome.exit_status
+    status = INTERRUPTED if node.interrupted and not outcome.passed else outcome.exit_status
+    afterwards(outcome)
+    return status
 
 
 class RosStation(Station):

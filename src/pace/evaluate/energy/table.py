@@ -87,10 +87,10 @@ def _series(columns: dict[int, Column], body: Sequence[Row]) -> Series:
 def _time_notices(columns: dict[int, Column], time: Floats, body: Sequence[Row]) -> list[Notice]:
     column = next(column for column in columns.values() if column.quantity == "time")
     if np.isnan(time).any():
-        raise InputError(f"line {body[np.isnan(time).argmax()][0]} has no time; correct or delete that line")
+        raise InputError(f"line {body[int(np.isnan(time).argmax())][0]} has no time; correct or delete that line")
     if (backward := np.diff(time) < 0).any():
         raise InputError(
-            f"its time goes back in line {body[backward.argmax() + 1][0]}; sort the rows, or split the runs"
+            f"its time goes back in line {body[int(backward.argmax()) + 1][0]}; sort the rows, or split the runs"
         )
     if np.ptp(time) < SHORTEST or np.abs(time).max() > LATEST:
         raise InputError(f"'{column.heading}' is no run's time in seconds; state its unit, as in 'time [ms]'")

@@ -35,10 +35,16 @@ DIAGNOSTICS = {
         reason="The legs' torques do not add up to what moves the base, so the model or the log is wrong.",
         advice="Check the gains, each joint's zero and direction, and that no tether or hand held the robot.",
     ),
+    "dragging": Diagnostic(
+        "fault",
+        title="Legs that hardly swing",
+        reason="The leg of {joints} hardly ever swings free: it drags, or a joint's direction or zero is wrong.",
+        advice="Check that leg against the model. If it is right, walk faster, or add a suspended run.",
+    ),
     "other_mass": Diagnostic(
         "fault",
-        reason="The stated mass contradicts both the drives and the links.",
-        advice="Check `mass`, the gains and the model's masses.",
+        reason="The robot's weight contradicts its model.",
+        advice="Check the gains and the model's masses. Weigh the robot as it walked, and state that with `mass`.",
     ),
     "past_limit": Diagnostic(
         "fault",
@@ -194,6 +200,12 @@ ON_THE_GROUND = DIAGNOSTICS | {
         DIAGNOSTICS["poor_fit"],
         advice="Check the gains, the joints' order and direction, and the IMU. A suspended run can name the cause.",
     ),
+    "nothing_left": replace(
+        DIAGNOSTICS["nothing_left"],
+        reason="Nothing was learnt about {joints}, whose leg never swung clear of the ground.",
+        advice="Walk faster, so that every foot lifts, or add a suspended run.",
+    ),
+    "unvalidated": replace(DIAGNOSTICS["unvalidated"], advice="Walk for longer, or pass a second walk as `holdout`."),
     "unexplained": replace(
         DIAGNOSTICS["unexplained"], advice="Log the joints and the IMU at 200 Hz or more, or add a suspended run."
     ),

@@ -1,5 +1,6 @@
 """Fits the joints to the swings of a walk, and to any suspended recordings beside it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from pace.actuator.terms import TERMS
 from pace.actuator.terms.load import LOAD_TERMS
 from pace.errors import InputError, Notice, listing
+from pace.fit.diagnose.lead import with_lead
 from pace.fit.fitter import Fitted, Fitter
 from pace.fit.notices import fit_notices
 from pace.fit.options import Options
@@ -18,9 +20,11 @@ from pace.fit.unobservable import reset_unobservable
 from pace.problem.ground import CARRIED
 from pace.problem.match import Problem
 from pace.problem.swing_replay import SwingReplay
+from pace.sim.sensitivity import can_linearise
 
 MAX_ROUNDS, FEW = 3, 0.15  # scuffed swings bend the values, and so hide others, unless they are only this share
-HELD_OUT = 0.2  # of the swings, where no recording is
+MIN_TRAVEL = 0.1  # of the leg that swings furthest
+PARTS, HELD_OUT = 15, 5  # of so many parts of a walk, every fifth is held out
 
 
 def check_walk_options(problem: Problem, options: Options) -> None:
@@ -35,6 +39,11 @@ def check_walk_options(problem: Problem, options: Options) -> None:
     if all(walk.holdout.all() for walk in walks):
         raise InputError(
             f"{walks[0].source} is a walk, and only held out; fit it too, or score it with `pace validate`"
+        )
+    if problem.walk.shows_joints and not all(can_linearise(limb, {}) for limb in problem.walk.limb_models):
+        raise InputError(
+            "a walk cannot be fitted with shared motors, tendons, closed loops or a PD law below 190 Hz; "
+            "take those out of the robot, or record it suspended"
         )
     if options.optimizer != "hybrid":
         raise InputError(f"the optimizer {options.optimizer} cannot fit a walk's swings; use hybrid")
@@ -53,6 +62,11 @@ def check_walk_options(problem: Problem, options: Options) -> None:
 
 
 def fit_walk(problem: Problem, fitter: Fitter) -> tuple[Fitted, list[Notice]]:
+    assert problem.walk is not None
+    # One logger's habit says nothing of another's, and PACE's own recorder has no lead.
+    may_lead = all(recording.on_ground and not recording.robot for recording in problem.recordings)
+    if may_lead and (apparent := float(problem.walk.guess["delay"][0])) < 0 and not problem.corrections.command_lead:
+        problem = with_lead(problem, apparent)
     swings = SwingReplay.of(problem := _with_holdout(problem), fitter.threads)
     search = fitter.search(problem, swings)
     estimate = search.descend(first_guess(search))
@@ -67,16 +81,31 @@ def fit_walk(problem: Problem, fitter: Fitter) -> tuple[Fitted, list[Notice]]:
     estimate = pool(search, reset_unobservable(search, select_structure(search, estimate)))
     search.on_stage("validating")
     fitted = fitter.replayed(search.objective, estimate)
-    return fitted, fit_notices(fitted, finished=True, terms_were_chosen=fitter.options.chooses_terms)
+    notices = fit_notices(fitted, finished=True, terms_were_chosen=fitter.options.chooses_terms)
+    return fitted, [*notices, *_dragging(fitted.problem)]
+
+
+def _dragging(problem: Problem) -> Iterator[Notice]:
+    """A leg that is stated wrongly seems never to be free of force, and the swings that are left may well fit."""
+    assert problem.walk is not None
+    resampled, feet = problem.resampled, problem.walk.stance.feet
+    travel = np.abs(np.diff(resampled.measured, axis=0)) * resampled.trusted[1:]
+    by_leg = np.array([travel[:, foot.columns].sum() for foot in feet])
+    for foot, share in zip(feet, by_leg / by_leg.max(), strict=True):
+        if share < MIN_TRAVEL:
+            joint = problem.mounted.joints[foot.columns[0]]
+            message = f"the leg of {joint} moves only {share:.0%} as far as another in swings that are free of force"
+            yield Notice("dragging", message, joint=joint)
 
 
 def _with_holdout(problem: Problem) -> Problem:
-    """The last swings only validate, unless other samples do. A swing that is partly held out is so as a whole."""
+    """Some of the swings only validate, unless other samples do. A swing that is partly held out is so as a whole."""
     assert problem.walk is not None
     walk, resampled, recordings = problem.walk, problem.resampled, list(problem.recordings)
     is_held = np.asarray((resampled.trusted & ~resampled.fitted).any(axis=1))
     if not is_held.any():
-        is_held = walk.on_ground & (np.arange(len(is_held)) > np.quantile(walk.swings[:, 1], 1 - HELD_OUT))
+        edges = np.quantile(walk.swings[:, 1], np.linspace(0, 1, PARTS + 1)[1:-1])
+        is_held = walk.on_ground & (np.searchsorted(edges, np.arange(len(is_held))) % HELD_OUT == HELD_OUT - 1)
         for number, recording in enumerate(recordings):
             recordings[number] = replace(recording, holdout=recording.holdout | is_held[resampled.ticks_of(number)])
     fitted = np.array([not is_held[begin:end].any() for _, begin, end in walk.swings])

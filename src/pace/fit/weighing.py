@@ -56,6 +56,7 @@ def with_load(
     if (scale_and_balance := weigh(walk, values)) is None:
         message = "the legs' torques do not give every foot's force, so the load on the base is not fitted"
         return dynamics, [*notices, Notice("not_weighed", message)]
+    dynamics = dynamics if dynamics.drawn() else dynamics.model_copy(update={"draws": []})
     (scale, balance), bare = scale_and_balance, walk.model_mass - walk.moved.links.mass.sum()
     weighed, noise = _weigh_draws(scale, balance, dynamics, bare), _noise(balance)
     rivals, factors = _rival_factors(values), np.ones(len(weighed.links))
@@ -72,13 +73,17 @@ def with_load(
     others = [(factor - 1) * weighed.base[0, 0] for factor in rivals]
     dynamics = _with_load_terms(dynamics, weighed.base - [bare, 0, 0, 0], noise, others, bare, random)
     weight = {"mass": float(weighed.total[0]), "model_mass": walk.model_mass, "stated": mass is not None}
+    weight["imbalance"] = balance.imbalance()
     dynamics = dynamics.model_copy(update={"made_from": dynamics.made_from | {"weighed": weight}})
     found = list(notices) if rivals else _confirmed(notices, dynamics)
     is_vague = (
         np.ptp([dynamics.parameters[BaseMass.name].at(end) for end in ("low", "high")]) > UNWEIGHED * weighed.total[0]
     )
     is_ambiguous = not is_settled and bool(rivals or is_vague)
-    return dynamics, [*found, *_doubts(dynamics, balance, float(factors[0]), is_ambiguous)]
+    if weighed.base[0, 0] < (1 - MAX_LIGHTER) * bare:
+        message = f"the legs leave only {weighed.base[0, 0]:.3g} kg for the base, which has {bare:.3g} in the model"
+        found.append(Notice("other_mass", message))
+    return dynamics, [*found, *_doubts(dynamics, float(factors[0]), is_ambiguous)]
 
 
 def _weigh_draws(scale: Scale, balance: Balance, dynamics: Dynamics, bare: float) -> Weighed:
@@ -192,7 +197,7 @@ def _confirmed(notices: Sequence[Notice], dynamics: Dynamics) -> list[Notice]:
     return found
 
 
-def _doubts(dynamics: Dynamics, balance: Balance, factor: float, is_ambiguous: bool) -> Iterator[Notice]:
+def _doubts(dynamics: Dynamics, factor: float, is_ambiguous: bool) -> Iterator[Notice]:
     weight = dynamics.made_from["weighed"]
     if is_ambiguous:
         message = (
@@ -204,5 +209,5 @@ def _doubts(dynamics: Dynamics, balance: Balance, factor: float, is_ambiguous: b
     if all(abs(np.median(values.get(name, 1.0)) - 1) > USUAL_SCALE for name in SCALES):
         message = f"the legs seem to carry {weight['mass'] / factor:.3g} kg, and not {weight['mass']:.3g}"
         yield Notice("other_mass", message)
-    if (imbalance := balance.imbalance()) > MAX_IMBALANCE:
+    if (imbalance := weight["imbalance"]) > MAX_IMBALANCE:
         yield Notice("unbalanced", f"the feet's forces miss the base's motion by {imbalance:.0%} of the robot's weight")

@@ -16,7 +16,8 @@ PUSH = 0.1  # s to either side, over which a force from outside shows
 PUSHED = 3.0  # times the median imbalance
 ON_STOP = 0.04  # s to either side of a joint's contact with its stop
 MIN_TIME = 0.25  # s
-MAX_IMBALANCE = 0.15
+STRIDES = 1.5  # s to either side, over which the footfalls that a slow IMU misses cancel
+MAX_IMBALANCE = 0.06  # an accelerometer's bias and tilt give up to half of this
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,16 @@ class Balance:
         found = np.linalg.lstsq(regressors.reshape(-1, 6), self.surplus[:, 3:].ravel(), rcond=1e-6)[0]
         return np.append(mass, found[:3])
 
-    def unexplained(self) -> Floats:
-        """The force that no load explains. Footfalls are averaged out of it."""
+    def unexplained(self, seconds: float) -> Floats:
+        """The force that no load explains, averaged over so long to either side."""
         force = self.surplus[:, :3] - self.load()[0] * self.base[:, ACCEL]
-        return moving_average(force, round(PUSH / self.period))
+        reach = round(seconds / self.period)
+        return moving_average(np.pad(force, ((reach,), (0,)), "symmetric"), reach)[reach:-reach]
 
     def imbalance(self) -> float:
-        """The RMS of that force, as a share of the weight."""
+        """The RMS of that force over some strides, as a share of the weight."""
         weight = (self.model_mass + self.load()[0]) * GRAVITY
-        return float(np.sqrt(np.mean(np.sum(self.unexplained() ** 2, axis=1))) / weight)
+        return float(np.sqrt(np.mean(np.sum(self.unexplained(STRIDES) ** 2, axis=1))) / weight)
 
     def at(self, instants: Ints) -> Self:
         return replace(self, surplus=self.surplus[instants], base=self.base[instants], up=self.up[instants])
@@ -84,7 +86,7 @@ def weigh(walk: Walk, values: Values) -> tuple[Scale, Balance] | None:
     # The forces are smoothed only now: a smoothed torque at a smoothed angle gives about 1 % too little.
     balance, reach = scale.balance(values), round(SMOOTHING / period)
     balance = replace(balance, surplus=smoothed(balance.surplus, reach), base=smoothed(balance.base, reach))
-    force = balance.unexplained()
+    force = balance.unexplained(PUSH)
     pushes = np.linalg.norm(force - np.median(force, axis=0), axis=1)
     legs = np.concatenate([foot.columns for foot in feet])
     on_stop = ((stance.motion[0] <= limits.lower) | (stance.motion[0] >= limits.upper))[:, legs]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pace.actuator.servo import torque_range, true_kd
-from pace.actuator.terms import Values, stacked, total_delay
+from pace.actuator.terms import Values, stacked, total_delay, with_delay
 from pace.actuator.terms.imu import ACCEL, GYRO, base_motion
 from pace.core.arrays import Floats, Ints, interpolate, smoothed
 from pace.problem.resample import Resampled
@@ -71,7 +71,8 @@ class Stance:
     def joint_torque(self, values: Values) -> Floats:
         """What the drives leave for the links. Filters count as delays, and every delay as one on the command."""
         resampled, floating, velocity = self.resampled, self.floating, self._velocity
-        actuators = Actuators(values, "command", floating.limits, floating.simulation, (len(floating.joints),))
+        undelayed = with_delay(values, np.zeros(len(floating.joints)))
+        actuators = Actuators(undelayed, "command", floating.limits, floating.simulation, (len(floating.joints),))
         # A tick's target is its mean over the tick that follows the reading.
         ticks, late = np.arange(len(velocity), dtype=float), total_delay(values).mean() / floating.simulation.tick + 0.5
         commands = replace(resampled.commands, target=interpolate(ticks - late, ticks, resampled.commands.target))

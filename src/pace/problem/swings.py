@@ -10,7 +10,8 @@ from pace.core.arrays import Floats, Ints, Mask, latest, moving_average, runs
 from pace.problem.ground import AVERAGING, CARRIED, OVERTURNED
 from pace.problem.stance import GRAVITY, Stance
 
-DELAYS = np.arange(0, 0.061, 0.004)  # s; those that are tried
+DELAYS = np.arange(-6, 16) * 0.004  # s; those that are tried. A log's readings may lead its commands
+USUAL_DELAY = 0.004
 UNLOADED, JAMMED = 0.25, 0.75  # of a foot's mean load; a rough model errs by less, upward and in any direction
 CLEAR = 4.0  # standard deviations of the force on a foot that is in the air
 MARGIN = 0.01  # s at either end of a swing, in which the foot may touch lightly
@@ -25,7 +26,7 @@ class Contacts:
 
     carried: Mask  # where the robot is upright on its feet
     in_air: Mask  # (ticks, joints) where no force from the ground acts on the joint's limb
-    guess: Values  # of the joints' armature, damping, friction and delay
+    guess: Values  # of the joints' armature, damping, friction and delay, with no bounds
 
 
 def find_contacts(stance: Stance, imu_values: Values) -> Contacts:
@@ -40,7 +41,7 @@ def find_contacts(stance: Stance, imu_values: Values) -> Contacts:
         is_clear = np.linalg.norm(forces, axis=-1) < JAMMED * weight / stance.foot_count
         return np.sum(forces * stance.up[:, None], axis=-1), is_clear
 
-    guess: Values = {"delay": np.full(count, DELAYS[1])}
+    guess: Values = {"delay": np.full(count, USUAL_DELAY)}
     load, is_clear = loads(guess)
     total = moving_average(load, round(AVERAGING / period)).sum(axis=1)
     carried = (total > CARRIED[0] * weight * len(stance.feet) / stance.foot_count) & (stance.up[:, 2] > OVERTURNED)
@@ -99,7 +100,7 @@ def _regress(stance: Stance, lacking: Floats, in_air: Mask) -> Values | None:
     found, misfit = np.zeros((3, len(DELAYS), in_air.shape[1])), np.zeros(len(DELAYS))
     for joint in np.flatnonzero(in_air.any(axis=0)):
         own, lost = regressors[in_air[:, joint], joint], -lacking[:, in_air[:, joint], joint].T
-        found[..., joint] = np.linalg.lstsq(own, lost, rcond=None)[0].clip(0)
+        found[..., joint] = np.linalg.lstsq(own, lost, rcond=None)[0]
         misfit += np.log(np.mean(np.abs(own @ found[..., joint] - lost), axis=0) + 1e-9)
     values = dict(zip(("armature", "damping", "friction"), found[:, misfit.argmin()], strict=True))
     return values | {"delay": np.full(in_air.shape[1], DELAYS[misfit.argmin()])}

@@ -21,7 +21,7 @@ from pace.sim.mounts.floating import Floating
 from pace.sim.mounts.moved import MovedByImu
 
 PERIOD, SMOOTHING = 0.005, 0.005  # s, of the forces that show the swings
-MIN_SWINGS = 3  # of each leg; a robot with fewer did not walk
+MIN_SWINGS = 3  # of most legs; a robot with fewer did not walk
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _has_steps(stance: Stance, swings: Ints) -> bool:
     legs = [
         number for number, limb in enumerate(stance.floating.limbs) for foot in stance.feet if foot.columns[0] in limb
     ]
-    return all(np.count_nonzero(swings[:, 0] == leg) >= MIN_SWINGS for leg in legs)
+    return bool(np.mean([np.count_nonzero(swings[:, 0] == leg) >= MIN_SWINGS for leg in legs]) > 0.5)
 
 
 def _of_limb(limits: Limits, limb: Ints) -> Limits:

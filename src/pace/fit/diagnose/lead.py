@@ -41,13 +41,18 @@ def with_commands_earlier(estimate: Estimate, diagnosis: Diagnosis, fitter: Fitt
     with_lead, without = (explicable(rms_error**2, probe.estimate.best.noise) for rms_error in (error, as_stated))
     if not -MAX_LEAD < apparent < 0 or CLEAR**2 * with_lead > without or error > min(causes, default=np.inf):
         return None
-    period = max(recording.period for recording in diagnosis.problem.recordings)
+    return with_lead(diagnosis.problem, apparent)
+
+
+def with_lead(problem: Problem, apparent: float) -> Problem:
+    """With the commands moved ahead by the fewest rows that make an `apparent` delay positive."""
+    period = max(recording.period for recording in problem.recordings)
     lead = round(math.ceil((MIN_DELAY - apparent) / period) * period, 6)
     message = (
         f"the log's readings lead its commands, by {-apparent * 1e3:.1f} ms more than the drives' delay, so "
         f"the commands are taken to be {lead * 1e3:.3g} ms earlier. That is right if its loop sends, sleeps, then reads"
     )
-    moved = _moved(diagnosis.problem, lead)
+    moved = _moved(problem, lead)
     return replace(moved, notices=(*moved.notices, Notice("readings_lead", message, "delay")))
 
 

@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import runtimes
 
 NETWORKS = {"go2": "rl_sar_go2/robot_lab/policy.pt", "g1": "unitree_g1/exported/policy.onnx"}
-FIRST_SEED = 10_000  # those below 1,000 served to develop the search
+FIRST_SEED = 20_000  # those below it served to develop the search
 FITTED = 5  # one correct run in this many also has its walk fitted, which takes the longest
 
 
@@ -55,7 +55,7 @@ def outcomes(folder, seeds, mistakes):
         yield named == expected, any(cause[1] != term for cause in named), found["status"] == "good", seconds
 
 
-def main(first=FIRST_SEED, count=125):
+def main(first=FIRST_SEED, count=108):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name, network in NETWORKS.items():

@@ -15,6 +15,7 @@ from pace.policy import load_policy
 from pace.postmortem import explain_run
 from pace.record import ReadOptions
 from pace.record.io.bag.deployment import read_deployed
+from pace.runtime.job import run_policy
 from support import runtimes
 from support.runtimes import MISTAKES, Logger
 
@@ -151,6 +152,15 @@ def test_deployments_own_bag_agrees_with_its_policy(tmp_path):
     (tmp_path / "policy.onnx").write_bytes(read_deployed(Path(bag)).policy)
     found = explain_run(bag, load_policy(tmp_path / "policy.onnx"), fit_walk=False).summary()
     assert found["actions"]["error"] < 1e-5 and found["latency"] == 0.01 and named(found) == []
+
+
+def test_guards_trip_in_a_deployments_bag_is_its_failure(tmp_path):
+    fit = load_policy("demo").metadata.dynamics
+    late = fit.with_values(fit.values(fit.joints) | {"delay": np.full(12, 0.06)})
+    skip, bag = ["sil", "hil", "restrained"], tmp_path / "bag"
+    run_policy("demo", "free", true_dynamics=late, seconds=6, skip=skip, ladder=tmp_path, out=bag)
+    found = explain_run(bag, load_policy("demo"), fit_walk=False).summary()
+    assert found["failure"]["kind"] == "trip" and found["actions"]["agrees"] and named(found) == []
 
 
 def test_page_shows_the_fall_and_keeps_the_files_name_as_text(pace, data, network):

@@ -85,14 +85,16 @@ def of_gains(run: Run, policy: Policy) -> Iterator[RunCause]:
 def of_timing(run: Run, policy: Policy, latency: float | None) -> Iterator[RunCause]:
     """Only for a run whose targets have been reproduced, which shows that its steps are the policy's."""
     about, rate = policy.metadata, 1 / run.step_period
-    if abs(rate / about.policy_rate - 1) > RATE_TOLERANCE:
+    # Steps in which no target moved are not seen, so the shortest intervals must be off too.
+    fastest = 1 / (np.quantile(np.diff(run.time[run.steps]), 0.25) + 1e-9)
+    if rate > (1 + RATE_TOLERANCE) * about.policy_rate or max(rate, fastest) < (1 - RATE_TOLERANCE) * about.policy_rate:
         message = f"The runtime steps the policy at {rate:.3g} Hz, and training at {about.policy_rate:g} Hz."
         fix = f"Step it every {1e3 / about.policy_rate:g} ms."
         yield RunCause(code="latency", term="rate", kind="rate", joints=[], message=message, fix=fix)
     limit = LATENCY_RANGE[1] * about.policy_latency
     if latency and run.is_late(latency, about.policy_latency):
         message = (
-            f"Each target went out {latency * 1e3:.3g} ms after its readings. "
+            f"Each target was logged {latency * 1e3:.3g} ms after its readings. "
             f"The policy is made for {about.policy_latency * 1e3:g} ms (limit {limit * 1e3:g})."
         )
         fix = "Send each target as soon as it is computed, or train with that policy_latency in the robot file."

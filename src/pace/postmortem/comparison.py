@@ -21,7 +21,7 @@ TOLERANCE = 0.03  # where the log holds the very readings that the policy got
 GUESS_TOLERANCE = 0.1  # more, where it lacks a sensor
 MAX_TOLERANCE = 0.3
 MAX_SUSPECT = 0.4  # that mistakes may leave, and be mentioned at all
-MAX_LEFT = 0.2  # of the error, by mistakes that are named though the rest is over the tolerance
+MAX_LEFT = 0.2  # of the error, by a single mistake that is named though the rest is over the tolerance
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ class Comparison:
         """Whether the logged targets are reproduced, with the mistakes if there are any. A few steps suit many."""
         if len(self.rows) < sum(MIN_STEPS + len(mistake.values) for mistake in self.mistakes):
             return False
-        return self.error_left <= max(self.tolerance, min(MAX_LEFT * self.error, MAX_TOLERANCE * self.spread))
+        by_one = min(MAX_LEFT * self.error, MAX_TOLERANCE * self.spread) * (len(self.mistakes) == 1)
+        return self.error_left <= max(self.tolerance, by_one)
 
 
 def compare_actions(run: Run, policy: Policy, robot: Robot, until: float) -> Comparison | str:

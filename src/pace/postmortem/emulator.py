@@ -20,7 +20,8 @@ from pace.robot import Robot
 
 ESTIMATED_AXES = {"command": 3, "linear_velocity": 3, "angular_velocity": 3, "gravity": 2}  # where a log lacks them
 SPARE = 5  # steps that are kept beyond the policy's history, for a term that comes late or is filtered
-RECOVERED = 4  # steps back, over which actions that a limit hid are computed again
+# Steps back over which hidden actions are computed again. A joint's limit hides a few, and a clip may hide most.
+BEHIND_LIMIT, BEHIND_CLIP = 3, 12
 WARM_UP = 50  # steps in which a recurrent network forgets its unknown state
 AT_LIMIT = 2e-3  # rad
 OUTLIERS = 0.15  # of the steps: those behind a lost row, or in a blend
@@ -54,7 +55,7 @@ class Emulator:
 
         self._window = self._windows(count)  # rows, as (steps, ages), the newest first
         self._warm = WARM_UP * bool(self.spec.memory)
-        self._recovered = 0 if rough or self.spec.memory else RECOVERED
+        self._recovers = not (rough or self.spec.memory)
         self.rows = self._window[self._warm :, 0]
         self._sent = run.target[self._window][..., self.acting]
         self._held = self._held_by_limits()
@@ -84,7 +85,8 @@ class Emulator:
         actions = (sent - self.offset) / np.where(self.scale == 0, np.inf, self.scale)
         signals = self._with_estimates(self._readings(runtime.lag), runtime.estimates)
         signals["clock"] = signals["clock"] + runtime.start
-        for age in range(self._recovered, 0, -1):
+        is_clipped = hidden.sum() > np.count_nonzero(self._held)
+        for age in range(self._recovers * (BEHIND_CLIP if is_clipped else BEHIND_LIMIT), 0, -1):
             if len(steps := np.flatnonzero(hidden[:, age].any(axis=1))):
                 own = self._actions(runtime, signals, actions, steps, age)
                 actions[steps, age] = np.where(hidden[steps, age], own, actions[steps, age])
@@ -158,7 +160,7 @@ class Emulator:
             chosen = np.arange(len(steps))[-count - WARM_UP :]
         elif len(chosen) > count:
             chosen = np.sort(np.random.default_rng(0).choice(chosen, count, replace=False))
-        ages = np.arange(spec.depth + SPARE + RECOVERED + 1)
+        ages = np.arange(spec.depth + SPARE + BEHIND_CLIP + 1)
         return np.asarray(steps[np.maximum(chosen[:, None] - ages, first[chosen, None])])
 
     def _held_by_limits(self) -> Floats:

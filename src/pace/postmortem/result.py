@@ -20,6 +20,7 @@ UNEXPLAINED_TARGETS = (
 UNEXPLAINED_FAILURE = (
     "Look at the seconds before it for what no log holds: a push, a slip, an obstacle or a weak battery."
 )
+NO_FIT = "Fit the robot from a longer walk or a suspended run, and give that fit as `dynamics`."
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ class Postmortem:
             return "unknown", lead + summary, [UNEXPLAINED_TARGETS]
         own = "The targets are the policy's own" + ", as far as this log can tell" * self.compared.is_coarse
         if self.failure:
-            return "unknown", f"{lead}{own}, and nothing in the log explains it.", [UNEXPLAINED_FAILURE]
+            steps = [UNEXPLAINED_FAILURE] if self.walk and self.walk.transfer else [NO_FIT, UNEXPLAINED_FAILURE]
+            return "unknown", f"{lead}{own}. The log does not show why it failed.", steps
         return "good", f"{own}, and the log shows no fall.", []
 
     def _reasons(self) -> Iterator[str]:

@@ -56,9 +56,9 @@ class Run:
         return self.step_period > 1.5 * self.period
 
     def is_late(self, latency: float, trained: float) -> bool:
-        """Beyond what training saw. A target waits half a row, on average, for the row that shows it."""
-        waited = self.cycle + self.period / 2 * self.has_rows_between_steps
-        return latency - waited > LATENCY_RANGE[1] * trained - 1e-6 and latency > trained
+        """Surely more than `trained`, and likely beyond its range. A target waits up to a row for the log."""
+        longest_wait, latency = self.period * self.has_rows_between_steps, latency - self.cycle + 1e-6
+        return latency - longest_wait > trained and latency - longest_wait / 2 > LATENCY_RANGE[1] * trained
 
     @property
     def tilt(self) -> Floats:
@@ -91,7 +91,7 @@ def run_of_recording(recording: Recording, policy: Policy, robot: Robot) -> Run:
             known["gravity"] = tree.unrotated(orientation, DOWN) @ to_base.T
     acting = [about.joints.index(name) for name in about.full_interface.acting]
     stiff = np.ones(len(time), bool) if recording.kp is None else recording.kp.max(axis=1) > 0
-    steps = _policy_steps(recording.target[:, acting], stiff)
+    steps = _policy_steps(time, recording.target[:, acting], stiff)
     logged = {name: getattr(recording, name) for name in ("kp", "kd") if recording.gain_units == "si" and len(steps)}
     gains = {name: np.median(gain[steps], axis=0) for name, gain in logged.items() if gain is not None}
     signals, unlogged = _completed(known, guessed, len(time))
@@ -148,10 +148,25 @@ def _completed(
     return signals, [name for name in signals if name not in logged]
 
 
-def _policy_steps(target: Floats, stiff: Mask) -> Ints:
-    """Protection moves a few targets between two steps, and the policy moves most of them at once."""
-    moved = (np.diff(target, axis=0) != 0).sum(axis=1)
-    rows = 1 + np.flatnonzero((moved > moved.max() / 3) & stiff[1:])
+def _new_targets(time: Floats, target: Floats) -> Ints:
+    """The rows in which most targets move, or a few where a step is due: protection also moves a few, between steps."""
+    moved = np.append(0, (np.diff(target, axis=0) != 0).sum(axis=1))
+    sure = np.flatnonzero(moved > moved.max() / 3)
+    if len(sure) < 2:
+        return sure
+    apart, rows = 0.75 * np.quantile(np.diff(time[sure]), 0.25), [sure[0]]
+    for row in np.flatnonzero(moved):
+        following = sure[min(np.searchsorted(sure, row), len(sure) - 1)]
+        if row > rows[-1] and (
+            row == following or min(time[row] - time[rows[-1]], abs(time[following] - time[row])) > apart
+        ):
+            rows.append(row)
+    return np.array(rows)
+
+
+def _policy_steps(time: Floats, target: Floats, stiff: Mask) -> Ints:
+    rows = _new_targets(time, target)
+    rows = rows[stiff[rows]]
     if len(rows) < ROUGH_SPAN:
         return rows[:0]
     roughness = np.pad(np.sqrt(np.mean(np.diff(target[rows], n=4, axis=0) ** 2, axis=1)), 2, "edge")

@@ -137,6 +137,11 @@ DIAGNOSTICS = {
         reason="A model with {parameters} fits as well in the air, and differs on the ground, most on {joints}.",
         advice="Record again with a known mass on each foot, and fit both: the warning says how.",
     ),
+    "fell": Diagnostic(
+        "caveat",
+        reason="The robot fell, so only the time before that was used.",
+        advice="To find out why it fell, give the run and its policy to `pace validate`.",
+    ),
     "not_weighed": Diagnostic(
         "caveat",
         reason="The walk does not show what the base carries, so the base is as the model has it.",

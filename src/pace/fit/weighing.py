@@ -80,7 +80,7 @@ def with_load(
         np.ptp([dynamics.parameters[BaseMass.name].at(end) for end in ("low", "high")]) > UNWEIGHED * weighed.total[0]
     )
     is_ambiguous = not is_settled and bool(rivals or is_vague)
-    if weighed.base[0, 0] < (1 - MAX_LIGHTER) * bare:
+    if weighed.base[:, 0].max() + noise[0] < (1 - MAX_LIGHTER) * bare:
         message = f"the legs leave only {weighed.base[0, 0]:.3g} kg for the base, which has {bare:.3g} in the model"
         found.append(Notice("other_mass", message))
     return dynamics, [*found, *_doubts(dynamics, float(factors[0]), is_ambiguous)]
@@ -149,7 +149,8 @@ def _with_load_terms(
 ) -> Dynamics:
     """`loads` are as `Weighed.base`, without the base. `others` are changes of the mass that fit as well."""
     load, lightest = loads[0], -MAX_LIGHTER * bare
-    reach = np.hypot(noise, 1.96 * np.sqrt(np.mean((loads - load) ** 2, axis=0)))
+    # Each term that was not chosen is in only a few of the draws, so the furthest one counts.
+    reach = np.hypot(noise, np.abs(loads - load).max(axis=0))
     drawn = loads[1:] + noise / 1.96 * random.standard_normal(loads[1:].shape)
 
     def as_terms(rows: Floats) -> Floats:

@@ -42,7 +42,7 @@ def is_on_ground(robot: Robot, recording: Recording) -> bool:
     by_foot = forces[carried, :, 2].mean(axis=0)
     if by_foot.min() < MIN_FOOT_SHARE * by_foot.mean():
         return False
-    return bool(carried.mean() > 0.5 or _fell(recording, recording.time[rows[carried][0]]))
+    return bool(carried.mean() > 0.5 or fell(recording, recording.time[rows[carried][0]]))
 
 
 def _static_forces(robot: Robot, recording: Recording, feet: list[Foot], position: Floats, torque: Floats) -> Floats:
@@ -64,7 +64,8 @@ def _static_forces(robot: Robot, recording: Recording, feet: list[Foot], positio
     return forces
 
 
-def _fell(recording: Recording, stood_at: float) -> bool:
+def fell(recording: Recording, stood_at: float) -> bool:
+    """Whether the IMU turns over after that time."""
     if (imu := recording.imu) is None or stood_at > imu.time[-1]:
         return False
     up = moving_average(imu.accel, round(AVERAGING * len(imu.time) / np.ptp(imu.time)))[imu.time >= stood_at]

@@ -80,9 +80,7 @@ def weigh(walk: Walk, values: Values) -> tuple[Scale, Balance] | None:
     is_determined = all(len(foot.columns) >= (5 if foot.is_flat else 3) for foot in feet)
     if len(feet) < stance.foot_count or not is_determined or len(stance.ticks) * period < MIN_TIME:
         return None
-    # A walk ends at about the speed with which it began, so its mean acceleration is gravity.
-    accel = stance.base(_without_bias(values))[:, ACCEL]
-    scale = Scale(stance, float(np.mean(np.sum(accel * stance.up, axis=1))) - GRAVITY)
+    scale = Scale(stance, stance.accel_error())
     # The forces are smoothed only now: a smoothed torque at a smoothed angle gives about 1 % too little.
     balance, reach = scale.balance(values), round(SMOOTHING / period)
     balance = replace(balance, surplus=smoothed(balance.surplus, reach), base=smoothed(balance.base, reach))

@@ -63,6 +63,10 @@ class Stance:
         batch, tick = stacked([values], len(self.floating.joints)), self.floating.simulation.tick
         return base_motion(self._imu, self.ticks[:, None], batch, tick)[:, 0]
 
+    def accel_error(self) -> float:
+        """What the accelerometer reads too much, upward. Over a whole walk its true mean is gravity."""
+        return float(np.mean(np.sum(self._imu[self.ticks, ACCEL] * self.up, axis=1))) - GRAVITY
+
     def free_motion(self, values: Values, base: Floats) -> FreeMotion:
         reading, velocity, acceleration = self.motion
         motion = np.array([true_angle(values, reading, velocity), velocity, acceleration])

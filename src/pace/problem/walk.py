@@ -7,8 +7,10 @@ import numpy as np
 
 from pace.actuator.servo import Limits
 from pace.actuator.terms import Values
+from pace.actuator.terms.imu import AccelBiasZ
 from pace.core.arrays import Ints, Mask
 from pace.errors import InputError, Notice, listing
+from pace.problem.ground import fell
 from pace.problem.moving_base import MovingBase, move_base
 from pace.problem.resample import Resampled
 from pace.problem.stance import Stance
@@ -21,7 +23,7 @@ from pace.sim.mounts.floating import Floating
 from pace.sim.mounts.moved import MovedByImu
 
 PERIOD, SMOOTHING = 0.005, 0.005  # s, of the forces that show the swings
-MIN_SWINGS = 3  # of most legs; a robot with fewer did not walk
+MIN_SWINGS = 5  # of most legs; a robot with fewer did not walk
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,10 @@ def match_walk(
     if has_imu and _has_steps(stance, cut_swings(stance, contacts.in_air)):
         base = move_base(robot, resampled, moving, contacts)
         stance = replace(stance, resampled=base.resampled)
+        # If it were fitted, this bias would pass for weak drives.
+        bias = replace(stance, ticks=instants[contacts.carried[instants]]).accel_error()
+        guess, stated = base.guess | {AccelBiasZ.name: np.full(len(joints), bias)}, {AccelBiasZ.name: bias}
+        base = replace(base, guess=guess, stated={**base.stated, **stated})
         contacts = find_contacts(stance, base.guess)
     swings = cut_swings(stance, contacts.in_air)
     limb_models = tuple(
@@ -100,7 +106,12 @@ def match_walk(
     message = (
         f"{listing([walk.source for walk in walks], 3)}: the feet carry the robot's weight, so it is on the ground"
     )
-    return walk, replace(base, resampled=masked, notices=(Notice("on_ground", message), *base.notices))
+    falls = [
+        Notice("fell", f"{recording.source}: the robot falls over; only the time that it is on its feet is used")
+        for recording in walks
+        if fell(recording, recording.time[0])
+    ]
+    return walk, replace(base, resampled=masked, notices=(Notice("on_ground", message), *falls, *base.notices))
 
 
 def _has_steps(stance: Stance, swings: Ints) -> bool:

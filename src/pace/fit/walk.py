@@ -8,7 +8,7 @@ import numpy as np
 from pace.actuator.terms import TERMS
 from pace.actuator.terms.load import LOAD_TERMS
 from pace.errors import InputError, Notice, listing
-from pace.fit.diagnose.lead import with_lead
+from pace.fit.diagnose.lead import moved_ahead
 from pace.fit.fitter import Fitted, Fitter
 from pace.fit.notices import fit_notices
 from pace.fit.options import Options
@@ -66,7 +66,7 @@ def fit_walk(problem: Problem, fitter: Fitter) -> tuple[Fitted, list[Notice]]:
     # One logger's habit says nothing of another's, and PACE's own recorder has no lead.
     may_lead = all(recording.on_ground and not recording.robot for recording in problem.recordings)
     if may_lead and (apparent := float(problem.walk.guess["delay"][0])) < 0 and not problem.corrections.command_lead:
-        problem = with_lead(problem, apparent)
+        problem = moved_ahead(problem, apparent)
     swings = SwingReplay.of(problem := _with_holdout(problem), fitter.threads)
     search = fitter.search(problem, swings)
     estimate = search.descend(first_guess(search))

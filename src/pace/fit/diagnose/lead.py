@@ -41,10 +41,10 @@ def with_commands_earlier(estimate: Estimate, diagnosis: Diagnosis, fitter: Fitt
     with_lead, without = (explicable(rms_error**2, probe.estimate.best.noise) for rms_error in (error, as_stated))
     if not -MAX_LEAD < apparent < 0 or CLEAR**2 * with_lead > without or error > min(causes, default=np.inf):
         return None
-    return with_lead(diagnosis.problem, apparent)
+    return moved_ahead(diagnosis.problem, apparent)
 
 
-def with_lead(problem: Problem, apparent: float) -> Problem:
+def moved_ahead(problem: Problem, apparent: float) -> Problem:
     """With the commands moved ahead by the fewest rows that make an `apparent` delay positive."""
     period = max(recording.period for recording in problem.recordings)
     lead = round(math.ceil((MIN_DELAY - apparent) / period) * period, 6)

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -63,10 +64,13 @@ def tutorial():
 
 
 def drift_of(values, seed):
-    """Each robot has sensors of its own."""
-    robot = SimulatedRobot(load_robot("demo"), NEW.with_values(values), True, draw_sensors(seed), seed=seed)
+    """Each robot has sensors of its own. Its drives run the PD law, so those do not change its dynamics."""
+    demo = load_robot("demo")
+    demo = replace(demo, ros=demo.ros.model_copy(update={"drive": "gains"}))
+    robot = SimulatedRobot(demo, NEW.with_values(values), True, draw_sensors(seed), seed=seed)
     bag = Path(f"walk_{seed}")
-    run_policy("demo", "free", driver=robot, skip=["sil", "hil", "restrained"], seconds=15, out=bag)
+    if fault := run_policy("demo", "free", driver=robot, skip=["sil", "hil", "restrained"], seconds=15, out=bag).fault:
+        print(f"  the run ended early: {fault.message}")
     began = time.process_time()
     drift = check_drift(bag)
     print(f"  {time.process_time() - began:.1f} CPU seconds:", *drift.lines()[:-3] or drift.lines())

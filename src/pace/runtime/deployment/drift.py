@@ -90,7 +90,7 @@ def check_drift(
 
 
 def _refit(deployed: Deployed, robot: Robot, before: Dynamics, cancelled: Callable[[], bool]) -> Dynamics:
-    """The end of the longest walk, with the earlier fit's structure: no term then stands in for another."""
+    """The end of the longest walk, with the earlier fit's terms, so that none stands in for another."""
     walks = [(deployed.time[first], deployed.time[last - 1]) for first, last in runs(deployed.walking)]
     start, end = max(walks, key=lambda walk: walk[1] - walk[0], default=(0.0, 0.0))
     if end - start < SHORTEST_WALK:
@@ -101,11 +101,13 @@ def _refit(deployed: Deployed, robot: Robot, before: Dynamics, cancelled: Callab
             raise KeyboardInterrupt
 
     recording = read_recording(deployed.source, ReadOptions(start=max(start, end - LONGEST_WALK), end=end))
-    terms = [name for name in (*PAPER_TERMS, *before.terms) if shows_in_swing(TERMS[name])]
+    held = _held_values(before, robot)
     after = fit(
         robot,
         [recording],
-        terms=[name for name in terms if not TERMS[name].of_the_stand],
+        terms=[name for name in WATCHED if name in (*PAPER_TERMS, *before.terms)]
+        + [key.partition(":")[0] for key in held],
+        fix=held,
         delay_position=before.delay_position,
         start_from=before,
         progress=progress,
@@ -113,8 +115,19 @@ def _refit(deployed: Deployed, robot: Robot, before: Dynamics, cancelled: Callab
     if not after.finished:
         raise KeyboardInterrupt
     if after.verdict and after.verdict.status == "bad":
-        raise InputError(f"a fit of its walk is bad. {' '.join(after.verdict.reasons[-2:])}")
+        raise InputError(f"a fit of its walk is bad. {' '.join(after.verdict.reasons[1:3])}")
     return after
+
+
+def _held_values(before: Dynamics, robot: Robot) -> dict[str, float]:
+    """Those that are not watched. A walk hardly shows a bias, for one, which would then falsify the load."""
+    held = {}
+    for name, values in before.values(robot.driven).items():
+        term = TERMS[name]
+        if name not in WATCHED and shows_in_swing(term) and not (term.of_the_stand or term.of_the_base):
+            keys = [name] if term.shared else [f"{name}:{joint}" for joint in robot.driven]
+            held |= dict(zip(keys, values.tolist(), strict=False))
+    return held
 
 
 def _changes(before: Dynamics, after: Dynamics, robot: Robot) -> list[Change]:

@@ -121,7 +121,7 @@ def _refit(deployed: Deployed, robot: Robot, before: Dynamics, cancelled: Callab
 
 def _held_values(before: Dynamics, robot: Robot) -> dict[str, float]:
     """Those that are not watched. A walk hardly shows a bias, for one, which would then falsify the load."""
-    held = {}
+    held: dict[str, float] = {}
     for name, values in before.values(robot.driven).items():
         term = TERMS[name]
         if name not in WATCHED and shows_in_swing(term) and not (term.of_the_stand or term.of_the_base):

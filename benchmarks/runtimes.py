@@ -1,7 +1,7 @@
 """Seeded mistakes in an independent runtime, and what `pace validate --policy` names: `make bench-runtimes`.
 
 A Go2 and a G1 walk in a plain MuJoCo loop under their public policies. Arguments: the first seed, and a number of
-mistakes. As many runs are correct, and a third as many have a mistake for which PACE has no candidate.
+mistakes. As many runs are correct, and a sixth as many have a mistake for which PACE has no candidate.
 """
 
 import sys
@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import runtimes
 
 NETWORKS = {"go2": "rl_sar_go2/robot_lab/policy.pt", "g1": "unitree_g1/exported/policy.onnx"}
-FIRST_SEED = 20_000  # those below it served to develop the search
+FIRST_SEED = 30_000  # those below it served to develop the search
 FITTED = 5  # one correct run in this many also has its walk fitted, which takes the longest
 
 
@@ -61,26 +61,19 @@ def main(first=FIRST_SEED, count=108):
         for name, network in NETWORKS.items():
             robot = load_robot(getattr(runtimes, name)(DATA).model)
             import_policy(DATA / "policies" / network, robot, folder / f"{name}.onnx")
-        groups = (count, list(runtimes.MISTAKES)), (count, [""]), (count // 3, list(runtimes.UNLISTED))
-        seeded, correct, unlisted = (
-            np.array(list(outcomes(folder, range(first + at * count, first + at * count + size), mistakes)))
-            for at, (size, mistakes) in enumerate(groups)
-        )
-    report(
-        f"of {len(seeded)} mistakes, % named with their term and kind, and nothing else",
-        100 * seeded[:, 0].mean(),
-        90,
-        False,
-    )
-    report("  % with a cause on another term", 100 * seeded[:, 1].mean())
-    report("  % called right", 100 * seeded[:, 2].mean())
-    report("  seconds of CPU for one, in the median", seeded[:, 3])
-    report(f"of {len(correct)} correct runs, % with a cause", 100 * correct[:, 1].mean(), 2)
-    report("  % called right", 100 * correct[:, 2].mean())
-    report(
-        f"of {len(unlisted)} mistakes with no candidate, % with a cause on another term", 100 * unlisted[:, 1].mean()
-    )
-    report("  % called right", 100 * unlisted[:, 2].mean())
+        found = outcomes(folder, range(first, first + count), list(runtimes.MISTAKES))
+        named, misnamed, passed, seconds = np.array(list(found)).T
+        report(f"of {count} mistakes, % named with term and kind, and nothing else", 100 * named.mean(), 90, False)
+        report("  % with a cause on another term", 100 * misnamed.mean())
+        report("  % called good", 100 * passed.mean())
+        report("  seconds of CPU for one, in the median", seconds)
+        for what, start, size, mistakes, target in (
+            ("correct runs", first + count, count, [""], 2),
+            ("mistakes with no candidate", first + 2 * count, count // 6, list(runtimes.UNLISTED), None),
+        ):
+            _, misnamed, passed, _ = np.array(list(outcomes(folder, range(start, start + size), mistakes))).T
+            report(f"of {size} {what}, % with a wrong cause", 100 * misnamed.mean(), target)
+            report("  % called good", 100 * passed.mean())
     finish()
 
 

@@ -18,6 +18,7 @@ from pace.robot.imu_check import MIN_WATCHED_TURN, ImuLog, check_at_rest, check_
 
 RATE_TOLERANCE = 0.1
 GAIN_TOLERANCE = 0.05
+MAX_SWAY = 0.15  # rad RMS
 GYRO_LAGS = np.linspace(0, 0.3, 31)  # s
 EARLY_RESPONSE = 0.15  # of a joint's response to a target, that comes ahead of the target's row
 
@@ -45,10 +46,10 @@ def of_sensors(recording: Recording, until: float) -> Iterator[RunCause]:
     if imu is None or imu.orientation is None or (kept := imu.time < recording.time[0] + until).sum() < 20:
         return
     log = ImuLog(imu.time[kept], imu.orientation[kept], imu.gyro[kept], imu.accel[kept])
-    # Over a second or more, a base's own acceleration averages out.
+    # Over a second or more, the acceleration of a base that does not tumble averages out.
     middle = log.orientation[np.argmax(log.up() @ log.up().mean(axis=0))]
-    is_long = np.ptp(log.time) > 1 and log.acceleration.any()
-    at_rest = check_at_rest(middle, log.acceleration.mean(axis=0)) if is_long else None
+    is_steady = np.ptp(log.time) > 1 and log.acceleration.any() and np.linalg.norm(log.up().std(axis=0)) < MAX_SWAY
+    at_rest = check_at_rest(middle, log.acceleration.mean(axis=0)) if is_steady else None
     if (wrong := at_rest or check_in_motion(log, MIN_WATCHED_TURN)) is None:
         return
     finding, _, fix = wrong.message.partition(": ")

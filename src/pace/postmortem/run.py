@@ -177,7 +177,7 @@ def _policy_steps(time: Floats, target: Floats, stiff: Mask) -> Ints:
 
 def _estimated_gravity(imu: Imu, time: Floats) -> Floats:
     """A complementary filter, in the IMU's axes."""
-    edges = np.unique(np.searchsorted(imu.time, np.arange(imu.time[0], imu.time[-1], FILTER_PERIOD)))
+    edges = np.unique((imu.time - imu.time[0]) // FILTER_PERIOD, return_index=True)[1]
     durations = np.gradient(imu.time)[:, None]
     turns, impulses = (np.add.reduceat(sensor * durations, edges) for sensor in (imu.gyro, imu.accel))
     up = imu.accel[imu.time < imu.time[0] + LEVELLING / 2].mean(axis=0) if imu.accel.any() else -DOWN

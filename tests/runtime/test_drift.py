@@ -6,9 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from pace.dynamics import Verdict
+from pace.errors import Notice
 from pace.policy.policy import DEMO_POLICY
 from pace.robot.load import DEMO_DYNAMICS
 from pace.runtime.deployment import drift
+from support.loads import demo_with
 
 
 def walked(monkeypatch, seconds):
@@ -24,6 +27,18 @@ def test_short_walk_or_missing_bag_cannot_tell(tmp_path, monkeypatch):
     walked(monkeypatch, 2.01)
     found = drift.check_drift(Path("bag"))
     assert (found.status, found.next_steps) == ("unknown", ()) and "2.0 s" in found.summary
+
+
+@pytest.mark.parametrize(("count", "status"), [(1, "unchanged"), (4, "unknown")])
+def test_joint_that_the_fit_does_not_follow_is_not_judged(monkeypatch, count, status):
+    new = demo_with()
+    after = demo_with(friction=new.values(new.joints)["friction"] * (1 + 4 * (np.arange(12) < count)))
+    faults = [Notice("poor_fit", "", joint=joint) for joint in new.joints[:count]]
+    bad = {"warnings": faults, "verdict": Verdict(status="bad", summary="", reasons=[], next_steps=[])}
+    walked(monkeypatch, 10)
+    monkeypatch.setattr(drift, "_refit", lambda *_: after.model_copy(update=bad))
+    found = drift.check_drift(Path("bag"))
+    assert found.status == status and ("FL_hip" in found.summary) == (count == 1)
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError, np.linalg.LinAlgError])

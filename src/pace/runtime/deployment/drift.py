@@ -13,6 +13,7 @@ from pace.actuator.terms import PAPER_TERMS, TERMS
 from pace.actuator.terms.load import base_load
 from pace.core.advice import argument
 from pace.core.arrays import runs
+from pace.core.diagnostics import diagnostic
 from pace.dynamics import Dynamics
 from pace.errors import InputError, listing
 from pace.fit import fit
@@ -32,6 +33,7 @@ MIN_LOAD = 0.05  # of the robot's mass
 MIN_DELAY = 0.002  # s
 MIN_STRENGTH = 0.1  # of a drive's torque
 NEGLIGIBLE_LOAD = 1e-3  # kg
+MAX_DOUBTED = 0.25  # of the joints; if the fit is bad on more, none of it counts
 WATCHED = ("base_mass", "torque_scale", "delay", "friction", "damping", "armature")
 
 
@@ -73,7 +75,9 @@ def check_drift(
         if not (before := dynamics or deployed.info.dynamics or policy.metadata.dynamics):
             raise InputError("the policy has no fit to compare with")
         driven = robot_of(policy, robot)
-        changes = _changes(before, _refit(deployed, driven, before, cancelled), driven)
+        after = _refit(deployed, driven, before, cancelled)
+        doubted = _doubted_joints(after)
+        changes = [change for change in _changes(before, after, driven) if change.joint not in doubted]
     except KeyboardInterrupt:
         return Drift("unknown", f"The check for drift was stopped. To repeat it: pace validate {shlex.quote(str(bag))}")
     except Exception as error:
@@ -82,11 +86,11 @@ def check_drift(
             "unknown", f"This run cannot tell whether the robot has drifted from its fit: {cause.rstrip('.')}."
         )
     subject = "The simulated robot" if deployed.info.simulated else "The robot"
+    caveat = f" It cannot tell for {listing(doubted, 4)}, which the model does not follow." * bool(doubted)
     if not changes:
-        return Drift("unchanged", f"{subject} has not drifted from its fit, as far as this walk shows.")
-    return Drift(
-        "drifted", f"{subject} has drifted from its fit:", changes, _commands(bag, policy, Path(policy_file), robot)
-    )
+        return Drift("unchanged", f"{subject} has not drifted from its fit, as far as this walk shows.{caveat}")
+    commands = _commands(bag, policy, Path(policy_file), robot)
+    return Drift("drifted", f"{subject} has drifted from its fit.{caveat}", changes, commands)
 
 
 def _refit(deployed: Deployed, robot: Robot, before: Dynamics, cancelled: Callable[[], bool]) -> Dynamics:
@@ -114,9 +118,18 @@ def _refit(deployed: Deployed, robot: Robot, before: Dynamics, cancelled: Callab
     ).dynamics
     if not after.finished:
         raise KeyboardInterrupt
-    if after.verdict and after.verdict.status == "bad":
-        raise InputError(f"a fit of its walk is bad. {' '.join(after.verdict.reasons[1:3])}")
     return after
+
+
+def _doubted_joints(after: Dynamics) -> list[str]:
+    """A foot that drags spoils its own leg's values, and leaves the others'."""
+    if not after.verdict or after.verdict.status != "bad":
+        return []
+    faults = {notice.joint for notice in after.warnings if diagnostic(notice.code).severity == "fault"}
+    joints = [joint for joint in after.joints if joint in faults]
+    if None in faults or not 0 < len(joints) <= MAX_DOUBTED * len(after.joints):
+        raise InputError(f"a fit of its walk is bad. {' '.join(after.verdict.reasons[1:3])}")
+    return joints
 
 
 def _held_values(before: Dynamics, robot: Robot) -> dict[str, float]:

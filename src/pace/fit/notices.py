@@ -85,7 +85,10 @@ def _values(objective: Objective, estimate: Estimate, still: Mask) -> Iterator[N
         elif on_bound:
             if value - term.least < margin[index] and term.of_a_servo:
                 continue
-            if value - term.least < margin[index]:
+            if value - term.least < margin[index] and name == "armature" and objective.problem.walk:
+                message = f"the data cannot see {subject}: it ends on zero, though every rotor has some"
+                yield Notice("unobservable", message, name, joint)
+            elif value - term.least < margin[index]:
                 yield Notice("at_zero", f"{subject} is on its bound of zero: it is too small to see", name, joint)
             else:
                 message = f"{subject} is on its bound, {value:.3g}{unit}: it probably makes up for another error"

@@ -27,7 +27,7 @@ from pace.task.rollout import robot_of
 from pace.validate.comparison import Change, compare
 
 SHORTEST_WALK, LONGEST_WALK = 5.0, 12.0  # s that are fitted
-# The least changes that are reported. A walk and a chirp differ by less, and a policy hardly feels them.
+# The least changes that are reported. No model is exact, so a walk and a chirp give somewhat different values.
 MIN_SHARE = 0.25  # of a joint's value
 MIN_LOAD = 0.05  # of the robot's mass
 MIN_DELAY = 0.002  # s

@@ -155,8 +155,8 @@ def _new_targets(time: Floats, target: Floats) -> Ints:
     if len(sure) < 2:
         return sure
     apart, rows = 0.75 * np.quantile(np.diff(time[sure]), 0.25), [sure[0]]
-    for row in np.flatnonzero(moved):
-        following = sure[min(np.searchsorted(sure, row), len(sure) - 1)]
+    for row in np.flatnonzero(moved).tolist():
+        following = sure[min(int(np.searchsorted(sure, row)), len(sure) - 1)]
         if row > rows[-1] and (
             row == following or min(time[row] - time[rows[-1]], abs(time[following] - time[row])) > apart
         ):

@@ -10,7 +10,7 @@ FAST_TESTS := tests/actuator tests/core tests/record tests/released tests/robot 
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo docs figures check test test-library test-nodes test-unitree test-ros test-mjlab test-lowest rclpy lint lint-docker format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-driver bench-unitree bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
+.PHONY: help demo docs figures check test test-library test-nodes test-unitree test-ros test-mjlab test-lowest rclpy lint lint-docker format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-driver bench-unitree bench-ground bench-runtimes bench-drift bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -116,6 +116,15 @@ bench-driver: $(VENV)/.dev ## Measure late cycles and the reaction through a dri
 
 bench-unitree: $(VENV)/.dev ## Excite, fit and walk in Unitree's simulator; docs/unitree.md explains CLONES= and SDK_PYTHON=
 	$(BIN)/python tests/nodes/environment.py '' $(BIN)/python benchmarks/unitree.py $(CLONES) $(SDK_PYTHON)
+
+bench-ground: $(VENV)/.dev ## Measure the fit from walking, on seeded Go2s and G1s (needs ../shared/data)
+	$(BIN)/python benchmarks/ground.py $(ARGS)
+
+bench-runtimes: $(VENV)/.dev ## Measure how often a runtime's mistake is named (8 minutes; needs ../shared/data)
+	$(BIN)/python benchmarks/runtimes.py
+
+bench-drift: $(VENV)/.dev ## Time the tutorial in which a robot changes, and is refitted and adapted to
+	$(BIN)/python benchmarks/drift.py
 
 bench-guards: $(VENV)/.dev ## Count the guards that trip on healthy robots, simulated and real (15 minutes; needs ../shared/data)
 	$(BIN)/python benchmarks/guards.py $(ARGS)

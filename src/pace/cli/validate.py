@@ -4,16 +4,18 @@ import zipfile
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_next, show_notices, show_table
 from pace.cli.corrections import with_correction_flags
+from pace.cli.drift import report_drift
 from pace.cli.fit_defaults import default_robot, in_order_of, read_as_fitted
 from pace.cli.pages import page_output, require_html
 from pace.cli.reading import reading_flags, with_reading_flags
+from pace.cli.walk_output import show_walk
 from pace.core.outputs import Output
 from pace.errors import InputError
 
@@ -31,6 +33,9 @@ def validate(
     recording: Annotated[Path, typer.Argument(metavar="REC", help="A bag, a table, or a file of arrays.")],
     robot: flag.CarriedRobotFlag = None,
     dynamics: flag.DynamicsFlag = None,
+    policy: Annotated[
+        Path | None, typer.Option(metavar="POLICY", help="The policy that ran: say why its run went wrong.")
+    ] = None,
     traces: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Write time, measured and simulated.")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="The page; by default REC_validation.html.")
@@ -48,6 +53,7 @@ def validate(
     """Replay a recording with fitted dynamics or, without --dynamics, with none.
 
     A deployment's bag is compared with a simulation of the same velocity commands.
+    With --policy, the log may be from any runtime, and its targets are compared with the policy's own.
     """
     import pace.validate
     from pace.dynamics import Corrections, load_dynamics
@@ -61,6 +67,14 @@ def validate(
         flag.warn_unused("no fit's corrections would apply", uncorrected=uncorrected)
     fit, named = load_dynamics(dynamics) if dynamics else None, load_robot(robot) if robot else None
     inputs = [recording, dynamics, *(named.files if named else ())]
+    if policy:
+        from pace.cli.postmortem import explain
+
+        if any((traces, payload, kp, kd, gain_units, effort_limit, servo_rate, corrections, uncorrected)):
+            raise InputError("--policy goes only with --robot, --dynamics, --out, --json and the flags that read a log")
+        page = page_output(out or _page_of(recording), "run", [*inputs, policy], force) if out or not json else None
+        explain(recording, policy, named, fit, reading, page, json)
+        return
     traces_output = Output(traces, inputs, force, _are_traces) if traces else None
     if deployed := read_deployed(recording):
         from pace.evaluate.sim_to_real import compare_with_simulation
@@ -71,7 +85,11 @@ def validate(
             raise InputError("a deployment's bag takes only --robot, --dynamics, --traces, --out and --json")
         bag = recording if recording.is_dir() else recording.absolute().parent
         page = page_output(out or _page_of(bag), "deployment", inputs, force) if out or not json else None
-        _show_sim_to_real(compare_with_simulation(deployed, fit, named), traces_output, page, json)
+        scores = _show_sim_to_real(compare_with_simulation(deployed, fit, named), traces_output, page, json)
+        if deployed.info.stage not in ("sil", "hil"):  # whose robot is the fit itself
+            scores |= report_drift(bag, "POLICY", named, fit, json)
+        if json:
+            show_json(scores)
         return
     page = page_output(out or _page_of(recording), "validation", inputs, force) if out or not json else None
     if reading.joints == [flag.MODEL]:
@@ -96,6 +114,11 @@ def validate(
     show_notices(result.warnings)
     if json:
         show_json(result.summary())
+        return
+    if result.walk:
+        show_walk(
+            result, page and page.path, [recording, *flag.stated(robot=robot, kp=kp, kd=kd), *reading_flags(reading)]
+        )
         return
     show_table(
         ["joint", "RMS, mrad"],
@@ -133,7 +156,7 @@ def _are_traces(path: Path) -> bool:
     return False
 
 
-def _show_sim_to_real(compared: "SimToReal", traces: Output | None, page: Output | None, json: bool) -> None:
+def _show_sim_to_real(compared: "SimToReal", traces: Output | None, page: Output | None, json: bool) -> dict[str, Any]:
     from pace.report.sim_to_real_page import write_sim_to_real
 
     if traces:
@@ -143,8 +166,7 @@ def _show_sim_to_real(compared: "SimToReal", traces: Output | None, page: Output
     show_notices(compared.warnings)
     scores = compared.summary()
     if json:
-        show_json(scores)
-        return
+        return scores
     labels = {"velocity_error": "velocity error, m/s", "yaw_error": "yaw error, rad/s", "torque_rms": "RMS torque, N m"}
     show_table(
         ["", "deployed (in simulation)" if compared.deployed.info.simulated else "real robot", "simulated"],
@@ -156,3 +178,4 @@ def _show_sim_to_real(compared: "SimToReal", traces: Output | None, page: Output
     say(f"\nlatency: {compared.latency * 1e3:.1f} ms; trained for {compared.trained_latency * 1e3:.1f}")
     say(f"{scores['rms'] * 1e3:.1f} mrad RMS between the two gaits, brought into step", "bold")
     say(f"page: {page and page.path}")
+    return scores

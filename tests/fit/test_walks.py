@@ -165,10 +165,15 @@ def test_biped_with_flat_feet_is_fitted_on_a_slope(data, tmp_path):
     assert dynamics.verdict.status == "good" and "never_moved" not in codes(dynamics)
 
 
-def test_reversed_hip_does_not_pass(data, go2, tmp_path):
+@pytest.mark.parametrize(
+    "mistake",
+    [lambda signal: signal * np.r_[-1, np.ones(11)], lambda signal: np.roll(signal, 6, axis=1)],
+    ids=["a hip reversed", "front and rear exchanged"],
+)
+def test_log_that_contradicts_the_model_does_not_pass(data, go2, tmp_path, mistake):
     log = dict(np.load(data / "ground/walk_loaded.npz"))
-    log |= {key: log[key] * np.r_[-1, np.ones(11)] for key in ("target", "position", "velocity")}
-    dynamics = fit(go2, [recorded(tmp_path, log, 5)], terms=PLAIN, delay_position="command").dynamics
+    log |= {key: mistake(log[key]) for key in ("target", "position", "velocity")}
+    dynamics = fit(go2, [recorded(tmp_path, log, 8)], terms=PLAIN, delay_position="command").dynamics
     assert dynamics.verdict.status == "bad"
 
 

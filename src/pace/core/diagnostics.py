@@ -211,8 +211,11 @@ ON_THE_GROUND = DIAGNOSTICS | {
         advice="Walk faster, so that every foot lifts, or add a suspended run.",
     ),
     "unvalidated": replace(DIAGNOSTICS["unvalidated"], advice="Walk for longer, or pass a second walk as `holdout`."),
+    # A swing is too short to leave that much, unless something is stated wrongly.
     "unexplained": replace(
-        DIAGNOSTICS["unexplained"], advice="Log the joints and the IMU at 200 Hz or more, or add a suspended run."
+        DIAGNOSTICS["unexplained"],
+        severity="fault",
+        advice="Check the legs' order. Log the joints and the IMU at 200 Hz or more, or record the robot suspended.",
     ),
 }
 

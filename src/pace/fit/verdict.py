@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pace.core.diagnostics import DIAGNOSTICS, ON_THE_GROUND, diagnostic
+from pace.core.diagnostics import DIAGNOSTICS, ON_THE_GROUND
 from pace.dynamics import Cause, Verdict
 from pace.errors import Notice, in_words, listing
 from pace.fit.residuals import breakdown
@@ -29,8 +29,9 @@ def judge(
     """`causes` is None for a search that was stopped. `floor` is the error that the log's timing must leave."""
     codes = {notice.code for notice in notices}
     walked = any(trace.recording.on_ground for trace in traces)
+    meanings = ON_THE_GROUND if walked else DIAGNOSTICS
     status = "unvalidated" if "unvalidated" in codes else "good"
-    status = "bad" if causes or any(diagnostic(code).severity == "fault" for code in codes) else status
+    status = "bad" if causes or any(meanings[code].severity == "fault" for code in codes & set(meanings)) else status
     status = "unfinished" if causes is None else status
     reasons, next_steps = [_error_sentence(traces, walked)], [cause.fix for cause in causes or ()][:1]
     if floor > (rms(traces, "fitted", held_out=False) or np.inf) / 3:
@@ -39,7 +40,7 @@ def judge(
         next_steps.append("Run the same command again: the search resumes where it stopped.")
     if status == "bad" and not causes and not terms_were_chosen and codes & {"poor_fit", "on_bound", "implausible"}:
         next_steps.append("Fit with `terms='auto'`: the model may lack a term.")
-    for code, meaning in (ON_THE_GROUND if walked else DIAGNOSTICS).items():
+    for code, meaning in meanings.items():
         found = [notice for notice in notices if notice.code == code]
         if found and meaning.reason:
             joints = listing(dict.fromkeys(notice.joint for notice in found if notice.joint), 4)

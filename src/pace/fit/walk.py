@@ -15,10 +15,12 @@ from pace.fit.options import Options
 from pace.fit.parameter_space import shows_in_swing
 from pace.fit.pooling import pool
 from pace.fit.seed import first_guess
+from pace.fit.solver.linear import USUAL_MISFIT
 from pace.fit.structure import select_structure
 from pace.fit.unobservable import reset_unobservable
 from pace.problem.ground import CARRIED
 from pace.problem.match import Problem
+from pace.problem.score import rms_by_joint
 from pace.problem.swing_replay import SwingReplay
 from pace.sim.sensitivity import can_linearise
 
@@ -82,7 +84,18 @@ def fit_walk(problem: Problem, fitter: Fitter) -> tuple[Fitted, list[Notice]]:
     search.on_stage("validating")
     fitted = fitter.replayed(search.objective, estimate)
     notices = fit_notices(fitted, finished=True, terms_were_chosen=fitter.options.chooses_terms)
-    return fitted, [*notices, *_dragging(fitted.problem)]
+    return fitted, [*notices, *_missed_swings(fitted), *_dragging(fitted.problem)]
+
+
+def _missed_swings(fitted: Fitted) -> Iterator[Notice]:
+    """A fitted start hides most of a wrong model's error, so a swing is held to less than a long replay is."""
+    objective = fitted.objective
+    errors = rms_by_joint([trace for trace in fitted.traces if trace.recording.on_ground], "fitted")
+    limits = np.sqrt(USUAL_MISFIT**2 + objective.from_imu + objective.timing_floor**2)
+    for joint, limit in zip(objective.mounted.joints, limits, strict=True):
+        if (error := errors.get(joint, 0)) > limit:
+            message = f"the model misses {joint} by {error * 1e3:.1f} mrad in swing (limit {limit * 1e3:.1f})"
+            yield Notice("poor_fit", message, joint=joint)
 
 
 def _dragging(problem: Problem) -> Iterator[Notice]:

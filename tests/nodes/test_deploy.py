@@ -12,7 +12,9 @@ from pace_msgs.msg import PolicyStep
 from sensor_msgs.msg import Imu, Joy
 from std_msgs.msg import String
 
+from pace.record import read_recording
 from pace.robot import load_robot
+from pace.robot.snapshot import restore
 from support.ros import REAL_TIME, assert_damped, start_deployment
 from support.runs import messages, reason_in
 
@@ -42,7 +44,7 @@ def test_shipped_policy_stands_walks_to_each_end_of_its_range_and_lies_down_with
     assert [commands.min(axis=0).tolist(), commands.max(axis=0).tolist()] == ends
     assert record(stage, "sil")["figures"]["command_limits"]["ends"] == ends
     assert np.load("t.npz")["measured"].shape[1] == 12 and "through ROS" in (stage.folder / "page.html").read_text()
-    pace("fit", "bag", "--robot", "demo").refused("deployment")
+    assert restore(read_recording(stage.folder / "bag").robot).ros.imu_rpy == (3.1416, 0, 1)  # a fit of it needs that
 
 
 def test_operator_steers_and_each_fault_damps_until_a_reset(stage):

@@ -188,7 +188,7 @@ def test_existing_bag_is_never_overwritten(stage):
 
 def test_fit_can_be_cancelled_and_keeps_its_best(stage, pace):
     pace("excite", "--robot", "demo", "--sim", "--duration", 40, "--noise", 2e-4, "--out", "bag")
-    fit = start_node(stage, "fit", bag="bag")
+    fit = start_node(stage, "fit", bag="bag", terms="paper,play")  # play takes a replay for each column, and so minutes
     stage.wait(lambda: any(each.get("rms") for each in stage.fit))
     assert stage.call("pace/fit/cancel").success and stage.exit_status(fit) == 130
     assert json.loads((stage.folder / "bag_fit/dynamics.json").read_text())["verdict"]["status"] == "unfinished"

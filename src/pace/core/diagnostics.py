@@ -35,6 +35,11 @@ DIAGNOSTICS = {
         reason="The legs' torques do not add up to what moves the base, so the model or the log is wrong.",
         advice="Check the gains, each joint's zero and direction, and that no tether or hand held the robot.",
     ),
+    "unclear_swings": Diagnostic(
+        "fault",
+        reason="Two ways to measure the delay disagree, so the feet probably scuff the ground in swing.",
+        advice="Walk faster, so that the feet lift clearly, or add a suspended run.",
+    ),
     "dragging": Diagnostic(
         "fault",
         title="Legs that hardly swing",

@@ -1,11 +1,11 @@
 """Fits the joints to the swings of a walk, and to any suspended recordings beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from pace.actuator.terms import TERMS
+from pace.actuator.terms import TERMS, Values, total_delay
 from pace.actuator.terms.load import LOAD_TERMS
 from pace.errors import InputError, Notice, listing
 from pace.fit.diagnose.lead import moved_ahead
@@ -26,6 +26,7 @@ from pace.sim.sensitivity import can_linearise
 
 MAX_ROUNDS, FEW = 3, 0.15  # scuffed swings bend the values, and so hide others, unless they are only this share
 MIN_TRAVEL = 0.1  # of the leg that swings furthest
+MAX_DELAY_GAP = 0.006  # s; the regression's delay is good to a few ms
 PARTS, HELD_OUT = 15, 5  # of so many parts of a walk, every fifth is held out
 
 
@@ -84,7 +85,30 @@ def fit_walk(problem: Problem, fitter: Fitter) -> tuple[Fitted, list[Notice]]:
     search.on_stage("validating")
     fitted = fitter.replayed(search.objective, estimate)
     notices = fit_notices(fitted, finished=True, terms_were_chosen=fitter.options.chooses_terms)
-    return fitted, [*notices, *_missed_swings(fitted), *_dragging(fitted.problem)]
+    doubts = [*_saturated_arms(problem, notices), *_other_delay(problem, search.space.values(estimate.best.vector))]
+    return fitted, [*notices, *doubts, *_missed_swings(fitted), *_dragging(fitted.problem)]
+
+
+def _saturated_arms(problem: Problem, notices: Sequence[Notice]) -> Iterator[Notice]:
+    """A limb that is no leg needs little torque in a walk, so a drive at its limit chatters or touches something."""
+    assert problem.walk is not None
+    of_legs = {problem.mounted.joints[column] for foot in problem.walk.stance.feet for column in foot.columns}
+    for notice in notices:
+        if notice.code == "saturated" and notice.joint not in of_legs:
+            message = (
+                f"{notice.joint} carries nothing, and yet reaches its effort limit, so it chatters or touches something"
+            )
+            yield Notice("poor_fit", message, joint=notice.joint)
+
+
+def _other_delay(problem: Problem, values: Values) -> Iterator[Notice]:
+    """The regression and the replays measure the delay independently. Feet that scuff all along mislead them apart."""
+    assert problem.walk is not None
+    by_regression = float(problem.walk.guess["delay"][0])
+    by_replay = float(np.median(total_delay(values)))
+    if abs(by_regression - by_replay) > MAX_DELAY_GAP:
+        sides = f"{by_replay * 1e3:.1f} ms by the replays, and {by_regression * 1e3:.1f} by the torques"
+        yield Notice("unclear_swings", f"the swings disagree on the delay: {sides}", "delay")
 
 
 def _missed_swings(fitted: Fitted) -> Iterator[Notice]:

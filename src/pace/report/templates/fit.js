@@ -41,7 +41,7 @@ function drawJoint() {
     xaxis: axis("time, s", { anchor: "y2" }),
     yaxis: axis("position, rad", { domain: [0.42, 1] }),
     yaxis2: axis("error, mrad", { domain: [0, 0.34] }),
-    shapes: [...shading(recording.heldOutSpans, "held out", "#eef8f1"), ...shading(joint.unusedSpans, "not fitted", "#eee")],
+    shapes: [...shading(recording.heldOutSpans, "held out", "#eef8f1"), ...shading(joint.unusedSpans, "not fitted", "rgba(0, 0, 0, 0.067)")],
   });
   draw("phase", lines(["measured", ...replays], (name) => ({ x: curves[name], y: slope(time, curves[name]) })), {
     xaxis: axis("position, rad"),

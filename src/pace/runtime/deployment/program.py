@@ -9,6 +9,7 @@ from pace import __version__
 from pace.errors import Notice, UnsafeError
 from pace.record.io.bag.deployment import STEP_TOPIC, STEP_TYPE
 from pace.record.io.bag.notes import Info
+from pace.robot.snapshot import snapshot
 from pace.runtime.console import NO_TERMINAL
 from pace.runtime.deployment import checks, judge
 from pace.runtime.deployment.deployment import MOVING_COMMAND, Deployment
@@ -60,6 +61,7 @@ class PolicyRun(Program):
             pace=__version__,
             simulated=plan.simulated,
             firmware=plan.robot.firmware,
+            robot=snapshot(plan.robot),
             rate=sample.rate,
             drive=sample.drive,
             lockstep=lockstep,

@@ -163,14 +163,8 @@ def test_biped_with_flat_feet_is_fitted_on_a_slope(data, tmp_path):
     assert np.mean((low <= truth.joints[:, :12]) & (truth.joints[:, :12] <= high)) >= 0.9
     assert dynamics.parameters["base_mass"].value == pytest.approx(3, abs=0.5)
     assert dynamics.verdict.status == "good" and "never_moved" not in codes(dynamics)
-
-    limits = np.where(
-        [name == "left_elbow_joint" for name in robot.driven], 0.5, robot.column("effort_limit", robot.driven)
-    )
-    weak = fit(robot, [recorded(tmp_path, log, 4)], terms=PLAIN, delay_position="command", effort_limit=limits).dynamics
-    assert weak.verdict.status == "bad" and any(
-        "elbow_joint carries nothing" in notice.message for notice in weak.warnings
-    )
+    _, low, high = ends(dynamics, walks.KINDS)
+    assert ((low <= truth.joints) & (truth.joints <= high))[:, 12:].all() and dynamics.verdict.unseen  # the arms
 
 
 def test_delay_on_which_the_replays_and_the_torques_disagree_is_a_fault(data, go2):

@@ -13,6 +13,7 @@ from pace.fit.estimate import Estimate
 from pace.fit.selection import Choice, explicable, optional
 from pace.fit.solver.linear import MIN_NOISE, USUAL_PULL, Linear
 from pace.fit.solver.objective import Objective
+from pace.fit.solver.space import SHARED
 from pace.fit.structure import ablations
 from pace.sim.convert import convert
 
@@ -57,6 +58,7 @@ class Uncertainty:
             )
             for problem in (linear, estimate.linear.with_unexplained(objective.samples, usual_pull=0))
         )
+        noise = np.maximum(noise, space.prior_range * (free & _only_rides_along(objective)))
         unchosen = list(_shifts_by_unchosen_terms(estimate, linear, objective.samples, random))
         candidates = list(_candidates(estimate))
         same_side = [candidate for candidate in candidates if candidate.delay_position == estimate.best.delay_position]
@@ -95,6 +97,18 @@ class Uncertainty:
             len(same_side) < len(candidates),
             tuple(dict.fromkeys(space.term[is_bent].tolist())),
         )
+
+
+def _only_rides_along(objective: Objective) -> Mask:
+    """The parameters of an arm that was recorded only in a walk, which knows them no better than their prior does.
+
+    Such a limb is moved mostly by the jolts of the base, and an IMU measures those too coarsely.
+    """
+    problem, column = objective.problem, objective.space.joint
+    if problem.walk is None or not all(recording.on_ground for recording in problem.recordings):
+        return np.zeros(len(column), dtype=bool)
+    of_legs = np.concatenate([foot.columns for foot in problem.walk.stance.feet])
+    return np.asarray((column != SHARED) & ~np.isin(column, of_legs))
 
 
 def _shifts_by_unchosen_terms(

@@ -1,6 +1,6 @@
 """Fits the joints to the swings of a walk, and to any suspended recordings beside it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -85,20 +85,8 @@ def fit_walk(problem: Problem, fitter: Fitter) -> tuple[Fitted, list[Notice]]:
     search.on_stage("validating")
     fitted = fitter.replayed(search.objective, estimate)
     notices = fit_notices(fitted, finished=True, terms_were_chosen=fitter.options.chooses_terms)
-    doubts = [*_saturated_arms(problem, notices), *_other_delay(problem, search.space.values(estimate.best.vector))]
+    doubts = _other_delay(problem, search.space.values(estimate.best.vector))
     return fitted, [*notices, *doubts, *_missed_swings(fitted), *_dragging(fitted.problem)]
-
-
-def _saturated_arms(problem: Problem, notices: Sequence[Notice]) -> Iterator[Notice]:
-    """A limb that is no leg needs little torque in a walk, so a drive at its limit chatters or touches something."""
-    assert problem.walk is not None
-    of_legs = {problem.mounted.joints[column] for foot in problem.walk.stance.feet for column in foot.columns}
-    for notice in notices:
-        if notice.code == "saturated" and notice.joint not in of_legs:
-            message = (
-                f"{notice.joint} carries nothing, and yet reaches its effort limit, so it chatters or touches something"
-            )
-            yield Notice("poor_fit", message, joint=notice.joint)
 
 
 def _other_delay(problem: Problem, values: Values) -> Iterator[Notice]:

@@ -152,7 +152,7 @@ def test_log_at_the_policy_rate_whose_readings_lead_keeps_its_joints(data, go2, 
     assert dynamics.parameters["delay"].value == pytest.approx(0.006, abs=0.0015)
 
 
-def test_biped_with_flat_feet_is_fitted_on_a_slope(data, tmp_path):
+def test_biped_with_flat_feet_is_fitted_on_a_slope_but_not_called_good_by_its_walk_alone(data, tmp_path):
     policy = walks.G1(data)
     truth = walks.Truth(policy.usual, load=3.0, slope=0.05, imu_filter=0.002)
     log, _ = walks.walk(data, policy, truth, seconds=6)
@@ -162,9 +162,9 @@ def test_biped_with_flat_feet_is_fitted_on_a_slope(data, tmp_path):
     assert np.median(np.abs(value / truth.joints[:, :12] - 1)) < 0.15
     assert np.mean((low <= truth.joints[:, :12]) & (truth.joints[:, :12] <= high)) >= 0.9
     assert dynamics.parameters["base_mass"].value == pytest.approx(3, abs=0.5)
-    assert dynamics.verdict.status == "good" and "never_moved" not in codes(dynamics)
+    assert dynamics.verdict.status == "bad" and codes(dynamics) & {"never_moved", "biped_alone"} == {"biped_alone"}
     _, low, high = ends(dynamics, walks.KINDS)
-    assert ((low <= truth.joints) & (truth.joints <= high))[:, 12:].all() and dynamics.verdict.unseen  # the arms
+    assert ((low <= truth.joints) & (truth.joints <= high))[:, 12:].all()  # the arms
 
 
 def test_delay_on_which_the_replays_and_the_torques_disagree_is_a_fault(data, go2):

@@ -86,7 +86,13 @@ def fit_walk(problem: Problem, fitter: Fitter) -> tuple[Fitted, list[Notice]]:
     fitted = fitter.replayed(search.objective, estimate)
     notices = fit_notices(fitted, finished=True, terms_were_chosen=fitter.options.chooses_terms)
     doubts = _other_delay(problem, search.space.values(estimate.best.vector))
-    return fitted, [*notices, *doubts, *_missed_swings(fitted), *_dragging(fitted.problem)]
+    return fitted, [*notices, *doubts, *_missed_swings(fitted), *_dragging(fitted.problem), *_biped_alone(problem)]
+
+
+def _biped_alone(problem: Problem) -> Iterator[Notice]:
+    """About one such fit in five has a value that is far off and outside its interval, and nothing shows which."""
+    if problem.robot.needs_balancing and all(recording.on_ground for recording in problem.recordings):
+        yield Notice("biped_alone", "a biped's walk gives only rough values, unless a suspended run is fitted with it")
 
 
 def _other_delay(problem: Problem, values: Values) -> Iterator[Notice]:

@@ -64,7 +64,7 @@ class Bench:
 
     @property
     def height(self):
-        return self.live.qpos[2]
+        return self.live.body().position[2]
 
     def mark(self):
         """`max_tilt` and `fastest_descent` are the base's since then."""

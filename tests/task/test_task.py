@@ -20,11 +20,11 @@ def test_scales_follow_the_robots_size_gains_and_limits(data):
     )
     assert solo.action == pytest.approx([0.35 * 2.7 / 3] * 12) and 0.7 <= solo.commands[0] < g1.commands[0] == 1
     assert (g1.action[0], g1.action[5]) == pytest.approx((0.35 * 88 / 100, 0.3 * 2 * 0.2618))
-    # The G1 has 32.1 kg at 0.78 m. The Solo goes by the heat of its twelve default motors, each 123 W at its limit.
+    # The G1 has 32.1 kg, and hips 0.68 m high. The Solo goes by its twelve default motors, each 123 W at its limit.
     reference = 45e-5 * 15 * 9.81 * (9.81 * 0.3) ** 0.5
-    assert g1.energy_weight == pytest.approx(reference / (32.1 * 9.81 * (9.81 * 0.78) ** 0.5), rel=0.01)
+    assert g1.energy_weight == pytest.approx(reference / (32.1 * 9.81 * (9.81 * 0.68) ** 0.5), rel=0.01)
     assert solo.energy_weight == pytest.approx(reference / (12 * 123 / 9), rel=0.01)
-    assert (solo.clock, g1.clock) == (None, 0.71)
+    assert (solo.clock, g1.clock) == (None, 0.66)
 
 
 def test_hint_pays_a_hexapod_for_alternating_tripods_and_not_for_standing_on_one(tmp_path):

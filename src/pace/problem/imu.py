@@ -90,7 +90,9 @@ def mountings(robot: Robot, recording: Recording) -> dict[str, SensorFrame]:
 def stated_place(robot: Robot, recording: Recording) -> Floats | None:
     assert recording.imu is not None
     if recording.imu.position is None and robot.ros.imu_xyz and not (recording.simulated and recording.robot):
-        return np.array(robot.ros.imu_xyz)  # PACE's simulated robot has its IMU at the origin, whatever that says
+        return np.array(
+            robot.ros.imu_xyz
+        )  # PACE's simulated robot has its IMU in a place of its own, whatever that says
     return recording.imu.position
 
 

@@ -72,9 +72,13 @@ def _simple_shapes(robot: Robot, drawn: set[int]) -> Iterator[tuple[int, Shape]]
             yield body, Shape("", model.body_ipos[body], model.body_iquat[body], int(_GEOM.mjGEOM_BOX), 0.8 * half)
         children = [at for at in bodies if model.body_parentid[at] == body and (at in ends or _has_joints(model, at))]
         own = [ends[body]] if body in ends else [2 * model.body_ipos[body]] if model.body_jntnum[body] else []
+        start = np.zeros(3)
+        if robot.feet and not model.body_weldid[body]:  # the origin of the base may be far outside it
+            start = (robot.hip_centre_w(data) - data.xpos[body]) @ data.xmat[body].reshape(3, 3)
+            children = [at for at in children if model.body_weldid[at]]
         for end in [*model.body_pos[children]] or own:
-            if (length := float(np.linalg.norm(end))) > max(reach, 1e-3):  # a thin one closes a gap between shapes
-                yield body, _rod(end, min(radius if length > 3 * reach else 0.4 * radius, 0.5 * length))
+            if (length := float(np.linalg.norm(end - start))) > max(reach, 1e-3):  # a thin one closes a gap
+                yield body, _rod(start, end, min(radius if length > 3 * reach else 0.4 * radius, 0.5 * length))
 
 
 def _has_joints(model: mujoco.MjModel, body: int) -> bool:
@@ -84,10 +88,11 @@ def _has_joints(model: mujoco.MjModel, body: int) -> bool:
     )
 
 
-def _rod(end: Floats, radius: float) -> Shape:
+def _rod(start: Floats, end: Floats, radius: float) -> Shape:
     turn = np.empty(4)
-    mujoco.mju_quatZ2Vec(turn, end)
-    return Shape("", end / 2, turn, int(_GEOM.mjGEOM_CAPSULE), np.array([radius, np.linalg.norm(end) / 2, 0]))
+    mujoco.mju_quatZ2Vec(turn, end - start)
+    size = np.array([radius, np.linalg.norm(end - start) / 2, 0])
+    return Shape("", (start + end) / 2, turn, int(_GEOM.mjGEOM_CAPSULE), size)
 
 
 def _thinned(found: dict[int, list[Surface]], max_faces: int) -> dict[int, list[Surface]]:

@@ -78,12 +78,13 @@ def _base(robot: Robot, joints: list[str], position: Floats, orientation: Floats
     """No log says where the base was, so the robot stays in place, with its lowest link on the ground."""
     model, data = robot.model, mujoco.MjData(robot.model)
     links = np.flatnonzero(model.body_rootid == robot.base)
+    moving, centre_b = links[model.body_weldid[links] > 0], robot.hip_centre
     data.qpos[:], heights = robot.posture, []
     for angles, turn in zip(position, orientation, strict=True):
         data.qpos[[model.joint(name).qposadr[0] for name in joints]] = angles
         mujoco.mj_kinematics(model, data)
-        points = np.vstack([data.xpos[links], data.geom_xpos[np.isin(model.geom_bodyid, links)]])
-        points_b = (points - data.xpos[robot.base]) @ data.xmat[robot.base].reshape(3, 3)
+        points = np.vstack([data.xpos[moving], data.geom_xpos[np.isin(model.geom_bodyid, links)]])
+        points_b = (points - data.xpos[robot.base]) @ data.xmat[robot.base].reshape(3, 3) - centre_b
         heights.append(-(points_b @ turn[2]).min())
     quaternion = np.roll(Rotation.from_matrix(orientation).as_quat(), 1, axis=1)
     return np.column_stack([np.zeros((len(heights), 2)), heights, quaternion])

@@ -32,7 +32,7 @@ class Figure:
     label: str
     joints: Sequence[str]
     position: Floats  # (frames, joints); other joints are in their posture
-    base: Floats | None = None  # (frames, 7) its position and quaternion; with none, it hangs as the robot file says
+    base: Floats | None = None  # (frames, 7) as in a `Scene`; with none, it hangs as the robot file says
     shown: bool = True
 
 
@@ -108,7 +108,7 @@ def _poses(robot: Robot, figure: Figure, parked: Mapping[str, float]) -> Floats:
     if figure.base is None:
         return _moved(poses, np.append(np.zeros(3), tree.quaternion(robot.base_rpy))[None])
     undone = np.append(
-        -tree.unrotated(data.xquat[robot.base], data.xpos[robot.base]), data.xquat[robot.base] * [1, -1, -1, -1]
+        -tree.unrotated(data.xquat[robot.base], robot.hip_centre_w(data)), data.xquat[robot.base] * [1, -1, -1, -1]
     )
     return _moved(_moved(poses, undone[None]), np.nan_to_num(figure.base))
 

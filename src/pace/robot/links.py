@@ -77,8 +77,13 @@ def change(links: LinkInertia, values: Values) -> Floats | None:
     return None if shaped is links else moments(shaped) - moments(links)
 
 
-def loaded_base(model: mujoco.MjModel, base: int, values: Values) -> tuple[int, LinkInertia]:
-    """The heaviest body that is fixed to `base`, and its inertia with the load that `values` put on the base."""
+def loaded_base(
+    model: mujoco.MjModel, base: int, values: Values, origin_b: Floats | float = 0.0
+) -> tuple[int, LinkInertia]:
+    """The heaviest body that is fixed to `base`, and its inertia with the load that `values` put on the base.
+
+    The load's place is measured from `origin_b`.
+    """
     fixed = _fixed_to_base(model, base)
     body, data = int(fixed[model.body_mass[fixed].argmax()]), tree.posed(model, model.qpos0)
     mass, place_b = base_load(values)
@@ -87,7 +92,7 @@ def loaded_base(model: mujoco.MjModel, base: int, values: Values) -> tuple[int, 
             f"a base_mass of {mass.min():g} kg takes away more than the base's {model.body_mass[body]:.3g} kg; "
             "give the mass beyond the model's, in kg, and the model that it was fitted with"
         )
-    place_w = data.xpos[base] + place_b @ data.xmat[base].reshape(3, 3).T
+    place_w = data.xpos[base] + (origin_b + place_b) @ data.xmat[base].reshape(3, 3).T
     place = (place_w - data.xpos[body]) @ data.xmat[body].reshape(3, 3)
     bare = moments(of_bodies(model, [body]))[0]
     loaded = from_moments(bare + moments(LinkInertia(mass, place, np.zeros((*mass.shape, 3, 3)))))

@@ -92,9 +92,26 @@ class Robot:
         return int(self.model.body_rootid[self.model.joint(self.driven[0]).bodyid[0]])
 
     @property
+    def hip_centre(self) -> Floats:
+        """Midway between the joints at which its legs begin, in the base's frame; with no feet, its origin.
+
+        On the ground, the base's place, height and velocity are this point's. A model may put its origin anywhere.
+        """
+        model, data = self.model, tree.posed(self.model, self.model.qpos0)
+        tops = {leg.joints[0] for leg in self.made_from[0].legs}
+        chains = [tree.chain(model, model.body(foot).id) for foot in self.feet]
+        hips, base = [min(chain & tops or chain) for chain in chains if chain], data.body(self.base)
+        centre_w = data.xanchor[hips].mean(axis=0) if hips else base.xpos
+        return np.asarray(((centre_w - base.xpos) @ base.xmat.reshape(3, 3)).round(12))
+
+    @property
     def needs_balancing(self) -> bool:
         """On fewer than three feet it stands only while a policy balances it, or a harness holds it."""
         return len(self.feet) < 3
+
+    def hip_centre_w(self, data: mujoco.MjData) -> Floats:
+        """In the world of `model`."""
+        return np.asarray(data.xpos[self.base] + data.xmat[self.base].reshape(3, 3) @ self.hip_centre)
 
     @property
     def posture(self) -> Floats:
@@ -116,8 +133,9 @@ class Robot:
         raise InputError(f"joint '{name}' is not in the model; {suggestion(name, self.joint_names)}")
 
     def leftward(self, name: str) -> float:
-        """How far to the left the joint sits, in m."""
-        return float(tree.posed(self.model, self.model.qpos0).joint(name).xanchor[1])
+        """How far the joint sits to the left of the mean place of all joints, in m."""
+        data = tree.posed(self.model, self.model.qpos0)
+        return round(float(data.joint(name).xanchor[1] - data.xanchor[:, 1].mean()), 9)
 
     def column(self, attribute: str, joints: Sequence[str]) -> Floats:
         """One attribute of the named joints, with NaN where it is not stated."""

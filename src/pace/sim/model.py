@@ -48,6 +48,7 @@ class MountedModel:
     base_dofs: int  # the model's first: none if clamped, 3 if moved by an IMU, and 6 if free
     shared_motors: tuple[SharedMotors, ...]
     compile: Callable[[Simulation, Transmission], mujoco.MjModel]
+    base_origin: Floats = field(default_factory=lambda: np.zeros(3))  # the robot model's, in this model's base frame
     _compiled: dict[Transmission, mujoco.MjModel] = field(default_factory=dict)
 
     def model_with(self, transmission: Transmission) -> mujoco.MjModel:

@@ -1,6 +1,6 @@
 """`Scene`: the robot with a free base, on the ground."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from pace.sim.terrain.tiles import Terrain
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """The base's place, in `qpos` too, and its velocity are those of the robot's `hip_centre`."""
+
     robot: Robot
     mounted: MountedModel
     terrain: Terrain | Stairs | None  # None is a plane
@@ -45,4 +47,5 @@ def make_scene(
     """`rough` asks for the usual terrain, or is one. A base that is not `free` is held at the origin."""
     ground = Ground(robot, rough, free)
     mounted = build(robot, ground, robot.driven, simulation)
+    mounted = replace(mounted, base_origin=-robot.hip_centre)
     return Scene(robot, mounted, ground.terrain, ground.stance, ground.soles, ground.feet, ground.flaw)

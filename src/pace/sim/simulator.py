@@ -126,7 +126,7 @@ class Simulator:
     def _load_base(self) -> None:
         if self.mounted.base_dofs > MOVED_DOFS and base_load(self._values)[0].any():
             model, field = self.mounted.model, self._batch.expand
-            body, loaded = links.loaded_base(model, model.jnt_bodyid[0], self._values)
+            body, loaded = links.loaded_base(model, model.jnt_bodyid[0], self._values, self.mounted.base_origin)
             field("body_mass")[:, body], field("body_ipos")[:, body] = loaded.mass, loaded.centre
             field("body_inertia")[:, body], field("body_iquat")[:, body] = links.principal(loaded)
 

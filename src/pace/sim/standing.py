@@ -69,7 +69,7 @@ def _balances(scene: Scene) -> Standing:
     weight = data.subtree_com[robot.base]
     if not has_flat_feet(legs):
         left, right = scene.feet[:, :2]
-        ahead = _forward(left, right) @ ((weight - data.xpos[robot.base])[:2] - left)
+        ahead = _forward(left, right) @ ((weight - robot.hip_centre_w(data))[:2] - left)
         if abs(ahead) > POINT_FEET_OFF_BALANCE * scene.stance:
             return Standing(
                 False, f"its weight is {abs(ahead):.3f} m off the line between its feet; correct the posture"

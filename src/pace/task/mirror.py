@@ -35,7 +35,7 @@ def _joined(parts: Sequence[Mirror]) -> Mirror:
 def _of_joints(scene: Scene, joints: Sequence[str]) -> Mirror | None:
     robot, model = scene.robot, scene.robot.model
     pairs, data = symmetry.mirror_pairs(model), tree.posed(model, model.qpos0)
-    middle = data.xpos[model.body_rootid[model.joint(robot.driven[0]).bodyid[0]], 1]
+    middle = robot.hip_centre_w(data)[1]
     source, sign = [], []
     for name in joints:
         index, joint = model.joint(name).id, robot.joint(name)

@@ -15,7 +15,7 @@ from pace.evaluate.transfer_study.criteria import Criteria
 from pace.evaluate.transfer_study.result import Transfer
 from pace.evaluate.transfer_study.sensitivity import by_term, margins
 from pace.evaluate.transfer_study.trials import MAX_TRIALS, MIN_TRIALS, Course, Scores
-from pace.evaluate.transfer_study.what_if import with_load
+from pace.evaluate.transfer_study.what_if import with_load, with_no_load_at_hips
 from pace.policy import Policy
 from pace.policy.robot_settings import with_settings_of
 from pace.robot import Robot
@@ -97,6 +97,9 @@ def transfer(
 
     scene = make_scene(real, coarse)
     run, values = partial(course.run, deployed, scene, dynamics.delay_position), values_for(policy, scene, dynamics)[0]
+    before, after = (
+        with_no_load_at_hips(end, robot) for end in (_placed(policy, scene, reference, dynamics.delay_position), values)
+    )
     result = Transfer(
         policy=policy,
         robot=robot,
@@ -111,7 +114,7 @@ def transfer(
         mismatches=mismatches,
         caveats=caveats,
         warnings=overruled_by(dynamics, robot) + weaker + default_motor_notices(robot, "the power"),
-        by_term=by_term(run, _placed(policy, scene, reference, dynamics.delay_position), values, criteria, trials // 4),
+        by_term=by_term(run, before, after, criteria, trials // 4),
         margins={},
         is_what_if=is_what_if,
     )

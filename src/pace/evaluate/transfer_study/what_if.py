@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pace.actuator.terms import TERMS
-from pace.actuator.terms.load import LOAD_TERMS
+from pace.actuator.terms import TERMS, Values
+from pace.actuator.terms.load import LOAD_TERMS, PLACE, BaseMass
 from pace.dynamics import Dynamics, Parameter
 from pace.errors import InputError
 from pace.robot import Robot, links
@@ -27,3 +27,12 @@ def with_load(fit: Dynamics, robot: Robot, mass: float | None, place: Sequence[f
     parameters = fit.parameters | {name: Parameter(unit=TERMS[name].unit, value=load[name]) for name in load}
     draws = [draw | load for draw in fit.draws]
     return fit.model_copy(update={"terms": list(parameters), "parameters": parameters, "draws": draws})
+
+
+def with_no_load_at_hips(values: Values, robot: Robot) -> Values:
+    """Where these have no load, its place is the hips' centre. Another fit's mass is then tried there, by itself."""
+    if BaseMass.name in values:
+        return values
+    return values | {
+        term.name: np.full(len(robot.driven), at) for term, at in zip(PLACE, robot.hip_centre, strict=True)
+    }

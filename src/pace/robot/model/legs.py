@@ -75,7 +75,7 @@ def _carry_a_trunk(model: mujoco.MjModel, data: mujoco.MjData, legs: Sequence[Le
     hips, length = min(data.xanchor[leg.joints[0], 2] for leg in legs), legs[0].length
     return bool(
         min(heights, default=hips) > hips - MAX_BELLY * length
-        and np.abs(data.xipos[heavy] - data.xipos[root]).max(initial=0) < 6 * length
+        and np.abs(data.xipos[heavy] - data.subtree_com[root]).max(initial=0) < 6 * length
     )
 
 

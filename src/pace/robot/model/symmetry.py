@@ -21,8 +21,7 @@ def mirror_pairs(model: mujoco.MjModel) -> dict[int, tuple[int, float]]:
 def _pairs_across(model: mujoco.MjModel, data: mujoco.MjData, axis: int) -> dict[int, tuple[int, float]]:
     joints = tree.scalar_joints(model)
     flip = np.where(np.arange(3) == axis, -1.0, 1.0)
-    roots = set(model.body_rootid[model.jnt_bodyid[joints]].tolist())
-    anchors = data.xanchor - data.xpos[sorted(roots)].mean(axis=0)
+    anchors = data.xanchor - _centre_of_mass(model, data)
     tolerance = _POSITION_TOLERANCE * np.ptp(anchors[joints], axis=0).max() + 1e-9
     chains = {joint: tree.chain(model, model.jnt_bodyid[joint]) for joint in joints}
     matches = []
@@ -30,17 +29,31 @@ def _pairs_across(model: mujoco.MjModel, data: mujoco.MjData, axis: int) -> dict
         for other in joints:
             if other <= one or one in chains[other] or len(chains[one]) != len(chains[other]):
                 continue
-            distance = np.linalg.norm(anchors[one] * flip - anchors[other])
             alignment = float(data.xaxis[one] * flip @ data.xaxis[other])
-            if distance < tolerance and abs(alignment) > 0.95 and model.jnt_type[one] == model.jnt_type[other]:
+            if abs(alignment) > 0.95 and model.jnt_type[one] == model.jnt_type[other]:
                 # A reflection reverses a rotation, and not a translation.
                 sign = np.sign(alignment) * (1 if model.jnt_type[one] == tree.SLIDE else -1)
-                matches.append((distance, one, other, float(sign)))
-    pairs: dict[int, tuple[int, float]] = {}
-    for _, one, other, sign in sorted(matches):
-        if one not in pairs and other not in pairs:
-            pairs[one], pairs[other] = (other, sign), (one, sign)
-    return pairs
+                matches.append((one, other, float(sign)))
+    gaps = np.array([anchors[other] - anchors[one] * flip for one, other, _ in matches]).reshape(-1, 3)
+
+    def pairs_about(plane: float) -> dict[int, tuple[int, float]]:
+        distances = np.linalg.norm(gaps - plane * (1 - flip), axis=1)
+        pairs: dict[int, tuple[int, float]] = {}
+        for at in np.argsort(distances, kind="stable")[: np.sum(distances < tolerance)]:
+            one, other, sign = matches[at]
+            if one not in pairs and other not in pairs:
+                pairs[one], pairs[other] = (other, sign), (one, sign)
+        return pairs
+
+    # Of the planes halfway between two joints: the one with the most pairs, and then the nearest to the centre of mass.
+    planes = gaps[np.linalg.norm(np.delete(gaps, axis, axis=1), axis=1) < tolerance, axis] / 2
+    return max(map(pairs_about, sorted(set(planes.round(6).tolist()), key=abs)), key=len, default={})
+
+
+def _centre_of_mass(model: mujoco.MjModel, data: mujoco.MjData) -> Floats:
+    """Without any scenery."""
+    roots = np.unique(model.body_rootid[model.jnt_bodyid])
+    return np.asarray(np.average(data.subtree_com[roots], axis=0, weights=model.body_subtreemass[roots]))
 
 
 def balanced_directions(

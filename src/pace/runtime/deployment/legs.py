@@ -30,7 +30,7 @@ class Stance:
     unit_scale: Floats
 
     def motions_for(self, turns: Floats) -> Floats:
-        """That turn the base about its origin."""
+        """That turn the base about the centre of its hips."""
         wanted = np.vstack([self.by_turn @ turns.T, np.zeros((len(self.unit_scale), len(turns)))])
         return _solve(np.vstack([self.by_joint, RELUCTANCE * np.diag(1 / self.unit_scale)]), wanted).T
 
@@ -89,7 +89,7 @@ class Legs:
         return Stance(weights * by_joint, weights * by_turn, (not self.hangs) * by_shift, self.unit_scale)
 
     def foot_places(self, position: Floats) -> Floats:
-        """`(feet, 3)` in the base's frame, in m."""
+        """`(feet, 3)` from the centre of the hips, in the base's axes and in m."""
         return self._places(position) * self._scene.stance
 
     def _places(self, position: Floats) -> Floats:

@@ -40,6 +40,7 @@ class Sensors:
 
     def __init__(self, robot: Robot, monitor: Monitor) -> None:
         self._ros, self.monitor, self._mounts = robot.ros, monitor, base_mounts(robot)
+        self._hip_centre = robot.hip_centre
         self._heard_at = dict.fromkeys((IMU, ODOMETRY), -math.inf)
         self._stamps: dict[str, int] = {}
         self._unusable: dict[str, Notice | None] = {}
@@ -69,7 +70,7 @@ class Sensors:
 
     def on_odometry(self, now: float, odometry: Odometry) -> None:
         stated = self._ros.odometry_twist
-        mount = self._mount(odometry.child_frame) or (turned((0, 0, 0)) if stated else None)
+        mount = self._mount(odometry.child_frame) or (SensorFrame(np.eye(3), self._hip_centre) if stated else None)
         self._unusable[ODOMETRY] = None if mount else self._unknown(ODOMETRY, odometry.child_frame, "odometry_twist")
         if not self._is_news(ODOMETRY, odometry.stamp) or mount is None:
             return
@@ -77,7 +78,8 @@ class Sensors:
         if stated == "world":
             velocity = velocity @ _rotation(odometry.orientation)
         self._unusable[ODOMETRY] = _not_a_number(ODOMETRY, velocity)
-        self._linear, self._lever, self._heard_at[ODOMETRY] = mount.rotation @ velocity, mount.position, now
+        self._linear, self._lever = mount.rotation @ velocity, mount.position - self._hip_centre
+        self._heard_at[ODOMETRY] = now
 
     def state(self) -> State:
         (x, y, z), (a, b, c) = self._angular.tolist(), self._lever.tolist()

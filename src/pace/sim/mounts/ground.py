@@ -24,6 +24,7 @@ _GEOM, _OBJ = mujoco.mjtGeom, mujoco.mjtObj
 class Ground:
     """`Scene` describes the attributes.
 
+    The base's origin is moved to the robot's `hip_centre`, so that nothing depends on where the model has it.
     The model's sensors are: all contacts, each sole shape's contacts, and each foot's position and velocity.
     """
 
@@ -34,6 +35,7 @@ class Ground:
         base.pos, base.quat = [0, 0, 0], [1, 0, 0, 0]
         for other in [body for body in self._spec.worldbody.bodies if body is not base]:
             self._spec.delete(other)
+        _move_origin(base, robot.hip_centre)
         _give_shapes(self._spec, robot)
         self._by_foot, self.feet, self.stance, self.flaw = _find_soles(self._spec, robot)
         self._shapes = [name for names in self._by_foot for name in names]
@@ -75,10 +77,20 @@ def _base_of_walker(robot: Robot) -> int:
     return min(roots)
 
 
+def _move_origin(body: mujoco.MjsBody, to: Floats) -> None:
+    """All that the body carries stays where it is on it."""
+    carried = [part for part in (*body.frames, *body.geoms, *body.sites, *body.bodies) if part.frame is None]
+    frame = body.add_frame(pos=-to)
+    for part in carried:
+        part.set_frame(frame)
+    body.ipos = body.ipos - to
+
+
 def _give_shapes(spec: mujoco.MjSpec, robot: Robot) -> None:
     """A ball stands in on each foot, and at each link's joint, where the model has only meshes."""
     model, bodies = robot.model, {body.name: body for body in spec.bodies}
-    radius = 0.05 * float(np.ptp(tree.posed(model, model.qpos0).xipos[1:], axis=0).max())
+    parts = (model.body_rootid == robot.base) & ((model.body_mass > 0) | (model.body_weldid > 0))  # no empty frames
+    radius = 0.05 * float(np.ptp(tree.posed(model, model.qpos0).xipos[parts], axis=0).max())
     data, tips = tree.posed(model, robot.posture), {leg.foot: leg.tip for leg in robot.made_from[0].legs}
     floor = np.inf
     for foot in map(model.body, robot.feet):
@@ -94,7 +106,8 @@ def _give_shapes(spec: mujoco.MjSpec, robot: Robot) -> None:
     for body in spec.bodies[1:]:
         own = model.body(body.name).id if body.name else 0
         if (body.joints or body.parent.name == "world") and not body.geoms and body.mass > 0:
-            size = min(0.7 * radius, 0.5 * (data.xpos[own, 2] - floor) if own else np.inf)  # an ankle's stays clear
+            height = (robot.hip_centre_w(data) if own == robot.base else data.xpos[own])[2] - floor
+            size = min(0.7 * radius, 0.5 * height if own else np.inf)  # an ankle's stays clear
             if size > 0.25 * radius or not len(shapes_of_link(model, own)):
                 body.add_geom(type=_GEOM.mjGEOM_SPHERE, size=[max(size, 0.1 * radius), 0, 0])
     for number, geom in enumerate(spec.geoms):
@@ -102,7 +115,7 @@ def _give_shapes(spec: mujoco.MjSpec, robot: Robot) -> None:
 
 
 def _find_soles(spec: mujoco.MjSpec, robot: Robot) -> tuple[list[list[str]], Floats, float, str]:
-    """The names of each foot's shapes, the feet's places, the base's height, and why the posture is no stance."""
+    """The names of each foot's shapes, the feet's places, the hips' height, and why the posture is no stance."""
     model = spec.compile()
     qpos = model.qpos0.copy()
     for joint in robot.joints:
@@ -129,7 +142,7 @@ def _find_soles(spec: mujoco.MjSpec, robot: Robot) -> tuple[list[list[str]], Flo
         f"it rests on {listing(names, 4)}" if lying else f"{listing(raised, 4)} would be in the air" if raised else ""
     )
     if stance < 0.02 or lowest.min() < -stance - SOLE:
-        refuse_posture(robot, flaw or "its feet are not below its base")
+        refuse_posture(robot, flaw or "its feet are not below its hips")
     ordered, places = zip(*(_foot_first(sole, data.geom_xpos) for sole in soles), strict=True)
     return [[model.geom(geom).name for geom in geoms] for geoms in ordered], np.array(places), stance, flaw
 

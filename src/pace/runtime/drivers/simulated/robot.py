@@ -29,13 +29,15 @@ SINKING = 2.0  # s of those, on the ground, in which its joints lose their stiff
 
 @dataclass(frozen=True)
 class Body:
-    """The true motion of the base. Vectors are in its frame."""
+    """The true motion of the base's origin. Vectors are in its frame."""
 
     position: Floats  # in the world
     orientation: Floats  # w, x, y and z
     linear_velocity: Floats
     angular_velocity: Floats
-    acceleration: Floats  # with the ground's push against gravity, as an accelerometer has it
+    acceleration: (
+        Floats  # with the ground's push against gravity, as the IMU has it: on the ground, at the hips' centre
+    )
 
 
 class LiveRobot:
@@ -110,7 +112,9 @@ class LiveRobot:
             return Body(np.zeros(3), self._hung_as, np.zeros(3), np.zeros(3), -gravity)
         to_world = tree.rotation(qpos[3:7])
         linear, acceleration = qvel[:3] @ to_world, (self._acceleration[:3] - gravity) @ to_world
-        return Body(qpos[:3].copy(), qpos[3:7].copy(), linear, qvel[3:6].copy(), acceleration)
+        origin_b, (x, y, z) = self._mounted.base_origin, qvel[3:6].tolist()
+        linear += np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ origin_b  # np.cross is far slower
+        return Body(qpos[:3] + to_world @ origin_b, qpos[3:7].copy(), linear, qvel[3:6].copy(), acceleration)
 
     def read(self) -> tuple[Floats, Floats]:
         """What the encoders say of position and velocity. It stays the same until the next step."""

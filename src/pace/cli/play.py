@@ -20,7 +20,10 @@ def play(
     ] = None,
     dynamics: flag.DynamicsFlag = None,
     robot: Annotated[str | None, typer.Option(metavar="R", help="By default the one that the policy carries.")] = None,
-    command: Annotated[str | None, typer.Option(metavar="VX,VY,WZ", help="m/s and rad/s; by default 0.5,0,0.")] = None,
+    command: Annotated[
+        str | None,
+        typer.Option(metavar="VX,VY,WZ", help="m/s and rad/s; by default 0.5,0,0, or less for a slow policy."),
+    ] = None,
     seconds: Annotated[float, typer.Option(metavar="S", help="Of each episode.")] = 10.0,
     episodes: Annotated[int, typer.Option(metavar="N", help="Without --command, each gets a random one.")] = 1,
     ground: Annotated[str, typer.Option(metavar="flat|rough|slope|boxes|stairs", help="What it walks on.")] = "flat",

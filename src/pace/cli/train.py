@@ -39,6 +39,9 @@ def train(
         str, typer.Option("--randomise", "--randomize", metavar="none|narrow|broad", help="Of the joint dynamics.")
     ] = "none",
     flat: Annotated[bool, typer.Option("--flat", help="Leave out the curriculum of rough ground or stairs.")] = False,
+    commands: Annotated[
+        str | None, typer.Option(metavar="VX,VY,WZ", help="Top speeds; by default from the legs and the drives.")
+    ] = None,
     linear_velocity: Annotated[bool, typer.Option(help="Whether the actor sees the base's linear velocity.")] = True,
     history: Annotated[int, typer.Option(metavar="N", help="How many steps of observations the actor sees.")] = 1,
     joints: Annotated[
@@ -68,6 +71,7 @@ def train(
     from pace.evaluate import play
     from pace.policy import load_policy
     from pace.robot.snapshot import restore
+    from pace.task.command_range import error_scale
     from pace.task.rollout import robot_of
     from pace.trust import caveats
 
@@ -88,6 +92,7 @@ def train(
             seed=seed,
             randomise=randomise,
             rough=not flat,
+            commands=flag.numbers("--commands", commands),
             linear_velocity=linear_velocity,
             history=history,
             joints=flag.names(joints),
@@ -101,15 +106,17 @@ def train(
             progress=progress,
         )
     say(f"{done.iteration} iterations, {done.samples:,} samples, {done.seconds / 60:.1f} minutes")
+    policy = load_policy(out)
+    say("commands: up to {:g} m/s forward, {:g} sideways and {:g} rad/s".format(*policy.metadata.commands[1]))
     say(f"policy: {out / 'policy.onnx'}\ncurves: {out / 'tensorboard'}")
     if done.interrupted:
         say("Stopped early. The same command resumes it.", "bold red")
         raise typer.Exit(INTERRUPTED)
-    policy = load_policy(out)
     played = play(policy, robot=None if policy.metadata.robot else robot_of(policy, model), episodes=32, seconds=6)
     show_notices(notice for notice in played.warnings if notice.code != "default_motor")
     verdict, falls = played.scores["verdict"], played.scores["falls"]
-    walks = verdict["status"] == "good" or (0 < falls < 0.1 and played.scores["velocity_error"] < 0.2)
+    follows = played.scores["velocity_error"] < 0.2 * error_scale(policy.metadata.commands)[0]
+    walks = verdict["status"] == "good" or (0 < falls < 0.1 and follows)
     walks = walks and done.walks_well is not False
     colour = "red" if not walks else "yellow" if any(map(caveats, fits)) else "green"
     say(f"On flat ground, in simulation: {verdict['summary']} {verdict['reasons'][0]}", f"bold {colour}")

@@ -14,10 +14,10 @@ from typing import Any
 # Other text between backticks, such as a user's name for a joint, is left alone.
 ARGUMENTS = frozenset(
     """
-    accept angle_unit base_com base_mass base_rpy battery capacity charge command config controller_manager delay_mode
-    describe distance driver dry_run duration dynamics effort_limit end energy episodes firmware fix force frequency
-    gain_units gravity_compensation ground hardware history holdout imu inject iterations joints kd kd_scale kp
-    kp_scale ladder launch level levels linear_velocity loaded mass minutes msg_path noise observations odometry
+    accept angle_unit base_com base_mass base_rpy battery capacity charge command commands config controller_manager
+    delay_mode describe distance driver dry_run duration dynamics effort_limit end energy episodes firmware fix force
+    frequency gain_units gravity_compensation ground hardware history holdout imu inject iterations joints kd kd_scale
+    kp kp_scale ladder launch level levels linear_velocity loaded mass minutes msg_path noise observations odometry
     off_power only_in_recording order out payload policy population position power preset randomise rate ray
     rest_power reverse rewards robot seconds seed servo_rate sim skip stage start start_from step step_height substeps
     success swap target terms time time_unit timeout to torque trials true_dynamics velocity_target workers xacro_arg

@@ -5,24 +5,29 @@ from typing import Any
 import numpy as np
 
 from pace.core.arrays import Floats
+from pace.task.command_range import error_scale
 from pace.task.criteria import MAX_LYING, sizes
 
-MIN_ERROR = np.array([0.1, 0.2])  # m/s and rad/s that the mean may always be off by
+MIN_ERROR = np.array([0.1, 0.2])  # m/s and rad/s that the mean may always be off by; less for a slow policy
 MAX_MISSED = 0.35  # of the command
 MIN_COMMAND = 0.05  # from here on, it must go at least half as fast
 
 
-def judge(commands: Floats, reached: Floats, fell_at: Floats, lying: float) -> dict[str, Any]:
-    """Arrays are `(episodes, ...)`; `reached` is each one's mean vx, vy and wz, or NaN if none of it was scored."""
+def judge(commands: Floats, reached: Floats, fell_at: Floats, lying: float, trained: Floats) -> dict[str, Any]:
+    """Arrays are `(episodes, ...)`; `reached` is each one's mean vx, vy and wz, or NaN if none of it was scored.
+
+    `trained` is the policy's range of commands.
+    """
+    scale = error_scale(trained)
     known, falls = np.isfinite(reached).all(axis=1), int(np.isfinite(fell_at).sum())
     reasons, follows = ["It fell too soon to be scored."], False
     if known.any():
         commands, reached = commands[known], reached[known]
         asked, missed = (sizes(velocity).mean(axis=0) for velocity in (commands, reached - commands))
-        follows = bool((missed <= np.maximum(MIN_ERROR, MAX_MISSED * asked)).all())
+        follows = bool((missed <= np.maximum(scale * MIN_ERROR, MAX_MISSED * asked)).all())
         if (commands == commands[0]).all():
             along = np.add.reduceat(commands[0] * reached.mean(axis=0), [0, 2])
-            follows &= bool(((asked < MIN_COMMAND) | (along > asked**2 / 2)).all())
+            follows &= bool(((asked < scale * MIN_COMMAND) | (along > asked**2 / 2)).all())
             reasons = [_beside(commands[0], reached.mean(axis=0))]
         else:
             reasons = [

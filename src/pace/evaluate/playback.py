@@ -24,7 +24,7 @@ from pace.task.gait import Gait, describe_gait
 from pace.task.rollout import make_batch, standing, walk
 from pace.trust import caveats
 
-DEFAULT_COMMAND = (0.5, 0.0, 0.0)
+DEFAULT_SPEED, DEFAULT_SHARE = 0.5, 2 / 3  # m/s forward; or that share of the policy's top speed, if it is less
 STARTING = 1.0  # s that are not scored, in which the robot gets going
 TOPPLING = 1.0  # s before a fall, which are not scored either
 MAX_SAMPLES = 2_000_000
@@ -77,7 +77,8 @@ def play(
         policy: From `load_policy`.
         dynamics: Of the simulated joints. By default those that it was trained on.
         robot: By default the one that the policy carries. Its gains, limits and latency are simulated.
-        command: vx and vy in m/s, and wz in rad/s. By default 0.5 m/s forward; in several episodes, random.
+        command: vx and vy in m/s, and wz in rad/s. By default 0.5 m/s forward, or two thirds of a slower
+            policy's top speed; in several episodes, random.
         seconds: Of each episode.
         episodes: How many robots walk.
         ground: "flat", "rough", "slope", "boxes" or "stairs".
@@ -98,7 +99,8 @@ def play(
     dynamics, random = dynamics or about.dynamics, np.random.default_rng(seed)
     batch = make_batch(policy, dynamics, robot, episodes, flight or ground != "flat", about.policy_latency)
     scene = batch.scene
-    commands = np.tile(np.array(DEFAULT_COMMAND if command is None else command, dtype=float), (episodes, 1))
+    forward = min(DEFAULT_SPEED, round(DEFAULT_SHARE * about.commands[1, 0], 3))
+    commands = np.tile(np.array((forward, 0, 0) if command is None else command, dtype=float), (episodes, 1))
     if command is None and episodes > 1 and not flight:
         commands = about.command_at(random.uniform(-1, 1, (episodes, 3)))
     base = standing(batch)
@@ -165,7 +167,9 @@ def _score(
 
     reached = np.array([mean(*episode) for episode in zip(log["velocity"], scored, strict=True)])
     scores = {
-        "verdict": judge(commands, reached, fell_at, float(np.nan_to_num(mean(log["lying"])))),
+        "verdict": judge(
+            commands, reached, fell_at, float(np.nan_to_num(mean(log["lying"]))), policy.metadata.commands
+        ),
         "fell": bool(fell.any()),
         "falls": float(fell.mean()),
         "fell_at": float(np.nanmin(fell_at)) if fell.any() else None,

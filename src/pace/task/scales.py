@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from pace.dynamics import Dynamics
 from pace.errors import InputError, suggestion
 from pace.policy.interface import History, Interface, ObservationTerm, plain_interface
 from pace.policy.observations import OBSERVATIONS, Observation
@@ -14,10 +15,9 @@ from pace.robot.energy import copper_coefficients, copper_power
 from pace.sim.scene import Scene
 from pace.sim.terrain.tiles import REFERENCE_HEIGHT
 from pace.task import rewards
+from pace.task.command_range import COMMANDS, command_range
 from pace.task.presets import Preset
 
-COMMANDS = (1.0, 0.5, 1.0)  # vx, vy and wz, for a robot of the reference height or more
-SLOWEST = 0.7  # of those, for the smallest
 ACTION_SCALE = (0.2, 0.5)  # rad, the least and the most
 ACTION_EFFORT = 0.35  # of the effort limit that an action of 1 asks for
 ACTION_RANGE = 0.3  # of a joint's range that it spans, at most
@@ -47,7 +47,7 @@ class Scales:
         return float(np.sqrt(GRAVITY * self.stance))
 
 
-def scales_for(scene: Scene, preset: Preset) -> Scales:
+def scales_for(scene: Scene, preset: Preset, fit: Dynamics | None = None) -> Scales:
     robot = scene.robot
     unit_scale, effort, kp, lower, upper = (
         robot.column(name, robot.driven) for name in ("unit_scale", "effort_limit", "effective_kp", "lower", "upper")
@@ -62,11 +62,10 @@ def scales_for(scene: Scene, preset: Preset) -> Scales:
     )
     heat = float(copper_power(USUAL_EFFORT * effort, copper_coefficients(robot)))
     power = max(_natural_power(scene.mass, scene.stance), heat)  # a small motor's heat outweighs its work
-    speed = round(min(max(size, SLOWEST), 1.0), 1)
     # With no clock a biped learns to shuffle, and a hexapod to stand on three feet and wave the others.
     clocked = len(scene.feet) == 2 or len(scene.feet) > 4
     return Scales(
-        (speed * COMMANDS[0], speed * COMMANDS[1], COMMANDS[2]),
+        command_range(scene, fit, STRIDE * size),
         tuple(action.tolist()),
         size,
         preset.energy_weight * _natural_power(rewards.REFERENCE_MASS, REFERENCE_HEIGHT) / power,

@@ -23,6 +23,7 @@ from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.robot.snapshot import snapshot
 from pace.sim.replay import worker_count
+from pace.task.command_range import stated_range
 from pace.task.presets import PRESETS, Preset
 from pace.task.rewards import REWARDS, Reward
 from pace.task.scales import choose_interface
@@ -59,6 +60,7 @@ def train(
     seed: int = 0,
     randomise: str = "none",
     rough: bool = True,
+    commands: Sequence[float] | None = None,
     linear_velocity: bool = True,
     history: int = 1,
     joints: Sequence[str] | None = None,
@@ -85,6 +87,7 @@ def train(
         seed: The same seed gives the same policy after as many iterations.
         randomise: The joint dynamics: "none", "narrow" for the fit's intervals, or "broad" for a range with no fit.
         rough: Whether there is a curriculum of rough ground, or with "agile" of stairs.
+        commands: The most vx and vy in m/s, and wz in rad/s. By default they follow from the legs and the drives.
         linear_velocity: Whether the policy observes the base's linear velocity.
         history: How many steps of observations it sees.
         joints: Names, patterns or "legs". The policy sees and drives these, and the others are held in their posture.
@@ -105,6 +108,7 @@ def train(
     """
     out, settings = Path(out), _preset(preset, minutes, iterations, seed)
     interface = choose_interface(robot, joints, linear_velocity, history, observations)
+    top_speeds = None if commands is None else stated_range(commands)
     added = [REWARDS[name] for name in dict.fromkeys(map(REWARDS.name_of, rewards))]
     if not importlib.util.find_spec("rsl_rl"):
         raise InputError("training needs torch and rsl-rl; install them with `pip install '.[train]'` in PACE's folder")
@@ -114,7 +118,7 @@ def train(
 
         drives = (kp, kd, effort_limit)
         request = Request(
-            robot, dynamics, settings, interface, seed, randomise, rough, start_from, drives, force, added
+            robot, dynamics, settings, interface, seed, randomise, rough, start_from, drives, force, added, top_speeds
         )
         return _run(request, out, minutes, iterations, worker_count(workers), on_notice, progress)
 

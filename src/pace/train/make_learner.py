@@ -38,6 +38,7 @@ class Request:
     drives: tuple[PerJoint, PerJoint, PerJoint]
     force: bool
     rewards: Sequence[Reward]
+    commands: tuple[float, float, float] | None
 
 
 def make_learner(request: Request, saved: Path, threads: int) -> tuple[Learner, dict[str, Any], float]:
@@ -51,13 +52,14 @@ def make_learner(request: Request, saved: Path, threads: int) -> tuple[Learner, 
     setup = replace(setup, rewards=request.rewards)
     identity = _identity(request, setup.robot, interface)
     scene = make_scene(setup.robot, setup.simulation)
-    scales = scales_for(scene, preset)
+    scales = scales_for(scene, preset, next(iter(setup.fits), None))
     if earlier:
         earlier.require(identity)
         learner = Learner(setup, preset, earlier.scales(scales), interface, request.rough, request.seed, threads)
         return learner, identity, earlier.restore(learner)
     scene.require_stance()
     scales = start.scales(scales) if start else scales
+    scales = replace(scales, commands=request.commands or scales.commands)
     learner = Learner(setup, preset, scales, interface, request.rough, request.seed, threads)
     if start:
         start.load_into(learner)
@@ -80,6 +82,7 @@ def _identity(request: Request, robot: Robot, interface: Interface) -> dict[str,
         "observation": "linear_velocity" in dict(interface.layout),
         "observations": [name for name, _ in interface.layout if name in OBSERVATIONS] or None,
         "rewards": {reward.name: np.ravel(reward.weight).tolist() for reward in request.rewards} or None,
+        "commands": request.commands and list(request.commands),
         "history": len(interface.history.steps),
         "joints": interface.joints,
         "start": request.start_from and request.start_from.sha256,

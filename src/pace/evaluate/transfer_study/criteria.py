@@ -24,10 +24,11 @@ class Criteria:
     saturated: float
 
     @classmethod
-    def beside(cls, trained: Scores, commands: Floats) -> Self:
+    def beside(cls, trained: Scores, commands: Floats, scale: Floats) -> Self:
+        """`scale` is the policy's `error_scale`."""
         asked = sizes(commands).reshape(-1, 2).mean(axis=0)
-        grown = np.array([trained.velocity_error, trained.yaw_error]) + MAX_GROWTH
-        velocity, yaw = np.fmin(grown, np.maximum(asked / 2, MIN_CAP)).tolist()
+        grown = np.array([trained.velocity_error, trained.yaw_error]) + scale * MAX_GROWTH
+        velocity, yaw = np.fmin(grown, np.maximum(asked / 2, scale * MIN_CAP)).tolist()
         return cls(MAX_FAILED, velocity, yaw, float(np.nan_to_num(trained.saturated)) + MAX_SATURATION_GROWTH)
 
     def faults(self, scores: Scores) -> list[str]:

@@ -27,6 +27,7 @@ from pace.sim.other_gains import alternatives, unseen_gains_notices
 from pace.sim.scene import Scene, make_scene
 from pace.sim.walking import FINE_STEP
 from pace.task.command_limits import CommandLimits, find_command_limits
+from pace.task.command_range import error_scale
 from pace.task.rollout import robot_of, values_for, walking_simulation
 from pace.trust import check_fit
 
@@ -87,7 +88,7 @@ def transfer(
         scene = make_scene(with_motors_of(own_robot, reference), _exact(policy, reference))
         values, position = values_for(policy, scene, reference)
         trained = course.run(policy, scene, position, {"": values}, trials)[""]
-    criteria = Criteria.beside(trained, course.commands)
+    criteria = Criteria.beside(trained, course.commands, error_scale(policy.metadata.commands))
     has_intervals = any(
         parameter.low is not None or parameter.high is not None for parameter in dynamics.parameters.values()
     )

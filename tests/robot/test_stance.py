@@ -8,8 +8,10 @@ import pytest
 import trimesh
 
 from pace.robot import load_robot
+from pace.robot.load import BUNDLED, with_joint_settings
 from pace.sim.standing import try_standing
 from support import models
+from support.foreign import disguised_demo, write_yaml
 from support.models import X, Y, hexapod, link, shank, with_trunk
 
 HARD = [0.99, 0.99, 0.001, 0.5, 2]  # by default a light foot sinks a centimetre into the ground
@@ -136,3 +138,117 @@ def test_training_refuses_a_kneeling_posture_with_a_stance_and_takes_a_stance_wh
     assert not try_standing(robot_file(0, -1.78)).stands
     pace("train", "--robot", "go2.yaml", "--out", "walk").refused("rests on", "FL_thigh_joint 0.7")
     assert try_standing(robot_file(0.9, -1.8)).stands
+
+
+def written(folder, text):
+    (folder / "robot.xml").write_text(text)
+    return load_robot(folder / "robot.xml")
+
+
+def on_four(lower_leg, asset="", thigh=(0, 0, -0.22), span="-2.7 -0.5"):
+    """`lower_leg` gives the reach of a shank, and what it carries."""
+    legs = ""
+    for number, (x, y) in enumerate([(1, 1), (1, -1), (-1, 1), (-1, -1)]):
+        knee = link(f"knee{number}", np.add(thigh, (0, 0.05 * y, 0)), Y, 0.2, *lower_leg(number), span=span)
+        upper = link(f"thigh{number}", (0.06 * x, 0.03 * y, 0), Y, 1, thigh, knee)
+        legs += link(f"hip{number}", (0.15 * x, 0.06 * y, 0), X, 0.5, (0.04 * x, 0, 0), upper)
+    return with_trunk(legs, 7, (0.2, 0.05, 0.05)).replace("</mujoco>", f"<asset>{asset}</asset></mujoco>")
+
+
+@pytest.mark.parametrize("has_mesh", [True, False])
+def test_wheel_that_is_a_mesh_reaches_below_its_motor(tmp_path, has_mesh):
+    def with_wheel(number):
+        inertial = '<inertial pos="0 0 0" mass="0.5" diaginertia="0.002 0.003 0.002"/>'
+        parts = f'{inertial}<joint name="wheel{number}" axis="0 1 0"/><geom type="mesh" mesh="tyre" zaxis="0 1 0"/>'
+        motor = '<geom type="cylinder" size="0.05 0.02" pos="0 0 -0.22" zaxis="0 1 0" mass="0"/>'
+        return (0, 0, -0.22), f'{motor}<body name="wheel{number}" pos="0 0 -0.22">{parts}</body>'
+
+    if has_mesh:
+        trimesh.creation.cylinder(0.086, 0.05).export(tmp_path / "tyre.stl")
+    robot = written(tmp_path, on_four(with_wheel, '<mesh file="tyre.stl"/>'))
+    assert robot.feet == ("wheel0", "wheel1", "wheel2", "wheel3") and try_standing(robot).stands
+    tyre = robot.model.geom(robot.model.body("wheel0").geomadr[0])
+    assert not has_mesh or tyre.size[:2] == pytest.approx([0.086, 0.025], abs=1e-4)
+
+
+def test_legs_that_lie_folded_at_the_models_zero_are_found_and_end_where_their_meshes_do(tmp_path):
+    trimesh.creation.box(bounds=[[0, -0.004, -0.004], [0.24, 0.004, 0.004]]).export(tmp_path / "shank.stl")
+    shank_mesh = (0.12, 0, -0.03), '<geom type="mesh" mesh="shank" euler="0 0.25 0"/>'
+    robot = written(tmp_path, on_four(lambda _: shank_mesh, '<mesh file="shank.stl"/>', (-0.2, 0, 0), "0 2.4"))
+    assert robot.feet == tuple(f"knee{number}_link" for number in range(4)) and try_standing(robot).stands
+    ball = robot.model.geom(robot.model.body(robot.feet[0]).geomadr[0])
+    assert np.linalg.norm(ball.pos) + ball.size[0] == pytest.approx(0.24, abs=0.002)
+
+
+def biped_on(sole, after=""):
+    legs = ""
+    for side, y in (("left", 0.1), ("right", -0.1)):
+        ankle = link(f"{side}_ankle", (0, 0, -0.3), Y, 0.5, (0.05, 0, -0.03), sole, 60)
+        knee = link(f"{side}_knee", (0, 0, -0.3), Y, 2, (0, 0, -0.3), ankle, 150)
+        legs += link(f"{side}_hip", (0, y, -0.1), Y, 3, (0, 0, -0.3), knee, 150)
+    return with_trunk(legs, 15, (0.08, 0.1, 0.1)).replace("</mujoco>", f"{after}</mujoco>")
+
+
+@pytest.mark.parametrize("shape", ['type="box" size="0.01 0.04 0.1"', 'type="capsule" size="0.02 0.1"'])
+def test_sole_that_is_tilted_at_the_models_zero_is_level_in_the_stance(tmp_path, shape):
+    robot = written(tmp_path, biped_on(f'<geom {shape} pos="0.03 0 -0.05" euler="0 {np.pi / 2 + 0.3} 0"/>'))
+    assert robot.column("posture", robot.driven[:3]).sum() == pytest.approx(-0.3, abs=0.005)
+    assert try_standing(robot).stands
+    assert "0.30 rad" in try_standing(with_joint_settings(robot, {name: {"posture": 0} for name in robot.driven})).text
+
+
+def test_shapes_that_pace_adds_inherit_nothing_from_the_models_defaults(pace, tmp_path):
+    defaults = '<default><geom type="mesh" material="paint"/></default><asset><material name="paint"/></asset>'
+    (tmp_path / "robot.xml").write_text(biped_on("", defaults))
+    ran = pace("init", "robot.xml")
+    assert ran.status == 0 and try_standing(load_robot(tmp_path / "robot.yaml")).stands
+
+
+def following_the_advice(robot):
+    stated = re.findall(r"(\w+) (-?[\d.]+)(?:,|$)", try_standing(robot).text.rpartition(": ")[2])
+    assert stated
+    return with_joint_settings(robot, {name: {"posture": float(angle)} for name, angle in stated})
+
+
+def test_stance_that_is_advised_in_place_of_a_keyframe_stands(tmp_path):
+    kneeling = f'<keyframe><key name="home" qpos="{"0 0 -1.9 " * 4}"/></keyframe></mujoco>'
+    reaching = (0, 0, -0.22), '<geom type="capsule" size="0.02" fromto="0 0 0 0 0 -0.22" mass="0"/>'
+    robot = written(tmp_path, on_four(lambda _: reaching).replace("</mujoco>", kneeling))
+    assert not try_standing(robot).stands and try_standing(following_the_advice(robot)).stands
+
+
+def test_no_stance_is_advised_that_is_the_one_that_failed_or_fails_too(pace, tmp_path):
+    keel = '<geom name="keel" size="0.02" pos="0 0 -0.6" mass="0"/></body></worldbody>'
+    robot = written(tmp_path, quadruped(np.random.default_rng(0)).replace("</body></worldbody>", keel))
+    for posed in (robot, with_joint_settings(robot, {"j0a": {"posture": 0.2}})):
+        text = try_standing(posed).text
+        assert "rests on trunk" in text and "`feet`" in text and "j0b" not in text
+    ran = pace("train", "--robot", "robot.xml", "--out", "walk")
+    ran.refused("rests on trunk")
+    assert "j0b" not in ran.err
+
+
+def test_higher_gains_are_advised_only_if_the_robot_stands_with_them():
+    def with_drives(kp, effort_limit):
+        entries = {"kp": kp, "kd": kp / 50, "effort_limit": effort_limit}
+        return try_standing(with_joint_settings(demo, dict.fromkeys(demo.driven, entries)))
+
+    demo = load_robot("demo")
+    assert "4 times its kp" in with_drives(8, 24).text and with_drives(32, 24).stands
+    assert "effort limit" in (weak := with_drives(25, 2)).text and "times its kp" not in weak.text
+
+
+def test_play_on_a_model_that_the_policys_posture_does_not_suit_advises_no_stance(pace, tmp_path):
+    keel = '<geom size="0.02" pos="0 0 -0.34"/><site name="imu"/>'
+    (tmp_path / "keeled.xml").write_text((BUNDLED / "demo.xml").read_text().replace('<site name="imu"/>', keel))
+    stated = {knee: {"posture": -0.7} for knee in load_robot("demo").driven[2::3]}
+    write_yaml(tmp_path / "robot.yaml", {"model": "keeled.xml", "joints": stated})
+    pace("play", "--robot", "robot.yaml", "--json").refused("rests on base", "is the policy's")
+
+
+def test_import_blames_the_configs_posture_and_not_a_robot_file(pace, tmp_path):
+    network, config = disguised_demo(tmp_path, range(12))
+    config["default_joint_pos"] = config["actions"]["JointPositionAction"]["offset"] = [0, 2.5, -0.7] * 4
+    write_yaml(tmp_path / "params/deploy.yaml", config)
+    ran = pace("import", network, "--robot", BUNDLED / "demo.xml")
+    assert ran.status == 2 and "not below its hips" in ran.err and "robot file" not in ran.err.partition("error:")[2]

@@ -18,6 +18,7 @@ from pace.policy.importers.onnx_file import has_normaliser
 from pace.policy.importers.source import Source
 from pace.policy.importers.torchscript import TRUST
 from pace.robot import Robot
+from pace.robot.stance_advice import CHECK_THE_CONFIG, PostureError
 from pace.sim.drives import guessed_gains
 from pace.trust import caveats
 
@@ -77,7 +78,10 @@ def import_policy(
         notices.append(Notice("program", TRUST))
     on_read(description, notices)
     policy = source.policy(description, posed := description.applied_to(robot))
-    walked = check_sim_to_sim(policy, dynamics, posed)
+    try:
+        walked = check_sim_to_sim(policy, dynamics, posed)
+    except PostureError as error:
+        raise InputError(f"{error.why}; {CHECK_THE_CONFIG}") from error
     mended = find_mistake(policy, description, robot, dynamics, walked) if walked.doubt and not force else None
     if (walked.failure or mended) and not force:
         on = "these dynamics" if dynamics else "the model's own joints"

@@ -8,6 +8,7 @@ import numpy as np
 from pace.core.arrays import Floats
 from pace.robot import Robot
 from pace.robot.model import tree
+from pace.robot.model.defaults import plain_defaults
 
 THICKNESS = 0.07  # the radius of a stand-in shape, in lengths of its link
 TOUCH = 0.002  # m of overlap that a mere touch counts as
@@ -86,7 +87,9 @@ def _with_shapes(robot: Robot) -> tuple[mujoco.MjModel, list[str]]:
             continue
         for end in [*model.body_pos[model.body_parentid == index]] or [2 * model.body_ipos[index]]:
             if (length := np.linalg.norm(end)) > 0.01:
-                capsule = body.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, fromto=[0, 0, 0, *end], density=0)
+                capsule = body.add_geom(
+                    plain_defaults(spec), type=mujoco.mjtGeom.mjGEOM_CAPSULE, fromto=[0, 0, 0, *end], density=0
+                )
                 capsule.size, capsule.mass, capsule.margin = [THICKNESS * length, 0, 0], 0, 0
                 capsule.contype = capsule.conaffinity = 1
                 guessed.append(body.name)

@@ -15,7 +15,7 @@ from pace.actuator.terms import Gear, Values, gear
 from pace.actuator.terms.transmission import MotorSharing
 from pace.core.arrays import Floats, Ints
 from pace.dynamics import SharedMotors
-from pace.robot.model.stripped import plain_defaults
+from pace.robot.model.defaults import plain_defaults
 
 Field = Callable[[str], Floats]  # a model's array by its name, with a first axis of robots
 

@@ -10,7 +10,7 @@ from pace.core.arrays import Floats
 from pace.core.bounded import minimise_quadratic
 from pace.robot.model import tree
 from pace.robot.model.legs import Leg, across, tip_of
-from pace.robot.model.soles import has_flat_feet, sole_of
+from pace.robot.model.soles import has_flat_feet, sole_of, with_level_soles
 from pace.robot.model.symmetry import mirror_pairs
 
 BIPED_BEND, BEND = 0.6, 1.4  # rad of a knee, from straight
@@ -61,10 +61,10 @@ def standing_loads(
 
 
 class _Aims:
-    """The base stays as the model has it, and a foot with an ankle stays turned as it is at the model's zero."""
+    """The base stays as the model has it, and a foot with an ankle stays turned as `with_level_soles` has it."""
 
     def __init__(self, model: mujoco.MjModel, legs: Sequence[Leg], ranges: Ranges, bend: float) -> None:
-        self._model, self._legs, self._data = model, legs, tree.posed(model, model.qpos0)
+        self._model, self._legs, self._data = model, legs, tree.posed(model, with_level_soles(model, legs))
         data, self._joints = (
             self._data,
             [joint for leg in legs for joint in leg.joints if joint in tree.scalar_joints(model)],
@@ -138,7 +138,8 @@ class _Aims:
         points, tilts, off_balance = self._measure(qpos)
         hips = self._data.xanchor[[leg.hip for leg in self._legs], 2]
         level = np.ptp(points[:, 2]) < 0.01 * self._size and np.abs(tilts).max() < 0.02
-        return bool(level and abs(off_balance) < 0.2 * self._size and (hips - points[:, 2]).min() > 0.25 * self._size)
+        support = max(0.2 * self._size, 0.4 * float(np.ptp(points @ self._forward)))
+        return bool(level and abs(off_balance) < support and (hips - points[:, 2]).min() > 0.25 * self._size)
 
     def _measure(self, qpos: Floats) -> tuple[Floats, Floats, float]:
         """Where the feet are, how far they have turned, and how far ahead of them the weight is."""

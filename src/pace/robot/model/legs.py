@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import mujoco
 import numpy as np
@@ -15,6 +16,7 @@ SAME_REACH = 0.2  # by which a leg may reach less far down than the longest
 MAX_RISE = 0.3  # of a sprawled foot above its hip
 MAX_BELLY = 0.35  # by which the trunk's parts may hang below the hips
 MIN_SEGMENT = 0.15  # of a thigh and of a shank
+MAX_FOOT = 0.3  # from an ankle to the tip
 PARALLEL = 0.9  # the cosine between two axes
 
 
@@ -30,6 +32,7 @@ class Leg:
     ankle: int | None
     length: float
     sprawls: bool  # at the model's zero it points outward, and not down
+    wheel: bool  # its last joint turns without end, about the foot's middle
 
 
 def find_legs(model: mujoco.MjModel) -> list[Leg]:
@@ -43,8 +46,7 @@ def find_legs(model: mujoco.MjModel) -> list[Leg]:
     for limb in tree.limbs(model, central):
         links = sorted(set(model.jnt_bodyid[limb].tolist()))
         ends = [link for link in links if not any(chains[link] < chains[other] for other in links)]
-        options = (_leg(model, data, limb, sorted(chains[end].intersection(limb))) for end in ends)
-        leg = max(options, key=lambda leg: round(leg.length, 4))
+        leg = _to_the_foot(model, [_leg(model, data, limb, sorted(chains[end].intersection(limb))) for end in ends])
         top = data.xanchor[limb[0], 2]
         rise = tip_of(data, leg)[2] - top
         if rise < -0.02 or (leg.knee is not None and rise < MAX_RISE * leg.length):
@@ -53,8 +55,17 @@ def find_legs(model: mujoco.MjModel) -> list[Leg]:
         return []
     floor, longest = min(reaching, key=lambda entry: entry[0])
     legs = [leg for depth, leg in reaching if depth < floor + SAME_REACH * longest.length]
-    least = 3 if any(leg.sprawls for leg in legs) else 2  # two limbs that point outward are arms
+    drops = [(data.xanchor[leg.joints[0]] - tip_of(data, leg))[2] / leg.length for leg in legs]
+    # Two limbs that point outward, and not down, are arms or fingers.
+    least = 3 if any(leg.sprawls for leg in legs) or min(drops) < MIN_SEGMENT else 2
     return legs if len(legs) >= least and _carry_a_trunk(model, data, legs, chains) else []
+
+
+def _to_the_foot(model: mujoco.MjModel, branches: Sequence[Leg]) -> Leg:
+    """The longest branch of a limb. A linkage's rod may be as long, but has no shape to touch the ground with."""
+    solid = model.body_weldid[model.geom_bodyid[(model.geom_contype | model.geom_conaffinity) != 0]]
+    long = [leg for leg in branches if leg.length >= (1 - SAME_REACH) * max(leg.length for leg in branches)]
+    return max(long, key=lambda leg: (model.body_weldid[leg.foot] in solid, round(leg.length, 4)))
 
 
 def tip_of(data: mujoco.MjData, leg: Leg) -> Floats:
@@ -84,31 +95,38 @@ def _leg(model: mujoco.MjModel, data: mujoco.MjData, limb: Sequence[int], path: 
     anchors, axes = data.xanchor, data.xaxis
     foot, tip = _end(model, data, path[-1])
     top = anchors[path[0]]
-    length = max(float(np.linalg.norm(anchors[hinge] - top) + np.linalg.norm(tip - anchors[hinge])) for hinge in path)
+    length = max(  # a leg that is folded at the model's zero may be longer from a later joint than from its first
+        float(np.linalg.norm(anchors[bend] - anchors[start]) + np.linalg.norm(tip - anchors[bend]))
+        for start, bend in combinations_with_replacement(path, 2)
+    )
 
     def shorter_segment(joint: int, end: Floats) -> float:
         return min(float(np.linalg.norm(across(point - anchors[joint], axes[joint]))) for point in (top, end))
 
+    def follows_a_hip(joint: int | None) -> bool:
+        return joint is not None and any(abs(axes[hip] @ axes[joint]) > PARALLEL for hip in path if hip < joint)
+
     hinges, knee = [joint for joint in path if model.jnt_type[joint] == tree.HINGE], None
     for end in (tip, anchors[path[-1]]):  # an ankle, where there is one, says more than the tip
         segments = {joint: size for joint in hinges if (size := shorter_segment(joint, end)) > MIN_SEGMENT * length}
-        knee = max(segments, key=segments.__getitem__, default=knee)
+        best = max(segments, key=segments.__getitem__, default=knee)
+        knee = knee if follows_a_hip(knee) and not follows_a_hip(best) else best
     parallel = [] if knee is None else [hinge for hinge in hinges if abs(axes[hinge] @ axes[knee]) > PARALLEL]
     hip = parallel[0] if parallel and parallel[0] != knee else path[0]
     is_wheel = (
         not model.jnt_limited[path[-1]]
         and np.linalg.norm(across(tip - anchors[path[-1]], axes[path[-1]])) < 0.02 * length
     )
-    ankle = next(
-        (hinge for hinge in parallel if knee is not None and hinge > knee and not (is_wheel and hinge == path[-1])),
-        None,
-    )
+    lower = [hinge for hinge in parallel if knee is not None and hinge > knee and not (is_wheel and hinge == path[-1])]
+    # A bird's leg has another long segment between its knee and its foot.
+    ankle = min(lower, key=lambda hinge: bool(np.linalg.norm(tip - anchors[hinge]) > MAX_FOOT * length), default=None)
     if ankle is not None and len(parallel) == parallel.index(ankle) + 1:  # a flat foot is named after its own link
         foot = foot if model.body_geomnum[foot] else int(model.jnt_bodyid[path[-1]])
     bend = anchors[path[-1] if knee is None else knee] - anchors[hip]
     sprawls = bool(np.linalg.norm(across(bend, np.array([1.0, 0, 0]))[1]) > abs(bend[2]))
+    sprawls &= knee is None or bool(abs(axes[knee, 1]) < PARALLEL)  # or its segments merely lie side by side
     local = (tip - data.xpos[foot]) @ data.xmat[foot].reshape(3, 3)
-    return Leg(tuple(limb), foot, local, hip, knee, ankle, length, sprawls)
+    return Leg(tuple(limb), foot, local, hip, knee, ankle, length, sprawls, bool(is_wheel))
 
 
 def _end(model: mujoco.MjModel, data: mujoco.MjData, joint: int) -> tuple[int, Floats]:

@@ -16,7 +16,7 @@ from pace.robot.model.legs import Leg, find_legs
 from pace.robot.model.markup import included_files, parse_xml
 from pace.robot.model.meshes import Shape, mjcf_shapes, urdf_shapes
 from pace.robot.model.mjcf import open_mjcf
-from pace.robot.model.soles import add_flat_soles
+from pace.robot.model.soles import add_flat_soles, add_round_feet
 from pace.robot.model.urdf import read_urdf
 
 MAX_JOINTS = 500
@@ -89,8 +89,12 @@ def open_model(path: Path, xacro_args: Mapping[str, str]) -> ModelFile:
         if not tree.scalar_joints(compiled):
             raise InputError("it has no hinge or sliding joint, so there is nothing to fit; check the model")
         legs = tuple(find_legs(compiled))
-        if soled := add_flat_soles(spec, compiled, legs, partial(_vertices, source.shapes, path)):
+        vertices = partial(_vertices, source.shapes, path)
+        if soled := add_flat_soles(spec, compiled, legs, vertices):
             notices, compiled = notices + soled, spec.compile()
+        if rounded := add_round_feet(spec, compiled, legs, vertices):
+            notices, compiled = notices + rounded, spec.compile()
+            legs = tuple(find_legs(compiled))  # they end at those shapes
     except InputError as error:
         raise InputError(str(error) if path.name in str(error) else f"{path}: {error}") from error
     except (ValueError, mujoco.FatalError) as error:

@@ -5,12 +5,6 @@ import numpy as np
 
 from pace.robot.robot import Robot
 
-_INHERITED = {
-    "joint": "type ref springref stiffness damping springdamper armature frictionloss limited range",
-    "tendon": "stiffness damping armature frictionloss margin limited range",
-    "equality": "active data",
-}
-
 
 def physics_only(robot: Robot, solid: bool = False) -> mujoco.MjSpec:
     """A copy of the robot with its masses spelled out, MuJoCo's default solver, and no actuators.
@@ -44,13 +38,3 @@ def physics_only(robot: Robot, solid: bool = False) -> mujoco.MjSpec:
         setattr(spec.option, option, getattr(defaults, option))
     spec.memory = -1
     return spec
-
-
-def plain_defaults(spec: mujoco.MjSpec) -> mujoco.MjsDefault:
-    """A class of MuJoCo's own defaults, so that what is added to a model inherits nothing from it."""
-    if not (plain := spec.find_default("pace plain")):
-        plain, fresh = spec.add_default("pace plain", spec.default), mujoco.MjSpec()
-        for kind, names in _INHERITED.items():
-            for name in names.split():
-                setattr(getattr(plain, kind), name, getattr(getattr(fresh.default, kind), name))
-    return plain

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import mujoco
 
 from pace.robot import Robot
-from pace.robot.model.stripped import plain_defaults
+from pace.robot.model.defaults import plain_defaults
 from pace.sim.model import BASE_JOINT
 from pace.sim.mounts.clamped import Clamped, only_base
 

@@ -9,10 +9,11 @@ import numpy as np
 from pace.core.arrays import Floats, Ints
 from pace.errors import InputError, listing
 from pace.robot import Robot
-from pace.robot.load import with_joint_settings
 from pace.robot.model import tree
+from pace.robot.model.defaults import plain_defaults
 from pace.robot.model.soles import SOLE, shapes_of_link, sole_of, underside
 from pace.robot.model.stripped import physics_only
+from pace.robot.stance_advice import CHECK_THE_CONFIG, PostureError, is_of_a_policy, no_stance, other_stance
 from pace.sim.model import BASE_JOINT
 from pace.sim.terrain.stairs import Stairs
 from pace.sim.terrain.tiles import Terrain, make_terrain
@@ -30,13 +31,8 @@ class Ground:
 
     def __init__(self, robot: Robot, rough: bool | Terrain | Stairs, free: bool) -> None:
         self.parked: Mapping[str, float] = {}
-        self._spec, self._free = physics_only(robot, solid=True), free
-        base = self._spec.bodies[_base_of_walker(robot)]
-        base.pos, base.quat = [0, 0, 0], [1, 0, 0, 0]
-        for other in [body for body in self._spec.worldbody.bodies if body is not base]:
-            self._spec.delete(other)
-        _move_origin(base, robot.hip_centre)
-        _give_shapes(self._spec, robot)
+        _require_walker(robot)
+        self._spec, self._free = _walker(robot), free
         self._by_foot, self.feet, self.stance, self.flaw = _find_soles(self._spec, robot)
         self._shapes = [name for names in self._by_foot for name in names]
         self.soles = np.array([[shape in names for shape in self._shapes] for names in self._by_foot], dtype=float)
@@ -63,8 +59,8 @@ class Ground:
         model.opt.cone, model.opt.impratio = mujoco.mjtCone.mjCONE_PYRAMIDAL, 1
 
 
-def _base_of_walker(robot: Robot) -> int:
-    """The base's body id. Refuses a robot that lacks something to walk with."""
+def _require_walker(robot: Robot) -> None:
+    """Refuses a robot that lacks something to walk with."""
     roots = {int(robot.model.body_rootid[robot.model.joint(name).bodyid[0]]) for name in robot.joint_names}
     if len(roots) > 1 or robot.model.body_jntnum[min(roots)] or not robot.model.body_subtreemass[min(roots)]:
         raise InputError("the model has no base that carries every limb, so it cannot walk; give the whole robot")
@@ -74,7 +70,18 @@ def _base_of_walker(robot: Robot) -> int:
         raise InputError(
             f"{listing(unlimited, 4)} have no effort limit; give `effort_limit`, or state it in a robot file"
         )
-    return min(roots)
+
+
+def _walker(robot: Robot) -> mujoco.MjSpec:
+    """The robot alone, with its hips' centre at the origin, and with shapes to touch the ground with."""
+    spec = physics_only(robot, solid=True)
+    base = spec.bodies[robot.base]
+    base.pos, base.quat = [0, 0, 0], [1, 0, 0, 0]
+    for other in [body for body in spec.worldbody.bodies if body is not base]:
+        spec.delete(other)
+    _move_origin(base, robot.hip_centre)
+    _give_shapes(spec, robot)
+    return spec
 
 
 def _move_origin(body: mujoco.MjsBody, to: Floats) -> None:
@@ -101,7 +108,7 @@ def _give_shapes(spec: mujoco.MjSpec, robot: Robot) -> None:
             floor = min(floor, sole[:, 2].min())
             continue
         end = tips.get(foot.id, 2 * foot.ipos) if foot.jntnum[0] else np.zeros(3)
-        bodies[foot.name].add_geom(type=_GEOM.mjGEOM_SPHERE, size=[radius, 0, 0], pos=end)
+        bodies[foot.name].add_geom(plain_defaults(spec), type=_GEOM.mjGEOM_SPHERE, size=[radius, 0, 0], pos=end)
         floor = min(floor, data.xpos[foot.id, 2] + data.xmat[foot.id, 6:] @ end - radius)
     for body in spec.bodies[1:]:
         own = model.body(body.name).id if body.name else 0
@@ -109,7 +116,7 @@ def _give_shapes(spec: mujoco.MjSpec, robot: Robot) -> None:
             height = (robot.hip_centre_w(data) if own == robot.base else data.xpos[own])[2] - floor
             size = min(0.7 * radius, 0.5 * height if own else np.inf)  # an ankle's stays clear
             if size > 0.25 * radius or not len(shapes_of_link(model, own)):
-                body.add_geom(type=_GEOM.mjGEOM_SPHERE, size=[max(size, 0.1 * radius), 0, 0])
+                body.add_geom(plain_defaults(spec), type=_GEOM.mjGEOM_SPHERE, size=[max(size, 0.1 * radius), 0, 0])
     for number, geom in enumerate(spec.geoms):
         geom.name = f"shape {number}"
 
@@ -142,7 +149,7 @@ def _find_soles(spec: mujoco.MjSpec, robot: Robot) -> tuple[list[list[str]], Flo
         f"it rests on {listing(names, 4)}" if lying else f"{listing(raised, 4)} would be in the air" if raised else ""
     )
     if stance < 0.02 or lowest.min() < -stance - SOLE:
-        refuse_posture(robot, flaw or "its feet are not below its hips")
+        refuse_posture(robot, flaw if stance >= 0.02 else "its feet are not below its hips")
     ordered, places = zip(*(_foot_first(sole, data.geom_xpos) for sole in soles), strict=True)
     return [[model.geom(geom).name for geom in geoms] for geoms in ordered], np.array(places), stance, flaw
 
@@ -158,13 +165,18 @@ def _foot_first(sole: Ints, centres: Floats) -> tuple[Ints, Floats]:
 
 
 def refuse_posture(robot: Robot, why: str) -> NoReturn:
-    """With the stance that PACE would choose, if there is one."""
-    unposed = with_joint_settings(robot, {name: {"posture": None, "centre": None} for name in robot.joint_names})
-    solved = [f"{name} {unposed.joint(name).posture:g}" for name in unposed.unsolved_posture]
-    advice = "state each joint's posture, and check `feet`, in a robot file"
-    if solved:
-        advice = f"state a stance in the robot file, or delete its postures to get this one: {listing(solved, 40)}"
-    raise InputError(f"in its posture the robot does not stand on its feet: {why}; {advice}")
+    cause = f"in its posture the robot does not stand on its feet: {why}"
+    advice = CHECK_THE_CONFIG if is_of_a_policy(robot) else other_stance(robot, _is_on_its_feet) or no_stance(robot)
+    error = PostureError(f"{cause}; {advice}")
+    error.why = cause
+    raise error
+
+
+def _is_on_its_feet(robot: Robot) -> bool:
+    try:
+        return not _find_soles(_walker(robot), robot)[3]
+    except PostureError:
+        return False
 
 
 def _add_ground(spec: mujoco.MjSpec, terrain: Terrain | Stairs | None) -> None:

@@ -11,7 +11,7 @@ from pace.errors import InputError
 from pace.robot import Robot
 from pace.robot.centre import centre
 from pace.robot.model import tree
-from pace.robot.model.stripped import plain_defaults
+from pace.robot.model.defaults import plain_defaults
 from pace.robot.ropes import ropes
 from pace.sim.model import BASE_JOINT, MountedModel
 from pace.sim.mounts.clamped import Clamped, only_base
@@ -29,7 +29,9 @@ class OnRopes(Clamped):
         spec = super().attach(robot, joints)
         base, stated = only_base(spec, robot), ropes(robot)
         knots = [
-            (spec.body(rope.body) if rope.body else base).add_site(name=f"pace knot {number}", pos=rope.at)
+            (spec.body(rope.body) if rope.body else base).add_site(
+                plain_defaults(spec), name=f"pace knot {number}", pos=rope.at
+            )
             for number, rope in enumerate(stated)
         ]
         model = spec.compile()
@@ -44,7 +46,9 @@ class OnRopes(Clamped):
         base.add_freejoint(name=BASE_JOINT, align=False)
         rate, weight = 2 * np.pi * BOUNCE, mass * np.linalg.norm(model.opt.gravity)
         for knot, rope, place, share in zip(knots, stated, places @ tree.rotation(base.quat).T, shares, strict=True):
-            hook = spec.worldbody.add_site(name=f"{knot.name} hook", pos=place + np.array([0, 0, rope.length]))
+            hook = spec.worldbody.add_site(
+                plain_defaults(spec), name=f"{knot.name} hook", pos=place + np.array([0, 0, rope.length])
+            )
             stiffness = mass * rate**2 / len(knots)
             tendon = spec.add_tendon(plain_defaults(spec), springlength=[0, rope.length - share * weight / stiffness])
             tendon.stiffness[0], tendon.damping[0] = stiffness, 2 * BOUNCE_DAMPING * stiffness / rate

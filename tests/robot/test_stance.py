@@ -7,9 +7,13 @@ import numpy as np
 import pytest
 import trimesh
 
+from pace.policy.interface import plain_interface
 from pace.robot import load_robot
 from pace.robot.load import BUNDLED, with_joint_settings
+from pace.sim.scene import make_scene
 from pace.sim.standing import try_standing
+from pace.task.config import COARSE
+from pace.task.mirror import mirrors
 from support import models
 from support.foreign import disguised_demo, write_yaml
 from support.models import X, Y, hexapod, link, shank, with_trunk
@@ -195,6 +199,15 @@ def test_sole_that_is_tilted_at_the_models_zero_is_level_in_the_stance(tmp_path,
     assert robot.column("posture", robot.driven[:3]).sum() == pytest.approx(-0.3, abs=0.005)
     assert try_standing(robot).stands
     assert "0.30 rad" in try_standing(with_joint_settings(robot, {name: {"posture": 0} for name in robot.driven})).text
+
+
+def test_knee_that_is_placed_elsewhere_on_its_axis_keeps_its_twin(tmp_path):
+    text = biped_on('<geom type="box" size="0.1 0.04 0.01" pos="0.03 0 -0.05"/>')
+    robot = written(tmp_path, text.replace('name="right_knee"', 'name="right_knee" pos="0 0.07 0"'))
+    assert robot.joint("left_knee").mirror == "right_knee"
+    assert mirrors(make_scene(robot, COARSE), plain_interface(robot.driven), (3, 3)) is not None
+    shifted = written(tmp_path, text.replace('name="right_knee"', 'name="right_knee" pos="0.07 0 0"'))
+    assert shifted.joint("left_knee").mirror is None
 
 
 def test_shapes_that_pace_adds_inherit_nothing_from_the_models_defaults(pace, tmp_path):

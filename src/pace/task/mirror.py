@@ -41,7 +41,7 @@ def _of_joints(scene: Scene, joints: Sequence[str]) -> Mirror | None:
         index, joint = model.joint(name).id, robot.joint(name)
         sideways = abs(data.xaxis[index, 1]) > 0.95
         twin, turn = pairs.get(index, (index, 1.0 if sideways != joint.sliding else -1.0))
-        offset = data.xanchor[index, 1] + data.xanchor[twin, 1] - 2 * middle
+        offset = 2 * (data.xanchor[index, 1] - middle) * (twin == index)
         image = joint.mirror or name
         if model.joint(twin).name != image or image not in joints or abs(offset) > 0.1 * scene.stance:
             return None

@@ -47,7 +47,16 @@ def _pairs_across(model: mujoco.MjModel, data: mujoco.MjData, axis: int) -> dict
 
     # Of the planes halfway between two joints: the one with the most pairs, and then the nearest to the centre of mass.
     planes = gaps[np.linalg.norm(np.delete(gaps, axis, axis=1), axis=1) < tolerance, axis] / 2
-    return max(map(pairs_about, sorted(set(planes.round(6).tolist()), key=abs)), key=len, default={})
+    plane = max(sorted(set(planes.round(6).tolist()), key=abs), key=lambda at: len(pairs_about(at)), default=0.0)
+    pairs = pairs_about(plane)
+    # A model may put a joint anywhere on its axis, so beyond two twins it is enough that the axes mirror each other.
+    for (one, other, sign), gap in zip(matches, gaps - plane * (1 - flip), strict=True):
+        before, others_before = (max((at for at in chains[joint] if at < joint), default=-1) for joint in (one, other))
+        follows_twins = before in pairs and pairs[before][0] == others_before
+        is_free = one not in pairs and other not in pairs
+        if follows_twins and is_free and np.linalg.norm(np.cross(gap, data.xaxis[other])) < tolerance:
+            pairs[one], pairs[other] = (other, sign), (one, sign)
+    return pairs
 
 
 def _centre_of_mass(model: mujoco.MjModel, data: mujoco.MjData) -> Floats:

@@ -30,6 +30,8 @@ def drop_decoration(spec: mujoco.MjSpec) -> None:
             spec.delete(element)
     for element in (*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes):
         element.material = ""
+    for owner in (*spec.bodies, *spec.geoms):  # a shape that is added later takes its body's defaults
+        owner.classname.geom.material = ""
     for element in (*spec.materials, *spec.textures):
         spec.delete(element)
 

@@ -54,7 +54,7 @@ def test_bad_policy_or_flag_is_refused(pace, tmp_path):
     pace("play", "--ground", "stair").refused("did you mean 'stairs'")
     (tmp_path / "cut.onnx").write_bytes(DEMO_POLICY.read_bytes()[:5000])
     pace("play", "cut.onnx").refused("damaged")
-    for key, value, words in (("version", "3", "upgrade PACE"), ("kp", "[1]", "one entry for each joint")):
+    for key, value, words in (("version", "4", "upgrade PACE"), ("kp", "[1]", "one entry for each joint")):
         model = onnx.load(DEMO_POLICY)
         next(each for each in model.metadata_props if each.key == key).value = value
         onnx.save(model, tmp_path / "other.onnx")

@@ -40,7 +40,8 @@ def steps(policy, count=9):
     for number in range(count):
         state = State(*2 * random.normal(size=(3, 3)), *2 * random.normal(size=(2, 12)))
         command, columns = random.normal(size=3) * (number != 4), [JOINTS.index(name) for name in order]
-        seen = State(*(each[None, columns] if len(each) == 12 else each[None] for each in vars(state).values()))
+        sensed = (each for each in vars(state).values() if each is not None)
+        seen = State(*(each[None, columns] if len(each) == 12 else each[None] for each in sensed))
         target = stepper.act(policy.decide(stepper.observe(seen, command[None]), stepper.memory))[0]
         yield state, command, target[[order.index(name) for name in JOINTS]]
 
@@ -228,7 +229,8 @@ def test_written_description_gives_the_same_policy_as_the_config(pace, tmp_path,
 
 
 def test_description_in_the_docs_is_taken_as_it_stands(tmp_path):
-    (tmp_path / "own.yaml").write_text((Path(__file__).parents[2] / "docs/import.md").read_text().split("```")[3][4:])
+    page = (Path(__file__).parents[2] / "docs/import.md").read_text()
+    (tmp_path / "own.yaml").write_text(page.split("```yaml")[1].split("```")[0])
     about = imported(linear(tmp_path / "policy.onnx", weights(5 * 45)), tmp_path / "own.yaml").metadata
     assert (about.kp, about.default_posture[7], about.commands[1].tolist()) == ([20] * 12, 1, [1, 0.5, 1])
 

@@ -219,7 +219,7 @@ def test_joints_that_are_not_the_policys_are_refused(joints, words):
 
 @pytest.mark.parametrize(
     "entries",
-    [{"version": 3}, {"kp": [25]}, {"kd": [float("nan")] * 12}, {"limits": {}}, {"policy_rate": 0}, {"joints": 12}],
+    [{"version": 4}, {"kp": [25]}, {"kd": [float("nan")] * 12}, {"limits": {}}, {"policy_rate": 0}, {"joints": 12}],
 )
 def test_damaged_or_newer_file_is_refused(tmp_path, entries):
     with pytest.raises(InputError, match="upgrade" if "version" in entries else "metadata"):

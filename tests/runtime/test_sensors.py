@@ -59,7 +59,9 @@ def test_training_and_deployment_give_the_same_observations_targets_and_torques(
     machine.request("stand_up")
     while machine.share < 1:
         machine.request("walk")
-        machine.step(replace(batch.state(), **{k: v[0] for k, v in vars(batch.state()).items()}), ZERO, True)
+        machine.step(
+            replace(batch.state(), **{k: v[0] for k, v in vars(batch.state()).items() if v is not None}), ZERO, True
+        )
     task.stepper.last_action[0], task.command[0], task.time[0] = machine.stepper.last_action, (0.6, 0.2, -0.5), 0
     # Drives with gains get the same torque, and need no proof of its sign.
     changed = {"heartbeat_timeout": 5.0, "command_timeout": 5.0, "drive": "gains"}

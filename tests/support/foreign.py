@@ -6,6 +6,7 @@ import yaml
 from onnx import TensorProto, helper, numpy_helper
 
 from pace.policy import load_policy
+from pace.policy.importers.source import Source
 from pace.policy.policy import DEMO_POLICY
 
 JOINTS = [f"{leg}_{part}" for leg in ("FL", "FR", "RL", "RR") for part in ("hip", "thigh", "knee")]
@@ -35,6 +36,13 @@ def linear(path, weight, metadata=None, **options):
     nodes, (inputs, actions) = [helper.make_node("MatMul", ["obs", "w"], ["actions"])], weight.shape
     weights = {"w": weight.astype(np.float32)}
     return save_graph(path, nodes, {"obs": [1, inputs]}, {"actions": [1, actions]}, weights, metadata, **options)
+
+
+def converted(network, config, robot, joints=None):
+    """The policy that an import would write, with no walk."""
+    source = Source(network, config)
+    description = source.describe(robot, joints, None)
+    return source.policy(description, description.applied_to(robot))
 
 
 def disguised_demo(folder, order):

@@ -31,7 +31,7 @@ def import_policy(
     force: Annotated[bool, typer.Option("--force", help="Write it even if it falls, or over another file.")] = False,
     json: flag.Json = False,
 ) -> None:
-    """Turn a policy of rl_sar, Unitree, mjlab or another trainer into a policy.onnx, once it walks in simulation.
+    """Turn a policy of Isaac Lab, mjlab, MuJoCo Playground or another trainer into a policy.onnx, once it walks.
 
     TorchScript is a program, and the import runs it: import only a file that you would run.
     """
@@ -90,5 +90,14 @@ def _show_description(description: "Description") -> None:
             for at, (name, stated) in enumerate(description.by_joint().items())
         ],
     )
-    terms = ", ".join(f"{name} {size}" for name, size in description.layout)
+    terms = ", ".join(
+        f"{name} {size}"
+        + f" ({term.delay} older)" * bool(term.delay)
+        + f" ({', '.join(term.feet or ())})" * bool(term.feet)
+        for term, (name, size) in zip(description.observation, description.layout, strict=True)
+    )
     say(f"\nAt {description.rate:g} Hz it observes {description.inputs} numbers: {terms}.")
+    if smoothing := description.action.smoothing:
+        say(f"Each target keeps {smoothing:.0%} of the one before.")
+    if speed := description.action.max_target_speed:
+        say(f"Its targets move at {speed:g} rad/s at most.")

@@ -32,7 +32,7 @@ Joints = Annotated[
 ]
 Motors = Annotated[
     str | None,
-    Option("--joints", metavar="A,B,...", help="The joint of each motor that the config numbers, from motor 0 on."),
+    Option("--joints", metavar="A,B,...", help="The joints in order, where a policy's config does not name them."),
 ]
 Kp = Annotated[
     str | None, Option(metavar="K,...", help="N m/rad or the firmware's number, for each joint or one for all.")

@@ -200,6 +200,7 @@ DIAGNOSTICS = {
     "hidden": Diagnostic("info"),
     "motors": Diagnostic("info"),
     "held": Diagnostic("info"),
+    "gait_frequency": Diagnostic("info"),
     "usual_commands": Diagnostic("info"),
 }
 

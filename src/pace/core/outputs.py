@@ -16,6 +16,7 @@ from pace.core.files import require_writable_folder
 from pace.errors import InputError, Notice
 
 HEAD_BYTES = 4096
+EXPORT_MARK = "; export format"  # in the head of every export that has one
 MIN_FREE_BYTES = 256 * 2**10  # a fit's dynamics.json has some tens of kB
 
 Recogniser = Callable[[Path], bool]

@@ -13,6 +13,7 @@ from pace.errors import InputError, listing
 from pace.evaluate.sim_to_sim import SimToSim, check_sim_to_sim
 from pace.policy import Policy
 from pace.policy.importers.description import Description
+from pace.policy.importers.motors import breadth_first
 from pace.policy.importers.onnx_file import has_normaliser
 from pace.policy.importers.source import metadata_of
 from pace.policy.interface import spelled, spread
@@ -31,6 +32,7 @@ USUAL_SCALES: dict[str, Sequence[Numbers]] = {
     "command": ([2, 2, 0.25], 1),
     "position": (1,),
     "velocity": (0.05, 1),
+    "accelerometer": (1, 1 / GRAVITY, -1),
 }
 FACTORS = (0.25, 0.5, 2, 4)  # by which the action's scale is tried
 # The standard deviation of each term over a training, in SI units. The last action's is that of its target.
@@ -88,12 +90,13 @@ def corrections(description: Description, robot: Robot) -> list[Correction]:
 
 
 def usual_orders(joints: Sequence[str], robot: Robot) -> dict[str, list[str]]:
-    model, by_model = robot.model, sorted(joints, key=robot.driven.index)
-    depth = {name: len(tree.chain(model, model.joint(name).bodyid[0])) for name in joints}
+    by_model, isaac_lab = sorted(joints, key=robot.driven.index), breadth_first(robot, joints)
+    depth = {name: len(tree.chain(robot.model, robot.model.joint(name).bodyid[0])) for name in joints}
     return {
         "the model's order": by_model,
         "the model's order, with right before left": [robot.joint(name).mirror or name for name in by_model],
-        "Isaac Lab's order, from the base outward": sorted(by_model, key=depth.__getitem__),
+        "Isaac Lab's order, from the base outward": isaac_lab,
+        "the model's order, from the base outward": sorted(by_model, key=depth.__getitem__),
         "alphabetical order": sorted(joints),
         "this order with left and right exchanged": [robot.joint(name).mirror or name for name in joints],
     }
@@ -166,7 +169,7 @@ def _scales(description: Description) -> Iterator[Correction]:
 
 
 def _histories(description: Description) -> Iterator[Correction]:
-    steps = [description.steps(term) for term in description.observation]
+    steps = [term.steps or description.history.steps for term in description.observation]
     if max(map(len, steps)) == 1:
         return
     terms = [

@@ -59,7 +59,8 @@ def import_policy(
         robot: The one that it was trained for.
         out: The file to write.
         config: What describes the network. By default it is looked for beside the network, and in its metadata.
-        joints: The joint of each motor, for a config that numbers them; or the robot's names for mjlab's joints.
+        joints: The joint of each motor, for a config that numbers them; the simulator's order, for Isaac Lab; or the
+            robot's names for the joints of mjlab or MuJoCo Playground.
         rate: Hz, in place of the config's.
         dynamics: Of the joints in that walk. By default the model's own.
         force: Write it even if it falls, or if `out` holds another file, which is then kept as NAME.previous.

@@ -10,7 +10,7 @@ from pace import __version__
 from pace.actuator.terms import TERMS, in_effect, members
 from pace.actuator.terms.load import LOAD_TERMS, base_load
 from pace.core.files import write_bytes
-from pace.core.outputs import Output, marked
+from pace.core.outputs import EXPORT_MARK, Output, marked
 from pace.dynamics import MAX_SERVO_RATE, MAX_STEP, Dynamics, Simulation
 from pace.errors import InputError, Notice, listing, suggestion
 from pace.export import vector
@@ -26,7 +26,6 @@ from pace.trust import check_fit
 
 POLICY_PERIOD = 0.02  # s; nearly every walking policy runs at 50 Hz
 MAX_SUBSTEPS = 16
-MARK = "; export format"  # in the head of every export that has one
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ def export(
     to = EXPORTERS.name_of(to)
     _check(to, names, step, substeps, delay_mode, out)
     notices = check_fit(dynamics, force, "export it")
-    output = Output(out, robot.files, force, lambda path: marked(MARK)(path) or vector.is_vector(path))
+    output = Output(out, robot.files, force, lambda path: marked(EXPORT_MARK)(path) or vector.is_vector(path))
     values = in_effect(dynamics.values([robot.joint(name).name for name in names]))
     values = {name: value for name, value in values.items() if not TERMS[name].of_the_stand}
     if "base_mass" not in values:  # a place with no mass is nothing
@@ -102,7 +101,7 @@ def export(
     lost, rms = [Loss(what, chirp.error(*models)) for what, models in changes.items()], chirp.error(expressed, fit)
     cautions = _unseen_gains(dynamics, robot, names, fit, chirp) + _lost_load(fit, expressed)
     notes = [
-        f"Joint dynamics of {robot.name}, fitted by PACE {__version__}{MARK} 1.",
+        f"Joint dynamics of {robot.name}, fitted by PACE {__version__}{EXPORT_MARK} 1.",
         *_trust_notes(dynamics),
         *(f"Warning: {caution.message}." for caution in cautions),
         f"The values hold for an explicit PD law at every step of {step:g} s"

@@ -10,7 +10,7 @@ from pace.errors import InputError
 from pace.policy.layout import Layout
 from pace.policy.network import Network
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
 MAX_BYTES = 256 * 2**20
 INPUT, OUTPUT = "observation", "action"
 BUNDLED_POLICIES = {name: Path(__file__).parent / "bundled" / f"{name}.onnx" for name in ("demo", "agile")}

@@ -26,6 +26,12 @@ class TermLayout:
     period: float | None = None  # s
     zero_below: float | None = None  # a phase is zero while the command's norm is below this
     size: int | None = None
+    delay: int | None = None  # steps that are added to the age of each reading
+    cosine_first: bool | None = None  # of a phase
+    offsets: list[float] | None = None  # of each foot's phase, in periods
+    at_rest: float | None = None  # the phase, in periods, that stands in for the zeros of `zero_below`
+    feet: list[str] | None = None
+    at: tuple[float, float, float] | None = None  # the point whose linear velocity it is, in m from the hips' centre
 
 
 @dataclass
@@ -44,6 +50,12 @@ class ActionLayout:
     offset: Numbers | None = None  # the target at an action of zero; by default the posture
     clip: Range | None = None  # of the action, as it acts and as it is observed
     target_clip: Range | None = None
+    smoothing: float | None = None  # the share of the last target that stays in the next
+    max_target_speed: float | None = None  # rad/s, behind the smoothing
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.smoothing or self.max_target_speed)
 
 
 @dataclass
@@ -64,7 +76,16 @@ class Layout:
             return len(term.joints or self.joints)
         if term.term in OBSERVATIONS:
             return OBSERVATIONS[term.term].size
-        return term.size or {"last_action": len(self.acting), "phase": 2}.get(term.term, 3)
+        sizes = {"phase": 2 * len(term.offsets or [0]), "foot_contact": len(term.feet or ())}
+        return term.size or (sizes | dict.fromkeys(("last_action", "last_target"), len(self.acting))).get(term.term, 3)
+
+    def observes(self, name: str) -> bool:
+        return any(term.term == name for term in self.observation)
+
+    @property
+    def feet(self) -> list[str]:
+        """Those whose contact it observes."""
+        return list(dict.fromkeys(foot for term in self.observation for foot in term.feet or ()))
 
     @property
     def needs_odometry(self) -> bool:
@@ -74,7 +95,8 @@ class Layout:
         )
 
     def steps(self, term: TermLayout) -> list[int]:
-        return term.steps or self.history.steps
+        """How old each of its readings is."""
+        return [age + (term.delay or 0) for age in term.steps or self.history.steps]
 
     @property
     def layout(self) -> list[tuple[str, int]]:

@@ -20,18 +20,24 @@ PARTS: dict[str, tuple[int, ...] | None] = {
     "last_action": None,
 }
 OF_JOINTS = ("position", "absolute_position", "velocity")
-OBSERVABLE = (*PARTS, "absolute_position", "phase", "zeros")
+TERMS_SINCE_VERSION_3 = ("accelerometer", "foot_contact", "last_target")
+OBSERVABLE = (*PARTS, "absolute_position", "phase", "zeros", *TERMS_SINCE_VERSION_3)
 
 
 @dataclass(frozen=True)
 class State:
-    """Arrays are `(..., 3)` in the base frame, or `(..., joints)` as encoder readings."""
+    """Arrays are `(..., 3)` in the base frame, or `(..., joints)` as encoder readings.
+
+    The last two are there only for a policy that has the term of that name.
+    """
 
     linear_velocity: Floats
     angular_velocity: Floats
     gravity: Floats  # of unit length
     position: Floats
     velocity: Floats
+    accelerometer: Floats | None = None  # where the IMU is, with gravity left in
+    foot_contact: Floats | None = None  # 1 or 0 for each of the layout's `feet`
 
 
 @dataclass(frozen=True)

@@ -48,12 +48,12 @@ class Origin(BaseModel):
 class Metadata(BaseModel):
     """Each field is one entry of the ONNX file's metadata, as JSON. Lists follow `joints`.
 
-    A policy that needs nothing of version 2 is written as version 1, which programs on robots may already read.
+    A policy is written as the oldest version that can hold it, which programs on robots may already read.
     """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    version: Literal[1, 2] = 1
+    version: Literal[1, 2, 3] = 1
     joints: list[str]
     observation: list[tuple[str, int]]
     default_posture: list[float]
@@ -93,6 +93,8 @@ class Metadata(BaseModel):
             raise ValueError("its observation layout is unknown")
         if self.version == 1 and any(getattr(self, name) for name in _SINCE_VERSION_2):
             raise ValueError("it has entries that version 1 lacks")
+        if self.interface and self.version < self.interface.version:
+            raise ValueError(f"its interface has entries that version {self.version} lacks")
         return self
 
     @property

@@ -1,21 +1,23 @@
 """Checks a reading from a user's own program, and turns it into the `State` that a policy observes."""
 
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pace.core.arrays import Floats, Ints
-from pace.errors import InputError
+from pace.errors import InputError, listing
 from pace.policy.layout import Layout
 from pace.policy.observations import OBSERVATIONS, State
 
 MAX_QUATERNION_ERROR = 0.1  # of its squared length; a filter's rounding is far less
 _SOURCES = {"velocity": "velocity", "angular_velocity": "gyro", "gravity": "quat"}  # of each term
+_RARE_SOURCES = {"accelerometer": "accel", "foot_contact": "contact"}  # which no other package's observation sees
 
 
 class Sensed(Protocol):
-    """The fields of `pace.runtime.Reading` that a policy can observe."""
+    """The fields of `pace.runtime.Reading` that a policy can observe. A few also observe `accel` or `contact`."""
 
     @property
     def position(self) -> ArrayLike: ...
@@ -34,12 +36,16 @@ class StateReader:
 
     def __init__(self, layout: Layout, order: Ints, imu_rpy: ArrayLike) -> None:
         terms = {term.term for term in layout.observation}
+        terms |= {"angular_velocity" for term in layout.observation if term.at}
         may_use_all = not terms.isdisjoint(OBSERVATIONS)
         observed = [field for term, field in _SOURCES.items() if may_use_all or term in terms]
         self.sensors = ["position", *observed, *["linear_velocity"] * layout.needs_odometry]
+        self.sensors += [field for term, field in _RARE_SOURCES.items() if term in terms]
+        self._feet = layout.feet
         self._order, self._imu_to_base = order, _rotation(*checked("imu_rpy", imu_rpy, 3))
         at_rest = dict.fromkeys(("position", "velocity"), np.zeros(len(order)))
-        self._at_rest = at_rest | {"gyro": np.zeros(3), "quat": np.eye(4)[0], "linear_velocity": np.zeros(3)}
+        at_rest |= dict.fromkeys(("gyro", "accel", "linear_velocity"), np.zeros(3))
+        self._at_rest = at_rest | {"quat": np.eye(4)[0], "contact": np.ones(len(self._feet))}
 
     def __call__(self, reading: Sensed) -> State:
         """A sensor that the policy does not observe is never looked at."""
@@ -47,6 +53,8 @@ class StateReader:
         for field in self.sensors:
             if (given := getattr(reading, field, None)) is None:
                 raise InputError(f"the reading has no {field}; this policy needs {', '.join(self.sensors)}")
+            if field == "contact":
+                given = foot_contact(given, self._feet)
             read[field] = checked(f"the reading's {field}", given, len(read[field]))
         return State(
             linear_velocity=read["linear_velocity"],
@@ -54,7 +62,21 @@ class StateReader:
             gravity=self._imu_to_base @ _down(read["quat"]),
             position=read["position"][self._order],
             velocity=read["velocity"][self._order],
+            accelerometer=self._imu_to_base @ read["accel"] if "accel" in self.sensors else None,
+            foot_contact=read["contact"] if self._feet else None,
         )
+
+
+def foot_contact(given: object, feet: Sequence[str] | None = None) -> Floats:
+    """1 or 0 for each of `feet`, or for all that are given. A force is refused: its threshold is not known here."""
+    if not isinstance(given, Mapping):
+        raise InputError("the reading's contact is not a dict; give True or False for each foot, by its link's name")
+    for foot in (feet := list(given) if feet is None else feet):
+        if foot not in given:
+            raise InputError(f"the reading's contact lacks '{foot}'; this policy observes {listing(feet)}")
+        if not np.isscalar(given[foot]) or given[foot] not in (0, 1):
+            raise InputError(f"the reading's contact has {given[foot]!r} for '{foot}'; give True or False")
+    return np.array([given[foot] for foot in feet], dtype=float)
 
 
 def checked(what: str, given: ArrayLike, size: int) -> Floats:

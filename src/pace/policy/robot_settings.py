@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pace.errors import InputError, Notice
+from pace.errors import InputError, Notice, listing
 from pace.policy.policy import LIMITS, Policy
 from pace.robot import Robot
 from pace.robot.firmware_units import in_si
@@ -17,6 +17,15 @@ def require_same_joints(policy: Policy, robot: Robot) -> None:
         robot.joint(name)
     if set(robot.driven) != set(policy.metadata.joints):
         raise InputError("the robot's driven joints are not the policy's; give the robot that it was trained for")
+
+
+def require_feet(robot: Robot, feet: Sequence[str]) -> None:
+    """`feet` are those whose contact a policy observes."""
+    if unknown := [foot for foot in feet if foot not in robot.feet]:
+        raise InputError(
+            f"the policy observes the contact of '{unknown[0]}', and the robot's feet are {listing(robot.feet)}; "
+            "use those names in the policy's description, or state `feet` in the robot file"
+        )
 
 
 def with_settings_of(policy: Policy, robot: Robot | None) -> tuple[Policy, list[Notice]]:

@@ -34,6 +34,7 @@ class Runner:
         latency: The seconds from a reading to its targets that the policy was made for.
         commands: The least and the most vx, vy and wz that it was trained on, as `(2, 3)`.
         sensors: The fields that a reading must have.
+        feet: The names that its `contact` must have.
 
     Raises:
         InputError: The file cannot be used, or `joints` are not the policy's.
@@ -53,7 +54,7 @@ class Runner:
         self.rate, self.latency, self.commands = own.rate, own.latency, own.commands.copy()
         mounting = (own.imu_rpy or (0, 0, 0)) if imu_rpy is None else imu_rpy
         self._read = StateReader(own.spec.interface, self._to_policy, mounting)
-        self.sensors = tuple(self._read.sensors)
+        self.sensors, self.feet = tuple(self._read.sensors), own.spec.interface.feet
         self._stepper = Stepper(own.spec)
         self.reset()
 

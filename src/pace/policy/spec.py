@@ -1,6 +1,7 @@
 """What a policy observes, and what its action means, as arrays. Training, play and deployment all go by this."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,40 +26,56 @@ class Spec:
         period: float,
         memory: int = 0,
     ) -> None:
-        def columns(names: Sequence[str]) -> Ints | slice:
-            return sliced(np.array([joints.index(name) for name in names]))
+        def columns(names: Sequence[str], among: Sequence[str] = joints) -> Ints | slice:
+            return sliced(np.array([among.index(name) for name in names]))
+
+        def columns_of(term: TermLayout) -> Ints | slice:
+            if term.term in OF_JOINTS:
+                return columns(term.joints or interface.joints)
+            return columns(term.feet, interface.feet) if term.feet else slice(None)
 
         self.interface, self.posture, self.action_scale = interface, posture, action_scale
         self.layout, self.period, self.memory = interface.layout, period, memory
-        self._columns = [columns(term.joints or interface.joints) for term in interface.observation]
-        self._acting, offset = columns(interface.acting), interface.action.offset
-        self._offset = posture[self._acting] if offset is None else np.array(offset)
+        self._columns = list(map(columns_of, interface.observation))
+        self.acting, offset = columns(interface.acting), interface.action.offset
+        self._offset = posture[self.acting] if offset is None else np.array(offset)
         self.frame_size = sum(map(interface.size, interface.observation))
         self.depth = 1 + max(max(interface.steps(term)) for term in interface.observation)
         self.order = sliced(self._order())  # where each input is, in the last `depth` frames, newest first
 
-    def frame(self, state: State, command: Floats, last_action: Floats, time: Floats) -> NDArray[np.float32]:
+    def frame(
+        self, state: State, command: Floats, last_action: Floats, time: Floats, last_target: Floats | None = None
+    ) -> NDArray[np.float32]:
         """One reading of every term, as `(..., frame_size)`. `time` is the seconds since the policy started."""
-        known = vars(state) | {
+        known: dict[str, Any] = vars(state) | {
             "position": state.position - self.posture,
             "absolute_position": state.position,
             "command": command,
             "last_action": last_action,
+            "last_target": last_target,
         }
         parts = []
         for term, columns in zip(self.interface.observation, self._columns, strict=True):
             if term.term in OBSERVATIONS:
                 known[term.term] = OBSERVATIONS[term.term](state, command)
             part = known[term.term] if term.term in known else _unsensed(term, command, time)
-            parts.append(_scaled(term, part[..., columns] if term.term in OF_JOINTS else part))
+            if term.at:
+                part = part + np.cross(state.angular_velocity, term.at)
+            parts.append(_scaled(term, part[..., columns]))
         return np.concatenate(parts, axis=-1, dtype=np.float32)
 
     def targets(self, action: Floats) -> Floats:
-        """Of every joint, for an action that is clipped already."""
-        acted = self._offset + self.action_scale[self._acting] * action
+        """Of every joint, for an action that is clipped already, and ahead of any filter."""
+        acted = self._offset + self.action_scale[self.acting] * action
         targets = np.tile(self.posture, (*action.shape[:-1], 1))
-        targets[..., self._acting] = acted.clip(*ends) if (ends := self.interface.action.target_clip) else acted
+        targets[..., self.acting] = acted.clip(*ends) if (ends := self.interface.action.target_clip) else acted
         return targets
+
+    def filtered(self, targets: Floats, before: Floats) -> Floats:
+        """What is sent in place of `targets`, a step after `before` was."""
+        action = self.interface.action
+        most = (action.max_target_speed or np.inf) * self.period
+        return np.asarray(before + ((1 - (action.smoothing or 0)) * (targets - before)).clip(-most, most))
 
     def _order(self) -> Ints:
         interface, first, blocks = self.interface, 0, []
@@ -79,9 +96,12 @@ def trained_commands(limits: Sequence[float], ends: Sequence[Sequence[float]] | 
 def _unsensed(term: TermLayout, command: Floats, time: Floats) -> Floats:
     if term.period is None:
         return np.zeros((*command.shape[:-1], term.size or 0))
-    angle = 2 * np.pi * time / term.period
+    angle = np.asarray(2 * np.pi * time / term.period)[..., None] + 2 * np.pi * np.array(term.offsets or [0])
     moving = np.linalg.norm(command, axis=-1, keepdims=True) >= (term.zero_below or 0)
-    return np.asarray(np.stack([np.sin(angle), np.cos(angle)], axis=-1) * moving)
+    if term.at_rest is not None:
+        angle = np.where(moving, angle, 2 * np.pi * term.at_rest)
+    waves = (np.cos(angle), np.sin(angle)) if term.cosine_first else (np.sin(angle), np.cos(angle))
+    return np.asarray(np.concatenate(waves, axis=-1) * (moving | (term.at_rest is not None)))
 
 
 def _scaled(term: TermLayout, part: Floats) -> Floats:

@@ -18,10 +18,13 @@ class Stepper:
         self.steps = np.zeros(batch_shape, dtype=int)  # since the start
         self.frames = np.zeros((*batch_shape, spec.depth, spec.frame_size), np.float32)  # newest first
         self.memory = np.zeros((*batch_shape, spec.memory), np.float32)  # a recurrent network's, for `Policy.decide`
+        self._keeps_targets = spec.interface.action.is_filtered or spec.interface.observes("last_target")
+        self._from_posture, self._share = np.zeros((*batch_shape, len(spec.posture))), 1.0  # of the last targets
 
     def observe(self, state: State, command: Floats) -> NDArray[np.float32]:
         spec = self.spec
-        self.frames[..., 0, :] = spec.frame(state, command, self.last_action, self.steps * spec.period)
+        last = (spec.posture + self._share * self._from_posture)[..., spec.acting] if self._keeps_targets else None
+        self.frames[..., 0, :] = spec.frame(state, command, self.last_action, self.steps * spec.period, last)
         if spec.depth > 1 and spec.interface.history.start == "first":
             np.copyto(self.frames, self.frames[..., :1, :], where=(self.steps == 0)[..., None, None])
         return self.frames.reshape(*self.steps.shape, -1)[..., spec.order].copy()
@@ -33,8 +36,12 @@ class Stepper:
         self.last_action = share * action
         self.frames[..., 1:, :] = self.frames[..., :-1, :]
         self.steps += 1
-        return self.spec.targets(action)
+        targets = self.spec.targets(action)
+        if self._keeps_targets:
+            targets = self.spec.filtered(targets, self.spec.posture + self._from_posture)
+            self._from_posture, self._share = targets - self.spec.posture, share
+        return targets
 
     def reset(self, envs: Ints | EllipsisType = ...) -> None:
-        for array in (self.last_action, self.steps, self.frames, self.memory):
+        for array in (self.last_action, self.steps, self.frames, self.memory, self._from_posture):
             array[envs] = 0

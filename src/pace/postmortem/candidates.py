@@ -21,7 +21,7 @@ Candidate = tuple[Mistake, ...]
 
 STARTS = (-1, 0, 0.05, *FACTORS, 20, 180 / np.pi)  # factors from which a scale is fitted
 WORST_JOINTS = 5  # of which each two are exchanged
-AXES = dict.fromkeys(("linear_velocity", "angular_velocity", "gravity"), ("x", "y", "z")) | {
+AXES = dict.fromkeys(("linear_velocity", "angular_velocity", "gravity", "accelerometer"), ("x", "y", "z")) | {
     "command": ("vx", "vy", "wz")
 }
 QUATERNIONS = {
@@ -92,7 +92,7 @@ def _frames(emulator: Emulator, terms: dict[str, Sequence[str]]) -> Iterator[Can
     for term in (term for term in terms if term in AXES):
         for source in list(permutations(range(3)))[1:]:
             yield (kinds.Order(term, np.array(source), "with its axes in another order", names=terms[term]),)
-    of_imu = [term for term in ("angular_velocity", "gravity") if term in terms]
+    of_imu = [term for term in ("angular_velocity", "gravity", "accelerometer") if term in terms]
     for rotation in Rotation.create_group("O").as_matrix().round():
         if np.trace(rotation) < 3:
             yield tuple(kinds.Turned(term, rotation) for term in of_imu)
@@ -195,6 +195,8 @@ def _of_actions(emulator: Emulator, targets: Floats, action: dict[str, Any]) -> 
         if (source != places).any():
             yield (kinds.ActionOrder("action", source, "in another order", of_targets=of_targets, **action),)
 
+    if emulator.spec.interface.action.is_filtered:
+        yield (kinds.NoFilter("action", **action),)
     limit = float(np.abs((logged - emulator.offset) / scale).max())
     for observes_it in (True, False):
         yield (kinds.ActionClip("action", limit, observes_it, **action),)

@@ -12,7 +12,7 @@ from pace.policy.policy import LATENCY_RANGE
 from pace.policy.robot_settings import both_sides
 from pace.postmortem.comparison import Comparison
 from pace.postmortem.mistakes import Mistake
-from pace.postmortem.run import Run
+from pace.postmortem.run import GRAVITY, Run
 from pace.record import Recording
 from pace.robot.imu_check import MIN_WATCHED_TURN, ImuLog, check_at_rest, check_in_motion
 
@@ -20,6 +20,7 @@ RATE_TOLERANCE = 0.1
 GAIN_TOLERANCE = 0.05
 MAX_SWAY = 0.15  # rad RMS
 GYRO_LAGS = np.linspace(0, 0.3, 31)  # s
+GRAVITY_TOLERANCE = 0.2  # by which an accelerometer's mean over a walk may miss gravity
 EARLY_RESPONSE = 0.15  # of a joint's response to a target, that comes ahead of the target's row
 
 
@@ -59,6 +60,20 @@ def of_sensors(recording: Recording, until: float) -> Iterator[RunCause]:
     yield RunCause(
         code="observation", term=term, kind="sensor", joints=[], message=sentence(finding), fix=sentence(fix)
     )
+
+
+def of_accelerometer(run: Run, until: float) -> Iterator[RunCause]:
+    """Of a policy that observes it. Over a second or more of walking, its mean is gravity."""
+    walked = run.steps[run.time[run.steps] < until]
+    if "accelerometer" not in {*run.signals} - {*run.unlogged} or not len(walked) or np.ptp(run.time[walked]) < 1:
+        return
+    if (
+        abs((size := np.linalg.norm(run.signals["accelerometer"][walked].mean(axis=0))) / GRAVITY - 1)
+        > GRAVITY_TOLERANCE
+    ):
+        message = f"The accelerometer reads {size:.2g} on average, and gravity is {GRAVITY} m/s²."
+        fix = "Give it in m/s², with gravity left in."
+        yield RunCause(code="observation", term="accelerometer", kind="sensor", joints=[], message=message, fix=fix)
 
 
 def _gyro_lag(log: ImuLog) -> float | None:

@@ -5,7 +5,7 @@ start anywhere.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -14,11 +14,14 @@ from pace.core.arrays import Floats, Ints, Mask, latest
 from pace.policy import Policy
 from pace.policy.interface import spread
 from pace.policy.observations import OBSERVATIONS, State
-from pace.postmortem.mistakes import Mistake, Signals
+from pace.postmortem.mistakes import Mistake, NoFilter, Signals
 from pace.postmortem.run import Run
 from pace.robot import Robot
 
-ESTIMATED_AXES = {"command": 3, "linear_velocity": 3, "angular_velocity": 3, "gravity": 2}  # where a log lacks them
+# The signals that are estimated where a log lacks them, each on these of its axes.
+ESTIMATED_AXES = {"gravity": slice(2)} | dict.fromkeys(
+    ("command", "linear_velocity", "angular_velocity", "accelerometer", "foot_contact"), slice(None)
+)
 SPARE = 5  # steps that are kept beyond the policy's history, for a term that comes late or is filtered
 # Steps back over which hidden actions are computed again. A joint's limit hides a few, and a clip may hide most.
 BEHIND_LIMIT, BEHIND_CLIP = 3, 12
@@ -51,7 +54,11 @@ class Emulator:
         terms = {term.term.removeprefix("absolute_") for term in interface.observation}
         self.terms = terms if terms.isdisjoint(OBSERVATIONS) else terms | {*run.signals}
         self.unlogged = [name for name in run.unlogged if name in self.terms]
-        self.axes = [(name, axis) for name in self.unlogged for axis in range(ESTIMATED_AXES.get(name, 0))]
+        self.axes = [
+            (name, axis)
+            for name in self.unlogged
+            for axis in np.eye(run.signals[name].shape[1])[ESTIMATED_AXES.get(name, slice(0))]
+        ]
 
         self._window = self._windows(count)  # rows, as (steps, ages), the newest first
         self._warm = WARM_UP * bool(self.spec.memory)
@@ -75,22 +82,29 @@ class Emulator:
     def residual(self, runtime: Runtime) -> Floats:
         """A target that protection held back agrees with any that lies farther out."""
         missed = np.nan_to_num(self.targets(runtime) - self.logged, nan=1e3, posinf=1e3, neginf=-1e3)
-        missed *= self._weight / np.prod([mistake.attenuation for mistake in runtime.mistakes])
+        smoothing = self._filters(runtime) * (self.spec.interface.action.smoothing or 0)
+        missed *= self._weight / np.prod([1 - smoothing, *(mistake.attenuation for mistake in runtime.mistakes)])
         return np.where(missed * self._held[self._warm :, 0] > 0, 0, missed)
 
     def targets(self, runtime: Runtime) -> Floats:
         sent, hidden = self._sent, (self._held != 0) | (self.scale == 0)
         for mistake in reversed(runtime.mistakes):
             sent, hidden = mistake.undone(sent, hidden)
+        before = np.concatenate([sent[:, 1:], sent[:, -1:]], axis=1)
+        if filters := self._filters(runtime):
+            sent, at_top_speed = self._unfiltered(sent, before)
+            hidden = hidden | at_top_speed
         actions = (sent - self.offset) / np.where(self.scale == 0, np.inf, self.scale)
         signals = self._with_estimates(self._readings(runtime.lag), runtime.estimates)
-        signals["clock"] = signals["clock"] + runtime.start
+        signals |= {"clock": signals["clock"] + runtime.start, "last_target": before}
         is_clipped = hidden.sum() > np.count_nonzero(self._held)
         for age in range(self._recovers * (BEHIND_CLIP if is_clipped else BEHIND_LIMIT), 0, -1):
             if len(steps := np.flatnonzero(hidden[:, age].any(axis=1))):
                 own = self._actions(runtime, signals, actions, steps, age)
                 actions[steps, age] = np.where(hidden[steps, age], own, actions[steps, age])
         targets = self.spec.targets(self._actions(runtime, signals, actions, slice(None), 0))[:, self.acting]
+        if filters:
+            targets = self.spec.filtered(targets, before[:, 0])
         for mistake in runtime.mistakes:
             targets = mistake.sent(targets, self._sent[:, 1])
         return targets[self._warm :]
@@ -111,13 +125,23 @@ class Emulator:
             runtime = replace(runtime, estimates=estimates)
         return runtime
 
+    def _filters(self, runtime: Runtime) -> bool:
+        leaves_it_out = any(isinstance(mistake, NoFilter) for mistake in runtime.mistakes)
+        return self.spec.interface.action.is_filtered and not leaves_it_out
+
+    def _unfiltered(self, sent: Floats, before: Floats) -> tuple[Floats, Mask]:
+        """The inverse of the policy's own filter, and where its limit on the speed has hidden the action."""
+        action = self.spec.interface.action
+        most = (action.max_target_speed or np.inf) * self.spec.period
+        return before + (sent - before) / (1 - (action.smoothing or 0)), np.abs(sent - before) > most - AT_LIMIT
+
     def _estimates(self, runtime: Runtime) -> Floats:
         return np.zeros((len(self._window), len(self.axes))) if runtime.estimates is None else runtime.estimates.copy()
 
     def _with_estimates(self, signals: Mapping[str, Floats], estimates: Floats | None) -> Signals:
         changed = dict(signals)
         for (name, axis), values in zip(self.axes, () if estimates is None else estimates.T, strict=False):
-            changed[name] = changed[name] + values[:, None, None] * np.eye(3)[axis]
+            changed[name] = changed[name] + values[:, None, None] * axis
         return changed
 
     def _actions(self, runtime: Runtime, signals: Signals, actions: Floats, steps: Ints | slice, age: int) -> Floats:
@@ -127,9 +151,9 @@ class Emulator:
         for mistake in runtime.mistakes:
             seen, order = mistake.observed(seen), mistake.stacked(order)
         seen = {name: signal[:, : spec.depth] for name, signal in seen.items()}
-        base = (seen[name] for name in ("linear_velocity", "angular_velocity", "gravity"))
-        state = State(*base, position=seen["position"] + spec.posture, velocity=seen["velocity"])  # type: ignore[misc]
-        frames = spec.frame(state, seen["command"], seen["last_action"], seen["clock"])
+        sensed = {field.name: seen[field.name] for field in fields(State) if field.name in seen}
+        state = State(**sensed | {"position": seen["position"] + spec.posture})
+        frames = spec.frame(state, seen["command"], seen["last_action"], seen["clock"], seen["last_target"])
         observation = np.ascontiguousarray(frames.reshape(len(frames), -1)[:, order])
         if spec.memory:
             memory = np.zeros((1, spec.memory), np.float32)

@@ -22,7 +22,7 @@ from pace.task.rollout import robot_of
 
 FALLING = 0.5  # s before a failure, which are no walk any more
 LONGEST_WALK = 30.0  # s that are fitted
-SAME_SENSOR = {"velocity": {"velocity"}} | dict.fromkeys(
+SAME_SENSOR = {name: {name} for name in ("velocity", "accelerometer")} | dict.fromkeys(
     ("gravity", "angular_velocity"), frozenset({"gravity", "angular_velocity"})
 )
 
@@ -54,7 +54,7 @@ def explain_run(
     failure = _failure(run, robot)
     until = np.inf if failure is None else failure.time - FALLING
     compared = compare_actions(run, policy, robot, until + 2 * FALLING)
-    sensors = list(checks.of_sensors(recording, until)) if recording else []
+    sensors = [*checks.of_sensors(recording, until), *checks.of_accelerometer(run, until)] if recording else []
     result = Postmortem(run, policy, robot, failure, compared)
     if isinstance(compared, Comparison):
         result = _with_causes(result, compared, sensors)

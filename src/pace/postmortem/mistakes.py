@@ -21,6 +21,8 @@ WORDS = {
     "position": "the joints' positions",
     "velocity": "the joints' speeds",
     "last_action": "the last action",
+    "accelerometer": "the accelerometer",
+    "foot_contact": "the feet's contacts",
 }
 NEAR = 0.15  # by which a fitted factor may miss 1, -1 or 0, and still count as that
 MIN_OFFSET = 0.02  # rad that are worth a mention
@@ -310,6 +312,16 @@ class ActionClip(OfActions):
 
     def explained(self) -> tuple[str, str]:
         return f"clips the actions to ±{self.limit:.3g}, and training did not", "Clip them as in training."
+
+
+@dataclass(frozen=True, eq=False)
+class NoFilter(OfActions):
+    """The emulator leaves out the policy's own filter for a runtime that has this mistake."""
+
+    kind = "filter"
+
+    def explained(self) -> tuple[str, str]:
+        return "sends the targets without the policy's filter", "Smooth them and limit their speed as its file says."
 
 
 @dataclass(frozen=True, eq=False)

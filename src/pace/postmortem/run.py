@@ -10,6 +10,7 @@ from pace.core.arrays import Floats, Ints, Mask, interpolate, latest, runs
 from pace.errors import InputError, Notice, suggestion
 from pace.policy import Policy
 from pace.policy.interface import spread
+from pace.policy.layout import Layout
 from pace.policy.policy import LATENCY_RANGE
 from pace.problem.imu import mountings
 from pace.record import Recording
@@ -19,7 +20,7 @@ from pace.record.recording import Imu, sample_period
 from pace.robot import Robot
 from pace.robot.model import tree
 
-DOWN = np.array([0, 0, -1.0])
+DOWN, GRAVITY = np.array([0, 0, -1.0]), 9.81
 MIN_ROUGHNESS = 1e-3  # rad RMS of the targets' fourth difference. Noise makes a policy's rough; a stand-up's are smooth
 ROUGH_SPAN = 11  # steps, over which the median is taken. The corner of a ramp is rough for four
 LEVELLING = 1.0  # s in which an estimated gravity follows the accelerometer
@@ -84,6 +85,7 @@ def run_of_recording(recording: Recording, policy: Policy, robot: Robot) -> Run:
         to_base = next(iter(mountings(robot, recording).values())).rotation
         rows = latest(time + recording.period / 2, imu.time)
         known["angular_velocity"] = imu.gyro[rows] @ to_base.T
+        known["accelerometer"] = imu.accel[rows] @ to_base.T if imu.accel.any() else None
         if imu.orientation is None:
             guessed["gravity"] = _estimated_gravity(imu, time) @ to_base.T
         else:
@@ -94,7 +96,7 @@ def run_of_recording(recording: Recording, policy: Policy, robot: Robot) -> Run:
     steps = _policy_steps(time, recording.target[:, acting], stiff)
     logged = {name: getattr(recording, name) for name in ("kp", "kd") if recording.gain_units == "si" and len(steps)}
     gains = {name: np.median(gain[steps], axis=0) for name, gain in logged.items() if gain is not None}
-    signals, unlogged = _completed(known, guessed, len(time))
+    signals, unlogged = _completed(known, guessed, len(time), about.full_interface)
     name = recording.file_name or recording.source
     return Run(name, time - time[0], recording.target, signals, unlogged, steps, orientation, gains)
 
@@ -111,18 +113,24 @@ def run_of_deployment(deployed: Deployed, own: Policy, policy: Policy) -> Run:
     edges = np.cumsum([spec.interface.size(term) for term in spec.interface.observation])
     order = [joints.index(name) for name in policy.metadata.joints]
     known: dict[str, Floats | None] = {"position": deployed.position[:, order], "command": deployed.command}
+    lever = None  # of the point whose linear velocity was observed
     for term, part in zip(spec.interface.observation, np.hsplit(frames, edges), strict=False):
         scale, names = np.array(spread(term.scale, part.shape[1])), term.joints or spec.interface.joints
         if np.isnan(part).all() or not scale.all():
             continue
-        if term.term in ("linear_velocity", "angular_velocity", "gravity"):
+        if term.term in ("linear_velocity", "angular_velocity", "gravity", "accelerometer"):
             known[term.term] = part / scale
+            lever = term.at or lever
+        elif term.feet == policy.spec.interface.feet:
+            known["foot_contact"] = part / scale
         elif term.term == "velocity":
             velocity = np.zeros_like(deployed.position)
             velocity[:, [joints.index(name) for name in names]] = part / scale
             known["velocity"] = velocity[:, order]
+    if lever and (gyro := known.get("angular_velocity")) is not None:
+        known["linear_velocity"] = np.asarray(known["linear_velocity"]) - np.cross(gyro, lever)
     guessed = {"velocity": np.gradient(deployed.position[:, order], deployed.time, axis=0)}
-    signals, unlogged = _completed(known, guessed, len(deployed.time))
+    signals, unlogged = _completed(known, guessed, len(deployed.time), policy.spec.interface)
     latency = deployed.latency[deployed.walking & np.isfinite(deployed.latency)]
     return Run(
         Path(deployed.source).name,
@@ -139,12 +147,14 @@ def run_of_deployment(deployed: Deployed, own: Policy, policy: Policy) -> Run:
 
 
 def _completed(
-    known: Mapping[str, Floats | None], guessed: Mapping[str, Floats], rows: int
+    known: Mapping[str, Floats | None], guessed: Mapping[str, Floats], rows: int, layout: Layout
 ) -> tuple[dict[str, Floats], list[str]]:
     """What is neither known nor guessed is that of a robot at rest."""
     at_rest = dict.fromkeys(("linear_velocity", "angular_velocity", "command"), np.zeros((rows, 3)))
     logged = {name: np.nan_to_num(signal) for name, signal in known.items() if signal is not None}
-    signals = {**at_rest, "gravity": np.tile(DOWN, (rows, 1)), **guessed, **logged}
+    rare = {"accelerometer": np.tile(-GRAVITY * DOWN, (rows, 1)), "foot_contact": np.ones((rows, len(layout.feet)))}
+    signals = {**at_rest, "gravity": np.tile(DOWN, (rows, 1)), **rare, **guessed, **logged}
+    signals = {name: signal for name, signal in signals.items() if name not in rare or layout.observes(name)}
     return signals, [name for name in signals if name not in logged]
 
 
@@ -184,5 +194,5 @@ def _estimated_gravity(imu: Imu, time: Floats) -> Floats:
     ups = []
     for turn, impulse, duration in zip(turns, impulses, np.add.reduceat(durations, edges), strict=True):
         ups.append(up := up / max(np.linalg.norm(up), 1e-9))
-        up = up - np.cross(turn, up) + (impulse / 9.81 - up * duration) / LEVELLING
+        up = up - np.cross(turn, up) + (impulse / GRAVITY - up * duration) / LEVELLING
     return -interpolate(time, imu.time[edges], np.array(ups))

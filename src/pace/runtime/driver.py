@@ -1,5 +1,6 @@
 """`Driver`: the three methods by which PACE reaches a robot. Units are SI, and arrays follow the driver's `joints`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -30,6 +31,7 @@ class Reading:
     linear_velocity: Floats | None = None  # of the base, in its own axes; only a policy that observes it needs it
     twist: Floats | None = None  # the vx, vy and wz that the operator asks for, if the robot has a remote control
     stop: str = ""  # why the robot must stop at once, such as a pressed button or a hot motor
+    contact: Mapping[str, bool] | None = None  # whether each foot is down, by its link's name; few policies observe it
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ class Cycle:
     imu: Imu | None
     odometry: Odometry | None
     twist: Floats | None
+    contact: Mapping[str, bool] | None
 
 
 class GuardedDriver:
@@ -109,4 +110,4 @@ class GuardedDriver:
             imu = Imu(stamp, self._base, reading.quat, reading.gyro, reading.accel)
         if reading.linear_velocity is not None:
             odometry = Odometry(stamp, self._base, LEVEL, reading.linear_velocity)
-        return Cycle(self._read_at, sample, imu, odometry, reading.twist)
+        return Cycle(self._read_at, sample, imu, odometry, reading.twist, reading.contact)

@@ -1,7 +1,7 @@
 """The two sides of a `ControlLoop`: a `Link` to the robot, and a `Station` with the operator and the recorder."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pace.record.io.bag.notes import Info, SegmentNote
@@ -65,6 +65,10 @@ class Link(ABC):
 
     @abstractmethod
     def odometry(self) -> Odometry | None: ...
+
+    def contact(self) -> Mapping[str, bool] | None:
+        """Whether each foot is down, if there is a new reading of that. Only a driver gives one."""
+        return None
 
     @abstractmethod
     def send(self, targets: Targets) -> None: ...

@@ -1,6 +1,6 @@
 """A run through a driver, with no ROS. `DriverLink` steps a simulated robot in this process, and `process/` any."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pace.core.arrays import Floats
@@ -25,6 +25,7 @@ class CycleLink(Link):
         self._now, self._stamp = 0.0, 0  # of the newest cycle
         self._imu: Imu | None = None
         self._odometry: Odometry | None = None
+        self._contact: Mapping[str, bool] | None = None
         self.twist: Floats | None = None
 
     def settings(self) -> dict[str, Any]:
@@ -48,9 +49,14 @@ class CycleLink(Link):
         newest, self._odometry = self._odometry, None
         return newest
 
+    def contact(self) -> Mapping[str, bool] | None:
+        newest, self._contact = self._contact, None
+        return newest
+
     def _take(self, cycle: Cycle) -> Sample:
         self._now, self._stamp, self.twist = cycle.now, cycle.sample.stamp, cycle.twist
         self._imu, self._odometry = cycle.imu or self._imu, cycle.odometry or self._odometry
+        self._contact = cycle.contact or self._contact
         return cycle.sample
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pace.core.arrays import Floats
+from pace.core.arrays import Floats, Mask
 from pace.dynamics import Simulation
 from pace.robot import Robot
 from pace.sim.model import MountedModel, build
@@ -35,6 +35,10 @@ class Scene:
 
     def ground(self, points: Floats) -> Floats:
         return self.terrain.height(points) if self.terrain else np.zeros(points.shape[:-1])
+
+    def feet_down(self, sensordata: Floats) -> Mask:
+        """As `(..., feet)`."""
+        return np.asarray(sensordata[..., 1 : 1 + self.soles.shape[1]] @ self.soles.T > 0)
 
     def clearance(self, feet: Floats) -> Floats:
         """Of feet at `(robots, feet, 3)`: how much higher above the ground each is than in the posture."""

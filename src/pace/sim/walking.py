@@ -146,7 +146,7 @@ class WalkingBatch:
     def contacts(self) -> tuple[Mask, Mask]:
         """Which feet are down, and whether anything else touches the ground."""
         soles = self._sensors[:, 1 : 1 + self.scene.soles.shape[1]]
-        return soles @ self.scene.soles.T > 0, self._sensors[:, 0] > soles.sum(axis=1)
+        return self.scene.feet_down(self._sensors), self._sensors[:, 0] > soles.sum(axis=1)
 
     def feet(self) -> tuple[Floats, Floats]:
         """Their positions and velocities in the world, as `(robots, feet, 3)`."""

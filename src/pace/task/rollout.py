@@ -18,6 +18,7 @@ from pace.robot import Robot
 from pace.robot.snapshot import restore
 from pace.sim.convert import convert
 from pace.sim.drives import with_drives, with_motors_of
+from pace.sim.further_sensors import FurtherSensors
 from pace.sim.loop import plausible_armature
 from pace.sim.replay import worker_count
 from pace.sim.scene import Scene, make_scene
@@ -119,10 +120,12 @@ def walk(
     """
     guards = Guards(policy, batch)
     scene, stepper, count = batch.scene, Stepper(policy.spec, (len(base),)), len(base)
+    further = FurtherSensors(batch, stepper.spec.interface, random)
     batch.place(np.arange(count), np.tile(stepper.spec.posture, (count, 1)), base)
     sensor_noise, rows = SensorNoise(count, len(stepper.spec.posture), batch.period, random), []
     for command in commands:
-        target = stepper.act(policy.decide(stepper.observe(sensor_noise.read(batch.state()), command), stepper.memory))
+        state = further.added_to(sensor_noise.read(batch.state()))
+        target = stepper.act(policy.decide(stepper.observe(state, command), stepper.memory))
         batch.step(np.nan_to_num(target), next(wrenches) if wrenches else None, guards.watch)
         (place, velocity), (down, lying) = batch.feet(), batch.contacts()
         rows.append(

@@ -17,7 +17,7 @@ def deployment_plan(arguments: Mapping[str, str]) -> Plan:
         seconds, torque = (float(given[name]) if name in given else None for name in ("seconds", "torque"))
     except ValueError as error:
         raise InputError(f"`seconds` and `torque` must be numbers ({error})") from error
-    return make_plan(
+    plan = make_plan(
         given.get("policy"),
         given.get("robot", "demo"),
         given.get("stage", ""),
@@ -30,3 +30,9 @@ def deployment_plan(arguments: Mapping[str, str]) -> Plan:
         seconds=seconds,
         torque=torque,
     )
+    if plan.policy.metadata.full_interface.feet:
+        raise InputError(
+            "this policy observes which feet are down, and PACE reads no foot sensors from ROS; "
+            "run it with `pace deploy`, on a driver whose readings have a contact for each foot"
+        )
+    return plan

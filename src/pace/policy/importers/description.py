@@ -94,6 +94,7 @@ class Config:
     """A file of one format. `entries` are the metadata of its network. Reading adds to `notices`."""
 
     format: ClassVar[str]
+    numbers_motors: ClassVar[bool] = True  # so the names that a user gives are those of the motors, from 0 on
 
     def __init__(self, path: Path, content: Mapping[str, Any], entries: Mapping[str, str] | None = None) -> None:
         self.path, self.content, self.entries = path, content, entries or {}
@@ -114,22 +115,43 @@ class Config:
 
     def describe(self, robot: Robot, motors: Sequence[str] | None, rate: float | None) -> Description:
         stance = self.stance(robot, motors)
-        rest = self._network(stance.joints, rate)
+        rest = self._network(robot, stance.joints, rate)
         return self.parse(Description, stance.model_dump() | rest | ({} if rate is None else {"rate": rate}))
 
     def _stance(self, robot: Robot, motors: Sequence[str] | None) -> dict[str, Any]:
         """The keys of `Stance`."""
         raise NotImplementedError
 
-    def _network(self, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
+    def _network(self, robot: Robot, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
         """The other keys of `Description`."""
         raise NotImplementedError
 
-    def parse(self, schema: type[_Schema], content: object) -> _Schema:
+    def parse(self, schema: type[_Schema], content: object, path: Path | None = None) -> _Schema:
+        """`path` is where the content is from, if that is another file than this."""
         try:
             return schema.model_validate(content)
         except ValidationError as error:
-            raise InputError(f"{self.path}: {explain(error)}; docs/import.md has what a {self.format} needs") from error
+            advice = f"docs/import.md has what a {self.format} needs"
+            raise InputError(f"{path or self.path}: {explain(error)}; {advice}") from error
+
+    def gains_of(self, robot: Robot, joints: Sequence[str], why: str) -> dict[str, dict[str, float]]:
+        """The robot file's kp and kd, by joint. `why` says that this file lacks them."""
+        gains = {key: dict(zip(joints, robot.column(key, joints).tolist(), strict=True)) for key in ("kp", "kd")}
+        if np.isnan([list(own.values()) for own in gains.values()]).any():
+            raise InputError(f"{why}; state the gains that it was trained with in the robot file")
+        self.notices.append(Notice("assumed", f"{why}; the robot file's gains are taken"))
+        return gains
+
+    def middle_frequency(self, least: float, most: float) -> float:
+        """Of a gait whose frequency was drawn anew in each episode, in Hz."""
+        if not 0 < least <= most:
+            raise InputError(f"{self.path}: its gait has {least:g} to {most:g} Hz; give the least and then the most")
+        if least < most:
+            message = f"it was trained on gaits of {least:g} to {most:g} Hz, and gets {(least + most) / 2:g} Hz"
+            self.notices.append(
+                Notice("gait_frequency", f"{message}; for another, set the phase's period with `describe`")
+            )
+        return (least + most) / 2
 
     def action_clip(self) -> Range | None:
         """That of the run which this file belongs to."""
@@ -160,7 +182,7 @@ class Described(Config):
             raise InputError(f"{self.path} names its joints; leave `joints` out")
         return {key: self.content[key] for key in Stance.model_fields if key in self.content}
 
-    def _network(self, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
+    def _network(self, robot: Robot, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
         return dict(self.content)
 
 

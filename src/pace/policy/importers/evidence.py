@@ -13,6 +13,7 @@ from pace.core.yaml_file import read_yaml
 from pace.errors import InputError, Notice
 from pace.policy.importers import mjlab
 from pace.policy.importers.description import Description
+from pace.policy.importers.isaac_lab import Articulation
 from pace.policy.importers.mjlab import Mjlab, NetworkMetadata
 from pace.policy.importers.unitree import TERMS
 from pace.policy.interface import spelled, spread
@@ -83,21 +84,6 @@ def _agree(key: str, one: Numbers | str, other: Numbers | str) -> bool:
     return bool(np.allclose(one, other, rtol=RELATIVE_TOLERANCE, atol=ABSOLUTE_TOLERANCES.get(key, 0)))
 
 
-class _Actuator(BaseModel):
-    joint_names_expr: list[str]
-    stiffness: _ByPattern = None
-    damping: _ByPattern = None
-
-
-class _Start(BaseModel):
-    joint_pos: dict[str, float] = {}
-
-
-class _Articulation(BaseModel):
-    actuators: dict[str, _Actuator]
-    init_state: _Start = _Start()
-
-
 class _Action(BaseModel):
     scale: _ByPattern = None
 
@@ -131,7 +117,7 @@ def claims_of_environment(path: Path, joints: Sequence[str]) -> Claims:
             if name in TERMS and section
         }
         claims["scale"] = {TERMS[name]: _Term.model_validate(term).scale or 1 for name, term in terms.items()}
-        robot = _Articulation.model_validate(run.scene.get("robot"))
+        robot = Articulation.model_validate(run.scene.get("robot"))
         claims |= {"posture": _by_joint(robot.init_state.joint_pos, joints), "kp": {}, "kd": {}}
         for actuator in robot.actuators.values():
             own = list(_by_joint(dict.fromkeys(actuator.joint_names_expr, 0.0), joints))

@@ -114,14 +114,12 @@ class Mjlab(Config):
             )
         if lost := [name for name, *gains in zip(joints, kp, kd, strict=True) if tuple(gains) == MOTOR_GAINS]:
             claim = f"{self.path} claims kp 1 and kd 0 for {listing(lost, 4)}, as mjlab does for any torque actuator"
-            if any(None in (robot.joint(name).kp, robot.joint(name).kd) for name in lost):
-                raise InputError(f"{claim}; state the gains that it was trained with in the robot file")
-            self.notices.append(Notice("assumed", f"{claim}; the robot file's gains are taken"))
+            own = self.gains_of(robot, lost, claim)
             for name in lost:
-                kp[joints.index(name)], kd[joints.index(name)] = (robot.column(key, [name])[0] for key in ("kp", "kd"))
+                kp[joints.index(name)], kd[joints.index(name)] = own["kp"][name], own["kd"][name]
         return {"joints": joints, "posture": stated.default_joint_pos, "kp": kp, "kd": kd}
 
-    def _network(self, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
+    def _network(self, robot: Robot, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
         stated, environment = self.parse(NetworkMetadata, dict(self.content)), self._beside("env.yaml")
         run = self.parse(_Environment, environment) if environment else None
         if run and any(action.clip or not action.use_default_offset for action in run.actions.values()):

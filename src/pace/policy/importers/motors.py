@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pace.errors import InputError, Notice, listing
 from pace.robot import Robot
+from pace.robot.model import tree
 
 
 def _each(sides: str, parts: str) -> list[str]:
@@ -31,6 +32,12 @@ UNITREE_MOTORS = {
         *_ARMS_AND_WRISTS,
     ],
 }
+BOOSTER_T1_MOTORS = [
+    *("AAHead_yaw", "Head_pitch"),
+    *_each("Left Right", "Shoulder_Pitch Shoulder_Roll Elbow_Pitch Elbow_Yaw"),
+    "Waist",
+    *_each("Left Right", "Hip_Pitch Hip_Roll Hip_Yaw Knee_Pitch Ankle_Pitch Ankle_Roll"),
+]
 
 
 def name_motors(
@@ -61,6 +68,23 @@ def name_motors(
         raise InputError(f"{counts}, and nothing says which are which; check the robot, or {advice}")
     guess = f"nothing names this robot's motors, so they are taken in the model's order. If that is wrong, {advice}"
     return [robot.driven[number] for number in numbers], Notice("guessed_motors", guess)
+
+
+def in_model(robot: Robot, names: Sequence[str]) -> list[str]:
+    """As the model spells them, where they differ from it only by case or by the suffix _joint."""
+    joints = {_stem(name): name for name in robot.driven}
+    return [name if name in robot.joint_names else joints.get(_stem(name), name) for name in names]
+
+
+def breadth_first(robot: Robot, joints: Sequence[str]) -> list[str]:
+    """As PhysX orders the joints of an imported URDF: from the base outward, and branches by their names."""
+    model = robot.model
+
+    def place(name: str) -> tuple[int, list[str]]:
+        chain = [model.joint(joint).name for joint in sorted(tree.chain(model, model.joint(name).bodyid[0]))]
+        return len(chain), chain
+
+    return sorted(joints, key=place)
 
 
 def _stem(name: str) -> str:

@@ -79,7 +79,7 @@ class RlSar(Config):
         self.notices.append(notice)
         return {"joints": joints, "posture": stated.default_dof_pos, "kp": stated.rl_kp, "kd": stated.rl_kd}
 
-    def _network(self, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
+    def _network(self, robot: Robot, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
         stated = self.parse(_Network, self.content)
         ends, by = (stated.clip_actions_lower, stated.clip_actions_upper), stated.observations_history_priority
         return {

@@ -10,7 +10,7 @@ import numpy as np
 from pace.core.files import sha256
 from pace.core.yaml_file import read_yaml
 from pace.errors import InputError
-from pace.policy.importers import BESIDE_A_NETWORK, find_config, onnx_file, read_config, torchscript
+from pace.policy.importers import BESIDE_A_NETWORK, ENVIRONMENT_FILES, find_config, onnx_file, read_config, torchscript
 from pace.policy.importers.description import AGENT_FILES, Commands, Config, Description, files_beside, read_action_clip
 from pace.policy.importers.evidence import (
     Claims,
@@ -38,7 +38,7 @@ class Source:
         if "dynamics_sha256" in entries:
             raise InputError(f"{network} is a policy of PACE already; give it to `pace play` or `pace transfer`")
         self._weights = onnx_file.weight_files(self._model, network) if self._model else []
-        self.config = read_config(config, entries) if config else find_config(network, entries)
+        self.config = read_config(config, entries, network) if config else find_config(network, entries)
         self._entries, self._config_is_named = entries, config is not None
 
     def describe(self, robot: Robot, motors: Sequence[str] | None, rate: float | None) -> Description:
@@ -61,6 +61,7 @@ class Source:
         self, robot: Robot, motors: Sequence[str] | None, description: Description
     ) -> Iterator[tuple[object, Claims]]:
         """One that cannot be read says nothing: the config itself is what must be whole."""
+        motors = motors if self.config.numbers_motors else None
         for path in files_beside(self.path, BESIDE_A_NETWORK):
             with suppress(InputError):
                 if not path.samefile(self.config.path):
@@ -68,9 +69,10 @@ class Source:
         if Mjlab.recognises(self._entries) and not isinstance(self.config, Mjlab):
             with suppress(InputError):
                 yield f"the metadata of {self.path}", claims_of_metadata(Mjlab(self.path, self._entries), robot.driven)
-        for path in files_beside(self.path, ["params/env.yaml", "../params/env.yaml"]):
+        for path in files_beside(self.path, ENVIRONMENT_FILES):
             with suppress(InputError):
-                yield path, claims_of_environment(path, description.joints)
+                if not path.samefile(self.config.path):
+                    yield path, claims_of_environment(path, description.joints)
         for path in files_beside(self.path, AGENT_FILES):
             with suppress(InputError):
                 if clip := read_action_clip(path):
@@ -101,7 +103,9 @@ class Source:
 
 def open_config(path: Path) -> Config:
     """A config, or the one that belongs to a network."""
-    return read_config(path, {}) if path.suffix.lower() in (".yaml", ".yml") else Source(path, None).config
+    return (
+        read_config(path, {}) if path.suffix.lower() in (".yaml", ".yml", ".py", ".xml") else Source(path, None).config
+    )
 
 
 def metadata_of(description: Description, robot: Robot, origin: Origin | None) -> Metadata:
@@ -111,7 +115,7 @@ def metadata_of(description: Description, robot: Robot, origin: Origin | None) -
     ends = np.transpose([commands.vx, commands.vy, commands.wz])
     least, most = np.minimum(ends[0], 0), np.maximum(ends[1], 0)  # whatever it was trained on, it is told to stand
     return Metadata(
-        version=2,
+        version=description.version,
         **joint_entries(robot, joints),
         observation=description.layout,
         action_scale=[scale.get(name, 0) for name in joints],

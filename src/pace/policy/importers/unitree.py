@@ -91,7 +91,7 @@ class Unitree(Config):
         gains = {"kp": by_joint("stiffness", stated.stiffness), "kd": by_joint("damping", stated.damping)}
         return {"joints": joints, "posture": stated.default_joint_pos, **gains}
 
-    def _network(self, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
+    def _network(self, robot: Robot, joints: Sequence[str], rate: float | None) -> dict[str, Any]:
         stated = self.parse(_Network, self.content)
         if list(stated.actions) != ["JointPositionAction"]:
             raise InputError(

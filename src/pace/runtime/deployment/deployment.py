@@ -60,7 +60,8 @@ class Deployment:
         self._policy, self._robot, self._transit, self._lockstep = policy, robot, transit, lockstep
         self.period = 1 / about.policy_rate
         self.monitor = Monitor(robot, about.joints, RECORDER_TIMEOUT, about.full_interface.needs_odometry)
-        self.sensors = Sensors(robot, self.monitor)
+        self._feet = about.full_interface.feet
+        self.sensors = Sensors(robot, self.monitor, self._feet)
         self.limits, self.steering = limits, Steering(robot.ros, limits)
         self.timing = Timing(self.period, about.policy_latency)
         self.fault: Notice | None = None  # latched until a reset
@@ -145,7 +146,9 @@ class Deployment:
         state = self._fallback.mend(
             sensors.state(), command, no_imu, no_odometry, untrusted_speeds(monitor.speed_ratios)
         )
-        machine.hurried = no_imu or no_odometry
+        if no_contact := bool(sensors.contact_problem(now)):
+            state = self._fallback.with_contact(state, self._feet)
+        machine.hurried = no_imu or no_odometry or no_contact
         demand = machine.step(state, command, sample.state == "following" and any(sample.kp))
         self.supported = machine.supported
         if was_swaying or machine.swaying:
@@ -282,6 +285,7 @@ class Deployment:
             (self._wrong_sensor or self.monitor.speed_problem(), 0),
             (self.sensors.imu_problem(now), TROUBLE_TIMEOUT),  # the tilt guard is blind without it
             (self.sensors.odometry_problem(now), math.inf),
+            (self.sensors.contact_problem(now), math.inf),
             (self._failed_policy(), 0),
             (self.monitor.second_publisher, TROUBLE_TIMEOUT),
             (self.monitor.recorder_problem(now), 0),

@@ -1,5 +1,6 @@
 """The legs stand in for a sensor that has failed, for the second or two that the policy needs to stop."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from pace.core.arrays import Floats, Mask
 from pace.policy.observations import State
 from pace.runtime.deployment.legs import Legs
+from pace.runtime.deployment.sensors import GRAVITY
 
 SMOOTHING = 0.08  # s, of the legs' odometry
+DOWN = 0.01  # m above the lowest foot, within which another is taken to be on the ground too
 
 
 class Fallback:
@@ -26,11 +29,18 @@ class Fallback:
         if no_imu:
             gravity = np.nan_to_num(last.gravity) if self._legs.hangs else self._gravity(state.position)
             state = replace(state, angular_velocity=np.array([0, 0, command[2]]), gravity=gravity)
+            state = replace(state, accelerometer=-GRAVITY * gravity)
         if no_odometry:
             before, share = np.nan_to_num(last.linear_velocity), min(self._period / SMOOTHING, 1)
             state = replace(state, linear_velocity=before + share * (self._linear_velocity(state) - before))
         self._last = state
         return state
+
+    def with_contact(self, state: State, feet: Sequence[str]) -> State:
+        """With the lowest of these feet on the ground."""
+        depth = self._legs.foot_places(state.position) @ state.gravity
+        down = dict(zip(self._legs.feet, depth > depth.max() - DOWN, strict=True))
+        return replace(state, foot_contact=np.array([down[foot] for foot in feet], dtype=float))
 
     def _gravity(self, position: Floats) -> Floats:
         """Square to the plane through the feet. With a constant one in its place, a policy rolls the robot over."""

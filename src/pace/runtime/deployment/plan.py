@@ -11,6 +11,7 @@ from pace.errors import InputError
 from pace.policy import Policy, load_policy
 from pace.policy.file import policy_file
 from pace.policy.policy import DEMO_POLICY
+from pace.policy.robot_settings import require_feet
 from pace.policy.transfer_record import as_deployed, ladder_of
 from pace.robot import Robot, load_robot
 from pace.robot.firmware_units import in_si
@@ -88,6 +89,7 @@ def make_plan(
     folder = Path(ladder or ladder_of(file)).expanduser()
     policy = as_deployed(policy, robot, folder, fit)
     about = policy.metadata
+    require_feet(robot, about.full_interface.feet)
     checks.refuse(
         checks.against_robot(about, robot)
         + checks.against_rate(about, robot, robot.ros.effective_drive, robot.excitation.rate)

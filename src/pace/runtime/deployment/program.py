@@ -194,6 +194,8 @@ class PolicyRun(Program):
             deployment.sensors.on_imu(now, imu)
         if odometry := link.odometry():
             deployment.sensors.on_odometry(now, odometry)
+        if contact := link.contact():
+            deployment.sensors.on_contact(now, contact)
         if (twist := self._loop.station.twist()) is not None:
             deployment.steering.on_twist(now, twist)
 

@@ -1,13 +1,15 @@
-"""From joint states, an IMU and odometry to the `State` that a policy sees. Times are steady seconds."""
+"""From joint states, an IMU, odometry and foot sensors to the `State` that a policy sees. Times are steady seconds."""
 
 import math
 from collections import deque
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from pace.core.arrays import Floats
-from pace.errors import Notice, listing
+from pace.errors import InputError, Notice, listing
 from pace.policy.observations import State
+from pace.policy.readings import foot_contact
 from pace.robot import Robot
 from pace.robot.frames import SensorFrame, base_mounts, turned
 from pace.robot.imu_check import (
@@ -28,27 +30,29 @@ MAX_RESTING_TILT = 0.5  # rad
 MAX_RESTING_SPEED = 0.3  # rad/s, and m/s
 AVERAGING = 0.3  # s, of the readings that the checks at rest go by
 WATCHED = 1.5  # s of readings, over which the IMU's parts must go on agreeing
-IMU, ODOMETRY = "the IMU", "odometry"
+IMU, ODOMETRY, FEET = "the IMU", "odometry", "the foot sensors"
 _NEVER_HEARD = {
     IMU: "; a policy needs its gyro, accelerometer and orientation",
     ODOMETRY: "; this policy observes the base's velocity, so give an estimate, or train with `linear_velocity=False`",
+    FEET: "; this policy observes which feet are down, so it needs a driver whose readings have a contact for each",
 }
 
 
 class Sensors:
-    """The joints' readings are the monitor's."""
+    """The joints' readings are the monitor's. `feet` are those whose contact the policy observes."""
 
-    def __init__(self, robot: Robot, monitor: Monitor) -> None:
+    def __init__(self, robot: Robot, monitor: Monitor, feet: Sequence[str] = ()) -> None:
         self._ros, self.monitor, self._mounts = robot.ros, monitor, base_mounts(robot)
         self._hip_centre = robot.hip_centre
-        self._heard_at = dict.fromkeys((IMU, ODOMETRY), -math.inf)
+        self._heard_at = dict.fromkeys((IMU, ODOMETRY, FEET), -math.inf)
         self._stamps: dict[str, int] = {}
         self._unusable: dict[str, Notice | None] = {}
         self._stated_imu = turned(robot.ros.imu_rpy) if robot.ros.imu_rpy else None
         self.mounting: Floats = np.eye(3)  # of the IMU, as it is stated
         self.imu_rows = deque[Floats]()  # the recent ones, for an `ImuLog`
         self.wrong_imu: Notice | None = None  # its readings contradict each other, or the legs
-        self._angular = self._gravity = self._linear = np.full(3, np.nan)
+        self._angular = self._gravity = self._linear = self._acceleration = np.full(3, np.nan)
+        self._feet, self._contact = feet, np.ones(len(feet))
         self._lever = np.zeros(3)
         self._resting = np.full((3, 3), np.nan)  # the means of acceleration, angular and linear velocity
 
@@ -63,8 +67,8 @@ class Sensors:
         self.monitor.liveness.on_imu(now, row[1:])
         self._remember(row, after_a_gap=elapsed > self._ros.sensor_timeout)
         self._gravity = mount.rotation @ -tree.rotation(orientation)[2]
-        self._angular = mount.rotation @ imu.angular_velocity
-        newest = np.array([mount.rotation @ imu.acceleration, self._angular, self.state().linear_velocity])
+        self._angular, self._acceleration = mount.rotation @ imu.angular_velocity, mount.rotation @ imu.acceleration
+        newest = np.array([self._acceleration, self._angular, self.state().linear_velocity])
         share = min(elapsed / AVERAGING, 1)
         self._resting = np.where(np.isfinite(self._resting), self._resting + share * (newest - self._resting), newest)
 
@@ -81,10 +85,18 @@ class Sensors:
         self._linear, self._lever = mount.rotation @ velocity, mount.position - self._hip_centre
         self._heard_at[ODOMETRY] = now
 
+    def on_contact(self, now: float, contact: Mapping[str, bool]) -> None:
+        self._stamps[FEET], self._unusable[FEET] = 0, None
+        try:
+            self._contact, self._heard_at[FEET] = foot_contact(contact, self._feet), now
+        except InputError as error:
+            self._unusable[FEET] = Notice("contact", str(error))
+
     def state(self) -> State:
         (x, y, z), (a, b, c) = self._angular.tolist(), self._lever.tolist()
         linear = self._linear - (y * c - z * b, z * a - x * c, x * b - y * a)
-        return State(linear, self._angular, self._gravity, self.monitor.position, self.monitor.velocity)
+        position, velocity = self.monitor.position, self.monitor.velocity
+        return State(linear, self._angular, self._gravity, position, velocity, self._acceleration, self._contact)
 
     def planar_velocity(self, now: float) -> Floats:
         """vx, vy and wz; the first two are NaN without fresh odometry."""
@@ -109,6 +121,9 @@ class Sensors:
 
     def odometry_problem(self, now: float) -> Notice | None:
         return self._silence(ODOMETRY, now) if self.monitor.needs_odometry else None
+
+    def contact_problem(self, now: float) -> Notice | None:
+        return self._silence(FEET, now) if self._feet else None
 
     def watch_imu(self) -> None:
         """Call a few times a second while the robot stands or walks. A later look names a mistake better."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from pace.core.arrays import Floats
 from pace.errors import InputError, listing, suggestion
+from pace.policy.readings import foot_contact
 from pace.runtime.driver import DRIVES, Command, Driver, DriverError, Reading
 
 MAX_DRIFT = 0.01  # of a robot's clock from this computer's
@@ -81,7 +82,7 @@ class CheckedDriver:
         }
         if not math.isfinite(seconds := float(_numbers("time", reading.time, ()))):
             raise DriverError("the driver's time is not a number", "nan")
-        return Reading(seconds, **arrays, stop=str(reading.stop or ""))
+        return Reading(seconds, **arrays, stop=str(reading.stop or ""), contact=_contact(reading.contact))
 
     def write(self, command: Command) -> None:
         """It gets copies, since the originals go into the bag."""
@@ -107,6 +108,16 @@ class CheckedDriver:
             raise
         except (Exception, SystemExit, KeyboardInterrupt) as error:  # the user's own code can fail in any way
             raise DriverError(f"the driver's {method} raised {type(error).__name__}: {error}") from error
+
+
+def _contact(given: Any) -> dict[str, bool] | None:
+    if given is None:
+        return None
+    try:
+        down = foot_contact(given)
+    except InputError as error:
+        raise DriverError(str(error)) from error
+    return dict(zip(map(str, given), map(bool, down), strict=True))
 
 
 def _numbers(name: str, given: Any, shape: tuple[int, ...]) -> Floats:

@@ -51,6 +51,7 @@ class SimulatedRobot:
                 body |= {"gyro": imu.angular_velocity, "accel": imu.acceleration, "quat": imu.orientation}
             if live.grounded and "odometry" not in live.silenced:
                 body["linear_velocity"] = live.odometry().linear_velocity
+            body["contact"] = live.contact()
         return Reading(self._cycles / self.rate + live.stamp_error(), *live.read(), **body)
 
     def write(self, command: Command) -> None:

@@ -68,6 +68,7 @@ class LiveRobot:
         self._mounted = mounted = (
             scene.mounted if scene else build(robot, hanging_mount(robot), self.joints, simulation)
         )
+        self._scene = scene
         self._hung_as = tree.quaternion(robot.base_rpy)
         self._kp, self._kd = robot.column("effective_kp", self.joints), robot.column("effective_kd", self.joints)
         values, delay_position = mounted.values_of(dynamics)
@@ -85,6 +86,7 @@ class LiveRobot:
         if scene:
             self.qpos[2] = scene.stance
         self.gantry = Gantry(self.simulator, scene.stance) if scene and robot.needs_balancing else None
+        self._sensed = self.simulator.data("sensordata")[0] if scene else np.zeros(0)
         if mounted.base_dofs:
             self._acceleration = self.simulator.data("qacc")[0]
         for_joints, for_imu, self._for_stamps = np.random.default_rng(seed).spawn(3)
@@ -126,6 +128,11 @@ class LiveRobot:
     def imu(self) -> ImuReading:
         body = self.body()
         return self._imu.sample(body.orientation, body.angular_velocity, body.acceleration)
+
+    def contact(self) -> dict[str, bool] | None:
+        """Whether each foot touches the ground, if there is one."""
+        scene = self._scene
+        return dict(zip(scene.robot.feet, scene.feet_down(self._sensed).tolist(), strict=True)) if scene else None
 
     def stamp_error(self) -> float:
         """In s, for one stamp. Stamps keep their order."""

@@ -230,6 +230,13 @@ def test_stance_that_is_advised_in_place_of_a_keyframe_stands(tmp_path):
     assert not try_standing(robot).stands and try_standing(following_the_advice(robot)).stands
 
 
+def test_stance_that_is_advised_keeps_knees_that_bend_backward(tmp_path):
+    like_a_bird = f'<keyframe><key qpos="{"0.6 -1.2 0.4 " * 2}"/></keyframe>'
+    robot = written(tmp_path, biped_on('<geom type="box" size="0.1 0.04 0.01" pos="0.03 0 -0.05"/>', like_a_bird))
+    advised = following_the_advice(robot)
+    assert try_standing(advised).stands and advised.joint("left_knee").posture < -0.3
+
+
 def test_no_stance_is_advised_that_is_the_one_that_failed_or_fails_too(pace, tmp_path):
     keel = '<geom name="keel" size="0.02" pos="0 0 -0.6" mass="0"/></body></worldbody>'
     robot = written(tmp_path, quadruped(np.random.default_rng(0)).replace("</body></worldbody>", keel))

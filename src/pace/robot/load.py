@@ -68,15 +68,6 @@ def with_joint_settings(robot: Robot, changes: Mapping[str, Mapping[str, float |
     return replace(changed, notices=robot.notices, source=robot.source)
 
 
-def solved_stance(robot: Robot) -> dict[str, float]:
-    """The postures that PACE would give the legs' joints if neither a robot file nor a keyframe had any."""
-    source, settings = robot.made_from
-    of_legs = {robot.model.joint(joint).name for leg in source.legs for joint in leg.joints}
-    changes = {joint.name: {"posture": None if joint.name in of_legs else joint.posture} for joint in robot.joints}
-    solved = with_joint_settings(replace(robot, made_from=(replace(source, posture={}), settings)), changes)
-    return {name: solved.joint(name).posture for name in solved.unsolved_posture}
-
-
 def with_actuator_gains(robot: Robot) -> Robot:
     """As if its robot file stated the gains of the model's position actuators."""
     gains = {name: position_gains(robot.model, robot.model.joint(name).id) for name in robot.driven}

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from pace.errors import InputError, listing
-from pace.robot.load import solved_stance, with_joint_settings
+from pace.robot.guess.joints import solved_stance
+from pace.robot.load import with_joint_settings
 from pace.robot.robot import Robot
 
 SAME = 0.01  # rad; a stance that is this near to the one that failed is no advice

@@ -16,7 +16,7 @@ from pace.robot.guess.stance import Ranges, solve_stance, standing_loads
 from pace.robot.model import symmetry, tree
 from pace.robot.model.legs import Leg
 from pace.robot.model.open import ModelFile
-from pace.robot.robot import Joint
+from pace.robot.robot import Joint, Robot
 from pace.robot.settings import JointSettings, RobotSettings
 
 AMPLITUDE = 0.25  # rad
@@ -98,6 +98,15 @@ def describe_joints(source: ModelFile, settings: RobotSettings) -> tuple[Joint, 
         )
         for index, joint in joints.items()
     )
+
+
+def solved_stance(robot: Robot) -> dict[str, float]:
+    """A stance for its legs' joints, whatever posture they have, with each knee on the side to which it is bent."""
+    model, legs = robot.model, _standing_legs(*robot.made_from)
+    joints = {model.joint(joint.name).id: joint for joint in robot.joints}
+    free = [index for leg in legs for index in leg.joints if index in joints]
+    qpos = _stance(model, legs, robot.posture, joints, free) if free else None
+    return {} if qpos is None else {joints[index].name: float(qpos[model.jnt_qposadr[index]]) for index in free}
 
 
 def _standing_legs(source: ModelFile, settings: RobotSettings) -> Sequence[Leg]:

@@ -37,7 +37,7 @@ def solve_stance(model: mujoco.MjModel, legs: Sequence[Leg], qpos: Floats, range
         return None
     knees = [leg.knee for leg in legs]
     for share in (1.0, 0.8, 0.6, 0.45):
-        aims = _Aims(model, legs, ranges, share * (BIPED_BEND if len(legs) == 2 else BEND))
+        aims = _Aims(model, legs, ranges, qpos, share * (BIPED_BEND if len(legs) == 2 else BEND))
         stance = aims.solve(qpos)
         loads = standing_loads(model, tree.posed(model, stance), legs, 0)
         if all(loads[knee] < MAX_LOAD * ranges.effort[knee] for knee in knees if knee is not None):
@@ -63,7 +63,7 @@ def standing_loads(
 class _Aims:
     """The base stays as the model has it, and a foot with an ankle stays turned as `with_level_soles` has it."""
 
-    def __init__(self, model: mujoco.MjModel, legs: Sequence[Leg], ranges: Ranges, bend: float) -> None:
+    def __init__(self, model: mujoco.MjModel, legs: Sequence[Leg], ranges: Ranges, start: Floats, bend: float) -> None:
         self._model, self._legs, self._data = model, legs, tree.posed(model, with_level_soles(model, legs))
         data, self._joints = (
             self._data,
@@ -81,15 +81,18 @@ class _Aims:
         self._above = [leg.knee if leg.sprawls else leg.hip for leg in legs]
         self._track = ((points - data.xanchor[self._above]) * self._sideways).sum(axis=1)
         self._forward = np.cross(self._sideways[0], [0, 0, 1]) if not legs[0].sprawls else np.array([1.0, 0, 0])
-        self._knees = {leg.knee: self._knee_angle(leg, points.mean(axis=0), bend) for leg in legs}
+        self._knees = {leg.knee: self._knee_angle(leg, points.mean(axis=0), start, bend) for leg in legs}
         self._balance, self._toward_knee = (BALANCED, 0.0) if len(legs) == 2 else (0.3 * UNDER_THE_HIP, TOWARD_KNEE)
 
     def _middle_of_sole(self, leg: Leg) -> Floats:
         sole = sole_of(self._model, self._data, leg.foot)
         return np.append((sole.min(axis=0) + sole.max(axis=0))[:2] / 2, sole[:, 2].min())
 
-    def _knee_angle(self, leg: Leg, middle: Floats, bend: float) -> float:
-        """To the side that its range allows. Given both, a biped's knees point to its toes, and others' inward."""
+    def _knee_angle(self, leg: Leg, middle: Floats, start: Floats, bend: float) -> float:
+        """To the side that its range allows, and else to the one to which it has been posed at the `start`.
+
+        Given neither, a biped's knees point to its toes, and others' inward.
+        """
         data, zero = self._data, self._model.qpos0[self._model.jnt_qposadr[leg.knee]]
         knee, axis = data.xanchor[leg.knee], data.xaxis[leg.knee]
         end = tip_of(data, leg) if leg.ankle is None else data.xanchor[leg.ankle]
@@ -102,6 +105,8 @@ class _Aims:
         else:
             wanted = (knee - middle + 1e-3) * [1, 1, 0]
         way = 1 if np.cross(axis, thigh) @ wanted > 0 else -1  # the one that moves the foot as wanted
+        if (posed := start[self._model.jnt_qposadr[leg.knee]]) != zero and abs(posed - straight) > bend / 2:
+            way = int(np.sign(np.sin(posed - straight)))
         angles = np.array(
             [straight + side * bend + turn for turn in (0, 2 * np.pi, -2 * np.pi) for side in (way, -way)]
         )

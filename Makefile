@@ -10,7 +10,7 @@ FAST_TESTS := tests/actuator tests/core tests/record tests/released tests/robot 
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo docs figures check test test-library test-nodes test-unitree test-ros test-mjlab test-lowest rclpy lint lint-docker format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-driver bench-unitree bench-ground bench-runtimes bench-drift bench-guards bench-bag bench-urdfs bench-stance bench-import bench-transfer
+.PHONY: help demo docs figures check test test-library test-nodes test-unitree test-ros test-mjlab test-lowest rclpy lint lint-docker format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-claim bench-deploy bench-driver bench-unitree bench-ground bench-runtimes bench-drift bench-guards bench-bag bench-urdfs bench-stance bench-menagerie bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -137,6 +137,9 @@ bench-urdfs: $(VENV)/urdfs ## Take the 69 URDFs of example-robot-data through in
 
 bench-stance: $(VENV)/urdfs ## Stand each legged robot of those, and preview it, with no edits (needs ../shared/data)
 	$(BIN)/python benchmarks/stance.py $(VENV)/urdfs
+
+bench-menagerie: $(VENV)/.dev ## Take the legged models in MENAGERIE=CLONE of mujoco_menagerie through init and a short training
+	$(BIN)/python benchmarks/menagerie.py $(or $(MENAGERIE),$(error give MENAGERIE=CLONE, a clone of google-deepmind/mujoco_menagerie)) $(ARGS)
 
 $(VENV)/urdfs: | $(VENV)/.pace
 	$(BIN)/python -m pip install --quiet --no-deps --target $@ example-robot-data==6.0.0

@@ -22,6 +22,7 @@ class ControllerSamples:
         self.topic, self.joints = topic, list[str]()
         self._rate, self._drive = 0.0, ""
         self._counters, self._values = array("q"), array("d")
+        self._every_sequence = array("q")  # also of the cycles in other states
 
     def add(self, sample: Any, arrival: int, stamp: int, target_stamp: int) -> None:
         """Raises ValueError for a damaged sample."""
@@ -32,6 +33,7 @@ class ControllerSamples:
         if len(names) > MAX_JOINTS or len(self._values) > len(_FIELDS) * MAX_VALUES:
             raise InputError(f"it is past the limits of {MAX_JOINTS} joints and {MAX_VALUES:,} values; split the bag")
         self.joints, self._rate, self._drive = names, sample.rate, sample.drive
+        self._every_sequence.append(sample.sequence)
         if sample.state == "following":
             self._counters += array("q", (sample.sequence, arrival, stamp, target_stamp))
             self._values.frombytes(values.tobytes())
@@ -47,7 +49,8 @@ class ControllerSamples:
             Notice("topics", f"targets, positions and gains are from {self.topic}"),
             Notice("clock", f"times are {clock}"),
         ]
-        if lost := int(np.maximum(np.diff(sequence) - 1, 0).sum()):
+        received = np.frombuffer(self._every_sequence, np.int64).clip(sequence.min(), sequence.max())
+        if lost := int(np.maximum(np.diff(received) - 1, 0).sum()):
             notices.append(Notice("lost_data", f"{lost} of the controller's samples are missing from the sequence"))
         time = (sequence - sequence[0]) / self._rate if lockstep else (stamp - stamp[0]) / 1e9
         servo_rate = self._rate if self._drive == "effort" else None

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from pace.robot.imu_check import MIN_WATCHED_TURN, ImuLog, check_in_motion
 from pace.runtime.drivers.simulated.sensor_model import USUAL, draw_sensors
-from support.bench import Bench
+from support.bench import POLICY, Bench
 
 
 def swapped(*pairs):
@@ -68,6 +68,14 @@ def test_pasting_the_fixes_for_a_turned_imu_finds_its_mounting(mounting):
         stated = json.loads(re.search(r"`imu_rpy: (.*?)`", refused.message)[1])
     found, true = (Rotation.from_euler("xyz", angles) for angles in (stated, mounting))
     assert refused is None and (found.inv() * true).magnitude() < 0.05
+
+
+def test_robot_that_sags_under_a_load_proves_its_sensors():
+    new = POLICY.metadata.dynamics
+    load = {"base_mass": 5.0, "base_com_x": 0.03, "base_com_y": 0.01, "base_com_z": 0.04}
+    loaded = new.with_values(new.values(new.joints) | {name: np.full(12, value) for name, value in load.items()})
+    bench = Bench(sensors=draw_sensors(4), seed=4, dynamics=loaded).stand()
+    assert bench.height < 0.24 and bench.deployment.fault is None
 
 
 def test_gap_in_the_imu_makes_it_sway_again():

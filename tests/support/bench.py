@@ -45,10 +45,11 @@ class Bench:
         policy=POLICY,
         limits=None,
         grounded=True,
+        dynamics=None,
         **stated,
     ):
         self.robot = robot = with_ros(robot, drive=drive)
-        self.driver = Watched(robot, policy.metadata.dynamics, sensors, seed, grounded, order)
+        self.driver = Watched(robot, dynamics or policy.metadata.dynamics, sensors, seed, grounded, order)
         self.link, self.desk, limits = Network(robot, self.driver), Desk(self.driver), limits or trained_limits(policy)
         plan = PlanWithLimits("", True, with_ros(robot, **stated), policy, None, [], False, 0, 0, [], limits)
         self.loop = ControlLoop(PolicyRun(plan), self.link, self.desk)

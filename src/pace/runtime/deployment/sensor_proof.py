@@ -29,24 +29,33 @@ class SensorProof:
     """Play the `offsets` from the posture, `record` each step of them, and then ask for the `verdict`."""
 
     def __init__(self, legs: Legs, period: float) -> None:
-        self._legs, stance = legs, legs.about(legs.posture)
+        self._legs = legs
         # A biped is in its harness. It turns the other way as its legs swing, and has nothing to yaw against.
         (turn, seconds), axes = (HANGING, 2) if legs.hangs else (STANDING, 3)
         phase = np.linspace(0, np.pi, round(seconds / period))
         self._wave = 1.3 * np.sin(2 * phase) * np.sin(phase)  # from rest to 1, to -1, and back to rest
-        motions = stance.motions_for(turn * np.eye(3)[:axes])
+        self._turns = turn * np.eye(3)[:axes]
         if not legs.hangs:  # legs of two joints cannot yaw the base without dragging their feet
+            motions = (stance := legs.about(legs.posture)).motions_for(self._turns)
             dragging = stance.slip(motions, stance.turns_of(motions))
-            motions = motions[dragging <= max(MAX_SLIP / 2, dragging.min())]
-        self._motions = (
-            motions / np.maximum(np.abs(motions / legs.unit_scale).max(axis=1) / MAX_JOINT_MOTION, 1)[:, None]
-        )
+            self._turns = self._turns[dragging <= max(MAX_SLIP / 2, dragging.min())]
+        self._motions = self._motions_from(legs.posture)
         self._imu: list[Floats] = []
         self._positions: list[Floats] = []
 
-    def offsets(self) -> Iterator[Floats]:
-        """Roll, pitch and yaw in turn. Last come the joints that those moved too little to prove their speeds."""
+    def _motions_from(self, position: Floats) -> Floats:
+        motions = self._legs.about(position).motions_for(self._turns)
+        sizes = np.abs(motions / self._legs.unit_scale).max(axis=1)
+        return np.asarray(motions / np.maximum(sizes / MAX_JOINT_MOTION, 1)[:, None])
+
+    def offsets(self, position: Floats) -> Iterator[Floats]:
+        """Roll, pitch and yaw in turn. Last come the joints that those moved too little to prove their speeds.
+
+        A loaded robot sags to a `position` far from its posture, and the posture's motions would push its feet apart.
+        """
         self._imu, self._positions, unit_scale = [], [], self._legs.unit_scale
+        if not self._legs.hangs:
+            self._motions = self._motions_from(position)
         for motion in self._motions:
             yield from np.outer(self._wave, motion)
         idle = self._legs.hangs | (np.abs(self._motions / unit_scale).max(axis=0) < STANDING[0] / 2)

@@ -137,7 +137,7 @@ class StateMachine:
 
     def _sway(self, proof: SensorProof) -> _Steps:
         self.swaying = True
-        for offset in proof.offsets():
+        for offset in proof.offsets(self._position):
             if self._goal == "passive":
                 break
             self._base = self._posture + offset

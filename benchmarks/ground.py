@@ -1,7 +1,7 @@
 """Measures the fit on the ground, each figure beside its target: `make bench-ground`.
 
-Parts: shared, robots, together, mistakes and time. `robots:400-439` chooses the seeds; the method was developed on
-seeds below 400. All data is simulated in plain MuJoCo.
+Parts: shared, robots, together, mistakes and time. `robots:440-479` chooses the seeds, and `robots:483-519-4` every
+fourth. The method was developed on seeds below 440. All data is simulated in plain MuJoCo.
 """
 
 import json
@@ -72,9 +72,9 @@ def shared(_):
 
 def robots(seeds):
     """Every fourth is a G1, and the log's rate goes round 500, 200 and 50 Hz."""
-    first, last = map(int, (seeds or "400-439").split("-"))
+    first, last, *step = map(int, (seeds or "440-479").split("-"))
     errors, covered, wrong, statuses = {}, {"joints": [], "delay": [], "load": []}, [], []
-    for seed in range(first, last + 1):
+    for seed in range(first, last + 1, *step):
         kind, rate = walks.G1 if seed % 4 == 3 else walks.Go2, (500, 200, 50)[seed % 3]
         policy = kind(DATA)
         truth = walks.unkind(policy, np.random.default_rng(seed))

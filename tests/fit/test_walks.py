@@ -152,7 +152,7 @@ def test_log_at_the_policy_rate_whose_readings_lead_keeps_its_joints(data, go2, 
     assert dynamics.parameters["delay"].value == pytest.approx(0.006, abs=0.0015)
 
 
-def test_biped_with_flat_feet_is_fitted_on_a_slope_but_not_called_good_by_its_walk_alone(data, tmp_path):
+def test_biped_with_flat_feet_is_fitted_on_a_slope_by_its_walk_alone(data, tmp_path):
     policy = walks.G1(data)
     truth = walks.Truth(policy.usual, load=3.0, slope=0.05, imu_filter=0.002)
     log, _ = walks.walk(data, policy, truth, seconds=6)
@@ -162,9 +162,35 @@ def test_biped_with_flat_feet_is_fitted_on_a_slope_but_not_called_good_by_its_wa
     assert np.median(np.abs(value / truth.joints[:, :12] - 1)) < 0.15
     assert np.mean((low <= truth.joints[:, :12]) & (truth.joints[:, :12] <= high)) >= 0.9
     assert dynamics.parameters["base_mass"].value == pytest.approx(3, abs=0.5)
-    assert dynamics.verdict.status == "bad" and codes(dynamics) & {"never_moved", "biped_alone"} == {"biped_alone"}
+    assert dynamics.verdict.status == "good"
     _, low, high = ends(dynamics, walks.KINDS)
     assert ((low <= truth.joints) & (truth.joints <= high))[:, 12:].all()  # the arms
+
+
+@pytest.mark.parametrize(
+    ("kind", "seed", "seconds", "rate"), [(walks.G1, 423, 6, 500), (walks.G1, 319, 6, 200), (walks.Go2, 402, 4, 500)]
+)
+def test_every_leg_has_swings_and_no_toe_touches_in_them(data, tmp_path, kind, seed, seconds, rate):
+    """The G1s push off with a nearly straight knee, and the Go2's rotors outweigh its feet's load."""
+    policy, touches = kind(data), []
+    truth = walks.unkind(policy, np.random.default_rng(seed))
+    log, _ = walks.walk(data, policy, truth, seed, seconds, rate, touches=touches)
+    problem = match(load_robot(data / policy.urdf), [recorded(tmp_path, log)], Overrides())
+    steps = problem.mounted.simulation.tick / walks.STEP
+    for leg, foot in enumerate(problem.walk.stance.feet):
+        touching = np.array(touches)[:, foot.columns].any(axis=1)
+        spans = (steps * problem.walk.swings[problem.walk.swings[:, 0] == leg, 1:]).round().astype(int)
+        assert np.diff(spans).sum() > 0.4 * np.count_nonzero(~touching)
+        assert sum(touching[begin:end].sum() for begin, end in spans) < 0.01 * np.diff(spans).sum()
+
+
+def test_refit_from_a_walk_keeps_the_earlier_bias(data, go2, loaded):
+    bias = np.linspace(-0.002, 0.002, 12)
+    earlier = loaded.dynamics.with_values(loaded.dynamics.values(loaded.dynamics.joints) | {"bias": bias})
+    earlier = earlier.model_copy(update={"warnings": []})
+    refit = fit(go2, [shared(data, "walk_loaded", 4)], start_from=earlier).dynamics
+    assert refit.made_from["fixed"]["delay_position"] == "command"
+    assert refit.parameters["bias"].value == pytest.approx(bias) and refit.verdict.status == "good"
 
 
 def test_delay_on_which_the_replays_and_the_torques_disagree_is_a_fault(data, go2):

@@ -157,10 +157,11 @@ def _model(data, policy, truth, random, hung):
     return model, joints
 
 
-def walk(data, policy, truth, seed=0, seconds=30.0, rate=200, targets=None, hung=False):
+def walk(data, policy, truth, seed=0, seconds=30.0, rate=200, targets=None, hung=False, touches=None):
     """The arrays of a log, and the robot's mass. It ends a second after a fall.
 
     `targets` is a function of the time that takes the policy's place, and a robot that is `hung` has a clamped base.
+    A list of `touches` gets a row for each `STEP`: whether the ground pushes on each joint's link.
     """
     random = np.random.default_rng(seed)
     model, joints = _model(data, policy, truth, random, hung)
@@ -193,6 +194,9 @@ def walk(data, policy, truth, seed=0, seconds=30.0, rate=200, targets=None, hung
         )
         mujoco.mj_step(model, state)
         sensed[step] = state.sensordata
+        if touches is not None:
+            pushed = model.body_weldid[state.cfrc_ext.any(axis=1)]
+            touches.append((model.dof_bodyid[-count:, None] == pushed).any(axis=1))
     target, position, velocity, twist, orientation = map(np.array, zip(*rows, strict=True))
     log = {
         "time": np.arange(len(rows)) / rate + truth.jitter * random.standard_normal(len(rows)),

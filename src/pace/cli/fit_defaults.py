@@ -72,3 +72,13 @@ def deployed_robot(path: Path) -> "Robot | None":
     from pace.task.rollout import robot_of
 
     return robot_of(parse_policy(deployed.policy, path), None) if (deployed := read_deployed(path)) else None
+
+
+def deployed_fit(path: Path) -> "Dynamics | None":
+    """The fit that a deployment's bag was run with, or else its policy's. None for any other recording."""
+    from pace.policy.policy import parse_policy
+    from pace.record.io.bag.deployment import read_deployed
+
+    if not (deployed := read_deployed(path)):
+        return None
+    return deployed.info.dynamics or parse_policy(deployed.policy, path).metadata.dynamics

@@ -35,11 +35,6 @@ DIAGNOSTICS = {
         reason="The legs' torques do not add up to what moves the base, so the model or the log is wrong.",
         advice="Check the gains, each joint's zero and direction, and that no tether or hand held the robot.",
     ),
-    "biped_alone": Diagnostic(
-        "fault",
-        reason="A biped's swings are short, and its links hide its rotors, so a walk alone gives only rough values.",
-        advice="Record it suspended too, and fit both recordings together.",
-    ),
     "unclear_swings": Diagnostic(
         "fault",
         reason="Two ways to measure the delay disagree, so the feet probably scuff the ground in swing.",

@@ -28,7 +28,7 @@ from pace.fit.servos import sized
 from pace.fit.solver.cluster import connected
 from pace.fit.solver.journal import Journal
 from pace.fit.solver.replays import Cluster
-from pace.fit.walk import check_walk_options, fit_walk
+from pace.fit.walk import check_walk_options, fit_walk, keeping_earlier
 from pace.fit.weight_alone import weight_alone
 from pace.problem.match import Problem, match
 from pace.problem.score import Traces
@@ -116,7 +116,7 @@ def fit(
         delay_position: Where the delay acts. None tries both.
         optimizer: "hybrid", or "cma" for the paper's plain search.
         population: Of "cma".
-        start_from: An earlier fit to start from.
+        start_from: An earlier fit to start from. A fit of walks alone keeps its bias and its delay's position.
         workers: Threads. None is one for each core.
         ray: The address of a Ray cluster to spread the work over.
         seed: The same seed gives the same result.
@@ -168,6 +168,7 @@ def prepare(
         problem = replace(problem, notices=(*problem.notices, Notice("unused", message)))
     if options.start_from:
         options.start_from.values(problem.mounted.joints)
+    problem, options = keeping_earlier(problem, options)
     naming = ({"joints": list(overrides.joints)} if overrides.joints else {}) | dict(recordings[0].naming)
     columns = naming | {"found": list(recordings[0].joints)} if naming else {}
     return FitTask(problem, Statement.of(recordings, overrides), options, columns)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pace.actuator.terms import TERMS, Values, total_delay
 from pace.actuator.terms.load import LOAD_TERMS
+from pace.actuator.terms.paper import Bias
 from pace.errors import InputError, Notice, listing
 from pace.fit.diagnose.lead import moved_ahead
 from pace.fit.fitter import Fitted, Fitter
@@ -64,6 +65,24 @@ def check_walk_options(problem: Problem, options: Options) -> None:
         )
 
 
+def keeping_earlier(problem: Problem, options: Options) -> tuple[Problem, Options]:
+    """A refit from walks alone keeps what a walk hardly shows and wear does not change."""
+    earlier, joints, kept = options.start_from, problem.mounted.joints, []
+    if not (earlier and options.chooses_terms and all(recording.on_ground for recording in problem.recordings)):
+        return problem, options
+    if Bias.name in earlier.terms and Bias.name not in options.fix:
+        biases = earlier.values(joints)[Bias.name].tolist()
+        held = {f"{Bias.name}:{joint}": bias for joint, bias in zip(joints, biases, strict=True)}
+        options = replace(options, fix=held | dict(options.fix))
+        kept.append("the encoders' bias")
+    was_in_doubt = any(notice.code == "delay_position" for notice in earlier.warnings)
+    if "delay" in earlier.terms and not (options.delay_position or was_in_doubt):
+        options = replace(options, delay_position=earlier.delay_position)
+        kept.append("where the delay acts")
+    message = f"a walk hardly shows {' or '.join(kept)}, so that is as in the earlier fit; name the `terms` to fit it"
+    return replace(problem, notices=(*problem.notices, *[Notice("remembered", message)] * bool(kept))), options
+
+
 def fit_walk(problem: Problem, fitter: Fitter) -> tuple[Fitted, list[Notice]]:
     assert problem.walk is not None
     # One logger's habit says nothing of another's, and PACE's own recorder has no lead.
@@ -86,13 +105,7 @@ def fit_walk(problem: Problem, fitter: Fitter) -> tuple[Fitted, list[Notice]]:
     fitted = fitter.replayed(search.objective, estimate)
     notices = fit_notices(fitted, finished=True, terms_were_chosen=fitter.options.chooses_terms)
     doubts = _other_delay(problem, search.space.values(estimate.best.vector))
-    return fitted, [*notices, *doubts, *_missed_swings(fitted), *_dragging(fitted.problem), *_biped_alone(problem)]
-
-
-def _biped_alone(problem: Problem) -> Iterator[Notice]:
-    """About one such fit in five has a value that is far off and outside its interval, and nothing shows which."""
-    if problem.robot.needs_balancing and all(recording.on_ground for recording in problem.recordings):
-        yield Notice("biped_alone", "a biped's walk gives only rough values, unless a suspended run is fitted with it")
+    return fitted, [*notices, *doubts, *_missed_swings(fitted), *_dragging(fitted.problem)]
 
 
 def _other_delay(problem: Problem, values: Values) -> Iterator[Notice]:

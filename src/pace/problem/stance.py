@@ -99,7 +99,8 @@ class Stance:
         return self._smoothed(imu)
 
     def _smoothed(self, signal: Floats) -> Floats:
-        return smoothed(signal, max(1, round(self.smoothing / self.floating.simulation.tick - 0.5)))
+        # A reach gives about half a tick more than itself. Usual ticks must not lie where the rounding jumps.
+        return smoothed(signal, max(1, round(self.smoothing / self.floating.simulation.tick - 0.3)))
 
     def _at_instants(self, signal: Floats) -> Floats:
         return np.asarray(self._smoothed(signal)[self.ticks])

@@ -1,4 +1,4 @@
-"""Finds when each limb is in the air: where its joints' torques leave no force on its foot."""
+"""Finds when each limb is in the air: where the model explains every one of its joints' torques."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,7 +13,9 @@ from pace.problem.stance import GRAVITY, Stance
 DELAYS = np.arange(-6, 16) * 0.004  # s; those that are tried. A log's readings may lead its commands
 USUAL_DELAY = 0.004
 UNLOADED, JAMMED = 0.25, 0.75  # of a foot's mean load; a rough model errs by less, upward and in any direction
-CLEAR = 4.0  # standard deviations of the force on a foot that is in the air
+LIGHT = 0.5  # of that load, averaged over the shortest swing; the first values come from there
+TYPICAL, CLEAR = 1.5, 3.5  # of `_distances`: the instants that give the values, and all that are in the air
+ROUNDS = 4
 MARGIN = 0.01  # s at either end of a swing, in which the foot may touch lightly
 LENGTH = (0.06, 0.4)  # s: at least, at most; a limb that stays in the air for longer has several swings
 MIN_SAMPLES = 5  # of a swing; two go to its starting state
@@ -30,36 +32,41 @@ class Contacts:
 
 
 def find_contacts(stance: Stance, imu_values: Values) -> Contacts:
-    """The joints' rough values show the swings, and the swings give better values."""
+    """The joints' rough values show the swings, and the middle of the swings gives better values.
+
+    A foot's force alone would miss a toe that still touches: a straight leg hardly feels it, and the ankle does.
+    """
     free = stance.free_motion({}, stance.base(imu_values))
     tick, count = stance.floating.simulation.tick, len(stance.floating.joints)
-    period, weight = stance.period, free.mass * GRAVITY
+    period, mean_load = stance.period, free.mass * GRAVITY / stance.foot_count
 
-    def loads(values: Values) -> tuple[Floats, Mask]:
-        """Each foot's upward force, and whether it is clear of any other, as from the side of a step."""
-        forces = free.foot_wrenches(stance.joint_torque(values))[..., :3]
-        is_clear = np.linalg.norm(forces, axis=-1) < JAMMED * weight / stance.foot_count
-        return np.sum(forces * stance.up[:, None], axis=-1), is_clear
+    def loads(torque: Floats) -> tuple[Floats, Mask]:
+        """Each foot's upward force, and whether it is unloaded and clear of any other, as from the side of a step."""
+        forces = free.foot_wrenches(torque)[..., :3]
+        load = np.sum(forces * stance.up[:, None], axis=-1)
+        return load, (load < UNLOADED * mean_load) & (np.linalg.norm(forces, axis=-1) < JAMMED * mean_load)
 
     guess: Values = {"delay": np.full(count, USUAL_DELAY)}
-    load, is_clear = loads(guess)
+    load = loads(stance.joint_torque(guess))[0]
     total = moving_average(load, round(AVERAGING / period)).sum(axis=1)
-    carried = (total > CARRIED[0] * weight * len(stance.feet) / stance.foot_count) & (stance.up[:, 2] > OVERTURNED)
-    limit = np.full(len(stance.feet), UNLOADED * weight / stance.foot_count)
-    by_delay = [free.joint_torque - stance.joint_torque({"delay": np.full(count, delay)}) for delay in DELAYS]
-    for _ in range(2):
-        guess = (
-            _regress(stance, np.array(by_delay), _in_air(stance, is_clear & (load < limit), carried, period)) or guess
-        )
-        load, is_clear = loads(guess)
-    for foot, own in enumerate(load.T):
-        if len(light := own[carried & (own < limit[foot])]):
-            centre = np.median(light)
-            limit[foot] = min(limit[foot], centre + CLEAR * 1.48 * np.median(np.abs(light - centre)))
+    carried = (total > CARRIED[0] * mean_load * len(stance.feet)) & (stance.up[:, 2] > OVERTURNED)
+    by_delay = np.array([free.joint_torque - stance.joint_torque({"delay": np.full(count, lag)}) for lag in DELAYS])
+    # The rotors' inertia is not known yet, and its torque cancels over a swing.
+    typical = _in_air(stance, moving_average(load, round(LENGTH[0] / 2 / period)) < LIGHT * mean_load, carried)
+    in_air = np.zeros_like(typical)
+    for _ in range(ROUNDS):
+        if not any(typical[:, foot.columns].any() for foot in stance.feet):
+            break
+        guess, lacking = _regress(stance, by_delay, typical)
+        unloaded = loads(free.joint_torque - lacking)[1] & carried[:, None]
+        distance = _distances(stance, lacking, typical, unloaded)
+        in_air = _in_air(stance, unloaded & (distance < CLEAR), carried)
+        typical = in_air.copy()
+        for foot, own in zip(stance.feet, distance.T, strict=True):
+            typical[:, foot.columns] &= own[:, None] < TYPICAL
     every = np.arange(len(stance.resampled.measured), dtype=float)
     nearest = latest(every + period / tick / 2, stance.ticks.astype(float))
     is_near = np.abs(stance.ticks[nearest] - every) <= period / tick
-    in_air = _in_air(stance, is_clear & (load < limit), carried, period)
     return Contacts(carried[nearest] & is_near, in_air[nearest] & is_near[:, None], guess)
 
 
@@ -77,7 +84,7 @@ def cut_swings(stance: Stance, in_air: Mask) -> Ints:
     return np.array(found, dtype=int).reshape(-1, 3)
 
 
-def _in_air(stance: Stance, unloaded: Mask, carried: Mask, period: float) -> Mask:
+def _in_air(stance: Stance, unloaded: Mask, carried: Mask) -> Mask:
     """As `(instants, joints)`. A joint on its stop has a force on it too.
 
     An arm counts only while a leg swings, since an IMU is too slow for the jolt with which a foot lands.
@@ -89,18 +96,36 @@ def _in_air(stance: Stance, unloaded: Mask, carried: Mask, period: float) -> Mas
         is_free[:, foot.columns] &= own[:, None]
     for limb in stance.floating.limbs:
         is_free[:, limb] = is_free[:, limb].all(axis=1, keepdims=True)
-    return moving_average((~is_free).astype(float), round(MARGIN / period)) < 1e-9
+    return moving_average((~is_free).astype(float), round(MARGIN / stance.period)) < 1e-9
 
 
-def _regress(stance: Stance, lacking: Floats, in_air: Mask) -> Values | None:
-    """`lacking` is the links' torque less the drives', for each of `DELAYS`. None if no foot leaves the ground."""
-    if not any(in_air[:, foot.columns].any() for foot in stance.feet):
-        return None
+def _distances(stance: Stance, lacking: Floats, typical: Mask, unloaded: Mask) -> Floats:
+    """As `(instants, feet)`: the Mahalanobis distance of a leg's unexplained torques from their `typical` values.
+
+    One is its median while the foot is `unloaded`.
+    """
+    distances = np.full(unloaded.shape, np.inf)
+    for number, foot in enumerate(stance.feet):
+        torques = lacking[:, foot.columns]
+        usual = torques[typical[:, foot.columns[0]]]
+        if len(usual) * stance.period > LENGTH[0] and unloaded[:, number].any():
+            apart, covariance = torques - usual.mean(axis=0), np.atleast_2d(np.cov(usual.T))
+            squares = np.sum(apart @ np.linalg.pinv(covariance, hermitian=True) * apart, axis=1).clip(1e-12)
+            distances[:, number] = np.sqrt(squares / np.median(squares[unloaded[:, number]]))
+    return distances
+
+
+def _regress(stance: Stance, lacking: Floats, in_air: Mask) -> tuple[Values, Floats]:
+    """`lacking` is the links' torque less the drives', for each of `DELAYS`. Also what the values leave of it."""
+    of_legs = np.concatenate([foot.columns for foot in stance.feet])
     regressors = np.stack([stance.motion[2], stance.motion[1], stance.sliding], axis=-1)
     found, misfit = np.zeros((3, len(DELAYS), in_air.shape[1])), np.zeros(len(DELAYS))
     for joint in np.flatnonzero(in_air.any(axis=0)):
         own, lost = regressors[in_air[:, joint], joint], -lacking[:, in_air[:, joint], joint].T
         found[..., joint] = np.linalg.lstsq(own, lost, rcond=None)[0]
-        misfit += np.log(np.mean(np.abs(own @ found[..., joint] - lost), axis=0) + 1e-9)
-    values = dict(zip(("armature", "damping", "friction"), found[:, misfit.argmin()], strict=True))
-    return values | {"delay": np.full(in_air.shape[1], DELAYS[misfit.argmin()])}
+        # The heavy joints decide: on a light one, damping and armature can stand in for any delay.
+        misfit += np.sum((own @ found[..., joint] - lost) ** 2, axis=0) * (joint in of_legs)
+    best = misfit.argmin()
+    values = dict(zip(("armature", "damping", "friction"), found[:, best], strict=True))
+    left = lacking[best] + np.sum(regressors * found[:, best].T, axis=-1)
+    return values | {"delay": np.full(in_air.shape[1], DELAYS[best])}, left

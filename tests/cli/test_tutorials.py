@@ -78,4 +78,5 @@ def test_drift_tutorial_finds_the_load_and_the_wear_and_refits_them(pace, tmp_pa
     found, true = found.values(true.joints), true.values(true.joints)
     assert found["base_mass"][0] == pytest.approx(3, abs=0.3)
     assert np.median(found["friction"] / true["friction"]) == pytest.approx(1, abs=0.1)
-    assert shows(pace(*deploy_again, "--seconds", 5).out, blocks("tutorial-drift.md", "text")[1])
+    assert found["bias"] == pytest.approx(true["bias"])  # the deployed fit's
+    assert shows(pace(*deploy_again, "--seconds", 7).out, blocks("tutorial-drift.md", "text")[1])

@@ -15,6 +15,7 @@ from pace.robot.model.soles import SOLE, shapes_of_link, sole_of, underside
 from pace.robot.model.stripped import physics_only
 from pace.robot.stance_advice import CHECK_THE_CONFIG, PostureError, is_of_a_policy, no_stance, other_stance
 from pace.sim.model import BASE_JOINT
+from pace.sim.mounts.collisions import GROUND_BIT, collision_masks
 from pace.sim.terrain.stairs import Stairs
 from pace.sim.terrain.tiles import Terrain, make_terrain
 
@@ -26,7 +27,7 @@ class Ground:
     """`Scene` describes the attributes.
 
     The base's origin is moved to the robot's `hip_centre`, so that nothing depends on where the model has it.
-    The model's sensors are: all contacts, each sole shape's contacts, and each foot's position and velocity.
+    The model's sensors are: all contacts, each sole shape's with the ground, and each foot's position and velocity.
     """
 
     def __init__(self, robot: Robot, rough: bool | Terrain | Stairs, free: bool) -> None:
@@ -34,6 +35,7 @@ class Ground:
         _require_walker(robot)
         self._spec, self._free = _walker(robot), free
         self._by_foot, self.feet, self.stance, self.flaw = _find_soles(self._spec, robot)
+        self._collisions = collision_masks(self._spec, robot)
         self._shapes = [name for names in self._by_foot for name in names]
         self.soles = np.array([[shape in names for shape in self._shapes] for names in self._by_foot], dtype=float)
         self.terrain = make_terrain(self.stance) if rough is True else rough or None
@@ -41,10 +43,15 @@ class Ground:
     def attach(self, robot: Robot, joints: Sequence[str]) -> mujoco.MjSpec:
         spec, sensors = self._spec.copy(), mujoco.mjtSensor
         for geom in spec.geoms:
-            geom.contype, geom.conaffinity, geom.priority, geom.margin = 0, 1, 0, 0
+            geom.contype, geom.conaffinity = self._collisions[geom.name]
+            geom.priority, geom.margin, geom.gap = 0, 0, 0
         _add_ground(spec, self.terrain)
-        for part, name in ((_OBJ.mjOBJ_BODY, "world"), *((_OBJ.mjOBJ_GEOM, shape) for shape in self._shapes)):
-            spec.add_sensor(type=sensors.mjSENS_CONTACT, objtype=part, objname=name, intprm=[1, 0, 1])
+        counting = {"type": sensors.mjSENS_CONTACT, "intprm": [1, 0, 1]}
+        spec.add_sensor(**counting)
+        for shape in self._shapes:
+            spec.add_sensor(
+                **counting, objtype=_OBJ.mjOBJ_GEOM, objname=shape, reftype=_OBJ.mjOBJ_BODY, refname="world"
+            )
         for kind in (sensors.mjSENS_FRAMEPOS, sensors.mjSENS_FRAMELINVEL):
             for names in self._by_foot:
                 spec.add_sensor(type=kind, objtype=_OBJ.mjOBJ_GEOM, objname=names[0])
@@ -181,7 +188,7 @@ def _is_on_its_feet(robot: Robot) -> bool:
 
 def _add_ground(spec: mujoco.MjSpec, terrain: Terrain | Stairs | None) -> None:
     """Its priority makes its friction, and MuJoCo's default softness, hold for every contact."""
-    contact = {"name": "ground", "contype": 1, "conaffinity": 0, "condim": 3, "priority": 1, "margin": 0}
+    contact = {"name": "ground", "contype": GROUND_BIT, "conaffinity": 0, "condim": 3, "priority": 1, "margin": 0}
     contact |= {
         "solref": [0.02, 1],
         "solimp": [0.9, 0.95, 0.001, 0.5, 2],

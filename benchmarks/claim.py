@@ -8,8 +8,6 @@ import argparse
 import json
 import subprocess
 import sys
-from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +22,8 @@ from pace.robot import load_robot
 from pace.train import train
 
 ROBOT = load_robot(DATA / "robots/anymal_c.yaml")
-# The bare model's undamped joints cannot walk within their velocity limits, so no policy here is held to them.
-UNLIMITED = replace(ROBOT, joints=tuple(replace(each, velocity_limit=np.inf) for each in ROBOT.joints))
 ARMS = {"fitted": "none", "bare": "none", "broad": "broad"}  # and their --randomise
-BLOCK, MAX_BLOCKS, MIN_GAIN = 100, 30, 0.02  # iterations; and a share of the mean reward of the block before
+ITERATIONS = 600  # of each arm
 LEVELS = {"speed": "0.4,0.7,1,1.2,1.4,1.7", "push": "0.5,1,1.5,2,2.5,3"}
 
 
@@ -48,27 +44,13 @@ def fitted():
     return load_dynamics(file)
 
 
-def train_until_level(arm, seed, folder):
-    """Until the penalties are in force, and a block of iterations no longer raises the reward on its own model."""
-    fits, before = [fitted()] if arm == "fitted" else [], -np.inf
-    settings = {"seed": seed, "randomise": ARMS[arm], "rough": False, "workers": options.workers}
-    for block in count(1):
-        steps = []
-        train(UNLIMITED, fits, folder, iterations=block * BLOCK, progress=steps.append, **settings)
-        if steps:
-            reward = np.mean([each.curves["reward/total"] for each in steps])
-            level = reward < (1 + MIN_GAIN) * before
-            before = reward if steps[0].curves["schedule/penalties"] > 0.9 else -np.inf  # lighter ones flatter it
-            if level or block == MAX_BLOCKS:
-                (folder / "ended.txt").write_text("it stopped improving" if level else "it ran out of iterations")
-                return
-
-
 def score(arm, seed):
-    if not ((folder := options.out / f"{arm}_{seed}") / "ended.txt").exists():
-        train_until_level(arm, seed, folder)
+    fits, folder = [fitted()] if arm == "fitted" else [], options.out / f"{arm}_{seed}"
+    settings = {"seed": seed, "randomise": ARMS[arm], "rough": False, "workers": options.workers}
+    done = train(ROBOT, fits, folder, iterations=ITERATIONS, **settings)
     policy = load_policy(folder)
-    print(f"{arm}, seed {seed}: {(folder / 'ended.txt').read_text()} at {policy.metadata.training['iterations']}")
+    outcome = "it is fit to deploy" if done.walks_well else done.shortcoming or "it does not follow its commands"
+    print(f"{arm}, seed {seed}: on its own model, {outcome}")
     for where, dynamics in (("the hidden robot", HIDDEN), ("its own model", None))[: 1 if arm == "broad" else 2]:
         scores = play(policy, dynamics, episodes=100, seconds=6).scores
         for key in ("velocity_error", "yaw_error", "falls", "cost_of_transport"):

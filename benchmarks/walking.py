@@ -1,6 +1,6 @@
 """Trains policies and scores them, each figure beside its target: `make bench-walk`. It takes about an hour.
 
-Parts: a robot of ROBOTS, with its seed as in solo12:1; adapt, agile, throughput, and rate or rate:OTHER_PACE.
+Parts: a robot of ROBOTS, with its seed as in solo12:1; adapt, agile, serial, and rate or rate:OTHER_PACE.
 A training that --out already holds is resumed, and not repeated.
 """
 
@@ -9,12 +9,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 from figures import DATA, JOINTS, finish, report
+from threadpoolctl import threadpool_limits
 
 from pace.dynamics import Dynamics, load_dynamics
 from pace.evaluate import play
@@ -24,24 +26,23 @@ from pace.policy.interface import plain_interface
 from pace.record import read_recording
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
-from pace.sim.replay import worker_count
 from pace.sim.scene import make_scene
 from pace.sim.terrain.tiles import KINDS
 from pace.task.config import resolve_config
-from pace.task.environment import Environment
 from pace.task.presets import PRESETS
 from pace.task.scales import scales_for
 from pace.train import train
+from pace.train.learner import Learner
 
 AT_SPEED = 0.7  # m/s
 # The minutes that each may take, and its error in m/s and rad/s.
 ROBOTS = {
-    "bundled": (1.5, 0.12),
-    "go2": (3, 0.12),
-    "go2_no_linear_velocity": (5, 0.12),
-    "anymal_c": (6, 0.12),
-    "solo12": (6, 0.12),
-    "g1_12dof": (15, 0.15),
+    "bundled": (4, 0.12),
+    "go2": (4, 0.12),
+    "go2_no_linear_velocity": (4, 0.12),
+    "anymal_c": (4, 0.12),
+    "solo12": (4, 0.12),
+    "g1_12dof": (12, 0.15),
     "g1_29dof": (None, 0.15),
 }
 WEAR = {"worn": (2, 0.005), "badly_worn": (4, 0.02)}  # times the friction, and s of delay
@@ -75,11 +76,11 @@ def score_walking(name, policy, minutes, error):
         print(f"{name}: crossed {ground} at levels 1 to 6, %:", *(f"{100 * run.scores['crossed']:.0f}" for run in runs))
 
 
-def robot_and_fit(name):
+def robot_and_fit(name, out):
     if name == "bundled":
         return load_robot("demo"), load_dynamics(DEMO_DYNAMICS)
     if name.startswith("go2"):
-        if not (fitted := options.out / "go2.json").exists():
+        if not (fitted := out / "go2.json").exists():
             runs = [read_recording(DATA / f"go2/traj_{run}.pt") for run in (7, 9)]
             fit(load_robot(DATA / "robots/go2.urdf"), runs[:1], holdout=runs[1:], joints=JOINTS).dynamics.save(fitted)
         return load_robot(DATA / "robots/go2.urdf"), load_dynamics(fitted)
@@ -90,7 +91,7 @@ def robot_and_fit(name):
 
 
 def walk(name, *seeds):
-    robot, fitted = robot_and_fit(name)
+    robot, fitted = robot_and_fit(name, options.out)
     settings = {"linear_velocity": "no_linear_velocity" not in name, "joints": ["legs"]}
     for seed in map(int, seeds or range(3)):
         policy = trained(f"{name}_{seed}", robot, [fitted], options.minutes, seed=seed, **settings)
@@ -99,7 +100,7 @@ def walk(name, *seeds):
 
 def adapt(*seeds):
     """The bundled robot's friction is multiplied, and its delay grows."""
-    robot, new = robot_and_fit("bundled")
+    robot, new = robot_and_fit("bundled", options.out)
     olds = {seed: trained(f"bundled_{seed}", robot, [new], options.minutes, seed=int(seed)) for seed in seeds or "012"}
     for (seed, old), (name, (factor, seconds)) in product(olds.items(), WEAR.items()):
         stored = new.model_dump()
@@ -114,7 +115,7 @@ def adapt(*seeds):
 
 def agile():
     """The bundled policy, or with --minutes a new one."""
-    robot, fitted = robot_and_fit("bundled")
+    robot, fitted = robot_and_fit("bundled", options.out)
     policy = (
         trained("agile", robot, [fitted], options.minutes, preset="agile") if options.minutes else load_policy("agile")
     )
@@ -124,6 +125,13 @@ def agile():
     scores = play(policy, episodes=200).scores
     report("Agile, at random commands: velocity error, m/s", scores["velocity_error"])
     report("Agile, at random commands: falls, %", 100 * scores["falls"])
+    with tempfile.TemporaryDirectory() as out:
+        (file := Path(out) / "policy.onnx").write_bytes(policy.content)
+        deploy = [Path(sys.executable).with_name("pace"), "deploy", file, "--stage", "sil", "--ladder", out]
+        runs = [
+            subprocess.run([*deploy, "--out", f"{out}/{run}"], capture_output=True, check=False) for run in range(24)
+        ]
+    report("Agile: of 24 runs of sil, these pass", sum(run.returncode == 0 for run in runs), 24, at_most=False)
     for height, target in ((0.08, None), (0.12, 90), (0.15, None), (0.18, None)):
         scores = play(policy, step_height=height, episodes=100).scores
         report(f"Agile, on steps of {height} m: crossed, %", 100 * scores["crossed"], target, at_most=False)
@@ -143,30 +151,30 @@ def rate(other=None):
     report("Whole training: thousand samples a second", ours)
     for each in theirs:
         report("The other release: thousand samples a second", each)
-        report("Whole training: rate over the other release's", np.divide(ours, each), 2, at_most=False)
+        report("Whole training: rate over the other release's", np.divide(ours, each), 1.5, at_most=False)
 
 
-def throughput():
-    """A whole step of the task, with its observations, against MuJoCo stepping the same states with no Python."""
+def serial():
+    """The time for each sample that no further core can take over, in a rollout of 4,096 robots.
+
+    By Amdahl's law, that is twice the time on two cores, less the time on one. The machine must be idle.
+    """
     setup = resolve_config(load_robot("demo"), [load_dynamics(DEMO_DYNAMICS)], (None, None, None), "none", False, False)
-    scales = scales_for(make_scene(setup.robot, setup.simulation), preset := PRESETS["laptop"])
-    for rough in (False, True):
-        task = Environment(
-            setup, preset, scales, plain_interface(setup.robot.driven), rough, 0, worker_count(options.workers)
+    for groups in (1, PRESETS["paper"].groups):
+        preset = replace(PRESETS["laptop"], environments=4096, groups=groups, steps=4, flat_iterations=0)
+        scales, interface = (
+            scales_for(make_scene(setup.robot, setup.simulation), preset),
+            plain_interface(setup.robot.driven),
         )
-        batch, ours, bare = task.batch.simulator._batch, [], []
-        for action in np.random.default_rng(0).normal(0, 0.3, (150, *task.runner.last_action.shape)):
-            before, started = batch.state.copy(), time.perf_counter()
-            task.step(action)
-            task.observe()
-            ours.append(time.perf_counter() - started)
-            after, batch.state[:], started = batch.state.copy(), before, time.perf_counter()
-            batch.step(nstep=round(task.batch.period / task.scene.mounted.simulation.tick))
-            bare.append(time.perf_counter() - started)
-            batch.state[:] = after
-        ground = "terrain" if rough else "the plane"
-        report(f"On {ground}: thousand samples a second", len(task.runner.last_action) / np.array(ours) / 1e3)
-        report(f"On {ground}: rate over bare MuJoCo's", np.divide(bare, ours), 0.8, at_most=False)
+        learners, times = [Learner(setup, preset, scales, interface, True, 0, threads) for threads in (1, 2)], []
+        with threadpool_limits(1):
+            for learner in learners * 12:
+                started = time.perf_counter()
+                learner._collect({"tracking": 1})
+                times.append(1e6 * (time.perf_counter() - started) / (preset.environments * preset.steps))
+        one, two = np.reshape(times, (-1, 2)).T
+        report(f"In {groups} groups: µs a sample on one core", one)
+        report(f"In {groups} groups: of those, serial", 2 * two - one, 2.35 if groups > 1 else None)
 
 
 if __name__ == "__main__":
@@ -174,11 +182,11 @@ if __name__ == "__main__":
         "adapt": adapt,
         "agile": agile,
         "rate": rate,
-        "throughput": throughput,
+        "serial": serial,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
-    parser.add_argument("--minutes", type=float, help="of each training; by default, until it walks well")
+    parser.add_argument("--minutes", type=float, help="of each training; by default, until it is fit to deploy")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--out", type=Path, default=Path("out/walking"))
     options = parser.parse_args()

@@ -26,6 +26,7 @@ NEED_HARDWARE = {EXAMPLES / "lerobot_driver.py"}
 PRINTS = {
     "dead_band": "dead band, N m: 0.3 0.4 0.5",
     "action_rate": "mean action rate: 0.",
+    "my_task": "mean lean: 0.",
     "turning_error": "last_action turning_error",
     "csv_exporter": "not expressed: bias",
     "pendulum_driver": "armature, kg m²: 0.020",

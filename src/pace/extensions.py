@@ -6,8 +6,20 @@ from pace.export.exporter import EXPORTERS, Exporter
 from pace.export.target import ExportedModel
 from pace.policy.observations import OBSERVATIONS, Observation, State
 from pace.task.rewards import REWARDS, Reward, Step
+from pace.task.user_task import Task
 
-__all__ = ["ExportedModel", "Exporter", "JointScale", "Observation", "Reward", "State", "Step", "Term", "register"]
+__all__ = [
+    "ExportedModel",
+    "Exporter",
+    "JointScale",
+    "Observation",
+    "Reward",
+    "State",
+    "Step",
+    "Task",
+    "Term",
+    "register",
+]
 
 
 def register(item: Term | Observation | Reward | Exporter) -> None:

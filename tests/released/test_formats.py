@@ -105,6 +105,15 @@ def test_checkpoint_resumes_as_it_would_have_though_its_preset_has_been_retuned(
     assert np.abs(weights(f"{folder}/policy.onnx") - expected).max() < 0.01 * np.abs(expected - before).max()
 
 
+def test_agile_checkpoint_opens_with_its_policy_and_resumes_on_its_stairs(files):
+    robot, fits, seen = load_robot("demo.yaml"), [load_dynamics("demo_dynamics.json")], np.ones((1, 48), np.float32)
+    before = load_policy("second/agile_walk").decide(seen)
+    train(robot, fits, "second/agile_walk", preset="agile", iterations=2)
+    assert (load_policy("second/agile_walk").decide(seen) == before).all()
+    done = train(robot, fits, "second/agile_walk", preset="agile", iterations=4)
+    assert done.samples == 4 * 5 * 4 and (load_policy("second/agile_walk").decide(seen) != before).any()
+
+
 def test_trial_log_reads_and_reports(files, pace):
     log = read_log(files / "trials.jsonl")
     assert log.ended and sorted((each.policy, each.success) for each in log.trials) == (

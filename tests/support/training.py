@@ -15,6 +15,7 @@ from pace.train.warm_start import start_from
 
 ROBOT, HIDDEN = load_robot("demo"), load_dynamics(DEMO_DYNAMICS)
 TINY = replace(PRESETS["laptop"], environments=8, steps=8, hidden=(16, 16), flat_iterations=2, penalty_gate=9.0)
+TILES = replace(TINY, curriculum="tiles")
 FEW = replace(PRESETS["laptop"], environments=16, steps=2)
 
 

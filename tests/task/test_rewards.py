@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from pace.robot import load_robot
 from pace.robot.energy import copper_coefficients, copper_power, mechanical_power
 from pace.task import rewards
+from pace.task.presets import PRESETS
 
 
 def test_tracking():
@@ -51,8 +52,7 @@ def test_total_weighs_the_four_as_the_paper_does():
         "collision": collision,
     }
     weights = {"tracking": 0.2, "energy": -8e-5, "touchdown": -0.05, "collision": -1}
-    assert rewards.total(parts, weights, 0) == pytest.approx([-0.816] * 3 + [0.184])
-    assert rewards.total(parts, weights, 0.2) == pytest.approx([0] * 3 + [0.384])
+    assert rewards.total(parts, weights) == pytest.approx([-0.816] * 3 + [0.184])
     assert [rewards.energy_weight_for(mass, 45e-5) for mass in (4.2, 52)] == pytest.approx([128e-5, 16e-5], rel=0.02)
 
 
@@ -82,5 +82,17 @@ def test_tilt_is_the_squared_sine_whatever_the_heading():
 
 def test_schedules():
     assert [rewards.penalty_share(iteration, 500) for iteration in (0, 500, 1000)] == [0, 0.5, 0.75]
-    entropy = [rewards.entropy_coefficient(iteration, 20_000, 2e-3, 5e-4) for iteration in (0, 20_000, 30_000)]
+    entropy = [rewards.blend(2e-3, 5e-4, rewards.finish_share(at, 20_000)) for at in (0, 20_000, 30_000)]
     assert entropy == pytest.approx([2e-3, 1.25e-3, 5e-4], abs=3e-5)
+
+
+def test_weights_follow_the_penalties_and_then_the_finish():
+    moments = ((0, 0), (0.5, 0), (1, 0), (1, 0.5), (1, 1))
+    for weight, expected in ((2, [2] * 5), ((0, 4), [0, 2, 4, 4, 4]), ((0, 4, 8), [0, 2, 4, 6, 8])):
+        assert [rewards.Reward("own", len, weight).weight_at(*moment) for moment in moments] == expected
+
+
+@pytest.mark.parametrize("preset", PRESETS.values(), ids=PRESETS)
+def test_only_the_papers_four_rewards_and_the_speed_limits_outlast_the_finish(preset):
+    lasting = [reward.name for reward in rewards.own_rewards(preset, 1, 1, np.ones(2)) if reward.weight_at(1, 1)]
+    assert lasting == ["tracking", "energy", "touchdown", "collision", "overspeed"]

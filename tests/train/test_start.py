@@ -22,7 +22,7 @@ def test_new_critic_learns_what_a_steady_reward_is_worth_and_leaves_the_actor_al
         with torch.no_grad():
             rollout, _ = learner._collect({"tracking": 1.0})
         rollout.reward[:], rollout.terminated[:] = 0.4, 0
-        update_new_critic(learner.agent, rollout, learner.preset, Schedule(gamma=0.97, lam=1.0, entropy=0.0))
+        update_new_critic(learner.agent, rollout, learner.preset, Schedule(gamma=0.97, lam=1.0, entropy=0.0, kl=0.01))
     assert learner.agent.judge(rollout, 0.97, 1.0)[0].mean().item() == pytest.approx(0.4 / (1 - 0.97), rel=0.05)
     torch.testing.assert_close(learner.agent.actor.state_dict(), actor, atol=0, rtol=0)
     assert (learner.agent.learning_rate, learner.penalties) == (rate, 0.5)

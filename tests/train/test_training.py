@@ -20,7 +20,7 @@ from pace.task.presets import PRESETS
 from pace.train import checkpoint, train
 from pace.train.learner import Learner
 from support import models
-from support.training import HIDDEN, ROBOT, TINY, parts, setup
+from support.training import HIDDEN, ROBOT, TILES, TINY, parts, setup
 
 
 def weights(folder):
@@ -35,21 +35,58 @@ def test_short_training_improves_the_reward(tmp_path):
         [HIDDEN],
         tmp_path,
         preset=preset,
-        iterations=90,
+        iterations=60,
         progress=lambda now: rewards.append(now.curves["reward/total"]),
     )
     assert np.mean(rewards[-10:]) > np.mean(rewards[3:13]) + 0.04
     assert len(list(tmp_path.glob("tensorboard/events.*"))) == 1
 
 
-@pytest.mark.parametrize(("stop", "history"), [(1, 1), (2, 1), (4, 3)])
-def test_resumed_training_ends_exactly_where_an_unbroken_one_does(tmp_path, stop, history, every_core):
+@pytest.mark.parametrize(
+    ("stop", "history", "preset"), [(1, 1, TINY), (2, 1, TILES), (4, 3, TINY), (4, 1, replace(TINY, groups=2))]
+)
+def test_resumed_training_ends_exactly_where_an_unbroken_one_does(tmp_path, stop, history, preset, every_core):
     """It stops on the plane, at the change of ground, and on the terrain."""
-    train(ROBOT, [HIDDEN], tmp_path / "whole", preset=TINY, history=history, iterations=6, workers=1)
-    train(ROBOT, [HIDDEN], tmp_path / "parts", preset=TINY, history=history, iterations=stop)
+    train(ROBOT, [HIDDEN], tmp_path / "whole", preset=preset, history=history, iterations=6, workers=1)
+    train(ROBOT, [HIDDEN], tmp_path / "parts", preset=preset, history=history, iterations=stop)
     assert weights(tmp_path / "parts") != weights(tmp_path / "whole")
-    train(ROBOT, [HIDDEN], tmp_path / "parts", preset=TINY, history=history, iterations=6)
+    train(ROBOT, [HIDDEN], tmp_path / "parts", preset=preset, history=history, iterations=6)
     assert weights(tmp_path / "parts") == weights(tmp_path / "whole")
+
+
+def test_groups_are_different_robots_in_one_rollout():
+    rollout, _ = Learner(*parts(setup(), replace(TINY, groups=2)), False, 0, 2)._collect({"tracking": 1.0})
+    first, second = rollout.observations["critic"][0].split(4)
+    assert rollout.reward.shape == (8, 8) and (first - second).abs().amax(1).min() > 0.1
+
+
+def test_exported_weights_are_a_running_mean_of_the_actors():
+    learner = Learner(*parts(setup(), replace(TINY, averaging=4)), False, 0, 1)
+    learner.iteration, before = 100, learner.agent.averaged[0].weight.clone()
+    learner.iterate()
+    latest = learner.agent.actor.mlp[0].weight
+    assert (latest - before).abs().max() > 1e-3
+    torch.testing.assert_close(learner.agent.averaged[0].weight, 0.75 * before + 0.25 * latest.detach())
+
+
+@pytest.mark.parametrize("centred", [True, False])
+@pytest.mark.parametrize("step_reward", [0.5, -3.0])
+def test_fall_is_worth_less_than_going_on_whatever_the_penalties_are(centred, step_reward):
+    learner = Learner(*parts(setup(), replace(TINY, centred_rewards=centred)), False, 0, 1)
+    rollout, _ = learner._collect({"tracking": 1.0})
+    rollout.reward[:], rollout.terminated[:] = step_reward, 0
+    rollout.reward[0, 0], rollout.terminated[0, 0] = 0, 1
+    learner._price_falls(rollout, gamma=0.9)
+    going_on = rollout.reward[1, 1] / (1 - 0.9)
+    assert going_on - rollout.reward[0, 0] == pytest.approx(TINY.fall_cost + max(step_reward, 0) / 0.1, abs=1e-3)
+
+
+def test_penalty_costs_in_full_however_large_it_is():
+    totals = []
+    for weight in (-10.0, -20.0):
+        rollout, curves = Learner(*parts(setup(), TINY), False, 0, 1)._collect({"tracking": weight})
+        totals.append(rollout.reward.mean().item())
+    assert totals[0] - totals[1] == pytest.approx(10 * curves["reward/tracking"], rel=1e-4)
 
 
 def test_training_killed_while_it_saves_resumes(pace, tmp_path):
@@ -77,8 +114,9 @@ def test_onnx_matches_torch_and_says_what_it_was_made_from(tmp_path, linear_velo
     learner = Learner(*parts(setup(exact=False), TINY, linear_velocity), True, 0, 1)
     checkpoint.load(tmp_path / "checkpoint.pt").restore(learner)
     with torch.no_grad():
-        expected = learner.agent.decide(learner.observation["actor"]).cpu().numpy()
-    observation = learner.observation["actor"].cpu().numpy()
+        seen = learner.collectors[0].observation["actor"]
+        expected = learner.agent.averaged(learner.agent.actor.obs_normalizer(seen)).cpu().numpy()
+    observation = seen.cpu().numpy()
     assert observation.shape == (8, 48 if linear_velocity else 45)
     np.testing.assert_allclose(load_policy(tmp_path).decide(observation), expected, atol=1e-5)
     about = {each.key: json.loads(each.value) for each in onnx.load(tmp_path / "policy.onnx").metadata_props}
@@ -103,7 +141,7 @@ def test_paper_preset_has_the_papers_observations():
 
 def test_mirrored_actions_give_the_mirrored_observation():
     environment = Environment(*parts(setup(fits=[]), replace(TINY, environments=2), history=3), False, 0, 1)
-    images, batch = mirrors(environment.scene, environment.interface, (3, 3)), environment.batch
+    images, batch = mirrors(environment.scene, environment.interface, TINY, 3), environment.batch
     batch.__init__(environment.scene, {}, "command", type(batch.world)(*np.outer([0.8, 0, 0], [1, 1])), 0.02, 1)
     batch.place(np.arange(2), np.tile(environment.spec.posture, (2, 1)), np.array([[0, 0, 0.34, 1, 0, 0, 0]] * 2))
     environment.sensor_noise.read = lambda state: state

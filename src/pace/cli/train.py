@@ -53,6 +53,9 @@ def train(
     observations: Annotated[
         str | None, typer.Option(metavar="NAME,...", help="Add these inputs, from installed packages.")
     ] = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="FILE.py[:NAME]", help="Your weights, rewards, observations and terrain.")
+    ] = None,
     start_from: Annotated[Path | None, typer.Option(metavar="POLICY", help="Adapt this policy to the fit.")] = None,
     kp: flag.Kp = None,
     kd: flag.Kd = None,
@@ -62,7 +65,7 @@ def train(
         int | None, typer.Option(metavar="N", help="Threads for the physics; all cores by default.")
     ] = None,
 ) -> None:
-    """Train a policy in simulation until it walks well.
+    """Train a policy in simulation until it is fit to deploy.
 
     The same command resumes a training that was stopped, and a larger --minutes extends one.
     """
@@ -98,6 +101,7 @@ def train(
             joints=flag.names(joints),
             rewards=[_reward(text) for text in flag.names(rewards) or ()],
             observations=flag.names(observations) or (),
+            task=task,
             start_from=earlier,
             **drives,
             force=force,
@@ -120,10 +124,15 @@ def train(
     walks = walks and done.walks_well is not False
     colour = "red" if not walks else "yellow" if any(map(caveats, fits)) else "green"
     say(f"On flat ground, in simulation: {verdict['summary']} {verdict['reasons'][0]}", f"bold {colour}")
+    if done.kept_from:
+        say(f"This is the policy of iteration {done.kept_from}, which did better in its trials than the last one.")
     if not walks:
-        how = "well " * (verdict["status"] == "good")
+        lacks = "is not fit to deploy" if verdict["status"] == "good" else "does not walk"
         why = f", since {done.shortcoming}" if done.shortcoming else ""
-        say(f"It does not walk {how}yet{why}: run this again with more --minutes.", "bold red")
+        say(f"It {lacks} yet{why}: run this again with more --minutes.", "bold red")
+    elif done.walks_well:
+        step = "" if flat or task else "crosses a step, "
+        say(f"In simulation it also stands still, {step}bears a push, and trips no guard at any command.", colour)
     if preset == "agile":
         say(f"Its forward commands have come to {policy.metadata.commands[1, 0]:g} m/s.")
     show_next("pace", "play", out / "policy.onnx")
@@ -155,7 +164,7 @@ def _progress_bar() -> Iterator[Callable[["Training"], None]]:
             text = (
                 f"iteration {training.iteration}: reward {training.curves['reward/total']:.3f}, "
                 f"off by {training.curves['tracking/velocity_error']:.2f} m/s, "
-                f"{'at most ' * (training.walks_well is not None)}{minutes}:{seconds:02} left"
+                f"{'at most ' * training.open_ended}{minutes}:{seconds:02} left"
             )
             bar.update(
                 task, description=text, completed=training.seconds, total=training.seconds + training.seconds_left

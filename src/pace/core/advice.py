@@ -20,8 +20,8 @@ ARGUMENTS = frozenset(
     kp kp_scale ladder launch level levels linear_velocity loaded mass minutes msg_path noise observations odometry
     off_power only_in_recording order out payload policy population position power preset randomise rate ray
     rest_power reverse rewards robot seconds seed servo_rate sim skip stage start start_from step step_height substeps
-    success swap target terms time time_unit timeout to torque trials true_dynamics velocity_target workers xacro_arg
-    zero
+    success swap target task terms time time_unit timeout to torque trials true_dynamics velocity_target workers
+    xacro_arg zero
     """.split()  # noqa: SIM905
 )
 _TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

@@ -1,7 +1,7 @@
 """Settles what a policy is trained on: gains, dynamics and their spread. It refuses a fit that is not to be trusted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from pace.sim.model import build
 from pace.sim.mounts.clamped import Clamped
 from pace.sim.other_gains import unseen_gains_notices
 from pace.task.rewards import Reward
+from pace.task.user_task import Task
 from pace.trust import check_fit
 
 RANDOMISATIONS = ("none", "narrow", "broad")
@@ -33,6 +34,7 @@ class Setup:
     simulation: Simulation
     notices: Sequence[Notice]
     rewards: Sequence[Reward] = ()  # beside PACE's own
+    task: Task = field(default_factory=Task)
 
     @property
     def delay_position(self) -> DelayPosition:

@@ -12,8 +12,9 @@ SCORES = {
     "velocity_error": ("the speed error", "{:.2f} m/s"),
     "yaw_error": ("the turning error", "{:.2f} rad/s"),
     "saturated": ("the share of the time in which its drives saturate", "{:.0%}"),
-    "collisions": ("the share of the time with a joint at its limit, or more than its feet on the ground,", "{:.0%}"),
-    "too_fast": ("the share of its walks in which a joint passes its velocity_limit", "{:.0%}"),
+    "collisions": ("the share of the time with a joint at its limit, or more than its feet in contact,", "{:.0%}"),
+    "drift": ("its speed at a command of zero", "{:.3f} m/s"),
+    "lifted": ("the share of the time with a foot in the air, at a command of zero,", "{:.0%}"),
 }
 
 

@@ -7,31 +7,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pace.core.arrays import Floats, Ints, Mask
+from pace.errors import InputError
 from pace.policy.interface import Interface, plain_interface
 from pace.policy.policy import LATENCY_RANGE
 from pace.policy.spec import Spec
 from pace.policy.stepper import Stepper
 from pace.sim.scene import make_scene
+from pace.sim.terrain.tiles import terrain_from
 from pace.sim.walking import WalkingBatch, World
 from pace.task import rewards
 from pace.task.config import Setup
-from pace.task.curriculum import RoughGround, SpeedAndStairs
+from pace.task.curriculum import RoughGround
+from pace.task.footing import Footing
 from pace.task.presets import Preset
 from pace.task.scales import Scales, with_clock
 from pace.task.sensor_noise import SensorNoise
+from pace.task.stairs_curriculum import PushesAndStairs, SpeedAndStairs
 
 POLICY_RATE = 50.0  # Hz, or the nearest that is a whole number of the PD law's ticks
-STRIDING, STRIDE_CLEARANCE = (
-    0.6,
-    0.15,
-)  # with no clock: the share of the shaping reward's weight, and of the base's height
-CLEARANCE, DOUBLE_STANCE = (
-    0.1,
-    0.2,
-)  # that the shaping reward asks for: of the base's height, and of the clock's amplitude
-COMMAND_TIME, PUSH_INTERVAL, PUSH_TIME = 4.0, 8.0, 0.1  # s; the first two on average
-PUSH = 0.5  # m/s that a push adds, at most
+COMMAND_TIME, PUSH_TIME = 4.0, 0.1  # s; the first on average
 FRICTION, PAYLOAD = (0.4, 1.2), (-0.05, 0.15)  # the second, of the mass
+CURRICULA = {"pushes and stairs": PushesAndStairs, "speed and stairs": SpeedAndStairs, "tiles": RoughGround}
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,6 @@ class Transition:
     truncated: Mask  # what follows is no doing of the policy's, so the return is bootstrapped here
     velocity_error: Floats
     yaw_error: Floats
-    too_fast: Mask  # a joint was past its velocity limit
 
 
 class Environment:
@@ -56,13 +51,13 @@ class Environment:
         rough: bool,
         seed: int,
         threads: int,
-        disturbed: bool = True,
+        group: int = 0,
     ) -> None:
         robot, count, self.scales, self.width = setup.robot, preset.environments, scales, preset.tracking_width
-        self.disturbed = disturbed  # by pushes, new commands and clumsy starts
-        self.random = random = np.random.default_rng([seed, rough])
-        curriculum = SpeedAndStairs if preset.agile else RoughGround
-        self.scene = scene = make_scene(robot, setup.simulation, rough and curriculum.ground(scales))
+        self.random = random = np.random.default_rng([seed, rough, group])
+        own_ground = terrain_from(setup.task.terrain, scales.stance) if setup.task.terrain else None
+        curriculum = RoughGround if own_ground else CURRICULA[preset.curriculum]
+        self.scene = scene = make_scene(robot, setup.simulation, rough and (own_ground or curriculum.ground(scales)))
         world = World(
             friction=random.uniform(*FRICTION, count),
             payload=random.uniform(*PAYLOAD, count) * min(scene.mass, 10 * scene.mounted.model.body_mass[1]),
@@ -86,29 +81,29 @@ class Environment:
         self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)
         self._speed_limits = robot.column("velocity_limit", robot.driven)
         own = rewards.own_rewards(preset, scales.energy_weight, scales.touchdown_weight, self._speed_limits)
-        self.rewards = [*own, *setup.rewards]
-        self._sets = rewards.alternating_sets(scene.feet)
-        forward, sideways, spacing = preset.scan
-        grid = np.meshgrid(*(spacing * (np.arange(n) - (n - 1) / 2) for n in (forward, sideways)), indexing="ij")
-        self._scan = (grid[0] + 1j * grid[1]).ravel()
-        self.curriculum = curriculum(scene, scales, count, random)
+        self.rewards = [*map(setup.task.reweighted, own), *setup.rewards]
+        self._widths = scales.error_scale[[0, 0, 1]] ** 2
+        self.footing, self.curriculum = Footing(scene, preset), curriculum(scene, scales, preset, random)
         self.command, self.push = np.zeros((count, 3)), np.zeros((count, 6))
         self.time, self.push_left, self.tracked = np.zeros(count), np.zeros(count), np.zeros(count)
         self.down, self.foot_speeds = np.zeros((count, feet), dtype=bool), np.zeros((count, 3, feet))
         self._restart(np.arange(count))
-        self.time += disturbed * random.uniform(0, self.curriculum.episode, count)
+        self.time += random.uniform(0, self.curriculum.episode, count)
 
     def observe(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """What the actor senses, and what the critic knows."""
         batch, state = self.batch, self.batch.state()
         actor = self.stepper.observe(self.sensor_noise.read(state), self.command)
-        points = (self._scan * np.exp(1j * batch.heading())[:, None]).view(float).reshape(len(actor), -1, 2)
-        heights = batch.qpos[:, 2:3] - self.scene.stance - self.scene.ground(batch.qpos[:, None, :2] + points)
+        heading = batch.heading()
+        scans = self.footing.scan(batch.qpos, heading), self.footing.foot_scan(batch.feet()[0], self._way(heading))
         wrench = np.hstack([batch.to_base(self.push[:, :3]), self.push[:, 3:]]) / self.scene.mass
         known = self._critic_spec.frame(
             state, self.command, self.stepper.last_action, self.stepper.steps * batch.period
         )
-        return actor, np.hstack([known, wrench, batch.world.friction[:, None], self.down, heights], dtype=np.float32)
+        return actor, np.hstack(
+            [known, wrench, batch.world.friction[:, None], self.down, *scans, self.curriculum.privileged()],
+            dtype=np.float32,
+        )
 
     def step(self, action: Floats) -> Transition:
         batch = self.batch
@@ -116,9 +111,11 @@ class Environment:
         batch.step(self.stepper.act(action), self.push)
         (self.down, body_contact), (places, velocities) = batch.contacts(), batch.feet()
         self.foot_speeds = np.concatenate([self.foot_speeds[:, 1:], np.linalg.norm(velocities, axis=2)[:, None]], 1)
-        velocity, terminated = batch.planar_velocity(), batch.fallen() | self.curriculum.too_low(batch.qpos[:, 2])
+        velocity = batch.planar_velocity()
+        terminated = batch.fallen() | self.curriculum.failed(batch.qpos[:, 2], velocity, self.command, batch.period)
         lifting = (batch.potential_energy() - potential) / batch.period
         sigma_scale = np.maximum(self.command[:, :1] / self.scales.commands[0], 1)  # a runner may miss by more
+        moving, travelling = np.asarray(self.command.any(axis=1)), self.command[:, :2].any(axis=1, keepdims=True)
         step = rewards.Step(
             state=batch.state(),
             command=self.command,
@@ -134,32 +131,34 @@ class Environment:
             feet_down=self.down,
             feet_were_down=was_down,
             foot_speeds=self.foot_speeds,
+            foot_velocities=velocities,
+            feet_blocked=self.footing.blocked(places, self._way(batch.heading())) & travelling,
             at_limit=batch.at_limit(),
             body_contact=body_contact,
-            tracking_width=self.width * sigma_scale,
-            gait_shaping=self._stepping(places, velocities),
+            leniency=self.curriculum.leniency,
+            tracking_width=self.width * self._widths * sigma_scale,
+            gait_shaping=self.footing.gait_shaping(
+                places, np.hypot(velocities[..., 0], velocities[..., 1]), self.down, moving, self._phase()
+            ),
         )
         parts = {reward.name: reward(step) for reward in self.rewards}
         error = np.where(terminated[:, None], self.command, velocity - self.command)
         # A robot that diverged has fallen, and its numbers mean nothing.
         parts = {name: np.where(terminated, 0, part) for name, part in parts.items()}
+        if wrong := [name for name, part in parts.items() if not np.isfinite(part).all()]:
+            raise InputError(f"the reward '{wrong[0]}' is not finite for some robots; keep its function finite")
         self.time += batch.period
-        self.tracked += batch.period * np.linalg.norm(error[:, :2], axis=1)
+        velocity_error = np.hypot(error[:, 0], error[:, 1])
+        self.tracked += batch.period * velocity_error
         crossed = self.curriculum.crossed(batch.qpos[:, :2])
         ended = terminated | (self.time >= self.curriculum.episode) | crossed
-        disturbed = self._disturb() if self.disturbed else False
+        disturbed = self._disturb()
         if ended.any():
             envs = np.flatnonzero(ended)
             self.curriculum.grade(envs, terminated[envs], crossed[envs], self.tracked[envs] / self.time[envs])
             self._restart(envs)
         self.command[:] = self.curriculum.steered(self.command, batch.heading())
-        truncated, too_fast = (
-            (ended | disturbed) & ~terminated,
-            np.asarray((batch.top_speed > self._speed_limits).any(axis=1)),
-        )
-        return Transition(
-            parts, terminated, truncated, np.linalg.norm(error[:, :2], axis=1), np.abs(error[:, 2]), too_fast
-        )
+        return Transition(parts, terminated, (ended | disturbed) & ~terminated, velocity_error, np.abs(error[:, 2]))
 
     def get_state(self) -> dict[str, NDArray[Any]]:
         """All that changes as it runs, but for `random`. The keys are part of the checkpoint's format."""
@@ -171,9 +170,7 @@ class Environment:
         self.batch.set_state(state)
 
     def _own_state(self) -> dict[str, NDArray[Any]]:
-        return {
-            "kind": self.curriculum.kind,
-            "level": self.curriculum.level,
+        return self.curriculum.get_state() | {
             "command": self.command,
             "action": self.stepper.last_action,
             "push": self.push,
@@ -187,41 +184,35 @@ class Environment:
             "sensor_bias": self.sensor_noise.bias,
         }
 
-    def _stepping(self, places: Floats, velocities: Floats) -> Floats:
-        """With a clock, the set of the front left foot is to swing in the first half of its period."""
-        scene, moving = self.scene, self.command.any(axis=1)
-        height = scene.clearance(places)
-        if self.scales.clock is None:
-            speed = np.linalg.norm(velocities[..., :2], axis=2)
-            return (
-                STRIDING
-                * moving
-                * rewards.striding(self.down, height, speed, STRIDE_CLEARANCE * scene.stance, self._sets)
-            )
-        phase = np.sin(2 * np.pi * self.stepper.steps * self.batch.period / self.scales.clock)
-        lift = (np.outer(phase * moving, -np.sign(self._sets)) - DOUBLE_STANCE) / (1 - DOUBLE_STANCE)
-        return rewards.stepping(self.down, height, lift, CLEARANCE * scene.stance)
+    def _way(self, heading: Floats) -> Floats:
+        """The direction in which each robot is commanded, in the world."""
+        return np.asarray(np.exp(1j * (heading + np.arctan2(self.command[:, 1], self.command[:, 0]))))
+
+    def _phase(self) -> Floats | None:
+        clock = self.scales.clock
+        return None if clock is None else 2 * np.pi * self.stepper.steps * self.batch.period / clock
 
     def _disturb(self) -> Mask:
         """New commands and pushes come at random, so that no clock could foretell them."""
         period, random = self.batch.period, self.random
-        commanded, pushed = random.random((2, len(self.time))) < period / np.array([[COMMAND_TIME], [PUSH_INTERVAL]])
+        commanded, pushed = random.random((2, len(self.time))) < period / np.array(
+            [[COMMAND_TIME], [self.curriculum.push_interval]]
+        )
         self.command[commanded] = self.curriculum.commands(np.flatnonzero(commanded))
         self.push_left = np.where(pushed, PUSH_TIME, self.push_left - period)
         self.push[self.push_left < period / 2] = 0
-        strength = self.scene.mass * PUSH / PUSH_TIME * np.array([1, 1, 0, 0, 0, 0.15 * self.scene.stance])
-        self.push[pushed] = strength * random.uniform(-1, 1, (pushed.sum(), 6))
+        strength = self.scene.mass / PUSH_TIME * np.array([1, 1, 0, 0, 0, 0.15 * self.scene.stance])
+        self.push[pushed] = self.curriculum.push[pushed, None] * strength * random.uniform(-1, 1, (pushed.sum(), 6))
         return np.asarray(commanded | pushed)
 
     def _restart(self, envs: Ints) -> None:
         random, count, limits, spec = self.random, len(envs), self.scene.mounted.limits, self.spec
         base, (place, heading) = np.zeros((count, 7)), self.curriculum.starts(envs)
-        base[:, :2], base[:, 2] = place, self.scene.ground(place) + 1.06 * self.scene.stance
+        feet = np.outer(np.exp(1j * heading), self.scene.feet[:, :2] @ [1, 1j])[..., None].view(float)
+        base[:, :2], base[:, 2] = place, self.scene.ground(place[:, None] + feet).max(axis=1) + 1.06 * self.scene.stance
         base[:, 3], base[:, 6] = np.cos(heading / 2), np.sin(heading / 2)
-        position = spec.posture + 0.3 * self.disturbed * spec.action_scale * random.uniform(
-            -1, 1, (count, len(spec.posture))
-        )
-        moving = self.disturbed * random.uniform(-1, 1, (count, 6)) * [0.4, 0.4, 0, 0.3, 0.3, 0.5]
+        position = spec.posture + 0.3 * spec.action_scale * random.uniform(-1, 1, (count, len(spec.posture)))
+        moving = self.scales.error_scale[0] * random.uniform(-1, 1, (count, 6)) * [0.4, 0.4, 0, 0.3, 0.3, 0.5]
         self.batch.place(envs, position.clip(limits.lower, limits.upper), base, moving)
         self.stepper.reset(envs)
         for array in (self.push, self.time, self.tracked, self.foot_speeds, self.down):

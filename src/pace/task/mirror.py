@@ -10,6 +10,7 @@ from pace.policy.interface import Interface
 from pace.policy.observations import OBSERVATIONS, PARTS
 from pace.robot.model import symmetry, tree
 from pace.sim.scene import Scene
+from pace.task.presets import Preset
 
 _VECTOR, _ROTATION = (1, -1, 1), (-1, 1, -1)
 
@@ -55,8 +56,11 @@ def _of_joints(scene: Scene, joints: Sequence[str]) -> Mirror | None:
     return mirror if is_symmetric else None
 
 
-def mirrors(scene: Scene, interface: Interface, scan: tuple[int, int]) -> dict[str, Mirror] | None:
-    """Of the actor's observation, the critic's and the action; None if the robot or an observation has none."""
+def mirrors(scene: Scene, interface: Interface, preset: Preset, unchanged: int) -> dict[str, Mirror] | None:
+    """Of the actor's observation, the critic's and the action; None if the robot or an observation has none.
+
+    The critic's ends in some numbers that are `unchanged`.
+    """
     joints = _of_joints(scene, interface.joints)
     distances = np.linalg.norm(scene.feet[:, None] * _VECTOR - scene.feet, axis=2)
     if joints is None or distances.min(axis=1).max() > 0.1 * scene.stance:
@@ -70,8 +74,10 @@ def mirrors(scene: Scene, interface: Interface, scan: tuple[int, int]) -> dict[s
     if interface.observation[-1].term == "phase":
         parts["phase"] = _in_place(-1, -1)  # half a period later
     feet = Mirror(distances.argmin(axis=1), np.ones(len(distances)))
-    heights = np.arange(scan[0] * scan[1]).reshape(scan)[:, ::-1].ravel()
+    forward, sideways, _ = preset.scan
+    heights = np.arange(forward * sideways).reshape(forward, sideways)[:, ::-1].ravel()
     privileged = [_in_place(*_VECTOR, *_ROTATION, 1), feet, Mirror(heights, np.ones(len(heights)))]
+    privileged += [feet] * len(preset.foot_scan) + [_in_place(*[1] * unchanged)]
     return {
         "actor": _joined([(parts | added)[term.term] for term in interface.observation for _ in interface.steps(term)]),
         "critic": _joined([*parts.values(), *privileged]),

@@ -1,4 +1,4 @@
-"""The rewards, and the schedules of the penalties and of the entropy. Arrays are `(envs, ...)`."""
+"""The rewards, and the schedules of their weights. Arrays are `(envs, ...)`."""
 
 import math
 from collections.abc import Callable
@@ -8,6 +8,7 @@ import numpy as np
 
 from pace.core.arrays import Floats, Mask
 from pace.core.registry import Registry, instance_of
+from pace.core.user_code import user_code
 from pace.errors import InputError
 from pace.policy.observations import State
 from pace.task.presets import Preset
@@ -16,6 +17,7 @@ TRACKING_WEIGHT = 0.2
 CREEP = 1.0  # m/s of all feet together, below which their travel counts for little
 SPEED_MARGIN = 0.2  # of a velocity limit; this far below it, the penalty starts
 REFERENCE_MASS = 15.0  # kg
+MAX_LIFT = 1.5  # m/s; a faster lift earns no more
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,12 @@ class Step:
     feet_down: Mask
     feet_were_down: Mask
     foot_speeds: Floats  # (envs, steps, feet), over the last three steps
+    foot_velocities: Floats  # (envs, feet, 3) in the world's axes
+    feet_blocked: Mask  # higher ground is just ahead, and the foot is not yet above it
     at_limit: Mask  # some joint is
-    body_contact: Mask  # more than the feet touch the ground
-    tracking_width: Floats  # σ
+    body_contact: Mask  # more than the feet touch the ground, or two limbs touch
+    leniency: Floats  # the factor on the penalties for energy and collisions; below 1 for a robot on the stairs
+    tracking_width: Floats  # σ of vx, vy and wz
     gait_shaping: Floats  # see `stepping` and `striding`
 
 
@@ -47,49 +52,58 @@ class Reward:
     """A function from a `Step` to `(envs,)`, and its weight. A penalty has a weight below zero.
 
     Two weights are those at the start, and once the policy follows its commands and the penalties apply in full.
+    A third is that after the training's finish.
     """
 
     name: str
     compute: Callable[[Step], Floats]
-    weight: float | tuple[float, float]
+    weight: float | tuple[float, ...]
 
-    def weight_at(self, penalties: float) -> float:
-        first, last = self.weight if isinstance(self.weight, tuple) else (self.weight, self.weight)
-        return first + penalties * (last - first)
+    def __post_init__(self) -> None:
+        if not 1 <= np.size(self.weight) <= 3 or not np.isfinite(self.weight).all():
+            raise InputError(f"the reward '{self.name}' has the weight {self.weight}; give one to three finite numbers")
+
+    def weight_at(self, penalties: float, finish: float) -> float:
+        first, middle, last = np.pad(np.ravel(self.weight), (0, 3 - np.size(self.weight)), "edge").tolist()
+        return blend(first, blend(middle, last, finish), penalties)
 
     def __call__(self, step: Step) -> Floats:
-        if (values := np.asarray(self.compute(step), dtype=float)).shape != (shape := step.at_limit.shape):
+        with user_code(f"the reward '{self.name}'"):
+            values = np.asarray(self.compute(step), dtype=float)
+        if values.shape != (shape := step.at_limit.shape):
             raise InputError(f"the reward '{self.name}' has the shape {values.shape}; it must have {shape}")
         return values
 
 
-REWARDS = Registry(
-    "reward",
-    instance_of(Reward),
-    reserved=("tracking", "energy", "touchdown", "collision", "overspeed", "stepping", "tilt", "total"),
-)
+OWN = ("tracking", "energy", "touchdown", "collision", "overspeed", "stepping", "tilt", "lifting", "standing", "error")
+REWARDS = Registry("reward", instance_of(Reward), reserved=(*OWN, "total"))
 
 
 def own_rewards(preset: Preset, energy_weight: float, touchdown_weight: float, speed_limits: Floats) -> list[Reward]:
-    """The paper's four, a penalty near the velocity limits, and two shaping rewards that fade as the penalties rise."""
+    """The paper's four, a penalty near the velocity limits, and five shaping rewards that fade to zero."""
 
-    def penalty(first: float, last: float) -> tuple[float, float]:
-        return -first, -last
+    def penalty(*weights: float) -> tuple[float, ...]:
+        return tuple(-weight for weight in weights)
 
     return [
         Reward("tracking", lambda s: tracking(s.planar_velocity, s.command, s.tracking_width), TRACKING_WEIGHT),
         Reward(
             "energy",
-            lambda s: energy(s.copper_power, s.mechanical_power, s.lifting_power, s.command),
-            penalty(0, energy_weight),
+            lambda s: s.leniency * energy(s.copper_power, s.mechanical_power, s.lifting_power, s.command),
+            penalty(0, energy_weight, preset.final_energy * energy_weight),
         ),
         Reward(
             "touchdown", lambda s: touchdown(s.feet_were_down, s.feet_down, s.foot_speeds), penalty(0, touchdown_weight)
         ),
-        Reward("collision", lambda s: collision(s.at_limit, s.body_contact), penalty(*preset.collision_weight)),
+        Reward(
+            "collision", lambda s: s.leniency * collision(s.at_limit, s.body_contact), penalty(*preset.collision_weight)
+        ),
         Reward("overspeed", lambda s: overspeed(s.top_speed, speed_limits), penalty(*preset.overspeed_weight)),
-        Reward("stepping", lambda s: s.gait_shaping, (preset.hint_weight, 0)),
+        Reward("stepping", lambda s: s.gait_shaping, (*preset.hint_weight, 0)),
         Reward("tilt", lambda s: tilt(s.orientation), penalty(preset.tilt_weight, 0)),
+        Reward("lifting", lambda s: lifting(s.feet_blocked, s.foot_velocities), (*[preset.lifting_weight] * 2, 0)),
+        Reward("error", lambda s: error(s.planar_velocity, s.command), penalty(*[preset.error_weight] * 2, 0)),
+        Reward("standing", lambda s: standing(s.command, s.feet_down), (0, preset.standing_weight, 0)),
     ]
 
 
@@ -99,13 +113,19 @@ def tracking(velocity: Floats, command: Floats, width: Floats | float) -> Floats
     return np.asarray(np.exp(-squared[:, 0] - squared[:, 1]) + np.exp(-squared[:, 2]))
 
 
-def energy(copper: Floats, mechanical: Floats, lifting: Floats, command: Floats) -> Floats:
+def error(velocity: Floats, command: Floats) -> Floats:
+    """Far from its command `tracking` is flat, so with that alone a robot gives up on the hard commands."""
+    missed = velocity - command
+    return np.asarray(np.hypot(missed[:, 0], missed[:, 1]) + np.abs(missed[:, 2]) / 2)
+
+
+def energy(copper: Floats, mechanical: Floats, stored: Floats, command: Floats) -> Floats:
     """The power that is lost, eased at speed.
 
-    `lifting` is the rate at which potential energy grows. That work is stored and not lost, so it is taken
+    `stored` is the rate at which potential energy grows. That work is not lost, so it is taken
     off: climbing is not punished, and what a bounce earns on the way up it pays back on the way down.
     """
-    return np.asarray((copper + mechanical - lifting) / ((command[:, :2] ** 2).sum(axis=1) + 1))
+    return np.asarray((copper + mechanical - stored) / ((command[:, :2] ** 2).sum(axis=1) + 1))
 
 
 def touchdown(was_down: Mask, down: Mask, speeds: Floats) -> Floats:
@@ -147,10 +167,22 @@ def tilt(orientation: Floats) -> Floats:
     return np.asarray(1 - (1 - 2 * (orientation[:, 1:3] ** 2).sum(axis=1)) ** 2)
 
 
-def total(parts: dict[str, Floats], weights: dict[str, float], upright: float) -> Floats:
-    """With a reward for staying `upright`, no step is worth less than a fall."""
-    summed = np.sum([weight * parts[name] for name, weight in weights.items()], axis=0)
-    return np.asarray(np.maximum(summed + upright, 0) if upright else summed)
+def lifting(blocked: Mask, velocities: Floats) -> Floats:
+    """The upward speed of the feet that a step blocks. Lowering such a foot again pays it back."""
+    return np.asarray((blocked * velocities[..., 2].clip(-MAX_LIFT, MAX_LIFT)).sum(axis=1))
+
+
+def standing(command: Floats, down: Mask) -> Floats:
+    return np.asarray(~command.any(axis=1) & down.all(axis=1), dtype=float)
+
+
+def total(parts: dict[str, Floats], weights: dict[str, float]) -> Floats:
+    return np.asarray(np.sum([weight * parts[name] for name, weight in weights.items()], axis=0))
+
+
+def fall_reward(mean_reward: float, gamma: float, cost: float) -> float:
+    """Where the mean step costs more than it earns, a fall pays for all the steps that it avoids."""
+    return min(mean_reward, 0) / (1 - gamma) - cost
 
 
 def energy_weight_for(mass: float, reference_weight: float) -> float:
@@ -162,5 +194,9 @@ def penalty_share(iterations: float, half_life: float) -> float:
     return float(1 - 2 ** (-iterations / half_life))
 
 
-def entropy_coefficient(iteration: int, centre: int, first: float, last: float) -> float:
-    return last + (first - last) * (1 - math.tanh(4 * (iteration - centre) / centre)) / 2
+def finish_share(iterations: float, centre: float) -> float:
+    return (1 + math.tanh(4 * (iterations - centre) / centre)) / 2
+
+
+def blend(first: float, last: float, share: float) -> float:
+    return first + share * (last - first)

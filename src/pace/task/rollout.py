@@ -139,6 +139,7 @@ def walk(
                 "saturated": batch.saturated.mean(axis=1),
                 "down": down,
                 "lying": lying,
+                "at_limit": batch.at_limit(),
                 "joint_speed": np.sqrt((batch.simulator.velocity**2).mean(axis=1)),
                 "height": scene.clearance(place),
                 "speed": np.linalg.norm(velocity, axis=2),

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from pace.core.arrays import Floats
 from pace.dynamics import Dynamics
 from pace.errors import InputError, suggestion
 from pace.policy.interface import History, Interface, ObservationTerm, plain_interface
@@ -15,7 +16,7 @@ from pace.robot.energy import copper_coefficients, copper_power
 from pace.sim.scene import Scene
 from pace.sim.terrain.tiles import REFERENCE_HEIGHT
 from pace.task import rewards
-from pace.task.command_range import COMMANDS, command_range
+from pace.task.command_range import COMMANDS, command_range, error_scale
 from pace.task.presets import Preset
 
 ACTION_SCALE = (0.2, 0.5)  # rad, the least and the most
@@ -24,6 +25,7 @@ ACTION_RANGE = 0.3  # of a joint's range that it spans, at most
 USUAL_EFFORT = 1 / 3  # of the limit
 GRAVITY = 9.81
 STRIDE = 0.44  # s for both steps of a robot of the reference height
+BIPED_FLAT_STRETCH, BIPED_DARING = 20.0, 0.5
 MAX_HISTORY = 50  # steps
 LEGS = "legs"
 
@@ -40,6 +42,15 @@ class Scales:
     touchdown_weight: float
     stance: float  # m, the base's height
     clock: float | None = None  # s; the period of a gait clock that the policy observes
+    # Factors on the preset's iterations. A biped must walk well before it meets stairs, and a tall robot learns slowly.
+    flat_stretch: float = 1.0
+    finish_stretch: float = 1.0
+    daring: float = 1.0  # a factor on the curriculum's hardest push and highest step
+
+    @property
+    def error_scale(self) -> Floats:
+        """The factors on the errors of speed and of turning that matter, which are below 1 for a slow robot."""
+        return error_scale(np.array([self.commands]))
 
     @property
     def natural_speed(self) -> float:
@@ -63,7 +74,7 @@ def scales_for(scene: Scene, preset: Preset, fit: Dynamics | None = None) -> Sca
     heat = float(copper_power(USUAL_EFFORT * effort, copper_coefficients(robot)))
     power = max(_natural_power(scene.mass, scene.stance), heat)  # a small motor's heat outweighs its work
     # With no clock a biped learns to shuffle, and a hexapod to stand on three feet and wave the others.
-    clocked = len(scene.feet) == 2 or len(scene.feet) > 4
+    clocked = (biped := len(scene.feet) == 2) or len(scene.feet) > 4
     return Scales(
         command_range(scene, fit, STRIDE * size),
         tuple(action.tolist()),
@@ -72,6 +83,9 @@ def scales_for(scene: Scene, preset: Preset, fit: Dynamics | None = None) -> Sca
         preset.touchdown_weight,
         scene.stance,
         round(STRIDE * size, 2) if clocked else None,
+        flat_stretch=BIPED_FLAT_STRETCH if biped else 1.0,
+        finish_stretch=max(size, 1),
+        daring=BIPED_DARING if biped else 1.0,
     )
 
 

@@ -1,5 +1,6 @@
 """The actor and the critic, which are rsl-rl's networks, and what they make of a rollout."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,13 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from pace.task.presets import Preset
+from pace.train.soap import Soap
 
 FIRST_LEARNING_RATE = 1e-3
+CRITIC_RATE = 1e-3  # under SOAP, where the actor's rate falls too low for the critic to keep up
+MAX_GRADIENT = 1.0
 FIRST_ACTIONS = 0.1  # of torch's own first weights in the last layer, so that a new policy holds its posture
+_SAVED = ("actor", "critic", "optimizer", "averaged")
 
 Observation = dict[str, Tensor]  # for the "actor" and for the "critic"
 
@@ -39,8 +44,14 @@ class Agent:
             network.mlp[1].inplace = True  # the activation, whose gradient then needs no second exponential
         for parameter in self.actor.mlp[-1].parameters():
             parameter.data *= FIRST_ACTIONS
-        weights = [*self.actor.parameters(), *self.critic.parameters()]
-        self.optimizer = torch.optim.Adam(weights, FIRST_LEARNING_RATE, fused=True)
+        if preset.optimizer == "soap":
+            groups = [{"params": self.actor.parameters()}, {"params": self.critic.parameters(), "lr": CRITIC_RATE}]
+            self.optimizer = Soap(groups, FIRST_LEARNING_RATE)
+        else:
+            weights = [*self.actor.parameters(), *self.critic.parameters()]
+            self.optimizer = torch.optim.Adam(weights, FIRST_LEARNING_RATE, fused=True)
+        self.averaged = copy.deepcopy(self.actor.mlp).requires_grad_(False)  # the actor's layers, as they are exported
+        self._in_bfloat16 = preset.mixed_precision and _has_bfloat16(device)
 
     @property
     def learning_rate(self) -> float:
@@ -59,6 +70,25 @@ class Agent:
         """The action, with no exploration noise."""
         return self.actor.mlp(self.actor.obs_normalizer(observation))
 
+    def forward(self, network: Any, normalised: Tensor) -> Any:
+        """For an update. The last layer keeps full precision, since a step of learning is small beside it."""
+        *hidden, last = network.mlp
+        with torch.autocast(normalised.device.type, torch.bfloat16, self._in_bfloat16):
+            for layer in hidden:
+                normalised = layer(normalised)
+        return last(normalised.float())
+
+    def prepare_step(self, network: Any) -> None:
+        """Between the network's gradient and the optimizer's step."""
+        torch.nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT, foreach=True)
+        if isinstance(self.optimizer, Soap):
+            self.optimizer.precondition(network.parameters())
+
+    def average(self, share: float) -> None:
+        """Each update is noisy, so the running mean of the actor's weights walks better than the latest do."""
+        for mean, latest in zip(self.averaged.parameters(), self.actor.mlp.parameters(), strict=True):
+            mean.lerp_(latest.detach(), share)
+
     def judge(self, rollout: Rollout, gamma: float, lam: float) -> tuple[Tensor, Tensor]:
         """Each step's value, and its generalised advantage. An episode that was cut goes on at its last value."""
         values = self.critic.mlp(self.critic.obs_normalizer(rollout.observations["critic"]))[..., 0]
@@ -70,8 +100,15 @@ class Agent:
 
     def get_state(self) -> dict[str, Any]:
         """The keys are part of the checkpoint's format."""
-        return {f"{name}_state_dict": getattr(self, name).state_dict() for name in ("actor", "critic", "optimizer")}
+        return {f"{name}_state_dict": getattr(self, name).state_dict() for name in _SAVED}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        for name in ("actor", "critic", "optimizer"):
+        for name in _SAVED:
             getattr(self, name).load_state_dict(state[f"{name}_state_dict"])
+
+
+def _has_bfloat16(device: str) -> bool:
+    """In hardware. Emulated, it is far slower than float32."""
+    if device == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())

@@ -13,26 +13,26 @@ from pace.robot import Robot
 from pace.task.presets import Preset
 from pace.task.scales import Scales
 from pace.train.learner import Learner
-from pace.train.migration import from_version_1, from_version_2
+from pace.train.migration import MIGRATIONS
+from pace.train.selection import Candidate
 
-FORMAT_VERSION = 3
-_PROGRESS = ("iteration", "penalised", "velocity_error")
+FORMAT_VERSION = 4
+_PROGRESS = ("iteration", "penalised", "velocity_error", "mean_reward")
 
 
-def save(learner: Learner, identity: dict[str, Any], seconds: float, path: Path) -> None:
-    """`identity` is what a training must share with this one to resume it."""
+def save(learner: Learner, identity: dict[str, Any], seconds: float, path: Path, best: Candidate | None = None) -> None:
+    """`identity` is what a training must share with this one to resume it. `best` is that of `Selection`."""
     content = {
         "version": FORMAT_VERSION,
         "identity": identity,
         "settings": asdict(learner.preset),
         "scales": asdict(learner.scales),
         "seconds": seconds,
+        "best": best and tuple(best),
         **{name: getattr(learner, name) for name in _PROGRESS},
         "networks": learner.agent.get_state(),
-        "observation": learner.observation,
         "on_terrain": learner.environment.scene.terrain is not None,
-        "world": {name: torch.tensor(array) for name, array in learner.environment.get_state().items()},
-        "random": learner.environment.random.bit_generator.state,
+        "groups": [collector.get_state() for collector in learner.collectors],
         "torch_random": torch.get_rng_state(),
         "cuda_random": torch.cuda.get_rng_state_all() if learner.device == "cuda" else [],
     }
@@ -72,6 +72,10 @@ class Checkpoint:
         stored = self.content["settings"]
         return replace(current, **{name: stored[name] for name in vars(current) if name in stored})
 
+    @property
+    def best(self) -> Candidate | None:
+        return Candidate(*self.content["best"]) if self.content["best"] else None
+
     def scales(self, current: Scales) -> Scales:
         return replace(current, **self.content["scales"])
 
@@ -83,9 +87,8 @@ class Checkpoint:
         if content["on_terrain"]:
             learner.enter_stage()
         learner.agent.set_state(content["networks"])
-        learner.observation.update({name: tensor.to(learner.device) for name, tensor in content["observation"].items()})
-        learner.environment.set_state({name: tensor.numpy() for name, tensor in content["world"].items()})
-        learner.environment.random.bit_generator.state = content["random"]
+        for collector, state in zip(learner.collectors, content["groups"], strict=True):
+            collector.set_state(state)
         torch.set_rng_state(content["torch_random"])
         if learner.device == "cuda":
             torch.cuda.set_rng_state_all(content["cuda_random"][: torch.cuda.device_count()])
@@ -95,8 +98,8 @@ class Checkpoint:
 def load(path: Path) -> Checkpoint:
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
-        content = from_version_1(content) if content["version"] == 1 else content
-        content = from_version_2(content) if content["version"] == 2 else content
+        while content["version"] in MIGRATIONS:
+            content = MIGRATIONS[content["version"]](content)
         version, content["identity"] = content["version"], dict(content["identity"])
     except Exception as error:  # zip, pickle and torch each fail in many ways of their own
         raise InputError(f"{path} is damaged; delete it to start afresh, or choose another `out`") from error

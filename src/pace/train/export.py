@@ -1,26 +1,25 @@
-"""Writes the actor as `policy.onnx`, with its normaliser inside."""
+"""Turns the actor into `policy.onnx`, with its normaliser inside."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
-from pace.core.files import write_bytes
 from pace.policy.file import INPUT, OUTPUT
 from pace.policy.interface import plain_interface
 from pace.policy.policy import Metadata, joint_entries
+from pace.train.agent import Agent
 from pace.train.learner import Learner
 
 OPSET, IR_VERSION = 13, 7  # old enough for any runtime that a robot may have
 
 
-def export(actor: Any, metadata: Metadata, path: Path) -> None:
+def export(agent: Agent, metadata: Metadata) -> bytes:
     """The graph is spelled out: torch's exporter takes longer than a minute of training, for six operators."""
-    normaliser = actor.obs_normalizer
+    normaliser = agent.actor.obs_normalizer
     weights = {"mean": normaliser.mean, "std": normaliser.std + normaliser.eps}
     steps = [("Sub", ["mean"]), ("Div", ["std"])]
-    for number, layer in enumerate(layer for layer in actor.mlp if isinstance(layer, torch.nn.Linear)):
+    for number, layer in enumerate(layer for layer in agent.averaged if isinstance(layer, torch.nn.Linear)):
         weights |= {f"weight_{number}": layer.weight.T, f"bias_{number}": layer.bias}
         if number:
             steps.append(("Elu", []))
@@ -35,7 +34,7 @@ def export(actor: Any, metadata: Metadata, path: Path) -> None:
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
     helper.set_model_props(model, metadata.entries())
-    write_bytes(path, model.SerializeToString())
+    return bytes(model.SerializeToString())
 
 
 def describe(learner: Learner, embedded: dict[str, Any] | None, training: dict[str, Any]) -> Metadata:

@@ -6,13 +6,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
 from pace import __version__
+from pace.core.files import write_bytes
 from pace.core.interrupts import deferred_interrupt
 from pace.core.outputs import working_in
 from pace.dynamics import Dynamics
@@ -27,6 +28,7 @@ from pace.task.command_range import stated_range
 from pace.task.presets import PRESETS, Preset
 from pace.task.rewards import REWARDS, Reward
 from pace.task.scales import choose_interface
+from pace.task.user_task import Task, load_task
 
 if TYPE_CHECKING:
     from pace.train.make_learner import Request
@@ -45,8 +47,10 @@ class Training:
     seconds_left: float
     curves: dict[str, float]
     interrupted: bool = False
-    walks_well: bool | None = None  # None where a length was given, and so it was not evaluated
-    shortcoming: str | None = None  # why it failed its last evaluation
+    walks_well: bool | None = None  # it is fit to deploy. None where a given length ended it too early to tell
+    shortcoming: str | None = None  # why it is not
+    kept_from: int | None = None  # the iteration whose policy was delivered, where that was better than the last
+    open_ended: bool = False  # it ends as soon as it is fit to deploy
 
 
 def train(
@@ -66,6 +70,7 @@ def train(
     joints: Sequence[str] | None = None,
     rewards: Sequence[str | Reward] = (),
     observations: Sequence[str | Observation] = (),
+    task: Task | str | Path | None = None,
     start_from: Policy | None = None,
     kp: PerJoint = None,
     kd: PerJoint = None,
@@ -82,17 +87,18 @@ def train(
         dynamics: One fit, or none for the model's own values. Several span a "narrow" range.
         out: The folder for policy.onnx, the checkpoint and the curves.
         preset: "laptop"; "agile", for running and stairs; or "paper", whose sizes need a GPU.
-        minutes: Train this long in all, earlier runs included. By default, until it walks well.
+        minutes: Train this long in all, earlier runs included. By default, until it is fit to deploy.
         iterations: Or this many iterations in all.
         seed: The same seed gives the same policy after as many iterations.
         randomise: The joint dynamics: "none", "narrow" for the fit's intervals, or "broad" for a range with no fit.
-        rough: Whether there is a curriculum of rough ground, or with "agile" of stairs.
+        rough: Whether there is a curriculum of stairs or rough ground.
         commands: The most vx and vy in m/s, and wz in rad/s. By default they follow from the legs and the drives.
         linear_velocity: Whether the policy observes the base's linear velocity.
         history: How many steps of observations it sees.
         joints: Names, patterns or "legs". The policy sees and drives these, and the others are held in their posture.
         rewards: More of them, beside PACE's own: each a `Reward`, or the name of an installed one.
         observations: More inputs for the policy: each an `Observation`, or the name of an installed one.
+        task: Your changes to the weights, rewards, observations and terrain: a `Task`, or a Python file with one.
         start_from: A policy of this robot to adapt. It brings its own observations, joints and posture.
         kp: N m/rad, for each joint or one for all, in place of the robot's.
         kd: N m s/rad, likewise.
@@ -107,9 +113,13 @@ def train(
         UnsafeError: The fit is not to be trusted.
     """
     out, settings = Path(out), _preset(preset, minutes, iterations, seed)
-    interface = choose_interface(robot, joints, linear_velocity, history, observations)
+    task = load_task(task) if isinstance(task, str | Path) else task or Task()
+    if task.terrain and (not rough or settings.curriculum == "speed and stairs"):
+        conflict = "the preset has stairs of its own" if rough else "the training is to be on flat ground alone"
+        raise InputError(f"`task` has a terrain, but {conflict}; drop one of the two")
+    interface = choose_interface(robot, joints, linear_velocity, history, [*observations, *task.observations])
     top_speeds = None if commands is None else stated_range(commands)
-    added = [REWARDS[name] for name in dict.fromkeys(map(REWARDS.name_of, rewards))]
+    added = [REWARDS[name] for name in dict.fromkeys(map(REWARDS.name_of, [*task.rewards, *rewards]))]
     if not importlib.util.find_spec("rsl_rl"):
         raise InputError("training needs torch and rsl-rl; install them with `pip install '.[train]'` in PACE's folder")
     with working_in(out):
@@ -118,7 +128,19 @@ def train(
 
         drives = (kp, kd, effort_limit)
         request = Request(
-            robot, dynamics, settings, interface, seed, randomise, rough, start_from, drives, force, added, top_speeds
+            robot,
+            dynamics,
+            settings,
+            interface,
+            seed,
+            randomise,
+            rough,
+            start_from,
+            drives,
+            force,
+            added,
+            top_speeds,
+            task,
         )
         return _run(request, out, minutes, iterations, worker_count(workers), on_notice, progress)
 
@@ -146,47 +168,49 @@ def _run(
 ) -> Training:
     from torch.utils.tensorboard import SummaryWriter
 
-    from pace.train import checkpoint, evaluation
+    from pace.train import checkpoint
     from pace.train.export import describe, export
     from pace.train.make_learner import make_learner
 
-    learner, identity, seconds = make_learner(request, out / CHECKPOINT, threads)
+    selection, identity, seconds = make_learner(request, out / CHECKPOINT, threads)
+    learner = selection.learner
     for notice in learner.setup.notices:
         on_notice(notice)
     settings, embedded = learner.preset, snapshot(learner.setup.robot)
     choices = {"preset": asdict(settings), "seed": request.seed, "randomise": request.randomise, "rough": request.rough}
     choices |= {"rewards": identity["rewards"]} if request.rewards else {}
+    choices |= {"weight_factors": identity["weight factors"]} if request.task.weight_factors else {}
     max_seconds = 60 * minutes if minutes else math.inf
     max_iterations = iterations or (math.inf if minutes else settings.iterations)
     curves: dict[str, float] = {}
-    shortcoming: str | None = None
-    walks = False if settings.until_it_walks and not (minutes or iterations) else None
+    open_ended = settings.until_it_walks and not (minutes or iterations)
 
-    def report(interrupted: bool = False) -> Training:
+    def report() -> Training:
         left = min(
             max_seconds - seconds,
             (max_iterations - learner.iteration) * seconds / max(learner.iteration, 1) if seconds else math.inf,
         )
         samples = learner.iteration * settings.environments * settings.steps
-        return Training(learner.iteration, samples, seconds, max(left, 0), curves, interrupted, walks, shortcoming)
+        return Training(learner.iteration, samples, seconds, max(left, 0), curves, open_ended=open_ended)
 
-    def save() -> None:
+    def latest() -> bytes:
         done = {"pace": __version__, "iterations": learner.iteration, "samples": report().samples, "seconds": seconds}
         done |= {"penalised": learner.penalised, "started_from": identity["start"]}
+        return export(learner.agent, describe(learner, embedded, choices | done))
+
+    def save() -> None:
         try:
-            checkpoint.save(learner, identity, seconds, out / CHECKPOINT)
+            checkpoint.save(learner, identity, seconds, out / CHECKPOINT, selection.best)
         finally:  # a disk that is too full for the checkpoint may still take the policy
-            export(learner.agent.actor, describe(learner, embedded, choices | done), out / POLICY)
+            write_bytes(out / POLICY, selection.best.policy if selection.best else latest())
 
     writer = SummaryWriter(str(out / CURVES), purge_step=learner.iteration + 1, flush_secs=10)
     interrupted = threading.Event()  # Ctrl-C ends a training between two iterations, where its state is whole
     with closing(writer), deferred_interrupt(interrupted.set), threadpool_limits(1):
         started, saved = time.monotonic() - seconds, seconds
         while seconds < max_seconds and learner.iteration < max_iterations and not interrupted.is_set():
-            if walks is not None and evaluation.is_due(learner):
-                shortcoming = evaluation.shortcoming(learner)
-                if walks := shortcoming is None:
-                    break
+            if selection.is_due(open_ended) and selection.consider(latest()) and open_ended:
+                break
             curves = learner.iterate()
             seconds = time.monotonic() - started
             for name, value in curves.items():
@@ -196,7 +220,14 @@ def _run(
                 saved = seconds
             progress(report())
         save()
-    return report(interrupted.is_set())
+        if interrupted.is_set():
+            return replace(report(), interrupted=True)
+        if not (open_ended or selection.is_mature):
+            return report()
+        chosen = selection.choose(latest())
+        write_bytes(out / POLICY, chosen.policy)
+    kept_from = chosen.iteration if chosen.iteration < learner.iteration else None
+    return replace(report(), walks_well=not chosen.shortcoming, shortcoming=chosen.shortcoming, kept_from=kept_from)
 
 
 def _preset(preset: str | Preset, minutes: float | None, iterations: int | None, seed: int) -> Preset:

@@ -1,8 +1,9 @@
 """PPO on the walking task, one iteration at a time."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,11 +16,13 @@ from pace.task.environment import Environment
 from pace.task.mirror import mirrors
 from pace.task.presets import Preset
 from pace.task.scales import Scales
-from pace.train.agent import Agent, Observation, Rollout
+from pace.train.agent import Agent, Rollout
+from pace.train.collector import Collector, joined
 from pace.train.update import Schedule, update, update_new_critic
 
-SMOOTHING = 0.1  # the weight of one iteration in the running velocity error
-QUIET_NOISE = 0.12
+SMOOTHING = 0.1  # the weight of one iteration in the running velocity error and mean reward
+FIRST_MAX_STD = 0.6  # of the exploration noise, in a preset that has a final one
+AVERAGED_SHARE = 0.2  # of the iterations so far, the most that the running mean of the weights spans
 
 
 class Learner:
@@ -30,24 +33,32 @@ class Learner:
         torch.set_num_threads(1)
         torch.manual_seed(seed)
         self.preset, self.scales, self.device = preset, scales, "cuda" if torch.cuda.is_available() else "cpu"
-        self._rough = rough
-        self._helper = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,)) if threads > 1 else None
-        self.setup = setup
-        self.make_environment = partial(
-            Environment, preset=preset, scales=scales, interface=interface, seed=seed, threads=threads
+        self.setup, self.rough = setup, rough
+        self._pool = (
+            ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) if threads > 1 else None
         )
-        self.iteration, self.penalised, self.velocity_error = 0, 0, 1.0
-        self.environment = self.make_environment(setup, rough=self.on_terrain)
-        self.observation = self.observe(self.environment)
-        images = mirrors(self.environment.scene, self.environment.interface, preset.scan[:2]) or {}
+        one_group = replace(preset, environments=preset.environments // preset.groups)
+        self._make_environment = partial(
+            Environment, setup, one_group, scales, interface, seed=seed, threads=math.ceil(threads / preset.groups)
+        )
+        self.iteration, self.penalised, self.velocity_error, self.mean_reward = 0, 0, 1.0, 0.0
+        self.collectors = self._make_collectors()
+        unchanged = self.environment.curriculum.privileged().shape[1]
+        images = mirrors(self.environment.scene, self.environment.interface, preset, unchanged) or {}
         self._mirrors = {
-            name: self._tensor(np.eye(len(image.sign))[:, image.source] * image.sign) for name, image in images.items()
+            name: torch.tensor(np.eye(len(image.sign))[:, image.source] * image.sign).to(self.device, torch.float32)
+            for name, image in images.items()
         }
-        self.agent = Agent(self.observation, len(self.environment.interface.acting), preset, self.device)
+        self.agent = Agent(self.collectors[0].observation, len(self.environment.interface.acting), preset, self.device)
+
+    @property
+    def environment(self) -> Environment:
+        """The first group's, which stands for all."""
+        return self.collectors[0].environment
 
     @property
     def on_terrain(self) -> bool:
-        return self._rough and self.penalised >= self.preset.flat_iterations
+        return self.rough and self.penalised >= self.preset.flat_iterations * self.scales.flat_stretch
 
     @property
     def penalties(self) -> float:
@@ -58,82 +69,91 @@ class Learner:
         half_life = self.preset.penalty_half_life
         return rewards.penalty_share(min(self.penalised, self.iteration + round(half_life)), half_life)
 
+    @property
+    def finish(self) -> float:
+        """From 0 to 1, as the exploration and the last shaping rewards fade."""
+        return rewards.finish_share(self.penalised, self.preset.finish_centre * self.scales.finish_stretch)
+
     def enter_stage(self) -> None:
         if self.on_terrain and not self.environment.scene.terrain:
-            self.environment = self.make_environment(self.setup, rough=True)
-            self.observation = self.observe(self.environment)
+            self.collectors = self._make_collectors()
 
     def iterate(self) -> dict[str, float]:
         """Collect, then learn. Returns the curves' values."""
         self.enter_stage()
-        if self.preset.quiet_from and self.iteration >= self.preset.quiet_from:
-            self.agent.log_noise.data.clamp_(max=np.log(QUIET_NOISE))
         weights, schedule = self._advance_schedules()
-        with torch.no_grad():
-            rollout, curves = self._collect(weights)
+        rollout, curves = self._collect(weights)
+        self._price_falls(rollout, schedule.gamma)
         if self.iteration < self.preset.critic_first:
             losses = update_new_critic(self.agent, rollout, self.preset, schedule)
         else:
-            losses = update(self.agent, rollout, self.preset, schedule, self._mirrors, self._helper)
+            losses = update(self.agent, rollout, self.preset, schedule, self._mirrors, self._pool)
         self.iteration += 1
+        self.agent.average(1 / min(self.preset.averaging, max(AVERAGED_SHARE * self.iteration, 1)))
         self.velocity_error += SMOOTHING * (curves["tracking/velocity_error"] - self.velocity_error)
         curriculum = self.environment.curriculum
         return curves | {
             **{f"loss/{name}": value for name, value in losses.items()},
             "schedule/penalties": self.penalties,
+            "schedule/finish": self.finish,
             "schedule/entropy": schedule.entropy,
             "schedule/learning_rate": self.agent.learning_rate,
             "schedule/noise": self.agent.log_noise.exp().mean().item(),
             "schedule/terrain_level": float(curriculum.level @ (curriculum.kind > 0))
             / max((curriculum.kind > 0).sum(), 1),
+            "schedule/push": float(curriculum.push.mean()),
             "schedule/top_speed": curriculum.top_speed,
         }
 
-    def observe(self, environment: Environment) -> Observation:
-        return dict(zip(("actor", "critic"), map(self._tensor, environment.observe()), strict=True))
+    def _make_collectors(self) -> list[Collector]:
+        groups = (self._make_environment(self.on_terrain, group=group) for group in range(self.preset.groups))
+        return [Collector(environment, self.device) for environment in groups]
 
     def _advance_schedules(self) -> tuple[dict[str, float], Schedule]:
         """The penalties rise only while the robot follows its commands. Returns each reward's weight too."""
         preset, scales = self.preset, self.scales
 
         def blended(first: float, last: float) -> float:
-            return first + self.penalties * (last - first)
+            return rewards.blend(first, last, self.penalties)
 
         biped = len(self.environment.scene.feet) == 2
         reach = 1 if biped else blended(1, preset.reach)  # it only slows a biped's learning
-        self.penalised += self.velocity_error < preset.penalty_gate * max(scales.size, 1) ** 0.5 * blended(
-            1, preset.reach
-        )
+        gate = preset.penalty_gate * max(scales.size, 1) ** 0.5 * scales.error_scale[0] * blended(1, preset.reach)
+        self.penalised += bool(self.velocity_error < gate)
         gamma, lam = (factor ** (1 / scales.size) for factor in (blended(*preset.gamma), preset.lam))
-        entropy = rewards.entropy_coefficient(self.penalised, preset.entropy_centre, *preset.entropy)
-        self.environment.width = preset.tracking_width * blended(max(scales.size, 1) ** 2, 1)
-        self.environment.curriculum.reach = reach
-        weights = {reward.name: reward.weight_at(self.penalties) for reward in self.environment.rewards}
-        return weights, Schedule(gamma, lam, entropy)
+        for collector in self.collectors:
+            collector.environment.width = preset.tracking_width * rewards.blend(
+                max(scales.size, 1) ** 2, 1, self.finish
+            )
+            collector.environment.curriculum.reach = reach
+        if preset.final_std:
+            self.agent.log_noise.data.clamp_(max=np.log(rewards.blend(FIRST_MAX_STD, preset.final_std, self.finish)))
+        weights = {reward.name: reward.weight_at(self.penalties, self.finish) for reward in self.environment.rewards}
+        return weights, Schedule(
+            gamma, lam, *(rewards.blend(*ends, self.finish) for ends in (preset.entropy, preset.kl))
+        )
 
     def _collect(self, weights: dict[str, float]) -> tuple[Rollout, dict[str, float]]:
         """And the mean of each curve."""
-        noise, seen, actions, outcomes, logged = self.agent.log_noise.exp(), [self.observation], [], [], []
-        for _ in range(self.preset.steps):
-            mean = self.agent.decide(self.observation["actor"])
-            actions.append((mean, action := mean + noise * torch.randn_like(mean)))
-            step = self.environment.step(action.cpu().numpy().astype(float))
-            reward = rewards.total(step.rewards, weights, self.preset.upright_reward)
-            reward[step.terminated] = -self.preset.fall_cost
-            self.observation = self.observe(self.environment)
-            seen.append(self.observation)
-            outcomes.append((reward, step.terminated, step.truncated))
-            logged.append(
-                {f"reward/{name}": value for name, value in (step.rewards | {"total": reward}).items()}
-                | {"tracking/velocity_error": step.velocity_error, "tracking/yaw_error": step.yaw_error}
-                | {"tracking/falls_per_second": step.terminated / self.environment.batch.period}
-            )
-        rollout = Rollout(
-            {name: torch.stack([observed[name] for observed in seen]) for name in self.observation},
-            *map(torch.stack, zip(*actions, strict=True)),
-            *self._tensor(outcomes).unbind(1),
-        )
-        return rollout, {name: float(np.mean([curves[name] for curves in logged])) for name in logged[0]}
+        std = self.agent.log_noise.detach().exp()
+        shape = (self.preset.environments // self.preset.groups, len(std))
+        noises = [
+            std * torch.stack([torch.randn(shape, device=self.device) for _ in range(self.preset.steps)])
+            for _ in self.collectors
+        ]
 
-    def _tensor(self, array: Any) -> Tensor:
-        return torch.from_numpy(np.asarray(array, dtype=np.float32)).to(self.device)
+        def collect(collector: Collector, noise: Tensor) -> tuple[Rollout, dict[str, float]]:
+            return collector.collect(self.agent, noise, weights, self.preset.upright_reward)
+
+        run = self._pool.map if self._pool and len(noises) > 1 else map
+        rollouts, curves = zip(*run(collect, self.collectors, noises), strict=True)
+        return joined(rollouts), {name: float(np.mean([own[name] for own in curves])) for name in curves[0]}
+
+    def _price_falls(self, rollout: Rollout, gamma: float) -> None:
+        """Gives each fall its reward. Centring lowers the value of every state alike, a fall's included."""
+        going = 1 - rollout.terminated
+        mean = float(rollout.reward.sum() / going.sum().clamp(min=1))
+        self.mean_reward += max(SMOOTHING, 1 / (self.iteration + 1)) * (mean - self.mean_reward)
+        centre = self.mean_reward * self.preset.centred_rewards
+        fall = rewards.fall_reward(self.mean_reward, gamma, self.preset.fall_cost) - centre / (1 - gamma)
+        rollout.reward.add_(rollout.terminated * fall - going * centre)

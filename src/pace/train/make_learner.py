@@ -14,12 +14,15 @@ from pace.policy.observations import OBSERVATIONS
 from pace.record.gains import PerJoint
 from pace.robot import Robot
 from pace.sim.scene import make_scene
+from pace.sim.terrain.tiles import REFERENCE_HEIGHT, HeightFunction, terrain_from
 from pace.task.config import resolve_config
 from pace.task.presets import Preset
 from pace.task.rewards import Reward
 from pace.task.scales import scales_for
+from pace.task.user_task import Task
 from pace.train import checkpoint
 from pace.train.learner import Learner
+from pace.train.selection import Selection
 from pace.train.warm_start import start_from
 
 
@@ -39,31 +42,32 @@ class Request:
     force: bool
     rewards: Sequence[Reward]
     commands: tuple[float, float, float] | None
+    task: Task
 
 
-def make_learner(request: Request, saved: Path, threads: int) -> tuple[Learner, dict[str, Any], float]:
-    """Also returns the identity that its checkpoint is to have, and the seconds that it has trained for."""
+def make_learner(request: Request, saved: Path, threads: int) -> tuple[Selection, dict[str, Any], float]:
+    """Returns it in its `Selection`, with the identity for its checkpoint and the seconds that it has trained for."""
     robot, preset, interface = request.robot, request.preset, request.interface
     if start := request.start_from and start_from(request.start_from):
         robot, preset, interface = start.posed(robot), start.settings(preset), start.interface(interface, robot)
     if earlier := checkpoint.load(saved) if saved.exists() else None:
         robot, preset = earlier.with_its_guesses(robot), earlier.settings(preset)
     setup = resolve_config(robot, request.fits, request.drives, request.randomise, preset.exact_physics, request.force)
-    setup = replace(setup, rewards=request.rewards)
+    setup = replace(setup, rewards=request.rewards, task=request.task)
     identity = _identity(request, setup.robot, interface)
     scene = make_scene(setup.robot, setup.simulation)
     scales = scales_for(scene, preset, next(iter(setup.fits), None))
     if earlier:
         earlier.require(identity)
         learner = Learner(setup, preset, earlier.scales(scales), interface, request.rough, request.seed, threads)
-        return learner, identity, earlier.restore(learner)
+        return Selection(learner, earlier.best), identity, earlier.restore(learner)
     scene.require_stance()
     scales = start.scales(scales) if start else scales
     scales = replace(scales, commands=request.commands or scales.commands)
     learner = Learner(setup, preset, scales, interface, request.rough, request.seed, threads)
     if start:
         start.load_into(learner)
-    return learner, identity, 0.0
+    return Selection(learner), identity, 0.0
 
 
 def _identity(request: Request, robot: Robot, interface: Interface) -> dict[str, Any]:
@@ -83,7 +87,15 @@ def _identity(request: Request, robot: Robot, interface: Interface) -> dict[str,
         "observations": [name for name, _ in interface.layout if name in OBSERVATIONS] or None,
         "rewards": {reward.name: np.ravel(reward.weight).tolist() for reward in request.rewards} or None,
         "commands": request.commands and list(request.commands),
+        "weight factors": dict(request.task.weight_factors) or None,
+        "terrain": request.task.terrain and _fingerprint(request.task.terrain),
         "history": len(interface.history.steps),
         "joints": interface.joints,
         "start": request.start_from and request.start_from.sha256,
     }
+
+
+def _fingerprint(height: HeightFunction) -> list[float]:
+    """The mean and the spread of a terrain's heights. They are coarse, since a terrain may be drawn at random."""
+    heights = terrain_from(height, REFERENCE_HEIGHT).heights
+    return [round(float(measure(heights)), 3) for measure in (np.mean, np.std)]

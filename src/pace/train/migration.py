@@ -53,3 +53,58 @@ def from_version_2(content: dict[str, Any]) -> dict[str, Any]:
     world = content["world"] | dict.fromkeys(("steps", "frames"), torch.zeros(()))
     identity = content["identity"] | {"history": 1, "joints": content["identity"]["robot"][1], "start": None}
     return content | {"version": 3, "identity": identity, "settings": settings, "world": world, "scales": {}}
+
+
+def from_version_3(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 ran Adam, exported its latest weights, and had no finish but that of the entropy."""
+    old, networks = content["settings"], content["networks"]
+    if old["agile"]:
+        _widen_critic(content, 3)
+    settings = old | {
+        "curriculum": "speed and stairs" if old["agile"] else "tiles",
+        "groups": 1,
+        "optimizer": "adam",
+        "mixed_precision": False,
+        "centred_rewards": False,
+        "averaging": 1,
+        "final_std": 0.12 if old.get("quiet_from") else None,
+        "finish_centre": old["entropy_centre"],
+        "final_energy": 1.0,
+        "lifting_weight": 0.0,
+        "standing_weight": 0.0,
+        "hint_weight": (old["hint_weight"], 0.0),
+        "kl": (old["kl"], old["kl"]),
+        "error_weight": 0.0,
+        "standing_share": 0.08,
+        "foot_scan": (),
+    }
+    layers = {key.removeprefix("mlp."): value for key, value in networks["actor_state_dict"].items() if "mlp." in key}
+    world = content["world"] | {
+        "push_limit": torch.tensor(0.5),
+        **dict.fromkeys(("bearing", "stalled"), torch.zeros(())),
+    }
+    return content | {
+        "version": 4,
+        "scales": content["scales"] | dict.fromkeys(("flat_stretch", "finish_stretch", "daring"), 1.0),
+        "settings": settings,
+        "networks": networks | {"averaged_state_dict": layers},
+        "groups": [{"world": world, "random": content["random"], "observation": content["observation"]}],
+        "mean_reward": 0.0,
+        "best": None,
+    }
+
+
+def _widen_critic(content: dict[str, Any], added: int) -> None:
+    """For further inputs at its end, which have no weight yet."""
+    networks, pad = content["networks"], torch.nn.functional.pad
+    critic = networks["critic_state_dict"]
+    shape = critic["mlp.0.weight"].shape
+    fills = {"mlp.0.weight": 0, "obs_normalizer._mean": 0, "obs_normalizer._var": 1, "obs_normalizer._std": 1}
+    for key, fill in fills.items():
+        critic[key] = pad(critic[key], (0, added), value=fill)
+    for moments in networks["optimizer_state_dict"]["state"].values():
+        moments |= {key: pad(moment, (0, added)) for key, moment in moments.items() if moment.shape == shape}
+    content["observation"]["critic"] = pad(content["observation"]["critic"], (0, added))
+
+
+MIGRATIONS = {1: from_version_1, 2: from_version_2, 3: from_version_3}

@@ -15,7 +15,6 @@ LEARNING_RATES = (1e-5, 1e-2)
 RATE_STEP = 1.5
 NEW_CRITIC_RATE = 3e-3
 CLIP = 0.2  # of the change in an action's probability, and in a value
-MAX_GRADIENT = 1.0
 UNIT_ENTROPY = math.log(2 * math.pi * math.e) / 2  # of a standard normal
 
 
@@ -26,6 +25,7 @@ class Schedule:
     gamma: float
     lam: float
     entropy: float  # its weight
+    kl: float
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,15 @@ def update(
     """Learns from the rollout, and returns the mean losses. The result does not depend on `helper`."""
     with torch.no_grad():
         batches, log_noise = _minibatches(agent, rollout, preset, schedule, mirrors), agent.log_noise.clone()
-    losses = []
+    losses, clip = [], math.inf if preset.centred_rewards else CLIP
     for batch in islice(cycle(batches), preset.epochs * preset.minibatches):
         agent.optimizer.zero_grad()
-        value: Future[float] | None = helper.submit(_critic_gradient, agent, batch) if helper else None
+        value: Future[float] | None = helper.submit(_critic_gradient, agent, batch, clip) if helper else None
         surrogate, entropy, change = _actor_gradient(agent, batch, log_noise, schedule.entropy)
-        losses.append((value.result() if value else _critic_gradient(agent, batch), surrogate, entropy))
-        if change > 2 * preset.kl:
+        losses.append((value.result() if value else _critic_gradient(agent, batch, clip), surrogate, entropy))
+        if change > 2 * schedule.kl:
             agent.learning_rate = max(LEARNING_RATES[0], agent.learning_rate / RATE_STEP)
-        elif 0 < change < preset.kl / 2:
+        elif 0 < change < schedule.kl / 2:
             agent.learning_rate = min(LEARNING_RATES[1], agent.learning_rate * RATE_STEP)
         agent.optimizer.step()
     for name, seen in rollout.observations.items():
@@ -121,22 +121,22 @@ def _actor_gradient(
     agent: Agent, batch: _Minibatch, log_noise_before: Tensor, entropy_weight: float
 ) -> tuple[float, float, float]:
     """Returns the surrogate loss, the entropy's loss, and the divergence from the policy that acted."""
-    mean, log_noise = agent.actor.mlp(batch.actor), agent.log_noise
+    mean, log_noise = agent.forward(agent.actor, batch.actor), agent.log_noise
     ratio = (_log_probability(batch.action, mean, log_noise) - batch.log_probability).exp()
     surrogate = -torch.min(batch.advantage * ratio, batch.advantage * ratio.clamp(1 - CLIP, 1 + CLIP)).mean()
     entropy = -(log_noise + UNIT_ENTROPY).sum()
     (surrogate + entropy_weight * entropy).backward()
-    torch.nn.utils.clip_grad_norm_(agent.actor.parameters(), MAX_GRADIENT, foreach=True)
+    agent.prepare_step(agent.actor)
     with torch.no_grad():
         spread = (mean[: len(batch.mean)] - batch.mean).square().mean(0) + (2 * log_noise_before).exp()
         divergence = (log_noise - log_noise_before + (spread / (2 * log_noise).exp() - 1) / 2).sum()
     return surrogate.item(), entropy.item(), divergence.item()
 
 
-def _critic_gradient(agent: Agent, batch: _Minibatch, clip: float = CLIP) -> float:
-    value = agent.critic.mlp(batch.critic)[:, 0]
+def _critic_gradient(agent: Agent, batch: _Minibatch, clip: float) -> float:
+    value = agent.forward(agent.critic, batch.critic)[:, 0]
     bounded = batch.value + (value - batch.value).clamp(-clip, clip)
     loss = torch.max((value - batch.returns).square(), (bounded - batch.returns).square()).mean()
     loss.backward()
-    torch.nn.utils.clip_grad_norm_(agent.critic.parameters(), MAX_GRADIENT, foreach=True)
+    agent.prepare_step(agent.critic)
     return float(loss.item())

@@ -46,7 +46,7 @@ class WarmStart:
             hidden=hidden,
             critic_first=CRITIC_FIRST,
             initial_std=NOISE,
-            kl=KL,
+            kl=(KL, KL),
             lam=1.0,  # which leans least on the critic
             mirrored="never",  # or a lopsided gait is pulled toward the mean of the two, which is to stand still
         )
@@ -71,6 +71,7 @@ class WarmStart:
         actor.obs_normalizer.load_state_dict(seen)
         for at, layer in enumerate(layer for layer in actor.mlp if isinstance(layer, torch.nn.Linear)):
             layer.load_state_dict({"weight": weights[f"weight_{at}"].T, "bias": weights[f"bias_{at}"]})
+        learner.agent.average(1)
         passed = round(HALF_LIVES * learner.preset.penalty_half_life)
         learner.penalised = self.policy.metadata.training.get("penalised", passed)
         learner.velocity_error, learner.agent.learning_rate = 0.0, LEARNING_RATE

@@ -189,6 +189,6 @@ def _commands(bag: Path, policy: Policy, file: Path, robot: Robot | None) -> lis
     refit, name = f"{bag}_fit", (file.parent if file.name == "policy.onnx" else file).stem or "walk"
     if policy.metadata.imported:  # only its own trainer can adapt it
         return [command("fit", bag, out=refit), command("transfer", file, dynamics=refit)]
-    preset = "agile" if policy.metadata.training.get("preset", {}).get("agile") else None
+    preset = "agile" if policy.metadata.training.get("preset", {}).get("name") == "agile" else None
     adapt = command("train", start_from=str(file), dynamics=refit, preset=preset, out=f"{name}_adapted")
     return [command("fit", bag, out=refit), adapt]

@@ -1,13 +1,12 @@
 """Finds a driver by its name."""
 
 import inspect
-import runpy
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, cast
 
 from pace.core.registry import Registry
+from pace.core.user_code import run_user_file
 from pace.errors import InputError, UnsafeError, suggestion
 from pace.runtime.driver import Driver
 
@@ -38,10 +37,7 @@ def make_driver(name: str, options: Mapping[str, str]) -> Driver:
 
 
 def _defined_in(file: Path, name: str) -> Any:
-    if not file.is_file():
-        raise InputError(f"{file} does not exist; check the path")
-    sys.path.append(str(file.resolve().parent))  # it may import the files beside it, as a script can
-    defined = runpy.run_path(str(file))
+    defined = run_user_file(file)
     if name not in defined:
         classes = [key for key, value in defined.items() if inspect.isclass(value)]
         raise InputError(f"{file} has no class {name}; {suggestion(name, classes)}")

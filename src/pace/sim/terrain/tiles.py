@@ -1,10 +1,13 @@
 """The training ground: a grid of tiles, with a row for each level and a column for each kind."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from pace.core.arrays import Floats, Ints
+from pace.core.user_code import user_code
+from pace.errors import InputError
 
 KINDS = ("flat", "rough", "slope", "boxes", "stairs")
 LEVELS = 6
@@ -14,12 +17,19 @@ TILE, CELL, TREAD, PLATFORM = 6.0, 0.05, 0.3, 1.2
 REFERENCE_HEIGHT = 0.3
 EDGE = 1.5  # times the base's height: from the base to beyond the farthest foot
 
+HeightFunction = Callable[[Floats, Floats, float], Floats]  # from x and y, and a difficulty up to 1, to z; all in m
+
 
 @dataclass(frozen=True, eq=False)
 class Terrain:
     heights: Floats  # (y, x) from the corner at the origin
     cell: float
     tile: float
+
+    @property
+    def kinds(self) -> int:
+        """The first is flat."""
+        return round(float(self.heights.shape[1]) * self.cell / self.tile)
 
     def centre(self, kind: Ints, level: Ints) -> Floats:
         return (np.column_stack([kind, level]) + 0.5) * self.tile
@@ -52,6 +62,22 @@ def make_terrain(stance: float, seed: int = 0) -> Terrain:
         ]
         rows.append(np.hstack(tiles) * size * (level + 1) / LEVELS)
     return Terrain(np.pad(np.vstack(rows), (0, 1)), CELL * size, TILE * size)
+
+
+def terrain_from(height: HeightFunction, stance: float) -> Terrain:
+    """A flat tile and one of the user's own, at each level. x and y are measured from the tile's middle."""
+    size, count, rows = stance / REFERENCE_HEIGHT, round(TILE / CELL), []
+    x, y = np.meshgrid(*[(np.arange(count) - count / 2) * CELL * size] * 2)
+    for level in range(LEVELS):
+        with user_code("the task's terrain"):
+            tile = np.asarray(height(x, y, (level + 1) / LEVELS), dtype=float)
+        if tile.shape != x.shape or not np.isfinite(tile).all():
+            raise InputError("the task's terrain must return a finite height for each x and y, in an array like x")
+        rows.append(np.hstack([0 * tile, tile]))
+    heights = np.pad(np.vstack(rows), (0, 1))
+    if not np.ptp(heights):
+        raise InputError("the task's terrain is zero everywhere; give it some height, or leave it out")
+    return Terrain(heights - heights.min(), CELL * size, TILE * size)  # a height field starts at zero
 
 
 def make_step(height: float) -> Terrain:

@@ -17,7 +17,7 @@ from pace.policy import load_policy
 from pace.robot import load_robot
 from pace.sim.standing import try_standing
 
-ITERATIONS = 60
+ITERATIONS = 40
 # Each robot of the categories biped, humanoid and quadruped, with the flags that its model leaves to the user.
 MODELS = {
     "agility_cassie/cassie": (),

@@ -14,6 +14,7 @@ from pace.sim.scene import make_scene
 from pace.sim.standing import try_standing
 from pace.task.config import COARSE
 from pace.task.mirror import mirrors
+from pace.task.presets import PRESETS
 from support import models
 from support.foreign import disguised_demo, write_yaml
 from support.models import X, Y, hexapod, link, shank, with_trunk
@@ -205,7 +206,7 @@ def test_knee_that_is_placed_elsewhere_on_its_axis_keeps_its_twin(tmp_path):
     text = biped_on('<geom type="box" size="0.1 0.04 0.01" pos="0.03 0 -0.05"/>')
     robot = written(tmp_path, text.replace('name="right_knee"', 'name="right_knee" pos="0 0.07 0"'))
     assert robot.joint("left_knee").mirror == "right_knee"
-    assert mirrors(make_scene(robot, COARSE), plain_interface(robot.driven), (3, 3)) is not None
+    assert mirrors(make_scene(robot, COARSE), plain_interface(robot.driven), PRESETS["laptop"], 0) is not None
     shifted = written(tmp_path, text.replace('name="right_knee"', 'name="right_knee" pos="0.07 0 0"'))
     assert shifted.joint("left_knee").mirror is None
 

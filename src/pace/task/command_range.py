@@ -20,7 +20,7 @@ STRIDES, SAMPLES = 3, 24  # of the trial, of which the last is measured; and in 
 NUDGE = 1e-3  # rad
 RESOLUTION = 0.05  # m/s and rad/s
 MAX_COMMAND = 20.0
-SLOW = np.array([0.5, 1.0])  # m/s and rad/s; a policy whose range ends below these is allowed smaller errors
+SLOW = np.array([0.5, 0.5])  # m/s and rad/s; a policy whose range ends below these is allowed smaller errors
 
 
 def command_range(scene: Scene, fit: Dynamics | None, stride: float) -> tuple[float, float, float]:

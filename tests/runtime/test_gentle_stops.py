@@ -81,8 +81,10 @@ def test_operator_who_stays_away_finds_the_robot_lying(bench):
     assert bench.height < 0.15 and bench.fastest_descent < FALLING
 
 
-def test_policy_that_gives_no_number_lays_the_robot_down(walking, monkeypatch):
+@pytest.mark.parametrize("into_the_stride", [0.02, 0.15, 0.3, 0.45])
+def test_policy_that_gives_no_number_lays_the_robot_down(walking, monkeypatch, into_the_stride):
     bench = walking
+    bench.run(into_the_stride)
     monkeypatch.setattr(type(POLICY), "decide", lambda *_: np.full((1, 12), np.nan))
     bench.run(9, lambda: bench.deployment.mode == "passive")
     assert bench.deployment.stopped_by.code == "nan" and bench.max_tilt < 0.5 and bench.law.status[1] == ""

@@ -28,6 +28,7 @@ MIN_MOVE_TIME = 1.0  # s
 STIFFENING, RELAXING = 1.0, 1.5  # s
 ARMING_STIFFNESS = 1e-3  # of kp: enough to make the controller prove its link and its drives
 BLEND_TIME = 0.3  # s in which the policy takes over, or hands back
+DUCK, DUCK_TIME = 0.4, 0.05  # of the way to the crouch that a robot drops when its policy fails, and s that it takes
 STOPPING_TIME = 1.0  # s of walking on the spot before it does
 
 # What each request may follow.
@@ -107,10 +108,17 @@ class StateMachine:
         action = self._policy.decide(observation[None], self.stepper.memory[None])[0]
         self.policy_failed = not np.isfinite(action).all()
         target = self.stepper.act(np.zeros_like(action) if self.policy_failed else action, self.share)
-        if self.share < 1:
+        if self.policy_failed and self.share:
+            target = self._base = self._ducked()
+        elif self.share < 1:
             target = self._base + self.share * (target - self._base) if self.share else self._base
         kd = self._limp_kd + self._stiffness * (self._kd - self._limp_kd)
         return Demand(target, self._stiffness * self._kp, kd, observation, action)
+
+    def _ducked(self) -> Floats:
+        """One step lower. Caught in mid-stride, a robot at its full height tips over its feet."""
+        lowered = self._posture + DUCK * (self._crouch - self._posture)
+        return self._base + min(self._period / DUCK_TIME, 1) * (lowered - self._base)
 
     def _run(self) -> _Steps:
         while True:

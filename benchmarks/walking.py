@@ -26,13 +26,18 @@ from pace.policy.interface import plain_interface
 from pace.record import read_recording
 from pace.robot import load_robot
 from pace.robot.load import DEMO_DYNAMICS
+from pace.runtime.drivers.simulated.sensor_model import draw_sensors
 from pace.sim.scene import make_scene
 from pace.sim.terrain.tiles import KINDS
+from pace.task.command_limits import find_command_limits
 from pace.task.config import resolve_config
 from pace.task.presets import PRESETS
 from pace.task.scales import scales_for
 from pace.train import train
 from pace.train.learner import Learner
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.bench import Bench
 
 AT_SPEED = 0.7  # m/s
 # The minutes that each may take, and its error in m/s and rad/s.
@@ -125,13 +130,10 @@ def agile():
     scores = play(policy, episodes=200).scores
     report("Agile, at random commands: velocity error, m/s", scores["velocity_error"])
     report("Agile, at random commands: falls, %", 100 * scores["falls"])
-    with tempfile.TemporaryDirectory() as out:
-        (file := Path(out) / "policy.onnx").write_bytes(policy.content)
-        deploy = [Path(sys.executable).with_name("pace"), "deploy", file, "--stage", "sil", "--ladder", out]
-        runs = [
-            subprocess.run([*deploy, "--out", f"{out}/{run}"], capture_output=True, check=False) for run in range(24)
-        ]
-    report("Agile: of 24 runs of sil, these pass", sum(run.returncode == 0 for run in runs), 24, at_most=False)
+    limits = find_command_limits(policy, robot)
+    benches = (Bench("gains", draw_sensors(seed), seed, policy=policy, limits=limits) for seed in range(24))
+    passes = [not (bench.play(10, to_the_ends=True)[0].refusal or bench.deployment.fault) for bench in benches]
+    report("Agile: of 24 runs of sil's steps, with drawn sensors, these pass", sum(passes), 24, at_most=False)
     for height, target in ((0.08, None), (0.12, 90), (0.15, None), (0.18, None)):
         scores = play(policy, step_height=height, episodes=100).scores
         report(f"Agile, on steps of {height} m: crossed, %", 100 * scores["crossed"], target, at_most=False)

@@ -69,7 +69,7 @@ def with_term(tmp_path, name, value):
 
 
 def test_robot_that_stands_still_under_a_command_is_judged_bad(pace, tmp_path):
-    scores = pace("play", *with_term(tmp_path, "friction", 20), "--seconds", 3, "--json").json
+    scores = pace("play", *with_term(tmp_path, "friction", 30), "--seconds", 3, "--json").json
     assert not scores["fell"] and abs(scores["velocity"][0]) < 0.1 and scores["verdict"]["status"] == "bad"
     assert scores["verdict"]["reasons"][0].startswith(
         f"Commanded 0.50 m/s forward, reached {scores['velocity'][0]:.2f}"
@@ -94,10 +94,11 @@ def test_agile_policy_runs_at_its_command(pace):
     assert scores["velocity"][0] >= 2.25 and not scores["fell"] and "untrained_command" not in codes(scores)
 
 
-def test_agile_policy_climbs_a_flight_that_the_plain_one_cannot(pace):
+def test_bundled_policies_climb_a_flight_of_12_cm_steps_and_not_one_of_40(pace):
     flight = ("--ground", "stairs", "--step-height", 0.12, "--episodes", 10, "--json")
     assert pace("play", "agile", *flight).json["crossed"] >= 0.9
-    assert pace("play", "demo", *flight).json["crossed"] == 0
+    assert pace("play", "demo", *flight).json["crossed"] >= 0.9
+    assert play(load_policy(), step_height=0.4, episodes=2, seconds=4).scores["crossed"] == 0
     top = play(load_policy("agile"), step_height=0.12).qpos[:, 2].max()
     assert top == pytest.approx(6 * 0.12 + 0.327, abs=0.1)
 

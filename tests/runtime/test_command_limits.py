@@ -1,6 +1,7 @@
 """Commands go no further and no faster than the policy has been shown to bear."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from pace.task import command_limits
 from pace.task.command_limits import CommandLimits, find_command_limits
 from support.bench import POLICY, ROBOT, Bench, trained_limits
 
-AGILE = load_policy("agile")
+# An earlier release's policy, whose knees pass their velocity limit on a sudden start.
+AGILE = load_policy(Path(__file__).parents[1] / "released/files/second/agile.onnx")
 
 
 def test_sils_steps_catch_a_ramp_that_the_agile_policy_cannot_bear():
@@ -27,6 +29,13 @@ def test_agile_policy_reaches_each_end_of_its_range_at_the_ramp_that_is_found():
     assert bench.play(5, to_the_ends=True)[0].refusal is None and bench.deployment.fault is None
     commands = np.array([step.command for step in bench.steps])
     assert [commands.min(axis=0).tolist(), commands.max(axis=0).tolist()] == AGILE.metadata.commands.tolist()
+    assert np.nanmax([step.base_velocity[0] for step in bench.steps]) > 2.4
+
+
+def test_bundled_agile_policy_bears_the_quickest_steps_to_each_end_of_its_range():
+    policy = load_policy("agile")
+    bench = Bench(policy=policy)
+    assert bench.play(5, to_the_ends=True)[0].refusal is None and bench.deployment.fault is None
     assert np.nanmax([step.base_velocity[0] for step in bench.steps]) > 2.4
 
 

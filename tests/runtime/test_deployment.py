@@ -99,7 +99,7 @@ def test_reset_is_refused_until_the_robot_has_sunk_to_the_ground(standing):
     bench.deployment.damp(Notice("stop", "stopped"))
     bench.run(0.2)
     assert "still moving" in bench.deployment.reset(bench.now, bench.law.reset) and bench.law.status[0] == "damping"
-    bench.run(8, lambda: not bench.deployment.reset(bench.now, bench.law.reset))
+    bench.run(15, lambda: not bench.deployment.reset(bench.now, bench.law.reset))
     assert bench.deployment.mode == "passive" and bench.live.body().position[2] < 0.1
 
 

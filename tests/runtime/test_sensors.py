@@ -39,7 +39,10 @@ def give_joints(sensors, now, *reading):
 def test_training_and_deployment_give_the_same_observations_targets_and_torques(monkeypatch):
     fit = POLICY.metadata.dynamics
     setup = resolve_config(ROBOT, [fit], (None, None, None), "none", True, False)
-    task = Environment(*parts(setup, replace(PRESETS["paper"], environments=1)), False, 0, 1)
+    _, preset, scales, interface = parts(setup, replace(PRESETS["paper"], environments=1))
+    task = Environment(
+        setup, preset, replace(scales, action=tuple(POLICY.metadata.action_scale)), interface, False, 0, 1
+    )
     batch, ticks, mounting = task.batch, [], Rotation.from_euler("xyz", (3.0, 0.4, -1.2))
     monkeypatch.setattr(task.sensor_noise, "read", lambda state: state)
     # The delays belong to the robot, and not to the law that is compared.

@@ -56,7 +56,7 @@ def disguised_demo(folder, order):
     ]
     weights = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
     weights |= {"columns": columns, "order": np.array(order)}
-    posture = np.array(about.default_posture)[order].tolist()
+    posture, scale = (np.array(values)[order].tolist() for values in (about.default_posture, about.action_scale))
     terms = "base_lin_vel base_ang_vel projected_gravity velocity_commands joint_pos_rel joint_vel_rel last_action"
     config = {
         "joint_ids_map": [int(each) for each in order],
@@ -67,9 +67,7 @@ def disguised_demo(folder, order):
         "commands": {
             "base_velocity": {"ranges": {"lin_vel_x": [-0.5, 1], "lin_vel_y": [-0.3, 0.3], "ang_vel_z": [-1, 1]}}
         },
-        "actions": {
-            "JointPositionAction": {"scale": [0.5] * 12, "offset": list(posture), "clip": None, "joint_ids": "ALL"}
-        },
+        "actions": {"JointPositionAction": {"scale": scale, "offset": list(posture), "clip": None, "joint_ids": "ALL"}},
         "observations": {name: {"params": {}, "clip": None, "scale": None} for name in terms.split()},
     }
     write_yaml(folder / "params/deploy.yaml", config)

@@ -36,7 +36,7 @@ def test_hint_pays_a_hexapod_for_alternating_tripods_and_not_for_standing_on_one
 
     def earned(lifted, half_periods):
         task.stepper.steps[:], task.down[:] = round(half_periods * half), ~lifted
-        places = scene.feet + np.outer(scene.stance * (1 + 0.1 * lifted), [0, 0, 1])
+        places = scene.feet + np.outer(scene.stance * (1 + 0.12 * lifted), [0, 0, 1])
         moving, phase = np.ones(1, dtype=bool), task._phase()[:1]
         return task.footing.gait_shaping(places[None], np.ones((1, 6)), task.down[:1], moving, phase)[0]
 

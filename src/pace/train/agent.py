@@ -45,8 +45,8 @@ class Agent:
         for parameter in self.actor.mlp[-1].parameters():
             parameter.data *= FIRST_ACTIONS
         if preset.optimizer == "soap":
-            groups = [{"params": self.actor.parameters()}, {"params": self.critic.parameters(), "lr": CRITIC_RATE}]
-            self.optimizer = Soap(groups, FIRST_LEARNING_RATE)
+            rates = [{"params": self.actor.parameters()}, {"params": self.critic.parameters(), "lr": CRITIC_RATE}]
+            self.optimizer = Soap(rates, FIRST_LEARNING_RATE)
         else:
             weights = [*self.actor.parameters(), *self.critic.parameters()]
             self.optimizer = torch.optim.Adam(weights, FIRST_LEARNING_RATE, fused=True)

@@ -69,7 +69,7 @@ def with_term(tmp_path, name, value):
 
 
 def test_robot_that_stands_still_under_a_command_is_judged_bad(pace, tmp_path):
-    scores = pace("play", *with_term(tmp_path, "friction", 30), "--seconds", 3, "--json").json
+    scores = pace("play", *with_term(tmp_path, "damping", 100), "--seconds", 3, "--json").json
     assert not scores["fell"] and abs(scores["velocity"][0]) < 0.1 and scores["verdict"]["status"] == "bad"
     assert scores["verdict"]["reasons"][0].startswith(
         f"Commanded 0.50 m/s forward, reached {scores['velocity'][0]:.2f}"

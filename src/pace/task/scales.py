@@ -53,6 +53,14 @@ class Scales:
         return error_scale(np.array([self.commands]))
 
     @property
+    def encouragement(self) -> float:
+        """The factor on the entropy and on the reward for stepping.
+
+        The sway of a slow robot's first steps is large beside its commands, so it would learn to stand still.
+        """
+        return float(1 / self.error_scale[0])
+
+    @property
     def natural_speed(self) -> float:
         """m/s at a Froude number of 1."""
         return float(np.sqrt(GRAVITY * self.stance))

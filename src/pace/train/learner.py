@@ -129,9 +129,9 @@ class Learner:
         if preset.final_std:
             self.agent.log_noise.data.clamp_(max=np.log(rewards.blend(FIRST_MAX_STD, preset.final_std, self.finish)))
         weights = {reward.name: reward.weight_at(self.penalties, self.finish) for reward in self.environment.rewards}
-        return weights, Schedule(
-            gamma, lam, *(rewards.blend(*ends, self.finish) for ends in (preset.entropy, preset.kl))
-        )
+        weights["stepping"] *= scales.encouragement
+        entropy, kl = (rewards.blend(*ends, self.finish) for ends in (preset.entropy, preset.kl))
+        return weights, Schedule(gamma, lam, scales.encouragement * entropy, kl)
 
     def _collect(self, weights: dict[str, float]) -> tuple[Rollout, dict[str, float]]:
         """And the mean of each curve."""

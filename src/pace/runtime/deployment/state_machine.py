@@ -118,7 +118,7 @@ class StateMachine:
     def _ducked(self) -> Floats:
         """One step lower. Caught in mid-stride, a robot at its full height tips over its feet."""
         lowered = self._posture + DUCK * (self._crouch - self._posture)
-        return self._base + min(self._period / DUCK_TIME, 1) * (lowered - self._base)
+        return np.asarray(self._base + min(self._period / DUCK_TIME, 1) * (lowered - self._base))
 
     def _run(self) -> _Steps:
         while True:

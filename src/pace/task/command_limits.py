@@ -15,6 +15,7 @@ from pace.task.rollout import make_batch, standing, walk
 # A share of the trained range, and the seconds from rest to it. They are tried in this order.
 CANDIDATES = ((1.0, 0.25), (1.0, 0.5), (1.0, 1.0), (1.0, 2.0), (0.8, 2.0), (0.6, 2.0))
 TOTALS = (3.0, 2.0, 1.5)  # of the three axes' shares of their ends; if all fail, it is 1
+CAUTIOUS_RISE = 1.0  # s, the least for a policy at which all of those fail
 MARGIN = 2.0  # a ramp is tried at this multiple of its rate
 TRIALS = 48  # of each candidate, shared among the ends that still need one
 SETTLING, DWELL = 0.5, 1.5  # s at rest before and after a step, and at its end
@@ -92,6 +93,8 @@ def find_command_limits(policy: Policy, robot: Robot) -> CommandLimits:
     ends = shares.reshape(2, 3) * trained
     totals = () if failing.any() else TOTALS
     total = next((it for it in totals if not _trips(policy, robot, _mixed(ends, it)[None], rise_times.max())), 1.0)
+    if total == 1:  # it is so near a guard that a few trials at one end may have passed by luck
+        rise_times = rise_times.clip(CAUTIOUS_RISE)
     return CommandLimits.of(ends, rise_times, total, shown=not failing.any())
 
 

@@ -79,8 +79,8 @@ class Environment:
         )
         self.stepper = Stepper(self.spec, (count,))
         self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)
-        self._speed_limits = robot.column("velocity_limit", robot.driven)
-        own = rewards.own_rewards(preset, scales.energy_weight, scales.touchdown_weight, self._speed_limits)
+        speed_limits = robot.column("velocity_limit", robot.driven)
+        own = rewards.own_rewards(preset, scales.energy_weight, scales.touchdown_weight, speed_limits)
         self.rewards = [*map(setup.task.reweighted, own), *setup.rewards]
         self._widths = scales.error_scale[[0, 0, 1]] ** 2
         self.footing, self.curriculum = Footing(scene, preset), curriculum(scene, scales, preset, random)

@@ -65,13 +65,20 @@ def _on_flat_ground(policy: Policy, robot: Robot, random: np.random.Generator) -
     errors = sizes(scored["velocity"] - commands[:, None])[AT_REST : AT_REST + AT_RANDOM].mean(axis=(0, 1))
     allowed = (MAX_ERROR if len(robot.feet) > 2 else MAX_BIPED_ERROR) * error_scale(about.commands)
     scores = {
-        "velocity_error": (errors[0], allowed[0]),
-        "yaw_error": (errors[1], allowed[1]),
-        "collisions": ((scored["lying"] | scored["at_limit"]).mean(), MAX_COLLISIONS),
-        "drift": (sizes(scored["velocity"][:AT_REST].mean(axis=1))[:, 0].mean(), MAX_DRIFT),
-        "lifted": ((scored["height"][:AT_REST] > LIFTED * batch.scene.stance).any(axis=2).mean(), MAX_LIFTED),
+        "velocity_error": errors[0],
+        "yaw_error": errors[1],
+        "collisions": (scored["lying"] | scored["at_limit"]).mean(),
+        "drift": sizes(scored["velocity"][:AT_REST].mean(axis=1))[:, 0].mean(),
+        "lifted": (scored["height"][:AT_REST] > LIFTED * batch.scene.stance).any(axis=2).mean(),
     }
-    if found := violations(*({name: pair[at] for name, pair in scores.items()} for at in (0, 1))):
+    limits = {
+        "velocity_error": allowed[0],
+        "yaw_error": allowed[1],
+        "collisions": MAX_COLLISIONS,
+        "drift": MAX_DRIFT,
+        "lifted": MAX_LIFTED,
+    }
+    if found := violations(scores, limits):
         return found[0]
     clearance = np.quantile(scored["height"][shares[:, 0] == 1], SWING_TOP, axis=(0, 1))
     if clearance.min() < MIN_CLEARANCE * batch.scene.stance:

@@ -106,7 +106,7 @@ class PushesAndStairs(RoughGround):
         """One that crosses the steepest flight starts again on any, so that the lower ones are not forgotten."""
         on_plane = self.kind[envs] == FLAT
         self._grade_on_plane(envs[on_plane], fell[on_plane], error[on_plane])
-        failed = fell | (error > STRUGGLING * self._slowness)
+        failed = self._went_badly(fell, error)
         level = (self.level[envs] + np.where(crossed & ~fell, 1, -1 * failed)).clip(0)
         level = np.where(level < LEVELS, level, self.random.integers(2, LEVELS, len(envs)))
         self.level[envs[~on_plane]] = level[~on_plane]
@@ -116,8 +116,11 @@ class PushesAndStairs(RoughGround):
             PUSH * self._slowness,
             TOP_PUSH * self.scales.daring**2 * self.scales.natural_speed * self._slowness,
         )
-        failed = fell | (error > STRUGGLING * self._slowness)
+        failed = self._went_badly(fell, error)
         self.push[envs] = (self.push[envs] + top * np.where(failed, *PUSH_STEPS)).clip(min(least, top), top)
+
+    def _went_badly(self, fell: Mask, error: Floats) -> Mask:
+        return np.asarray(fell | (error > STRUGGLING * self._slowness))
 
     def _kinds(self, count: int) -> Ints:
         if not self.scene.terrain:

@@ -121,11 +121,9 @@ class Learner:
         gate = preset.penalty_gate * max(scales.size, 1) ** 0.5 * scales.error_scale[0] * blended(1, preset.reach)
         self.penalised += bool(self.velocity_error < gate)
         gamma, lam = (factor ** (1 / scales.size) for factor in (blended(*preset.gamma), preset.lam))
+        width = preset.tracking_width * rewards.blend(max(scales.size, 1) ** 2, 1, self.finish)
         for collector in self.collectors:
-            collector.environment.width = preset.tracking_width * rewards.blend(
-                max(scales.size, 1) ** 2, 1, self.finish
-            )
-            collector.environment.curriculum.reach = reach
+            collector.environment.width, collector.environment.curriculum.reach = width, reach
         if preset.final_std:
             self.agent.log_noise.data.clamp_(max=np.log(rewards.blend(FIRST_MAX_STD, preset.final_std, self.finish)))
         weights = {reward.name: reward.weight_at(self.penalties, self.finish) for reward in self.environment.rewards}

@@ -4,7 +4,6 @@ from itertools import combinations
 
 import mujoco
 
-from pace.robot import Robot
 from pace.robot.model import tree
 
 GROUND_BIT = 1
@@ -12,16 +11,12 @@ LIMB_BITS = 30  # MuJoCo's masks have 32 bits
 TOUCHING = 0.002  # m
 
 
-def collision_masks(spec: mujoco.MjSpec, robot: Robot) -> dict[str, tuple[int, int]]:
-    """The `contype` and `conaffinity` of each shape, by its name.
+def collision_masks(model: mujoco.MjModel, data: mujoco.MjData) -> dict[str, tuple[int, int]]:
+    """The `contype` and `conaffinity` of each shape, by its name. `data` is in the posture.
 
     A shape that touches another limb in the posture is too coarse to be believed, and meets only the ground.
     """
-    model = spec.compile()
-    qpos = model.qpos0.copy()
-    for joint in robot.joints:
-        qpos[model.joint(joint.name).qposadr] = joint.posture
-    data, limbs = tree.posed(model, qpos), _limbs(model)
+    limbs = _limbs(model)
     bits = {
         geom: 2 << number % LIMB_BITS
         for number, limb in enumerate(limbs)

@@ -34,8 +34,9 @@ class Ground:
         self.parked: Mapping[str, float] = {}
         _require_walker(robot)
         self._spec, self._free = _walker(robot), free
-        self._by_foot, self.feet, self.stance, self.flaw = _find_soles(self._spec, robot)
-        self._collisions = collision_masks(self._spec, robot)
+        model, data = _in_posture(self._spec, robot)
+        self._by_foot, self.feet, self.stance, self.flaw = _find_soles(model, data, robot)
+        self._collisions = collision_masks(model, data)
         self._shapes = [name for names in self._by_foot for name in names]
         self.soles = np.array([[shape in names for shape in self._shapes] for names in self._by_foot], dtype=float)
         self.terrain = make_terrain(self.stance) if rough is True else rough or None
@@ -128,13 +129,16 @@ def _give_shapes(spec: mujoco.MjSpec, robot: Robot) -> None:
         geom.name = f"shape {number}"
 
 
-def _find_soles(spec: mujoco.MjSpec, robot: Robot) -> tuple[list[list[str]], Floats, float, str]:
-    """The names of each foot's shapes, the feet's places, the hips' height, and why the posture is no stance."""
+def _in_posture(spec: mujoco.MjSpec, robot: Robot) -> tuple[mujoco.MjModel, mujoco.MjData]:
     model = spec.compile()
     qpos = model.qpos0.copy()
     for joint in robot.joints:
         qpos[model.joint(joint.name).qposadr] = joint.posture
-    data = tree.posed(model, qpos)
+    return model, tree.posed(model, qpos)
+
+
+def _find_soles(model: mujoco.MjModel, data: mujoco.MjData, robot: Robot) -> tuple[list[list[str]], Floats, float, str]:
+    """The names of each foot's shapes, the feet's places, the hips' height, and why the posture is no stance."""
     undersides = np.array([underside(model, data, geom) for geom in range(model.ngeom)])
     lowest, soles = undersides[:, 0, 2], []
     for foot in robot.feet:
@@ -181,7 +185,7 @@ def refuse_posture(robot: Robot, why: str) -> NoReturn:
 
 def _is_on_its_feet(robot: Robot) -> bool:
     try:
-        return not _find_soles(_walker(robot), robot)[3]
+        return not _find_soles(*_in_posture(_walker(robot), robot), robot)[3]
     except PostureError:
         return False
 

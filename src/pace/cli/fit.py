@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from pace.cli import options as flag
 from pace.cli.console import say, show_json, show_notices
 from pace.cli.corrections import with_correction_flags
-from pace.cli.fit_defaults import default_robot, deployed_fit, deployed_robot, in_order_of, read_as_fitted
+from pace.cli.fit_defaults import default_robot, deployed_with, in_order_of, read_as_fitted
 from pace.cli.fit_output import show_next_step, show_outcome, show_parameters
 from pace.cli.fleet import fit_fleet, folders
 from pace.cli.own_gains import OwnGains
@@ -100,9 +100,10 @@ def fit(
         reading = in_order_of(reading, named := named or default_robot(None, earlier_fit))
     first, reading = read_as_fitted(recordings[0], reading, earlier_fit)
     fitted = [first, *(read_recording(path, reading) for path in recordings[1:])]
-    model = named or (None if first.robot else deployed_robot(recordings[0]) or default_robot(None, earlier_fit))
+    deployed_robot, deployed_fit = (None, None) if robot else deployed_with(recordings[0])
+    model = named or (None if first.robot else deployed_robot or default_robot(None, earlier_fit))
     model = model or robot_for(None, first)
-    earlier_fit = earlier_fit or (None if each or robot else deployed_fit(recordings[0]))
+    earlier_fit = earlier_fit or (None if each else deployed_fit)
     fitted += [with_payload(read_recording(path, reading), model, payload or "") for path in loaded or []]
     own_gains = OwnGains(gains or [], [*recordings, *(loaded or []), *(holdout or [])], reading.joints)
     fitted = list(map(own_gains.stated_for, fitted))

@@ -65,20 +65,13 @@ def read_as_fitted(path: Path, reading: "ReadOptions", fit: "Dynamics | None") -
     return recording, known
 
 
-def deployed_robot(path: Path) -> "Robot | None":
-    """The robot of the policy that a deployment's bag carries. None for any other recording."""
+def deployed_with(path: Path) -> "tuple[Robot, Dynamics | None] | tuple[None, None]":
+    """Of a deployment's bag: its policy's robot, and the fit that it was run with, or else its policy's."""
     from pace.policy.policy import parse_policy
     from pace.record.io.bag.deployment import read_deployed
     from pace.task.rollout import robot_of
 
-    return robot_of(parse_policy(deployed.policy, path), None) if (deployed := read_deployed(path)) else None
-
-
-def deployed_fit(path: Path) -> "Dynamics | None":
-    """The fit that a deployment's bag was run with, or else its policy's. None for any other recording."""
-    from pace.policy.policy import parse_policy
-    from pace.record.io.bag.deployment import read_deployed
-
     if not (deployed := read_deployed(path)):
-        return None
-    return deployed.info.dynamics or parse_policy(deployed.policy, path).metadata.dynamics
+        return None, None
+    policy = parse_policy(deployed.policy, path)
+    return robot_of(policy, None), deployed.info.dynamics or policy.metadata.dynamics

@@ -132,7 +132,7 @@ def train(
         say(f"It {lacks} yet{why}: run this again with more --minutes.", "bold red")
     elif done.walks_well:
         step = "" if flat or task else "crosses a step, "
-        say(f"In simulation it also stands still, {step}bears a push, and trips no guard at any command.", colour)
+        say(f"In simulated trials it also stands still, {step}bears a push, and trips no guard.", colour)
     if preset == "agile":
         say(f"Its forward commands have come to {policy.metadata.commands[1, 0]:g} m/s.")
     show_next("pace", "play", out / "policy.onnx")

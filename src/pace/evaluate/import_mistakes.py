@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pace.core.arrays import Floats
+from pace.core.constants import GRAVITY
 from pace.dynamics import Dynamics
 from pace.errors import InputError, listing
 from pace.evaluate.sim_to_sim import SimToSim, check_sim_to_sim
@@ -23,7 +24,6 @@ from pace.robot import Robot
 from pace.robot.model import tree
 
 MAX_ERROR_LEFT = 0.85  # of the walk's error, by a correction that mends it
-GRAVITY = 9.81
 # What trainers multiply each term by. The first is legged_gym's.
 USUAL_SCALES: dict[str, Sequence[Numbers]] = {
     "linear_velocity": (2, 1),

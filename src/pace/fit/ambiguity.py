@@ -63,10 +63,8 @@ def _notice(problem: Problem, other: str, ours: Floats, theirs: Floats, kp: Floa
 
 def stance_torque(robot: Robot, joints: tuple[str, ...]) -> Floats:
     """In the posture, with the weight shared evenly among the feet."""
-    model, qpos = robot.model, robot.model.qpos0.copy()
-    for joint in robot.joints:
-        qpos[model.joint(joint.name).qposadr] = joint.posture
-    data, torque, jacobian = tree.posed(model, qpos), np.zeros(model.nv), np.zeros((3, model.nv))
+    model = robot.model
+    data, torque, jacobian = tree.posed(model, robot.posture), np.zeros(model.nv), np.zeros((3, model.nv))
     for foot in map(data.body, robot.feet):
         point = foot.xpos + foot.xmat.reshape(3, 3) @ links.tip(model, foot.name)
         mujoco.mj_jac(model, data, jacobian, None, point, foot.id)

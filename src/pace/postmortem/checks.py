@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pace.core.arrays import interpolate
+from pace.core.constants import GRAVITY
 from pace.dynamics import Cause
 from pace.errors import sentence
 from pace.policy import Policy
@@ -12,7 +13,7 @@ from pace.policy.policy import LATENCY_RANGE
 from pace.policy.robot_settings import both_sides
 from pace.postmortem.comparison import Comparison
 from pace.postmortem.mistakes import Mistake
-from pace.postmortem.run import GRAVITY, Run
+from pace.postmortem.run import Run
 from pace.record import Recording
 from pace.robot.imu_check import MIN_WATCHED_TURN, ImuLog, check_at_rest, check_in_motion
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pace.core.arrays import Floats, Ints, Mask, interpolate, latest, runs
+from pace.core.constants import GRAVITY
 from pace.errors import InputError, Notice, suggestion
 from pace.policy import Policy
 from pace.policy.interface import spread
@@ -20,7 +21,7 @@ from pace.record.recording import Imu, sample_period
 from pace.robot import Robot
 from pace.robot.model import tree
 
-DOWN, GRAVITY = np.array([0, 0, -1.0]), 9.81
+DOWN = np.array([0, 0, -1.0])
 MIN_ROUGHNESS = 1e-3  # rad RMS of the targets' fourth difference. Noise makes a policy's rough; a stand-up's are smooth
 ROUGH_SPAN = 11  # steps, over which the median is taken. The corner of a ramp is rough for four
 LEVELLING = 1.0  # s in which an estimated gravity follows the accelerometer

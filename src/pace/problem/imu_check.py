@@ -8,13 +8,13 @@ import numpy as np
 
 from pace.actuator.terms import imu as terms
 from pace.core.arrays import Floats
+from pace.core.constants import GRAVITY
 from pace.errors import InputError
 from pace.problem.imu_regression import ImuRegression
 from pace.record.recording import Imu
 from pace.robot.frames import SensorFrame
 from pace.robot.model import tree
 
-GRAVITY = 9.81
 DEGREE = np.pi / 180
 FAR_BETTER = 0.4  # of the unexplained torque's variance
 AS_GOOD = 1.2  # times that variance, within which the simpler reading wins

@@ -8,7 +8,8 @@ import numpy as np
 from pace.actuator.terms import Values
 from pace.actuator.terms.imu import ACCEL, ANGULAR_ACCELERATION, BIAS
 from pace.core.arrays import Floats, Ints, moving_average, smoothed
-from pace.problem.stance import GRAVITY, Stance
+from pace.core.constants import GRAVITY
+from pace.problem.stance import Stance
 from pace.problem.walk import Walk
 
 SMOOTHING = 0.012  # s, as a standard deviation

@@ -10,12 +10,12 @@ from pace.actuator.servo import torque_range, true_kd
 from pace.actuator.terms import Values, stacked, total_delay, with_delay
 from pace.actuator.terms.imu import ACCEL, GYRO, base_motion
 from pace.core.arrays import Floats, Ints, interpolate, smoothed
+from pace.core.constants import GRAVITY
 from pace.problem.resample import Resampled
 from pace.sim.actuators import Actuators, true_angle
 from pace.sim.feet import Foot, FreeMotion
 from pace.sim.model import MountedModel
 
-GRAVITY = 9.81
 STRIDE = 0.2  # s to either side, three times over
 SLIPPING = 0.1  # rad/s at which friction has mostly built up
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from pace.actuator.terms import Values
 from pace.core.arrays import Floats, Ints, Mask, latest, moving_average, runs
+from pace.core.constants import GRAVITY
 from pace.problem.ground import AVERAGING, CARRIED, OVERTURNED
-from pace.problem.stance import GRAVITY, Stance
+from pace.problem.stance import Stance
 
 DELAYS = np.arange(-6, 16) * 0.004  # s; those that are tried. A log's readings may lead its commands
 USUAL_DELAY = 0.004

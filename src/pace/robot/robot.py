@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import mujoco
@@ -91,7 +92,7 @@ class Robot:
         """The id of the root link, which carries the limbs."""
         return int(self.model.body_rootid[self.model.joint(self.driven[0]).bodyid[0]])
 
-    @property
+    @cached_property
     def hip_centre(self) -> Floats:
         """Midway between the joints at which its legs begin, in the base's frame; with no feet, its origin.
 

@@ -76,10 +76,8 @@ def min_inertia(robot: Robot) -> Floats:
 
     That is in the posture, with all joints free, and with no armature but the model's.
     """
-    model, qpos = robot.model, robot.model.qpos0.copy()
-    for joint in robot.joints:
-        qpos[model.joint(joint.name).qposadr] = joint.posture
-    linear = Linearised.at(model, tree.posed(model, qpos))
+    model = robot.model
+    linear = Linearised.at(model, tree.posed(model, robot.posture))
     dofs, unit_scale = [model.joint(name).dofadr[0] for name in robot.driven], robot.column("unit_scale", robot.driven)
     mobility = np.abs(linear.mobility(np.array(dofs))) * unit_scale / unit_scale[:, None]
     return np.asarray(1 / mobility.max(axis=0))

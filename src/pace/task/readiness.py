@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pace.core.arrays import Floats
+from pace.core.constants import GRAVITY
 from pace.policy import Policy
 from pace.robot import Robot
 from pace.sim.terrain.stairs import one_flight
@@ -15,7 +16,6 @@ from pace.task.command_limits import CANDIDATES
 from pace.task.command_range import error_scale
 from pace.task.criteria import sizes, violations
 from pace.task.rollout import make_batch, pushes, standing, walk
-from pace.task.scales import GRAVITY
 
 SECONDS, STARTING = 4.0, 1.0  # of each robot's walk on flat ground, and of that which is not scored
 AT_REST, AT_RANDOM = 6, 40  # robots, beside one for each corner, edge and face of the range of commands

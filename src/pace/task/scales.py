@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from pace.core.arrays import Floats
+from pace.core.constants import GRAVITY
 from pace.dynamics import Dynamics
 from pace.errors import InputError, suggestion
 from pace.policy.interface import History, Interface, ObservationTerm, plain_interface
@@ -23,7 +24,6 @@ ACTION_SCALE = (0.2, 0.5)  # rad, the least and the most
 ACTION_EFFORT = 0.35  # of the effort limit that an action of 1 asks for
 ACTION_RANGE = 0.3  # of a joint's range that it spans, at most
 USUAL_EFFORT = 1 / 3  # of the limit
-GRAVITY = 9.81
 STRIDE = 0.44  # s for both steps of a robot of the reference height
 BIPED_FLAT_STRETCH, BIPED_DARING = 20.0, 0.5
 MAX_HISTORY = 50  # steps

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from pace.core.constants import GRAVITY
 from pace.errors import InputError, Notice
 
-GRAVITY = 9.81
 WATT_HOUR = 3600.0  # J
 MIN_DISTANCE = 0.05  # m
 USUAL_COSTS = (0.05, 50)

@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from pace.core.arrays import Floats
+from pace.core.constants import GRAVITY
 from pace.errors import InputError
 from pace.fit.diagnose.hypothesis import PRICE, Context, Hypothesis
 from pace.fit.inverse_dynamics import InverseDynamics, Solution
@@ -92,7 +93,7 @@ class BaseMoved(Hypothesis):
     @classmethod
     def _recoils(cls, context: Context, base: _Base) -> Iterator[Self]:
         """Much of a recoil passes for less armature, so a little misfit hides a large error."""
-        askew = 9.81 * base.unit_torques[..., :3]  # a hanging base finds its own tilt, and feels gravity turned
+        askew = GRAVITY * base.unit_torques[..., :3]  # a hanging base finds its own tilt, and feels gravity turned
         tilted = context.regression.regress(askew)[1]
         for freedoms in FREEDOMS:
             torques = base.recoil(freedoms)

@@ -8,6 +8,7 @@ import numpy as np
 
 from pace.core.arrays import Floats
 from pace.core.bounded import minimise_quadratic
+from pace.core.constants import GRAVITY
 from pace.robot.model import tree
 from pace.robot.model.legs import Leg, across, tip_of
 from pace.robot.model.soles import has_flat_feet, sole_of, with_level_soles
@@ -49,7 +50,7 @@ def standing_loads(
     model: mujoco.MjModel, data: mujoco.MjData, legs: Sequence[Leg], push: float = PUSH
 ) -> dict[int, float]:
     """The most torque on each joint of a leg, with its share of the weight anywhere on its sole, and that push."""
-    weight = model.body_subtreemass[list({model.body_rootid[leg.foot] for leg in legs})].sum() * 9.81 / len(legs)
+    weight = model.body_subtreemass[list({model.body_rootid[leg.foot] for leg in legs})].sum() * GRAVITY / len(legs)
     loads, jacobian = dict[int, float](), np.zeros((3, model.nv))
     for leg in legs:
         levers = []

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from pace.core.arrays import Floats, Mask
+from pace.core.constants import GRAVITY
 from pace.policy.observations import State
 from pace.runtime.deployment.legs import Legs
-from pace.runtime.deployment.sensors import GRAVITY
 
 SMOOTHING = 0.2  # s, of the legs' odometry
 DOWN = 0.01  # m above the lowest foot, within which another is taken to be on the ground too

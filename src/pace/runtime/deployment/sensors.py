@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pace.core.arrays import Floats
+from pace.core.constants import GRAVITY
 from pace.errors import InputError, Notice, listing
 from pace.policy.observations import State
 from pace.policy.readings import foot_contact
@@ -24,7 +25,6 @@ from pace.robot.model import tree
 from pace.runtime.messages import Imu, Odometry
 from pace.runtime.monitor import Monitor
 
-GRAVITY = 9.81
 GRAVITY_RANGE = (8.3, 11.3)  # m/s² that an accelerometer at rest may read
 MAX_RESTING_TILT = 0.5  # rad
 MAX_RESTING_SPEED = 0.3  # rad/s, and m/s

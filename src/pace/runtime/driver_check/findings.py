@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from pace.core.arrays import Floats
+from pace.core.constants import GRAVITY
 from pace.errors import InputError, Notice, UnsafeError, listing
 from pace.robot import Robot
 from pace.robot.imu_check import MIN_WATCHED_TURN, ImuLog, check_at_rest, check_in_motion
 from pace.robot.settings import Ros
 from pace.runtime.deployment import checks
 from pace.runtime.deployment.deployment import RATE_TOLERANCE
-from pace.runtime.deployment.sensors import GRAVITY, GRAVITY_RANGE
+from pace.runtime.deployment.sensors import GRAVITY_RANGE
 from pace.runtime.driver_check.watch import Watch
 from pace.runtime.faults import untrusted_speeds, wrong_speed
 from pace.runtime.law import require_law

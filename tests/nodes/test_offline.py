@@ -73,7 +73,11 @@ def start(library, tmp_path):
     assert [name for _, name in socket.if_nameindex() if _is_up(name)] == ["lo"], "the network is not isolated"
     (tmp_path / "home").mkdir()
     (tmp_path / "attempts").touch()
-    kept = {name: os.environ[name] for name in ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH") if name in os.environ}
+    kept = {
+        name: os.environ[name]
+        for name in ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "AMENT_PREFIX_PATH")
+        if name in os.environ
+    }
     own = {"HOME": tmp_path / "home", "LD_PRELOAD": library, "CONNECTIONS_LOG": tmp_path / "attempts"}
     processes = []
 

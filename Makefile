@@ -10,7 +10,7 @@ FAST_TESTS := tests/actuator tests/core tests/record tests/released tests/robot 
 unexport PYTHONDONTWRITEBYTECODE  # every process of the tests would compile its imports again
 
 .NOTPARALLEL:
-.PHONY: help demo docs figures check test test-library test-nodes test-unitree test-ros test-mjlab test-lowest rclpy lint lint-docker format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-outdoors bench-claim bench-deploy bench-driver bench-unitree bench-ground bench-runtimes bench-drift bench-guards bench-bag bench-urdfs bench-stance bench-menagerie bench-import bench-transfer
+.PHONY: help demo docs figures check test test-library test-nodes test-unitree test-ros test-mjlab test-lowest rclpy lint lint-docker format bench bench-real bench-trust bench-labs bench-causes bench-rigs bench-studies bench-staircase bench-walk bench-outdoors bench-learners bench-claim bench-deploy bench-driver bench-unitree bench-ground bench-runtimes bench-drift bench-guards bench-bag bench-urdfs bench-stance bench-menagerie bench-import bench-transfer
 
 help: ## List the routine jobs
 	@grep -E '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -102,7 +102,10 @@ bench-walk: $(VENV)/.bench ## Train and score walking policies (an hour; needs .
 bench-outdoors: $(VENV)/.dev ## Train for ten minutes, and score on steps and pushes beside public policies (two hours; needs ../shared/data)
 	$(BIN)/python benchmarks/outdoors.py $(ARGS)
 
-bench-claim: $(VENV)/.bench ## Train with and without a fit, and compare on the hidden robot (two hours; needs ../shared/data)
+bench-learners: $(VENV)/.dev ## Compare ways to learn, for the same processor time (12 minutes; needs ../shared/data)
+	$(BIN)/python benchmarks/learners.py $(ARGS)
+
+bench-claim: $(VENV)/.bench ## Train with and without a fit, and compare on the hidden robot (half an hour; needs ../shared/data)
 	$(BIN)/python benchmarks/claim.py $(ARGS)
 
 bench-import: $(VENV)/.dev ## Import every policy in CLONES=FOLDER, which holds other trainers' repositories

@@ -8,6 +8,7 @@ import argparse
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +20,13 @@ from pace.excite import Segment, simulate
 from pace.fit import fit
 from pace.policy import load_policy
 from pace.robot import load_robot
+from pace.task.presets import PRESETS
 from pace.train import train
 
 ROBOT = load_robot(DATA / "robots/anymal_c.yaml")
 ARMS = {"fitted": "none", "bare": "none", "broad": "broad"}  # and their --randomise
 ITERATIONS = 600  # of each arm
+PRESET = replace(PRESETS["laptop"], finish_centre=220)  # with no stairs to learn, the finish may come early
 LEVELS = {"speed": "0.4,0.7,1,1.2,1.4,1.7", "push": "0.5,1,1.5,2,2.5,3"}
 
 
@@ -47,7 +50,7 @@ def fitted():
 def score(arm, seed):
     fits, folder = [fitted()] if arm == "fitted" else [], options.out / f"{arm}_{seed}"
     settings = {"seed": seed, "randomise": ARMS[arm], "rough": False, "workers": options.workers}
-    done = train(ROBOT, fits, folder, iterations=ITERATIONS, **settings)
+    done = train(ROBOT, fits, folder, preset=PRESET, iterations=ITERATIONS, **settings)
     policy = load_policy(folder)
     outcome = "it is fit to deploy" if done.walks_well else done.shortcoming or "it does not follow its commands"
     print(f"{arm}, seed {seed}: on its own model, {outcome}")

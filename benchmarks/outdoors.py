@@ -23,6 +23,7 @@ ROBOT_LAB = DATA / "policies/rl_sar_go2/robot_lab/policy.pt"
 RISES = (0.12, 0.10, 0.08, 0.05, 0.03)  # m, for the Go2; the others' follow the height of their hips
 PUSH, CRUISE, SPEED = 2.0, 0.5, 0.7  # m/s
 FLIGHTS, PUSHES = 50, 100
+FLIGHT_TIME = 10  # s for the Go2. A taller robot starts and ends further from the flight
 FRICTION, PAYLOAD = (0.5, 1.1), (0, 0.1)  # of the robots that are pushed, as in `pace staircase`
 
 
@@ -43,7 +44,8 @@ def score(name, policy, size=1.0, ours=True):
         report(f"{name}: {what}", value, target if ours else None, at_most)
 
     for rise in RISES:
-        crossed = play(policy, command=(CRUISE, 0, 0), step_height=size * rise, episodes=FLIGHTS).scores["crossed"]
+        flight = {"step_height": size * rise, "episodes": FLIGHTS, "seconds": FLIGHT_TIME * max(size, 1)}
+        crossed = play(policy, command=(CRUISE, 0, 0), **flight).scores["crossed"]
         row(f"crosses six steps of {100 * size * rise:.1f} cm, %", 100 * crossed, 90, at_most=False)
         if crossed >= 0.9:
             break

@@ -23,9 +23,16 @@ def task():
 
 def test_commands_stay_in_their_range_and_a_longer_reach_finds_its_edges():
     curriculum = Environment(*parts(setup(), TILES), False, 0, 1).curriculum
-    for curriculum.reach, share in ((1.0, 0), (1.5, 0.85 / 3)):
+    for curriculum.reach, share in ((1.0, 0), (1.5, (1 - 0.15 - 0.45) / 3)):
         drawn = np.abs(curriculum.commands(np.zeros(4000, dtype=int))) / [1, 0.5, 1]
         assert drawn.max() <= 1 and (drawn == 1).mean() == pytest.approx(share, abs=0.02)
+
+
+def test_some_commands_are_slow_on_every_axis():
+    curriculum = Environment(*parts(setup(), TILES), False, 0, 1).curriculum
+    largest = (np.abs(curriculum.commands(np.zeros(4000, dtype=int))) / [1, 0.5, 1]).max(axis=1)
+    assert (largest == 0).mean() == pytest.approx(0.15, abs=0.02)
+    assert ((largest > 0) & (largest < 0.3)).mean() > 4 * 0.3**3  # four times what a uniform draw gives
 
 
 def test_climbers_start_on_level_ground_and_are_commanded_toward_their_stairs(task):

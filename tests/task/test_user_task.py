@@ -45,6 +45,15 @@ def test_example_trains_from_the_command_line_and_resumes_only_with_the_same_tas
     pace(*command).refused("another rewards and weight factors and terrain")
 
 
+def test_terrain_that_is_only_turned_is_another_one():
+    def along(axis):
+        return Task(terrain=lambda *grid: 0.05 * np.sin(grid[axis]))
+
+    train(ROBOT, [HIDDEN], "out", preset=TINY, iterations=1, task=along(0))
+    with pytest.raises(InputError, match="another terrain"):
+        train(ROBOT, [HIDDEN], "out", preset=TINY, iterations=2, task=along(1))
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

@@ -21,7 +21,7 @@ from pace.sim.terrain import tiles as terrain
 from pace.sim.terrain.stairs import Stairs, one_flight
 from pace.sim.walking import WalkingBatch
 from pace.task.gait import Gait, describe_gait
-from pace.task.rollout import make_batch, standing, walk
+from pace.task.rollout import before_stairs, make_batch, standing, walk
 from pace.trust import caveats
 
 DEFAULT_SPEED, DEFAULT_SHARE = 0.5, 2 / 3  # m/s forward; or that share of the policy's top speed, if it is less
@@ -103,10 +103,8 @@ def play(
     commands = np.tile(np.array((forward, 0, 0) if command is None else command, dtype=float), (episodes, 1))
     if command is None and episodes > 1 and not flight:
         commands = about.command_at(random.uniform(-1, 1, (episodes, 3)))
-    base = standing(batch)
-    if flight:  # each meets the first step at another point of its stride
-        base[:, 0] = -terrain.EDGE * scene.stance * (1 + np.arange(episodes) / episodes)
-    elif isinstance(scene.terrain, terrain.Terrain):
+    base = before_stairs(batch) if flight else standing(batch)
+    if isinstance(scene.terrain, terrain.Terrain):
         base[:, :2] = scene.terrain.centre(np.array([terrain.KINDS.index(ground)]), np.array([level - 1]))
         base[:, 3], base[:, 6] = np.cos(turn := np.pi * np.arange(episodes) / episodes), np.sin(turn)
     log = walk(policy, batch, base, [commands] * round(seconds / batch.period), random)

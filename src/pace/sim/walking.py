@@ -157,8 +157,11 @@ class WalkingBatch:
         angle, limits = self.qpos[:, self.scene.mounted.qpos_index], self.simulator.limits
         return np.asarray(((angle <= limits.lower) | (angle >= limits.upper)).any(axis=1))
 
+    def tilted(self, beyond: float) -> Mask:
+        """`beyond` is in rad from upright."""
+        return np.asarray(1 - 2 * (self.qpos[:, 4] ** 2 + self.qpos[:, 5] ** 2) < np.cos(beyond))
+
     def fallen(self) -> Mask:
-        upright = 1 - 2 * (self.qpos[:, 4] ** 2 + self.qpos[:, 5] ** 2) > np.cos(FALLEN_TILT)
         height = self.qpos[:, 2] - self.scene.ground(np.nan_to_num(self.qpos[:, :2]))
         sound = (np.abs(self.qvel).max(axis=1) < MAX_SPEED) & (height > FALLEN_HEIGHT * self.scene.stance)
-        return np.asarray(~(upright & sound) | self.simulator.diverged)
+        return np.asarray(~sound | self.tilted(FALLEN_TILT) | self.simulator.diverged)

@@ -15,6 +15,7 @@ from pace.task.scales import Scales
 
 PUSH = 0.5  # m/s that a push adds along each axis, at most
 STUCK = 0.3  # m/s of mean velocity error
+SLOWEST = 0.15  # of their range, the least to which commands are scaled down
 FLAT_SHARE = 0.4  # of the robots stay on flat ground
 
 
@@ -25,7 +26,8 @@ class RoughGround:
 
     def __init__(self, scene: Scene, scales: Scales, preset: Preset, random: np.random.Generator) -> None:
         self.scene, self.scales, self.random, count = scene, scales, random, preset.environments
-        self._standing_share, self._slowness = preset.standing_share, float(scales.error_scale[0])
+        self._standing_share, self._slow_share = preset.standing_share, preset.slow_share
+        self._slowness = float(scales.error_scale[0])
         self.push = np.full(count, PUSH * self._slowness)
         self.reach = 1.0  # see `Preset`
         self.kind, self.level = self._kinds(count), np.zeros(count, dtype=int)  # kind 0 is flat ground
@@ -61,10 +63,10 @@ class RoughGround:
         return np.zeros((len(envs), 2)), heading
 
     def commands(self, envs: Ints) -> Floats:
-        moving = self.random.random((len(envs), 1)) > self._standing_share
-        return np.asarray(
-            moving * (self.reach * self.random.uniform(-1, 1, (len(envs), 3))).clip(-1, 1) * self.scales.commands
-        )
+        chance = self.random.random((len(envs), 1)) - self._standing_share
+        size = np.interp(chance, [0, self._slow_share], [SLOWEST, 1], left=0)
+        shares = (self.reach * self.random.uniform(-1, 1, (len(envs), 3))).clip(-1, 1)
+        return np.asarray(size * shares * self.scales.commands)
 
     def steered(self, commands: Floats, heading: Floats) -> Floats:
         """For the next step."""

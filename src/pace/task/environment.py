@@ -53,7 +53,8 @@ class Environment:
         threads: int,
         group: int = 0,
     ) -> None:
-        robot, count, self.scales, self.width = setup.robot, preset.environments, scales, preset.tracking_width
+        robot, count, self.scales = setup.robot, preset.environments, scales
+        self.width, self.narrowest = preset.tracking_width, 1.0  # see `Preset`
         self.random = random = np.random.default_rng([seed, rough, group])
         own_ground = terrain_from(setup.task.terrain, scales.stance) if setup.task.terrain else None
         curriculum = RoughGround if own_ground else CURRICULA[preset.curriculum]
@@ -66,7 +67,10 @@ class Environment:
         period = max(1, round(1 / (POLICY_RATE * setup.simulation.tick))) * setup.simulation.tick
         self.batch = WalkingBatch(scene, setup.values(count, random), setup.delay_position, world, period, threads)
         joints, feet = len(robot.driven), len(scene.feet)
-        self.interface = with_clock(interface, scales.clock)
+        self.interface, critic_interface = (
+            with_clock(inputs, scales.clock, scales.clock_stops_below)
+            for inputs in (interface, plain_interface(interface.joints))
+        )
         self.spec, self._critic_spec = (
             Spec(
                 inputs,
@@ -75,7 +79,7 @@ class Environment:
                 np.array(scales.action),
                 period,
             )
-            for inputs in (self.interface, with_clock(plain_interface(interface.joints), scales.clock))
+            for inputs in (self.interface, critic_interface)
         )
         self.stepper = Stepper(self.spec, (count,))
         self.sensor_noise = SensorNoise(count, joints, self.batch.period, random)
@@ -112,9 +116,9 @@ class Environment:
         (self.down, body_contact), (places, velocities) = batch.contacts(), batch.feet()
         self.foot_speeds = np.concatenate([self.foot_speeds[:, 1:], np.linalg.norm(velocities, axis=2)[:, None]], 1)
         velocity = batch.planar_velocity()
-        terminated = batch.fallen() | self.curriculum.failed(batch.qpos[:, 2], velocity, self.command, batch.period)
+        terminated = batch.fallen() | batch.tilted(self.scene.robot.ros.tilt_limit)  # where a deployment would damp it
+        terminated |= self.curriculum.failed(batch.qpos[:, 2], velocity, self.command, batch.period)
         lifting = (batch.potential_energy() - potential) / batch.period
-        sigma_scale = np.maximum(self.command[:, :1] / self.scales.commands[0], 1)  # a runner may miss by more
         moving, travelling = np.asarray(self.command.any(axis=1)), self.command[:, :2].any(axis=1, keepdims=True)
         step = rewards.Step(
             state=batch.state(),
@@ -136,7 +140,7 @@ class Environment:
             at_limit=batch.at_limit(),
             body_contact=body_contact,
             leniency=self.curriculum.leniency,
-            tracking_width=self.width * self._widths * sigma_scale,
+            tracking_width=self._tracking_width(),
             gait_shaping=self.footing.gait_shaping(
                 places, np.hypot(velocities[..., 0], velocities[..., 1]), self.down, moving, self._phase()
             ),
@@ -183,6 +187,11 @@ class Environment:
             "frames": self.stepper.frames,
             "sensor_bias": self.sensor_noise.bias,
         }
+
+    def _tracking_width(self) -> Floats:
+        """σ of each axis. It follows the commanded speed: a runner may miss by more, and a slow walker by less."""
+        speed = np.hypot(self.command[:, :1], self.command[:, 1:2]) / self.scales.commands[0]
+        return np.asarray(self.width * self._widths * speed.clip([self.narrowest, self.narrowest, 1]))
 
     def _way(self, heading: Floats) -> Floats:
         """The direction in which each robot is commanded, in the world."""

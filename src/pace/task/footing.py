@@ -8,7 +8,7 @@ from pace.task import rewards
 from pace.task.presets import Preset
 
 # All lengths are shares of the base's height.
-STRIDING = 0.6  # of the shaping reward's weight, where there is no clock
+STRIDING = 0.8  # of the shaping reward's weight, where there is no clock
 STRIDE_CLEARANCE, CLOCK_CLEARANCE = 0.2, 0.12  # that the shaping reward asks for, with no clock and with one
 DOUBLE_STANCE = 0.2  # of the clock's amplitude
 LOOK_AHEAD, CLEARED = 0.15, 0.03  # a step this near blocks a foot, until the sole is this far above it

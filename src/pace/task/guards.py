@@ -15,14 +15,14 @@ class Guards:
     """
 
     def __init__(self, policy: Policy, batch: WalkingBatch) -> None:
-        robot, joints, self._qpos = batch.scene.robot, batch.scene.mounted.joints, batch.qpos
+        robot, joints, self._batch = batch.scene.robot, batch.scene.mounted.joints, batch
         limits, unit_scale = policy.metadata.limits, robot.column("unit_scale", joints)
         # A limit that does not exist is NaN, which nothing is beyond.
         lower, upper, speed = (np.array(limits[key], dtype=float) for key in ("lower", "upper", "velocity_limit"))
         margin = POSITION_MARGIN * unit_scale
         self._joint_guards = JointGuards(lower - margin, upper + margin, speed, TRACKING_LIMIT * unit_scale)
         self._joints, self._tick = joints, batch.scene.mounted.simulation.tick
-        self._upright = np.cos(robot.ros.tilt_limit)
+        self._tilt_limit = robot.ros.tilt_limit
         self.fault, self.joint = np.full((2, len(batch.qpos)), "", dtype=object)
 
     @property
@@ -33,7 +33,7 @@ class Guards:
         """Once a tick, with the protected target."""
         for fault, beyond in self._joint_guards.check(self._tick, target, position, velocity).items():
             self._trip(fault, beyond)
-        if (tilted := 1 - 2 * (self._qpos[:, 4] ** 2 + self._qpos[:, 5] ** 2) < self._upright).any():
+        if (tilted := self._batch.tilted(self._tilt_limit)).any():
             self.fault[tilted & ~self._tripped] = "tilt"
 
     def _trip(self, fault: str, beyond: Mask) -> None:

@@ -40,6 +40,7 @@ class Preset:
     penalty_gate: float  # the velocity error, m/s, below which the penalties start to rise
     penalty_half_life: float  # iterations
     tracking_width: float  # σ
+    narrowest: float  # the least share of it. It shrinks with the commanded speed, or a slow walk would not pay
     energy_weight: float  # for a robot of 15 kg
     final_energy: float  # the factor on that weight after the finish
     touchdown_weight: float
@@ -53,6 +54,7 @@ class Preset:
     standing_weight: float  # of that for standing on all feet at a command of zero, which fades likewise
     error_weight: float  # of a penalty in proportion to the velocity error, which fades likewise
     standing_share: float  # of the commands are zero
+    slow_share: float  # of them are scaled down, since few of a uniform draw are slow on every axis
     reach: float  # commands come to be drawn from this times their range, and clipped: robots fall at its corners
     scan: tuple[int, int, float]  # the critic's height scan: points forward, points sideways, and m between them
     foot_scan: tuple[float, ...]  # and its points ahead of each foot, as shares of the base's height
@@ -80,7 +82,7 @@ PRESETS = {
         centred_rewards=True,
         averaging=25,
         initial_std=0.5,
-        final_std=0.25,
+        final_std=0.16,
         kl=(0.035, 0.015),
         gamma=(0.95, 0.975),
         lam=0.9,
@@ -89,20 +91,22 @@ PRESETS = {
         penalty_gate=0.35,
         penalty_half_life=60,
         tracking_width=0.12,
+        narrowest=0.2,
         energy_weight=45e-5,
         final_energy=2.0,
         touchdown_weight=0.035,
         collision_weight=(0.5, 0.5),
-        overspeed_weight=(0.04, 0.2, 0.8),
+        overspeed_weight=(0.01, 0.05, 1.5),
         upright_reward=0.2,
         fall_cost=5.0,
         hint_weight=(0.4, 0.2),
         tilt_weight=0.3,
-        lifting_weight=0.35,
+        lifting_weight=0.7,
         standing_weight=0.15,
-        error_weight=0.3,
+        error_weight=0.45,
         standing_share=0.15,
-        reach=1.25,
+        slow_share=0.45,
+        reach=1.5,
         scan=(7, 3, 0.12),
         foot_scan=(0, 0.1, 0.2, 0.45),
     ),
@@ -136,6 +140,7 @@ PRESETS = {
         penalty_gate=float("inf"),
         penalty_half_life=500,
         tracking_width=0.25,
+        narrowest=1.0,
         energy_weight=45e-5,
         final_energy=1.0,
         touchdown_weight=0.1,
@@ -149,6 +154,7 @@ PRESETS = {
         standing_weight=0.0,
         error_weight=0.0,
         standing_share=0.08,
+        slow_share=0.0,
         reach=1.0,
         scan=(21, 14, 0.15),
         foot_scan=(),
@@ -157,12 +163,12 @@ PRESETS = {
 PRESETS["agile"] = replace(
     PRESETS["laptop"],
     name="agile",
-    iterations=1600,
+    iterations=1800,
     until_it_walks=False,
     curriculum="speed and stairs",
     final_std=0.2,
     finish_centre=800,
     penalty_gate=0.45,
     final_energy=1.0,
-    overspeed_weight=(0.04, 0.3, 1.0),
+    overspeed_weight=(0.04, 0.3, 1.5),
 )

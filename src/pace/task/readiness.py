@@ -15,7 +15,7 @@ from pace.sim.walking import WalkingBatch
 from pace.task.command_limits import CANDIDATES
 from pace.task.command_range import error_scale
 from pace.task.criteria import sizes, violations
-from pace.task.rollout import make_batch, pushes, standing, walk
+from pace.task.rollout import before_stairs, make_batch, pushes, standing, walk
 
 SECONDS, STARTING = 4.0, 1.0  # of each robot's walk on flat ground, and of that which is not scored
 AT_REST, AT_RANDOM = 6, 40  # robots, beside one for each corner, edge and face of the range of commands
@@ -99,8 +99,7 @@ def _when_pushed(policy: Policy, robot: Robot, random: np.random.Generator) -> s
 def _at_a_step(policy: Policy, robot: Robot, random: np.random.Generator) -> str | None:
     stance = _batch(policy, robot, 1).scene.stance
     batch, margin, command = _batch(policy, robot, TRIALS, STEP * stance), EDGE * stance, _cruise(policy)
-    base = standing(batch)
-    base[:, 0] = -margin * (1 + np.arange(TRIALS) / TRIALS)  # each meets the step at another point of its stride
+    base = before_stairs(batch)
     steps = round((STARTING + PATIENCE * 3 * margin / command[0, 0]) / batch.period)
     log = walk(policy, batch, base, [command] * steps, random, until=lambda step: (step["place"][:, 0] > margin).all())
     sound = ~np.logical_or.accumulate(log["fallen"] | (log["fault"] != ""), axis=1)

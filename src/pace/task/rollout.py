@@ -23,7 +23,7 @@ from pace.sim.loop import plausible_armature
 from pace.sim.replay import worker_count
 from pace.sim.scene import Scene, make_scene
 from pace.sim.terrain.stairs import Stairs
-from pace.sim.terrain.tiles import Terrain
+from pace.sim.terrain.tiles import EDGE, Terrain
 from pace.sim.walking import WalkingBatch, World, fine_enough
 from pace.task.guards import Guards
 from pace.task.sensor_noise import SensorNoise
@@ -93,6 +93,13 @@ def values_for(
 def standing(batch: WalkingBatch) -> Floats:
     """Each base's position and quaternion, at the origin."""
     return np.tile([0, 0, 1.02 * batch.scene.stance, 1, 0, 0, 0], (len(batch.qpos), 1))
+
+
+def before_stairs(batch: WalkingBatch) -> Floats:
+    """As `standing`, a little short of x = 0. Each robot meets the first step at another point of its stride."""
+    base = standing(batch)
+    base[:, 0] = -EDGE * batch.scene.stance * (1 + np.arange(len(base)) / len(base))
+    return base
 
 
 def pushes(batch: WalkingBatch, change: Floats, moments: Floats, steps: int) -> Iterator[Floats]:

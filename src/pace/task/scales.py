@@ -21,11 +21,12 @@ from pace.task.command_range import COMMANDS, command_range, error_scale
 from pace.task.presets import Preset
 
 ACTION_SCALE = (0.2, 0.5)  # rad, the least and the most
-ACTION_EFFORT = 0.35  # of the effort limit that an action of 1 asks for
+ACTION_EFFORT = 0.55  # of the effort limit that an action of 1 asks for
 ACTION_RANGE = 0.3  # of a joint's range that it spans, at most
 USUAL_EFFORT = 1 / 3  # of the limit
 STRIDE = 0.44  # s for both steps of a robot of the reference height
-BIPED_FLAT_STRETCH, BIPED_DARING = 20.0, 0.5
+BIPED_FLAT_STRETCH, BIPED_DARING = 10.0, 0.5
+AT_REST = 0.02  # of the forward range: under a command this small the clock reads zero, so that the robot stands still
 MAX_HISTORY = 50  # steps
 LEGS = "legs"
 
@@ -42,6 +43,7 @@ class Scales:
     touchdown_weight: float
     stance: float  # m, the base's height
     clock: float | None = None  # s; the period of a gait clock that the policy observes
+    clock_stops_below: float | None = None  # the norm of a command
     # Factors on the preset's iterations. A biped must walk well before it meets stairs, and a tall robot learns slowly.
     flat_stretch: float = 1.0
     finish_stretch: float = 1.0
@@ -66,7 +68,10 @@ class Scales:
         return float(np.sqrt(GRAVITY * self.stance))
 
 
-def scales_for(scene: Scene, preset: Preset, fit: Dynamics | None = None) -> Scales:
+def scales_for(
+    scene: Scene, preset: Preset, fit: Dynamics | None = None, commands: tuple[float, float, float] | None = None
+) -> Scales:
+    """With no `commands`, their range follows from the legs and the drives."""
     robot = scene.robot
     unit_scale, effort, kp, lower, upper = (
         robot.column(name, robot.driven) for name in ("unit_scale", "effort_limit", "effective_kp", "lower", "upper")
@@ -74,7 +79,7 @@ def scales_for(scene: Scene, preset: Preset, fit: Dynamics | None = None) -> Sca
     if not preset.scaled:
         energy = rewards.energy_weight_for(scene.mass, preset.energy_weight)
         fixed = tuple((ACTION_SCALE[1] * unit_scale).tolist())
-        return Scales(COMMANDS, fixed, 1.0, energy, preset.touchdown_weight, scene.stance)
+        return Scales(commands or COMMANDS, fixed, 1.0, energy, preset.touchdown_weight, scene.stance)
     size = float(np.sqrt(scene.stance / REFERENCE_HEIGHT))
     action = np.minimum(
         (ACTION_EFFORT * effort / kp).clip(*np.outer(ACTION_SCALE, unit_scale)), ACTION_RANGE * (upper - lower)
@@ -83,16 +88,18 @@ def scales_for(scene: Scene, preset: Preset, fit: Dynamics | None = None) -> Sca
     power = max(_natural_power(scene.mass, scene.stance), heat)  # a small motor's heat outweighs its work
     # With no clock a biped learns to shuffle, and a hexapod to stand on three feet and wave the others.
     clocked = (biped := len(scene.feet) == 2) or len(scene.feet) > 4
+    commands = commands or command_range(scene, fit, STRIDE * size)
     return Scales(
-        command_range(scene, fit, STRIDE * size),
+        commands,
         tuple(action.tolist()),
         size,
         preset.energy_weight * _natural_power(rewards.REFERENCE_MASS, REFERENCE_HEIGHT) / power,
         preset.touchdown_weight,
         scene.stance,
         round(STRIDE * size, 2) if clocked else None,
+        round(AT_REST * commands[0], 4) if clocked else None,
         flat_stretch=BIPED_FLAT_STRETCH if biped else 1.0,
-        finish_stretch=max(size, 1),
+        finish_stretch=max(size, 1) ** 2,
         daring=BIPED_DARING if biped else 1.0,
     )
 
@@ -121,10 +128,10 @@ def choose_interface(
     return plain.model_copy(update={"history": History(steps=list(range(history)), by="term", start="first")})
 
 
-def with_clock(interface: Interface, period: float | None) -> Interface:
+def with_clock(interface: Interface, period: float | None, stops_below: float | None = None) -> Interface:
     """In place of any that it has."""
     terms = [term for term in interface.observation if term.term != "phase"]
-    clock = [ObservationTerm(term="phase", period=period)] if period else []
+    clock = [ObservationTerm(term="phase", period=period, zero_below=stops_below)] if period else []
     return interface.model_copy(update={"observation": terms + clock})
 
 

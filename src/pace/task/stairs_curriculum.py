@@ -37,7 +37,7 @@ PUSH_STEPS = (-0.25, 0.125)  # of the top push: after a fall or a struggle, and 
 class PushesAndStairs(RoughGround):
     """Robots on the plane are pushed harder while they stay up. The others are steered over ever steeper flights."""
 
-    episode, push_interval = 8.0, 5.0
+    episode, push_interval = 10.0, 5.0
 
     def __init__(self, scene: Scene, scales: Scales, preset: Preset, random: np.random.Generator) -> None:
         super().__init__(scene, scales, preset, random)

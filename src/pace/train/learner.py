@@ -117,13 +117,14 @@ class Learner:
             return rewards.blend(first, last, self.penalties)
 
         biped = len(self.environment.scene.feet) == 2
-        reach = 1 if biped else blended(1, preset.reach)  # it only slows a biped's learning
+        reach = rewards.blend(1, preset.reach, self.finish if biped else self.penalties)  # earlier, it slows a biped
         gate = preset.penalty_gate * max(scales.size, 1) ** 0.5 * scales.error_scale[0] * blended(1, preset.reach)
         self.penalised += bool(self.velocity_error < gate)
         gamma, lam = (factor ** (1 / scales.size) for factor in (blended(*preset.gamma), preset.lam))
         width = preset.tracking_width * rewards.blend(max(scales.size, 1) ** 2, 1, self.finish)
         for collector in self.collectors:
             collector.environment.width, collector.environment.curriculum.reach = width, reach
+            collector.environment.narrowest = blended(1, preset.narrowest)
         if preset.final_std:
             self.agent.log_noise.data.clamp_(max=np.log(rewards.blend(FIRST_MAX_STD, preset.final_std, self.finish)))
         weights = {reward.name: reward.weight_at(self.penalties, self.finish) for reward in self.environment.rewards}

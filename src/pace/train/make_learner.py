@@ -1,5 +1,6 @@
 """Makes the learner of a training: a new one, one that starts from a policy, or one that a checkpoint holds."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -56,14 +57,14 @@ def make_learner(request: Request, saved: Path, threads: int) -> tuple[Selection
     setup = replace(setup, rewards=request.rewards, task=request.task)
     identity = _identity(request, setup.robot, interface)
     scene = make_scene(setup.robot, setup.simulation)
-    scales = scales_for(scene, preset, next(iter(setup.fits), None))
+    commands = request.commands or (start.policy.metadata.command_limits if start else None)
+    scales = scales_for(scene, preset, next(iter(setup.fits), None), commands)
     if earlier:
         earlier.require(identity)
         learner = Learner(setup, preset, earlier.scales(scales), interface, request.rough, request.seed, threads)
         return Selection(learner, earlier.best), identity, earlier.restore(learner)
     scene.require_stance()
     scales = start.scales(scales) if start else scales
-    scales = replace(scales, commands=request.commands or scales.commands)
     learner = Learner(setup, preset, scales, interface, request.rough, request.seed, threads)
     if start:
         start.load_into(learner)
@@ -95,7 +96,7 @@ def _identity(request: Request, robot: Robot, interface: Interface) -> dict[str,
     }
 
 
-def _fingerprint(height: HeightFunction) -> list[float]:
-    """The mean and the spread of a terrain's heights. They are coarse, since a terrain may be drawn at random."""
-    heights = terrain_from(height, REFERENCE_HEIGHT).heights
-    return [round(float(measure(heights)), 3) for measure in (np.mean, np.std)]
+def _fingerprint(height: HeightFunction) -> str:
+    """Of the heights in whole millimetres, so that another processor's rounding does not change it."""
+    millimetres = np.rint(1000 * terrain_from(height, REFERENCE_HEIGHT).heights).astype("<i8")
+    return hashlib.sha256(millimetres.tobytes()).hexdigest()

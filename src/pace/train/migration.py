@@ -76,6 +76,8 @@ def from_version_3(content: dict[str, Any]) -> dict[str, Any]:
         "kl": (old["kl"], old["kl"]),
         "error_weight": 0.0,
         "standing_share": 0.08,
+        "slow_share": 0.0,
+        "narrowest": 1.0,
         "foot_scan": (),
     }
     layers = {key.removeprefix("mlp."): value for key, value in networks["actor_state_dict"].items() if "mlp." in key}
@@ -83,9 +85,10 @@ def from_version_3(content: dict[str, Any]) -> dict[str, Any]:
         "push_limit": torch.tensor(0.5),
         **dict.fromkeys(("bearing", "stalled"), torch.zeros(())),
     }
+    stretches = dict.fromkeys(("flat_stretch", "finish_stretch", "daring"), 1.0)
     return content | {
         "version": 4,
-        "scales": content["scales"] | dict.fromkeys(("flat_stretch", "finish_stretch", "daring"), 1.0),
+        "scales": content["scales"] | stretches | {"clock_stops_below": None},
         "settings": settings,
         "networks": networks | {"averaged_state_dict": layers},
         "groups": [{"world": world, "random": content["random"], "observation": content["observation"]}],

@@ -61,8 +61,8 @@ class WarmStart:
 
     def scales(self, derived: Scales) -> Scales:
         about = self.policy.metadata
-        clock = about.full_interface.observation[-1].period
-        return replace(derived, commands=about.command_limits, action=tuple(about.action_scale), clock=clock)
+        last = about.full_interface.observation[-1]
+        return replace(derived, action=tuple(about.action_scale), clock=last.period, clock_stops_below=last.zero_below)
 
     def load_into(self, learner: Learner) -> None:
         actor, weights = learner.agent.actor, {name: torch.tensor(weight) for name, weight in self.weights.items()}

@@ -20,7 +20,7 @@ def changed(**entries):
 
 
 def test_bundled_policy_is_fit_to_deploy():
-    assert readiness.assess(load_policy(), ROBOT) == (3, None)
+    assert readiness.assess(load_policy(), ROBOT) == (4, None)
 
 
 def test_policy_that_trips_a_guard_is_not():
@@ -41,6 +41,13 @@ def test_policy_that_walks_on_at_a_command_of_zero_is_not(monkeypatch):
 
     monkeypatch.setattr(Policy, "decide", restless)
     assert "at a command of zero" in on_flat_ground(load_policy())
+
+
+def test_policy_that_topples_only_after_a_while_fails_its_long_walk(monkeypatch):
+    decide, steps = Policy.decide, iter(range(10_000))
+    monkeypatch.setattr(readiness, "WANDERERS", 4)
+    monkeypatch.setattr(Policy, "decide", lambda *given: decide(*given) + 9 * (next(steps) > 400))
+    assert "on a long walk it " in readiness._on_a_long_walk(load_policy(), ROBOT, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize(("constant", "value", "words"), [("PUSH", 4.0, "a push of"), ("STEP", 0.9, "a step of")])

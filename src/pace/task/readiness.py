@@ -12,7 +12,7 @@ from pace.robot import Robot
 from pace.sim.terrain.stairs import one_flight
 from pace.sim.terrain.tiles import EDGE
 from pace.sim.walking import WalkingBatch
-from pace.task.command_limits import CANDIDATES
+from pace.task.command_limits import CANDIDATES, CommandLimits
 from pace.task.command_range import error_scale
 from pace.task.criteria import sizes, violations
 from pace.task.rollout import before_stairs, make_batch, pushes, standing, walk
@@ -30,18 +30,20 @@ CRUISE = 0.5  # of the forward range, in those
 PUSH, BIPED_PUSH = 0.55, 0.2  # over the square root of gravity times the base's height
 STEP = 1 / 6  # of the base's height
 PATIENCE = 2.0  # times as long as the way over the step takes at the commanded speed
+WANDERERS, CHANGES, HELD = 128, 3, 4.0  # robots; the random commands that each follows in turn; and the s of each
 
 Log = dict[str, Any]
 
 
 class Assessment(NamedTuple):
-    passed: int  # trials, in their order: on flat ground, when pushed, and at a step
+    passed: int  # trials, in their order: on flat ground, when pushed, at a step, and on a long walk
     shortcoming: str | None  # what it fails at in the next one. None if it is fit to deploy
 
 
 def assess(policy: Policy, robot: Robot, with_step: bool = True) -> Assessment:
     """The same policy always gets the same answer."""
     random, trials = np.random.default_rng(0), [_on_flat_ground, _when_pushed, *[_at_a_step] * with_step]
+    trials.append(_on_a_long_walk)  # last, since it takes longest
     for passed, trial in enumerate(trials):
         if shortcoming := trial(policy, robot, random):
             return Assessment(passed, shortcoming)
@@ -55,12 +57,8 @@ def _on_flat_ground(policy: Policy, robot: Robot, random: np.random.Generator) -
     time = np.arange(0, SECONDS, batch.period)
     ramp = np.interp(time, [0, CANDIDATES[0][1]], [0, 1])  # the quickest that a deployment allows
     log = walk(policy, batch, standing(batch), ramp[:, None, None] * commands, random, until=_any_failed)
-    if log["fallen"].any():
-        return "it falls"
-    if (tripped := np.flatnonzero(log["fault"][:, -1] != "")).size:
-        command = ", ".join(f"{speed:.2g}" for speed in commands[tripped[0]])
-        fault, joint = log["fault"][tripped[0], -1], log["joint"][tripped[0], -1]
-        return f"it trips the guard '{fault}'{f' on {joint}' if joint else ''} at the command {command}"
+    if failure := _failure(log, commands):
+        return failure
     scored = {name: log[name][:, time >= STARTING] for name in ("velocity", "lying", "at_limit", "height")}
     errors = sizes(scored["velocity"] - commands[:, None])[AT_REST : AT_REST + AT_RANDOM].mean(axis=(0, 1))
     allowed = (MAX_ERROR if len(robot.feet) > 2 else MAX_BIPED_ERROR) * error_scale(about.commands)
@@ -105,6 +103,29 @@ def _at_a_step(policy: Policy, robot: Robot, random: np.random.Generator) -> str
     sound = ~np.logical_or.accumulate(log["fallen"] | (log["fault"] != ""), axis=1)
     crossed = (sound & (log["place"][..., 0] > margin)).any(axis=1)
     return _too_few(f"it crosses a step of {100 * STEP * stance:.1f} cm", crossed)
+
+
+def _on_a_long_walk(policy: Policy, robot: Robot, random: np.random.Generator) -> str | None:
+    """A gait may topple once in some minutes, which the short walks seldom show."""
+    batch, limits = _batch(policy, robot, WANDERERS), CommandLimits.as_trained(policy.metadata)
+    commands = [np.zeros((WANDERERS, 3))]
+    for wanted in policy.metadata.command_at(random.uniform(-1, 1, (CHANGES, WANDERERS, 3))):
+        for _ in range(round(HELD / batch.period)):
+            commands.append(limits.ramped(commands[-1], wanted, batch.period))
+    log = walk(policy, batch, standing(batch), commands, random, until=_any_failed)
+    failure = _failure(log, commands[log["fallen"].shape[1] - 1])
+    return failure and f"on a long walk {failure}"
+
+
+def _failure(log: Log, commands: Floats) -> str | None:
+    """Of a walk that ended at its first one, under these commands."""
+    if log["fallen"].any():
+        return "it falls"
+    if (tripped := np.flatnonzero(log["fault"][:, -1] != "")).size:
+        command = ", ".join(f"{speed:.2g}" for speed in commands[tripped[0]])
+        fault, joint = log["fault"][tripped[0], -1], log["joint"][tripped[0], -1]
+        return f"it trips the guard '{fault}'{f' on {joint}' if joint else ''} at the command {command}"
+    return None
 
 
 def _batch(policy: Policy, robot: Robot, count: int, step: float = 0.0) -> WalkingBatch:

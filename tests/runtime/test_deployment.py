@@ -95,7 +95,7 @@ def test_late_targets_lay_it_down_and_forbid_standing_until_they_are_on_time(wal
 
 
 def test_reset_is_refused_until_the_robot_has_sunk_to_the_ground(standing):
-    bench = standing.walk((0, 0, -0.5))
+    bench = standing.walk((0, 0, 0))  # from mid-stride it may come to rest on its side, and so higher
     bench.deployment.damp(Notice("stop", "stopped"))
     bench.run(0.2)
     assert "still moving" in bench.deployment.reset(bench.now, bench.law.reset) and bench.law.status[0] == "damping"

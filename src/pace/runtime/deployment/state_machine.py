@@ -28,7 +28,7 @@ MIN_MOVE_TIME = 1.0  # s
 STIFFENING, RELAXING = 1.0, 1.5  # s
 ARMING_STIFFNESS = 1e-3  # of kp: enough to make the controller prove its link and its drives
 BLEND_TIME = 0.3  # s in which the policy takes over, or hands back
-DUCK, DUCK_TIME = 0.4, 0.05  # of the way to the crouch that a robot drops when its policy fails, and s that it takes
+DUCK, DUCK_TIME = 0.7, 0.1  # of the way to the crouch that a robot drops when its policy fails, and s that it takes
 STOPPING_TIME = 1.0  # s of walking on the spot before it does
 
 # What each request may follow.

@@ -156,7 +156,7 @@ def test_deployments_own_bag_agrees_with_its_policy(tmp_path):
 
 def test_guards_trip_in_a_deployments_bag_is_its_failure(tmp_path):
     fit = load_policy("demo").metadata.dynamics
-    late = fit.with_values(fit.values(fit.joints) | {"delay": np.full(12, 0.06)})
+    late = fit.with_values(fit.values(fit.joints) | {"delay": np.full(12, 0.1)})
     skip, bag = ["sil", "hil", "restrained"], tmp_path / "bag"
     run_policy("demo", "free", true_dynamics=late, seconds=6, skip=skip, ladder=tmp_path, out=bag)
     found = explain_run(bag, load_policy("demo"), fit_walk=False).summary()

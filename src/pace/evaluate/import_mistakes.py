@@ -36,7 +36,14 @@ USUAL_SCALES: dict[str, Sequence[Numbers]] = {
 }
 FACTORS = (0.25, 0.5, 2, 4)  # by which the action's scale is tried
 # The standard deviation of each term over a training, in SI units. The last action's is that of its target.
-USUAL_SPREADS = {"linear_velocity": 0.35, "gravity": 0.1, "command": 0.45, "position": 0.22, "velocity": 3.0}
+USUAL_SPREADS: dict[str, Numbers] = {
+    "linear_velocity": [0.45, 0.25, 0.2],
+    "angular_velocity": [1.5, 1.0, 0.5],
+    "gravity": [0.13, 0.13, 0.05],
+    "command": [0.5, 0.25, 0.45],
+    "position": 0.22,
+    "velocity": 3.0,
+}
 TARGET_SPREAD = 0.33
 
 
@@ -195,13 +202,15 @@ class _NormalisedNetwork(Network):
 def _normalised(policy: Policy) -> Policy:
     """With the usual statistics in place of its own, which are lost. On those, a robust policy walks."""
     spec, means, deviations = policy.spec, [], []
+    middle = policy.metadata.commands.mean(axis=0)
+    usual_means = {"gravity": np.array([0, 0, -1]), "command": middle, "linear_velocity": middle * [1, 1, 0]}
     acting_scale = np.abs([spec.action_scale[policy.metadata.joints.index(name)] for name in spec.interface.acting])
     for term in spec.interface.observation:
         scale = np.array(spread(term.scale, spec.interface.size(term)))
         usual = (
             TARGET_SPREAD / acting_scale.clip(1e-3) if term.term == "last_action" else USUAL_SPREADS.get(term.term, 1)
         )
-        means.append(scale * ([0, 0, -1] if term.term == "gravity" else 0))
+        means.append(scale * usual_means.get(term.term, 0))
         deviations.append(np.where(scale == 0, 1, np.abs(scale)) * usual)
     mean, deviation = (np.tile(np.concatenate(parts), spec.depth)[spec.order] for parts in (means, deviations))
     return replace(policy, network=_NormalisedNetwork(policy.network, mean, deviation))

@@ -144,13 +144,14 @@ def _held_values(before: Dynamics, robot: Robot) -> dict[str, float]:
 
 
 def _changes(before: Dynamics, after: Dynamics, robot: Robot) -> list[Change]:
-    """Those beyond both fits' intervals that are large enough to matter."""
+    """Those beyond the fits' intervals and the model's inexactness together."""
     of_joints = [change for change in compare(before, after).changes if change.parameter in WATCHED[1:]]
     least = {"base_mass": MIN_LOAD * robot.model.body_mass.sum(), "delay": MIN_DELAY, "torque_scale": MIN_STRENGTH}
 
     def matters(change: Change) -> bool:
         old, new = change.before[0], change.after[0]
-        return change.drifted and abs(new - old) > least.get(change.parameter, MIN_SHARE * abs(old))
+        inexact = least.get(change.parameter, MIN_SHARE * abs(old))
+        return change.drifted and abs(new - old) > math.hypot(change.allowed, inexact)
 
     if changes := list(filter(matters, [_load_change(before, after), *of_joints])):
         return changes

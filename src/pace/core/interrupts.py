@@ -18,3 +18,13 @@ def deferred_interrupt(on_interrupt: Callable[[], object], *other_signals: int) 
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def held_interrupt() -> Iterator[None]:
+    """Ctrl-C takes effect at its end. It is for a library whose bare `except` would swallow that."""
+    pressed = threading.Event()
+    with deferred_interrupt(pressed.set):
+        yield
+    if pressed.is_set():
+        signal.raise_signal(signal.SIGINT)

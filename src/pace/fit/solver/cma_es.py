@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pace.core.arrays import Floats, Mask
+from pace.core.interrupts import held_interrupt
 from pace.fit.solver.objective import Evaluation, Objective
 from pace.fit.solver.space import Space
 
@@ -23,6 +24,7 @@ MIN_GAIN = 0.005
 class _Strategy:
     """pycma on some of the parameters, in units in which one standard deviation is a plausible move."""
 
+    @held_interrupt()
     def __init__(self, space: Space, start: Floats, which: Mask, population: int, random: np.random.Generator) -> None:
         # It tries to load matplotlib, which is not used. Ubuntu's is built for NumPy 1, and prints a traceback.
         with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
@@ -43,11 +45,13 @@ class _Strategy:
         self._search = cma.CMAEvolutionStrategy(np.zeros(size), 1.0, options)
         self._asked: Any = None
 
+    @held_interrupt()
     def ask(self) -> Floats:
         self._asked = self._search.ask()
         moves = np.array(self._asked)[:, : len(self._start)]
         return np.asarray(np.clip(self._start + moves * self._unit, self._low, self._high))
 
+    @held_interrupt()
     def tell(self, losses: Floats) -> None:
         self._search.tell(self._asked, losses.tolist())
 

@@ -131,7 +131,8 @@ def test_killed_recorder_stops_the_motion_and_loses_at_most_a_second_and_the_res
     assert_damped(stage)
     stage.close_processes()
     assert len(read_recording(stage.folder / "bag").time) > played - 200
-    assert_hidden_dynamics(pace("fit", "bag", "--json").json)
+    # Where the bag ends varies, and so slow a part of a chirp hardly shows on which side the delay lies.
+    assert_hidden_dynamics(pace("fit", "bag", "--fix", "delay_position=torque", "--json").json)
 
 
 def test_recorder_outlasts_a_slow_start_and_its_own_stall_but_not_a_silent_run(stage):

@@ -106,7 +106,8 @@ class _Models:
                 noise = min(noise, refit.best.noise, key=lambda choice: choice.total)
                 if not (wins := _beats(self.known[_structure(refit)], score, noise)):
                     break
-            if wins:
+            # Fewer terms that also leave less error need no score, which near the noise floor is rough.
+            if wins or (candidate.structure in self._retried and refit.best.error < best.best.error):
                 best = self._search.accept(refit)
             else:
                 self.known[score.structure], losses = score, losses + 1

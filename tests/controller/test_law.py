@@ -135,6 +135,14 @@ def test_it_has_no_stiffness_until_it_is_armed_and_then_starts_with_no_jerk(driv
     assert np.abs(np.diff(out["effort"], prepend=0)).max() < 0.15 and (out["target"][-1], out["kp"][-1]) == (0.2, 20)
 
 
+def test_no_cycle_at_the_end_of_the_ramp_has_more_than_the_gain_that_was_asked_for():
+    bench = Bench(drive="gains", ramp_time=0.5)
+    begun = bench.run(0.49, target=0)["kp"] > 0
+    times = bench.now - TICK * begun.sum() + 0.5 + np.linspace(-1e-5, 0, 500)
+    gains = [bench.law.update(now, 1e-6 * (at % 2), 0)["drive_kp"][0] for at, now in enumerate(times)]
+    assert 19.999 < min(gains) < max(gains) <= 20
+
+
 def test_position_drive_is_sent_its_first_real_position_and_gives_way_if_it_is_dragged():
     law = make_law("position")
     sent = [law.update(TICK * at, read, 0)["drive_position"][0] for at, read in enumerate([0, 0.7, 0.68, 0.3])]

@@ -303,7 +303,8 @@ class Law {
     out.target = protect(out.requested, reading.position, own.limits);
     out.kp = joint.kp, out.kd = joint.kd;
     if (now - stiff_at_ < settings_.ramp_time) {
-      const double x = (now - stiff_at_) / settings_.ramp_time, share = x * x * x * (10 - 15 * x + 6 * x * x);
+      const double x = (now - stiff_at_) / settings_.ramp_time;
+      const double share = std::min(x * x * x * (10 - 15 * x + 6 * x * x), 1.0);  // near its end it can round past 1
       out.target = joint.held + share * (out.target - joint.held);
       out.kp *= share;
       out.kd = own.damping + share * (out.kd - own.damping);

@@ -32,7 +32,7 @@ def run(*command):
 if __name__ == "__main__":
     model, short, *fleet, settings = sys.argv[1:]
     docs = (Path(__file__).parents[2] / "docs/further-fits.md").read_text()
-    token, start = (line.split() for line in re.findall(r"^ray [^#\n]*", docs, re.MULTILINE))
+    token, start = (["env", *line.split()] for line in re.findall(r"^(?:\w+=\w+ )?ray [^#\n]*", docs, re.MULTILINE))
     run(*token)
     run(*start, "--num-cpus=1", "--object-store-memory=100000000", "--node-ip-address=127.0.0.1")
     progress = kill_a_worker_once(killed := [])

@@ -3,10 +3,12 @@
 import json
 import shlex
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from pace.policy.policy import DEMO_POLICY
 from pace.record import read_recording
 from support import models
 
@@ -29,6 +31,13 @@ def test_pasting_each_next_command_leads_from_a_model_to_its_export_with_found_b
     row = next(line.split() for line in outputs["fit"].splitlines() if line.startswith("knee"))
     found, true = np.array(row[1:7], dtype=float).reshape(3, 2).T
     assert found == pytest.approx(true, rel=0.05) and 0.002 < true[0] < 0.04 and true.min() > 0
+
+
+def test_next_command_after_a_good_play_passes_the_first_stage_with_no_ros(pace):
+    shutil.copy(DEMO_POLICY, "my policy.onnx")
+    (command,) = next_commands(pace("play", "my policy.onnx", "--seconds", 4, "--out", "play.html"))
+    assert pace(*command, "--seconds", 5, "--json").json["passed"]
+    assert json.loads(Path("my policy.ladder/sil.json").read_text())["passed"]
 
 
 def test_dynamics_model_simulates_the_models_own_joints(pace, leg):

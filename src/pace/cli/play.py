@@ -78,17 +78,16 @@ def play(
     if page:
         say(f"page: {page.path}")
     if verdict["status"] == "good":
-        _show_next(policy, played.scene.robot.source, loaded.metadata.imported is not None, dynamics)
+        _show_next(policy, robot, loaded.metadata.imported is not None, dynamics)
     if not page:
         viewer.show(played)
 
 
-def _show_next(policy: Path | None, robot: str, imported: bool, dynamics: Path | None) -> None:
+def _show_next(policy: Path | None, robot: str | None, imported: bool, dynamics: Path | None) -> None:
     if policy and imported:
         show_next("pace", "transfer", policy, "--dynamics", dynamics or "FIT")
     else:
-        files = [f"robot:={robot or 'ROBOT'}", f"policy:={policy}", "stage:=sil"] if policy else []
-        show_next("ros2", "launch", "pace", "deploy.launch.py", *files)
+        show_next("pace", "deploy", policy or "demo", *flag.stated(robot=robot), "--stage", "sil")
 
 
 def _show_scores(played: "Play") -> None:

@@ -80,11 +80,5 @@ def transfer(
         say(f"  {line}")
     say(f"page: {page and page.path}")
     if record and result.good:
-        given = {
-            "robot": result.robot.source or "ROBOT",
-            "policy": policy,
-            "dynamics": dynamics,
-            "ladder": ladder,
-            "stage": "sil",
-        }
-        show_next("ros2", "launch", "pace", "deploy.launch.py", *(f"{k}:={v}" for k, v in given.items() if v))
+        given = flag.stated(robot=robot, dynamics=dynamics, ladder=ladder)
+        show_next("pace", "deploy", policy, *given, "--stage", "sil")

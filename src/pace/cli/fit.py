@@ -83,6 +83,7 @@ def fit(
     from pace.record import read_recording
     from pace.report.fit_folder import CHECKPOINT, DYNAMICS, REPORT, default_out
     from pace.robot import load_robot
+    from pace.task.rollout import robot_of
 
     out = out or (Path("fleet_fit") if each else default_out(recordings[0]))
     fixed, delay_position = _parse_fix(fix or [])
@@ -100,9 +101,10 @@ def fit(
         reading = in_order_of(reading, named := named or default_robot(None, earlier_fit))
     first, reading = read_as_fitted(recordings[0], reading, earlier_fit)
     fitted = [first, *(read_recording(path, reading) for path in recordings[1:])]
-    deployed_robot, deployed_fit = (None, None) if robot else deployed_with(recordings[0])
-    model = named or (None if first.robot else deployed_robot or default_robot(None, earlier_fit))
-    model = model or robot_for(None, first)
+    policy, deployed_fit = (None, None) if robot else deployed_with(recordings[0])
+    if not named and not first.robot:
+        named = robot_of(policy, None) if policy else default_robot(None, earlier_fit)
+    model = named or robot_for(None, first)
     earlier_fit = earlier_fit or (None if each else deployed_fit)
     fitted += [with_payload(read_recording(path, reading), model, payload or "") for path in loaded or []]
     own_gains = OwnGains(gains or [], [*recordings, *(loaded or []), *(holdout or [])], reading.joints)

@@ -10,6 +10,7 @@ from pace.errors import InputError, Notice
 
 if TYPE_CHECKING:
     from pace.dynamics import Dynamics
+    from pace.policy.policy import Policy
     from pace.record import ReadOptions, Recording
     from pace.robot import Robot
 
@@ -65,13 +66,12 @@ def read_as_fitted(path: Path, reading: "ReadOptions", fit: "Dynamics | None") -
     return recording, known
 
 
-def deployed_with(path: Path) -> "tuple[Robot, Dynamics | None] | tuple[None, None]":
-    """Of a deployment's bag: its policy's robot, and the fit that it was run with, or else its policy's."""
+def deployed_with(path: Path) -> "tuple[Policy, Dynamics | None] | tuple[None, None]":
+    """Of a deployment's bag: its policy, and the fit that it was run with, or else its policy's."""
     from pace.policy.policy import parse_policy
     from pace.record.io.bag.deployment import read_deployed
-    from pace.task.rollout import robot_of
 
     if not (deployed := read_deployed(path)):
         return None, None
     policy = parse_policy(deployed.policy, path)
-    return robot_of(policy, None), deployed.info.dynamics or policy.metadata.dynamics
+    return policy, deployed.info.dynamics or policy.metadata.dynamics

@@ -42,7 +42,7 @@ class Teacher(Learner):
 
 
 class OffPolicy(Learner):
-    """A soft actor-critic after FastSAC: a replay buffer, and two critics with layer norm. It is not tuned."""
+    """After FastSAC: a replay buffer, and two critics with layer norm. Its noise is fixed, and it is not tuned."""
 
     ROLLOUTS, UPDATES, BATCH, RATE, TARGET_SHARE, NOISE = 64, 16, 1024, 1e-3, 0.1, 0.3
 

@@ -161,7 +161,7 @@ class WalkingBatch:
         """`beyond` is in rad from upright."""
         return np.asarray(1 - 2 * (self.qpos[:, 4] ** 2 + self.qpos[:, 5] ** 2) < np.cos(beyond))
 
-    def fallen(self) -> Mask:
+    def fallen(self, tilt_limit: float = FALLEN_TILT) -> Mask:
         height = self.qpos[:, 2] - self.scene.ground(np.nan_to_num(self.qpos[:, :2]))
         sound = (np.abs(self.qvel).max(axis=1) < MAX_SPEED) & (height > FALLEN_HEIGHT * self.scene.stance)
-        return np.asarray(~sound | self.tilted(FALLEN_TILT) | self.simulator.diverged)
+        return np.asarray(~sound | self.tilted(min(tilt_limit, FALLEN_TILT)) | self.simulator.diverged)

@@ -116,7 +116,7 @@ class Environment:
         (self.down, body_contact), (places, velocities) = batch.contacts(), batch.feet()
         self.foot_speeds = np.concatenate([self.foot_speeds[:, 1:], np.linalg.norm(velocities, axis=2)[:, None]], 1)
         velocity = batch.planar_velocity()
-        terminated = batch.fallen() | batch.tilted(self.scene.robot.ros.tilt_limit)  # where a deployment would damp it
+        terminated = batch.fallen(self.scene.robot.ros.tilt_limit)  # where a deployment would damp it
         terminated |= self.curriculum.failed(batch.qpos[:, 2], velocity, self.command, batch.period)
         lifting = (batch.potential_energy() - potential) / batch.period
         moving, travelling = np.asarray(self.command.any(axis=1)), self.command[:, :2].any(axis=1, keepdims=True)

@@ -151,7 +151,7 @@ def _changes(before: Dynamics, after: Dynamics, robot: Robot) -> list[Change]:
     def matters(change: Change) -> bool:
         old, new = change.before[0], change.after[0]
         inexact = least.get(change.parameter, MIN_SHARE * abs(old))
-        return change.drifted and abs(new - old) > math.hypot(change.allowed, inexact)
+        return abs(new - old) > math.hypot(change.allowed, inexact)
 
     if changes := list(filter(matters, [_load_change(before, after), *of_joints])):
         return changes

@@ -124,15 +124,14 @@ def test_killed_recorder_stops_the_motion_and_loses_at_most_a_second_and_the_res
     run = start_run(stage, dynamics="hidden.json", world={"speed": 2})
     stage.wait_for_phase("signal")
     first = stage.sample.sequence
-    stage.wait(lambda: stage.sample.sequence > first + 6 * 200)
+    stage.wait(lambda: stage.sample.sequence > first + 7.5 * 200)  # a slower chirp hardly shows where the delay lies
     run.recorder.signal(signal.SIGKILL)
     played = stage.sample.sequence - first
     assert stage.exit_status(run.excite) == 3 and "recorder" in run.excite.output
     assert_damped(stage)
     stage.close_processes()
     assert len(read_recording(stage.folder / "bag").time) > played - 200
-    # Where the bag ends varies, and so slow a part of a chirp hardly shows on which side the delay lies.
-    assert_hidden_dynamics(pace("fit", "bag", "--fix", "delay_position=torque", "--json").json)
+    assert_hidden_dynamics(pace("fit", "bag", "--json").json)
 
 
 def test_recorder_outlasts_a_slow_start_and_its_own_stall_but_not_a_silent_run(stage):

@@ -101,13 +101,12 @@ class _Models:
             to_beat, refit = best.best.error + allowance * self._samples, self._start(incumbent, candidate)
             # With nothing to beat, a refit ends after one linearisation, and is scored by what that predicts.
             bars = (0.0, to_beat) if _is_long_shot(candidate, best) else (to_beat,)
-            for bar in (np.inf,) if candidate.structure in self._retried else bars:
+            for bar in bars:
                 refit = self.scored(self._search.refit(refit, bar), bar)
                 noise = min(noise, refit.best.noise, key=lambda choice: choice.total)
                 if not (wins := _beats(self.known[_structure(refit)], score, noise)):
                     break
-            # Fewer terms that also leave less error need no score, which near the noise floor is rough.
-            if wins or (candidate.structure in self._retried and refit.best.error < best.best.error):
+            if wins:
                 best = self._search.accept(refit)
             else:
                 self.known[score.structure], losses = score, losses + 1
@@ -130,8 +129,7 @@ class _Models:
     def torque_delay_again(self, estimate: Estimate) -> Iterator[Choice]:
         """Fewer terms with the delay on the torque, where some of these could imitate that.
 
-        They were judged from afar, which understates a gain. This time each starts from the values that were predicted,
-        and is refitted to the end, since a linearisation near the noise floor may show no gain where there is one.
+        They were judged from afar, which understates a gain. This time each starts from the values that were predicted.
         """
         if estimate.best.delay_position == "command" and any(
             imitates_torque_delay(TERMS[name]) for name in estimate.terms

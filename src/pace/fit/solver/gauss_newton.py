@@ -14,6 +14,7 @@ MAX_RETREATS = 7
 SMALL_GAIN, LARGE_GAIN = 0.03, 0.2  # of the cost; a subsample of the data is enough to find a large one
 FORESEEN, FORESEEN_GAIN = 0.02, 0.1  # a gain that was predicted this closely is small up to this share of the cost
 SMALL_STEP = 0.003  # in resolutions
+NEAR_NOISE = 3.0  # times the white noise's variance
 
 
 def gauss_newton(
@@ -64,9 +65,20 @@ def gauss_newton(
         if gained <= 0:
             continue
         damping = np.where(stepped.errors > 1.05 * evaluation.errors, np.maximum(10 * damping, 1e-3), damping / 10)
-        evaluation = stepped
+        evaluation = _joined_up(objective, stepped) if expected > LARGE_GAIN * cost else stepped
         on_step(evaluation)
         if linear.share == 1 and (settled or gained < 0.002 * cost):
             break
     assert linear is not None
     return evaluation, linear
+
+
+def _joined_up(objective: Objective, stepped: Evaluation) -> Evaluation:
+    """After a large step the windows start from the measurements, whose noise then adds to the error.
+
+    No linearisation foresees that this part will go. Where little else is left, it would make a better model look
+    hopeless, so the windows are replayed from their own trajectory.
+    """
+    if stepped.noise.total > NEAR_NOISE * stepped.noise.white:
+        return stepped
+    return objective.try_out(stepped.vector, stepped.delay_position, stepped.trajectory)

@@ -26,7 +26,7 @@ from pace_ros import topics
 from pace_ros.convert import from_imu, from_message, from_odometry, to_message
 from pace_ros.node import LATCHED, Node, best_effort, take
 
-STOP_TRIES = 25
+STOPPING_TIME = 0.5  # s for which the stop is repeated; the recorder waits only a little longer for the reason
 FRESH = 0.02  # s; once samples have ceased for so long, they no longer go before everything else
 
 
@@ -141,11 +141,12 @@ class ControllerLink(RosLink):
         self._reset.call_async(Trigger.Request())
 
     def halt(self, hold: Targets | None) -> None:
-        for _ in range(STOP_TRIES):
+        deadline = time.monotonic() + STOPPING_TIME  # a publish can block, if its reader has died
+        while True:
             self._received = []
             self.stop()
             self.node.spin_until(lambda: False, 0.02)
-            if self._received and self._received[-1].state == "damping":
+            if time.monotonic() > deadline or (self._received and self._received[-1].state == "damping"):
                 break
         self.node.ros.destroy_subscription(self._subscription)
 

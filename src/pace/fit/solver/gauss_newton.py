@@ -77,8 +77,8 @@ def _joined_up(objective: Objective, stepped: Evaluation) -> Evaluation:
     """After a large step the windows start from the measurements, whose noise then adds to the error.
 
     No linearisation foresees that this part will go. Where little else is left, it would make a better model look
-    hopeless, so the windows are replayed from their own trajectory.
+    hopeless, so the windows are replayed from their own trajectory. A walk has none: its swings' starts are fitted.
     """
-    if stepped.noise.total > NEAR_NOISE * stepped.noise.white:
+    if not len(objective.windows) or stepped.noise.total > NEAR_NOISE * stepped.noise.white:
         return stepped
     return objective.try_out(stepped.vector, stepped.delay_position, stepped.trajectory)

@@ -170,7 +170,7 @@ $(LOWEST)/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m venv $(LOWEST)
 	$(BIN)/python tests/lowest.py > $(LOWEST)/constraints.txt
 	$(LOWEST)/bin/python -m pip install --quiet --no-compile --constraint $(LOWEST)/constraints.txt \
-	  --editable '.[ray,torchscript,train]' $(TORCH) hatchling playwright pytest pytest-xdist
+	  --editable '.[ray,torchscript,train,unitree]' $(TORCH) hatchling playwright pyarrow pytest pytest-xdist
 	@touch $@
 
 $(VENV)/.pace: pyproject.toml | $(BIN)/python

@@ -10,7 +10,7 @@ from pace.core.advice import ARGUMENTS
 
 LIBRARY = Path(__file__).parents[1] / "src/pace"
 FLAG = re.compile(r"(?<![-\w<!(])--[a-z]|(?:^| )--$|\w:=")
-OTHER_PROGRAMS = re.compile(r"`ray [^`]*`")
+OTHER_PROGRAMS = re.compile(r"`(?:\w+=\w+ )?ray [^`]*`")
 ARGUMENT = re.compile(r"`([a-z_]+)[`=]")
 KEYS_OF_FILES = {"at", "body", "count", "feet", "motors", "mount", "pace", "ros"}
 

@@ -19,7 +19,7 @@ from pace.errors import InputError
 
 # With gRPC's fork handlers, the process that the head starts for a ray:// client sometimes aborts (Ray's issue 63202).
 # Without the flag, the cluster reports to Ray's maker.
-START_HEAD = "GRPC_ENABLE_FORK_SUPPORT=0 ray start --head --disable-usage-stats"
+START_HEAD = "`GRPC_ENABLE_FORK_SUPPORT=0 ray start --head --disable-usage-stats`"
 RETRIES = 10  # of a job whose worker died
 IN_FLIGHT = 1024
 CONNECTING_TIME = 5.0  # s
@@ -85,7 +85,7 @@ def connected(address: str | None) -> Iterator[RayCluster | None]:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except ConnectionAbortedError as error:
         cause = str(error).strip().splitlines()[-1]
-        fix = f"try again, or start the head with `{START_HEAD}`"
+        fix = f"try again, or start the head with {START_HEAD}"
         raise InputError(f"the Ray cluster at {address} could not serve a client ({cause}); {fix}") from error
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise InputError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from error
@@ -108,5 +108,5 @@ def _require_listener(address: str) -> None:
     except ValueError as error:
         raise InputError(f"`ray` is '{address}'; give HOST:PORT as Ray prints it for its head, or auto") from error
     except OSError as error:
-        start = f"`ray get-auth-token --generate` and `{START_HEAD}`"
+        start = f"`ray get-auth-token --generate` and {START_HEAD}"
         raise InputError(f"no Ray cluster answers at {address} ({error}); start one with {start}") from error

@@ -60,7 +60,7 @@ class Uncertainty:
         )
         noise = np.maximum(noise, space.prior_range * (free & _only_rides_along(objective)))
         unchosen = list(_shifts_by_unchosen_terms(estimate, linear, objective.samples, random))
-        candidates = list(_candidates(estimate))
+        candidates = list(_candidates(estimate, objective.usual_pull))
         same_side = [candidate for candidate in candidates if candidate.delay_position == estimate.best.delay_position]
         moves = [candidate.vector - estimate.choices[0].vector for candidate in candidates]
         moves += _without_stand_ins(estimate, estimate.best.noise.systematic + estimate.best.noise.unexplained(masked))
@@ -155,10 +155,11 @@ def _shifts_by_unchosen_terms(
         yield shifts
 
 
-def _candidates(estimate: Estimate) -> Iterator[Choice]:
+def _candidates(estimate: Estimate, usual_pull: float) -> Iterator[Choice]:
     """The other structures that fit about as well, or better.
 
     One that only drops terms is no other explanation, and one that only adds some counts once it has been fitted.
+    The share of the error that can pull on a value can also favour a structure, and in a walk that is all of it.
     """
     for choice in estimate.choices[1:]:
         chosen = estimate.choices[0]
@@ -166,7 +167,7 @@ def _candidates(estimate: Estimate) -> Iterator[Choice]:
             continue
         is_swap = choice.delay_position == chosen.delay_position and not set(chosen.terms) <= set(choice.terms)
         theirs, ours = (explicable(one.rms**2, estimate.best.noise) for one in (choice, chosen))
-        if (choice.fitted or is_swap) and theirs < AS_GOOD * ours:
+        if (choice.fitted or is_swap) and theirs < max(AS_GOOD, 1 + usual_pull) * ours:
             yield choice
 
 

@@ -9,6 +9,7 @@ import pytest
 from pace.errors import InputError
 from pace.fit import fit
 from pace.problem.match import match
+from pace.problem.walk import match_walk
 from pace.record import ReadOptions, read_recording
 from pace.record.gains import Overrides
 from pace.report.fit_folder import save_fit
@@ -70,6 +71,22 @@ def test_walk_gives_the_joints_and_the_delay_and_validates_itself(loaded, joints
     assert dynamics.parameters["delay"].value == pytest.approx(0.006 - 0.0005, abs=2e-4)
     assert (dynamics.verdict.status, dynamics.verdict.unseen) == ("good", [])
     assert dynamics.rms["holdout"] < 1e-3 and dynamics.recordings[0]["on_ground"]
+
+
+@pytest.mark.parametrize("kicked", [0, 3, 6])
+def test_one_bad_scuff_in_a_short_walk_does_not_bend_the_values(data, go2, joints, monkeypatch, kicked):
+    """The search for contacts can miss a scuff, so this one is put in afterward: a hip is knocked aside by 60 mrad."""
+
+    def with_scuff(*arguments):
+        walk, base = match_walk(*arguments)
+        _, begin, end = walk.swings[walk.swings[:, 0] == 0][kicked]
+        base.resampled.measured[begin:end, 0] += 0.06 * np.sin(np.linspace(0, np.pi, end - begin)) ** 2
+        return walk, base
+
+    monkeypatch.setattr("pace.problem.match.match_walk", with_scuff)
+    dynamics = fit(go2, [shared(data, "walk", 6, 2)], terms=PLAIN).dynamics
+    value, _, _ = ends(dynamics, walks.KINDS)
+    assert dynamics.rms["train"] < 1e-3 and np.abs(value / joints - 1).max() < 0.25
 
 
 def test_walk_gives_the_load_and_its_place_with_draws(loaded):

@@ -10,11 +10,13 @@ from pace.actuator.terms.load import LOAD_TERMS
 from pace.actuator.terms.paper import Bias
 from pace.errors import InputError, Notice, listing
 from pace.fit.diagnose.lead import moved_ahead
+from pace.fit.estimate import Estimate
 from pace.fit.fitter import Fitted, Fitter
 from pace.fit.notices import fit_notices
 from pace.fit.options import Options
 from pace.fit.parameter_space import shows_in_swing
 from pace.fit.pooling import pool
+from pace.fit.search import Search
 from pace.fit.seed import first_guess
 from pace.fit.solver.linear import USUAL_MISFIT
 from pace.fit.structure import select_structure
@@ -90,8 +92,7 @@ def fit_walk(problem: Problem, fitter: Fitter) -> tuple[Fitted, list[Notice]]:
     if may_lead and (apparent := float(problem.walk.guess["delay"][0])) < 0 and not problem.corrections.command_lead:
         problem = moved_ahead(problem, apparent)
     swings = SwingReplay.of(problem := _with_holdout(problem), fitter.threads)
-    search = fitter.search(problem, swings)
-    estimate = search.descend(first_guess(search))
+    search, estimate = _first_descent(fitter, problem, swings)
     for _ in range(MAX_ROUNDS):
         values, position = search.space.values(estimate.best.vector), estimate.best.delay_position
         scuffed = swings.scuffed(swings.settled(values, position))
@@ -106,6 +107,18 @@ def fit_walk(problem: Problem, fitter: Fitter) -> tuple[Fitted, list[Notice]]:
     notices = fit_notices(fitted, finished=True, terms_were_chosen=fitter.options.chooses_terms)
     doubts = _other_delay(problem, search.space.values(estimate.best.vector))
     return fitted, [*notices, *doubts, *_missed_swings(fitted), *_dragging(fitted.problem)]
+
+
+def _first_descent(fitter: Fitter, problem: Problem, swings: SwingReplay) -> tuple[Search, Estimate]:
+    """Without the worst scuffs, since one can bend the values until it no longer stands out."""
+    search = fitter.search(problem, swings)
+    guess = first_guess(search)
+    values, position = search.space.values(guess.best.vector), guess.best.delay_position
+    if (scuffed := swings.badly_scuffed(swings.settled(values, position))).any():
+        swings = swings.only(~scuffed)
+        search = fitter.search(problem.with_swings(swings.swings), swings)
+        guess = first_guess(search, values, position)
+    return search, search.descend(guess)
 
 
 def _other_delay(problem: Problem, values: Values) -> Iterator[Notice]:

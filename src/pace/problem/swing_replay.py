@@ -133,6 +133,11 @@ class SwingReplay:
         usual = {limb: min(np.median(errors[limbs == limb]), SCUFFED * np.median(errors)) for limb in set(limbs)}
         return np.asarray(errors > SCUFFED * np.array([usual[limb] for limb in limbs]))
 
+    def badly_scuffed(self, trajectory: Floats) -> Mask:
+        """Those that stand out even at a rough guess. A leg that is wrong in every swing keeps them all."""
+        errors, limbs = self.errors(trajectory), self.swings[:, 0]
+        return np.asarray(errors > SCUFFED**2 * np.array([np.median(errors[limbs == limb]) for limb in limbs]))
+
     def _slopes(
         self, batch: Batch, values: Values, delay_position: DelayPosition, trajectory: Floats, steps: Values
     ) -> Floats:
